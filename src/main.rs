@@ -1,0 +1,5 @@
+//! The `evstat` program.
+
+fn main() -> std::process::ExitCode {
+    evstat::main()
+}

@@ -1,0 +1,61 @@
+//! Users' text: matching it as a glob, and showing it without letting it drive a terminal.
+
+use std::borrow::Cow;
+
+/// `text` with its control characters spelled out, as in `\n` and `\u{1b}`.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return Cow::Borrowed(text);
+    }
+    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    Cow::Owned(text.chars().map(spell).collect())
+}
+
+/// A shell pattern for whole names. Text that is no valid pattern matches itself.
+pub struct Glob(glob::Pattern);
+
+impl Glob {
+    pub fn new(pattern: &str) -> Self {
+        // The glob crate gives `**` a meaning of its own; the shell and perf do not.
+        let mut chars: Vec<char> = pattern.chars().collect();
+        chars.dedup_by(|a, b| *a == '*' && *b == '*');
+        let literal = |_| glob::Pattern::new(&glob::Pattern::escape(pattern));
+        Self(glob::Pattern::new(&String::from_iter(chars)).or_else(literal).unwrap_or_default())
+    }
+
+    pub fn is_pattern(text: &str) -> bool {
+        text.contains(['*', '?', '['])
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_follow_the_shell() {
+        for (pattern, name, matches) in [
+            ("imc_[!0]", "imc_1", true),
+            ("imc_[!0]", "imc_0", false),
+            ("ms**", "msr", true),
+            ("a[", "a[", true),
+            ("*", "msr/tsc/", true),
+        ] {
+            assert_eq!(Glob::new(pattern).matches(name), matches, "{pattern} on {name}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_defeats_backtracking_finishes() {
+        assert!(!Glob::new(&format!("{}#", "*?".repeat(40))).matches(&"a".repeat(200)));
+    }
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\né"), "a\\u{1b}[2J\\né");
+    }
+}
