@@ -1,6 +1,8 @@
 //! A Linux event counter that takes `perf stat`'s event specs, flags and output formats.
 
 mod diag;
+mod pack;
+mod stats;
 mod tables;
 mod text;
 

@@ -1,0 +1,140 @@
+//! Packs pieces into few groups: heaviest first, each where it adds the least weight.
+//!
+//! While the result is above the lower bound, the pass is repeated with the weights shaken, for a
+//! fixed amount of work and from a fixed seed.
+
+use std::cmp::Reverse;
+
+use super::demand::Demand;
+use super::hardware::Hardware;
+use super::load::{Limits, Load};
+use super::pieces::Piece;
+use super::placement::fit;
+
+const MOST_RETRIES: usize = 64;
+/// How often all retries together may try a piece against a group: a few milliseconds.
+const RETRY_BUDGET: usize = 150_000;
+
+/// Each of `pieces` must fit by itself.
+pub(super) fn fewest_groups(hardware: &Hardware, events: &[Demand], pieces: &[Piece]) -> Vec<Vec<usize>> {
+    let limits = Limits::of(hardware, events);
+    let costs =
+        events.iter().map(|event| Cost { load: limits.load(event), weight: limits.weight(event) }).collect();
+    let packer = Packer { events, costs, capacity: limits.capacity, watchdog: hardware.watchdog() };
+    let weights: Vec<u32> = pieces.iter().map(|piece| packer.cost(piece.iter().copied()).weight).collect();
+    let pass = |factor: &mut dyn FnMut() -> u64| {
+        let mut order: Vec<usize> = (0..pieces.len()).collect();
+        order.sort_by_cached_key(|&piece| Reverse(u64::from(weights[piece]) * factor()));
+        packer.fill(order.into_iter().map(|piece| &pieces[piece]))
+    };
+
+    let mut best = pass(&mut || 1);
+    let bound = limits.fewest_groups(events);
+    let retries = (RETRY_BUDGET / (pieces.len() * best.len()).max(1)).min(MOST_RETRIES);
+    let mut jitter = Jitter::default();
+    for _ in 0..retries {
+        if best.len() <= bound {
+            break;
+        }
+        let groups = pass(&mut || jitter.percent());
+        if groups.len() < best.len() {
+            best = groups;
+        }
+    }
+    best.into_iter().map(|group| group.members).collect()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    load: Load,
+    weight: u32,
+}
+
+struct Packer<'a> {
+    events: &'a [Demand],
+    costs: Vec<Cost>,
+    capacity: Load,
+    watchdog: Option<Demand>,
+}
+
+struct Group {
+    members: Vec<usize>,
+    /// For each event, whether it is a member.
+    holds: Vec<bool>,
+    load: Load,
+}
+
+impl Group {
+    fn missing(&self, piece: &Piece) -> impl Iterator<Item = usize> {
+        piece.iter().copied().filter(|&event| !self.holds[event])
+    }
+}
+
+impl Packer<'_> {
+    fn fill<'p>(&self, pieces: impl Iterator<Item = &'p Piece>) -> Vec<Group> {
+        let mut groups = Vec::new();
+        let mut trial = Vec::new();
+        for piece in pieces {
+            let index = self.cheapest(&groups, piece, &mut trial).unwrap_or_else(|| {
+                groups.push(Group {
+                    members: Vec::new(),
+                    holds: vec![false; self.events.len()],
+                    load: Load::default(),
+                });
+                groups.len() - 1
+            });
+            let group = &mut groups[index];
+            for &event in piece {
+                if !std::mem::replace(&mut group.holds[event], true) {
+                    group.members.push(event);
+                    group.load += self.costs[event].load;
+                }
+            }
+        }
+        groups
+    }
+
+    /// The first of the groups that can take the piece for the least added weight.
+    fn cheapest(&self, groups: &[Group], piece: &Piece, trial: &mut Vec<Demand>) -> Option<usize> {
+        let mut cheapest = None;
+        let mut least = u32::MAX;
+        for (index, group) in groups.iter().enumerate() {
+            let Cost { mut load, weight } = self.cost(group.missing(piece));
+            load += group.load;
+            if weight >= least || !load.within(self.capacity) {
+                continue;
+            }
+            trial.clear();
+            trial.extend(self.watchdog);
+            trial.extend(
+                group.members.iter().copied().chain(group.missing(piece)).map(|event| self.events[event]),
+            );
+            if fit(trial) {
+                (cheapest, least) = (Some(index), weight);
+            }
+        }
+        cheapest
+    }
+
+    fn cost(&self, events: impl Iterator<Item = usize>) -> Cost {
+        let mut total = Cost::default();
+        for event in events {
+            total.load += self.costs[event].load;
+            total.weight += self.costs[event].weight;
+        }
+        total
+    }
+}
+
+/// A linear congruential sequence. It is spelled out because a library's generator may change
+/// between versions, and every plan would change with it.
+#[derive(Default)]
+struct Jitter(u64);
+
+impl Jitter {
+    /// From 60 to 140.
+    fn percent(&mut self) -> u64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        60 + (self.0 >> 32) % 81
+    }
+}

@@ -1,0 +1,13 @@
+//! Statistics: means and spreads, error bars for multiplexed counts, and comparisons of samples.
+
+mod difference;
+mod moments;
+mod multiplexing;
+mod outliers;
+mod significance;
+
+pub use difference::{Difference, Interval};
+pub use moments::Moments;
+pub use multiplexing::multiplexing_half_width;
+pub use outliers::outliers;
+pub use significance::holm;

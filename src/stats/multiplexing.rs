@@ -1,0 +1,64 @@
+//! The error bar of a count that was on the hardware for only part of the run.
+//!
+//! The run is cut into slices, and each predicts the whole. The variance comes from differences
+//! between neighbours: every slice is sampled, so a slow change of phase is no source of error.
+
+use super::significance::Student;
+
+const FEWEST_SLICES: usize = 8;
+const LEVEL: f64 = 0.95;
+/// Neighbouring differences share a slice, so each is worth less than one degree of freedom.
+const FREEDOM_PER_DIFFERENCE: f64 = 0.6;
+
+/// Half the width of the 95% interval, in the unit of the predictions, which are in time order.
+///
+/// `None` where there is nothing to go by: too few slices, one that is not a number, or no variance
+/// among them. A count that ran all the time has no bar either.
+pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Option<f64> {
+    if predictions.len() < FEWEST_SLICES {
+        return None;
+    }
+    let slices = predictions.len() as f64;
+    let squares: f64 = predictions.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
+    let variance = (1.0 - running_share) * squares / (2.0 * slices * (slices - 1.0));
+    let student = Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1.0))?;
+    Some(student.reach(LEVEL) * variance.sqrt()).filter(|width| width.is_normal())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn alternating(slices: usize) -> Vec<f64> {
+        [100.0, 108.0].into_iter().cycle().take(slices).collect()
+    }
+
+    #[test]
+    fn the_bar_narrows_with_more_slices_and_more_running_time() {
+        for (slices, share, width) in
+            [(32, 0.0, 2.096), (32, 0.75, 1.048), (16, 0.5, 2.262), (8, 0.75, 2.725)]
+        {
+            let found = multiplexing_half_width(&alternating(slices), share).unwrap();
+            assert!((found - width).abs() < 2e-3, "{slices} slices: {found}");
+        }
+    }
+
+    #[test]
+    fn a_change_of_phase_costs_less_than_noise_of_the_same_size() {
+        let phases = [[100.0; 16], [108.0; 16]].concat();
+        let width = |predictions| multiplexing_half_width(predictions, 0.5).unwrap();
+        assert!(width(&phases) < width(&alternating(32)) / 5.0);
+    }
+
+    #[test]
+    fn without_evidence_the_bar_is_unknown() {
+        assert_eq!(multiplexing_half_width(&alternating(7), 0.5), None);
+        assert_eq!(multiplexing_half_width(&[5.0; 32], 0.5), None);
+        for share in [1.0, 1.01, f64::NAN] {
+            assert_eq!(multiplexing_half_width(&alternating(32), share), None);
+        }
+        for bad in [f64::NAN, f64::INFINITY] {
+            assert_eq!(multiplexing_half_width(&[alternating(32), vec![bad]].concat(), 0.5), None);
+        }
+    }
+}
