@@ -76,7 +76,7 @@ impl Limits {
     }
 
     /// No plan for these events has fewer groups.
-    pub fn fewest_groups(&self, events: &[Demand]) -> usize {
+    pub fn fewest_groups<'a>(&self, events: impl Iterator<Item = &'a Demand>) -> usize {
         let mut totals = [0_usize; MOST_LIMITS];
         let mut values: BTreeMap<Register, BTreeSet<u64>> = BTreeMap::new();
         for event in events {

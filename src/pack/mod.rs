@@ -10,6 +10,8 @@ mod pieces;
 mod placement;
 mod rotation;
 mod search;
+#[cfg(test)]
+mod tests;
 
 pub use demand::{Code, Counter, Demand, EventFacts};
 pub use hardware::{Hardware, PmuFacts, Vendor};

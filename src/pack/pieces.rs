@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use super::demand::Demand;
 use super::hardware::Hardware;
 use super::placement::fit;
-use super::search::fewest_groups;
+use super::search::{Piece, fewest_groups, piece};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -23,9 +23,6 @@ pub struct Packing {
     /// For each unit and each of its events, the group to read it from.
     pub sources: Vec<Vec<usize>>,
 }
-
-/// Events for one group, as rising indexes.
-pub(super) type Piece = Vec<usize>;
 
 /// Groups `events`, of which each unit names those that one metric needs.
 ///
@@ -44,7 +41,7 @@ pub fn pack(hardware: &Hardware, events: &[Demand], units: &[Vec<usize>], strate
 
     let (possible, impossible): (Vec<Piece>, Vec<Piece>) =
         largest_only(pieces, events.len()).into_iter().partition(|piece| cutter.fits(piece));
-    let mut groups = fewest_groups(hardware, events, &possible);
+    let mut groups = fewest_groups(hardware, events, possible);
     groups.extend(impossible);
     for group in &mut groups {
         // Stable, because the kernel's placement can depend on the order of the rest.
@@ -95,13 +92,6 @@ impl Cutter<'_> {
         let has_leader = demands.iter().any(Demand::is_slots) || !demands.iter().any(Demand::needs_slots);
         has_leader && fit(&demands)
     }
-}
-
-fn piece(events: impl Iterator<Item = usize>) -> Piece {
-    let mut piece: Piece = events.collect();
-    piece.sort_unstable();
-    piece.dedup();
-    piece
 }
 
 /// Drops each piece that lies within another, and so needs no place of its own.

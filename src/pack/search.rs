@@ -8,40 +8,39 @@ use std::cmp::Reverse;
 use super::demand::Demand;
 use super::hardware::Hardware;
 use super::load::{Limits, Load};
-use super::pieces::Piece;
 use super::placement::fit;
+
+/// Events for one group, as rising indexes.
+pub(super) type Piece = Vec<usize>;
+
+pub(super) fn piece(events: impl Iterator<Item = usize>) -> Piece {
+    let mut piece: Piece = events.collect();
+    piece.sort_unstable();
+    piece.dedup();
+    piece
+}
 
 const MOST_RETRIES: usize = 64;
 /// How often all retries together may try a piece against a group: a few milliseconds.
 const RETRY_BUDGET: usize = 150_000;
 
+/// A pass tries every piece against every group. Packing no more than this many together keeps the
+/// time linear; all the metrics of a large server make about 300.
+const BATCH: usize = 512;
+
 /// Each of `pieces` must fit by itself.
-pub(super) fn fewest_groups(hardware: &Hardware, events: &[Demand], pieces: &[Piece]) -> Vec<Vec<usize>> {
+pub(super) fn fewest_groups(
+    hardware: &Hardware,
+    events: &[Demand],
+    mut pieces: Vec<Piece>,
+) -> Vec<Vec<usize>> {
     let limits = Limits::of(hardware, events);
     let costs =
         events.iter().map(|event| Cost { load: limits.load(event), weight: limits.weight(event) }).collect();
-    let packer = Packer { events, costs, capacity: limits.capacity, watchdog: hardware.watchdog() };
-    let weights: Vec<u32> = pieces.iter().map(|piece| packer.cost(piece.iter().copied()).weight).collect();
-    let pass = |factor: &mut dyn FnMut() -> u64| {
-        let mut order: Vec<usize> = (0..pieces.len()).collect();
-        order.sort_by_cached_key(|&piece| Reverse(u64::from(weights[piece]) * factor()));
-        packer.fill(order.into_iter().map(|piece| &pieces[piece]))
-    };
-
-    let mut best = pass(&mut || 1);
-    let bound = limits.fewest_groups(events);
-    let retries = (RETRY_BUDGET / (pieces.len() * best.len()).max(1)).min(MOST_RETRIES);
-    let mut jitter = Jitter::default();
-    for _ in 0..retries {
-        if best.len() <= bound {
-            break;
-        }
-        let groups = pass(&mut || jitter.percent());
-        if groups.len() < best.len() {
-            best = groups;
-        }
-    }
-    best.into_iter().map(|group| group.members).collect()
+    let packer = Packer { events, costs, limits, watchdog: hardware.watchdog() };
+    // Events are numbered as they were first needed, so this puts related pieces in one batch.
+    pieces.sort_by_key(|piece| piece.last().copied());
+    pieces.chunks(BATCH).flat_map(|batch| packer.search(batch)).map(|group| group.members).collect()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,7 +52,7 @@ struct Cost {
 struct Packer<'a> {
     events: &'a [Demand],
     costs: Vec<Cost>,
-    capacity: Load,
+    limits: Limits,
     watchdog: Option<Demand>,
 }
 
@@ -71,10 +70,35 @@ impl Group {
 }
 
 impl Packer<'_> {
-    fn fill<'p>(&self, pieces: impl Iterator<Item = &'p Piece>) -> Vec<Group> {
+    fn search(&self, pieces: &[Piece]) -> Vec<Group> {
+        let distinct = piece(pieces.iter().flatten().copied());
+        let bound = self.limits.fewest_groups(distinct.into_iter().map(|event| &self.events[event]));
+        let mut best = self.pass(pieces, || 1);
+        let mut jitter = Jitter::default();
+        for _ in 0..(RETRY_BUDGET / (pieces.len() * best.len())).min(MOST_RETRIES) {
+            if best.len() <= bound {
+                break;
+            }
+            let groups = self.pass(pieces, || jitter.percent());
+            if groups.len() < best.len() {
+                best = groups;
+            }
+        }
+        best
+    }
+
+    fn pass(&self, pieces: &[Piece], mut factor: impl FnMut() -> u64) -> Vec<Group> {
+        let mut order: Vec<&Piece> = pieces.iter().collect();
+        order.sort_by_cached_key(|piece| {
+            Reverse(u64::from(self.cost(piece.iter().copied()).weight) * factor())
+        });
+        self.fill(&order)
+    }
+
+    fn fill(&self, pieces: &[&Piece]) -> Vec<Group> {
         let mut groups = Vec::new();
         let mut trial = Vec::new();
-        for piece in pieces {
+        for &piece in pieces {
             let index = self.cheapest(&groups, piece, &mut trial).unwrap_or_else(|| {
                 groups.push(Group {
                     members: Vec::new(),
@@ -101,7 +125,7 @@ impl Packer<'_> {
         for (index, group) in groups.iter().enumerate() {
             let Cost { mut load, weight } = self.cost(group.missing(piece));
             load += group.load;
-            if weight >= least || !load.within(self.capacity) {
+            if weight >= least || !load.within(self.limits.capacity) {
                 continue;
             }
             trial.clear();

@@ -105,3 +105,82 @@ impl Interval {
         Self { low: centre - half_width, high: centre + half_width }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::proptest;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn between(baseline: &[f64], candidate: &[f64]) -> Option<Difference> {
+        Difference::between(&baseline.iter().copied().collect(), &candidate.iter().copied().collect())
+    }
+
+    #[test]
+    fn welch_matches_the_closed_form_for_two_degrees_of_freedom() {
+        // Each mean has variance 1, so t = √2, and with 2 degrees of freedom p = 1 − t / √(t² + 2).
+        let difference = between(&[99.0, 101.0], &[101.0, 103.0]).unwrap();
+        assert_eq!((difference.absolute(), difference.relative()), (2.0, Some(0.02)));
+        assert!((difference.p_value() - (1.0 - 0.5_f64.sqrt())).abs() < 1e-12);
+        let Interval { low, high } = difference.absolute_interval(0.95);
+        assert!((low + 4.0849).abs() < 1e-3 && (high - 8.0849).abs() < 1e-3, "{low} {high}");
+    }
+
+    #[test]
+    fn a_steady_sample_adds_no_degrees_of_freedom() {
+        let difference = between(&[5.0; 40], &[4.0, 6.0, 8.0]).unwrap();
+        assert!((difference.p_value() - (1.0 - (3.0_f64 / 11.0).sqrt())).abs() < 1e-12);
+    }
+
+    #[test]
+    fn constants_are_compared_exactly() {
+        for (baseline, candidate, change, p_value) in [
+            (1000.0, 1010.0, 0.01, 0.0),
+            (-1000.0, -1010.0, -0.01, 0.0),
+            (0.1, 0.1, 0.0, 1.0),
+            (0.0, 0.0, 0.0, 1.0),
+        ] {
+            let difference = between(&[baseline; 3], &[candidate; 7]).unwrap();
+            assert_eq!(difference.p_value(), p_value);
+            assert_eq!(difference.relative_interval(0.95), Some(Interval { low: change, high: change }));
+        }
+    }
+
+    #[test]
+    fn a_change_from_about_zero_has_no_relative_size() {
+        let from_zero = between(&[0.0; 3], &[4.0; 3]).unwrap();
+        assert_eq!(
+            (from_zero.relative(), from_zero.relative_interval(0.95), from_zero.p_value()),
+            (None, None, 0.0)
+        );
+        assert_eq!(between(&[0.0, 0.0, 1.0], &[4.0; 3]).unwrap().relative_interval(0.95), None);
+    }
+
+    #[test]
+    fn one_run_or_a_missing_value_allows_no_comparison() {
+        assert!(between(&[1.0], &[1.0, 2.0]).is_none());
+        assert!(between(&[1.0, 2.0], &[1.0, f64::NAN]).is_none());
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        /// Fieller's definition: the baseline, changed by either end, is just at the edge of significance.
+        #[test]
+        fn the_relative_interval_ends_where_significance_begins(
+            baseline in vec(90.0..110.0_f64, 4..12),
+            candidate in vec(60.0..200.0_f64, 4..12),
+        ) {
+            let difference = between(&baseline, &candidate).unwrap();
+            let Interval { low, high } = difference.relative_interval(0.95).unwrap();
+            assert_eq!(low > 0.0 || high < 0.0, difference.p_value() < 0.05);
+            for (end, side) in [(low, 1.0), (high, -1.0)] {
+                let changed = Moments::from_iter(baseline.iter().map(|value| value * (1.0 + end)));
+                let edge = Difference { baseline: Mean::of(&changed).unwrap(), ..difference };
+                assert!((edge.p_value() - 0.05).abs() < 1e-6 && edge.absolute() * side > 0.0);
+            }
+        }
+    }
+}
