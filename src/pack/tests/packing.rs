@@ -96,6 +96,27 @@ fn scarcer_events_weigh_more() {
     assert!(weights.is_sorted_by(|a, b| a < b), "{weights:?}");
 }
 
+#[test]
+fn one_full_limit_rejects_a_load() {
+    let hardware = skylake(false);
+    let events = demands(&hardware, &[only_on(1), raw(BRANCHES)]);
+    let limits = Limits::of(&hardware, &events);
+    assert_eq!(limits.weight(&events[0]), 5 * limits.weight(&events[1]));
+    let mut load = limits.load(&events[0]);
+    assert!(load.within(limits.capacity));
+    load += load;
+    assert!(!load.within(limits.capacity));
+}
+
+#[test]
+fn a_table_with_every_possible_mask_still_packs() {
+    let hardware = golden_cove(true);
+    let events = demands(&hardware, &(1..=0xff).map(only_on).collect::<Vec<_>>());
+    let groups = pack(&hardware, &events, &[], Strategy::Tight).groups;
+    assert_eq!(groups.concat().len(), events.len());
+    assert!(groups.iter().all(|group| runs(&hardware, &events, group)));
+}
+
 fn any_hardware() -> impl Generator<Value = Hardware> {
     let designs = [skylake, golden_cove, golden_cove, zen, arm];
     (any::<Index>(), any::<bool>()).prop_map(move |(design, watchdog)| design.get(&designs)(watchdog))
