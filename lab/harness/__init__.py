@@ -1,0 +1,1 @@
+"""Builds the guests, runs commands in them and reads what comes back."""

@@ -1,0 +1,7 @@
+"""The scenarios, one module to an area. Importing a module registers its scenarios."""
+
+from harness.scenario import SCENARIOS as ALL
+
+from . import arm, events, faults, metrics, multiplexing, targets
+
+__all__ = ["ALL", "arm", "events", "faults", "metrics", "multiplexing", "targets"]

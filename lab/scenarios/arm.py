@@ -1,0 +1,43 @@
+"""The Arm build on the kernel's real PMU driver, beside Debian's perf and a loop of known size."""
+
+from harness.arm import Arm
+from harness.expect import exactly, near, need
+from harness.outcome import Outcome
+from harness.scenario import scenario
+
+from .truth import M
+
+ARM = Arm()
+MILLIONS = 400
+COUNTERS = 6
+CYCLES_PER_INSTRUCTION = 2  # QEMU's cycle counter runs at 1 GHz, and an instruction takes 2 ns
+
+
+def evstat_then_perf(events: str) -> str:
+    arguments = f"-e {events} loop {MILLIONS}"
+    return f"CSV {arguments} && perf stat -x ';' {arguments}"
+
+
+@scenario(evstat_then_perf("instructions:u,cycles:u"), ARM)
+def arm_counts_a_known_loop(outcome: Outcome) -> None:
+    instructions, cycles, perf_instructions, perf_cycles = exactly(4, outcome.csv())
+    near("instructions against the loop", instructions.value, MILLIONS * M, 0.01)
+    near("instructions against perf", instructions.value, float(perf_instructions.text), 0.01)
+    near("cycles against the loop", cycles.value, CYCLES_PER_INSTRUCTION * MILLIONS * M, 0.01)
+    near("cycles against perf", cycles.value, float(perf_cycles.text), 0.01)
+    near("percentage", instructions.percent, 100)
+
+
+@scenario(f"CSV -e armv8_pmuv3/inst_retired/u,r8:u loop {MILLIONS}", ARM)
+def arm_event_names(outcome: Outcome) -> None:
+    for row in exactly(2, outcome.csv()):
+        near(row.event, row.value, MILLIONS * M, 0.01)
+
+
+@scenario(evstat_then_perf(",".join(["instructions:u"] * 2 * COUNTERS)), ARM)
+def arm_multiplexes(outcome: Outcome) -> None:
+    rows = exactly(4 * COUNTERS, outcome.csv())
+    for ours, perfs in zip(rows[: 2 * COUNTERS], rows[2 * COUNTERS :], strict=True):
+        need(ours.percent and 45 < ours.percent < 55, f"ran {ours.percent}% of the time, want half")
+        near("estimate against the loop", ours.value, MILLIONS * M, 0.01)
+        near("estimate against perf", ours.value, float(perfs.text), 0.01)

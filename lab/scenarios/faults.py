@@ -1,0 +1,90 @@
+"""When the kernel refuses, a counter never runs or a CPU leaves: no wrong number is printed."""
+
+from harness.expect import exactly, near, need, refusal, whole_count
+from harness.outcome import Outcome
+from harness.scenario import ANY_STATUS, scenario
+
+from .truth import CPUS, CYCLES, M, cpu_tag, read_mib
+
+CPU4 = "/sys/devices/system/cpu/cpu4/online"  # the CPU that reads socket 1's uncore
+WITHOUT_CPU4 = cpu_tag(set(CPUS) - {4})
+PERMIT_ALL = "echo 0 >/proc/sys/kernel/perf_event_paranoid"
+MANY_FILES = "as-user CSV -a -e imc/cas_count_read/,imc/cas_count_write/,cycles sleep 1"
+
+
+@scenario("CSV -e stalled-cycles-frontend,cycles spin 200")
+def unsupported_event(outcome: Outcome) -> None:
+    stalls, cycles = exactly(2, outcome.csv())
+    need(stalls.text == "<not supported>", f"{stalls.event}: {stalls.text}")
+    whole_count(cycles, CYCLES, seconds=0.2)
+
+
+@scenario("CSV -C 0 -e '{r74,r174}' sleep 1", statuses=ANY_STATUS)
+def unschedulable_group(outcome: Outcome) -> None:
+    """Both events need counter 2. An error will do, and so will rows without counts."""
+    if outcome.status:
+        refusal(outcome, "group|counter")
+    else:
+        need(all(row.value is None for row in exactly(2, outcome.csv())), "printed a count")
+
+
+@scenario("CSV -C 0 -e r74:D,r174:D sleep 1")
+def pinned_loses_its_counter(outcome: Outcome) -> None:
+    winner, loser = exactly(2, outcome.csv())
+    whole_count(winner, 0x74 * M)
+    need(loser.text == "<not counted>", f"{loser.event}: {loser.text}")
+
+
+@scenario("nmi-watchdog on; STAT -C 0 -e '{cycles,r11,r12,r13,r14}' sleep 1", statuses=ANY_STATUS)
+def group_opens_but_never_runs(outcome: Outcome) -> None:
+    uncounted = outcome.stderr.count("<not counted>") >= 5
+    need(outcome.status or uncounted, "want <not counted> five times, or an error")
+    need("watchdog" in outcome.stderr.lower(), "no word about the NMI watchdog")
+
+
+@scenario(f"echo 0 >{CPU4}; CSV -a -e imc/cas_count_read/,cpu/cpu_tag/ sleep 1")
+def cpu_already_offline(outcome: Outcome) -> None:
+    reads, tags = exactly(2, outcome.csv())
+    whole_count(reads, read_mib(), 8, unit="MiB")
+    whole_count(tags, WITHOUT_CPU4, 7)
+
+
+@scenario(
+    f"(sleep 1.4; echo 0 >{CPU4}; sleep 2; echo 1 >{CPU4}) &\n"
+    "CSV -a -I 1000 --interval-count 6 -e imc/cas_count_read/,cpu/cpu_tag/"
+)
+def cpu_leaves_and_returns(outcome: Outcome) -> None:
+    """The kernel moves the uncore counters to CPU 5, but leaves CPU 4's own counter off."""
+    rows = exactly(12, outcome.csv(labels=1))
+    for reads in rows[::2]:
+        near(f"MiB at {reads.labels[0]}", reads.value, read_mib(), 0.05)
+    before, _, away, _, _, back = rows[1::2]
+    near("cpu_tag before", before.value, cpu_tag(CPUS), 0.02)
+    near("cpu_tag while CPU 4 is offline", away.value, WITHOUT_CPU4, 0.02)
+    near("cpu_tag once CPU 4 is back", back.value, cpu_tag(CPUS), 0.02)
+
+
+@scenario("as-user CSV -e cycles spin 200")
+def paranoid_falls_back_to_user(outcome: Outcome) -> None:
+    (row,) = exactly(1, outcome.csv())
+    need(row.event == "cycles:u", f"a user-only count is labelled {row.event}")
+    whole_count(row, 0.75 * CYCLES, seconds=0.2)
+
+
+@scenario("as-user CSV -a -e imc/cas_count_read/ sleep 1", statuses=ANY_STATUS)
+def paranoid_explains_refusal(outcome: Outcome) -> None:
+    refusal(outcome, "perf_event_paranoid")
+
+
+@scenario(f"{PERMIT_ALL}; ulimit -Sn 16; {MANY_FILES}")
+def low_soft_file_limit(outcome: Outcome) -> None:
+    reads, writes, cycles = exactly(3, outcome.csv())
+    whole_count(reads, read_mib(), 8, unit="MiB")
+    whole_count(writes, read_mib() / 2, 8, unit="MiB")
+    whole_count(cycles, 8 * CYCLES, 8)
+
+
+@scenario(f"{PERMIT_ALL}; ulimit -n 20; {MANY_FILES}", statuses=ANY_STATUS)
+def low_hard_file_limit(outcome: Outcome) -> None:
+    """The sum of the boxes that could be opened must not pass for the total."""
+    refusal(outcome, "ulimit|RLIMIT_NOFILE|open files|file descriptors")
