@@ -1,7 +1,11 @@
 //! The records that every table layout loads into.
+//!
+//! An index stores them field by field, so a change to their order or types is a new format version.
+
+use serde::{Deserialize, Serialize};
 
 /// One named event on one kind of PMU.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct EventDef {
     /// In lower case.
     pub name: String,
@@ -25,7 +29,7 @@ pub struct EventDef {
 }
 
 /// The hardware counters that can take an event.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AllowedCounters {
     /// Bit n stands for general counter n.
     General {
@@ -36,20 +40,20 @@ pub enum AllowedCounters {
 }
 
 /// How many counters one box or core has.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CounterCounts {
     pub general: u8,
     pub fixed: u8,
 }
 
 /// The value shown is the raw one times `scale`, in `unit`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScaleUnit {
     pub scale: f64,
     pub unit: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MetricDef {
     pub name: String,
     /// The PMU that the metric is for, as in `cpu_core`; `None` for every core PMU.
@@ -70,7 +74,7 @@ pub struct MetricDef {
 }
 
 /// When a metric's events must not be opened as one group.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum GroupConstraint {
     Always,
     WithWatchdog,
@@ -78,7 +82,7 @@ pub enum GroupConstraint {
     WithWatchdogAndThresholds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Expansion {
     PerChip,
     PerCore,
