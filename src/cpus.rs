@@ -1,0 +1,123 @@
+//! CPU numbers and the list notation that sysfs and `-C` share: `0-3,8`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diag::{Diagnostic, Result};
+
+/// Eight times the kernel's largest configuration.
+const CPU_LIMIT: u32 = 65_536;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Cpu(pub u32);
+
+/// Sorted, without repeats.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CpuSet(Vec<Cpu>);
+
+impl CpuSet {
+    pub fn iter(&self) -> impl Iterator<Item = Cpu> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn first(&self) -> Option<Cpu> {
+        self.0.first().copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, cpu: Cpu) -> bool {
+        self.0.binary_search(&cpu).is_ok()
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        Self(self.iter().filter(|&cpu| other.contains(cpu)).collect())
+    }
+
+    pub fn difference(&self, other: &Self) -> Self {
+        Self(self.iter().filter(|&cpu| !other.contains(cpu)).collect())
+    }
+}
+
+impl FromIterator<Cpu> for CpuSet {
+    fn from_iter<I: IntoIterator<Item = Cpu>>(cpus: I) -> Self {
+        let mut cpus = Vec::from_iter(cpus);
+        cpus.sort_unstable();
+        cpus.dedup();
+        Self(cpus)
+    }
+}
+
+impl FromStr for CpuSet {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let number = |word: &str| match word.trim().parse::<u128>() {
+            Ok(cpu) if cpu < CPU_LIMIT.into() => Ok(cpu as u32),
+            Ok(cpu) => Err(Diagnostic::new(format!("CPU {cpu} is past the limit of {}", CPU_LIMIT - 1))),
+            Err(_) => Err(Diagnostic::new(format!("`{text}` is not a CPU list such as 0-3,8"))),
+        };
+        let mut ranges = Vec::new();
+        for part in text.split(',').filter(|part| !part.trim().is_empty()) {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            let range = number(first)?..number(last)? + 1;
+            if range.is_empty() {
+                return Err(Diagnostic::new(format!("the CPU range {part} runs backwards")));
+            }
+            ranges.push(range);
+        }
+        // Walking the ranges in order visits each CPU once, however much they overlap.
+        ranges.sort_unstable_by_key(|range| range.start);
+        let mut cpus: Vec<Cpu> = Vec::new();
+        for range in ranges {
+            let unseen = cpus.last().map_or(0, |last| last.0 + 1);
+            cpus.extend((range.start.max(unseen)..range.end).map(Cpu));
+        }
+        Ok(Self(cpus))
+    }
+}
+
+impl fmt::Display for Cpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for CpuSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let runs = self.0.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        f.write_str(&Vec::from_iter(runs).join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_normalised() {
+        for (typed, shown) in
+            [("0", "0"), ("3,1,2", "1-3"), ("0-4, 2-6,9\n", "0-6,9"), ("1,1", "1"), ("", "")]
+        {
+            assert_eq!(typed.parse::<CpuSet>().unwrap().to_string(), shown);
+        }
+    }
+
+    #[test]
+    fn bad_lists_name_the_cause() {
+        for (typed, cause) in [("3-1", "backwards"), ("one", "not a CPU list"), ("0-4000000000", "limit")] {
+            assert!(typed.parse::<CpuSet>().unwrap_err().message().contains(cause), "{typed}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The letters after an event or a group: `cycles:uk`, `{a,b}:W`.
+
+use crate::syntax::{Parsed, fail};
+
+pub const LETTERS: &str = "ukhIGHpPSDWebRX";
+const HIGHEST_PRECISION: u8 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Modifiers {
+    pub user: bool,
+    pub kernel: bool,
+    pub hypervisor: bool,
+    pub non_idle: bool,
+    pub guest: bool,
+    pub host: bool,
+    pub precision: u8,
+    pub highest_precision: bool,
+    pub pinned: bool,
+    pub exclusive: bool,
+    pub weak: bool,
+    pub keep_group: bool,
+}
+
+impl Modifiers {
+    /// Adds `letters` to these modifiers; a group's letters add to those of each member.
+    pub(super) fn add(mut self, letters: &str) -> Parsed<'_, Self> {
+        for (at, letter) in letters.char_indices() {
+            let culprit = &letters[at..at + letter.len_utf8()];
+            if letter != 'p' && letters[..at].contains(letter) {
+                return fail(culprit, format!("the modifier `{letter}` is given twice"));
+            }
+            match letter {
+                'u' => self.user = true,
+                'k' => self.kernel = true,
+                'h' => self.hypervisor = true,
+                'I' => self.non_idle = true,
+                'G' => self.guest = true,
+                'H' => self.host = true,
+                'p' if self.precision < HIGHEST_PRECISION => self.precision += 1,
+                'p' => return fail(culprit, "the highest precision is `ppp`"),
+                'P' => self.highest_precision = true,
+                'D' => self.pinned = true,
+                'e' => self.exclusive = true,
+                'W' => self.weak = true,
+                'X' => self.keep_group = true,
+                // Asks for the count to be read with each sample; a counting tool always reads it.
+                'S' => {}
+                'b' => {
+                    return fail(
+                        culprit,
+                        "evstat does not count through BPF; without `b` the count is the same",
+                    );
+                }
+                'R' => {
+                    return fail(
+                        culprit,
+                        "a retirement latency (`R`) needs sampling; use `perf stat --record-tpebs`",
+                    );
+                }
+                _ => {
+                    return fail(
+                        culprit,
+                        format!("unknown modifier `{letter}`; there are u k h I G H p P S D W e X"),
+                    );
+                }
+            }
+        }
+        Ok(("", self))
+    }
+}
