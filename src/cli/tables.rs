@@ -120,3 +120,34 @@ fn remove(store: &Store, name: Option<&str>, out: &mut impl Write) -> anyhow::Re
     }
     Ok(removed.iter().try_for_each(|name| writeln!(out, "Removed '{name}'"))?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn install_list_and_remove_say_what_they_did() {
+        let home = tempfile::tempdir().unwrap();
+        let store = Store::new(&Sources { folder: None, data_home: Some(home.path().to_owned()) }).unwrap();
+        let perfmon = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tables/perfmon");
+        let (mut out, mut err) = (Vec::new(), Vec::new());
+        install(&store, &perfmon, None, &mut out, &mut err).unwrap();
+        list(&store, &mut out, &mut err).unwrap();
+        remove(&store, None, &mut out).unwrap();
+        let expected = [
+            "Installed 'perfmon': DATA/perfmon.index",
+            "  loaded:  9 events, 6 metrics",
+            "  skipped: 1 events, 0 metrics",
+            "NAME     MODELS   EVENTS  METRICS  SOURCE",
+            "perfmon       2        9        6  perfmon",
+            "Removed 'perfmon'",
+        ];
+        let out = String::from_utf8(out).unwrap().replace(&shown(store.folder()), "DATA");
+        assert_eq!(out.lines().collect::<Vec<_>>(), expected);
+        assert!(
+            String::from_utf8(err)
+                .unwrap()
+                .contains("uncore.json: entry 4 (UNC_TOY.FREE): perfmon gives no code")
+        );
+    }
+}

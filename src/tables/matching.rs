@@ -1,10 +1,9 @@
 //! Which CPUs and PMUs a table entry is for: the rules of `mapfile.csv`, `Unit` and `Compat`.
 
-use regex_lite::RegexBuilder;
+use super::compile;
 
 /// The variant and revision fields of an Arm MIDR.
 const MIDR_REVISION: u64 = 0x00f0_000f;
-const LARGEST_PATTERN: usize = 1 << 16;
 
 /// The kernel's name for the architecture whose CPU ids look like this one.
 pub fn architecture(cpuid: &str) -> &'static str {
@@ -55,14 +54,8 @@ pub fn compat_matches(pattern: &str, identifier: &str) -> bool {
 }
 
 fn matches_whole(pattern: &str, text: &str) -> bool {
-    decide_without_regex(pattern, text).unwrap_or_else(|| {
-        let mut regex = RegexBuilder::new(&format!("^(?:{pattern})$"));
-        regex
-            .case_insensitive(true)
-            .size_limit(LARGEST_PATTERN)
-            .build()
-            .is_ok_and(|regex| regex.is_match(text))
-    })
+    decide_without_regex(pattern, text)
+        .unwrap_or_else(|| compile::pattern::compile(pattern).is_ok_and(|regex| regex.is_match(text)))
 }
 
 /// Settles `stem`, `stem(A|B)` and any `stem[…` whose stem differs, which is nearly every row.

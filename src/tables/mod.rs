@@ -13,6 +13,8 @@ mod layer;
 mod matching;
 mod metrics_file;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::replace;
@@ -224,9 +226,8 @@ fn inherit_groups(metric: &mut MetricDef, replaced: &[MetricDef]) {
     }
 }
 
-/// Accepts every formula until the parser is in.
-fn check_formula(_formula: &str) -> Result<(), String> {
-    Ok(())
+fn check_formula(formula: &str) -> Result<(), String> {
+    crate::expr::parse(formula).map(drop).map_err(|error| error.message().to_owned())
 }
 
 impl From<Problem> for Diagnostic {

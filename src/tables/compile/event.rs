@@ -3,6 +3,7 @@
 use super::def::{AllowedCounters, EventDef, ScaleUnit};
 use super::json::{self, Entry};
 use super::mapfile::Layout;
+use super::pattern;
 
 /// Fields that say which event it is, and their terms. The last stands if none is given.
 const CODES: [(&str, &str); 3] =
@@ -47,7 +48,7 @@ pub fn read(entry: &Entry, layout: Layout, topic: &str) -> Result<EventDef, Stri
     Ok(EventDef {
         terms: fixed_terms(&name).map_or_else(|| terms(entry, layout), |terms| Ok(terms.to_owned()))?,
         name,
-        compat: entry.text("Compat")?,
+        compat: compat(entry)?,
         scale_unit: scale_unit(entry)?,
         per_package: entry.integer("PerPkg")? != 0 || (layout == Layout::Perfmon && pmu.is_some()),
         pmu,
@@ -141,6 +142,12 @@ pub fn unit(entry: &Entry) -> Result<Option<String>, String> {
         _ => return Ok(Some(format!("uncore_{unit}"))),
     };
     Ok(Some(pmu.to_owned()))
+}
+
+pub fn compat(entry: &Entry) -> Result<Option<String>, String> {
+    let Some(compat) = entry.text("Compat")? else { return Ok(None) };
+    pattern::compile(&compat).map_err(|cause| format!("Compat: {cause}"))?;
+    Ok(Some(compat))
 }
 
 /// The brief description, and the long one if it says more.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 const MOST_ENTRIES: usize = 100_000;
 const LARGEST_ENTRY_KIB: usize = 256;
+const MOST_FIELDS: usize = 2000;
 const LONGEST_NAME: usize = 256;
 
 pub fn decode(bytes: &[u8]) -> Result<&str, String> {
@@ -19,16 +20,12 @@ fn parse<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T, String> {
     serde_json::from_str(text).map_err(|error| format!("not valid JSON for a table: {error}"))
 }
 
-fn is_key(written: &str, key: &str) -> bool {
-    written.trim().eq_ignore_ascii_case(key)
-}
-
 /// The elements of a file that is an array, or an object with an array under `key`.
 pub fn entries<'a>(bytes: &'a [u8], key: &str) -> Result<Vec<&'a RawValue>, String> {
     let mut text = decode(bytes)?;
     if text.trim_start().starts_with('{') {
         let members: BTreeMap<String, &RawValue> = parse(text)?;
-        let array = members.into_iter().find(|(written, _)| is_key(written, key));
+        let array = members.into_iter().find(|(written, _)| written.trim().eq_ignore_ascii_case(key));
         text = array
             .ok_or(format!("expected an array of entries, [{{…}}, …], or an object with \"{key}\""))?
             .1
@@ -59,9 +56,9 @@ pub fn integer(text: &str) -> Option<u64> {
     }
 }
 
-/// One JSON object.
+/// One JSON object, without its null and blank fields.
 #[derive(Clone, Debug, Default)]
-pub struct Entry(Map<String, Value>);
+pub struct Entry(Vec<(String, Value)>);
 
 impl Entry {
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -69,18 +66,27 @@ impl Entry {
             return Err(format!("is larger than the limit of {LARGEST_ENTRY_KIB} KiB"));
         }
         match parse(text)? {
-            Value::Object(fields) => Ok(Self(fields)),
+            Value::Object(fields) => Self::new(fields),
             _ => Err("expected an object, {…}".to_owned()),
         }
     }
 
+    fn new(fields: Map<String, Value>) -> Result<Self, String> {
+        if fields.len() > MOST_FIELDS {
+            return Err(format!("has more than the limit of {MOST_FIELDS} fields"));
+        }
+        let is_blank =
+            |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        let filled = fields.into_iter().filter(|(_, value)| !is_blank(value));
+        Ok(Self(filled.map(|(key, value)| (key.trim().to_owned(), value)).collect()))
+    }
+
     fn get(&self, key: &str) -> Option<&Value> {
-        let value = self.0.iter().find(|(written, _)| is_key(written, key))?.1;
-        (!value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())).then_some(value)
+        self.0.iter().find(|(written, _)| written.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.0.iter().map(|(key, _)| key.as_str())
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -145,20 +151,15 @@ impl Entry {
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.0.retain(|written, _| !is_key(written, key));
+        self.0.retain(|(written, _)| !written.eq_ignore_ascii_case(key));
     }
 
     /// Takes from `shared` the fields that this entry lacks.
     pub fn inherit(&mut self, shared: &Entry) {
-        for (key, value) in &shared.0 {
-            if !self.has(key.trim()) {
-                self.remove(key.trim());
-                self.0.insert(key.clone(), value.clone());
-            }
-        }
+        self.0.extend_from_slice(&shared.0);
     }
 }
 
 fn as_entry(key: &str, value: &Value) -> Result<Entry, String> {
-    value.as_object().cloned().map(Entry).ok_or_else(|| format!("{key} must hold objects, {{…}}"))
+    Entry::new(value.as_object().ok_or_else(|| format!("{key} must hold objects, {{…}}"))?.clone())
 }

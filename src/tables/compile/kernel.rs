@@ -10,9 +10,10 @@ use super::json::{self, Entry};
 use super::mapfile::{self, Layout, Mapfile};
 use super::table::{Kind, Loader, Placed, Table};
 use super::writer::Writer;
-use super::{Problem, event, metric};
+use super::{MIB, Problem, event, metric, tree};
 
-const MOST_SHARED_ENTRIES: usize = 20_000;
+/// These entries stay in memory as parsed JSON, at many times their size.
+const LARGEST_SHARED: u64 = 2 * MIB;
 
 /// The entries directly in an architecture's folder, by name in lower case.
 type Shared = BTreeMap<String, Entry>;
@@ -74,15 +75,18 @@ fn load_architecture(
 
 fn load_shared(folder: &Path, loader: &mut Loader) -> Result<Shared, Problem> {
     let mut shared = Shared::new();
+    let read_before = loader.tree.bytes_read();
     for file in loader.tree.json_in(folder) {
         loader.each_entry(file, "Events", |loader, placed| {
             match placed.entry.name(if placed.entry.has("MetricName") { "MetricName" } else { "EventName" }) {
                 Ok(name) => drop(shared.insert(name.to_lowercase(), placed.entry)),
                 Err(cause) => loader.account(&placed, Kind::Other, Err(cause)),
             }
-            if shared.len() > MOST_SHARED_ENTRIES {
-                let cause = format!("holds more than the limit of {MOST_SHARED_ENTRIES} shared entries");
-                return Err(Problem::new(folder, cause));
+            if loader.tree.bytes_read() - read_before > LARGEST_SHARED {
+                return Err(Problem::new(
+                    folder,
+                    tree::too_large("the files beside the mapfile are", LARGEST_SHARED),
+                ));
             }
             Ok(())
         })?;
@@ -98,7 +102,8 @@ fn load_table(files: &[&Path], shared: &Shared, loader: &mut Loader) -> Result<T
         match stem.as_str() {
             "metricgroups" => {
                 let descriptions = loader.read(file, |_, bytes| group_descriptions(bytes))?;
-                table.described_groups.extend(descriptions.unwrap_or_default());
+                table.describe_groups(descriptions.unwrap_or_default());
+                table.check_size(file)?;
             }
             "counter" => loader.each_entry(file, "Counters", |loader, placed| {
                 loader.account(&placed, Kind::Other, declare_counters(&placed.entry, &mut table));
@@ -148,7 +153,7 @@ fn group_descriptions(bytes: &[u8]) -> Result<Vec<MetricGroupDef>, String> {
     let describe = |name: &str| {
         Ok(MetricGroupDef { name: name.to_owned(), description: groups.text(name)?.unwrap_or_default() })
     };
-    groups.keys().map(str::trim).map(describe).collect()
+    groups.keys().map(describe).collect()
 }
 
 fn declare_counters(entry: &Entry, table: &mut Table) -> Result<(), String> {

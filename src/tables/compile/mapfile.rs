@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::table::Loader;
-use super::{Problem, archive, json, tree};
+use super::{Problem, archive, json, pattern, tree};
 
+const COLUMNS: &str = "Family-model,Version,Filename,EventType";
 const MOST_ROWS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,15 +95,17 @@ fn rows(loader: &mut Loader, path: &Path, bytes: &[u8], most: usize) -> Result<V
         let record = record.map_err(|error| error.to_string())?;
         let [pattern, version, target, kind, role] =
             [0, 1, 2, 3, 6].map(|at| record.get(at).unwrap_or_default());
-        if record.iter().all(str::is_empty)
-            || pattern.starts_with('#')
-            || target.eq_ignore_ascii_case("Filename")
-        {
+        if record.iter().all(str::is_empty) || pattern.starts_with('#') {
             continue;
         }
-        if pattern.is_empty() || target.is_empty() {
+        match record.iter().position(|field| field.eq_ignore_ascii_case("Filename")) {
+            Some(2) => continue,
+            Some(_) => return Err(format!("the columns must be in this order: {COLUMNS}")),
+            None => {}
+        }
+        if let Err(cause) = check_row(pattern, target) {
             let entry = Some(format!("the row '{}'", pattern.chars().take(60).collect::<String>()));
-            loader.complain(Problem { entry, ..Problem::new(path, "expected CPUID,VERSION,FOLDER,core") });
+            loader.complain(Problem { entry, ..Problem::new(path, cause) });
             continue;
         }
         if rows.len() == most {
@@ -116,5 +119,15 @@ fn rows(loader: &mut Loader, path: &Path, bytes: &[u8], most: usize) -> Result<V
             role: role.to_lowercase(),
         });
     }
+    if rows.is_empty() {
+        return Err("names no CPU".to_owned());
+    }
     Ok(rows)
+}
+
+fn check_row(pattern: &str, target: &str) -> Result<(), String> {
+    if pattern.is_empty() || target.is_empty() {
+        return Err(format!("expected fields separated by commas: {COLUMNS}"));
+    }
+    pattern::compile(pattern).map(drop)
 }

@@ -9,7 +9,7 @@ pub fn read(entry: &Entry) -> Result<MetricDef, String> {
     Ok(MetricDef {
         name: entry.name("MetricName")?,
         pmu: event::unit(entry)?,
-        compat: entry.text("Compat")?,
+        compat: event::compat(entry)?,
         formula: entry.required("MetricExpr")?,
         threshold: entry.text("MetricThreshold")?,
         scale_unit: event::scale_unit(entry)?,
@@ -52,7 +52,7 @@ pub fn vet(mut metric: MetricDef, check: FormulaCheck) -> Result<MetricDef, Stri
 }
 
 /// Intel's formula takes a count to be 61 or 15.6 µJ, the hardware's units. The kernel's is 2^-32 J.
-fn correct_system_power(metric: &mut MetricDef) {
+pub fn correct_system_power(metric: &mut MetricDef) {
     let uses = |text: &str| metric.formula.contains(text);
     if !metric.name.eq_ignore_ascii_case("tma_info_system_power") || !(uses(" 61") || uses("15.6")) {
         return;

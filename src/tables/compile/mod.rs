@@ -10,6 +10,7 @@ pub mod json;
 mod kernel;
 mod mapfile;
 pub mod metric;
+pub mod pattern;
 mod perfmon;
 mod perfmon_event;
 pub mod perfmon_metric;

@@ -55,6 +55,11 @@ impl Table {
         insert(self.metrics.entry(identity), metric, |first, second| first.formula == second.formula)
     }
 
+    pub fn describe_groups(&mut self, groups: Vec<MetricGroupDef>) {
+        self.grow(0, groups.iter().flat_map(|group| [&group.name, &group.description]));
+        self.described_groups.extend(groups);
+    }
+
     fn grow<'a>(&mut self, record: usize, texts: impl Iterator<Item = &'a String>) {
         self.size += record + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>();
     }

@@ -31,10 +31,15 @@ pub struct Tree {
 impl Tree {
     /// Lists a folder, or reads a tar archive to its end.
     pub fn open(path: &Path) -> Result<Self, Problem> {
-        let root = path.canonicalize().map_err(|error| Problem::new(path, error))?;
-        let files = if root.is_dir() { walk(&root) } else { archive::read(&root) };
-        let files = files.map_err(|error| Problem::new(path, error))?;
-        Ok(Self::new(root, files))
+        let open = || -> io::Result<Self> {
+            if !path.metadata()?.is_dir() {
+                return Ok(Self::new(path.to_owned(), archive::read(path)?));
+            }
+            // The folder's own name may be that of the architecture.
+            let root = path.canonicalize()?;
+            Ok(Self::new(root.clone(), walk(&root)?))
+        };
+        open().map_err(|error| Problem::new(path, error))
     }
 
     pub fn new(root: PathBuf, files: BTreeMap<PathBuf, Content>) -> Self {
@@ -68,6 +73,10 @@ impl Tree {
         let bytes = self.follow(path, MOST_LINKS)?;
         self.bytes_read.set(self.bytes_read.get() + bytes.len() as u64);
         Ok(bytes)
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.get()
     }
 
     /// Fails once more was read than any real set of tables holds.

@@ -76,6 +76,28 @@ fn a_bad_entry_is_named_and_spoils_nothing_else() {
 }
 
 #[test]
+fn a_mapfile_is_read_as_people_save_it_or_its_fault_is_named() {
+    let folder = vendor_folder(r#"[{"EventName": "a"}]"#);
+    let open = |mapfile: &str| {
+        fs::write(folder.path().join("arch/x86/mapfile.csv"), mapfile).unwrap();
+        open_folder(folder.path(), TOY)
+    };
+    let saved = open(
+        "\u{feff}Family-model,Version,Filename,EventType\r\n,,,\r\n\"ToyVendor-6-F0\", v1 , any ,core\r\n",
+    );
+    assert!(saved.has_vendor_tables() && saved.problems().is_empty());
+    for (mapfile, cause) in [
+        ("", "names no CPU"),
+        ("ToyVendor-6-F0;v1;any;core", "separated by commas"),
+        ("Filename,Family-model,Version\nany,ToyVendor-6-F0,v1", "in this order"),
+        ("ToyVendor-6-(F0,v1,any,core", "no regular expression"),
+        ("ToyVendor-6-F0,v1,absent,core", "the folder absent"),
+    ] {
+        assert!(open(mapfile).problems()[0].message().contains(cause), "{mapfile}");
+    }
+}
+
+#[test]
 fn system_power_is_corrected_only_while_it_is_wrong() {
     let load = |formula: &str| {
         let json = serde_json::json!([{"MetricName": "tma_info_system_power", "MetricExpr": formula}]);

@@ -3,7 +3,7 @@
 use super::*;
 
 fn read(text: &str) -> Result<Vec<MetricDef>> {
-    Ok(metrics_file::parse(Path::new("mine.json"), text.as_bytes())?)
+    metrics_file::parse(Path::new("mine.json"), text.as_bytes())
 }
 
 #[test]
