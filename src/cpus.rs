@@ -1,4 +1,4 @@
-//! CPU numbers and the list notation that sysfs and `-C` share: `0-3,8`.
+//! CPUs: where one sits in the machine, and the list notation that sysfs and `-C` share (`0-3,8`).
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,6 +12,18 @@ const CPU_LIMIT: u32 = 65_536;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Cpu(pub u32);
+
+/// The domains that hold a CPU. Recordings store these fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub socket: u32,
+    pub die: u32,
+    pub core: u32,
+    pub cluster: u32,
+    pub node: u32,
+    /// The ids of its data caches, from level 1 up.
+    pub caches: Vec<u32>,
+}
 
 /// Sorted, without repeats.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,7 +1,7 @@
 //! The one error type below the command line: a cause, the place in the user's text, and what to try.
 
-use std::fmt;
 use std::ops::Range;
+use std::{fmt, io};
 
 use crate::text::printable;
 
@@ -20,6 +20,17 @@ pub struct Diagnostic {
     message: String,
     place: Option<Box<Place>>,
     hints: Vec<String>,
+    kind: Kind,
+}
+
+/// The failures that end the program in a way of their own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Other,
+    /// Whoever read our output has gone.
+    ClosedPipe,
+    CommandMissing,
+    CommandUnusable,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +42,20 @@ struct Place {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hints: Vec::new() }
+        Self { message: message.into(), place: None, hints: Vec::new(), kind: Kind::Other }
+    }
+
+    pub fn failed_write(destination: &str, error: &io::Error) -> Self {
+        let kind = if error.kind() == io::ErrorKind::BrokenPipe { Kind::ClosedPipe } else { Kind::Other };
+        Self::new(format!("cannot write to {destination}: {error}")).of_kind(kind)
+    }
+
+    pub fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
     }
 
     /// Puts a caret under `span` of `source`.

@@ -1,11 +1,17 @@
 //! A Linux event counter that takes `perf stat`'s event specs, flags and output formats.
 
+mod attr;
 mod cpus;
 mod diag;
-mod pack;
-mod stats;
 mod expr;
+mod machine;
+mod metric;
+mod pack;
+mod plan;
+mod resolve;
+mod sample;
 mod spec;
+mod stats;
 mod syntax;
 mod tables;
 #[cfg(test)]

@@ -130,6 +130,15 @@ impl Program {
         self.0.contains(&Step::Elapsed)
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Every use of an input, in order.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> + '_ {
+        self.0.iter().filter_map(|&(mut step)| step.input().copied())
+    }
+
     pub fn renumber_inputs(&mut self, mut renumber: impl FnMut(usize) -> usize) {
         for input in self.0.iter_mut().filter_map(Step::input) {
             *input = renumber(*input);

@@ -2,7 +2,7 @@
 
 use crate::syntax::{Parsed, fail};
 
-pub const LETTERS: &str = "ukhIGHpPSDWebRX";
+pub(super) const LETTERS: &str = "ukhIGHpPSDWebRX";
 const HIGHEST_PRECISION: u8 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,4 +67,15 @@ impl Modifiers {
         }
         Ok(("", self))
     }
+}
+
+/// `label` with more modifiers, spelled as a spec would have them: `cs:u`, `cs:pu`, `msr/tsc/u`.
+pub fn with_modifiers(label: &str, letters: &str) -> String {
+    let own = label
+        .rsplit_once(['/', ':'])
+        .map(|(_, own)| own)
+        .filter(|own| own.chars().all(|c| LETTERS.contains(c)));
+    let added =
+        String::from_iter(letters.chars().filter(|&letter| !own.is_some_and(|own| own.contains(letter))));
+    if own.is_some() || added.is_empty() { format!("{label}{added}") } else { format!("{label}:{added}") }
 }

@@ -1,0 +1,50 @@
+//! Which CPU model this is, in the form that the tables' map files match.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use super::{Machine, text};
+
+impl Machine {
+    /// A line of the first processor in `/proc/cpuinfo`. The rest of that file is slow to produce.
+    pub fn cpuinfo(&self, key: &str) -> Option<&str> {
+        let first = self.cpuinfo.get_or_init(|| {
+            let file = File::open(self.proc("cpuinfo")).map(|file| BufReader::with_capacity(1024, file));
+            let lines = file.into_iter().flat_map(|file| file.lines().map_while(Result::ok));
+            Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n")
+        });
+        let mut pairs = first.lines().filter_map(|line| line.split_once(':'));
+        pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(key)).map(|(_, value)| value.trim())
+    }
+
+    /// Empty if the CPU is of no kind that tables exist for.
+    pub fn cpuid(&self) -> String {
+        let x86 = || {
+            let [family, model, stepping] =
+                ["cpu family", "model", "stepping"].map(|key| self.cpuinfo(key)?.parse::<u32>().ok());
+            Some(format!(
+                "{}-{}-{:X}-{:X}",
+                self.cpuinfo("vendor_id")?,
+                family?,
+                model?,
+                stepping.unwrap_or(0)
+            ))
+        };
+        let arm = || text(&self.sys("devices/system/cpu/cpu0/regs/identification/midr_el1")).ok();
+        let riscv = || {
+            let [vendor, architecture, version] =
+                ["mvendorid", "marchid", "mimpid"].map(|key| self.cpuinfo(key));
+            Some(format!("{}-{}-{}", vendor?, architecture?, version?))
+        };
+        self.roots.cpuid.clone().or_else(x86).or_else(arm).or_else(riscv).unwrap_or_default()
+    }
+
+    /// The rate of x86's time-stamp counter, in hertz.
+    pub fn tsc_frequency(&self) -> Option<f64> {
+        let advertised =
+            || self.cpuinfo("model name")?.rsplit_once('@')?.1.trim().strip_suffix("GHz")?.parse().ok();
+        // The kernel derives this figure from the counter's rate: two for each megahertz.
+        let calibrated = || Some(self.cpuinfo("bogomips")?.parse::<f64>().ok()? / 2e3);
+        calibrated().or_else(advertised).map(|gigahertz: f64| gigahertz * 1e9)
+    }
+}

@@ -1,0 +1,178 @@
+//! What sysfs, procfs, tracefs and cgroupfs say about the machine. Everything is read under given
+//! roots, and only when it is asked for: that is what keeps start-up short on any size of machine.
+
+mod cgroups;
+mod elf;
+mod field;
+mod identity;
+mod pmu;
+mod probes;
+mod tasks;
+mod topology;
+mod tracefs;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::{fs, io};
+
+pub use cgroups::{CgroupDir, Cgroups};
+pub use elf::Function;
+pub use field::Field;
+pub use pmu::{Alias, Pmu, Reach};
+pub use probes::Probes;
+pub use tasks::CpuTimes;
+pub use topology::Detail;
+pub use tracefs::Tracefs;
+
+use crate::attr::PmuType;
+use crate::cpus::CpuSet;
+use crate::diag::{Diagnostic, Result};
+
+/// Where the machine's files are. Tests and users can point these at a copy of another machine.
+#[derive(Clone, Debug)]
+pub struct Roots {
+    pub sysfs: PathBuf,
+    pub procfs: PathBuf,
+    /// Stands in for the CPU's own id.
+    pub cpuid: Option<String>,
+}
+
+impl Default for Roots {
+    fn default() -> Self {
+        Self { sysfs: "/sys".into(), procfs: "/proc".into(), cpuid: None }
+    }
+}
+
+#[derive(Default)]
+pub struct Machine {
+    roots: Roots,
+    pmu_names: OnceCell<Vec<String>>,
+    pmus: RefCell<BTreeMap<String, Option<Rc<Pmu>>>>,
+    cores: OnceCell<Vec<Rc<Pmu>>>,
+    online: OnceCell<Result<CpuSet>>,
+    cpuinfo: OnceCell<String>,
+    tracefs: OnceCell<Result<Tracefs>>,
+}
+
+impl Machine {
+    pub fn new(roots: Roots) -> Self {
+        Self { roots, ..Self::default() }
+    }
+
+    pub fn sys(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.roots.sysfs.join(path)
+    }
+
+    pub fn proc(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.roots.procfs.join(path)
+    }
+
+    /// In natural order: `imc_2` before `imc_10`.
+    pub fn pmu_names(&self) -> &[String] {
+        self.pmu_names.get_or_init(|| {
+            let mut names = entries(&self.sys(pmu::DEVICES)).unwrap_or_default();
+            names.sort_by(|a, b| pmu::natural_key(a).cmp(&pmu::natural_key(b)));
+            names
+        })
+    }
+
+    pub fn pmu(&self, name: &str) -> Option<Rc<Pmu>> {
+        if let Some(known) = self.pmus.borrow().get(name) {
+            return known.clone();
+        }
+        let pmu = Pmu::open(name, self.sys(pmu::DEVICES).join(name)).map(Rc::new);
+        self.pmus.borrow_mut().insert(name.to_owned(), pmu.clone());
+        pmu
+    }
+
+    pub fn pmus(&self) -> impl Iterator<Item = Rc<Pmu>> {
+        self.pmu_names().iter().filter_map(|name| self.pmu(name))
+    }
+
+    /// The PMUs of the CPU cores: none in most virtual machines, several on a hybrid CPU.
+    pub fn cores(&self) -> &[Rc<Pmu>] {
+        self.cores.get_or_init(|| match self.pmu("cpu") {
+            Some(only) => vec![only],
+            None => {
+                let devices = self.sys(pmu::DEVICES);
+                let cores = self.pmu_names().iter().filter(|name| pmu::is_core(name, &devices.join(name)));
+                cores.filter_map(|name| self.pmu(name)).collect()
+            }
+        })
+    }
+
+    /// The core PMUs, or a stand-in through which the kernel can say that it has none.
+    pub fn cores_or_stand_in(&self) -> Vec<Rc<Pmu>> {
+        match self.cores() {
+            [] => vec![Pmu::built_in("cpu", PmuType::RAW)],
+            cores => cores.to_vec(),
+        }
+    }
+
+    pub fn is_hybrid(&self) -> bool {
+        self.cores().len() > 1
+    }
+
+    /// The CPUs that were online when first asked.
+    pub fn online(&self) -> Result<&CpuSet> {
+        self.online.get_or_init(|| self.online_now()).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn online_now(&self) -> Result<CpuSet> {
+        parsed(&self.sys("devices/system/cpu/online"))
+    }
+
+    pub fn tracefs(&self) -> Result<&Tracefs> {
+        self.tracefs.get_or_init(|| Tracefs::find(self)).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn smt_on(&self) -> bool {
+        number::<u8>(&self.sys("devices/system/cpu/smt/active")) == Some(1)
+    }
+
+    pub fn watchdog_on(&self) -> bool {
+        number::<u8>(&self.proc("sys/kernel/nmi_watchdog")) == Some(1)
+    }
+
+    pub fn paranoia(&self) -> Option<i32> {
+        number(&self.proc("sys/kernel/perf_event_paranoid"))
+    }
+}
+
+/// A small file's text, trimmed. Kernel files report a false size, so none is asked for.
+pub fn text(path: &Path) -> io::Result<String> {
+    const LARGEST: u64 = 16 << 20;
+    let mut bytes = Vec::with_capacity(256);
+    fs::File::open(path)?.take(LARGEST).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+fn number<T: std::str::FromStr>(path: &Path) -> Option<T> {
+    text(path).ok()?.parse().ok()
+}
+
+fn parsed<T: std::str::FromStr<Err = Diagnostic>>(path: &Path) -> Result<T> {
+    text(path)
+        .map_err(|error| unreadable(path, &error))?
+        .parse()
+        .map_err(|error: T::Err| error.context(path.display()))
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot read {}: {error}", path.display()))
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<String>> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+fn subfolders(folder: &Path) -> io::Result<Vec<String>> {
+    let folders =
+        fs::read_dir(folder)?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let mut names = Vec::from_iter(folders.map(|entry| entry.file_name().to_string_lossy().into_owned()));
+    names.sort_unstable();
+    Ok(names)
+}

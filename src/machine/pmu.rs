@@ -1,0 +1,182 @@
+//! One folder of `/sys/bus/event_source/devices`. Each of its files is read at most once.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Field, entries, number, parsed, text, unreadable};
+use crate::attr::PmuType;
+use crate::cpus::CpuSet;
+use crate::diag::{Diagnostic, Result};
+
+pub(super) const DEVICES: &str = "bus/event_source/devices";
+const ALIAS_ATTRIBUTES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];
+
+#[derive(Debug, Default)]
+pub struct Pmu {
+    pub name: String,
+    pub kind: PmuType,
+    /// `None` for a PMU that has no files to read.
+    folder: Option<PathBuf>,
+    reach: OnceCell<Result<Reach>>,
+    fields: RefCell<BTreeMap<String, Result<Option<Field>>>>,
+    /// The files in `events/`, by their name in lower case.
+    event_files: OnceCell<BTreeMap<String, String>>,
+}
+
+/// What a PMU's counters can be attached to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reach {
+    /// Any task or CPU, taking no counter of a core: software, tracepoints, `msr`.
+    Anywhere,
+    /// Any task, on all cores or on those listed.
+    Core(Option<CpuSet>),
+    /// No task. Each listed CPU stands for a socket, die, cache or core.
+    Shared(CpuSet),
+}
+
+/// An event that the driver publishes in `events/`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alias {
+    pub terms: String,
+    pub scale: f64,
+    pub unit: String,
+    pub per_package: bool,
+    pub gauge: bool,
+}
+
+pub(super) fn is_core(name: &str, folder: &Path) -> bool {
+    has_core_name(name) || (!name.starts_with("uncore_") && folder.join("cpus").exists())
+}
+
+fn has_core_name(name: &str) -> bool {
+    matches!(name, "cpu" | "cpum_cf")
+}
+
+pub(super) fn natural_key(name: &str) -> impl Ord {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    (stem, name.len(), name)
+}
+
+impl Pmu {
+    pub(super) fn open(name: &str, folder: PathBuf) -> Option<Self> {
+        let kind = PmuType(number(&folder.join("type"))?);
+        Some(Self { name: name.to_owned(), kind, folder: Some(folder), ..Self::default() })
+    }
+
+    /// A PMU whose number and events are fixed, so that nothing needs reading.
+    pub fn built_in(name: &str, kind: PmuType) -> Rc<Self> {
+        Rc::new(Self { name: name.to_owned(), kind, ..Self::default() })
+    }
+
+    fn path(&self, file: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(file))
+    }
+
+    /// The text of a file such as `identifier` or `caps/slots`.
+    pub fn attribute(&self, file: &str) -> Option<String> {
+        text(&self.path(file)?).ok()
+    }
+
+    pub fn cpu_list(&self, file: &str) -> Result<Option<CpuSet>> {
+        let list = self.attribute(file).map(|list| list.parse::<CpuSet>()).transpose();
+        list.map_err(|error| error.context(format_args!("the {file} file of {}", self.name)))
+    }
+
+    pub fn reach(&self) -> Result<&Reach> {
+        let read = || {
+            if has_core_name(&self.name) {
+                return Ok(Reach::Core(None));
+            }
+            if let Some(mask) = self.cpu_list("cpumask")? {
+                return Ok(Reach::Shared(mask));
+            }
+            Ok(self.cpu_list("cpus")?.map_or(Reach::Anywhere, |cpus| Reach::Core(Some(cpus))))
+        };
+        self.reach.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn is_core(&self) -> bool {
+        matches!(self.reach(), Ok(Reach::Core(_)))
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self.reach(), Ok(Reach::Shared(_)))
+    }
+
+    /// The name that all boxes of one kind share: `uncore_imc` for `uncore_imc_3`.
+    pub fn family(&self) -> String {
+        let is_address = |word: &str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_hexdigit());
+        let stem = self.name.rsplit_once('_').filter(|(_, last)| is_address(last));
+        let stem = stem.map_or(self.name.as_str(), |(stem, _)| stem);
+        let words = stem.split('_').map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
+        Vec::from_iter(words.filter(|word| !word.is_empty())).join("_")
+    }
+
+    /// How long a group keeps the counters while others wait for them.
+    pub fn rotation_period(&self) -> Duration {
+        let milliseconds = self.attribute("perf_event_mux_interval_ms").and_then(|ms| ms.parse().ok());
+        Duration::from_millis(milliseconds.unwrap_or(4_u32).into())
+    }
+
+    pub fn field(&self, name: &str) -> Result<Option<Field>> {
+        if let Some(known) = self.fields.borrow().get(name) {
+            return known.clone();
+        }
+        let path = self.path("format").map(|folder| folder.join(name)).filter(|path| path.is_file());
+        let field = path.map(|path| parsed(&path)).transpose();
+        self.fields.borrow_mut().insert(name.to_owned(), field.clone());
+        field
+    }
+
+    pub fn field_names(&self) -> Vec<String> {
+        let mut names = self.path("format").and_then(|folder| entries(&folder).ok()).unwrap_or_default();
+        names.sort_unstable();
+        names
+    }
+
+    fn event_files(&self) -> &BTreeMap<String, String> {
+        self.event_files.get_or_init(|| {
+            let files = self.path("events").and_then(|folder| entries(&folder).ok()).unwrap_or_default();
+            files.into_iter().map(|file| (file.to_lowercase(), file)).collect()
+        })
+    }
+
+    pub fn alias_names(&self) -> impl Iterator<Item = &str> {
+        self.event_files().values().map(String::as_str).filter(|file| !is_alias_attribute(file))
+    }
+
+    pub fn has_alias(&self, name: &str) -> bool {
+        !is_alias_attribute(name) && self.event_files().contains_key(&name.to_lowercase())
+    }
+
+    /// Looks `name` up in any letter case.
+    pub fn alias(&self, name: &str) -> Result<Option<Alias>> {
+        if !self.has_alias(name) {
+            return Ok(None);
+        }
+        let read = |suffix: &str| {
+            let file = self.event_files().get(&(name.to_lowercase() + suffix));
+            let path = file.and_then(|file| self.path(&format!("events/{file}")));
+            path.map(|path| text(&path).map_err(|error| unreadable(&path, &error))).transpose()
+        };
+        let scale = read(".scale")?.map_or(Ok(1.0), |scale| {
+            let bad =
+                || Diagnostic::new(format!("the scale of {}/{name}/ is `{scale}`, not a number", self.name));
+            scale.parse::<f64>().ok().filter(|scale| scale.is_finite()).ok_or_else(bad)
+        })?;
+        Ok(Some(Alias {
+            terms: read("")?.unwrap_or_default(),
+            scale,
+            unit: read(".unit")?.unwrap_or_default(),
+            per_package: read(".per-pkg")?.is_some_and(|flag| flag != "0"),
+            gauge: read(".snapshot")?.is_some_and(|flag| flag != "0"),
+        }))
+    }
+}
+
+fn is_alias_attribute(file: &str) -> bool {
+    ALIAS_ATTRIBUTES.iter().any(|suffix| file.ends_with(suffix))
+}

@@ -1,0 +1,80 @@
+//! Processes and threads, from procfs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Machine, entries, text};
+use crate::cpus::Cpu;
+use crate::sample::Tid;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CpuTimes {
+    pub user: Duration,
+    pub system: Duration,
+}
+
+/// The sum of the given columns of a line of clock ticks.
+fn ticks(line: &str, columns: &[usize]) -> Duration {
+    let chosen = line.split_whitespace().enumerate().filter(|(column, _)| columns.contains(column));
+    let ticks: u64 = chosen.filter_map(|(_, ticks)| ticks.parse::<u64>().ok()).sum();
+    Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32
+}
+
+impl Machine {
+    fn ids_in(&self, folder: &str) -> Vec<Tid> {
+        let names = entries(&self.proc(folder)).unwrap_or_default();
+        names.iter().filter_map(|name| name.parse().ok().map(Tid)).collect()
+    }
+
+    pub fn processes(&self) -> Vec<Tid> {
+        self.ids_in("")
+    }
+
+    pub fn threads(&self, process: Tid) -> Vec<Tid> {
+        self.ids_in(&format!("{process}/task"))
+    }
+
+    pub fn task_name(&self, task: Tid) -> Option<String> {
+        text(&self.proc(format!("{task}/comm"))).ok()
+    }
+
+    pub fn task_exists(&self, task: Tid) -> bool {
+        task.0 > 0 && self.proc(task.to_string()).exists()
+    }
+
+    /// The columns of a `stat` file from the state on; the name before it may hold anything.
+    fn task_columns(&self, path: String) -> Option<String> {
+        Some(text(&self.proc(path)).ok()?.rsplit_once(") ")?.1.to_owned())
+    }
+
+    pub fn thread_is_alive(&self, thread: Tid) -> bool {
+        self.task_columns(format!("{thread}/task/{thread}/stat"))
+            .is_some_and(|state| !state.starts_with(['Z', 'X']))
+    }
+
+    /// With the children that it has waited for.
+    pub fn process_times(&self, process: Tid) -> Option<CpuTimes> {
+        let line = self.task_columns(format!("{process}/stat"))?;
+        Some(CpuTimes { user: ticks(&line, &[11, 13]), system: ticks(&line, &[12, 14]) })
+    }
+
+    pub fn thread_times(&self, thread: Tid) -> Option<CpuTimes> {
+        let line = self.task_columns(format!("{thread}/task/{thread}/stat"))?;
+        Some(CpuTimes { user: ticks(&line, &[11]), system: ticks(&line, &[12]) })
+    }
+
+    pub fn cpu_times(&self) -> BTreeMap<Cpu, CpuTimes> {
+        let stat = text(&self.proc("stat")).unwrap_or_default();
+        let times = stat.lines().filter_map(|line| {
+            let (cpu, line) = line.strip_prefix("cpu")?.split_once(' ')?;
+            Some((Cpu(cpu.parse().ok()?), CpuTimes { user: ticks(line, &[0, 1]), system: ticks(line, &[2]) }))
+        });
+        times.collect()
+    }
+
+    /// A line of our own `status` file, such as `CapEff`.
+    pub fn own_status(&self, key: &str) -> Option<String> {
+        let status = text(&self.proc("self/status")).ok()?;
+        status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))
+    }
+}

@@ -1,0 +1,81 @@
+//! Where each CPU sits, and which CPUs a shared PMU's representative stands for.
+
+use std::collections::BTreeSet;
+
+use super::{Machine, Pmu, entries, number, parsed, text};
+use crate::cpus::{Cpu, CpuSet, Location};
+use crate::diag::Result;
+
+/// How much of a [`Location`] is read; the rest stays zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Detail {
+    #[default]
+    None,
+    /// Socket, die and core.
+    Core,
+    Full,
+}
+
+/// The lists of CPUs that share something with a CPU, widest first.
+const DOMAINS: [&str; 5] = [
+    "topology/core_siblings_list",
+    "topology/die_cpus_list",
+    "cache/index3/shared_cpu_list",
+    "topology/cluster_cpus_list",
+    "topology/thread_siblings_list",
+];
+
+impl Machine {
+    fn cpu_file(&self, cpu: Cpu, file: &str) -> std::path::PathBuf {
+        self.sys(format!("devices/system/cpu/cpu{cpu}/{file}"))
+    }
+
+    pub fn location(&self, cpu: Cpu, detail: Detail) -> Location {
+        // A level that the machine lacks is absent or -1, and counts as one domain.
+        let id = |level: &str| number(&self.cpu_file(cpu, &format!("topology/{level}_id"))).unwrap_or(0);
+        let mut location = Location::default();
+        if detail >= Detail::Core {
+            (location.socket, location.die, location.core) = (id("physical_package"), id("die"), id("core"));
+        }
+        if detail == Detail::Full {
+            let links = entries(&self.cpu_file(cpu, "")).unwrap_or_default();
+            location.node =
+                links.iter().find_map(|name| name.strip_prefix("node")?.parse().ok()).unwrap_or(0);
+            location.cluster = id("cluster");
+            location.caches = self.data_caches(cpu);
+        }
+        location
+    }
+
+    fn data_caches(&self, cpu: Cpu) -> Vec<u32> {
+        let file = |index: usize, name: &str| self.cpu_file(cpu, &format!("cache/index{index}/{name}"));
+        let kinds = (0..).map_while(|index| Some((index, text(&file(index, "type")).ok()?)));
+        let first_sharer = |index| Some(parsed::<CpuSet>(&file(index, "shared_cpu_list")).ok()?.first()?.0);
+        kinds
+            .filter(|(_, kind)| kind != "Instruction")
+            .map(|(index, _)| number(&file(index, "id")).or_else(|| first_sharer(index)).unwrap_or(0))
+            .collect()
+    }
+
+    /// How many different values `domain` takes over the online CPUs.
+    pub fn count_domains<K: Ord>(&self, domain: impl Fn(Location) -> K) -> Result<usize> {
+        Ok(BTreeSet::from_iter(self.online()?.iter().map(|cpu| domain(self.location(cpu, Detail::Core))))
+            .len())
+    }
+
+    /// The CPUs that `representative` counts for: its widest domain that holds no other CPU of `mask`.
+    pub fn domain(&self, pmu: &Pmu, mask: &CpuSet, representative: Cpu) -> Result<CpuSet> {
+        if let Some(stated) = pmu.cpu_list("associated_cpus")?.filter(|_| mask.len() == 1) {
+            return Ok(stated);
+        }
+        let mut domains =
+            DOMAINS.iter().filter_map(|file| parsed::<CpuSet>(&self.cpu_file(representative, file)).ok());
+        let own = domains.find(|domain| domain.intersection(mask).len() == 1);
+        Ok(own.unwrap_or_else(|| CpuSet::from_iter([representative])))
+    }
+
+    pub fn hardware_threads(&self, cpu: Cpu) -> CpuSet {
+        parsed(&self.cpu_file(cpu, "topology/thread_siblings_list"))
+            .unwrap_or_else(|_| CpuSet::from_iter([cpu]))
+    }
+}

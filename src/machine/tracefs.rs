@@ -1,0 +1,92 @@
+//! Tracepoints, from wherever tracefs can be reached.
+
+use std::io::ErrorKind;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
+
+use super::{Machine, Roots, subfolders, text, unreadable};
+use crate::diag::{Diagnostic, Result};
+
+pub struct Tracefs {
+    root: PathBuf,
+    _private_mount: Option<OwnedFd>,
+}
+
+impl Tracefs {
+    pub(super) fn find(machine: &Machine) -> Result<Self> {
+        let usual = ["kernel/tracing", "kernel/debug/tracing"].map(|path| machine.sys(path));
+        let mut forbidden = None;
+        for root in usual.iter().cloned() {
+            match root.join("events").metadata() {
+                Ok(_) => return Ok(Self { root, _private_mount: None }),
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    forbidden = forbidden.or(Some(root))
+                }
+                Err(_) => {}
+            }
+        }
+        let is_this_machine = machine.roots.sysfs == Roots::default().sysfs;
+        if let Some(mount) = is_this_machine.then(mount_privately).and_then(Result::ok) {
+            let root = PathBuf::from(format!("/proc/self/fd/{}", mount.as_raw_fd()));
+            return Ok(Self { root, _private_mount: Some(mount) });
+        }
+        let usual = usual[0].display();
+        Err(match forbidden {
+            Some(root) if root.ends_with("kernel/tracing") => forbidden_error(&root),
+            _ => Diagnostic::new("tracepoints need tracefs, which is not mounted")
+                .hint(format!("run as root, or mount it: sudo mount -t tracefs -o mode=755 nodev {usual}")),
+        })
+    }
+
+    pub(super) fn file(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn systems(&self) -> Vec<String> {
+        subfolders(&self.file("events")).unwrap_or_default()
+    }
+
+    pub fn events(&self, system: &str) -> Vec<String> {
+        subfolders(&self.file("events").join(system)).unwrap_or_default()
+    }
+
+    /// Every `system:event`.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let within =
+            |system: String| self.events(&system).into_iter().map(move |event| format!("{system}:{event}"));
+        self.systems().into_iter().flat_map(within)
+    }
+
+    pub fn id(&self, system: &str, event: &str) -> Result<Option<u64>> {
+        let path = self.file(&format!("events/{system}/{event}/id"));
+        match text(&path) {
+            Ok(id) => Ok(id.parse().ok()),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(forbidden_error(&self.root)),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+                ) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(unreadable(&path, &error)),
+        }
+    }
+}
+
+fn forbidden_error(root: &Path) -> Diagnostic {
+    let root = root.display();
+    Diagnostic::new(format!("this user may not read tracefs ({root}), which tracepoints need")).hint(format!(
+        "run as root, or open it to your group: sudo mount -o remount,mode=750,gid=$(id -g) {root}"
+    ))
+}
+
+/// A mount that is attached nowhere and vanishes with its descriptor.
+fn mount_privately() -> rustix::io::Result<OwnedFd> {
+    let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    fsconfig_create(&context)?;
+    fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())
+}

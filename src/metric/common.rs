@@ -1,0 +1,147 @@
+//! The metrics that need no table: the `#` comments of a plain run. Their names and units are
+//! perf's, because scripts match them.
+
+use crate::tables::{GroupConstraint, MetricDef, ScaleUnit};
+
+/// `numerator / denominator`, shown times `scale`.
+pub struct Ratio {
+    pub name: &'static str,
+    /// `None` for the clock.
+    pub numerator: Option<&'static str>,
+    pub denominator: Per,
+    pub scale: f64,
+    pub unit: Option<&'static str>,
+    pub concern: Option<Concern>,
+    /// How many `-d` bring it into the default set.
+    pub detail: u8,
+    description: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Per {
+    Event(&'static str),
+    /// `task-clock`, or `cpu-clock` when CPUs are watched.
+    ClockNanosecond,
+    ElapsedNanosecond,
+}
+
+/// The unscaled values that deserve a look.
+#[derive(Clone, Copy)]
+pub enum Concern {
+    Above(f64),
+    Below(f64),
+}
+
+const fn rate(
+    name: &'static str,
+    event: &'static str,
+    scale: f64,
+    unit: &'static str,
+    description: &'static str,
+) -> Ratio {
+    Ratio {
+        name,
+        numerator: Some(event),
+        denominator: Per::ClockNanosecond,
+        scale,
+        unit: Some(unit),
+        concern: None,
+        detail: 0,
+        description,
+    }
+}
+
+const fn miss_rate(
+    name: &'static str,
+    misses: &'static str,
+    tries: &'static str,
+    detail: u8,
+    description: &'static str,
+) -> Ratio {
+    Ratio {
+        denominator: Per::Event(tries),
+        concern: Some(Concern::Above(0.05)),
+        detail,
+        ..rate(name, misses, 100.0, "%", description)
+    }
+}
+
+const fn idle(name: &'static str, stalls: &'static str, limit: f64, description: &'static str) -> Ratio {
+    Ratio {
+        denominator: Per::Event("cycles"),
+        unit: None,
+        concern: Some(Concern::Above(limit)),
+        ..rate(name, stalls, 1.0, "", description)
+    }
+}
+
+#[rustfmt::skip]
+pub const RATIOS: [Ratio; 16] = [
+    Ratio { numerator: None, denominator: Per::ElapsedNanosecond, ..rate("CPUs_utilized", "", 1.0, "CPUs", "CPUs in use, on average") },
+    rate("cs_per_second", "context-switches", 1e9, "cs/sec", "Context switches in a second of CPU time"),
+    rate("migrations_per_second", "cpu-migrations", 1e9, "migrations/sec", "Moves to another CPU in a second of CPU time"),
+    rate("page_faults_per_second", "page-faults", 1e9, "faults/sec", "Page faults in a second of CPU time"),
+    rate("cycles_frequency", "cycles", 1.0, "GHz", "The clock rate while running"),
+    Ratio {
+        denominator: Per::Event("cycles"), concern: Some(Concern::Below(1.0)),
+        ..rate("insn_per_cycle", "instructions", 1.0, "instructions", "Instructions completed in a cycle")
+    },
+    rate("branch_frequency", "branches", 1e3, "M/sec", "Millions of branches in a second of CPU time"),
+    miss_rate("branch_miss_rate", "branch-misses", "branches", 0, "Branches that were predicted wrongly"),
+    idle("frontend_cycles_idle", "stalled-cycles-frontend", 0.1, "The share of cycles with no instruction to issue"),
+    idle("backend_cycles_idle", "stalled-cycles-backend", 0.2, "The share of cycles spent waiting for execution or data"),
+    miss_rate("l1d_miss_rate", "L1-dcache-load-misses", "L1-dcache-loads", 1, "Loads that missed the level 1 data cache"),
+    miss_rate("llc_miss_rate", "LLC-load-misses", "LLC-loads", 1, "Loads from the last cache level that missed it"),
+    miss_rate("l1i_miss_rate", "L1-icache-load-misses", "L1-icache-loads", 2, "Fetches that missed the level 1 instruction cache"),
+    miss_rate("dtlb_miss_rate", "dTLB-load-misses", "dTLB-loads", 2, "Loads that missed the data TLB"),
+    miss_rate("itlb_miss_rate", "iTLB-load-misses", "iTLB-loads", 2, "Fetches that missed the instruction TLB"),
+    miss_rate("l1_prefetch_miss_rate", "L1-dcache-prefetch-misses", "L1-dcache-prefetches", 3, "Prefetches that missed the level 1 data cache"),
+];
+
+/// The comment on an event that has no better one.
+pub const EVENT_RATE: Ratio = rate("event_rate", "", 1e9, "/sec", "Events in a second of CPU time");
+
+const CLOCK: &str = r"(cpu\-clock if #target_cpu else task\-clock)";
+
+impl Ratio {
+    fn definition(&self) -> MetricDef {
+        let escaped = |event: &str| event.replace('-', r"\-");
+        let denominator = match self.denominator {
+            Per::Event(event) => escaped(event),
+            Per::ClockNanosecond => CLOCK.to_owned(),
+            Per::ElapsedNanosecond => "(duration_time * 1e9)".to_owned(),
+        };
+        MetricDef {
+            name: self.name.to_owned(),
+            formula: format!("{} / {denominator}", self.numerator.map_or(CLOCK.to_owned(), escaped)),
+            threshold: self.concern.map(|concern| match concern {
+                Concern::Above(limit) => format!("{} > {limit}", self.name),
+                Concern::Below(limit) => format!("{} < {limit}", self.name),
+            }),
+            scale_unit: self.unit.map(|unit| ScaleUnit { scale: self.scale, unit: unit.to_owned() }),
+            groups: vec![if self.detail == 0 {
+                "Default".to_owned()
+            } else {
+                format!("Default{}", self.detail + 1)
+            }],
+            constraint: matches!(self.denominator, Per::ClockNanosecond).then_some(GroupConstraint::Always),
+            description: self.description.to_owned(),
+            ..MetricDef::default()
+        }
+    }
+}
+
+pub fn definitions() -> Vec<MetricDef> {
+    let [front, back] = [r"stalled\-cycles\-frontend", r"stalled\-cycles\-backend"];
+    let stalls = MetricDef {
+        name: "stalled_cycles_per_instruction".to_owned(),
+        formula: format!(
+            "((max({front}, {back}) if has_event({back}) else {front}) if has_event({front}) else {back}) / instructions"
+        ),
+        groups: vec!["Default".to_owned()],
+        description: "Stalled cycles for each instruction, at the end of the pipeline that stalls more"
+            .to_owned(),
+        ..MetricDef::default()
+    };
+    RATIOS.iter().map(Ratio::definition).chain([stalls]).collect()
+}

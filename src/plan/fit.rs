@@ -1,0 +1,156 @@
+//! Connects events to the counter model in `pack`, with the kernel having the last word on how
+//! many counters there are.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::{Group, Placement, Plan};
+use crate::attr::{Attr, PmuType};
+use crate::cpus::Cpu;
+use crate::machine::Reach;
+use crate::pack::{Code, Demand, EventFacts, Hardware, PmuFacts, Turn, Vendor};
+use crate::resolve::{Event, Generic, Resolver};
+use crate::sample::EventId;
+
+pub const WATCHDOG_ADVICE: &str = "the NMI watchdog holds a counter; free it with `sudo sysctl kernel.nmi_watchdog=0`, and set it back to 1 afterwards";
+
+/// Every PMU can count this many events at once.
+const SURELY_FITS: usize = 1;
+
+pub trait Trial {
+    /// How many copies of `attr` the kernel accepts in one group; `None` if it will not say.
+    fn counters(&self, attr: &Attr, cpu: Option<Cpu>) -> Option<u8>;
+}
+
+pub struct Fit<'a> {
+    resolver: &'a Resolver<'a>,
+    trial: Option<&'a dyn Trial>,
+    /// By PMU family: boxes of one kind are alike.
+    models: RefCell<HashMap<String, Option<Hardware>>>,
+}
+
+impl<'a> Fit<'a> {
+    pub fn new(resolver: &'a Resolver, trial: Option<&'a dyn Trial>) -> Self {
+        Self { resolver, trial, models: RefCell::default() }
+    }
+
+    /// The model of the PMU that `events` share; `None` if it counts any number at once.
+    pub fn hardware(&self, events: &[&Event]) -> Option<Hardware> {
+        let pmu = &events.first()?.pmu;
+        if events[0].tool().is_some()
+            || super::listed::joins_any_group(events[0])
+            || self.resolver.machine.pmu(&pmu.name).is_none()
+        {
+            return None;
+        }
+        let key = if pmu.is_core() { pmu.name.clone() } else { pmu.family() };
+        self.models.borrow_mut().entry(key).or_insert_with(|| self.model(events)).clone()
+    }
+
+    fn model(&self, events: &[&Event]) -> Option<Hardware> {
+        let (machine, pmu) = (self.resolver.machine, &events[0].pmu);
+        let stated = Hardware::of(&PmuFacts {
+            name: &pmu.name,
+            is_core: pmu.is_core(),
+            vendor: Vendor::of(&machine.cpuid()),
+            counters: self
+                .resolver
+                .tables()
+                .ok()
+                .and_then(|tables| tables.counters(&pmu.name, pmu.is_core())),
+            smt_on: machine.smt_on(),
+            watchdog: machine.watchdog_on(),
+            has_slots: pmu.has_alias("slots"),
+        })?;
+        Some(match self.tried_counters(&stated, events) {
+            Some(found) if stated.is_guess() || found < stated.general_counters() => stated.limited_to(found),
+            _ => stated,
+        })
+    }
+
+    /// Tries copies of an event that any general counter takes, and no fixed one.
+    fn tried_counters(&self, stated: &Hardware, events: &[&Event]) -> Option<u8> {
+        let (trial, pmu) = (self.trial?, &events[0].pmu);
+        if let Reach::Shared(mask) = pmu.reach().ok()? {
+            let takes_any = |event: &&&Event| {
+                stated.place(&vec![demand(stated, event); stated.general_counters().max(1).into()]).is_ok()
+            };
+            let unconstrained = events
+                .iter()
+                .filter(|event| event.definition.is_some() || !stated.is_guess())
+                .find(takes_any)?;
+            return trial.counters(&unconstrained.attr, mask.first());
+        }
+        let mut branch_misses = Generic::Hardware(5).attr().user_only();
+        if self.resolver.machine.is_hybrid() {
+            branch_misses.config[0] |= u64::from(pmu.kind.0) << 32;
+        }
+        trial.counters(&branch_misses, None)
+    }
+
+    /// The members of `group` that compete for counters.
+    pub fn competitors(plan: &Plan, group: &Group) -> Vec<EventId> {
+        group.members.iter().copied().filter(|&id| !super::listed::joins_any_group(plan.event(id))).collect()
+    }
+
+    /// The model of `group`'s PMU and what the group asks of it.
+    pub fn turn(&self, plan: &Plan, group: &Group) -> Option<(Hardware, Turn)> {
+        let events = Vec::from_iter(Self::competitors(plan, group).into_iter().map(|id| plan.event(id)));
+        let hardware = self.hardware(&events)?;
+        let demands = events.iter().map(|event| demand(&hardware, event)).collect();
+        Some((hardware, Turn { demands, pinned: plan.event(group.members[0]).attr.pinned }))
+    }
+
+    /// Why a group that the user typed will not count, if it will not.
+    pub(super) fn objection(&self, plan: &Plan, group: &Group) -> Option<String> {
+        let competitors = Self::competitors(plan, group);
+        if competitors.len() <= SURELY_FITS {
+            return None;
+        }
+        let (hardware, turn) = self.turn(plan, group).filter(|(hardware, _)| !hardware.is_guess())?;
+        let misfit = hardware.place(&turn.demands).err()?;
+        let name = &plan.events[competitors[misfit.member].0].name;
+        match (misfit.only_beside_watchdog(), group.weak) {
+            (true, _) => {
+                Some(format!("the group of {name} will open and never run: {misfit}\n{WATCHDOG_ADVICE}"))
+            }
+            (false, false) => Some(format!(
+                "{name} does not fit its group: {misfit}\nsplit the group, or let it fall apart with {{…}}:W"
+            )),
+            (false, true) => None,
+        }
+    }
+
+    /// For each group, the share of the time that it can expect on its PMU.
+    pub fn shares(&self, plan: &Plan) -> Vec<f64> {
+        let mut rivals: HashMap<(&str, &Placement), Vec<(usize, Hardware, Turn)>> = HashMap::new();
+        for (index, group) in plan.groups.iter().enumerate() {
+            if let Some((hardware, turn)) = self.turn(plan, group) {
+                let pmu = &plan.event(Self::competitors(plan, group)[0]).pmu.name;
+                rivals.entry((pmu, &group.placement)).or_default().push((index, hardware, turn));
+            }
+        }
+        let mut shares = vec![1.0; plan.groups.len()];
+        for rivals in rivals.into_values() {
+            let hardware = rivals[0].1.clone();
+            let (indexes, turns): (Vec<_>, Vec<_>) =
+                rivals.into_iter().map(|(index, _, turn)| (index, turn)).unzip();
+            indexes.into_iter().zip(hardware.shares(&turns)).for_each(|(index, share)| shares[index] = share);
+        }
+        shares
+    }
+}
+
+pub(super) fn demand(hardware: &Hardware, event: &Event) -> Demand {
+    let definition = event.definition.as_deref();
+    hardware.demand(&EventFacts {
+        code: match event.attr.kind {
+            PmuType::HARDWARE => Code::Generic(event.attr.config[0] & u64::from(u32::MAX)),
+            PmuType::CACHE => Code::Cache,
+            _ => Code::Native(event.attr.config[0]),
+        },
+        config1: event.attr.config[1],
+        allowed: definition.and_then(|definition| definition.counters),
+        shared_register: definition.and_then(|definition| definition.shared_register),
+    })
+}

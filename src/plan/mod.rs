@@ -1,0 +1,109 @@
+//! What we intend to open: which events, in which groups, where. `explain` prints a plan and
+//! `counters` opens it, so the two cannot disagree. A plan is never edited once built.
+
+mod comments;
+mod draft;
+mod fit;
+mod listed;
+mod packed;
+mod per_metric;
+mod placement;
+mod wishes;
+
+pub use fit::{Fit, Trial, WATCHDOG_ADVICE};
+pub use wishes::{CgroupChoice, Grouping, Mode, Pick, Target, Wishes};
+
+use crate::cpus::CpuSet;
+use crate::diag::{Diagnostic, Result};
+use crate::metric;
+use crate::resolve::{Event, Resolver};
+use crate::sample::{EventId, Merging, Metric, Note, Series};
+use draft::Draft;
+
+const MOST_EVENTS: usize = 100_000;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub target: Target,
+    pub events: Vec<Planned>,
+    pub groups: Vec<Group>,
+    pub series: Vec<Series>,
+    pub metrics: Vec<Metric>,
+    /// Every group is opened once in each of these cgroups.
+    pub each_cgroup: Option<CgroupChoice>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub event: Event,
+    /// The name, spec and merging of the request that it came from.
+    pub name: String,
+    pub typed: String,
+    pub merging: Merging,
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// The leader first.
+    pub members: Vec<EventId>,
+    pub placement: Placement,
+    pub cgroup: Option<String>,
+    /// If the kernel will not take it whole, its members are opened apart.
+    pub weak: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Placement {
+    /// With the target's threads, wherever they run.
+    Task,
+    /// With the target's threads, while they run on these CPUs.
+    TaskOn(CpuSet),
+    /// Whatever runs on these CPUs.
+    Cpus(CpuSet),
+}
+
+impl Placement {
+    pub fn cpus(&self) -> Option<&CpuSet> {
+        match self {
+            Self::Task => None,
+            Self::TaskOn(cpus) | Self::Cpus(cpus) => Some(cpus),
+        }
+    }
+}
+
+impl Plan {
+    pub fn event(&self, id: EventId) -> &Event {
+        &self.events[id.0].event
+    }
+
+    /// `trial` lets the kernel correct what the tables say of the counters; `explain` has none.
+    pub fn new(wishes: &Wishes, resolver: &Resolver, trial: Option<&dyn Trial>) -> Result<Self> {
+        let cpus = wishes.target.cpus(resolver.machine)?;
+        let listed = listed::resolve(&wishes.picks, resolver)?;
+        let formulas = metric::compile(resolver, &wishes.metrics, cpus.as_ref(), wishes.thresholds)?;
+        let defaults = comments::default_events(wishes, resolver, cpus.is_some());
+        let mut requests =
+            Vec::from_iter(listed.iter().flat_map(|entry| &entry.members).map(|member| &member.request));
+        requests.extend(&defaults.requests);
+        requests.extend(
+            formulas.list.iter().flat_map(|formula| formula.operands()).map(|id| &formulas.operands[id.0]),
+        );
+        let target = placement::implied_target(&wishes.target, &requests);
+        let mut draft = Draft::new(wishes, resolver, target, Fit::new(resolver, trial))?;
+        draft.add_listed(listed)?;
+        let commented = draft.plan.series.len() + defaults.requests.len();
+        draft.add_packed(defaults, formulas)?;
+        if draft.plan.events.len() > MOST_EVENTS {
+            return Err(too_many_events());
+        }
+        if wishes.comments {
+            comments::add(&mut draft.plan, commented);
+        }
+        draft.finish()
+    }
+}
+
+fn too_many_events() -> Diagnostic {
+    Diagnostic::new(format!("the specs expand to more than {MOST_EVENTS} events"))
+}

@@ -1,0 +1,46 @@
+//! Which PMUs a name in front of `/…/` stands for.
+
+use crate::text::Glob;
+
+/// The ways in which a typed name can match, in the order in which they are tried.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Match {
+    /// The whole name as a glob, or the name plus an instance number.
+    Instances,
+    Prefix,
+}
+
+pub struct PmuPattern<'a> {
+    stem: &'a str,
+    glob: Option<Glob>,
+}
+
+fn without_uncore(name: &str) -> &str {
+    name.strip_prefix("uncore_").unwrap_or(name)
+}
+
+/// An optional `_`, then decimal digits or at least three hexadecimal ones.
+fn is_instance_suffix(suffix: &str) -> bool {
+    let number = suffix.strip_prefix('_').unwrap_or(suffix);
+    number.bytes().all(|b| b.is_ascii_digit())
+        || (number.len() >= 3 && number.bytes().all(|b| b.is_ascii_hexdigit()))
+}
+
+impl<'a> PmuPattern<'a> {
+    pub fn new(typed: &'a str, how: Match) -> Self {
+        let stem = without_uncore(typed);
+        let glob = match how {
+            Match::Prefix => Some(Glob::new(&format!("{stem}*"))),
+            Match::Instances => Glob::is_pattern(stem).then(|| Glob::new(stem)),
+        };
+        Self { stem, glob }
+    }
+
+    pub fn matches(&self, pmu_name: &str) -> bool {
+        let name = without_uncore(pmu_name);
+        match &self.glob {
+            Some(glob) => glob.matches(name) || glob.matches(pmu_name),
+            None => name.strip_prefix(self.stem).is_some_and(is_instance_suffix),
+        }
+    }
+}

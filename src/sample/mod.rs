@@ -1,0 +1,180 @@
+//! The one stream that every consumer reads: a manifest, snapshots of raw cumulative readings, and
+//! an outcome, once for each run. It comes from live counters or from a recording.
+//!
+//! Recordings hold these types under their field names, so a rename needs a `serde(rename)`; the
+//! fixture of each released version fails otherwise.
+
+mod manifest;
+pub mod recording;
+
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+pub use manifest::*;
+use serde::{Deserialize, Serialize};
+
+use crate::diag::Result;
+
+/// A slot's totals since the run began. None but a gauge's value ever falls.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reading {
+    pub value: u64,
+    /// Nanoseconds for which it should have counted.
+    pub enabled: u64,
+    /// Nanoseconds for which it had a counter.
+    pub running: u64,
+    /// Sweeps that found that it had missed something.
+    pub gaps: u32,
+    /// Sweeps that found that it had been switched off since the one before.
+    pub pauses: u32,
+}
+
+impl Reading {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            value: self.value.saturating_sub(earlier.value),
+            enabled: self.enabled.saturating_sub(earlier.enabled),
+            running: self.running.saturating_sub(earlier.running),
+            gaps: self.gaps.saturating_sub(earlier.gaps),
+            pauses: self.pauses.saturating_sub(earlier.pauses),
+        }
+    }
+}
+
+/// One sweep over all counters. The run begins with every figure at zero.
+#[derive(Debug, Default, PartialEq)]
+pub struct Snapshot {
+    pub occasion: Occasion,
+    /// From the run's beginning to the sweep's.
+    pub time: Duration,
+    /// For how much of that time counting was on.
+    pub counting: Duration,
+    /// In the order of the manifest's slots.
+    pub readings: Vec<Reading>,
+}
+
+impl Snapshot {
+    /// Becomes a copy of `other` without allocating.
+    pub fn copy_from(&mut self, other: &Self) {
+        (self.occasion, self.time, self.counting) = (other.occasion, other.time, other.counting);
+        self.readings.clone_from(&other.readings);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    /// The end of an interval or of the run.
+    #[default]
+    Tick,
+    /// A look between ticks, from which multiplexed counts get their error bars.
+    Slice,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub elapsed: Duration,
+    /// `None` if there was no command.
+    pub exit: Option<Exit>,
+    /// The signal that asked evstat to stop.
+    pub interrupt: Option<i32>,
+    pub timed_out: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exit {
+    pub status: Status,
+    pub user: Duration,
+    pub system: Duration,
+    pub peak_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Code(u8),
+    Signal(i32),
+}
+
+impl Status {
+    pub const SUCCESS: Self = Self::Code(0);
+
+    /// As a shell reports it.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => (signal as u8).wrapping_add(128),
+        }
+    }
+}
+
+/// Something that the reader of the numbers should know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub text: String,
+    /// Other notes follow the report, because scripts search it for the first mention of an event.
+    pub urgent: bool,
+}
+
+impl Note {
+    pub fn new(text: impl ToString) -> Self {
+        Self { text: text.to_string(), urgent: false }
+    }
+
+    pub fn urgent(text: impl ToString) -> Self {
+        Self { text: text.to_string(), urgent: true }
+    }
+}
+
+/// A consumer of the stream.
+pub trait Sink {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()>;
+    /// CPUs or cgroups have come or gone.
+    fn revise(&mut self, manifest: &Manifest) -> Result<()>;
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()>;
+    fn note(&mut self, note: &Note) -> Result<()>;
+    fn end(&mut self, outcome: &Outcome) -> Result<()>;
+
+    /// A descriptor on which an interactive consumer gets its input.
+    fn input(&self) -> Option<RawFd> {
+        None
+    }
+
+    /// Its input is ready, or the terminal changed size. Breaking ends the run.
+    fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
+        Ok(std::ops::ControlFlow::Continue(()))
+    }
+}
+
+/// Passes the stream to two consumers, the first one first.
+pub struct Tee<'a>(pub &'a mut dyn Sink, pub &'a mut dyn Sink);
+
+impl Sink for Tee<'_> {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.0.begin(manifest).and_then(|()| self.1.begin(manifest))
+    }
+
+    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+        self.0.revise(manifest).and_then(|()| self.1.revise(manifest))
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.0.snapshot(snapshot).and_then(|()| self.1.snapshot(snapshot))
+    }
+
+    fn note(&mut self, note: &Note) -> Result<()> {
+        self.0.note(note).and_then(|()| self.1.note(note))
+    }
+
+    fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        self.0.end(outcome).and_then(|()| self.1.end(outcome))
+    }
+
+    fn input(&self) -> Option<RawFd> {
+        self.0.input().or(self.1.input())
+    }
+
+    fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
+        if self.0.input().is_some() { self.0.attend() } else { self.1.attend() }
+    }
+}

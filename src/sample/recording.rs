@@ -1,0 +1,221 @@
+//! The stream as a file: a version line, then one JSON value a line. A line is written whole and
+//! never revisited, so a recording that was cut off is intact up to its last line end.
+
+use std::borrow::Cow;
+use std::io::{BufRead, Read, Write};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EventId, Manifest, Note, Occasion, Outcome, Reading, Sink, Snapshot};
+use crate::diag::{Diagnostic, Result};
+
+const SIGNATURE: &str = "evstat recording ";
+const VERSION: u32 = 1;
+const PERF_SIGNATURES: [&[u8]; 2] = [b"PERFILE2", b"2ELIFREP"];
+const LONGEST_LINE: u64 = 128 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line<'a> {
+    Begin(Cow<'a, Manifest>),
+    Revise(Cow<'a, Manifest>),
+    Snapshot { occasion: Occasion, time: u64, counting: u64, readings: Vec<StoredReading> },
+    Note(Cow<'a, Note>),
+    End(Outcome),
+}
+
+/// Value, enabled, running, gaps and pauses.
+#[derive(Serialize, Deserialize)]
+struct StoredReading(u64, u64, u64, u32, u32);
+
+pub struct Recorder<W> {
+    file: W,
+    name: String,
+}
+
+impl<W: Write> Recorder<W> {
+    pub fn new(file: W, name: String) -> Result<Self> {
+        let mut recorder = Self { file, name };
+        recorder.write_line(format!("{SIGNATURE}{VERSION}").into_bytes())?;
+        Ok(recorder)
+    }
+
+    fn write(&mut self, line: &Line) -> Result<()> {
+        self.write_line(serde_json::to_vec(line).map_err(|error| Diagnostic::new(error.to_string()))?)
+    }
+
+    fn write_line(&mut self, mut bytes: Vec<u8>) -> Result<()> {
+        bytes.push(b'\n');
+        self.file.write_all(&bytes).map_err(|error| Diagnostic::failed_write(&self.name, &error))
+    }
+}
+
+impl<W: Write> Sink for Recorder<W> {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.write(&Line::Begin(Cow::Borrowed(manifest)))
+    }
+
+    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+        self.write(&Line::Revise(Cow::Borrowed(manifest)))
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let stored = |r: &Reading| StoredReading(r.value, r.enabled, r.running, r.gaps, r.pauses);
+        self.write(&Line::Snapshot {
+            occasion: snapshot.occasion,
+            time: snapshot.time.as_nanos() as u64,
+            counting: snapshot.counting.as_nanos() as u64,
+            readings: snapshot.readings.iter().map(stored).collect(),
+        })
+    }
+
+    fn note(&mut self, note: &Note) -> Result<()> {
+        self.write(&Line::Note(Cow::Borrowed(note)))
+    }
+
+    fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        self.write(&Line::End(*outcome))
+    }
+}
+
+/// A run whose end has not been read yet.
+struct OpenRun {
+    manifest: Manifest,
+    /// The stream begins at the first snapshot, so that a run without one is not reported as empty.
+    announced: bool,
+    last_tick: Option<Duration>,
+}
+
+/// Sends a recording to `sink`, as the live run did. `name` is for messages.
+pub fn replay(mut file: impl BufRead, name: &str, sink: &mut dyn Sink) -> Result<()> {
+    let fault = |cause: String| Diagnostic::new(cause).context(name);
+    check_signature(&mut file).map_err(|error| error.context(name))?;
+    let (mut run, mut whole_runs, mut bytes) = (None, 0, Vec::new());
+    for number in 2_u64.. {
+        bytes.clear();
+        (&mut file)
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut bytes)
+            .map_err(|error| fault(error.to_string()))?;
+        if bytes.len() as u64 == LONGEST_LINE {
+            return Err(fault(format!("line {number} is longer than {} MiB", LONGEST_LINE >> 20)));
+        }
+        let line = match serde_json::from_slice::<Line>(&bytes) {
+            Ok(line) => line,
+            Err(_) if !bytes.ends_with(b"\n") => break,
+            Err(_) if bytes.trim_ascii().is_empty() => continue,
+            Err(error) => return Err(fault(format!("line {number} is damaged: {error}"))),
+        };
+        if !follows(&line, run.as_ref()) {
+            return Err(fault(format!("line {number} is damaged: it does not fit the lines before it")));
+        }
+        whole_runs += usize::from(matches!(line, Line::End(_)));
+        deliver(line, &mut run, sink)?;
+    }
+    let cut_off = |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
+    match run.map(|run| run.last_tick) {
+        Some(Some(elapsed)) => {
+            sink.note(&cut_off(format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64())))?;
+            sink.end(&Outcome { elapsed, ..Outcome::default() })
+        }
+        _ if whole_runs == 0 => Err(fault("it was cut off before its first counts".to_owned())),
+        None if bytes.is_empty() => Ok(()),
+        _ => sink.note(&cut_off("its last whole run".to_owned())),
+    }
+}
+
+fn check_signature(file: &mut impl BufRead) -> Result<()> {
+    let mut first = Vec::new();
+    file.take(64).read_until(b'\n', &mut first).map_err(|error| Diagnostic::new(error.to_string()))?;
+    if PERF_SIGNATURES.iter().any(|signature| first.starts_with(signature)) {
+        return Err(Diagnostic::new("this is a perf.data file, which evstat does not read")
+            .hint("open it with perf, or record again with `evstat stat record`"));
+    }
+    let first = String::from_utf8_lossy(&first);
+    match first.trim().strip_prefix(SIGNATURE).and_then(|version| version.parse::<u32>().ok()) {
+        Some(VERSION) => Ok(()),
+        Some(other) => {
+            Err(Diagnostic::new(format!("its format is version {other}, and this evstat reads {VERSION}"))
+                .hint("use a newer evstat"))
+        }
+        None => Err(Diagnostic::new("this is not a recording made by `evstat stat record`")),
+    }
+}
+
+fn deliver(line: Line, run: &mut Option<OpenRun>, sink: &mut dyn Sink) -> Result<()> {
+    match (line, run.as_mut()) {
+        (Line::Note(note), _) => sink.note(&note)?,
+        (Line::Begin(manifest), _) => {
+            *run = Some(OpenRun { manifest: manifest.into_owned(), announced: false, last_tick: None });
+        }
+        (Line::Revise(manifest), Some(run)) => {
+            run.manifest = manifest.into_owned();
+            if run.announced {
+                sink.revise(&run.manifest)?;
+            }
+        }
+        (Line::Snapshot { occasion, time, counting, readings }, Some(run)) => {
+            if !std::mem::replace(&mut run.announced, true) {
+                sink.begin(&run.manifest)?;
+            }
+            let [time, counting] = [time, counting].map(Duration::from_nanos);
+            let reading = |StoredReading(value, enabled, running, gaps, pauses)| Reading {
+                value,
+                enabled,
+                running,
+                gaps,
+                pauses,
+            };
+            sink.snapshot(&Snapshot {
+                occasion,
+                time,
+                counting,
+                readings: readings.into_iter().map(reading).collect(),
+            })?;
+            run.last_tick = (occasion == Occasion::Tick).then_some(time).or(run.last_tick);
+        }
+        (Line::End(outcome), _) => {
+            *run = None;
+            sink.end(&outcome)?;
+        }
+        (_, None) => {}
+    }
+    Ok(())
+}
+
+/// Whether `line` can come next. Consumers index with what a line holds, so it is checked here.
+fn follows(line: &Line, run: Option<&OpenRun>) -> bool {
+    match (line, run) {
+        (Line::Note(_), _) => true,
+        (Line::Begin(manifest), None) => is_consistent(manifest),
+        (Line::Revise(manifest), Some(run)) => {
+            is_consistent(manifest) && manifest.slots.len() >= run.manifest.slots.len()
+        }
+        (Line::Snapshot { readings, .. }, Some(run)) => readings.len() == run.manifest.slots.len(),
+        (Line::End(_), Some(run)) => run.last_tick.is_some(),
+        _ => false,
+    }
+}
+
+fn is_consistent(manifest: &Manifest) -> bool {
+    let exists = |event: &EventId| event.0 < manifest.events.len();
+    let series = manifest
+        .series
+        .iter()
+        .all(|series| !series.parts.is_empty() && series.parts.iter().all(|part| exists(&part.event)));
+    let slots = manifest
+        .slots
+        .iter()
+        .all(|slot| exists(&slot.event) && slot.cgroup.is_none_or(|id| id.0 < manifest.cgroups.len()));
+    let metrics = manifest.metrics.iter().all(|metric| {
+        metric.anchor.0 < manifest.series.len()
+            && metric.inputs.iter().flatten().all(exists)
+            && metric
+                .threshold
+                .iter()
+                .chain([&metric.formula])
+                .all(|program| program.is_sound(metric.inputs.len()))
+    });
+    series && slots && metrics
+}
