@@ -46,6 +46,36 @@ impl Attr {
         Self { kind, config: [config, 0, 0, 0, 0], ..Self::default() }
     }
 
+    /// Its numbers under the kernel's names; of those that are zero, only `config`.
+    pub fn words(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let mut names = CONFIG_WORDS;
+        if self.kind == PmuType::BREAKPOINT {
+            (names[1], names[2]) = ("bp_addr", "bp_len");
+        }
+        let others = [("bp_type", self.breakpoint_access.into()), ("precise_ip", self.precision.into())];
+        names
+            .into_iter()
+            .zip(self.config)
+            .chain(others)
+            .filter(|&(name, value)| value != 0 || name == "config")
+    }
+
+    /// The kernel's names of the flags that are set.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
+        let flags = [
+            ("exclude_user", self.exclude.user),
+            ("exclude_kernel", self.exclude.kernel),
+            ("exclude_hv", self.exclude.hypervisor),
+            ("exclude_idle", self.exclude.idle),
+            ("exclude_host", self.exclude.host),
+            ("exclude_guest", self.exclude.guest),
+            ("pinned", self.pinned),
+            ("exclusive", self.exclusive),
+            ("inherit", self.inherit),
+        ];
+        flags.into_iter().filter_map(|(name, set)| set.then_some(name))
+    }
+
     /// The same event, restricted to user mode.
     pub fn user_only(self) -> Self {
         Self { exclude: Exclude { kernel: true, hypervisor: true, ..self.exclude }, ..self }

@@ -27,6 +27,8 @@ pub struct Diagnostic {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Other,
+    /// The options make no sense.
+    Usage,
     /// Whoever read our output has gone.
     ClosedPipe,
     CommandMissing,

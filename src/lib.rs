@@ -1,24 +1,30 @@
 //! A Linux event counter that takes `perf stat`'s event specs, flags and output formats.
 
 mod attr;
+mod cli;
+mod counters;
 mod cpus;
 mod diag;
 mod expr;
+mod kernel;
 mod machine;
 mod metric;
 mod pack;
 mod plan;
+mod render;
 mod resolve;
+mod run;
 mod sample;
 mod spec;
 mod stats;
 mod syntax;
 mod tables;
+mod tally;
 #[cfg(test)]
 mod testing;
 mod text;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+    cli::main()
 }

@@ -4,11 +4,22 @@ use std::borrow::Cow;
 
 /// `text` with its control characters spelled out, as in `\n` and `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) || !text.contains(char::is_control) {
         return Cow::Borrowed(text);
     }
     let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     Cow::Owned(text.chars().map(spell).collect())
+}
+
+/// The first few of `names`, each once, for a message.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 6;
+    let mut seen = std::collections::HashSet::new();
+    let names = Vec::from_iter(names.into_iter().filter(|name| seen.insert(*name)));
+    match names.split_at_checked(SHOWN) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 /// A shell pattern for whole names. Text that is no valid pattern matches itself.

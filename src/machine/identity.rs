@@ -39,6 +39,10 @@ impl Machine {
         self.roots.cpuid.clone().or_else(x86).or_else(arm).or_else(riscv).unwrap_or_default()
     }
 
+    pub fn is_virtual(&self) -> bool {
+        self.cpuinfo("flags").is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))
+    }
+
     /// The rate of x86's time-stamp counter, in hertz.
     pub fn tsc_frequency(&self) -> Option<f64> {
         let advertised =

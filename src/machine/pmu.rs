@@ -71,6 +71,10 @@ impl Pmu {
         Rc::new(Self { name: name.to_owned(), kind, ..Self::default() })
     }
 
+    pub fn is_built_in(&self) -> bool {
+        self.folder.is_none()
+    }
+
     fn path(&self, file: &str) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(file))
     }

@@ -1,6 +1,7 @@
 //! Processes and threads, from procfs.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use super::{Machine, entries, text};
@@ -38,8 +39,22 @@ impl Machine {
         text(&self.proc(format!("{task}/comm"))).ok()
     }
 
-    pub fn task_exists(&self, task: Tid) -> bool {
-        task.0 > 0 && self.proc(task.to_string()).exists()
+    /// Its first thread may have ended before the others.
+    pub fn process_is_alive(&self, process: Tid) -> bool {
+        self.thread_is_alive(process)
+            || self.threads(process).into_iter().any(|thread| self.thread_is_alive(thread))
+    }
+
+    pub fn is_another_users(&self, task: Tid) -> bool {
+        let owner = self.proc(task.to_string()).metadata().map(|folder| folder.uid());
+        owner.is_ok_and(|owner| owner != rustix::process::getuid().as_raw())
+    }
+
+    /// Whether we hold a capability that lifts `perf_event_paranoid`.
+    pub fn has_perfmon(&self) -> bool {
+        const SYS_ADMIN_OR_PERFMON: u64 = 1 << 21 | 1 << 38;
+        let held = self.own_status("CapEff").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        held.is_some_and(|held| held & SYS_ADMIN_OR_PERFMON != 0)
     }
 
     /// The columns of a `stat` file from the state on; the name before it may hold anything.

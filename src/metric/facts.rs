@@ -36,7 +36,9 @@ pub fn literal(machine: &Machine, cpus: Option<&CpuSet>, name: &str) -> Result<f
             cpus.is_some_and(|cpus| cpus == online || whole_cores(cpus)).into()
         }
         _ => {
-            return Err(Diagnostic::new(format!("unknown literal #{name}")).suggest(name, LITERALS.split(' ')));
+            return Err(
+                Diagnostic::new(format!("unknown literal #{name}")).suggest(name, LITERALS.split(' '))
+            );
         }
     })
 }

@@ -144,5 +144,6 @@ fn of_ratio(ratio: &Ratio, numerator: &Counted, denominator: Option<&Counted>) -
         inputs: [numerator].into_iter().chain(denominator).map(|item| item.events.clone()).collect(),
         anchor: numerator.series,
         topdown: None,
+        comment: true,
     }
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::{Group, Placement, Plan};
-use crate::attr::{Attr, PmuType};
+use crate::attr::Attr;
 use crate::cpus::Cpu;
 use crate::machine::Reach;
 use crate::pack::{Code, Demand, EventFacts, Hardware, PmuFacts, Turn, Vendor};
@@ -37,10 +37,7 @@ impl<'a> Fit<'a> {
     /// The model of the PMU that `events` share; `None` if it counts any number at once.
     pub fn hardware(&self, events: &[&Event]) -> Option<Hardware> {
         let pmu = &events.first()?.pmu;
-        if events[0].tool().is_some()
-            || super::listed::joins_any_group(events[0])
-            || self.resolver.machine.pmu(&pmu.name).is_none()
-        {
+        if pmu.is_built_in() || super::listed::joins_any_group(events[0]) {
             return None;
         }
         let key = if pmu.is_core() { pmu.name.clone() } else { pmu.family() };
@@ -144,10 +141,10 @@ impl<'a> Fit<'a> {
 pub(super) fn demand(hardware: &Hardware, event: &Event) -> Demand {
     let definition = event.definition.as_deref();
     hardware.demand(&EventFacts {
-        code: match event.attr.kind {
-            PmuType::HARDWARE => Code::Generic(event.attr.config[0] & u64::from(u32::MAX)),
-            PmuType::CACHE => Code::Cache,
-            _ => Code::Native(event.attr.config[0]),
+        code: match Generic::of(&event.attr) {
+            Some(Generic::Hardware(code)) => Code::Generic(code),
+            Some(_) => Code::Cache,
+            None => Code::Native(event.attr.config[0]),
         },
         config1: event.attr.config[1],
         allowed: definition.and_then(|definition| definition.counters),

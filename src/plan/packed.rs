@@ -325,6 +325,7 @@ impl Draft<'_> {
                 inputs: operands.iter().map(input).collect(),
                 anchor,
                 topdown: formula.topdown,
+                comment: false,
             });
         }
         Ok(())

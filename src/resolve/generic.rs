@@ -79,11 +79,27 @@ const RESULTS: [&[&str]; 2] = [&["refs", "reference", "ops", "access"], &["misse
 impl Generic {
     pub const CPU_CLOCK: Self = Software(0);
     pub const TASK_CLOCK: Self = Software(1);
+    pub const DUMMY: Self = Software(9);
 
     /// In any letter case.
     pub fn named(name: &str) -> Option<Self> {
         let known = NAMED.iter().find(|known| known.names.iter().any(|own| own.eq_ignore_ascii_case(name)));
         known.map(|known| known.event).or_else(|| cache_named(name))
+    }
+
+    /// The generic hardware or cache event that `attr` encodes, if it encodes one.
+    pub fn of(attr: &Attr) -> Option<Self> {
+        let code = attr.config[0] & u64::from(u32::MAX);
+        match attr.kind {
+            PmuType::HARDWARE => Some(Hardware(code)),
+            PmuType::CACHE => Some(Cache(code)),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> Option<String> {
+        let known = NAMED.iter().find(|known| known.event == self).map(|known| known.names[0].to_owned());
+        known.or_else(|| cache_names().find(|name| cache_named(name) == Some(self)))
     }
 
     pub fn is_clock(self) -> bool {

@@ -35,6 +35,8 @@ pub struct Manifest {
     pub started: SystemTime,
     /// With an interval, every tick is reported; without, the only tick is the end.
     pub interval: Option<Duration>,
+    /// It is one of several runs, whose mean is wanted.
+    pub repeated: bool,
     pub series: Vec<Series>,
     pub events: Vec<Event>,
     pub metrics: Vec<Metric>,
@@ -116,6 +118,8 @@ pub struct Metric {
     /// The series on whose row it is printed.
     pub anchor: SeriesId,
     pub topdown: Option<Topdown>,
+    /// Nobody asked for it, so it is left out where it has no value.
+    pub comment: bool,
 }
 
 /// A metric's place in the tree of pipeline bottlenecks.

@@ -78,7 +78,15 @@ pub struct Outcome {
     pub exit: Option<Exit>,
     /// The signal that asked evstat to stop.
     pub interrupt: Option<i32>,
-    pub timed_out: bool,
+    /// evstat ended the run itself, as `--timeout` asks.
+    pub stopped: bool,
+}
+
+impl Outcome {
+    /// The command's, unless it ended because evstat told it to.
+    pub fn status(&self) -> Status {
+        self.exit.filter(|_| !self.stopped).map_or(Status::SUCCESS, |exit| exit.status)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,17 +120,37 @@ impl Status {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Note {
     pub text: String,
-    /// Other notes follow the report, because scripts search it for the first mention of an event.
-    pub urgent: bool,
+    pub kind: NoteKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// Follows the report, because scripts search that for the first mention of an event.
+    Remark,
+    /// Is worth stopping the run for.
+    Urgent,
+    /// perf's own announcement that counting went on or off.
+    Switch,
+    /// Only for someone who is watching a terminal.
+    Status,
 }
 
 impl Note {
     pub fn new(text: impl ToString) -> Self {
-        Self { text: text.to_string(), urgent: false }
+        Self { text: text.to_string(), kind: NoteKind::Remark }
     }
 
     pub fn urgent(text: impl ToString) -> Self {
-        Self { text: text.to_string(), urgent: true }
+        Self { kind: NoteKind::Urgent, ..Self::new(text) }
+    }
+
+    pub fn status(text: impl ToString) -> Self {
+        Self { kind: NoteKind::Status, ..Self::new(text) }
+    }
+
+    pub fn switch(on: bool) -> Self {
+        Self { kind: NoteKind::Switch, ..Self::new(if on { "Events enabled" } else { "Events disabled" }) }
     }
 }
 

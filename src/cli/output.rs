@@ -1,0 +1,141 @@
+//! Where the report and the notes go.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::habits::usage;
+use crate::diag::{Diagnostic, Result};
+use crate::kernel::{inherited_file, local_time};
+use crate::render::Text;
+use crate::sample::{Note, NoteKind};
+
+/// After this many different notes, repeats are no longer recognised; it keeps memory flat.
+const NOTES_REMEMBERED: usize = 1000;
+
+pub struct Output {
+    /// `None` for standard error.
+    file: Option<File>,
+    name: String,
+}
+
+impl Output {
+    /// Opens the destination before anything runs, so that a bad path costs no measurement.
+    pub fn open(path: Option<&Path>, append: bool, descriptor: Option<i32>) -> Result<Self> {
+        let (file, name) = match (path.filter(|path| *path != Path::new("-")), descriptor) {
+            (Some(_), Some(_)) => return Err(usage("-o and --log-fd do not go together")),
+            (Some(path), None) => (
+                File::options().write(true).create(true).append(append).truncate(!append).open(path),
+                path.display().to_string(),
+            ),
+            (None, Some(descriptor)) => (inherited_file(descriptor), format!("descriptor {descriptor}")),
+            (None, None) => return Ok(Self { file: None, name: "standard error".to_owned() }),
+        };
+        Ok(Self { file: Some(file.map_err(|error| Diagnostic::failed_write(&name, &error))?), name })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.file.as_ref().map_or_else(|| io::stderr().is_terminal(), File::is_terminal)
+    }
+
+    pub fn is_a_file_with_content(&self) -> bool {
+        self.file
+            .as_ref()
+            .and_then(|file| file.metadata().ok())
+            .is_some_and(|file| file.is_file() && file.len() > 0)
+    }
+
+    /// The line with which perf starts a file.
+    pub fn write_start(&mut self) -> Result<()> {
+        self.write(format!("# started on {}\n\n", local_time(SystemTime::now())).as_bytes())
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let written = match &self.file {
+            Some(file) => write_patiently(file, bytes),
+            None => write_patiently(io::stderr(), bytes),
+        };
+        written.map_err(|error| Diagnostic::failed_write(&self.name, &error))
+    }
+}
+
+/// A descriptor that we share may have been made non-blocking; a slow reader must still get everything.
+fn write_patiently(mut destination: impl Write + AsFd, mut bytes: &[u8]) -> io::Result<()> {
+    use rustix::event::{PollFd, PollFlags, poll};
+    while !bytes.is_empty() {
+        match destination.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => bytes = &bytes[written..],
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                _ = poll(&mut [PollFd::new(&destination, PollFlags::OUT)], None)
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Writes a command's whole answer to standard output.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout
+        .write_all(bytes)
+        .and_then(|()| stdout.flush())
+        .map_err(|error| Diagnostic::failed_write("standard output", &error))
+}
+
+/// Prints each note once, on standard error, with a `#` that makes parsers skip it.
+pub struct Notes {
+    quiet: bool,
+    seen: HashSet<String>,
+    waiting: Text,
+}
+
+impl Notes {
+    pub fn new(quiet: bool) -> Self {
+        Self { quiet, seen: HashSet::new(), waiting: Text::default() }
+    }
+
+    /// A remark waits for [`Self::flush`].
+    pub fn add(&mut self, note: &Note) {
+        if self.seen.len() == NOTES_REMEMBERED {
+            self.seen.clear();
+        }
+        let mut now = Text::default();
+        match note.kind {
+            _ if self.quiet => {}
+            NoteKind::Switch => _ = now.name(&note.text).push("\n"),
+            NoteKind::Status if !io::stderr().is_terminal() => {}
+            _ if !self.seen.insert(note.text.clone()) => {}
+            NoteKind::Remark => write_note(note, &mut self.waiting),
+            NoteKind::Urgent | NoteKind::Status => write_note(note, &mut now),
+        }
+        emit(&mut now);
+    }
+
+    pub fn flush(&mut self) {
+        emit(&mut self.waiting);
+    }
+}
+
+impl Drop for Notes {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+fn write_note(note: &Note, out: &mut Text) {
+    for (index, line) in note.text.lines().enumerate() {
+        out.push(if index == 0 { "# " } else { "#   " }).name(line.trim_start()).push("\n");
+    }
+}
+
+/// A note that cannot be written has nowhere else to go.
+fn emit(text: &mut Text) {
+    let _ = write_patiently(io::stderr(), text.bytes());
+    text.clear();
+}

@@ -1,0 +1,159 @@
+//! `-e`, `--events-from`, `--filter` and `-G`, whose order on the command line carries meaning.
+
+use std::io::Read;
+use std::path::Path;
+
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+
+use crate::diag::{Diagnostic, Result};
+use crate::plan::Pick;
+use crate::spec;
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// Name, short form, value and help.
+const OPTIONS: [(&str, Option<char>, &str, &str); 4] = [
+    ("event", Some('e'), "SPECS", "Events to count, as in cycles,{a,b}:u,'imc*/cas_count_read/'"),
+    ("events-from", None, "FILE", "Read event specs from a file: one or more a line, with # comments"),
+    ("filter", None, "FILTER", "Count the tracepoints of the -e before it only when this holds"),
+    ("cgroup", Some('G'), "NAMES", "Count the events before it in these cgroups, paired by position"),
+];
+
+/// Each option's name and value, in the order given.
+#[derive(Clone, Debug, Default)]
+pub struct Picks(Vec<(&'static str, String)>);
+
+impl Args for Picks {
+    fn augment_args(command: Command) -> Command {
+        command.args(OPTIONS.map(|(name, short, value, help)| {
+            Arg::new(name).long(name).short(short).value_name(value).help(help).action(ArgAction::Append)
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Picks {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut given = Vec::new();
+        for (name, ..) in OPTIONS {
+            let values = matches.get_many::<String>(name).into_iter().flatten();
+            given.extend(
+                matches
+                    .indices_of(name)
+                    .into_iter()
+                    .flatten()
+                    .zip(values)
+                    .map(|(at, value)| (at, (name, value.clone()))),
+            );
+        }
+        given.sort_by_key(|(at, _)| *at);
+        Ok(Self(given.into_iter().map(|(_, option)| option).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|picks| *self = picks)
+    }
+}
+
+impl Picks {
+    pub fn names_cgroups(&self) -> bool {
+        self.0.iter().any(|(name, _)| *name == "cgroup")
+    }
+
+    pub fn read(&self) -> Result<Vec<Pick>> {
+        let mut picks = Vec::new();
+        for (name, value) in &self.0 {
+            match (*name, picks.last_mut()) {
+                ("event", _) => picks.push(Pick::Events(value.clone())),
+                ("filter", _) => picks.push(Pick::Filter(value.clone())),
+                ("cgroup", Some(Pick::Cgroups(earlier))) => *earlier += &format!(",{value}"),
+                ("cgroup", _) => picks.push(Pick::Cgroups(value.clone())),
+                _ => picks
+                    .push(Pick::Events(read_events(Path::new(value)).map_err(|error| error.context(value))?)),
+            }
+        }
+        Ok(picks)
+    }
+}
+
+fn read_events(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
+    if read.map_err(|error| Diagnostic::new(error.to_string()))? as u64 > LARGEST_FILE {
+        return Err(Diagnostic::new(format!("the file is larger than {LARGEST_FILE} bytes")));
+    }
+    joined(text.trim_start_matches('\u{feff}'))
+}
+
+/// The specs of a file as one list. A group may span lines.
+fn joined(text: &str) -> Result<String> {
+    let (mut specs, mut pending) = (Vec::new(), String::new());
+    for (number, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+        for word in words(line) {
+            let needs_comma = !pending.is_empty()
+                && !pending.ends_with([',', '{', ':'])
+                && !word.starts_with([',', '}', ':']);
+            pending.extend([if needs_comma { "," } else { "" }, word]);
+        }
+        if !pending.is_empty() && pending.matches('{').count() <= pending.matches('}').count() {
+            spec::parse(&pending).map_err(|error| error.context(format_args!("line {}", number + 1)))?;
+            specs.push(std::mem::take(&mut pending).trim_end_matches(',').to_owned());
+        }
+    }
+    specs.extend((!pending.is_empty()).then_some(pending));
+    if specs.is_empty() { Err(Diagnostic::new("the file names no event")) } else { Ok(specs.join(",")) }
+}
+
+/// Splits a line at the white space that is outside quotes and `/…/`, up to any comment.
+fn words(line: &str) -> Vec<&str> {
+    let (mut words, mut start, mut quote, mut in_terms) = (Vec::new(), 0, None, false);
+    let mut end = line.len();
+    for (at, c) in line.char_indices() {
+        match c {
+            _ if quote.is_some() => quote = quote.filter(|&open| open != c),
+            '\'' | '"' => quote = Some(c),
+            '#' => {
+                end = at;
+                break;
+            }
+            // The slashes of a path or of a breakpoint's length open no terms.
+            '/' if !line[start..at].contains("uprobe:")
+                && !line[at + 1..].starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                in_terms = !in_terms
+            }
+            _ if c.is_whitespace() && !in_terms => {
+                words.push(&line[start..at]);
+                start = at + c.len_utf8();
+            }
+            _ => {}
+        }
+    }
+    words.push(line[start..end].trim_end());
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_as_people_write_it_gives_one_list() {
+        let text = "# mine\r\n\r\n cs  faults, # two\r\n{cycles,\n instructions\n}:u\rcpu/ event=1, name='a #b' / mem:16/8:w r1\n";
+        assert_eq!(
+            joined(text).unwrap(),
+            "cs,faults,{cycles,instructions}:u,cpu/ event=1, name='a #b' /,mem:16/8:w,r1"
+        );
+    }
+
+    #[test]
+    fn an_error_names_its_line() {
+        assert!(joined("cs\n\ncs;faults").unwrap_err().message().starts_with("line 3: "));
+        assert!(joined("# nothing\n").unwrap_err().message().contains("no event"));
+    }
+}

@@ -1,0 +1,266 @@
+//! From options as typed to a plan, a view and the settings of a run. Combinations that make no
+//! sense are refused here, before anything runs.
+
+use std::ffi::OsString;
+
+use super::habits::usage;
+use super::options::{Aggregation, Counting, GroupingMode, Timing, Watching};
+use crate::counters::Setup;
+use crate::diag::{Diagnostic, Result};
+use crate::kernel::Launch;
+use crate::machine::{Detail, Machine};
+use crate::metric::{Catalog, user};
+use crate::plan::{CgroupChoice, Grouping, Mode, Pick, Plan, Target, Trial, Wishes};
+use crate::resolve::{PmuFilter, Resolver};
+use crate::run::{Control, Settings};
+use crate::sample::{Subject, Tid};
+use crate::tables::read_metrics_file;
+use crate::tally::{Level, View};
+
+/// The kernel keeps this many bytes of a process's name.
+const NAME_BYTES: usize = 15;
+const DEEPEST_TOPDOWN_LEVEL: u8 = 6;
+
+/// What a command line asks to have counted.
+pub struct Request<'a> {
+    pub counting: &'a Counting,
+    pub watching: &'a Watching,
+    pub view: View,
+    pub command: &'a [OsString],
+    /// The mean of several runs is wanted.
+    pub repeated: bool,
+    /// Nothing shows a threshold, so its events are not worth counters.
+    pub skip_thresholds: bool,
+}
+
+impl Aggregation {
+    pub fn view(&self) -> Result<View> {
+        let levels = [
+            (self.no_aggr, Level::Cpu),
+            (self.per_socket, Level::Socket),
+            (self.per_die, Level::Die),
+            (self.per_cluster, Level::Cluster),
+            (self.per_cache.is_some(), Level::Cache(self.per_cache.flatten())),
+            (self.per_core, Level::Core),
+            (self.per_node, Level::Node),
+            (self.per_thread, Level::Thread),
+        ];
+        let mut chosen = levels.into_iter().filter(|(given, _)| *given).map(|(_, level)| level);
+        let (level, None) = (chosen.next().unwrap_or_default(), chosen.next()) else {
+            return Err(usage("give only one of -A and the --per-* options")
+                .hint("`evstat stat record` lets one run be reported in several ways"));
+        };
+        Ok(View {
+            level,
+            split_pmus: self.no_merge || self.no_aggr,
+            merge_core_types: self.hybrid_merge,
+            show_core_threads: self.percore_show_thread,
+            unscaled: self.no_scale,
+            hide_zeros: self.hide_zero_events,
+            metrics_only: self.metric_only,
+        })
+    }
+}
+
+impl Request<'_> {
+    pub fn plan(&self, resolver: &mut Resolver, trial: Option<&dyn Trial>) -> Result<Plan> {
+        let counting = self.counting;
+        let filter = counting
+            .cputype
+            .clone()
+            .map(PmuFilter::CoreType)
+            .or(counting.pmu_filter.clone().map(PmuFilter::Pattern));
+        filter.map(|filter| resolver.narrow(filter)).transpose()?;
+        let (picks, metrics) = (counting.picks.read()?, self.metrics(resolver)?);
+        let names_events = !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
+        if counting.null && (names_events || counting.detailed > 0) {
+            return Err(usage("-n counts nothing, so it does not go with events or metrics"));
+        }
+        if counting.picks.names_cgroups() && self.watching.for_each_cgroup.is_some() {
+            return Err(usage("-G and --for-each-cgroup do not go together"));
+        }
+        let wishes = Wishes {
+            target: self.target(resolver.machine)?,
+            picks,
+            defaults: !names_events && !counting.null,
+            detail: counting.detailed,
+            comments: !self.view.metrics_only || metrics.is_empty(),
+            metrics,
+            thresholds: !counting.metric_no_threshold && !self.skip_thresholds,
+            grouping: self.grouping(),
+            inherit: !self.watching.no_inherit,
+            mode: counting.all_user.then_some(Mode::User).or(counting.all_kernel.then_some(Mode::Kernel)),
+            each_cgroup: self.watching.for_each_cgroup.as_deref().map(CgroupChoice::parse).transpose()?,
+        };
+        let plan = Plan::new(&wishes, resolver, trial)?;
+        self.check_view(&plan)?;
+        Ok(plan)
+    }
+
+    /// The words of `-M`, with those that other options stand for.
+    fn metrics(&self, resolver: &mut Resolver) -> Result<Vec<String>> {
+        let counting = self.counting;
+        let listed = counting.metrics.iter().flat_map(|list| list.split([',', ';'])).map(str::trim);
+        let mut words = Vec::from_iter(listed.filter(|word| !word.is_empty()).map(str::to_owned));
+        if words.is_empty() && !counting.metrics.is_empty() {
+            return Err(usage("-M names no metric"));
+        }
+        let mut own = Vec::new();
+        for path in &counting.metrics_file {
+            own.extend(read_metrics_file(path)?);
+        }
+        for metric in &mut own {
+            metric.formula = user::protect_hyphens(resolver, &metric.formula);
+        }
+        let wanted_from = if words.is_empty() { 0 } else { own.len() };
+        for assignment in &counting.formula {
+            own.push(user::from_formula(resolver, assignment)?);
+        }
+        words.extend(own[wanted_from..].iter().map(|metric| metric.name.clone()));
+        if !own.is_empty() {
+            resolver.add_metrics(own)?;
+        }
+        words.extend(self.topdown_groups(resolver)?);
+        words.extend(
+            [(counting.transaction, "transaction"), (counting.smi_cost, "smi")]
+                .iter()
+                .filter(|(given, _)| *given)
+                .map(|(_, group)| group.to_string()),
+        );
+        Ok(words)
+    }
+
+    fn topdown_groups(&self, resolver: &Resolver) -> Result<Vec<String>> {
+        let wanted = match (self.counting.topdown, self.counting.td_level) {
+            (false, None) => return Ok(Vec::new()),
+            (false, Some(_)) => return Err(usage("--td-level goes with --topdown")),
+            (true, level) => level.unwrap_or(1),
+        };
+        let catalog = Catalog::new(resolver)?;
+        let levels = (1..=DEEPEST_TOPDOWN_LEVEL).map(|level| format!("TopdownL{level}"));
+        let mut groups = Vec::from_iter(levels.take_while(|group| !catalog.in_group(group).is_empty()));
+        match usize::from(wanted) {
+            _ if groups.is_empty() => {
+                return Err(
+                    resolver.with_table_advice(Diagnostic::new("there are no topdown metrics for this CPU"))
+                );
+            }
+            0 => {}
+            level if level <= groups.len() => groups.truncate(level),
+            _ => {
+                return Err(resolver
+                    .with_table_advice(usage(format!("the deepest topdown level here is {}", groups.len()))));
+            }
+        }
+        Ok(groups)
+    }
+
+    fn grouping(&self) -> Grouping {
+        let share = !self.counting.metric_no_merge;
+        match self.counting.grouping {
+            _ if self.counting.metric_no_group => Grouping::Ungrouped { share },
+            Some(GroupingMode::PerMetric) => Grouping::PerMetric { share },
+            Some(GroupingMode::Tight) => Grouping::Tight,
+            _ if share => Grouping::Coherent,
+            _ => Grouping::PerMetric { share },
+        }
+    }
+
+    fn target(&self, machine: &Machine) -> Result<Target> {
+        let Watching { all_cpus, cpu, pid, tid, comm, for_each_cgroup, .. } = self.watching;
+        let mut processes = pid.clone();
+        for name in comm {
+            processes.extend(processes_called(machine, name)?);
+        }
+        let distinct = |mut ids: Vec<Tid>| {
+            let mut seen = std::collections::HashSet::new();
+            ids.retain(|id| seen.insert(*id));
+            ids
+        };
+        let on_tasks = !processes.is_empty() || !tid.is_empty();
+        Ok(match cpu {
+            _ if on_tasks && (*all_cpus || cpu.is_some()) => {
+                return Err(usage("-p, -t and --comm watch tasks, and -a and -C watch CPUs: give one kind")
+                    .hint("to count a task on some CPUs only, use the term cpu=, as in cycles/cpu=0-3/"));
+            }
+            _ if !processes.is_empty() => Target::Processes(distinct(processes)),
+            _ if on_tasks => Target::Threads(distinct(tid.clone())),
+            Some(cpus) => Target::Cpus(cpus.clone()),
+            None if !*all_cpus && for_each_cgroup.is_none() && !self.command.is_empty() => Target::Command,
+            None if self.view.level == Level::Thread => Target::AllThreads,
+            None => Target::System,
+        })
+    }
+
+    fn check_view(&self, plan: &Plan) -> Result<()> {
+        let on_cpus = matches!(plan.target, Target::System | Target::Cpus(_));
+        match self.view.level {
+            Level::Thread if on_cpus || plan.target == Target::Command => {
+                Err(usage("--per-thread needs -p, -t, --comm or -a"))
+            }
+            Level::All | Level::Thread if self.view.metrics_only && plan.metrics.is_empty() => {
+                Err(usage("--metric-only has no metric to print").hint("add -M"))
+            }
+            Level::All | Level::Thread => Ok(()),
+            _ if on_cpus => Ok(()),
+            _ => Err(usage("-A and the --per-* options group CPUs, so they need -a or -C")),
+        }
+    }
+
+    /// `every_view`: the readings may later be grouped in other ways than `self.view`.
+    pub fn settings(&self, plan: &Plan, timing: &Timing, every_view: bool) -> Result<Settings> {
+        let interval = timing.interval_print.filter(|interval| !interval.is_zero());
+        let interval_count = timing.interval_count.filter(|&count| count > 0);
+        if interval_count.is_some() && interval.is_none() {
+            return Err(usage("--interval-count goes with -I"));
+        }
+        let detail = match self.view.level {
+            _ if every_view => Detail::Full,
+            Level::All | Level::Cpu | Level::Thread => Detail::None,
+            Level::Socket | Level::Die | Level::Core => Detail::Core,
+            Level::Cluster | Level::Cache(_) | Level::Node => Detail::Full,
+        };
+        Ok(Settings {
+            launch: Launch { words: self.command.to_vec(), ..Launch::default() },
+            setup: Setup {
+                subject: self.subject(&plan.target),
+                repeated: self.repeated,
+                detail,
+                thread_names: every_view || self.view.level == Level::Thread,
+                switchable: timing.control.is_some(),
+                may_move: !self.watching.no_affinity,
+            },
+            interval,
+            interval_count,
+            timeout: timing.timeout.filter(|timeout| !timeout.is_zero()),
+            delay: timing.delay.clone().unwrap_or_default(),
+            control: timing.control.as_deref().map(Control::open).transpose()?,
+            keeps_totals: true,
+        })
+    }
+
+    fn subject(&self, target: &Target) -> Subject {
+        let list = |ids: &[Tid]| Vec::from_iter(ids.iter().map(Tid::to_string)).join(",");
+        match target {
+            Target::Command => {
+                Subject::Command(self.command.join(" ".as_ref()).to_string_lossy().into_owned())
+            }
+            Target::System | Target::AllThreads => Subject::System,
+            Target::Cpus(cpus) => Subject::Cpus(cpus.to_string()),
+            Target::Processes(processes) => Subject::Processes(list(processes)),
+            Target::Threads(threads) => Subject::Threads(list(threads)),
+        }
+    }
+}
+
+fn processes_called(machine: &Machine, name: &str) -> Result<Vec<Tid>> {
+    let kept = String::from_utf8_lossy(&name.as_bytes()[..name.len().min(NAME_BYTES)]);
+    let others = machine.processes().into_iter().filter(|process| process.0 as u32 != std::process::id());
+    let named = Vec::from_iter(others.filter_map(|process| Some((process, machine.task_name(process)?))));
+    let found = named.iter().filter(|(process, own)| *own == kept && machine.process_is_alive(*process));
+    match Vec::from_iter(found.map(|(process, _)| *process)) {
+        none if none.is_empty() => Err(Diagnostic::new(format!("no running process is called `{name}`"))
+            .suggest(name, named.iter().map(|(_, own)| own))),
+        found => Ok(found),
+    }
+}

@@ -1,0 +1,186 @@
+//! `evstat stat` and `evstat stat record`: counts, once or repeatedly, and settles the exit status.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use clap::{ArgAction, CommandFactory, Parser};
+
+use super::environment::Environment;
+use super::habits::{self, usage};
+use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
+use super::progress::Progress;
+use super::report::Report;
+use super::request::Request;
+use super::session::Session;
+use super::{explain, replay};
+use crate::diag::{Diagnostic, Result};
+use crate::kernel::inherited_file;
+use crate::run::{self, Settings};
+use crate::sample::recording::Recorder;
+use crate::sample::{Note, Outcome, Sink, Status, Tee};
+use crate::tally::Level;
+
+/// perf's name, so that scripts that record and then report need no change.
+pub const DEFAULT_RECORDING: &str = "perf.data";
+
+const INTRODUCTION: &str = "\
+Count events while a command runs, in running processes, or on whole CPUs.
+
+Examples:
+  evstat make -j8                                  the default events, for a command
+  evstat -e cycles,instructions -r 5 -- ./app      chosen events, the mean of five runs
+  evstat -M TopdownL1 -p 1234 -- sleep 10          a process's bottleneck, over ten seconds
+  evstat -e 'imc*/cas_count_read/' -a -I 1000      memory reads, every second
+  evstat -x, -e 'syscalls:sys_enter_*' -- ls       CSV, on standard error
+
+Other commands, each with its own --help:
+  list           the events and metrics of this machine
+  explain        what these options would open, without opening it
+  stat record    count, and keep the readings in a file
+  stat report    print a recording, grouped and formatted anew
+  tables         install vendors' tables of events and metrics";
+
+#[derive(Parser, Debug)]
+#[command(name = "evstat", about = INTRODUCTION, override_usage = "evstat [stat] [OPTIONS] [--] [COMMAND]...")]
+pub struct Args {
+    #[command(flatten)]
+    pub counting: Counting,
+    #[command(flatten)]
+    pub watching: Watching,
+    #[command(flatten)]
+    pub aggregation: Aggregation,
+    #[command(flatten)]
+    pub timing: Timing,
+    #[command(flatten)]
+    pub repeating: Repeating,
+    #[command(flatten)]
+    pub printing: Printing,
+    /// Print the plan before counting
+    #[arg(short, long, action = ArgAction::Count)]
+    verbose: u8,
+    /// The command to run
+    #[arg(help_heading = None)]
+    pub command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn request(&self) -> Result<Request<'_>> {
+        let (mut view, repeats) = (self.aggregation.view()?, self.repeating.repeat.unwrap_or(1));
+        // As in perf, these two print a table wherever a table is possible.
+        view.metrics_only |=
+            (self.counting.topdown || self.counting.smi_cost) && repeats == 1 && view.level != Level::Thread;
+        Ok(Request {
+            counting: &self.counting,
+            watching: &self.watching,
+            view,
+            repeated: repeats > 1,
+            command: &self.command,
+            skip_thresholds: self.printing.field_separator.is_some() || self.printing.format.is_some(),
+        })
+    }
+}
+
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let command = Args::command();
+    // perf takes three letters or more of these two, as the first word that is no option.
+    let is = |name: &str, at: &usize| {
+        words[*at].to_str().is_some_and(|word| word.len() >= 3 && name.starts_with(word))
+    };
+    let verb = habits::first_operand(&command, words);
+    let without = |at: usize| [&words[..at], &words[at + 1..]].concat();
+    if let Some(at) = verb.filter(|at| is("report", at)) {
+        return replay::main(&without(at), environment);
+    }
+    let record = verb.filter(|at| is("record", at));
+    let mut args: Args = habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), true)?;
+    let recording = record.map(|_| args.printing.output.take().unwrap_or(DEFAULT_RECORDING.into()));
+    args.printing.quiet |= recording.as_deref() == Some(Path::new("-"));
+    Ok(count(&args, recording, environment)?)
+}
+
+fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> Result<Status> {
+    let request = args.request()?;
+    if args.command.is_empty() && args.repeating.warmup.is_some() {
+        return Err(usage("--warmup needs a command to run"));
+    }
+    if args.printing.table && !request.repeated {
+        return Err(usage("--table lists the runs of -r"));
+    }
+    if args.printing.append && recording.is_some() {
+        return Err(usage("a recording cannot be appended to"));
+    }
+    let session = Session::open(&request, environment)?;
+    let mut settings = request.settings(&session.plan, &args.timing, recording.is_some())?;
+    settings.keeps_totals = settings.interval.is_none() || args.printing.summary || recording.is_some();
+    let mut report = Report::new(&args.printing, request.view, environment)?;
+    if args.verbose > 0 {
+        report.note(&Note::urgent(
+            explain::describe(&session.plan, request.view, &session.machine, environment).as_str(),
+        ))?;
+    }
+    let status = match recording.map(|path| open_recording(&path)).transpose()? {
+        Some(mut recorder) => repeat(args, &session, &settings, &mut Tee(&mut recorder, &mut report)),
+        None => repeat(args, &session, &settings, &mut report),
+    };
+    // The runs that were made are reported even if a later one could not be.
+    let finished = report.finish();
+    status.and_then(|status| finished.map(|()| status))
+}
+
+fn open_recording(path: &Path) -> Result<Recorder<File>> {
+    let name = path.display().to_string();
+    if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && name != "-" {
+        let old = format!("{name}.old");
+        std::fs::rename(path, &old).map_err(|error| Diagnostic::failed_write(&old, &error))?;
+    }
+    let file = if name == "-" { inherited_file(libc::STDOUT_FILENO) } else { File::create(path) };
+    Recorder::new(file.map_err(|error| Diagnostic::failed_write(&name, &error))?, name)
+}
+
+fn repeat(args: &Args, session: &Session, settings: &Settings, sink: &mut dyn Sink) -> Result<Status> {
+    let (warmups, repeats) =
+        (u64::from(args.repeating.warmup.unwrap_or(0)), u64::from(args.repeating.repeat.unwrap_or(1)));
+    let is_silent = args.printing.quiet || settings.interval.is_some() || repeats <= 1;
+    let progress = Progress::new("run", if is_silent { 0 } else { warmups + repeats });
+    let mut status = Status::SUCCESS;
+    for number in (1..).take_while(|&number| repeats == 0 || number <= warmups + repeats) {
+        let outcome = session.with_hooks(&args.repeating, || match number <= warmups {
+            true => run::uncounted(&session.linux, &settings.launch),
+            false => session.run(settings, sink),
+        })?;
+        progress.step();
+        if let Some(ending) = ending(&outcome, settings) {
+            return Ok(ending);
+        }
+        if outcome.status() != Status::SUCCESS {
+            status = outcome.status();
+            let run = if number <= warmups {
+                format!("warm-up run {number}")
+            } else {
+                format!("run {}", number - warmups)
+            };
+            if repeats != 1 || warmups > 0 {
+                sink.note(&Note::new(format!("{run} failed with status {}", status.code())))?;
+            }
+        }
+    }
+    Ok(status)
+}
+
+/// How evstat ends, if a signal has made this run the last.
+fn ending(outcome: &Outcome, settings: &Settings) -> Option<Status> {
+    match (outcome.interrupt, outcome.status()) {
+        // A command that handled the interrupt has the last word.
+        (Some(libc::SIGINT), code @ Status::Code(_))
+            if outcome.exit.is_some() && settings.interval.is_none() =>
+        {
+            Some(code)
+        }
+        // Dying by SIGQUIT would dump our core beside the command's.
+        (Some(libc::SIGQUIT), _) => Some(Status::Code(Status::Signal(libc::SIGQUIT).code())),
+        (Some(signal), _) => Some(Status::Signal(signal)),
+        (None, killed @ Status::Signal(_)) => Some(Status::Code(killed.code())),
+        (None, Status::Code(_)) => None,
+    }
+}

@@ -1,0 +1,155 @@
+//! What the user should know about how the counters opened, and about how they fared.
+
+use std::time::Duration;
+
+use super::Counters;
+use crate::attr::PmuType;
+use crate::diag::{Diagnostic, Result};
+use crate::kernel::Errno;
+use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
+use crate::sample::{EventId, Exit, Note, Reading};
+use crate::spec::with_modifiers;
+use crate::text::some_of;
+
+/// CPU time that the counters may fail to see without that being suspicious.
+const UNSEEN_TIME: Duration = Duration::from_millis(20);
+
+impl Counters<'_> {
+    /// Fails if nothing opened and permission is the reason.
+    pub(super) fn remark_on_opening(&mut self) -> Result<()> {
+        let mut causes: Vec<(Diagnostic, Vec<&str>, bool)> = Vec::new();
+        let nothing_opened = !self.opener.settled.contains(&true);
+        for (&event, refusal) in &self.opener.refusals {
+            let Planned { event, name, .. } = &self.plan.events[event.0];
+            let cause = match refusal.errno {
+                // Asking for less did not help, so the kernel is not what we are denied.
+                Errno::ACCESS if nothing_opened && self.machine.paranoia() > Some(2) => {
+                    refusal.forbidden(self.machine, true)
+                }
+                _ => refusal.explain(self.machine, event),
+            };
+            if nothing_opened && refusal.is_about_permission() {
+                return Err(cause.context(format_args!("cannot count {name}")));
+            }
+            match causes
+                .iter_mut()
+                .find(|(known, _, breaks)| *known == cause && *breaks == refusal.breaks_group)
+            {
+                Some((_, names, _)) => names.push(name),
+                None => causes.push((cause, vec![name], refusal.breaks_group)),
+            }
+        }
+        for (cause, names, breaks_group) in causes {
+            let group = if breaks_group { ", or the rest of the group" } else { "" };
+            self.notes.push(Note::new(cause.context(format_args!("cannot count {}{group}", some_of(names)))));
+        }
+        self.remark_on_user_mode();
+        Ok(())
+    }
+
+    fn remark_on_user_mode(&mut self) {
+        let fell_back =
+            |id: EventId| self.opener.attrs[id.0].exclude.kernel && !self.plan.event(id).attr.exclude.kernel;
+        let mut any = false;
+        for series in self
+            .manifest
+            .series
+            .iter_mut()
+            .filter(|series| series.parts.iter().any(|part| fell_back(part.event)))
+        {
+            series.name = with_modifiers(&series.name, "u");
+            series.parts.iter_mut().for_each(|part| part.label = with_modifiers(&part.label, "u"));
+            any = true;
+        }
+        if any {
+            let level = self.machine.paranoia().unwrap_or(2);
+            self.notes.push(Note::new(format!(
+                "counting user mode only (:u), because kernel.perf_event_paranoid is {level}; the clocks still include kernel time\n\
+                 to count the kernel too: sudo sysctl kernel.perf_event_paranoid=1"
+            )));
+        }
+        let is_blind = |id: EventId| {
+            let Planned { event, typed, .. } = &self.plan.events[id.0];
+            let fires_in_kernel = event.attr.kind == PmuType::TRACEPOINT
+                && event.function.is_none()
+                && !typed.starts_with("syscalls:");
+            self.opener.settled[id.0]
+                && self.opener.attrs[id.0].exclude.kernel
+                && (fires_in_kernel || event.generic.is_some_and(|generic| generic.is_kernel_only()))
+        };
+        let blind = Vec::from_iter(
+            self.manifest
+                .series
+                .iter()
+                .filter(|series| is_blind(series.parts[0].event))
+                .map(|series| &*series.name),
+        );
+        if !blind.is_empty() {
+            self.notes.push(Note::new(format!(
+                "always 0 in user mode, because only the kernel sees them: {}",
+                some_of(blind)
+            )));
+        }
+    }
+
+    pub fn remark_on_run(&mut self, readings: &[Reading]) {
+        let mut ran = vec![None; self.plan.events.len()];
+        for (slot, reading) in
+            self.manifest.slots.iter().zip(readings).filter(|(_, reading)| reading.enabled > 0)
+        {
+            *ran[slot.event.0].get_or_insert(false) |= reading.running > 0;
+        }
+        let starved = Vec::from_iter(
+            self.plan
+                .events
+                .iter()
+                .zip(ran)
+                .filter(|(_, ran)| *ran == Some(false))
+                .map(|(planned, _)| planned),
+        );
+        if starved.is_empty() {
+            return;
+        }
+        let advice =
+            match starved.iter().any(|planned| planned.event.pmu.is_core()) && self.machine.watchdog_on() {
+                true => WATCHDOG_ADVICE,
+                false => "run for longer, use smaller groups, or stop whatever else holds counters",
+            };
+        self.notes.push(Note::new(format!(
+            "never got a counter: {}\n{advice}",
+            some_of(starved.iter().map(|planned| &*planned.name))
+        )));
+    }
+
+    /// The kernel takes its counters off a process that gains privileges, and they then read as
+    /// complete. They give themselves away by having seen far less time than the command used.
+    pub fn mark_if_detached(
+        &mut self,
+        readings: &mut [Reading],
+        exit: &Exit,
+        is_set_id: impl FnOnce() -> bool,
+    ) {
+        let on_command = |post: &&super::post::Post| {
+            let bundle = &self.bundles[post.bundle];
+            bundle.placement == Placement::Task
+                && post.clock.is_none()
+                && self.opener.attrs[bundle.events[0].0].inherit
+        };
+        let slots = self
+            .posts
+            .iter()
+            .filter(on_command)
+            .filter(|post| !post.groups.is_empty())
+            .flat_map(|post| post.slots.clone());
+        let Some(seen) = slots.map(|slot| Duration::from_nanos(readings[slot].enabled)).max() else { return };
+        let used = exit.user + exit.system;
+        if seen < used / 4 && (used - seen > UNSEEN_TIME || is_set_id()) {
+            let followed = self.posts.iter().filter(|post| post.thread.is_some());
+            followed.flat_map(|post| post.slots.clone()).for_each(|slot| readings[slot].gaps += 1);
+            self.notes.push(Note::new(format!(
+                "the counters saw {seen:.2?} of the command's {used:.2?} of CPU time: the kernel detached them, as it does \
+                 from a set-uid program\nrun evstat as the program's owner, or count whole CPUs with -a"
+            )));
+        }
+    }
+}

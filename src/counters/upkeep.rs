@@ -1,0 +1,210 @@
+//! Follows the machine during a run: CPUs that go offline or come online, and cgroups that come and go.
+
+use super::opener::{Setback, Site, close};
+use super::post::Health;
+use super::{Counters, Where};
+use crate::cpus::{Cpu, CpuSet};
+use crate::diag::Result;
+use crate::kernel::{Start, Watched};
+use crate::plan::{Placement, Target};
+use crate::sample::{CgroupId, Note};
+
+impl Counters<'_> {
+    /// Whether anything that is watched can come or go.
+    pub fn needs_upkeep(&self) -> bool {
+        self.posts.iter().any(|post| post.thread.is_none()) || self.plan.each_cgroup.is_some()
+    }
+
+    /// True if the manifest has changed. `reuse` lets a new cgroup take the slots of a removed one,
+    /// which keeps memory flat but mixes their totals.
+    pub fn upkeep(&mut self, reuse: bool) -> Result<bool> {
+        let slots = self.manifest.slots.len();
+        let followed = self.follow_cpus().and_then(|()| self.follow_cgroups(reuse));
+        let changed = match followed {
+            Ok(changed) => changed,
+            Err(setback) => {
+                self.notes
+                    .push(Note::new(self.explain(setback).context("a new CPU or cgroup is not counted")));
+                true
+            }
+        };
+        let changed = changed || slots != self.manifest.slots.len();
+        if changed {
+            self.describe_places();
+        }
+        Ok(changed)
+    }
+
+    fn start(&self) -> Start {
+        if self.on { Start::Now } else { Start::WhenSwitchedOn }
+    }
+
+    /// Keeps what the post has counted, and closes it.
+    pub(super) fn give_up(&mut self, index: usize, health: Health) {
+        let post = &mut self.posts[index];
+        if health == Health::Retired {
+            let mut unused = vec![Default::default(); self.tracks.len()];
+            post.read(self.kernel, &mut self.tracks, &mut unused, &mut self.words);
+        }
+        close(self.kernel, &mut post.groups);
+        self.tracks[post.slots.clone()].iter_mut().for_each(|track| track.carry_over());
+        post.health = health;
+    }
+
+    pub(super) fn lose(&mut self, index: usize) {
+        self.give_up(index, Health::Lost);
+        let note = self.posts[index]
+            .cpu
+            .map(|cpu| Note::new(format!("CPU {cpu} went offline; it is counted again once it is back")));
+        self.notes.extend(note.filter(|note| !self.notes.contains(note)));
+    }
+
+    fn reopen(&mut self, index: usize) -> Result<(), Setback> {
+        let post = &self.posts[index];
+        let start = if post.on { Start::Now } else { Start::WhenSwitchedOn };
+        let watched = match post.cgroup {
+            Some(cgroup) => self.cgroup_site(cgroup),
+            None => Some(Watched::Everything),
+        };
+        let opened = watched.ok_or(Setback::Gone).and_then(|watched| {
+            self.opener.open(&self.bundles[post.bundle], Site { watched, cpu: post.cpu, start })
+        });
+        match opened {
+            Ok(opened) if opened.groups.is_empty() => {}
+            Ok(opened) => {
+                let post = &mut self.posts[index];
+                (post.groups, post.health, post.stayed_on) = (opened.groups, Health::Resumed, false);
+            }
+            Err(Setback::Gone) => {}
+            Err(setback) => return Err(setback),
+        }
+        Ok(())
+    }
+
+    fn follow_cpus(&mut self) -> Result<(), Setback> {
+        let online = self.machine.online_now().map_err(Setback::Fatal)?;
+        for index in 0..self.posts.len() {
+            let post = &self.posts[index];
+            let Some(cpu) = post.cpu.filter(|_| post.thread.is_none()) else { continue };
+            // A shared PMU moves its counters to another CPU by itself.
+            let stays = !self.plan.event(self.bundles[post.bundle].events[0]).pmu.is_shared();
+            match (post.health, online.contains(cpu)) {
+                (Health::Sound | Health::Resumed, false) if stays && !post.groups.is_empty() => {
+                    self.give_up(index, Health::Retired);
+                    self.lose(index);
+                }
+                (Health::Lost, true) => self.reopen(index)?,
+                _ => {}
+            }
+        }
+        match self.plan.target {
+            Target::System => {
+                online.difference(&self.known_cpus).iter().try_for_each(|cpu| self.add_cpu(cpu))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add_cpu(&mut self, cpu: Cpu) -> Result<(), Setback> {
+        let everywhere = Placement::Cpus(self.known_cpus.clone());
+        self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
+        for bundle in 0..self.bundles.len() {
+            let pmu = &self.plan.event(self.bundles[bundle].events[0]).pmu;
+            let of_its_type =
+                pmu.is_core() && pmu.cpu_list("cpus").ok().flatten().is_some_and(|own| own.contains(cpu));
+            if !of_its_type && (self.bundles[bundle].placement != everywhere || pmu.is_shared()) {
+                continue;
+            }
+            let cpus: CpuSet = self.bundles[bundle]
+                .placement
+                .cpus()
+                .into_iter()
+                .flat_map(CpuSet::iter)
+                .chain([cpu])
+                .collect();
+            self.bundles[bundle].placement = Placement::Cpus(cpus);
+            for cgroup in self.cgroups_of(bundle)? {
+                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Its first window lacks whatever happened before we noticed.
+    fn add_late_post(&mut self, bundle: usize, place: Where) -> Result<(), Setback> {
+        let first = self.posts.len();
+        self.add_post(bundle, place, self.start())?;
+        for post in self.posts[first..].iter_mut().filter(|post| post.health == Health::Sound) {
+            (post.health, post.stayed_on) = (Health::Resumed, false);
+        }
+        Ok(())
+    }
+
+    fn posts_in(&self, cgroup: CgroupId) -> Vec<usize> {
+        (0..self.posts.len()).filter(|&index| self.posts[index].cgroup == Some(cgroup)).collect()
+    }
+
+    fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, Setback> {
+        let Some(hierarchy) = self.hierarchy.clone() else { return Ok(false) };
+        // Those removed before this round have had their last counts reported.
+        let mut vacant = Vec::from_iter(
+            (0..self.folders.len())
+                .map(CgroupId)
+                .filter(|id| self.folders[id.0].is_none() && self.is_reported(*id)),
+        );
+        let mut changed = false;
+        for id in (0..self.folders.len()).map(CgroupId) {
+            if self.folders[id.0].as_ref().is_some_and(|folder| {
+                hierarchy.inode(&self.manifest.cgroups[id.0].name) != Some(folder.inode)
+            }) {
+                self.posts_in(id).into_iter().for_each(|index| self.give_up(index, Health::Retired));
+                (self.folders[id.0], self.manifest.cgroups[id.0].removed, changed) = (None, true, true);
+                self.notes
+                    .push(Note::new(format!("the cgroup {} was removed", self.manifest.cgroups[id.0].name)));
+            }
+        }
+        let named = self.bundles.iter().filter_map(|bundle| bundle.cgroup.clone());
+        let present = self
+            .plan
+            .each_cgroup
+            .as_ref()
+            .map_or_else(|| named.collect(), |choice| choice.present(&hierarchy));
+        vacant.retain(|id| {
+            reuse && self.plan.each_cgroup.is_some() && !present.contains(&self.manifest.cgroups[id.0].name)
+        });
+        for name in present {
+            let known = self.cgroup_ids.get(&name).copied();
+            if known.is_some_and(|id| self.folders[id.0].is_some()) {
+                continue;
+            }
+            let Ok(folder) = hierarchy.open(&name) else { continue };
+            self.notes.push(Note::new(format!(
+                "the cgroup {name} appeared; what it did before it was noticed is missing"
+            )));
+            changed = true;
+            match known.or_else(|| vacant.pop()) {
+                Some(id) => {
+                    self.assign_cgroup(id, name, folder);
+                    self.posts_in(id).into_iter().try_for_each(|index| self.reopen(index))?;
+                }
+                None => self.add_cgroup(name, folder)?,
+            }
+        }
+        Ok(changed)
+    }
+
+    fn is_reported(&self, cgroup: CgroupId) -> bool {
+        self.posts.iter().filter(|post| post.cgroup == Some(cgroup)).all(|post| !post.was_on)
+    }
+
+    fn add_cgroup(&mut self, name: String, folder: crate::machine::CgroupDir) -> Result<(), Setback> {
+        let cgroup = CgroupId(self.folders.len());
+        self.assign_cgroup(cgroup, name, folder);
+        for bundle in 0..self.bundles.len() {
+            for cpu in self.bundles[bundle].placement.cpus().cloned().unwrap_or_default().iter() {
+                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup: Some(cgroup) })?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! Signals as readable events, and what a child needs to start with the state that we inherited.
+
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::ptr;
+
+use libc::{
+    SIG_DFL, SIG_IGN, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGWINCH, SIGXFSZ, sigset_t,
+};
+
+use super::Errno;
+use super::perf::checked;
+
+pub(super) struct Signals {
+    queue: OwnedFd,
+    inherited_mask: sigset_t,
+    children_were_ignored: bool,
+}
+
+pub(super) struct Received {
+    pub number: i32,
+    pub from_terminal: bool,
+}
+
+fn set_of(signals: impl IntoIterator<Item = i32>) -> sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initialises the set before anything reads it.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == SIG_IGN
+    }
+}
+
+impl Signals {
+    pub fn take_over() -> Result<Self, Errno> {
+        // `nohup` asks for a hang-up to be ignored. A shell also ignores SIGINT for a background
+        // job, but scripts stop a background perf with it.
+        let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        // Blocking SIGXFSZ turns a file that grows past its limit into a failed write.
+        let wanted =
+            set_of([SIGINT, SIGTERM, SIGQUIT, SIGCHLD, SIGWINCH, SIGXFSZ].into_iter().chain(hang_up));
+        let mut inherited_mask = set_of([]);
+        // SAFETY: both sets are initialised, no handler is installed, and the new descriptor is ours.
+        unsafe {
+            // While SIGCHLD is ignored, the kernel discards a child's status.
+            let children_were_ignored = libc::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+            checked(libc::sigprocmask(libc::SIG_BLOCK, &wanted, &mut inherited_mask))?;
+            let queue = OwnedFd::from_raw_fd(checked(libc::signalfd(
+                -1,
+                &wanted,
+                libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
+            ))?);
+            Ok(Self { queue, inherited_mask, children_were_ignored })
+        }
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.queue.as_raw_fd()
+    }
+
+    pub fn next(&self) -> Option<Received> {
+        // SAFETY: all zeros is a valid `signalfd_siginfo`, and the read stays within it.
+        let (read, info) = unsafe {
+            let mut info: libc::signalfd_siginfo = std::mem::zeroed();
+            (libc::read(self.descriptor(), (&raw mut info).cast(), size_of_val(&info)), info)
+        };
+        (read > 0).then_some(Received {
+            number: info.ssi_signo as i32,
+            from_terminal: info.ssi_code == libc::SI_KERNEL,
+        })
+    }
+
+    /// For a child that is about to exec. Makes only calls that are safe after a fork.
+    pub fn restore(&self) {
+        // SAFETY: no handler is installed, and the mask is initialised.
+        unsafe {
+            // Rust's runtime ignores SIGPIPE, and an ignored signal stays ignored across exec.
+            libc::signal(SIGPIPE, SIG_DFL);
+            if self.children_were_ignored {
+                libc::signal(SIGCHLD, SIG_IGN);
+            }
+            libc::sigprocmask(libc::SIG_SETMASK, &self.inherited_mask, ptr::null_mut());
+        }
+    }
+}
+
+/// Ends the process by `signal`, so that the parent sees how it was stopped.
+pub fn die_by(signal: i32) -> ! {
+    // SAFETY: no handler is installed, and the set is initialised.
+    unsafe {
+        libc::signal(signal, SIG_DFL);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &set_of([signal]), ptr::null_mut());
+        libc::raise(signal);
+    }
+    // The first process of a container is immune to its own signals.
+    std::process::exit(128 + signal)
+}
+
+/// As a shell gives it: "Killed", "Segmentation fault".
+pub fn signal_name(signal: i32) -> String {
+    // SAFETY: `strsignal` returns a terminated string for any number, which is copied at once.
+    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into_owned()
+}

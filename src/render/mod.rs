@@ -1,0 +1,21 @@
+//! Frames as bytes. A format sees labels and values, never an option of the run, and computes nothing.
+
+mod footer;
+mod human;
+mod json;
+mod separated;
+mod spelling;
+mod text;
+pub mod tidy;
+mod topdown;
+
+pub use human::{Digits, Human, Style};
+pub use json::Json;
+pub use separated::Separated;
+pub use text::Text;
+
+use crate::tally::Frame;
+
+pub trait Format {
+    fn frame(&mut self, frame: &Frame, out: &mut Text);
+}

@@ -1,0 +1,126 @@
+//! perf's `-x` format. Programs count its fields, so nothing is quoted and nothing is added.
+
+use super::spelling::{count, coverage, metric_decimals, missing, spelling};
+use super::{Format, Text};
+use crate::tally::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
+
+pub struct Separated {
+    separator: String,
+    /// Rows of a summary start with the word `summary`.
+    marks_summary: bool,
+    headed: bool,
+}
+
+impl Format for Separated {
+    fn frame(&mut self, frame: &Frame, out: &mut Text) {
+        if let Some(pivot) = &frame.pivot {
+            return self.pivot(frame, pivot, out);
+        }
+        let mut stamp = None;
+        for row in frame.shown_rows() {
+            let start = out.mark();
+            match stamp.clone() {
+                Some(written) => _ = out.repeat(written),
+                None => stamp = Some(start..self.stamp(frame, out).mark()),
+            }
+            let prefix = start..self.place(frame, row, out).mark();
+            self.row(frame, row, prefix, out);
+        }
+    }
+}
+
+impl Separated {
+    pub fn new(separator: &str, marks_summary: bool) -> Self {
+        Self {
+            separator: if separator == r"\t" { "\t" } else { separator }.to_owned(),
+            marks_summary,
+            headed: false,
+        }
+    }
+
+    fn stamp<'t>(&self, frame: &Frame, out: &'t mut Text) -> &'t mut Text {
+        match frame.period {
+            Period::Interval => out.seconds(frame.window.end).push(&self.separator),
+            Period::Summary if self.marks_summary && frame.pivot.is_none() => {
+                out.push("summary").push(&self.separator)
+            }
+            _ => out,
+        }
+    }
+
+    fn place<'t>(&self, frame: &Frame, row: &Row, out: &'t mut Text) -> &'t mut Text {
+        if frame.level != Level::All {
+            out.name(&row.key.label).push(&self.separator);
+        }
+        if frame.level.is_topology() {
+            out.integer(row.places as u64).push(&self.separator);
+        }
+        out
+    }
+
+    fn row(&self, frame: &Frame, row: &Row, prefix: std::ops::Range<usize>, out: &mut Text) {
+        let separator = &*self.separator;
+        count(out, row).push(separator).name(&row.unit).push(separator).name(&row.name).push(separator);
+        if frame.has_cgroups {
+            out.name(row.key.cgroup.as_deref().unwrap_or_default()).push(separator);
+        }
+        if let Some(spread) = row.spread {
+            out.fixed(spread, 2).push("%").push(separator);
+        }
+        coverage(out.integer(row.figure.running).push(separator), &row.figure).push(separator);
+        let mut metrics = frame.metrics_of(row);
+        match metrics.next() {
+            Some(first) => value(out, first).push(separator).name(&first.label.title),
+            None => out.push(separator),
+        };
+        out.push("\n");
+        for metric in metrics {
+            let event_fields = 5 + usize::from(frame.has_cgroups) + usize::from(row.spread.is_some());
+            out.repeat(prefix.clone());
+            (0..event_fields).for_each(|_| _ = out.push(separator));
+            value(out, metric).push(separator).name(&metric.label.title).push("\n");
+        }
+    }
+
+    fn pivot(&mut self, frame: &Frame, pivot: &Pivot, out: &mut Text) {
+        if !std::mem::replace(&mut self.headed, true) {
+            let leading = [
+                (frame.period == Period::Interval, "time"),
+                (frame.level != Level::All, spelling(frame.level).name),
+                (frame.level.is_topology(), "ctrs"),
+                (frame.has_cgroups, "cgroup"),
+            ];
+            let leading = leading.into_iter().filter(|(present, _)| *present).map(|(_, heading)| heading);
+            for heading in leading.chain(pivot.columns.iter().map(|column| &*column.title)) {
+                out.name(heading).push(&self.separator);
+            }
+            out.push("\n");
+        }
+        for line in &pivot.lines {
+            let row = &frame.rows[line.row];
+            self.place(frame, row, self.stamp(frame, out));
+            if frame.has_cgroups {
+                out.name(row.key.cgroup.as_deref().unwrap_or_default()).push(&self.separator);
+            }
+            for cell in &line.cells {
+                if let Some(metric) =
+                    cell.map(|index| &frame.metrics[index]).filter(|metric| metric.is_shown())
+                {
+                    value(out, metric);
+                }
+                out.push(&self.separator);
+            }
+            out.push("\n");
+        }
+    }
+}
+
+/// As in perf, the field is empty for a division by zero and for a share below zero.
+fn value<'t>(out: &'t mut Text, metric: &MetricRow) -> &'t mut Text {
+    match metric.figure.value {
+        Value::Real(value) if value < 0.0 && metric.is_out_of_range() => out,
+        Value::Real(value) => out.fixed(value, metric_decimals(metric)),
+        Value::Undefined => out,
+        other => out.push(missing(other)),
+    }
+}

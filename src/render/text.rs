@@ -1,0 +1,145 @@
+//! An output buffer with the few ways in which formats write numbers and names. It is reused, and
+//! a large tick spends most of its time here, so common numbers bypass the formatting machinery.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::text::printable;
+
+#[derive(Default)]
+pub struct Text(Vec<u8>);
+
+impl fmt::Write for Text {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text);
+        Ok(())
+    }
+}
+
+impl Text {
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.0).unwrap_or_default()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// A position to measure from.
+    pub fn mark(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn push(&mut self, text: &str) -> &mut Self {
+        match text.as_bytes() {
+            &[byte] => self.0.push(byte),
+            bytes => self.0.extend_from_slice(bytes),
+        }
+        self
+    }
+
+    /// Lets `write!` be used without a result, since writing to memory cannot fail.
+    pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
+        let _ = fmt::Write::write_fmt(self, arguments);
+    }
+
+    /// Text from users or the machine, which must not break a line or drive a terminal.
+    pub fn name(&mut self, name: &str) -> &mut Self {
+        self.push(&printable(name))
+    }
+
+    pub fn json(&mut self, value: &(impl serde::Serialize + ?Sized)) -> &mut Self {
+        let _ = serde_json::to_writer(&mut self.0, value);
+        self
+    }
+
+    pub fn integer(&mut self, value: u64) -> &mut Self {
+        self.push(itoa::Buffer::new().format(value))
+    }
+
+    /// `units` of 10^-`decimals`.
+    pub fn scaled(&mut self, units: u64, decimals: usize) -> &mut Self {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(units);
+        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
+        self.push(if whole.is_empty() { "0" } else { whole });
+        if decimals > 0 {
+            self.0.push(b'.');
+            self.0.resize(self.0.len() + decimals - fraction.len(), b'0');
+            self.push(fraction);
+        }
+        self
+    }
+
+    /// With at most six `decimals`.
+    pub fn fixed(&mut self, value: f64, decimals: usize) -> &mut Self {
+        const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
+        let units = value * [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6][decimals];
+        if (0.0..EXACT_INTEGERS).contains(&units) {
+            return self.scaled((units + 0.5) as u64, decimals);
+        }
+        write!(self, "{value:.decimals$}");
+        self
+    }
+
+    pub fn seconds(&mut self, time: Duration) -> &mut Self {
+        self.scaled(time.as_nanos() as u64, 9)
+    }
+
+    fn width_since(&self, mark: usize) -> usize {
+        const CONTINUATION: u8 = 0b10;
+        self.0[mark..].iter().filter(|&&byte| byte >> 6 != CONTINUATION).count()
+    }
+
+    /// Pads what was written since `mark` on its right.
+    pub fn pad_to(&mut self, mark: usize, width: usize) -> &mut Self {
+        self.0.resize(self.0.len() + width.saturating_sub(self.width_since(mark)), b' ');
+        self
+    }
+
+    pub fn left(&mut self, width: usize, name: &str) -> &mut Self {
+        let mark = self.mark();
+        self.name(name).pad_to(mark, width)
+    }
+
+    pub fn right(&mut self, width: usize, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        let mark = self.mark();
+        let end = write(self).mark();
+        let padding = self.pad_to(mark, width).mark() - end;
+        self.0[mark..].rotate_right(padding);
+        self
+    }
+
+    /// Writes again what lies in `range`.
+    pub fn repeat(&mut self, range: std::ops::Range<usize>) -> &mut Self {
+        self.0.extend_from_within(range);
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn fixed_agrees_with_the_standard_library() {
+        seeded((-40..60_i32, 1.0..2.0_f64, 0..=6_usize), |(exponent, mantissa, decimals)| {
+            let value = mantissa * 2_f64.powi(exponent);
+            let ours: f64 = Text::default().fixed(value, decimals).as_str().parse().unwrap();
+            let theirs: f64 = format!("{value:.decimals$}").parse().unwrap();
+            assert!((ours - theirs).abs() <= value * 1e-15, "{value} to {decimals}");
+        });
+    }
+
+    #[test]
+    fn columns_count_characters() {
+        let mut text = Text::default();
+        text.right(6, |text| text.scaled(5, 2)).push("|").left(3, "é").push("|");
+        assert_eq!(text.as_str(), "  0.05|é  |");
+    }
+}

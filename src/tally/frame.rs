@@ -1,0 +1,206 @@
+//! The finished figures for one window of time. Formats print these and compute nothing.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use super::Level;
+use crate::sample::{Exit, Subject, Topdown};
+
+#[derive(Debug)]
+pub struct Frame {
+    pub subject: Subject,
+    pub period: Period,
+    pub window: Window,
+    /// The level that was asked for; `percore` rows may have another.
+    pub level: Level,
+    pub has_cgroups: bool,
+    pub rows: Vec<Row>,
+    pub metrics: Vec<MetricRow>,
+    /// The metrics as a table, if only they are wanted.
+    pub pivot: Option<Pivot>,
+    /// For a total or a summary.
+    pub times: Option<Times>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Period {
+    Interval,
+    /// A whole run, or the mean of several.
+    Total,
+    /// The total that follows a run's intervals.
+    Summary,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    /// From the run's beginning to the window's end.
+    pub end: Duration,
+    pub wall_clock: SystemTime,
+    /// For how long counting was on within it.
+    pub counting: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Times {
+    /// One for each run.
+    pub elapsed: Vec<Duration>,
+    pub mean: f64,
+    pub standard_error: f64,
+    /// For a single run of a command.
+    pub usage: Option<Exit>,
+}
+
+/// What sets a row apart from others of the same event.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub level: Level,
+    /// As perf writes it: `CPU3`, `S0-D0-C1`, `sleep-123`; empty for the whole target.
+    pub label: String,
+    pub cgroup: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub key: Rc<Key>,
+    /// How many CPUs or threads it sums.
+    pub places: usize,
+    pub name: String,
+    pub unit: String,
+    /// The PMU, unless the row sums several.
+    pub pmu: Option<String>,
+    /// Its scale has a fraction, so its values have too.
+    pub fractional: bool,
+    pub gauge: bool,
+    pub figure: Figure,
+    /// The standard error of the mean of several runs, in percent of that mean.
+    pub spread: Option<f64>,
+    pub hidden: bool,
+    /// The metrics that are printed beside it.
+    pub metrics: Range<usize>,
+}
+
+#[derive(Debug)]
+pub struct MetricRow {
+    /// The row that it is printed beside.
+    pub row: usize,
+    pub label: Rc<MetricLabel>,
+    pub figure: Figure,
+    /// Whether its threshold says that it deserves a look.
+    pub concern: Option<bool>,
+}
+
+#[derive(Debug)]
+pub struct MetricLabel {
+    pub name: String,
+    pub unit: Option<String>,
+    /// As perf prints it: the unit, two spaces and the name.
+    pub title: String,
+    pub pmu: Option<String>,
+    pub topdown: Option<Topdown>,
+    pub comment: bool,
+}
+
+/// A value, and how far to trust it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Figure {
+    pub value: Value,
+    /// Nanoseconds, summed over its counters. A metric has those of its least covered input.
+    pub enabled: u64,
+    pub running: u64,
+    /// Some counter behind it failed, stopped or never ran.
+    pub partial: bool,
+    pub error: ErrorBar,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Value {
+    Count(u64),
+    Real(f64),
+    /// What was watched did not run: a true zero, which perf prints as not counted.
+    Idle,
+    #[default]
+    NotCounted,
+    NotSupported,
+    /// A metric whose inputs were counted, but that divides by zero.
+    Undefined,
+}
+
+/// The uncertainty that multiplexing adds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ErrorBar {
+    #[default]
+    Exact,
+    /// Half the width of the 95% interval, in percent of the value.
+    Percent(f64),
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub struct Pivot {
+    pub columns: Vec<Rc<MetricLabel>>,
+    pub lines: Vec<PivotLine>,
+}
+
+#[derive(Debug)]
+pub struct PivotLine {
+    /// A row with the line's key.
+    pub row: usize,
+    /// For each column, an index into the frame's metrics.
+    pub cells: Vec<Option<usize>>,
+}
+
+impl Value {
+    /// `None` for all that perf prints without a number.
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Count(count) => Some(count as f64),
+            Self::Real(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Like [`Self::number`], but a target that did not run has counted zero.
+    pub fn or_idle_zero(self) -> Option<f64> {
+        if self == Self::Idle { Some(0.0) } else { self.number() }
+    }
+}
+
+impl Figure {
+    /// The share of the time for which it was counted, in hundredths of a percent, never rounded up.
+    pub fn coverage(&self) -> u64 {
+        match self.running >= self.enabled {
+            true => 10_000,
+            false => (u128::from(self.running) * 10_000 / u128::from(self.enabled)) as u64,
+        }
+    }
+}
+
+impl MetricRow {
+    /// A comment is there only while it has something to say.
+    pub fn is_shown(&self) -> bool {
+        !self.label.comment || self.figure.value.number().is_some()
+    }
+
+    /// A share of the pipeline or of a whole cannot lie outside 0 to 100%.
+    pub fn is_out_of_range(&self) -> bool {
+        const ROUNDING: f64 = 0.05;
+        let is_share = self.label.unit.as_deref().is_some_and(|unit| unit.starts_with('%'));
+        is_share
+            && self
+                .figure
+                .value
+                .number()
+                .is_some_and(|value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value))
+    }
+}
+
+impl Frame {
+    pub fn shown_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| !row.hidden)
+    }
+
+    pub fn metrics_of(&self, row: &Row) -> impl Iterator<Item = &MetricRow> {
+        self.metrics[row.metrics.clone()].iter().filter(|metric| metric.is_shown())
+    }
+}

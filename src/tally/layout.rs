@@ -1,0 +1,340 @@
+//! Works out, once for a manifest, which slots feed which rows and metrics. After that a tick is
+//! only additions.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use super::place::Place;
+use super::sum::Sum;
+use super::{Figure, Key, Level, MetricLabel, MetricRow, Pivot, PivotLine, Row, View};
+use crate::expr::Program;
+use crate::sample::{CgroupId, EventId, Manifest, Merging, Metric, Part, Series};
+
+/// Says what a sum is in a way that holds across runs and revisions.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct SumName {
+    events: Rc<[EventId]>,
+    key: Rc<Key>,
+}
+
+pub(super) struct RowSource {
+    pub sum: usize,
+    pub scale: f64,
+    pub cgroup_removed: bool,
+}
+
+pub(super) struct Recipe {
+    pub formula: Program,
+    pub threshold: Option<Program>,
+    pub scale: f64,
+    /// The inputs that the formula reads; the threshold may read more.
+    pub needed: Vec<usize>,
+}
+
+pub(super) struct MetricSource {
+    pub recipe: Rc<Recipe>,
+    /// For each input, its sum; `None` if it is not counted in this place.
+    pub inputs: Vec<Option<usize>>,
+}
+
+#[derive(Default)]
+pub(super) struct Layout {
+    pub sums: Vec<Sum>,
+    pub names: Vec<SumName>,
+    pub rows: Vec<RowSource>,
+    pub metrics: Vec<MetricSource>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Cell {
+    cgroup: Option<CgroupId>,
+    place: Place,
+}
+
+type Sums = Rc<BTreeMap<Cell, usize>>;
+
+/// A row before the rows are put in order.
+struct Line<'m> {
+    series: usize,
+    /// Counts the rows of all series in one place.
+    order: usize,
+    parts: &'m [Part],
+    shown_at: Cell,
+    /// Differs from `shown_at` when each thread of a core shows the core's total.
+    summed_at: Cell,
+    sum: usize,
+}
+
+struct Builder<'m> {
+    manifest: &'m Manifest,
+    view: View,
+    slots_by_event: Vec<Vec<usize>>,
+    known_sums: HashMap<(Rc<[EventId]>, Level), Sums>,
+    keys: HashMap<Cell, Rc<Key>>,
+    layout: Layout,
+}
+
+pub(super) fn build(manifest: &Manifest, view: View) -> (Layout, Vec<Row>, Vec<MetricRow>) {
+    let slots_by_event = slots_by_event(manifest);
+    let mut builder = Builder {
+        manifest,
+        view,
+        slots_by_event,
+        known_sums: HashMap::new(),
+        keys: HashMap::new(),
+        layout: Layout::default(),
+    };
+    let mut lines = builder.lines();
+    let cgroup_first = |line: &Line| line.shown_at.cgroup.filter(|_| manifest.for_each_cgroup);
+    match view.level.is_topology() {
+        true => lines.sort_by_key(|line| (line.shown_at.place, cgroup_first(line), line.order)),
+        false => lines.sort_by_key(|line| (cgroup_first(line), line.order, line.shown_at.place)),
+    }
+    let mut rows = Vec::from_iter(lines.iter().map(|line| builder.row(line)));
+    let metrics = builder.metrics(&lines, &mut rows);
+    (builder.layout, rows, metrics)
+}
+
+/// Of the slots that report the same package, only the first.
+fn slots_by_event(manifest: &Manifest) -> Vec<Vec<usize>> {
+    let (mut slots, mut packages) = (vec![Vec::new(); manifest.events.len()], HashSet::new());
+    for (index, slot) in manifest.slots.iter().enumerate() {
+        let repeats_package =
+            manifest.events[slot.event.0].per_package && slot.cpu.is_some() && slot.supported;
+        if !repeats_package
+            || packages.insert((slot.event, slot.cgroup, slot.thread, Level::Die.place_of(slot, manifest)))
+        {
+            slots[slot.event.0].push(index);
+        }
+    }
+    slots
+}
+
+impl<'m> Builder<'m> {
+    fn is_merged(&self, series: &Series) -> bool {
+        match series.merging {
+            Merging::Summed => !self.view.split_pmus,
+            Merging::ByCoreType => self.view.merge_core_types,
+            Merging::Never => false,
+        }
+    }
+
+    fn lines(&mut self) -> Vec<Line<'m>> {
+        let (mut lines, mut order) = (Vec::new(), 0);
+        for (index, series) in self.manifest.series.iter().enumerate() {
+            for parts in series.parts.chunks(if self.is_merged(series) { series.parts.len() } else { 1 }) {
+                let events = Vec::from_iter(parts.iter().map(|part| part.event));
+                let level = if self.view.level == Level::Cpu && parts[0].per_core {
+                    Level::Core
+                } else {
+                    self.view.level
+                };
+                let sums = self.sums(&events, level);
+                let shown_level = if self.view.show_core_threads { self.view.level } else { level };
+                let cells: BTreeMap<Cell, Cell> = match shown_level == level {
+                    true => sums.keys().map(|&cell| (cell, cell)).collect(),
+                    false => self
+                        .slots_of(&events)
+                        .map(|slot| (self.cell(slot, shown_level), self.cell(slot, level)))
+                        .collect(),
+                };
+                lines.extend(cells.into_iter().map(|(shown_at, summed_at)| Line {
+                    series: index,
+                    order,
+                    parts,
+                    shown_at,
+                    summed_at,
+                    sum: sums[&summed_at],
+                }));
+                order += 1;
+            }
+        }
+        lines
+    }
+
+    fn slots_of(&self, events: &[EventId]) -> impl Iterator<Item = usize> {
+        events.iter().flat_map(|event| &self.slots_by_event[event.0]).copied()
+    }
+
+    fn cell(&self, slot: usize, level: Level) -> Cell {
+        let slot = &self.manifest.slots[slot];
+        Cell { cgroup: slot.cgroup, place: level.place_of(slot, self.manifest) }
+    }
+
+    fn key(&mut self, cell: Cell) -> Rc<Key> {
+        let cgroup = || cell.cgroup.map(|id| self.manifest.cgroups[id.0].name.clone());
+        let key = || {
+            Rc::new(Key { level: cell.place.level, label: cell.place.label(self.manifest), cgroup: cgroup() })
+        };
+        self.keys.entry(cell).or_insert_with(key).clone()
+    }
+
+    /// The sum of `events` in each cell of `level`.
+    fn sums(&mut self, events: &[EventId], level: Level) -> Sums {
+        let events: Rc<[EventId]> = events.into();
+        if let Some(known) = self.known_sums.get(&(events.clone(), level)) {
+            return known.clone();
+        }
+        let mut members: BTreeMap<Cell, Vec<usize>> = BTreeMap::new();
+        self.slots_of(&events).for_each(|slot| members.entry(self.cell(slot, level)).or_default().push(slot));
+        let add = |(cell, slots)| {
+            let (sum, key) = (self.sum_of(slots), self.key(cell));
+            self.layout.sums.push(sum);
+            self.layout.names.push(SumName { events: events.clone(), key });
+            (cell, self.layout.sums.len() - 1)
+        };
+        let sums: Sums = Rc::new(members.into_iter().map(add).collect());
+        self.known_sums.insert((events, level), sums.clone());
+        sums
+    }
+
+    fn sum_of(&self, mut slots: Vec<usize>) -> Sum {
+        let (all, count) = (&self.manifest.slots, slots.len());
+        let mut places = Vec::from_iter(slots.iter().map(|&slot| (all[slot].cpu, all[slot].thread)));
+        places.sort_unstable();
+        places.dedup();
+        let sources = slots.chunk_by(|&a, &b| all[a].event == all[b].event).count();
+        let gauge = self.manifest.events[all[slots[0]].event.0].gauge;
+        slots.retain(|&slot| all[slot].supported);
+        Sum { refused: slots.len() < count, slots, gauge, places: places.len(), sources }
+    }
+
+    fn row(&mut self, line: &Line) -> Row {
+        let (series, part) = (&self.manifest.series[line.series], &line.parts[0]);
+        let cgroup_removed = line.shown_at.cgroup.is_some_and(|id| self.manifest.cgroups[id.0].removed);
+        self.layout.rows.push(RowSource { sum: line.sum, scale: part.scale, cgroup_removed });
+        Row {
+            key: self.key(line.shown_at),
+            places: self.layout.sums[line.sum].places,
+            name: if self.is_merged(series) { &series.name } else { &part.label }.clone(),
+            unit: part.unit.clone(),
+            pmu: (line.parts.len() == 1).then(|| self.manifest.events[part.event.0].pmu.clone()),
+            fractional: part.scale.fract() != 0.0,
+            gauge: self.layout.sums[line.sum].gauge,
+            figure: Figure::default(),
+            spread: None,
+            hidden: false,
+            metrics: 0..0,
+        }
+    }
+
+    fn metrics(&mut self, lines: &[Line], rows: &mut [Row]) -> Vec<MetricRow> {
+        let metrics = if self.view.merge_core_types {
+            merged_over_core_types(&self.manifest.metrics)
+        } else {
+            self.manifest.metrics.clone()
+        };
+        let mut by_anchor = vec![Vec::new(); self.manifest.series.len()];
+        for (index, metric) in metrics.iter().enumerate() {
+            by_anchor[metric.anchor.0].push((index, Rc::new(self.label(metric)), Rc::new(recipe(metric))));
+        }
+        let (mut placed, mut inputs, mut metric_rows) = (HashSet::new(), HashMap::new(), Vec::new());
+        for (row, line) in lines.iter().enumerate() {
+            let first = metric_rows.len();
+            for (index, label, recipe) in &by_anchor[line.series] {
+                let on_its_pmu = |pmu: &String| {
+                    line.parts.iter().any(|part| self.manifest.events[part.event.0].pmu == *pmu)
+                };
+                let has_own_row = |pmu: &&String| {
+                    self.manifest.series[line.series]
+                        .parts
+                        .iter()
+                        .any(|part| self.manifest.events[part.event.0].pmu == **pmu)
+                };
+                if !label.pmu.as_ref().filter(has_own_row).is_none_or(on_its_pmu)
+                    || !placed.insert((*index, line.shown_at))
+                {
+                    continue;
+                }
+                let level = line.summed_at.place.level;
+                let sums: &Vec<Sums> = inputs.entry((*index, level)).or_insert_with(|| {
+                    metrics[*index].inputs.iter().map(|events| self.sums(events, level)).collect()
+                });
+                let inputs = sums.iter().map(|sums| sums.get(&line.summed_at).copied()).collect();
+                self.layout.metrics.push(MetricSource { recipe: recipe.clone(), inputs });
+                metric_rows.push(MetricRow {
+                    row,
+                    label: label.clone(),
+                    figure: Figure::default(),
+                    concern: None,
+                });
+            }
+            rows[row].metrics = first..metric_rows.len();
+        }
+        metric_rows
+    }
+
+    fn label(&self, metric: &Metric) -> MetricLabel {
+        let mut title =
+            metric.unit.as_ref().map_or(metric.name.clone(), |unit| format!("{unit}  {}", metric.name));
+        // Elsewhere the row that it stands beside names the core type.
+        if let Some(pmu) =
+            metric.pmu.as_ref().filter(|_| self.view.metrics_only || self.view.merge_core_types)
+        {
+            title += &format!(" [{pmu}]");
+        }
+        let Metric { name, unit, pmu, topdown, comment, .. } = metric;
+        MetricLabel {
+            name: name.clone(),
+            unit: unit.clone(),
+            title,
+            pmu: pmu.clone(),
+            topdown: topdown.clone(),
+            comment: *comment,
+        }
+    }
+}
+
+fn recipe(metric: &Metric) -> Recipe {
+    let mut needed = Vec::from_iter(metric.formula.inputs());
+    needed.sort_unstable();
+    needed.dedup();
+    Recipe {
+        formula: metric.formula.clone(),
+        threshold: metric.threshold.clone(),
+        scale: metric.scale,
+        needed,
+    }
+}
+
+/// A metric that has the same formula on each type of core becomes one, over the events of all.
+fn merged_over_core_types(metrics: &[Metric]) -> Vec<Metric> {
+    let (mut merged, mut first_of) = (Vec::<Metric>::new(), HashMap::new());
+    for metric in metrics {
+        let first = *first_of.entry((&metric.name, metric.anchor)).or_insert(merged.len());
+        match merged
+            .get_mut(first)
+            .filter(|first| first.formula == metric.formula && first.inputs.len() == metric.inputs.len())
+        {
+            Some(first) => {
+                first.pmu = None;
+                for (all, more) in first.inputs.iter_mut().zip(&metric.inputs) {
+                    let new = Vec::from_iter(more.iter().filter(|event| !all.contains(event)));
+                    all.extend(new);
+                }
+            }
+            None => merged.push(metric.clone()),
+        }
+    }
+    merged
+}
+
+/// A line for each key and a column for each metric.
+pub(super) fn pivot(rows: &[Row], metrics: &[MetricRow]) -> Pivot {
+    let (mut pivot, mut columns, mut lines) = (Pivot::default(), HashMap::new(), HashMap::new());
+    for (index, metric) in metrics.iter().enumerate() {
+        let column = *columns.entry(Rc::as_ptr(&metric.label)).or_insert_with(|| {
+            pivot.columns.push(metric.label.clone());
+            pivot.columns.len() - 1
+        });
+        let line = *lines.entry(&rows[metric.row].key).or_insert_with(|| {
+            pivot.lines.push(PivotLine { row: metric.row, cells: Vec::new() });
+            pivot.lines.len() - 1
+        });
+        let cells = &mut pivot.lines[line].cells;
+        cells.resize(cells.len().max(column + 1), None);
+        cells[column] = Some(index);
+    }
+    pivot.lines.iter_mut().for_each(|line| line.cells.resize(pivot.columns.len(), None));
+    pivot
+}

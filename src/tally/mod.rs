@@ -1,0 +1,213 @@
+//! From snapshots to rows: subtract, scale, group by a key, evaluate metrics. It sees only the
+//! stream, which is why a recording reports exactly as the live run did.
+
+mod evaluate;
+mod frame;
+mod layout;
+mod place;
+mod runs;
+mod slices;
+mod sum;
+
+use evaluate::Evaluator;
+pub use frame::*;
+use layout::Layout;
+pub use place::Level;
+pub use runs::Runs;
+use slices::Slices;
+
+use crate::sample::{Manifest, Occasion, Outcome, Snapshot, Subject};
+
+/// How slots become rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct View {
+    pub level: Level,
+    /// A row for each box of an uncore PMU.
+    pub split_pmus: bool,
+    /// One row for both types of core.
+    pub merge_core_types: bool,
+    /// With `percore`, each thread of a core has a row with the core's total.
+    pub show_core_threads: bool,
+    /// Counts stay as they were read, however long they were multiplexed.
+    pub unscaled: bool,
+    pub hide_zeros: bool,
+    pub metrics_only: bool,
+}
+
+pub struct Tally {
+    view: View,
+    started: std::time::SystemTime,
+    /// Every row has a spread, because there are several runs.
+    repeated: bool,
+    layout: Layout,
+    frame: Frame,
+    /// By sum, for the window in the frame.
+    figures: Vec<Figure>,
+    previous_tick: Snapshot,
+    tick: Snapshot,
+    /// The latest snapshot, if that was a slice.
+    slice: Snapshot,
+    interval_slices: Slices,
+    total_slices: Slices,
+    stack: Vec<f64>,
+}
+
+impl Tally {
+    pub fn new(manifest: &Manifest, view: View) -> Self {
+        let (layout, rows, metrics) = layout::build(manifest, view);
+        let frame = Frame {
+            subject: manifest.subject.clone(),
+            period: Period::Total,
+            window: Window {
+                end: Default::default(),
+                wall_clock: manifest.started,
+                counting: Default::default(),
+            },
+            level: view.level,
+            has_cgroups: !manifest.cgroups.is_empty(),
+            pivot: view.metrics_only.then(|| layout::pivot(&rows, &metrics)),
+            rows,
+            metrics,
+            times: None,
+        };
+        let (figures, previous_tick, tick, slice, interval_slices, total_slices, stack) = Default::default();
+        Self {
+            view,
+            started: manifest.started,
+            repeated: manifest.repeated,
+            layout,
+            frame,
+            figures,
+            previous_tick,
+            tick,
+            slice,
+            interval_slices,
+            total_slices,
+            stack,
+        }
+    }
+
+    /// Lays the same readings out anew, for a revised manifest or another view.
+    pub fn rearrange(&mut self, manifest: &Manifest, view: View) {
+        let Self { previous_tick, tick, slice, .. } = std::mem::replace(self, Self::new(manifest, view));
+        (self.previous_tick, self.tick, self.slice) = (previous_tick, tick, slice);
+    }
+
+    pub fn observe(&mut self, snapshot: &Snapshot) {
+        let after_slice = self.slice.occasion == Occasion::Slice;
+        if !after_slice {
+            self.interval_slices.clear();
+        }
+        if after_slice || snapshot.occasion == Occasion::Slice || !self.total_slices.is_empty() {
+            let latest = if after_slice { &self.slice } else { &self.tick };
+            self.interval_slices.add(&self.layout.sums, latest, snapshot);
+            self.total_slices.add(&self.layout.sums, latest, snapshot);
+        }
+        match snapshot.occasion {
+            Occasion::Slice => self.slice.copy_from(snapshot),
+            Occasion::Tick => {
+                std::mem::swap(&mut self.previous_tick, &mut self.tick);
+                self.tick.copy_from(snapshot);
+                self.slice.occasion = Occasion::Tick;
+            }
+        }
+    }
+
+    /// From the tick before the latest to the latest.
+    pub fn interval(&mut self) -> &Frame {
+        self.measure(Period::Interval);
+        self.derive(true);
+        &self.frame
+    }
+
+    /// From the beginning to the latest tick. `period` says how it is headed.
+    pub fn total(&mut self, period: Period, outcome: &Outcome) -> &Frame {
+        self.measure(period);
+        self.derive(true);
+        let usage = outcome.exit.filter(|_| matches!(self.frame.subject, Subject::Command(_)));
+        self.frame.times = Some(Times {
+            elapsed: vec![outcome.elapsed],
+            mean: outcome.elapsed.as_secs_f64(),
+            standard_error: 0.0,
+            usage,
+        });
+        &self.frame
+    }
+
+    pub fn add_to(&mut self, runs: &mut Runs, outcome: &Outcome) {
+        self.measure(Period::Total);
+        runs.add(&self.layout.names, &self.figures, self.frame.window.counting, outcome);
+    }
+
+    /// Metrics are computed from the means, so that they agree with the rows beside them.
+    pub fn mean(&mut self, period: Period, runs: &Runs) -> &Frame {
+        self.measure(period);
+        let spreads: Vec<f64>;
+        (self.figures, spreads) = self.layout.names.iter().map(|name| runs.mean(name)).unzip();
+        self.frame.window.counting = runs.counting();
+        self.derive(false);
+        self.frame
+            .rows
+            .iter_mut()
+            .zip(&self.layout.rows)
+            .for_each(|(row, source)| row.spread = Some(spreads[source.sum]));
+        self.frame.times = Some(runs.times());
+        &self.frame
+    }
+
+    fn measure(&mut self, period: Period) {
+        let beginning = Snapshot::default();
+        let (earlier, slices) = match period {
+            Period::Interval => (&self.previous_tick, &self.interval_slices),
+            Period::Total | Period::Summary => (&beginning, &self.total_slices),
+        };
+        let measure = |(index, sum): (usize, &sum::Sum)| {
+            let mut figure = sum.measure(&earlier.readings, &self.tick.readings, !self.view.unscaled);
+            if let (ErrorBar::Unknown, Some(value), false) =
+                (figure.error, figure.value.number(), self.view.unscaled)
+            {
+                let bar =
+                    slices.error_bar(index, value, &figure, |slice| slices.deviation(index, slice, &figure));
+                figure.error = bar.unwrap_or(ErrorBar::Unknown);
+            }
+            figure
+        };
+        self.figures.clear();
+        self.figures.extend(self.layout.sums.iter().enumerate().map(measure));
+        let wall_clock = self.started.checked_add(self.tick.time).unwrap_or(self.started);
+        self.frame.window = Window {
+            end: self.tick.time,
+            wall_clock,
+            counting: self.tick.counting.saturating_sub(earlier.counting),
+        };
+        (self.frame.period, self.frame.times) = (period, None);
+    }
+
+    /// Fills the frame from the sums. `sliced`: they are of the window that the slices cover.
+    fn derive(&mut self, sliced: bool) {
+        let is_interval = self.frame.period == Period::Interval;
+        for (row, source) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
+            row.figure = self.figures[source.sum];
+            if let Some(count) = row.figure.value.number().filter(|_| source.scale != 1.0) {
+                row.figure.value = Value::Real(count * source.scale);
+            }
+            let is_over = source.cgroup_removed && is_interval && row.figure.running == 0;
+            row.hidden = is_over || (self.view.hide_zeros && row.figure.value.or_idle_zero() == Some(0.0));
+            row.spread = self.repeated.then_some(0.0);
+        }
+        let slices = if is_interval { &self.interval_slices } else { &self.total_slices };
+        let slices = (sliced && !slices.is_empty()).then_some(slices);
+        let evaluator = Evaluator {
+            layout: &self.layout,
+            figures: &self.figures,
+            counting: self.frame.window.counting,
+            slices,
+        };
+        for (metric, source) in self.frame.metrics.iter_mut().zip(&self.layout.metrics) {
+            (metric.figure, metric.concern) = evaluator.evaluate(source, &mut self.stack);
+            // A zero that carries a metric that was asked for stays.
+            self.frame.rows[metric.row].hidden &=
+                metric.label.comment || metric.figure.value.or_idle_zero().is_none_or(|value| value == 0.0);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Folds the totals of several runs into their means.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::layout::SumName;
+use super::{ErrorBar, Figure, Times, Value};
+use crate::sample::Outcome;
+use crate::stats::Moments;
+
+#[derive(Default)]
+pub struct Runs {
+    sums: HashMap<SumName, Fold>,
+    elapsed: Vec<Duration>,
+    counting: Moments,
+}
+
+#[derive(Default)]
+struct Fold {
+    counts: Moments,
+    enabled: Moments,
+    running: Moments,
+    any_ran: bool,
+    any_missed: bool,
+    /// The sum of the squared half-widths of the runs' error bars; NaN if one was unknown.
+    variance: f64,
+    last: Figure,
+}
+
+impl Runs {
+    pub fn count(&self) -> usize {
+        self.elapsed.len()
+    }
+
+    pub(super) fn add(
+        &mut self,
+        names: &[SumName],
+        figures: &[Figure],
+        counting: Duration,
+        outcome: &Outcome,
+    ) {
+        self.elapsed.push(outcome.elapsed);
+        self.counting.push(counting.as_secs_f64());
+        for (name, figure) in names.iter().zip(figures) {
+            let fold = self.sums.entry(name.clone()).or_default();
+            let count = figure.value.or_idle_zero();
+            if let Some(count) = count {
+                fold.counts.push(count);
+                fold.enabled.push(figure.enabled as f64);
+                fold.running.push(figure.running as f64);
+                fold.variance += match figure.error {
+                    ErrorBar::Exact => 0.0,
+                    ErrorBar::Percent(percent) => (count * percent / 100.0).powi(2),
+                    ErrorBar::Unknown => f64::NAN,
+                };
+            }
+            fold.any_ran |= figure.running > 0;
+            fold.any_missed |= figure.partial || count.is_none();
+            fold.last = *figure;
+        }
+    }
+
+    /// The mean, and its standard error in percent.
+    pub(super) fn mean(&self, name: &SumName) -> (Figure, f64) {
+        let Some(fold) = self.sums.get(name) else { return (Figure::default(), 0.0) };
+        if !fold.any_ran {
+            return (fold.last, 0.0);
+        }
+        let mean = fold.counts.mean();
+        let percent = |error: f64| if error == 0.0 { 0.0 } else { 100.0 * error / mean };
+        let figure = Figure {
+            value: Value::Real(mean),
+            enabled: fold.enabled.mean().round() as u64,
+            running: fold.running.mean().round() as u64,
+            partial: fold.any_missed,
+            error: match percent(fold.variance.sqrt() / fold.counts.count() as f64) {
+                0.0 => ErrorBar::Exact,
+                half_width if half_width.is_finite() => ErrorBar::Percent(half_width),
+                _ => ErrorBar::Unknown,
+            },
+        };
+        (figure, percent(standard_error(&fold.counts)))
+    }
+
+    pub(super) fn counting(&self) -> Duration {
+        Duration::try_from_secs_f64(self.counting.mean()).unwrap_or_default()
+    }
+
+    pub(super) fn times(&self) -> Times {
+        let seconds = Moments::from_iter(self.elapsed.iter().map(Duration::as_secs_f64));
+        Times {
+            elapsed: self.elapsed.clone(),
+            mean: seconds.mean(),
+            standard_error: standard_error(&seconds),
+            usage: None,
+        }
+    }
+}
+
+fn standard_error(moments: &Moments) -> f64 {
+    if moments.count() > 1 { moments.standard_error() } else { 0.0 }
+}
