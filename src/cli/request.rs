@@ -148,8 +148,10 @@ impl Request<'_> {
             0 => {}
             level if level <= groups.len() => groups.truncate(level),
             _ => {
-                return Err(resolver
-                    .with_table_advice(usage(format!("the deepest topdown level here is {}", groups.len()))));
+                return Err(resolver.with_table_advice(usage(format!(
+                    "the deepest topdown level here is {}",
+                    groups.len()
+                ))));
             }
         }
         Ok(groups)

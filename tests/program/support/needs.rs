@@ -1,0 +1,44 @@
+//! What a test needs of the host. These ask the host and not evstat, so a broken evstat fails.
+
+/// Ends the test, saying so, unless the host has all that it needs.
+#[macro_export]
+macro_rules! needs {
+    ($($need:ident),+) => {$(
+        if !$crate::support::needs::$need() {
+            use std::io::Write;
+            let test = std::thread::current().name().unwrap_or_default().to_owned();
+            // Past the harness, which hides what a passing test prints.
+            let _ = writeln!(std::io::stderr(), "skipped {test}: this host lacks {}", stringify!($need));
+            return;
+        }
+    )+};
+}
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+fn paranoia() -> Option<i32> {
+    read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok()
+}
+
+/// With the capabilities that root lacks in most containers.
+pub fn root() -> bool {
+    const SYS_ADMIN: u64 = 1 << 21;
+    let status = read("/proc/self/status");
+    let held =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    held.is_some_and(|held| held & SYS_ADMIN != 0) && paranoia().is_some()
+}
+
+/// At least our own tasks, in user mode.
+pub fn counting() -> bool {
+    root()
+        || (paranoia().is_some_and(|level| level <= 2) && !read("/proc/self/status").contains("Seccomp:\t2"))
+}
+
+pub fn tracepoints() -> bool {
+    root()
+        && read("/proc/filesystems").contains("tracefs")
+        && read("/proc/kallsyms").contains("perf_syscall_enter")
+}
