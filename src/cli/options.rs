@@ -40,7 +40,7 @@ pub struct Counting {
     /// Measure the cycles lost to system management interrupts
     #[arg(long)]
     pub smi_cost: bool,
-    /// Count nothing, only time the command
+    /// Count no default events, only time the command
     #[arg(short, long)]
     pub null: bool,
     /// Count in user mode only
@@ -92,7 +92,7 @@ pub struct Watching {
     #[arg(short, long, value_name = "PIDS", value_delimiter = ',', value_parser = task_id)]
     pub pid: Vec<Tid>,
     /// Running threads
-    #[arg(short, long, value_name = "TIDS", value_delimiter = ',', value_parser = task_id, conflicts_with_all = ["pid", "comm"])]
+    #[arg(short, long, value_name = "TIDS", value_delimiter = ',', value_parser = task_id)]
     pub tid: Vec<Tid>,
     /// The running processes of this name
     #[arg(long, value_name = "NAME")]
@@ -268,7 +268,7 @@ fn milliseconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn delay(text: &str) -> Result<Delay, &'static str> {
-    if text.trim() == "-1" {
+    if text.trim().parse::<i32>().is_ok_and(i32::is_negative) {
         return Ok(Delay::Windows(Vec::new()));
     }
     if !text.contains('-') {

@@ -25,6 +25,8 @@ pub struct Output {
 impl Output {
     /// Opens the destination before anything runs, so that a bad path costs no measurement.
     pub fn open(path: Option<&Path>, append: bool, descriptor: Option<i32>) -> Result<Self> {
+        // To perf, descriptor 0 means that none was given.
+        let descriptor = descriptor.filter(|&descriptor| descriptor != 0);
         let (file, name) = match (path.filter(|path| *path != Path::new("-")), descriptor) {
             (Some(_), Some(_)) => return Err(usage("-o and --log-fd do not go together")),
             (Some(path), None) => (

@@ -37,15 +37,18 @@ impl Report {
     pub fn new(printing: &Printing, view: View, environment: &Environment) -> Result<Self> {
         let is_human =
             printing.field_separator.is_none() && !printing.json_output && printing.format.is_none();
+        let mut notes = Notes::new(printing.quiet);
         if (printing.table || printing.interval_clear) && !is_human {
-            return Err(usage("--table and --interval-clear go with the human report"));
+            notes.add(&Note::new("--table and --interval-clear affect only the human report"));
         }
         let mut output = Output::open(printing.output.as_deref(), printing.append, printing.log_fd)?;
         let format: Box<dyn Format> = match (&printing.field_separator, printing.format) {
             (Some(separator), _) if separator.is_empty() => {
                 return Err(usage("-x needs a separator, as in -x,"));
             }
-            (Some(separator), _) => Box::new(Separated::new(separator, !printing.no_csv_summary)),
+            (Some(separator), _) => {
+                Box::new(Separated::new(separator, printing.summary && !printing.no_csv_summary))
+            }
             (_, Some(format)) => Box::new(Tidy::new(format.into(), output.is_a_file_with_content())),
             _ if printing.json_output => Box::new(Json),
             _ => Box::new(Human::new(style(printing, output.is_terminal(), environment))),
@@ -58,7 +61,7 @@ impl Report {
             format: (!printing.quiet).then_some(format),
             output,
             text: Text::default(),
-            notes: Notes::new(printing.quiet),
+            notes,
             needs_caveats: printing.format.is_none(),
         };
         Ok(Self {

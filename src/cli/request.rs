@@ -13,7 +13,7 @@ use crate::metric::{Catalog, user};
 use crate::plan::{CgroupChoice, Grouping, Mode, Pick, Plan, Target, Trial, Wishes};
 use crate::resolve::{PmuFilter, Resolver};
 use crate::run::{Control, Settings};
-use crate::sample::{Subject, Tid};
+use crate::sample::{Note, Subject, Tid};
 use crate::tables::read_metrics_file;
 use crate::tally::{Level, View};
 
@@ -35,21 +35,18 @@ pub struct Request<'a> {
 
 impl Aggregation {
     pub fn view(&self) -> Result<View> {
+        // Of several, perf takes the first in this order, however they were typed.
         let levels = [
             (self.no_aggr, Level::Cpu),
-            (self.per_socket, Level::Socket),
-            (self.per_die, Level::Die),
-            (self.per_cluster, Level::Cluster),
-            (self.per_cache.is_some(), Level::Cache(self.per_cache.flatten())),
-            (self.per_core, Level::Core),
-            (self.per_node, Level::Node),
             (self.per_thread, Level::Thread),
+            (self.per_core, Level::Core),
+            (self.per_cache.is_some(), Level::Cache(self.per_cache.flatten())),
+            (self.per_cluster, Level::Cluster),
+            (self.per_die, Level::Die),
+            (self.per_socket, Level::Socket),
+            (self.per_node, Level::Node),
         ];
-        let mut chosen = levels.into_iter().filter(|(given, _)| *given).map(|(_, level)| level);
-        let (level, None) = (chosen.next().unwrap_or_default(), chosen.next()) else {
-            return Err(usage("give only one of -A and the --per-* options")
-                .hint("`evstat stat record` lets one run be reported in several ways"));
-        };
+        let level = levels.into_iter().find_map(|(given, level)| given.then_some(level)).unwrap_or_default();
         Ok(View {
             level,
             split_pmus: self.no_merge || self.no_aggr,
@@ -73,9 +70,6 @@ impl Request<'_> {
         filter.map(|filter| resolver.narrow(filter)).transpose()?;
         let (picks, metrics) = (counting.picks.read()?, self.metrics(resolver)?);
         let names_events = !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
-        if counting.null && (names_events || counting.detailed > 0) {
-            return Err(usage("-n counts nothing, so it does not go with events or metrics"));
-        }
         if counting.picks.names_cgroups() && self.watching.for_each_cgroup.is_some() {
             return Err(usage("-G and --for-each-cgroup do not go together"));
         }
@@ -83,7 +77,7 @@ impl Request<'_> {
             target: self.target(resolver.machine)?,
             picks,
             defaults: !names_events && !counting.null,
-            detail: counting.detailed,
+            detail: if counting.null { 0 } else { counting.detailed },
             comments: !self.view.metrics_only || metrics.is_empty(),
             metrics,
             thresholds: !counting.metric_no_threshold && !self.skip_thresholds,
@@ -92,9 +86,32 @@ impl Request<'_> {
             mode: counting.all_user.then_some(Mode::User).or(counting.all_kernel.then_some(Mode::Kernel)),
             each_cgroup: self.watching.for_each_cgroup.as_deref().map(CgroupChoice::parse).transpose()?,
         };
-        let plan = Plan::new(&wishes, resolver, trial)?;
+        let mut plan = Plan::new(&wishes, resolver, trial)?;
         self.check_view(&plan)?;
+        plan.notes.extend(self.idle_options(&plan));
         Ok(plan)
+    }
+
+    /// perf accepts these combinations and drops a part of each, so scripts have them.
+    fn idle_options(&self, plan: &Plan) -> Vec<Note> {
+        let Self { counting, watching, .. } = self;
+        let on_processes = matches!(plan.target, Target::Processes(_));
+        let on_tasks = on_processes || matches!(plan.target, Target::Threads(_));
+        let remarks = [
+            (on_tasks && watching.all_cpus, "-a has no effect beside -p, -t or --comm"),
+            (
+                on_tasks && watching.cpu.is_some(),
+                "-C has no effect beside -p, -t or --comm; the term cpu= counts a task on some CPUs only",
+            ),
+            (on_processes && !watching.tid.is_empty(), "-t has no effect beside -p or --comm"),
+            (counting.null && counting.detailed > 0, "-d has no effect beside -n"),
+            (counting.td_level.is_some() && !counting.topdown, "--td-level has no effect without --topdown"),
+            (
+                self.view.metrics_only && plan.metrics.is_empty(),
+                "--metric-only has no metric to print; add -M",
+            ),
+        ];
+        remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text)).collect()
     }
 
     /// The words of `-M`, with those that other options stand for.
@@ -132,8 +149,7 @@ impl Request<'_> {
 
     fn topdown_groups(&self, resolver: &Resolver) -> Result<Vec<String>> {
         let wanted = match (self.counting.topdown, self.counting.td_level) {
-            (false, None) => return Ok(Vec::new()),
-            (false, Some(_)) => return Err(usage("--td-level goes with --topdown")),
+            (false, _) => return Ok(Vec::new()),
             (true, level) => level.unwrap_or(1),
         };
         let catalog = Catalog::new(resolver)?;
@@ -179,14 +195,9 @@ impl Request<'_> {
             ids.retain(|id| seen.insert(*id));
             ids
         };
-        let on_tasks = !processes.is_empty() || !tid.is_empty();
         Ok(match cpu {
-            _ if on_tasks && (*all_cpus || cpu.is_some()) => {
-                return Err(usage("-p, -t and --comm watch tasks, and -a and -C watch CPUs: give one kind")
-                    .hint("to count a task on some CPUs only, use the term cpu=, as in cycles/cpu=0-3/"));
-            }
             _ if !processes.is_empty() => Target::Processes(distinct(processes)),
-            _ if on_tasks => Target::Threads(distinct(tid.clone())),
+            _ if !tid.is_empty() => Target::Threads(distinct(tid.clone())),
             Some(cpus) => Target::Cpus(cpus.clone()),
             None if !*all_cpus && for_each_cgroup.is_none() && !self.command.is_empty() => Target::Command,
             None if self.view.level == Level::Thread => Target::AllThreads,
@@ -199,9 +210,6 @@ impl Request<'_> {
         match self.view.level {
             Level::Thread if on_cpus || plan.target == Target::Command => {
                 Err(usage("--per-thread needs -p, -t, --comm or -a"))
-            }
-            Level::All | Level::Thread if self.view.metrics_only && plan.metrics.is_empty() => {
-                Err(usage("--metric-only has no metric to print").hint("add -M"))
             }
             Level::All | Level::Thread => Ok(()),
             _ if on_cpus => Ok(()),

@@ -6,7 +6,7 @@ use crate::tally::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
 
 pub struct Separated {
     separator: String,
-    /// Rows of a summary start with the word `summary`.
+    /// Rows of the total start with the word `summary`: as in perf, even if there were no intervals.
     marks_summary: bool,
     headed: bool,
 }
@@ -41,9 +41,7 @@ impl Separated {
     fn stamp<'t>(&self, frame: &Frame, out: &'t mut Text) -> &'t mut Text {
         match frame.period {
             Period::Interval => out.seconds(frame.window.end).push(&self.separator),
-            Period::Summary if self.marks_summary && frame.pivot.is_none() => {
-                out.push("summary").push(&self.separator)
-            }
+            _ if self.marks_summary && frame.pivot.is_none() => out.push("summary").push(&self.separator),
             _ => out,
         }
     }
@@ -83,7 +81,7 @@ impl Separated {
     }
 
     fn pivot(&mut self, frame: &Frame, pivot: &Pivot, out: &mut Text) {
-        if !std::mem::replace(&mut self.headed, true) {
+        if !pivot.columns.is_empty() && !std::mem::replace(&mut self.headed, true) {
             let leading = [
                 (frame.period == Period::Interval, "time"),
                 (frame.level != Level::All, spelling(frame.level).name),
