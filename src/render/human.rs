@@ -89,6 +89,9 @@ impl Human {
         if frame.level.is_topology() {
             out.push(if is_interval { "ctrs " } else { "     " });
         }
+        if frame.has_cgroups && frame.pivot.is_some() {
+            out.left(cgroup_width(frame) + 1, "");
+        }
         match &frame.pivot {
             Some(pivot) => pivot.columns.iter().for_each(|column| {
                 _ = out.right(column_width(&column.title), |out| out.name(&column.title)).push(" ")
@@ -198,9 +201,13 @@ impl Human {
     }
 
     fn pivot(&self, frame: &Frame, pivot: &Pivot, out: &mut Text) {
+        let cgroup_width = cgroup_width(frame);
         for line in &pivot.lines {
             let row = &frame.rows[line.row];
             Self::prefix(frame, row, out);
+            if frame.has_cgroups {
+                out.left(cgroup_width, row.key.cgroup.as_deref().unwrap_or_default()).push(" ");
+            }
             for (column, cell) in pivot.columns.iter().zip(&line.cells) {
                 let (width, metric) = (column_width(&column.title), cell.map(|index| &frame.metrics[index]));
                 match metric.filter(|metric| metric.is_shown()) {
@@ -212,9 +219,6 @@ impl Human {
                 } else {
                     " "
                 });
-            }
-            if let Some(cgroup) = &row.key.cgroup {
-                out.push(" ").name(cgroup);
             }
             let figures = || line.cells.iter().flatten().map(|&index| frame.metrics[index].figure);
             let width = |figure: &Figure| {
@@ -229,6 +233,11 @@ impl Human {
             out.push("\n");
         }
     }
+}
+
+fn cgroup_width(frame: &Frame) -> usize {
+    let names = frame.rows.iter().filter_map(|row| row.key.cgroup.as_ref());
+    names.map(|name| name.chars().count()).fold(CGROUP_WIDTH, usize::max)
 }
 
 fn column_width(title: &str) -> usize {

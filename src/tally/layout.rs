@@ -87,7 +87,7 @@ pub(super) fn build(manifest: &Manifest, view: View) -> (Layout, Vec<Row>, Vec<M
     let mut lines = builder.lines();
     let cgroup_first = |line: &Line| line.shown_at.cgroup.filter(|_| manifest.for_each_cgroup);
     match view.level.is_topology() {
-        true => lines.sort_by_key(|line| (line.shown_at.place, cgroup_first(line), line.order)),
+        true => lines.sort_by_key(|line| (cgroup_first(line), line.shown_at.place, line.order)),
         false => lines.sort_by_key(|line| (cgroup_first(line), line.order, line.shown_at.place)),
     }
     let mut rows = Vec::from_iter(lines.iter().map(|line| builder.row(line)));

@@ -53,7 +53,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(manifest: &Manifest, view: View) -> Self {
+    pub fn new(manifest: &Manifest, mut view: View) -> Self {
+        // As in perf: most threads of a machine sleep.
+        view.hide_zeros |= view.level == Level::Thread && manifest.subject == Subject::System;
         let (layout, rows, metrics) = layout::build(manifest, view);
         let frame = Frame {
             subject: manifest.subject.clone(),
