@@ -7,6 +7,7 @@ mod cpus;
 mod diag;
 mod expr;
 mod kernel;
+mod listing;
 mod machine;
 mod metric;
 mod pack;

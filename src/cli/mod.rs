@@ -3,6 +3,7 @@
 mod environment;
 mod explain;
 mod habits;
+mod list;
 mod options;
 mod output;
 mod picks;
@@ -57,6 +58,7 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
         ("--version", _) | ("-v", []) => version(is_perf),
         ("version", _) if is_perf => version(is_perf),
         ("stat", _) => stat::main(rest, environment),
+        ("list", _) => list::main(rest, environment),
         ("explain", _) => explain::main(rest, environment),
         ("tables", _) => {
             tables::run(tables::Args::try_parse_from(words)?, &environment.sources).map(|()| Status::SUCCESS)

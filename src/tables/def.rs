@@ -53,6 +53,13 @@ pub struct ScaleUnit {
     pub unit: String,
 }
 
+/// As tables write it: `100%`.
+impl std::fmt::Display for ScaleUnit {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}{}", self.scale, self.unit)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MetricDef {
     pub name: String,

@@ -1,0 +1,133 @@
+//! `evstat list`: the events and metrics of this machine.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use super::environment::Environment;
+use super::habits::{self, usage};
+use super::output::{self, Notes, Output};
+use crate::diag::Result;
+use crate::kernel::probe;
+use crate::listing::write::{self, Detail};
+use crate::listing::{Listing, Probe, Query, Survey};
+use crate::machine::Roots;
+use crate::resolve::Resolver;
+use crate::sample::{Note, Status};
+
+const INTRODUCTION: &str = "\
+List the events and metrics that this machine can count.
+
+Examples:
+  evstat list                          everything
+  evstat list sw 'page fault'          software events, by name or description
+  evstat list 'sched:*'                tracepoints, by pattern
+  evstat list --details metric ipc     metrics, with their formulas
+  evstat list --all metric             also those that cannot run here, and why";
+
+#[derive(Parser, Debug)]
+#[command(name = "evstat list", about = INTRODUCTION)]
+pub struct Args {
+    /// Kinds (hw, sw, cache, pmu, tracepoint, metric, metricgroup), and patterns or words that narrow them
+    #[arg(value_name = "KIND|PATTERN|WORDS")]
+    words: Vec<String>,
+    /// Only the events of this PMU or family of PMUs, and the metrics that read them
+    #[arg(long, value_name = "PMU", help_heading = "What to list")]
+    unit: Option<String>,
+    /// Add what cannot be counted here, with the reason
+    #[arg(long, help_heading = "What to list")]
+    all: bool,
+    /// Add the events that their vendor has deprecated
+    #[arg(long, help_heading = "What to list")]
+    deprecated: bool,
+    /// Print descriptions (the default)
+    #[arg(short, long, overrides_with = "no_desc", help_heading = "Output")]
+    desc: bool,
+    /// Print no descriptions
+    #[arg(long, help_heading = "Output")]
+    no_desc: bool,
+    /// Print the long descriptions, and each instance of a PMU apart
+    #[arg(short = 'v', long, help_heading = "Output")]
+    long_desc: bool,
+    /// Print encodings, formulas and the members of groups
+    #[arg(long, help_heading = "Output")]
+    details: bool,
+    /// Print a JSON array
+    #[arg(short, long, conflicts_with = "raw_dump", help_heading = "Output")]
+    json: bool,
+    /// Print only the names, on one line
+    #[arg(long, help_heading = "Output")]
+    raw_dump: bool,
+    /// Write to a file instead of standard output
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    debug: bool,
+}
+
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let args: Args = habits::parse(words, false)?;
+    let listing = survey(&args.query()?, environment)?;
+    let text = match &args {
+        Args { json: true, .. } => write::json(&listing),
+        Args { raw_dump: true, .. } => write::names(&listing),
+        _ => write::human(&listing, args.detail()),
+    };
+    match args.output.as_deref().filter(|path| *path != "-") {
+        Some(path) => Output::open(Some(path), false, None)?.write(text.bytes())?,
+        None => output::print(text.bytes())?,
+    }
+    let mut notes = Notes::new(false);
+    listing.problems.iter().for_each(|problem| notes.add(&Note::new(problem.to_string())));
+    if listing.is_empty() {
+        notes.add(&Note::new(args.no_match(&listing)));
+    }
+    Ok(Status::SUCCESS)
+}
+
+pub fn survey(query: &Query, environment: &Environment) -> Result<Listing> {
+    let machine = environment.machine();
+    let is_this_machine = environment.roots.sysfs == Roots::default().sysfs;
+    let resolver = Resolver::new(&machine, &environment.sources);
+    Survey { resolver: &resolver, query, probe: is_this_machine.then_some(probe as Probe) }.list()
+}
+
+impl Args {
+    fn query(&self) -> Result<Query> {
+        if self.debug {
+            return Err(usage("--debug is not supported: --all says why an event or metric is not listed"));
+        }
+        if self.words.iter().any(|word| word == "sdt") {
+            return Err(usage("sdt is not supported: evstat does not read SDT markers")
+                .hint("count a function's calls with -e uprobe:PATH:SYMBOL")
+                .hint("a marker that `perf probe` has added is a tracepoint: evstat list 'sdt_*:*'"));
+        }
+        Ok(Query {
+            unit: self.unit.as_deref().map(|unit| unit.trim().to_lowercase()),
+            deprecated: self.deprecated,
+            uncountable: self.all,
+            instances: self.long_desc,
+            tracepoint_ids: self.details || self.json,
+            ..Query::of_words(&self.words)
+        })
+    }
+
+    fn detail(&self) -> Detail {
+        Detail {
+            descriptions: self.desc || !self.no_desc,
+            long_descriptions: self.long_desc,
+            definitions: self.details,
+        }
+    }
+
+    fn no_match(&self, listing: &Listing) -> String {
+        let unit = self.unit.iter().map(|unit| format!("--unit {unit}"));
+        let asked = Vec::from_iter(unit.chain(self.words.iter().cloned())).join(" ");
+        let message = format!("nothing that this machine can count matches `{asked}`");
+        match listing.left_out {
+            0 => message,
+            count => format!("{message}\n--all shows the {count} that it cannot, and why"),
+        }
+    }
+}
