@@ -8,8 +8,8 @@ use crate::diag::Result;
 use crate::kernel::locale_digits;
 use crate::render::tidy::{Syntax, Tidy};
 use crate::render::{Digits, Format, Human, Json, Separated, Style, Text};
-use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot};
-use crate::tally::{Frame, Period, Runs, Tally, View};
+use crate::sample::{Manifest, Mark, Note, Occasion, Outcome, Sink, Snapshot};
+use crate::tally::{Frame, Period, Regions, Runs, Tally, View};
 use crate::text::some_of;
 
 pub struct Report {
@@ -21,6 +21,7 @@ pub struct Report {
     /// The totals wait for [`Self::finish`].
     repeated: bool,
     runs: Runs,
+    regions: Option<Regions>,
 }
 
 struct Printer {
@@ -72,6 +73,7 @@ impl Report {
             has_intervals: false,
             repeated: false,
             runs: Runs::default(),
+            regions: None,
         })
     }
 
@@ -84,6 +86,10 @@ impl Report {
         if let (Some(period), Some(tally), 1..) = (self.period_of_total(), &mut self.tally, self.runs.count())
         {
             self.printer.print(tally.mean(period, &std::mem::take(&mut self.runs)))?;
+            if let Some(regions) = &mut self.regions {
+                regions.means(period, |frame| self.printer.print(frame))?;
+                regions.caveat_on_means().inspect(|note| self.printer.notes.add(note));
+            }
         }
         self.printer.notes.flush();
         Ok(())
@@ -156,22 +162,36 @@ impl Sink for Report {
         (self.tally, self.has_intervals) =
             (Some(Tally::new(manifest, self.view)), manifest.interval.is_some());
         self.repeated = manifest.repeated;
+        if manifest.regions {
+            self.regions.get_or_insert_with(|| Regions::new(manifest, self.view)).begin_run(manifest);
+        } else {
+            self.regions = None;
+        }
         Ok(())
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
         self.tally.iter_mut().for_each(|tally| tally.rearrange(manifest, self.view));
+        self.regions.iter_mut().for_each(|regions| regions.revise(manifest));
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         let Some(tally) = &mut self.tally else { return Ok(()) };
         tally.observe(snapshot);
+        self.regions.iter_mut().for_each(|regions| regions.observe(snapshot));
         if self.has_intervals && snapshot.occasion == Occasion::Tick {
-            self.printer.print(tally.interval())
-        } else {
-            Ok(())
+            self.printer.print(tally.interval())?;
+            if let Some(regions) = &mut self.regions {
+                regions.intervals(|frame| self.printer.print(frame))?;
+            }
         }
+        Ok(())
+    }
+
+    fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
+        self.regions.iter_mut().for_each(|regions| regions.mark(mark, snapshot));
+        Ok(())
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
@@ -185,6 +205,14 @@ impl Sink for Report {
             (Some(period), Some(tally)) => self.printer.print(tally.total(period, outcome))?,
             _ => {}
         }
+        let period = self.period_of_total();
+        let Some(regions) = &mut self.regions else { return Ok(()) };
+        match period {
+            Some(_) if self.repeated => regions.add_run(),
+            Some(period) => regions.totals(period, |frame| self.printer.print(frame))?,
+            None => {}
+        }
+        regions.faults().for_each(|note| self.printer.notes.add(&note));
         Ok(())
     }
 }

@@ -246,6 +246,7 @@ impl Request<'_> {
             delay: timing.delay.clone().unwrap_or_default(),
             control: timing.control.as_deref().map(Control::open).transpose()?,
             keeps_totals: true,
+            regions: false,
         })
     }
 

@@ -18,7 +18,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::kernel::inherited_file;
 use crate::run::{self, Settings};
 use crate::sample::recording::Recorder;
-use crate::sample::{Note, Outcome, Sink, Status, Tee};
+use crate::sample::{Discard, Note, Outcome, Sink, Status, Tee};
 use crate::tally::Level;
 
 /// perf's name, so that scripts that record and then report need no change.
@@ -56,6 +56,9 @@ pub struct Args {
     pub repeating: Repeating,
     #[command(flatten)]
     pub printing: Printing,
+    /// Also count the regions that the command marks on descriptor $EVSTAT_FD
+    #[arg(long, help_heading = "When to count")]
+    regions: bool,
     /// Print the plan before counting
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
@@ -104,6 +107,9 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     if args.command.is_empty() && args.repeating.warmup.is_some() {
         return Err(usage("--warmup needs a command to run"));
     }
+    if args.command.is_empty() && args.regions {
+        return Err(usage("--regions needs a command to mark them"));
+    }
     if args.printing.table && !request.repeated {
         return Err(usage("--table lists the runs of -r"));
     }
@@ -113,6 +119,7 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     let session = Session::open(&request, environment)?;
     let mut settings = request.settings(&session.plan, &args.timing, recording.is_some())?;
     settings.keeps_totals = settings.interval.is_none() || args.printing.summary || recording.is_some();
+    settings.regions = args.regions;
     let mut report = Report::new(&args.printing, request.view, environment)?;
     if args.verbose > 0 {
         report.note(&Note::urgent(
@@ -146,6 +153,8 @@ fn repeat(args: &Args, session: &Session, settings: &Settings, sink: &mut dyn Si
     let mut status = Status::SUCCESS;
     for number in (1..).take_while(|&number| repeats == 0 || number <= warmups + repeats) {
         let outcome = session.with_hooks(&args.repeating, || match number <= warmups {
+            // The command expects answers to its marks.
+            true if settings.regions => session.run(settings, &mut Discard),
             true => run::uncounted(&session.linux, &settings.launch),
             false => session.run(settings, sink),
         })?;

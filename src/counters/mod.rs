@@ -131,6 +131,7 @@ impl<'a> Counters<'a> {
                 thread_names: Default::default(),
                 cgroups: Vec::new(),
                 for_each_cgroup: plan.each_cgroup.is_some(),
+                regions: false,
             },
             notes: plan.notes.clone(),
             opener: Opener::new(kernel, plan, probes),

@@ -3,12 +3,13 @@
 use std::ffi::{CString, c_char};
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use super::Launch;
+use super::bequest::Bequest;
 use super::perf::checked;
 use crate::diag::{Diagnostic, Kind, Result};
 use crate::sample::{Exit, Status, Tid};
@@ -30,11 +31,13 @@ impl Child {
         let null =
             launch.silent.then(|| File::options().read(true).write(true).open("/dev/null")).transpose()?;
         let (gate, childs_gate) = UnixStream::pair()?;
+        let streams = null.as_ref().map_or(launch.streams, |null| [Some(null.as_raw_fd()); 3]);
+        let bequest = launch.marks.map(|marks| Bequest::new(marks, childs_gate.as_raw_fd())).transpose()?;
         // SAFETY: until it execs or exits, the child makes only calls that are safe after a fork.
         match checked(unsafe { libc::fork() })? {
             0 => {
                 drop(gate);
-                await_release_and_exec(childs_gate, &arguments, null.as_ref(), prepare)
+                await_release_and_exec(childs_gate, &arguments, streams, bequest.as_ref(), prepare)
             }
             id => Ok(Self { id: Tid(id), program, gate }),
         }
@@ -83,17 +86,23 @@ impl Child {
 fn await_release_and_exec(
     mut gate: UnixStream,
     arguments: &[*const c_char],
-    null: Option<&File>,
+    streams: [Option<RawFd>; 3],
+    bequest: Option<&Bequest>,
     prepare: impl Fn(),
 ) -> ! {
     if gate.read_exact(&mut [0]).is_ok() {
         prepare();
         // SAFETY: `arguments` is a null-terminated array of terminated strings that outlive the call.
         unsafe {
-            for (null, stream) in null.into_iter().flat_map(|null| (0..3).map(move |stream| (null, stream))) {
-                libc::dup2(null.as_raw_fd(), stream);
+            for (stream, replacement) in (0..).zip(streams) {
+                if let Some(replacement) = replacement {
+                    libc::dup2(replacement, stream);
+                }
             }
-            libc::execvp(arguments[0], arguments.as_ptr());
+            match bequest {
+                Some(bequest) => libc::execvpe(arguments[0], arguments.as_ptr(), bequest.hand_over()),
+                None => libc::execvp(arguments[0], arguments.as_ptr()),
+            };
         }
         let _ = gate.write_all(&io::Error::last_os_error().raw_os_error().unwrap_or(0).to_ne_bytes());
     }

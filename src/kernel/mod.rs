@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod affinity;
+mod bequest;
 mod child;
 mod libc_state;
 mod linux;
@@ -88,6 +89,10 @@ pub struct Launch {
     pub words: Vec<OsString>,
     /// Its standard streams go to `/dev/null`.
     pub silent: bool,
+    /// Descriptors of ours that take the place of its standard input, output and error.
+    pub streams: [Option<RawFd>; 3],
+    /// A descriptor of ours that it inherits, under the number in `EVSTAT_FD`.
+    pub marks: Option<RawFd>,
 }
 
 /// Why [`Host::wait`] returned.

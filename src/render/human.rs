@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::spelling::{count, metric_decimals, missing, spelling};
-use super::{Format, Text, footer, topdown};
+use super::{Format, Text, footer, region, topdown};
 use crate::sample::Subject;
 use crate::tally::{ErrorBar, Figure, Frame, Level, MetricRow, Period, Pivot, Row};
 
@@ -50,7 +50,10 @@ impl Format for Human {
             if self.style.terminal {
                 topdown::trees(frame, out);
             }
-            footer::write(times, self.style.table, !frame.rows.is_empty(), out);
+            match frame.region() {
+                Some(_) => region::footer(times, out),
+                None => footer::write(times, self.style.table, !frame.rows.is_empty(), out),
+            }
         }
     }
 }
@@ -61,10 +64,11 @@ impl Human {
     }
 
     fn heading(&mut self, frame: &Frame, unit_width: usize, out: &mut Text) {
-        match frame.period {
-            Period::Summary => return,
-            Period::Total => title(frame, out),
-            Period::Interval => {
+        match (frame.period, frame.region()) {
+            (Period::Interval, Some(_)) | (Period::Summary, None) => return,
+            (_, Some(region)) => region::title(frame, region, out),
+            (Period::Total, None) => title(frame, out),
+            (Period::Interval, None) => {
                 self.intervals += 1;
                 if self.style.clear_screen {
                     out.push(CLEAR_SCREEN);
@@ -72,6 +76,7 @@ impl Human {
                     return;
                 }
                 out.push("#").right(TIME_WIDTH - 1, |out| out.push("time")).push(" ");
+                region::column_headings(&frame.scope, out);
             }
         }
         let is_interval = frame.period == Period::Interval;
@@ -111,6 +116,7 @@ impl Human {
         let start = out.mark();
         if frame.period == Period::Interval {
             out.right(TIME_WIDTH, |out| out.seconds(frame.window.end)).push(" ");
+            region::columns(&frame.scope, out);
         }
         match (row.key.level, row.key.label.rsplit_once('-')) {
             (Level::All, _) => {}

@@ -1,7 +1,7 @@
 //! perf's `-j` format: an object a line, with its spacing, its key order and its numbers in strings.
 
 use super::spelling::{coverage, metric_decimals, missing, spelling};
-use super::{Format, Text};
+use super::{Format, Text, region};
 use crate::tally::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
 
 pub struct Json;
@@ -17,6 +17,10 @@ impl<'t> Object<'t> {
         let mut object = Self { out: out.push("{"), is_empty: true };
         if frame.period == Period::Interval {
             object.key("interval").seconds(frame.window.end);
+        }
+        if let Some(region) = frame.region() {
+            object.key("region").json(&*region.name);
+            region::entries(object.key("entries"), region);
         }
         let (level, label) = (row.key.level, &row.key.label);
         if level != Level::All {

@@ -3,6 +3,7 @@
 mod footer;
 mod human;
 mod json;
+mod region;
 mod separated;
 mod spelling;
 mod text;

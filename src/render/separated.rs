@@ -1,8 +1,8 @@
 //! perf's `-x` format. Programs count its fields, so nothing is quoted and nothing is added.
 
 use super::spelling::{count, coverage, metric_decimals, missing, spelling};
-use super::{Format, Text};
-use crate::tally::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
+use super::{Format, Text, region};
+use crate::tally::{Frame, Level, MetricRow, Period, Pivot, Row, Scope, Value};
 
 pub struct Separated {
     separator: String,
@@ -43,7 +43,8 @@ impl Separated {
             Period::Interval => out.seconds(frame.window.end).push(&self.separator),
             _ if self.marks_summary && frame.pivot.is_none() => out.push("summary").push(&self.separator),
             _ => out,
-        }
+        };
+        region::fields(&frame.scope, &self.separator, out)
     }
 
     fn place<'t>(&self, frame: &Frame, row: &Row, out: &'t mut Text) -> &'t mut Text {
@@ -84,6 +85,8 @@ impl Separated {
         if !pivot.columns.is_empty() && !std::mem::replace(&mut self.headed, true) {
             let leading = [
                 (frame.period == Period::Interval, "time"),
+                (frame.scope != Scope::Unmarked, "region"),
+                (frame.scope != Scope::Unmarked, "entries"),
                 (frame.level != Level::All, spelling(frame.level).name),
                 (frame.level.is_topology(), "ctrs"),
                 (frame.has_cgroups, "cgroup"),

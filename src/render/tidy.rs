@@ -5,7 +5,7 @@ use super::spelling::spelling;
 use super::{Format, Text};
 use crate::tally::{ErrorBar, Figure, Frame, Key, Level, Period, Row, Value};
 
-const COLUMNS: [&str; 18] = [
+const COLUMNS: [&str; 20] = [
     "time",
     "elapsed",
     "duration",
@@ -24,6 +24,8 @@ const COLUMNS: [&str; 18] = [
     "error_percent",
     "runs",
     "spread_percent",
+    "region",
+    "entries",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,6 +161,8 @@ impl Tidy {
             error.into(),
             Cell::Integer(frame.times.as_ref().map_or(1, |times| times.elapsed.len() as u64)),
             measure.spread.filter(|_| has_value && frame.period != Period::Interval).into(),
+            frame.region().map(|region| &*region.name).into(),
+            frame.region().map(|region| region.entries).into(),
         ];
         self.table.record(&cells, out);
     }

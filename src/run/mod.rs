@@ -2,6 +2,7 @@
 //! command, the clock, signals and the control channel, and feeds a [`Sink`].
 
 mod control;
+mod marks;
 mod timetable;
 mod workload;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use control::Control;
 use control::Order;
+use marks::{Line, Marks};
 pub use timetable::Delay;
 use timetable::{Metronome, Switch};
 pub use workload::uncounted;
@@ -32,11 +34,15 @@ pub struct Settings {
     pub control: Option<Control>,
     /// Some consumer looks at totals since the start, and not only at intervals.
     pub keeps_totals: bool,
+    /// The command gets a descriptor on which to mark regions.
+    pub regions: bool,
 }
 
 /// The command never outlives this call, however it ends.
 pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
-    let child = (!settings.launch.words.is_empty()).then(|| host.park(&settings.launch)).transpose()?;
+    let marks = settings.regions.then(Marks::open).transpose()?;
+    let launch = Launch { marks: marks.as_ref().map(Marks::commands_end), ..settings.launch.clone() };
+    let child = (!launch.words.is_empty()).then(|| host.park(&launch)).transpose()?;
     let counters = Counters::open(bench, &settings.setup, child, settings.delay != Delay::None)
         .inspect_err(|_| host.abandon())?;
     let mut run = Run {
@@ -48,6 +54,7 @@ pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn S
         command: if child.is_some() { Command::Parked } else { Command::Absent },
         attached: child.is_none().then(|| Attached::watch(host, &bench.plan.target)).flatten(),
         control: settings.control.as_ref(),
+        marks,
         due: Due::default(),
         clock: Clock::default(),
         snapshot: Snapshot::default(),
@@ -74,6 +81,7 @@ struct Run<'a, 's> {
     attached: Option<Attached>,
     /// Until the other side closes it.
     control: Option<&'a Control>,
+    marks: Option<Marks>,
     due: Due,
     clock: Clock,
     snapshot: Snapshot,
@@ -111,6 +119,7 @@ impl Run<'_, '_> {
     fn perform(&mut self) -> Result<Outcome> {
         self.start()?;
         let ended = self.wait_for_end()?;
+        let ended = self.take_last_marks()?.unwrap_or(ended);
         self.outcome.elapsed = ended - self.clock.origin;
         if self.ticks_left != Some(0) {
             self.sweep(Occasion::Tick, ended);
@@ -147,6 +156,7 @@ impl Run<'_, '_> {
         let wait = if let Delay::After(wait) = delay { *wait } else { Duration::ZERO };
         (self.counters.manifest.started, self.counters.manifest.interval) =
             (self.host.wall_clock() + wait, *interval);
+        self.counters.manifest.regions = self.settings.regions;
         self.sink.begin(&self.counters.manifest)?;
         self.pass_notes()?;
         let cycle = self.counters.rotation_cycle();
@@ -176,7 +186,7 @@ impl Run<'_, '_> {
 
     /// Returns the time of the end.
     fn wait_for_end(&mut self) -> Result<Duration> {
-        let (mut descriptors, mut now) = (Vec::with_capacity(3), self.clock.origin);
+        let (mut descriptors, mut now) = (Vec::with_capacity(4), self.clock.origin);
         loop {
             descriptors.clear();
             let attached = self.attached.as_ref();
@@ -185,6 +195,7 @@ impl Run<'_, '_> {
                     self.control.map(Control::descriptor),
                     self.sink.input(),
                     attached.and_then(Attached::descriptor),
+                    self.marks.as_ref().and_then(Marks::descriptor),
                 ]
                 .into_iter()
                 .flatten(),
@@ -195,6 +206,7 @@ impl Run<'_, '_> {
                 switches.front().map(|switch| switch.at),
                 *timeout,
                 *kill,
+                self.marks.as_ref().and_then(Marks::deadline),
                 attached.and_then(|tasks| tasks.next_look(now)),
             ];
             let wake = self.host.wait(beats.chain(once.into_iter().flatten()).min(), &descriptors)?;
@@ -218,6 +230,9 @@ impl Run<'_, '_> {
             }
             Wake::Readable(ready) if self.control.is_some_and(|control| control.descriptor() == ready) => {
                 self.obey()?
+            }
+            Wake::Readable(ready) if self.marks.as_ref().and_then(Marks::descriptor) == Some(ready) => {
+                self.take_marks()?
             }
             Wake::Readable(ready) if self.sink.input() != Some(ready) => {}
             Wake::Readable(_) | Wake::TerminalResized => {
@@ -247,6 +262,9 @@ impl Run<'_, '_> {
             if matches!(self.settings.delay, Delay::After(_)) {
                 self.clock.origin = self.clock.on_since.unwrap_or(now);
             }
+        }
+        if self.marks.as_ref().and_then(Marks::deadline).is_some_and(|at| at <= now) {
+            self.take_marks()?;
         }
         let strikes = |metronome: &mut Option<Metronome>| {
             metronome.as_mut().is_some_and(|metronome| metronome.strikes(now))
@@ -358,6 +376,32 @@ impl Run<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// The answer follows the sweep at once, so that the command waits for nothing else.
+    fn take_marks(&mut self) -> Result<()> {
+        let Some(mut marks) = self.marks.take() else { return Ok(()) };
+        for Line(mark) in marks.receive(self.host.now()) {
+            let mark = mark.filter(|_| self.ticks_left != Some(0));
+            if mark.is_some() {
+                self.sweep(Occasion::Slice, self.host.now());
+            }
+            marks.answer();
+            mark.map_or(Ok(()), |mark| self.sink.mark(&mark, &self.snapshot))?;
+        }
+        self.marks = Some(marks);
+        Ok(())
+    }
+
+    /// Takes those that the command did not wait for. Returns the time of their end, if there is a channel.
+    fn take_last_marks(&mut self) -> Result<Option<Duration>> {
+        self.marks.iter_mut().for_each(Marks::seal);
+        while self.marks.as_ref().and_then(Marks::descriptor).is_some() {
+            self.take_marks()?;
+        }
+        let Some(marks) = self.marks.take() else { return Ok(None) };
+        self.counters.notes.extend(marks.into_notes());
+        Ok(Some(self.host.now()))
     }
 
     fn pass_notes(&mut self) -> Result<()> {

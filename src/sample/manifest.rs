@@ -47,6 +47,9 @@ pub struct Manifest {
     pub cgroups: Vec<Cgroup>,
     /// Every series is counted in every cgroup, so rows go cgroup by cgroup.
     pub for_each_cgroup: bool,
+    /// The command may mark regions.
+    #[serde(default)]
+    pub regions: bool,
 }
 
 /// What is being watched, as the report's title gives it.

@@ -30,6 +30,16 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            value: self.value.saturating_add(more.value),
+            enabled: self.enabled.saturating_add(more.enabled),
+            running: self.running.saturating_add(more.running),
+            gaps: self.gaps.saturating_add(more.gaps),
+            pauses: self.pauses.saturating_add(more.pauses),
+        }
+    }
+
     pub fn since(self, earlier: Self) -> Self {
         Self {
             value: self.value.saturating_sub(earlier.value),
@@ -116,6 +126,20 @@ impl Status {
     }
 }
 
+/// The command's word that it is entering or leaving a region.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub edge: Edge,
+    pub region: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edge {
+    Begin,
+    End,
+}
+
 /// Something that the reader of the numbers should know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Note {
@@ -163,6 +187,11 @@ pub trait Sink {
     fn note(&mut self, note: &Note) -> Result<()>;
     fn end(&mut self, outcome: &Outcome) -> Result<()>;
 
+    /// The counters as they stood at a mark. That is neither a tick nor a slice.
+    fn mark(&mut self, _: &Mark, _: &Snapshot) -> Result<()> {
+        Ok(())
+    }
+
     /// A descriptor on which an interactive consumer gets its input.
     fn input(&self) -> Option<RawFd> {
         None
@@ -171,6 +200,31 @@ pub trait Sink {
     /// Its input is ready, or the terminal changed size. Breaking ends the run.
     fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
         Ok(std::ops::ControlFlow::Continue(()))
+    }
+}
+
+/// Takes the stream of a run that nobody wants reported.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn begin(&mut self, _: &Manifest) -> Result<()> {
+        Ok(())
+    }
+
+    fn revise(&mut self, _: &Manifest) -> Result<()> {
+        Ok(())
+    }
+
+    fn snapshot(&mut self, _: &Snapshot) -> Result<()> {
+        Ok(())
+    }
+
+    fn note(&mut self, _: &Note) -> Result<()> {
+        Ok(())
+    }
+
+    fn end(&mut self, _: &Outcome) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -196,6 +250,10 @@ impl Sink for Tee<'_> {
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
         self.0.end(outcome).and_then(|()| self.1.end(outcome))
+    }
+
+    fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
+        self.0.mark(mark, snapshot).and_then(|()| self.1.mark(mark, snapshot))
     }
 
     fn input(&self) -> Option<RawFd> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventId, Manifest, Note, Occasion, Outcome, Reading, Sink, Snapshot};
+use super::{EventId, Manifest, Mark, Note, Occasion, Outcome, Reading, Sink, Snapshot};
 use crate::diag::{Diagnostic, Result};
 
 const SIGNATURE: &str = "evstat recording ";
@@ -21,6 +21,7 @@ enum Line<'a> {
     Begin(Cow<'a, Manifest>),
     Revise(Cow<'a, Manifest>),
     Snapshot { occasion: Occasion, time: u64, counting: u64, readings: Vec<StoredReading> },
+    Mark { mark: Cow<'a, Mark>, time: u64, counting: u64, readings: Vec<StoredReading> },
     Note(Cow<'a, Note>),
     End(Outcome),
 }
@@ -28,6 +29,22 @@ enum Line<'a> {
 /// Value, enabled, running, gaps and pauses.
 #[derive(Serialize, Deserialize)]
 struct StoredReading(u64, u64, u64, u32, u32);
+
+fn store(readings: &[Reading]) -> Vec<StoredReading> {
+    readings.iter().map(|r| StoredReading(r.value, r.enabled, r.running, r.gaps, r.pauses)).collect()
+}
+
+fn restore(occasion: Occasion, time: u64, counting: u64, readings: &[StoredReading]) -> Snapshot {
+    let [time, counting] = [time, counting].map(Duration::from_nanos);
+    let reading = |&StoredReading(value, enabled, running, gaps, pauses)| Reading {
+        value,
+        enabled,
+        running,
+        gaps,
+        pauses,
+    };
+    Snapshot { occasion, time, counting, readings: readings.iter().map(reading).collect() }
+}
 
 pub struct Recorder<W> {
     file: W,
@@ -61,12 +78,20 @@ impl<W: Write> Sink for Recorder<W> {
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let stored = |r: &Reading| StoredReading(r.value, r.enabled, r.running, r.gaps, r.pauses);
         self.write(&Line::Snapshot {
             occasion: snapshot.occasion,
             time: snapshot.time.as_nanos() as u64,
             counting: snapshot.counting.as_nanos() as u64,
-            readings: snapshot.readings.iter().map(stored).collect(),
+            readings: store(&snapshot.readings),
+        })
+    }
+
+    fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
+        self.write(&Line::Mark {
+            mark: Cow::Borrowed(mark),
+            time: snapshot.time.as_nanos() as u64,
+            counting: snapshot.counting.as_nanos() as u64,
+            readings: store(&snapshot.readings),
         })
     }
 
@@ -85,6 +110,12 @@ struct OpenRun {
     /// The stream begins at the first snapshot, so that a run without one is not reported as empty.
     announced: bool,
     last_tick: Option<Duration>,
+}
+
+impl OpenRun {
+    fn announce(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if std::mem::replace(&mut self.announced, true) { Ok(()) } else { sink.begin(&self.manifest) }
+    }
 }
 
 /// Sends a recording to `sink`, as the live run did. `name` is for messages.
@@ -156,24 +187,14 @@ fn deliver(line: Line, run: &mut Option<OpenRun>, sink: &mut dyn Sink) -> Result
             }
         }
         (Line::Snapshot { occasion, time, counting, readings }, Some(run)) => {
-            if !std::mem::replace(&mut run.announced, true) {
-                sink.begin(&run.manifest)?;
-            }
-            let [time, counting] = [time, counting].map(Duration::from_nanos);
-            let reading = |StoredReading(value, enabled, running, gaps, pauses)| Reading {
-                value,
-                enabled,
-                running,
-                gaps,
-                pauses,
-            };
-            sink.snapshot(&Snapshot {
-                occasion,
-                time,
-                counting,
-                readings: readings.into_iter().map(reading).collect(),
-            })?;
-            run.last_tick = (occasion == Occasion::Tick).then_some(time).or(run.last_tick);
+            let snapshot = restore(occasion, time, counting, &readings);
+            run.announce(sink)?;
+            sink.snapshot(&snapshot)?;
+            run.last_tick = (occasion == Occasion::Tick).then_some(snapshot.time).or(run.last_tick);
+        }
+        (Line::Mark { mark, time, counting, readings }, Some(run)) => {
+            run.announce(sink)?;
+            sink.mark(&mark, &restore(Occasion::Slice, time, counting, &readings))?;
         }
         (Line::End(outcome), _) => {
             *run = None;
@@ -192,7 +213,9 @@ fn follows(line: &Line, run: Option<&OpenRun>) -> bool {
         (Line::Revise(manifest), Some(run)) => {
             is_consistent(manifest) && manifest.slots.len() >= run.manifest.slots.len()
         }
-        (Line::Snapshot { readings, .. }, Some(run)) => readings.len() == run.manifest.slots.len(),
+        (Line::Snapshot { readings, .. } | Line::Mark { readings, .. }, Some(run)) => {
+            readings.len() == run.manifest.slots.len()
+        }
         (Line::End(_), Some(run)) => run.last_tick.is_some(),
         _ => false,
     }

@@ -10,6 +10,7 @@ use crate::sample::{Exit, Subject, Topdown};
 #[derive(Debug)]
 pub struct Frame {
     pub subject: Subject,
+    pub scope: Scope,
     pub period: Period,
     pub window: Window,
     /// The level that was asked for; `percore` rows may have another.
@@ -21,6 +22,22 @@ pub struct Frame {
     pub pivot: Option<Pivot>,
     /// For a total or a summary.
     pub times: Option<Times>,
+}
+
+/// The part of the run that a frame covers.
+#[derive(Debug, PartialEq)]
+pub enum Scope {
+    /// All of a run without `--regions`.
+    Unmarked,
+    WholeRun,
+    Region(Region),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Region {
+    pub name: Rc<str>,
+    /// How often it was begun within the window; over several runs, the mean.
+    pub entries: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -196,6 +213,10 @@ impl MetricRow {
 }
 
 impl Frame {
+    pub fn region(&self) -> Option<&Region> {
+        if let Scope::Region(region) = &self.scope { Some(region) } else { None }
+    }
+
     pub fn shown_rows(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(|row| !row.hidden)
     }

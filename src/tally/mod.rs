@@ -5,6 +5,7 @@ mod evaluate;
 mod frame;
 mod layout;
 mod place;
+mod regions;
 mod runs;
 mod slices;
 mod sum;
@@ -13,6 +14,7 @@ use evaluate::Evaluator;
 pub use frame::*;
 use layout::Layout;
 pub use place::Level;
+pub use regions::Regions;
 pub use runs::Runs;
 use slices::Slices;
 
@@ -59,6 +61,7 @@ impl Tally {
         let (layout, rows, metrics) = layout::build(manifest, view);
         let frame = Frame {
             subject: manifest.subject.clone(),
+            scope: if manifest.regions { Scope::WholeRun } else { Scope::Unmarked },
             period: Period::Total,
             window: Window {
                 end: Default::default(),
