@@ -11,6 +11,7 @@ mod progress;
 mod replay;
 mod report;
 mod request;
+mod serve;
 mod session;
 mod stat;
 mod tables;
@@ -60,6 +61,7 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
         ("stat", _) => stat::main(rest, environment),
         ("list", _) => list::main(rest, environment),
         ("explain", _) => explain::main(rest, environment),
+        ("serve", _) => serve::main(rest, environment),
         ("tables", _) => {
             tables::run(tables::Args::try_parse_from(words)?, &environment.sources).map(|()| Status::SUCCESS)
         }

@@ -37,6 +37,7 @@ Examples:
 Other commands, each with its own --help:
   list           the events and metrics of this machine
   explain        what these options would open, without opening it
+  serve          count, and serve the counts to Prometheus
   stat record    count, and keep the readings in a file
   stat report    print a recording, grouped and formatted anew
   tables         install vendors' tables of events and metrics";

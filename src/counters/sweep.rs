@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Counters;
 use super::post::{Finding, Health};
 use crate::plan::Fit;
-use crate::sample::{Exit, Note, Reading};
+use crate::sample::{Exit, Note, Occasion, Reading};
 
 /// Below this many reads, interrupting a CPU for each costs less than moving there.
 const READS_WORTH_A_MOVE: usize = 20;
@@ -18,6 +18,7 @@ pub struct Progress<'a> {
     /// For how long counting has been on.
     pub counting: Duration,
     pub exit: Option<&'a Exit>,
+    pub occasion: Occasion,
 }
 
 impl Counters<'_> {
@@ -39,7 +40,7 @@ impl Counters<'_> {
                 self.kernel.move_to(cpu);
                 moved = true;
             }
-            posts.iter().for_each(|&index| self.read_post(index, readings, progress.gap));
+            posts.iter().for_each(|&index| self.read_post(index, readings, progress));
             rest = later;
         }
         self.order = order;
@@ -61,10 +62,10 @@ impl Counters<'_> {
         self.tracks.iter_mut().for_each(|track| track.zero());
     }
 
-    fn read_post(&mut self, index: usize, readings: &mut [Reading], gap: Duration) {
+    fn read_post(&mut self, index: usize, readings: &mut [Reading], progress: &Progress) {
         let before = self.posts[index].enabled(&self.tracks);
         let finding = self.posts[index].read(self.kernel, &mut self.tracks, readings, &mut self.words);
-        let stalled = finding == Finding::Fine && self.has_stalled(index, before, gap);
+        let stalled = finding == Finding::Fine && self.has_stalled(index, before, progress.gap);
         match finding {
             Finding::Evicted => self.remark_on_eviction(index),
             Finding::Dissolved if self.posts[index].thread.is_none() => self.lose(index),
@@ -85,7 +86,9 @@ impl Counters<'_> {
             reading.pauses +=
                 u32::from(!post.was_on || (post.groups.is_empty() && post.health == Health::Sound));
         }
-        (post.was_on, post.stayed_on) = (post.on && post.health != Health::Retired, post.on);
+        // Only a tick reports a removed cgroup's last counts, and so frees its slots for another.
+        let is_over = post.health == Health::Retired && (progress.occasion == Occasion::Tick || !post.was_on);
+        (post.was_on, post.stayed_on) = (post.on && !is_over, post.on);
         if post.health == Health::Resumed {
             post.health = Health::Sound;
         }

@@ -1,8 +1,10 @@
 //! Frames as bytes. A format sees labels and values, never an option of the run, and computes nothing.
 
+mod base_unit;
 mod footer;
 mod human;
 mod json;
+pub mod prometheus;
 mod region;
 mod separated;
 mod spelling;

@@ -159,7 +159,7 @@ impl Run<'_, '_> {
         self.counters.manifest.regions = self.settings.regions;
         self.sink.begin(&self.counters.manifest)?;
         self.pass_notes()?;
-        let cycle = self.counters.rotation_cycle();
+        let cycle = self.counters.rotation_cycle().filter(|_| self.sink.shows_error_bars());
         match delay {
             Delay::None => self.counters.begin(),
             _ => self.sink.note(&Note::switch(false))?,
@@ -239,6 +239,9 @@ impl Run<'_, '_> {
                 if self.sink.attend()?.is_break() {
                     self.outcome.stopped = true;
                     return Ok(self.stop_command(libc::SIGTERM, false));
+                }
+                if self.sink.wants_reading() {
+                    self.report(Occasion::Slice)?;
                 }
             }
             Wake::Deadline => {}
@@ -335,6 +338,7 @@ impl Run<'_, '_> {
             gap: now - self.clock.last_sweep_end,
             counting: snapshot.counting,
             exit: exit.as_ref(),
+            occasion,
         };
         self.counters.sweep(&mut snapshot.readings, &progress);
         self.clock.last_sweep_end = self.host.now();

@@ -201,6 +201,16 @@ pub trait Sink {
     fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
         Ok(std::ops::ControlFlow::Continue(()))
     }
+
+    /// Asked after [`Self::attend`]: whether it wants a slice now, without waiting for a tick.
+    fn wants_reading(&self) -> bool {
+        false
+    }
+
+    /// Without error bars, multiplexed counters need no slices.
+    fn shows_error_bars(&self) -> bool {
+        true
+    }
 }
 
 /// Takes the stream of a run that nobody wants reported.
@@ -262,5 +272,9 @@ impl Sink for Tee<'_> {
 
     fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
         if self.0.input().is_some() { self.0.attend() } else { self.1.attend() }
+    }
+
+    fn wants_reading(&self) -> bool {
+        self.0.wants_reading() || self.1.wants_reading()
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::place::Place;
 use super::sum::Sum;
-use super::{Figure, Key, Level, MetricLabel, MetricRow, Pivot, PivotLine, Row, View};
+use super::{Figure, Key, Level, MetricLabel, MetricRow, Pivot, PivotLine, Row, Value, View};
 use crate::expr::Program;
 use crate::sample::{CgroupId, EventId, Manifest, Merging, Metric, Part, Series};
 
@@ -21,6 +21,13 @@ pub(super) struct RowSource {
     pub sum: usize,
     pub scale: f64,
     pub cgroup_removed: bool,
+}
+
+impl RowSource {
+    pub fn in_its_unit(&self, figure: Figure) -> Figure {
+        let count = figure.value.number().filter(|_| self.scale != 1.0);
+        Figure { value: count.map_or(figure.value, |count| Value::Real(count * self.scale)), ..figure }
+    }
 }
 
 pub(super) struct Recipe {

@@ -125,6 +125,14 @@ impl Tally {
         &self.frame
     }
 
+    /// For each row, its figure from the latest tick to `now`, without an error bar.
+    pub fn since_tick(&self, now: &Snapshot) -> impl Iterator<Item = Figure> {
+        self.layout.rows.iter().map(|source| {
+            let sum = &self.layout.sums[source.sum];
+            source.in_its_unit(sum.measure(&self.tick.readings, &now.readings, !self.view.unscaled))
+        })
+    }
+
     /// From the beginning to the latest tick. `period` says how it is headed.
     pub fn total(&mut self, period: Period, outcome: &Outcome) -> &Frame {
         self.measure(period);
@@ -192,10 +200,7 @@ impl Tally {
     fn derive(&mut self, sliced: bool) {
         let is_interval = self.frame.period == Period::Interval;
         for (row, source) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
-            row.figure = self.figures[source.sum];
-            if let Some(count) = row.figure.value.number().filter(|_| source.scale != 1.0) {
-                row.figure.value = Value::Real(count * source.scale);
-            }
+            row.figure = source.in_its_unit(self.figures[source.sum]);
             let is_over = source.cgroup_removed && is_interval && row.figure.running == 0;
             row.hidden = is_over || (self.view.hide_zeros && row.figure.value.or_idle_zero() == Some(0.0));
             row.spread = self.repeated.then_some(0.0);
