@@ -1,7 +1,10 @@
 //! The command line: picks the command by its first word, and turns its result into an exit status.
 
+mod commands;
+mod complete;
 mod environment;
 mod explain;
+mod generate;
 mod habits;
 mod list;
 mod options;
@@ -21,7 +24,6 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
 use environment::Environment;
 use habits::usage;
 
@@ -55,16 +57,15 @@ fn names_perf(name: &OsStr) -> bool {
 
 fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> anyhow::Result<Status> {
     let Some((first, rest)) = words.split_first() else { return stat::main(&["--help".into()], environment) };
-    match (first.to_str().unwrap_or_default(), rest) {
+    let first = first.to_str().unwrap_or_default();
+    if let Some(command) = commands::named(first) {
+        return (command.main)(rest, environment);
+    }
+    match (first, rest) {
         ("--version", _) | ("-v", []) => version(is_perf),
         ("version", _) if is_perf => version(is_perf),
-        ("stat", _) => stat::main(rest, environment),
-        ("list", _) => list::main(rest, environment),
-        ("explain", _) => explain::main(rest, environment),
-        ("serve", _) => serve::main(rest, environment),
-        ("tables", _) => {
-            tables::run(tables::Args::try_parse_from(words)?, &environment.sources).map(|()| Status::SUCCESS)
-        }
+        ("--complete", _) => complete::main(rest, environment),
+        ("--generate", _) => generate::main(rest),
         ("-h" | "--help" | "help", []) if is_perf => stat::main(&["--help".into()], environment),
         (other, _) if is_perf => {
             let refusal = usage(format!(

@@ -40,7 +40,8 @@ Other commands, each with its own --help:
   serve          count, and serve the counts to Prometheus
   stat record    count, and keep the readings in a file
   stat report    print a recording, grouped and formatted anew
-  tables         install vendors' tables of events and metrics";
+  tables         install vendors' tables of events and metrics
+  --generate     man pages, and completion for bash, zsh and fish";
 
 #[derive(Parser, Debug)]
 #[command(name = "evstat", about = INTRODUCTION, override_usage = "evstat [stat] [OPTIONS] [--] [COMMAND]...")]

@@ -1,19 +1,22 @@
 //! `evstat tables`: installs, lists and removes vendor tables.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
+use super::environment::Environment;
 use crate::diag::Diagnostic;
-use crate::tables::{Sources, Store, Totals};
+use crate::sample::Status;
+use crate::tables::{Store, Totals};
 use crate::text::printable;
 
 const MOST_PROBLEMS_SHOWN: usize = 50;
 
 /// Install, list and remove vendors' tables of events and metrics
 #[derive(clap::Parser)]
-#[command(name = "evstat tables", bin_name = "evstat tables")]
+#[command(name = "evstat tables", bin_name = "evstat tables", no_binary_name = true)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -38,14 +41,17 @@ enum Action {
     },
 }
 
-pub fn run(args: Args, sources: &Sources) -> anyhow::Result<()> {
-    let store = Store::new(sources).context("there is no folder for tables: set HOME or XDG_DATA_HOME")?;
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let args = <Args as clap::Parser>::try_parse_from(words)?;
+    let store = Store::new(&environment.sources)
+        .context("there is no folder for tables: set HOME or XDG_DATA_HOME")?;
     let (out, err) = (&mut io::stdout().lock(), &mut io::stderr().lock());
     match args.action {
         Action::Install { path, name } => install(&store, &path, name.as_deref(), out, err),
         Action::List => list(&store, out, err),
         Action::Remove { name } => remove(&store, name.as_deref(), out),
-    }
+    }?;
+    Ok(Status::SUCCESS)
 }
 
 fn install(

@@ -8,6 +8,7 @@ mod query;
 mod tracepoints;
 pub mod write;
 
+pub use published::units;
 pub use query::{Kind, Query};
 
 use crate::diag::{Diagnostic, Result};
@@ -148,7 +149,7 @@ impl Listing {
 }
 
 impl Entry {
-    fn names(&self) -> impl Iterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         [self.name.as_str()].into_iter().chain(self.other_name.as_deref())
     }
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Entry, Origin, Survey};
-use crate::diag::Result;
-use crate::machine::Pmu;
+use super::{Entry, Origin, Query, Survey};
+use crate::diag::{Diagnostic, Result};
+use crate::machine::{Machine, Pmu};
 use crate::resolve::{Generic, Match, PmuPattern, defines};
 use crate::spec::{self, Item, parse_terms};
 use crate::tables::EventDef;
@@ -13,12 +13,33 @@ use crate::tables::EventDef;
 /// PMUs that one name in front of `/…/` stands for.
 pub struct Unit {
     pub name: String,
-    pub instances: Vec<Rc<Pmu>>,
+    instances: Vec<Rc<Pmu>>,
+}
+
+/// A family is merged only if its name finds all of its instances again.
+pub fn units(machine: &Machine, query: &Query) -> Vec<Unit> {
+    let mut families = BTreeMap::<String, Vec<Rc<Pmu>>>::new();
+    for pmu in machine.pmus().filter(|pmu| query.wants_unit(&pmu.name)) {
+        families.entry(pmu.family()).or_default().push(pmu);
+    }
+    let mut units = Vec::new();
+    for (name, instances) in families {
+        let pattern = PmuPattern::new(&name, Match::Instances);
+        let is_one = instances.len() > 1 && instances.iter().all(|pmu| pattern.matches(&pmu.name));
+        if is_one && !query.instances && machine.pmu(&name).is_none() {
+            units.push(Unit { name, instances });
+        } else {
+            units.extend(
+                instances.into_iter().map(|pmu| Unit { name: pmu.name.clone(), instances: vec![pmu] }),
+            );
+        }
+    }
+    units
 }
 
 impl Survey<'_> {
     pub(super) fn published_events(&self) -> Result<Vec<Entry>> {
-        let (units, tables) = (self.units(), self.resolver.tables()?);
+        let (units, tables) = (units(self.resolver.machine, self.query), self.resolver.tables()?);
         let mut entries = Vec::new();
         for unit in &units {
             let names =
@@ -36,28 +57,6 @@ impl Survey<'_> {
         definitions.sort_by(|a, b| a.topic.cmp(&b.topic));
         entries.extend(definitions.iter().flat_map(|definition| self.defined(&units, definition)));
         Ok(entries)
-    }
-
-    /// A family is merged only if its name finds all of its instances again.
-    pub fn units(&self) -> Vec<Unit> {
-        let machine = self.resolver.machine;
-        let mut families = BTreeMap::<String, Vec<Rc<Pmu>>>::new();
-        for pmu in machine.pmus().filter(|pmu| self.query.wants_unit(&pmu.name)) {
-            families.entry(pmu.family()).or_default().push(pmu);
-        }
-        let mut units = Vec::new();
-        for (name, instances) in families {
-            let pattern = PmuPattern::new(&name, Match::Instances);
-            let is_one = instances.len() > 1 && instances.iter().all(|pmu| pattern.matches(&pmu.name));
-            if is_one && !self.query.instances && machine.pmu(&name).is_none() {
-                units.push(Unit { name, instances });
-            } else {
-                units.extend(
-                    instances.into_iter().map(|pmu| Unit { name: pmu.name.clone(), instances: vec![pmu] }),
-                );
-            }
-        }
-        units
     }
 
     fn alias(&self, unit: &Unit, pmu: &Pmu, name: &str) -> Option<Entry> {
@@ -121,7 +120,7 @@ impl Survey<'_> {
     fn refusal(&self, text: &str) -> Option<String> {
         let resolved = spec::parse(text).and_then(|items| match &items[..] {
             [Item::Event(event)] => self.resolver.resolve(text, event).map(drop),
-            _ => Err(crate::diag::Diagnostic::new("its name cannot be written in a spec")),
+            _ => Err(Diagnostic::new("its name cannot be written in a spec")),
         });
         resolved.err().map(|error| error.message().to_owned())
     }

@@ -2,4 +2,6 @@
 
 mod support;
 
+mod completing;
 mod counting;
+mod listing;
