@@ -18,11 +18,12 @@ const PERF_OPTIONS: &str = "affinity all-cpus all-kernel all-user append big-num
 
 const BPF: &str = "evstat does not use BPF; -G and --for-each-cgroup count cgroups without it, and perf can count BPF programs";
 const TPEBS: &str = "it needs sampling; evstat takes retirement latencies from the vendor's table instead";
+const BRACES: &str = "perf has dropped it too; put the events in braces: -e '{a,b}'";
 const REFUSED: [(&str, &str); 8] = [
     ("bpf-attr-map", BPF),
     ("bpf-counters", BPF),
     ("bpf-prog", BPF),
-    ("group", "perf has dropped it too; put the events in braces: -e '{a,b}'"),
+    ("group", BRACES),
     (
         "iostat",
         "evstat does not map PCIe ports; count the traffic with -M io_bandwidth_read,io_bandwidth_write from vendor tables, or use perf",
@@ -177,6 +178,7 @@ impl<'a> Walk<'a> {
                 }
                 Some(option) => self.take(option, None)?,
                 None if letter == 'h' => self.options.push(Given { name: "help", value: None }),
+                None if letter == 'g' => return Err(usage(format!("-g is not supported: {BRACES}"))),
                 None if letter == 'b' => return Err(usage(format!("-b is not supported: {BPF}"))),
                 None => {
                     return Err(

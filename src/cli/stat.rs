@@ -143,8 +143,15 @@ fn open_recording(path: &Path) -> Result<Recorder<File>> {
         let old = format!("{name}.old");
         std::fs::rename(path, &old).map_err(|error| Diagnostic::failed_write(&old, &error))?;
     }
-    let file = if name == "-" { inherited_file(libc::STDOUT_FILENO) } else { File::create(path) };
+    let file = if name == "-" { take_standard_output() } else { File::create(path) };
     Recorder::new(file.map_err(|error| Diagnostic::failed_write(&name, &error))?, name)
+}
+
+/// What the command and the hooks print then goes to standard error, and not into the recording.
+fn take_standard_output() -> std::io::Result<File> {
+    let file = inherited_file(libc::STDOUT_FILENO)?;
+    rustix::stdio::dup2_stdout(std::io::stderr())?;
+    Ok(file)
 }
 
 fn repeat(args: &Args, session: &Session, settings: &Settings, sink: &mut dyn Sink) -> Result<Status> {

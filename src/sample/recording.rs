@@ -164,7 +164,12 @@ fn check_signature(file: &mut impl BufRead) -> Result<()> {
             .hint("open it with perf, or record again with `evstat stat record`"));
     }
     let first = String::from_utf8_lossy(&first);
-    match first.trim().strip_prefix(SIGNATURE).and_then(|version| version.parse::<u32>().ok()) {
+    match first
+        .trim_start_matches('\u{feff}')
+        .trim()
+        .strip_prefix(SIGNATURE)
+        .and_then(|version| version.parse::<u32>().ok())
+    {
         Some(VERSION) => Ok(()),
         Some(other) => {
             Err(Diagnostic::new(format!("its format is version {other}, and this evstat reads {VERSION}"))

@@ -2,6 +2,11 @@
 
 mod support;
 
+mod aggregation;
 mod completing;
+mod control;
 mod counting;
+mod formats;
 mod listing;
+mod options;
+mod targets;

@@ -89,7 +89,7 @@ impl FakeMachine {
     }
 }
 
-fn cpus(list: &str) -> Cpus {
+pub fn cpus(list: &str) -> Cpus {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         first.parse::<u32>().unwrap()..=last.parse().unwrap()

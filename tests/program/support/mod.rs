@@ -1,7 +1,9 @@
 //! Starting evstat and a workload of known cost, and reading what evstat prints.
 
 mod machine;
+pub mod made_up;
 pub mod needs;
+pub mod running;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

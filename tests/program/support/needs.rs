@@ -42,3 +42,31 @@ pub fn tracepoints() -> bool {
         && read("/proc/filesystems").contains("tracefs")
         && read("/proc/kallsyms").contains("perf_syscall_enter")
 }
+
+pub fn two_cpus() -> bool {
+    super::running::usable_cpus().len() > 1
+}
+
+pub fn cgroups() -> bool {
+    let writable = |path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+    root() && super::running::cgroup_root().is_some_and(writable)
+}
+
+/// A tracepoint's filter knows a process by its id in the first namespace.
+pub fn own_process_ids() -> bool {
+    std::fs::read_link("/proc/self/ns/pid").is_ok_and(|link| link.as_os_str() == "pid:[4026531836]")
+}
+
+pub fn user_mode_only_for_users() -> bool {
+    paranoia() == Some(2)
+}
+
+/// Other processors report a watched address in other ways.
+pub fn x86_breakpoints() -> bool {
+    cfg!(target_arch = "x86_64") && !read("/sys/bus/event_source/devices/breakpoint/type").is_empty()
+}
+
+/// Debian's package `locales`.
+pub fn locale_sources() -> bool {
+    !read("/usr/share/i18n/locales/de_DE").is_empty()
+}

@@ -1,0 +1,146 @@
+//! perf's habits with options, the options that evstat refuses, and running under the name `perf`.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::needs;
+use crate::support::made_up::{EVERY_CPU, MadeUp};
+use crate::support::{EVSTAT, FakeMachine, Finished, Run, WORK, count, evstat};
+
+/// Every long option in `perf stat -h` of perf 7.3 that evstat takes.
+const PERF_OPTIONS: &str = "all-cpus no-aggr big-num cpu delay detailed event cgroup interval-print no-inherit \
+    json-output metrics null output pid repeat sync tid transaction verbose field-separator affinity all-kernel \
+    all-user append control cputype filter for-each-cgroup hide-zero-events hybrid-merge interval-clear \
+    interval-count log-fd metric-no-group metric-no-merge metric-no-threshold metric-only no-csv-summary no-merge \
+    per-cache per-cluster per-core per-die per-node per-socket per-thread percore-show-thread pmu-filter post pre \
+    quiet scale smi-cost summary table td-level timeout topdown";
+
+fn as_perf(name: &str, words: &[&str]) -> Finished {
+    let folder = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(EVSTAT, folder.path().join(name)).unwrap();
+    Command::new(folder.path().join(name)).args(words).current_dir(&folder).finished()
+}
+
+#[test]
+fn every_option_of_perf_is_known() {
+    let help = evstat(["stat", "-h"]).succeeds().stdout;
+    for name in PERF_OPTIONS.split_whitespace() {
+        assert!(help.contains(&format!("--{name}")) || help.contains(&format!("--no-{name}")), "{name}");
+    }
+}
+
+#[test]
+fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
+    for (option, advice) in [
+        ("--bpf-counters", "--for-each-cgroup"),
+        ("--bpf-prog 1", "BPF"),
+        ("--bpf-attr-map x", "BPF"),
+        ("-b 1", "BPF"),
+        ("--iostat", "-M"),
+        ("--iostat=list", "-M"),
+        ("--pfm-events x", "evstat list"),
+        ("--record-tpebs", "vendor's table"),
+        ("--tpebs-mode=min", "vendor's table"),
+        ("--group", "braces"),
+        ("-g", "braces"),
+    ] {
+        let name = option.split([' ', '=']).next().unwrap();
+        let message = count(option, "say ran").is_refused(&format!("{name} is not supported"));
+        assert!(message.status == 129 && message.stderr.contains(advice), "{message:?}");
+    }
+}
+
+#[test]
+fn spellings_of_the_same_options_give_the_same_plan() {
+    let machine = FakeMachine::named("spr");
+    for spellings in [
+        &["-a -A -e cs", "-aAecs", "-aA --event=cs", "--all-c --no-ag --ev cs", "-a -i --inherit -Ae cs"][..],
+        &["-ddd true", "-d -d -d true", "--detailed --det -d -- true"],
+        &["-e cs true", "-a --no-all-cpus -e cs true", "-C 1 --no-cpu -e cs true"],
+        &["-e cs -C 2", "-e cs -C1 --cpu=2"],
+    ] {
+        spellings
+            .iter()
+            .for_each(|other| assert_eq!(machine.plan(other), machine.plan(spellings[0]), "{other}"));
+    }
+}
+
+#[test]
+fn of_an_option_and_its_opposite_the_later_holds() {
+    let recording = MadeUp::new().event("ops", "cpu", &EVERY_CPU).running(0, 10);
+    assert_eq!(recording.rows("--no-scale --scale", 1), ["264"]);
+    assert_eq!(recording.rows("--scale --no-scale", 1), ["255"]);
+    assert_eq!(recording.rows("--per-core --no-per-core -A --aggr -j --no-json", 1), ["264"]);
+}
+
+#[test]
+fn a_mistyped_option_is_explained_and_nothing_runs() {
+    for (option, message) in [
+        ("--per", "could be"),
+        ("--metric-onyl", "--metric-only"),
+        ("-no-aggr", "did you mean --no-aggr"),
+        ("-Z", "unknown option -Z"),
+        ("--scale=1", "takes no value"),
+        ("-I soon", "milliseconds"),
+        ("-D 20-10", "must end after it starts"),
+        ("--per-cache=L9", "L1, L2, L3 or L4"),
+        ("-j -x,", "cannot be used with"),
+    ] {
+        assert_eq!(count(option, "say ran").is_refused(message).status, 129, "{option}");
+    }
+    evstat(["-e"]).is_refused("--event needs a value");
+}
+
+#[test]
+fn an_option_that_perf_drops_is_accepted_with_a_note() {
+    needs!(counting);
+    for (options, note) in [
+        ("--td-level 2", "--td-level has no effect"),
+        ("-n -d", "-d has no effect"),
+        ("-x, -r 2 --table", "only the human report"),
+        ("--metric-only", "no metric to print"),
+    ] {
+        let finished = count(&format!("-e duration_time {options}"), "say ran").succeeds();
+        assert!(finished.stdout.starts_with("ran\n") && finished.stderr.contains(note), "{finished:?}");
+    }
+}
+
+#[test]
+fn options_end_at_the_command() {
+    needs!(counting);
+    assert_eq!(
+        evstat(["stat", "-n", &WORK, "say", "-e", "say", "--", "say", "--help"]).succeeds().stdout,
+        "-e\n--\n--help\n"
+    );
+    evstat(["stat", "-n", "--", "report"]).is_refused("report");
+}
+
+#[test]
+fn the_version_has_the_form_that_clients_parse() {
+    let own = format!("evstat version {}\n", env!("CARGO_PKG_VERSION"));
+    assert_eq!([evstat(["-v"]).succeeds().stdout, evstat(["--version"]).succeeds().stdout], [&*own; 2]);
+    for (name, word) in
+        [("perf", "--version"), ("perf", "-v"), ("perf", "version"), ("perf_6.1", "--version")]
+    {
+        assert_eq!(as_perf(name, &[word]).stdout, "perf version 7.3.8\n");
+    }
+}
+
+#[test]
+fn under_the_name_perf_stat_works_and_other_commands_never_run() {
+    needs!(counting);
+    let finished = as_perf("perf", &["stat", "-x,", "-e", "faults:u", &WORK, "say", "ran"]);
+    assert_eq!((finished.status, &*finished.stdout, finished.column(2)), (0, "ran\n", vec!["faults:u"]));
+    for words in [
+        &["record", "echo", "ran"][..],
+        &["script"],
+        &["top"],
+        &["echo", "ran"],
+        &["-e", "cs", "echo", "ran"],
+    ] {
+        let finished = as_perf("perf", words);
+        assert!(finished.status != 0 && finished.stdout.is_empty(), "{finished:?}");
+        assert!(finished.stderr.contains(&format!("`perf {}` is not available", words[0])), "{finished:?}");
+    }
+}
