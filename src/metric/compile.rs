@@ -11,7 +11,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::expr::{self, Operator, Program, Query, Scope, Step};
 use crate::resolve::{Generic, Request, Resolver, Tool, applies_to};
 use crate::sample::Merging;
-use crate::spec::{self, with_modifiers};
+use crate::spec::{self, Item, with_modifiers};
 use crate::tables::{MetricDef, cpuid_matches};
 
 const DEEPEST_REFERENCE: usize = 32;
@@ -41,6 +41,8 @@ pub struct Compiler<'a> {
     meanings: HashMap<Rc<Variant>, HashMap<String, Result<Program>>>,
     literals: HashMap<String, f64>,
     steps: usize,
+    /// Errors come with suggestions, which take milliseconds to find.
+    explains: bool,
 }
 
 struct Names<'c, 'a> {
@@ -62,7 +64,14 @@ impl<'a> Compiler<'a> {
             meanings: HashMap::new(),
             literals: HashMap::new(),
             steps: 0,
+            explains: false,
         })
+    }
+
+    /// Forgets the short errors given so far, and gives full ones from now on.
+    pub fn explain_errors(&mut self) {
+        self.meanings.clear();
+        self.explains = true;
     }
 
     /// The ways in which `metric` applies here; none if it is for a PMU that this machine lacks.
@@ -197,8 +206,14 @@ impl Names<'_, '_> {
     }
 
     fn missing(&self, text: &str) -> Diagnostic {
-        let error = Diagnostic::new(format!("`{text}` is no metric and no event of this machine"));
-        spec::parse(text).err().unwrap_or(error)
+        let resolver = self.compiler.resolver;
+        let in_full = self.compiler.explains.then(|| match spec::parse(text).as_deref() {
+            Ok([Item::Event(event)]) => resolver.resolve(text, event).err(),
+            other => other.err().cloned(),
+        });
+        in_full
+            .flatten()
+            .unwrap_or_else(|| Diagnostic::new(format!("`{text}` is no metric and no event of this machine")))
     }
 
     fn has_event(&self, name: &str) -> bool {

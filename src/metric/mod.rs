@@ -71,13 +71,15 @@ pub fn compile(
         let attempts = selection.iter().map(|selected| formulas(&mut compiler, selected, thresholds));
         let (worked, failed): (Vec<_>, Vec<_>) =
             attempts.collect::<Result<Vec<_>>>()?.into_iter().flatten().partition(Result::is_ok);
-        let mut failures = failed.into_iter().filter_map(Result::err);
         if worked.is_empty() {
             let absent =
                 || Diagnostic::new(format!("the metric `{word}` is for a PMU that this machine lacks"));
-            return Err(failures.next().unwrap_or_else(absent));
+            compiler.explain_errors();
+            let attempts =
+                selection.iter().flat_map(|selected| formulas(&mut compiler, selected, false)).flatten();
+            return Err(attempts.filter_map(Result::err).next().unwrap_or_else(absent));
         }
-        left_out.extend(failures);
+        left_out.extend(failed.into_iter().filter_map(Result::err));
         let is_new = |formula: &Formula| seen.insert((formula.name.to_lowercase(), formula.core.clone()));
         list.extend(worked.into_iter().flatten().filter(is_new));
     }

@@ -10,3 +10,6 @@ mod formats;
 mod listing;
 mod options;
 mod targets;
+mod events;
+mod footprint;
+mod metrics;

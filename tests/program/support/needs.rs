@@ -70,3 +70,10 @@ pub fn x86_breakpoints() -> bool {
 pub fn locale_sources() -> bool {
     !read("/usr/share/i18n/locales/de_DE").is_empty()
 }
+
+pub fn strace() -> bool {
+    std::process::Command::new("strace")
+        .args(["-o", "/dev/null", "true"])
+        .status()
+        .is_ok_and(|status| status.success())
+}

@@ -1,0 +1,232 @@
+//! How specs are encoded, named, grouped and placed, seen through `explain` on made-up machines.
+
+use serde_json::{Value, json};
+
+use crate::support::{FakeMachine, Run};
+
+/// Each group as `CPUS: PMU NAME, PMU NAME`.
+fn groups(plan: &Value) -> Vec<String> {
+    let event =
+        |event: &Value| format!("{} {}", event["pmu"].as_str().unwrap(), event["name"].as_str().unwrap());
+    let group = |group: &Value| {
+        let events = Vec::from_iter(group["events"].as_array().unwrap().iter().map(event));
+        format!("{}: {}", group["cpus"].as_str().unwrap_or("task"), events.join(", "))
+    };
+    plan["groups"].as_array().unwrap().iter().map(group).collect()
+}
+
+fn pmus(machine: &FakeMachine, spec: &str) -> String {
+    let plan = machine.plan(&format!("-a -e {spec}"));
+    let first = |group: &Value| group["events"][0]["pmu"].as_str().unwrap().replace("uncore_", "");
+    Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(first)).join(" ")
+}
+
+#[test]
+fn terms_are_encoded() {
+    let machine = FakeMachine::named("seed");
+    for (spec, attr) in [
+        (
+            "cpu/config=1,config1=2,config2=3/",
+            json!({"type": 4, "config": "0x1", "config1": "0x2", "config2": "0x3"}),
+        ),
+        (
+            "split/event=0xabc,third=1,fourth=0x81/",
+            json!({"type": 50, "config": "0xa000000bc", "config3": "0x10", "config4": "0x8100"}),
+        ),
+        ("cpu/event=0xa8,umask=1,inv,edge=0/", json!({"type": 4, "config": "0x8001a8"})),
+        ("cpu/event=1,event=2/", json!({"type": 4, "config": "0x2"})),
+        ("cpu/config=0x101,event=2/", json!({"type": 4, "config": "0x103"})),
+        ("cpu/ldlat=30,MEM-LOADS/", json!({"type": 4, "config": "0x1cd", "config1": "0x1e"})),
+        ("cpu/mem-loads,config1=4/", json!({"type": 4, "config": "0x1cd", "config1": "0x7"})),
+        ("cpu/event=mem-loads/", json!({"type": 4, "config": "0x1cd", "config1": "0x3"})),
+        ("cpu/mem-loads=1,period=5/", json!({"type": 4, "config": "0x1cd", "config1": "0x3"})),
+        ("split/whole,config=5/", json!({"type": 50, "config": "0x5", "config1": "0x56"})),
+        ("split/flagged/", json!({"type": 50, "config": "0x8000000000000002"})),
+        ("shadow/config=0x12,period=9/", json!({"type": 51, "config": "0x12"})),
+        ("param/core_cycles,core=5/", json!({"type": 52, "config": "0xe000050002"})),
+        ("cycles/cmask=1/", json!({"type": 4, "config": "0x100003c"})),
+        ("cycles/config=2/", json!({"type": 4, "config": "0x3e"})),
+        ("cycles/config1=2/", json!({"type": 0, "config": "0x0", "config1": "0x2"})),
+        ("cpu/LLC-store-misses/", json!({"type": 3, "config": "0x10102"})),
+        ("l1d-miss-prefetch", json!({"type": 3, "config": "0x10200"})),
+        ("software/faults/", json!({"type": 1, "config": "0x2"})),
+        ("r1a8/cmask=1/", json!({"type": 4, "config": "0x10001a8"})),
+        ("cpu/rface/", json!({"type": 4, "config": "0xface"})),
+        ("ddr_cf/read/", json!({"type": 36, "config": "0x35"})),
+        ("ddr_cf/r0xead/", json!({"type": 36, "config": "0xead"})),
+        ("50:0x12", json!({"type": 50, "config": "0x12"})),
+        (
+            "mem:0x1000/2:w",
+            json!({"type": 5, "config": "0x0", "bp_addr": "0x1000", "bp_len": 2, "bp_type": 2}),
+        ),
+        (
+            "cs:kIDpp",
+            json!({"type": 1, "config": "0x3", "precise_ip": 2, "exclude_user": true, "exclude_hv": true, "exclude_idle": true, "pinned": true}),
+        ),
+        ("cycles:PG", json!({"type": 0, "config": "0x0", "precise_ip": 3, "exclude_host": true})),
+    ] {
+        assert_eq!(machine.plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"], attr, "{spec}");
+    }
+}
+
+#[test]
+fn inheritance_follows_the_term_then_the_option() {
+    let plan = FakeMachine::named("seed")
+        .plan("-i -e cs/inherit/,cs/no-inherit=0/,cs/no-inherit/,cs/inherit=0/,cs true");
+    let inherits =
+        Vec::from_iter((0..5).map(|group| plan["groups"][group]["events"][0]["attr"]["inherit"] == true));
+    assert_eq!(inherits, [true, true, false, false, false]);
+}
+
+#[test]
+fn a_pmu_name_is_exact_then_instances_then_a_prefix() {
+    let machine = FakeMachine::named("seed");
+    for (spec, wanted) in [
+        ("bus/beats/", "bus"),
+        ("bus/stalls/", "bus_0 bus_1"),
+        ("bus/crossings/", "bus_bridge"),
+        ("imc/event=1/", "imc_0 imc_1 imc_2 imc_10"),
+        ("*imc*/dclk/", "imc_free_running_0 imc_free_running_1"),
+        ("mypmu_[!0]/ticks/", "mypmu_1 mypmu_2 mypmu_4"),
+        ("uncore_mypmu/drops/", "mypmu_4"),
+        ("ddr/write/", "ddr_1f000 ddr_a0c00"),
+        ("drops", "mypmu_4"),
+    ] {
+        assert_eq!(pmus(&machine, spec), wanted, "{spec}");
+    }
+    assert_eq!(pmus(&FakeMachine::named("spr"), "uncore_type_6_1/cas_count_read/"), "imc_1");
+}
+
+#[test]
+fn the_alias_gives_the_unit_and_scale() {
+    let event =
+        &FakeMachine::named("spr").plan("-e imc*/cas_count_read/ -a -I 1000")["groups"][0]["events"][0];
+    assert_eq!(
+        [&event["name"], &event["unit"], &event["scale"]],
+        [&json!("imc*/cas_count_read/"), &json!("MiB"), &json!(1.0 / 16384.0)]
+    );
+}
+
+#[test]
+fn groups_follow_the_kernels_rules() {
+    for (machine, options, wanted) in [
+        (
+            "seed",
+            "-e {imc_[01]/clockticks/,cs,cycles,imc_2/clockticks,name=x/} -a --no-merge",
+            &[
+                "0,2: uncore_imc_0 uncore_imc_0/clockticks/",
+                "0,2: uncore_imc_1 uncore_imc_1/clockticks/",
+                "0-7: software cs, cpu cycles",
+                "0,2: uncore_imc_2 x",
+            ][..],
+        ),
+        (
+            "spr",
+            "-e {instructions,topdown-retiring,slots} true",
+            &["task: cpu slots, cpu instructions, cpu topdown-retiring"],
+        ),
+        (
+            "spr",
+            "-e topdown-fe-bound,cycles,topdown-be-bound true",
+            &["task: cpu slots, cpu topdown-fe-bound, cpu topdown-be-bound", "task: cpu cycles"],
+        ),
+        ("spr", "-e {topdown-retiring,slots}:X true", &["task: cpu topdown-retiring, cpu slots"]),
+        // With one type of core, `cs` would miss the switches on the other.
+        (
+            "adl",
+            "-e {cycles:u,cs} -C 6-9",
+            &["8-9: cpu_atom cpu_atom/cycles/u", "6-7: cpu_core cpu_core/cycles/u", "6-9: software cs"],
+        ),
+        ("adl", "--cputype atom -e cycles --hybrid-merge true", &["task: cpu_atom cycles"]),
+    ] {
+        assert_eq!(groups(&FakeMachine::named(machine).plan(options)), wanted, "{options}");
+    }
+}
+
+#[test]
+fn a_shared_pmu_is_counted_once_in_each_domain_that_holds_a_chosen_cpu() {
+    for (machine, options, cpus) in [
+        ("spr", "-e imc_0/cas_count_read/ -C 0-3", "0"),
+        ("spr", "-e imc_0/cas_count_read/ -C 5,6,9", "5,9"),
+        ("spr", "-e imc_0/cas_count_read/ true", "0,4"),
+        ("spr", "-e cstate_core/c6-residency/ -C 1,9,10", "1,10"),
+        ("zen4", "-e amd_l3/event=4/ -C 13-15", "13"),
+        ("seed", "-e mypmu_0/ticks/ -C 3", "0"),
+        ("seed", "-e cycles/cpu=0-1,cpu=5/ -C 1-7", "1,5"),
+    ] {
+        assert_eq!(FakeMachine::named(machine).plan(options)["groups"][0]["cpus"], cpus, "{options}");
+    }
+}
+
+#[test]
+fn things_of_different_kinds_are_not_summed() {
+    let plan = FakeMachine::named("spr").plan("-a -e c6-residency");
+    assert_eq!(
+        groups(&plan),
+        ["0-7: cstate_core cstate_core/c6-residency/", "0,4: cstate_pkg cstate_pkg/c6-residency/"]
+    );
+}
+
+#[test]
+fn table_events_keep_the_vendors_encoding() {
+    let machine = FakeMachine::named("spr");
+    let config = |spec: &str| {
+        machine.plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]["config"].clone()
+    };
+    assert_eq!(config("MEM_LOAD_RETIRED.l3_miss"), "0x20d1");
+    assert_eq!(config("cpu/mem_load_retired.l3_miss,umask=1,cmask=2/"), "0x20001d1");
+    assert_eq!(pmus(&machine, "unc_m_cas_count.rd"), "imc_0 imc_1 imc_2 imc_3");
+}
+
+#[test]
+fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
+    let machine = FakeMachine::named("spr");
+    for (spec, cause) in [
+        ("cs,task-clok", "    cs,task-clok\n       ^^^^^^^^^\n  did you mean task-clock?"),
+        ("msr/evnt=1/", "the fields of msr are: event"),
+        ("cpu/event=256/", "its maximum is 255 (0xff)"),
+        ("cpu/event=zz/", "no field or event called `zz`"),
+        ("cpu/umask/", "`umask` needs a value"),
+        ("cpu/percore=2/", "either 0 or 1"),
+        ("cpu/mem-loads,mem-stores/", "are two events"),
+        ("imc/cas_count_raed/", "did you mean cas_count_read?"),
+        ("imc/cycles/", "no field or event called `cycles`"),
+        ("cpu/cs/", "no field or event called `cs`"),
+        ("imc_0/read/", "no field or event called `read`"),
+        ("cycles/call-graph=dwarf/", "a term for sampling"),
+        ("LLC-loads/cmask=1/", "needs a native event"),
+        ("cycles/cpu=99/", "CPU 99 is not online"),
+        ("cycles:z", "unknown modifiers `z`"),
+        ("amd_l3/event=1/", "modprobe amd_uncore"),
+        ("iTLB-stores", "unknown event"),
+        ("ipc", "use -M ipc"),
+        ("no.such_event", "evstat tables install"),
+        (&"x".repeat(5000), "unknown event"),
+    ] {
+        machine.evstat(["explain", "-a", "-e", spec]).is_refused(cause);
+    }
+    FakeMachine::named("seed").evstat(["explain", "-e", "param/core_cycles/"]).is_refused("add core=N");
+    FakeMachine::named("adl")
+        .evstat(["explain", "-C0", "-e", "cpu_atom/cycles/"])
+        .is_refused("its CPUs are: 8-15");
+}
+
+#[test]
+fn a_definition_that_the_driver_cannot_encode_is_refused() {
+    let machine = FakeMachine::described(
+        "package 0\npmu box 9\nformat event=config:0-3\nevent wide event=0x10\nevent odd event=1,port=2\nevent fine event=1,port=0,period=7",
+    );
+    machine.evstat(["explain", "-e", "box/wide/"]).is_refused("does not fit the field");
+    machine.evstat(["explain", "-e", "box/odd/"]).is_refused("has no field `port`");
+    assert_eq!(machine.plan("-e box/fine/")["groups"][0]["events"][0]["attr"]["config"], "0x1");
+}
+
+#[test]
+fn a_group_that_cannot_count_is_reported_with_the_event_that_does_not_fit() {
+    let machine = FakeMachine::named("skx");
+    let notes = |spec: &str| machine.plan(&format!("-a -e {spec}"))["notes"].to_string();
+    assert!(notes("{r11,r12,r13,r14,r15}").contains("r15 does not fit its group"));
+    assert_eq!([notes("{r11,r12,r13,r14,r15}:W"), notes("{cycles,r11,r12,r13,r14}")], ["[]", "[]"]);
+    machine.write("proc/sys/kernel/nmi_watchdog", "1");
+    assert!(notes("{cycles,r11,r12,r13,r14}").contains("will open and never run"));
+}

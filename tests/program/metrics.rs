@@ -1,0 +1,205 @@
+//! Which events `-M` opens and how it groups them, and metrics' values on the real kernel.
+
+use std::io::Write;
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use crate::needs;
+use crate::support::{CALL_A, CALL_B, FakeMachine, Run, count};
+
+fn each<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
+    list[key].as_array().unwrap().iter()
+}
+
+/// The names in each group on the PMU `cpu`.
+fn core_groups(plan: &Value) -> Vec<String> {
+    let names =
+        |group| Vec::from_iter(each(group, "events").map(|event| event["name"].as_str().unwrap())).join(" ");
+    each(plan, "groups").filter(|group| group["events"][0]["pmu"] == "cpu").map(names).collect()
+}
+
+fn metric_names(plan: &Value) -> Vec<String> {
+    let name = |metric: &Value| {
+        [&metric["name"], &metric["pmu"]].map(|part| part.as_str().unwrap_or_default()).join(" ")
+    };
+    each(plan, "metrics").map(|metric| name(metric).trim().to_owned()).collect()
+}
+
+fn file(json: &str) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(json.as_bytes()).unwrap();
+    file
+}
+
+const WIDE: &str =
+    "-a --formula abc=r11+r12+r13 --formula def=r14+r15+r16 --formula af=r11/r16 --formula ab=r11/r12";
+
+#[test]
+fn each_mode_groups_the_same_events_in_its_own_way() {
+    let machine = FakeMachine::named("skx");
+    let groups = |mode: &str| core_groups(&machine.plan(&format!("{WIDE} {mode}")));
+    assert_eq!(groups("--grouping per-metric"), ["r11 r12 r13", "r14 r15 r16", "r11 r16"]);
+    assert_eq!(groups("--metric-no-merge"), ["r11 r12 r13", "r14 r15 r16", "r11 r16", "r11 r12"]);
+    assert_eq!(groups("--metric-no-group"), ["r11", "r12", "r13", "r14", "r15", "r16"]);
+    assert_eq!(groups("--grouping tight").iter().map(|group| group.split(' ').count()).sum::<usize>(), 6);
+    let coherent = machine.plan(WIDE);
+    assert_eq!(core_groups(&coherent).len(), 2);
+    for metric in each(&coherent, "metrics") {
+        assert!(each(metric, "events").all(|event| event[0] == metric["events"][0][0]), "{metric}");
+    }
+    assert!(each(&coherent, "groups").all(|group| group["share"] == 0.5));
+}
+
+#[test]
+fn equal_encodings_are_opened_once() {
+    let plan =
+        FakeMachine::named("spr").plan("-a --formula x=cycles+cpu_clk_unhalted.thread+r3c+instructions");
+    assert_eq!(core_groups(&plan)[0].split(' ').count(), 2);
+}
+
+#[test]
+fn slots_leads_topdown_events_in_every_mode() {
+    for mode in ["", "--grouping tight", "--grouping per-metric", "--metric-no-group"] {
+        let plan = FakeMachine::named("spr")
+            .plan(&format!("-a --formula x=topdown-retiring/topdown-bad-spec {mode}"));
+        assert_eq!(core_groups(&plan), ["slots topdown-retiring topdown-bad-spec"], "{mode}");
+    }
+}
+
+#[test]
+fn the_spec_of_a_plan_parses_back_to_the_same_groups() {
+    let shape = |plan: &Value| {
+        let group = |group: &Value| {
+            (group["cpus"].clone(), Vec::from_iter(each(group, "events").map(|event| event["attr"].clone())))
+        };
+        Vec::from_iter(each(plan, "groups").map(group))
+    };
+    for name in ["spr", "skx", "adl", "zen4", "arm"] {
+        let machine = FakeMachine::named(name);
+        for options in ["-a -M all", "-a -ddd", "-a -M Branch:u"] {
+            let plan = machine.plan(options);
+            assert_eq!(
+                shape(&machine.plan(&format!("-a -e {}", plan["spec"].as_str().unwrap()))),
+                shape(&plan),
+                "{name} {options}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_hybrid_cpu_has_a_metric_for_each_core_type_that_is_watched() {
+    let machine = FakeMachine::named("adl");
+    let names = |options: &str| metric_names(&machine.plan(options));
+    assert_eq!(
+        names("-a -M insn_per_cycle,CPUs_utilized"),
+        ["insn_per_cycle cpu_atom", "insn_per_cycle cpu_core", "CPUs_utilized"]
+    );
+    assert_eq!(names("-C 0 -M IPC"), ["ipc cpu_core"]);
+    assert_eq!(names("-a --cputype atom -M ipc:u"), ["ipc:u cpu_atom"]);
+}
+
+#[test]
+fn only_the_side_of_a_condition_that_is_taken_is_opened() {
+    let formula = "x=(r11 if #SMT_on & #num_packages > 1 & #num_cores < 9 else absent) + (r12 if has_event(absent) else r13)";
+    let plan = FakeMachine::named("skx").evstat(["explain", "--json", "-a", "--formula", formula]).succeeds();
+    assert_eq!(core_groups(&serde_json::from_str(&plan.stdout).unwrap()), ["r11 r13"]);
+}
+
+#[test]
+fn thresholds_add_their_events_unless_nothing_shows_them() {
+    let metrics = file(r#"[{"MetricName": "x", "MetricExpr": "r11", "MetricThreshold": "x > r12"}]"#);
+    let groups = |options| {
+        core_groups(
+            &FakeMachine::named("skx")
+                .plan(&format!("-a --metrics-file {} {options}", metrics.path().display())),
+        )
+    };
+    assert_eq!([groups(""), groups("--metric-no-threshold"), groups("-x,")], [["r11 r12"], ["r11"], ["r11"]]);
+}
+
+#[test]
+fn a_constraint_that_bites_is_honoured_with_a_hint() {
+    let metrics = file(
+        r#"[{"MetricName": "x", "MetricExpr": "r11 / r12", "MetricConstraint": "NO_GROUP_EVENTS_NMI"}]"#,
+    );
+    let (machine, options) = (
+        FakeMachine::named("skx"),
+        format!("-a --grouping per-metric --metrics-file {}", metrics.path().display()),
+    );
+    assert_eq!(core_groups(&machine.plan(&options)), ["r11 r12"]);
+    machine.write("proc/sys/kernel/nmi_watchdog", "1");
+    let plan = machine.plan(&options);
+    assert_eq!(core_groups(&plan), ["r11", "r12"]);
+    assert!(plan["notes"].to_string().contains("kernel.nmi_watchdog=0"));
+}
+
+#[test]
+fn a_question_mark_gives_a_metric_for_each_chip() {
+    let plan = FakeMachine::named("seed").plan(r"-a --formula x=param@core_cycles,core=?@");
+    assert_eq!(metric_names(&plan), ["x_0", "x_1"]);
+    assert_eq!(plan["groups"][0]["events"][1]["attr"]["config"], "0xe000010002");
+}
+
+#[test]
+fn a_metric_that_cannot_work_says_why() {
+    let machine = FakeMachine::named("spr");
+    for (options, cause) in [
+        ("-M TopdwnL1", "did you mean TopdownL1?"),
+        ("-M nothing_like_it", "evstat tables install"),
+        ("-M ipc:q", "not `q`"),
+        ("--formula a=b --formula b=c --formula c=a", "in a cycle: a -> b -> c -> a"),
+        ("--formula x=cycles/instrucitons", "did you mean instructions?"),
+        ("--formula x=cycles/#num_cpu", "did you mean num_cpus?"),
+        ("--formula x=(cycles", "expected `)`"),
+        ("--formula cycles/2", "does not start with a name"),
+        ("--topdown --td-level 3", "the deepest topdown level here is 2"),
+    ] {
+        machine.evstat(["explain", "-a"].into_iter().chain(options.split(' '))).is_refused(cause);
+    }
+}
+
+#[test]
+fn a_group_goes_on_without_the_metrics_that_cannot_work() {
+    let metrics = file(
+        r#"[{"MetricName": "a", "MetricExpr": "r11", "MetricGroup": "G"}, {"MetricName": "b", "MetricExpr": "absent", "MetricGroup": "G"}]"#,
+    );
+    let plan =
+        FakeMachine::named("skx").plan(&format!("-a -M g --metrics-file {}", metrics.path().display()));
+    assert_eq!(metric_names(&plan), ["a"]);
+    assert!(plan["notes"].to_string().contains("left out the metric b"), "{plan}");
+}
+
+#[test]
+fn smi_cost_puts_its_setting_back_even_if_the_command_cannot_start() {
+    let (machine, setting) = (FakeMachine::named("spr"), "sys/bus/event_source/devices/cpu/freeze_on_smi");
+    machine.write(setting, "0");
+    let path = machine.root.path().join(setting);
+    assert_ne!(machine.evstat(["--smi-cost", "/nonexistent"]).finished().status, 0);
+    assert_eq!(std::fs::read_to_string(&path).unwrap().trim(), "0");
+    needs!(root);
+    assert_eq!(
+        machine.evstat(["--smi-cost".as_ref(), "cat".as_ref(), path.as_os_str()]).succeeds().stdout,
+        "1"
+    );
+    assert_eq!(std::fs::read_to_string(&path).unwrap().trim(), "0");
+}
+
+#[test]
+fn formulas_are_computed_from_exact_counts() {
+    needs!(tracepoints);
+    let options = format!(
+        "--format jsonl --formula ratio={CALL_A}/{CALL_B} --formula twice=2*ratio --formula none=1/({CALL_B}-8) --formula lost=software@config=9999@"
+    );
+    let finished = count(&options, "a 100 b 8").succeeds();
+    let metrics = finished.objects().into_iter().filter(|row| row["kind"] == "metric");
+    let mut metrics = Vec::from_iter(
+        metrics.map(|row| format!("{} {} {}", row["name"], row["value"], row["status"]).replace('"', "")),
+    );
+    metrics.sort();
+    assert_eq!(
+        metrics,
+        ["lost null not supported", "none null undefined", "ratio 12.5 counted", "twice 25 counted"]
+    );
+}
