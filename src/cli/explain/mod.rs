@@ -4,6 +4,7 @@ mod json;
 mod prose;
 mod respell;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 
 use clap::CommandFactory;
@@ -59,6 +60,10 @@ pub fn describe(plan: &Plan, view: View, machine: &Machine, environment: &Enviro
 impl<'a> Explained<'a> {
     fn new(plan: &'a Plan, view: View, resolver: &Resolver) -> Self {
         let (fit, mut counters) = (Fit::new(resolver, None), vec![None; plan.events.len()]);
+        // An event that has its PMU to itself needs no model, and so no tables.
+        if !is_contested(plan) {
+            return Self { plan, view, shares: vec![1.0; plan.groups.len()], counters };
+        }
         for group in &plan.groups {
             let placed =
                 fit.turn(plan, group).and_then(|(hardware, turn)| hardware.place(&turn.demands).ok());
@@ -78,4 +83,10 @@ impl<'a> Explained<'a> {
             || planned.merging == Merging::ByCoreType && self.view.merge_core_types;
         if is_merged { &planned.name } else { &planned.event.label }
     }
+}
+
+fn is_contested(plan: &Plan) -> bool {
+    let mut used = HashSet::new();
+    let mut competitors = plan.groups.iter().flat_map(|group| Fit::competitors(plan, group));
+    competitors.any(|event| !used.insert(&plan.event(event).pmu.name))
 }
