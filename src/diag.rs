@@ -95,6 +95,10 @@ impl Diagnostic {
     pub fn message(&self) -> &str {
         &self.message
     }
+
+    pub fn hints(&self) -> &[String] {
+        &self.hints
+    }
 }
 
 fn clip(text: &str, most: usize) -> String {

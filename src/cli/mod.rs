@@ -2,6 +2,7 @@
 
 mod commands;
 mod complete;
+mod doctor;
 mod environment;
 mod explain;
 mod generate;

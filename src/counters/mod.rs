@@ -4,6 +4,7 @@
 mod attach;
 mod bundle;
 mod opener;
+pub mod permission;
 mod post;
 pub mod refusal;
 mod remarks;

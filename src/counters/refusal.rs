@@ -1,5 +1,6 @@
 //! Turns the kernel's errno into the cause, and the command that fixes it.
 
+use super::permission::{Permission, Scope, is_denial};
 use crate::attr::PmuType;
 use crate::diag::Diagnostic;
 use crate::kernel::{Errno, Watched};
@@ -18,16 +19,19 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn is_about_permission(&self) -> bool {
-        matches!(self.errno, Errno::ACCESS | Errno::PERM | Errno::NOSYS)
+        is_denial(self.errno)
     }
 
     /// Names no event, so that events with the same cause can share one message.
-    pub fn explain(&self, machine: &Machine, event: &Event) -> Diagnostic {
+    pub fn explain(&self, permission: Permission, event: &Event) -> Diagnostic {
+        let machine = permission.machine;
         let (attr, pmu, exclude) = (&event.attr, &event.pmu, event.attr.exclude);
         let cause = Diagnostic::new;
         let is_restricted = exclude != Default::default();
         match self.errno {
-            _ if self.is_about_permission() => self.forbidden(machine, exclude.kernel),
+            _ if self.is_about_permission() => {
+                permission.explain(self.errno, self.scope(event), self.watched)
+            }
             _ if self.fits_alone && (attr.pinned || attr.exclusive) => {
                 cause("only a group's leader can be pinned or exclusive".into())
             }
@@ -67,45 +71,18 @@ impl Refusal {
         }
     }
 
-    pub fn forbidden(&self, machine: &Machine, is_user_only: bool) -> Diagnostic {
-        let is_filtered = machine.own_status("Seccomp").is_some_and(|mode| mode == "2");
-        if self.errno != Errno::ACCESS && is_filtered {
-            return Diagnostic::new("a seccomp filter blocks perf_event_open, as containers do by default")
-                .hint("start the container with --cap-add PERFMON (Docker 23 or later), or with --security-opt seccomp=unconfined");
-        }
-        if self.errno == Errno::NOSYS {
-            return Diagnostic::new("this kernel has no perf events (CONFIG_PERF_EVENTS)");
-        }
-        let (needed, what) = match self.watched {
-            Watched::Thread(_) if is_user_only => (2, "counting"),
-            Watched::Thread(_) => (1, "counting in the kernel"),
-            _ => (0, "counting whole CPUs or cgroups"),
-        };
-        let grant = format!("or let evstat alone past it: sudo setcap cap_perfmon+ep {}", own_path());
-        match (machine.paranoia(), self.watched) {
-            (_, Watched::Thread(thread)) if !machine.has_perfmon() && machine.is_another_users(thread) => {
-                Diagnostic::new(format!("process {thread} belongs to another user"))
-                    .hint("run evstat as that user or with sudo")
-            }
-            (Some(level), _) if level > needed && !machine.has_perfmon() => Diagnostic::new(format!(
-                "kernel.perf_event_paranoid is {level}, and {what} needs {needed} or CAP_PERFMON"
-            ))
-            .hint(format!("sudo sysctl kernel.perf_event_paranoid={needed}"))
-            .hint(grant),
-            _ if self.errno == Errno::PERM => {
-                Diagnostic::new("the kernel reserves this event for CAP_SYS_ADMIN, or for sampling")
-                    .hint("try it with sudo")
-            }
-            _ => Diagnostic::new(
-                "a security module or a user namespace denies it; capabilities count only on the host",
-            )
-            .hint("try it with sudo outside any container, and look in `sudo dmesg` for a denial"),
+    /// The least that lets `event` count.
+    fn scope(&self, event: &Event) -> Scope {
+        let exclude = event.attr.exclude;
+        // `msr` and its like cannot leave the kernel out, so the fallback to user mode is not for them.
+        let can_fall_back = !(exclude.user || exclude.hypervisor)
+            && (event.pmu.is_core() || event.attr.kind <= PmuType::BREAKPOINT);
+        match self.watched {
+            Watched::Thread(_) if exclude.kernel || can_fall_back => Scope::UserMode,
+            Watched::Thread(_) => Scope::KernelMode,
+            Watched::Everything | Watched::Cgroup(_) => Scope::WholeCpus,
         }
     }
-}
-
-fn own_path() -> String {
-    std::env::current_exe().map_or("evstat".to_owned(), |path| path.display().to_string())
 }
 
 pub fn no_hardware_pmu(machine: &Machine) -> Diagnostic {

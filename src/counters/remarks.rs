@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::Counters;
+use super::permission::Permission;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::Errno;
 use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
 use crate::sample::{EventId, Exit, Note, Reading};
 use crate::spec::with_modifiers;
@@ -21,13 +21,7 @@ impl Counters<'_> {
         let nothing_opened = !self.opener.settled.contains(&true);
         for (&event, refusal) in &self.opener.refusals {
             let Planned { event, name, .. } = &self.plan.events[event.0];
-            let cause = match refusal.errno {
-                // Asking for less did not help, so the kernel is not what we are denied.
-                Errno::ACCESS if nothing_opened && self.machine.paranoia() > Some(2) => {
-                    refusal.forbidden(self.machine, true)
-                }
-                _ => refusal.explain(self.machine, event),
-            };
+            let cause = refusal.explain(Permission { machine: self.machine, kernel: self.kernel }, event);
             if nothing_opened && refusal.is_about_permission() {
                 return Err(cause.context(format_args!("cannot count {name}")));
             }

@@ -6,6 +6,7 @@
 mod affinity;
 mod bequest;
 mod child;
+pub mod known_work;
 mod libc_state;
 mod linux;
 mod perf;

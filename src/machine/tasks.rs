@@ -57,6 +57,15 @@ impl Machine {
         held.is_some_and(|held| held & SYS_ADMIN_OR_PERFMON != 0)
     }
 
+    pub fn has_seccomp_filter(&self) -> bool {
+        self.own_status("Seccomp").is_some_and(|mode| mode == "2")
+    }
+
+    /// Only the first namespace maps every user id to itself.
+    pub fn is_in_user_namespace(&self) -> bool {
+        text(&self.proc("self/uid_map")).is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
+    }
+
     /// The columns of a `stat` file from the state on; the name before it may hold anything.
     fn task_columns(&self, path: String) -> Option<String> {
         Some(text(&self.proc(path)).ok()?.rsplit_once(") ")?.1.to_owned())

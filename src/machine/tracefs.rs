@@ -35,8 +35,9 @@ impl Tracefs {
         let usual = usual[0].display();
         Err(match forbidden {
             Some(root) if root.ends_with("kernel/tracing") => forbidden_error(&root),
-            _ => Diagnostic::new("tracepoints need tracefs, which is not mounted")
-                .hint(format!("run as root, or mount it: sudo mount -t tracefs -o mode=755 nodev {usual}")),
+            _ => Diagnostic::new("tracepoints need tracefs, which is not mounted").hint(format!(
+                "run as root, or mount it: sudo mount -t tracefs -o mode=750,gid=$(id -g) nodev {usual}"
+            )),
         })
     }
 
