@@ -2,6 +2,7 @@
 
 mod attr;
 mod cli;
+mod compare;
 mod counters;
 mod cpus;
 mod diag;

@@ -1,6 +1,7 @@
 //! The command line: picks the command by its first word, and turns its result into an exit status.
 
 mod commands;
+mod compare;
 mod complete;
 mod doctor;
 mod environment;
@@ -10,6 +11,7 @@ mod habits;
 mod list;
 mod options;
 mod output;
+mod page;
 mod picks;
 mod progress;
 mod replay;
@@ -67,6 +69,14 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
         ("version", _) if is_perf => version(is_perf),
         ("--complete", _) => complete::main(rest, environment),
         ("--generate", _) => generate::main(rest),
+        ("stat", _) => stat::main(rest, environment),
+        ("list", _) => list::main(rest, environment),
+        ("explain", _) => explain::main(rest, environment),
+        ("serve", _) => serve::main(rest, environment),
+        ("compare", _) if !is_perf => compare::main(rest, environment),
+        ("tables", _) => {
+            tables::run(tables::Args::try_parse_from(words)?, &environment.sources).map(|()| Status::SUCCESS)
+        }
         ("-h" | "--help" | "help", []) if is_perf => stat::main(&["--help".into()], environment),
         (other, _) if is_perf => {
             let refusal = usage(format!(

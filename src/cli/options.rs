@@ -170,6 +170,9 @@ pub struct Printing {
     /// Write the report to a file, and not to standard error
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Also write a self-contained page of charts
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Add to the file of -o
     #[arg(long)]
     pub append: bool,

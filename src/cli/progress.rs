@@ -18,6 +18,10 @@ impl Progress {
         }))
     }
 
+    pub fn set_steps(&self, steps: u64) {
+        self.0.iter().for_each(|bar| bar.set_length(steps));
+    }
+
     pub fn step(&self) {
         self.0.iter().for_each(|bar| bar.inc(1));
     }

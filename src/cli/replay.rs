@@ -12,6 +12,7 @@ use rustix::fs::{FileType, fstat};
 use super::environment::Environment;
 use super::habits::{self, usage};
 use super::options::{Aggregation, Printing};
+use super::page::Page;
 use super::report::Report;
 use super::stat::DEFAULT_RECORDING;
 use crate::diag::{Diagnostic, Result};
@@ -49,8 +50,10 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         return Err(usage("-o names the recording itself, which would be lost").into());
     }
     let view = args.aggregation.view()?;
+    let page = Page::open(&args.printing, view, Some(&input))?;
     let mut report = Report::new(&args.printing, view, environment)?;
-    let replayed = replay(&input, &mut Tee(&mut Suits(view.level), &mut report));
+    let replayed =
+        Page::beside(page, &mut report, |sink| replay(&input, &mut Tee(&mut Suits(view.level), sink)));
     let finished = report.finish();
     replayed.and(finished)?;
     Ok(Status::SUCCESS)

@@ -9,6 +9,7 @@ use clap::{ArgAction, CommandFactory, Parser};
 use super::environment::Environment;
 use super::habits::{self, usage};
 use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
+use super::page::Page;
 use super::progress::Progress;
 use super::report::Report;
 use super::request::Request;
@@ -38,6 +39,7 @@ Other commands, each with its own --help:
   list           the events and metrics of this machine
   explain        what these options would open, without opening it
   serve          count, and serve the counts to Prometheus
+  compare        how two or more commands differ, with intervals and verdicts
   stat record    count, and keep the readings in a file
   stat report    print a recording, grouped and formatted anew
   tables         install vendors' tables of events and metrics
@@ -120,7 +122,9 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     }
     let session = Session::open(&request, environment)?;
     let mut settings = request.settings(&session.plan, &args.timing, recording.is_some())?;
-    settings.keeps_totals = settings.interval.is_none() || args.printing.summary || recording.is_some();
+    let page = Page::open(&args.printing, request.view, recording.as_deref())?;
+    settings.keeps_totals =
+        settings.interval.is_none() || args.printing.summary || recording.is_some() || page.is_some();
     settings.regions = args.regions;
     let mut report = Report::new(&args.printing, request.view, environment)?;
     if args.verbose > 0 {
@@ -128,10 +132,12 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
             explain::describe(&session.plan, request.view, &session.machine, environment).as_str(),
         ))?;
     }
-    let status = match recording.map(|path| open_recording(&path)).transpose()? {
-        Some(mut recorder) => repeat(args, &session, &settings, &mut Tee(&mut recorder, &mut report)),
-        None => repeat(args, &session, &settings, &mut report),
-    };
+    let status = Page::beside(page, &mut report, |sink| {
+        match recording.map(|path| open_recording(&path)).transpose()? {
+            Some(mut recorder) => repeat(args, &session, &settings, &mut Tee(&mut recorder, sink)),
+            None => repeat(args, &session, &settings, sink),
+        }
+    });
     // The runs that were made are reported even if a later one could not be.
     let finished = report.finish();
     status.and_then(|status| finished.map(|()| status))

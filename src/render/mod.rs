@@ -1,10 +1,13 @@
 //! Frames as bytes. A format sees labels and values, never an option of the run, and computes nothing.
 
 mod base_unit;
+pub mod comparison;
 mod footer;
+pub mod html;
 mod human;
 mod json;
 pub mod prometheus;
+mod quantity;
 mod region;
 mod separated;
 mod spelling;

@@ -4,19 +4,23 @@
 mod evaluate;
 mod frame;
 mod layout;
+mod measure;
 mod place;
 mod regions;
 mod runs;
 mod slices;
 mod sum;
+mod timeline;
 
 use evaluate::Evaluator;
 pub use frame::*;
 use layout::Layout;
+pub use measure::{Measure, MeasureKind, Position};
 pub use place::Level;
 pub use regions::Regions;
 pub use runs::Runs;
 use slices::Slices;
+pub use timeline::{Point, Timeline, Track};
 
 use crate::sample::{Manifest, Occasion, Outcome, Snapshot, Subject};
 

@@ -1,0 +1,167 @@
+//! The consumer behind `--html`: follows the stream in bounded memory, and writes the page at the end.
+
+use std::collections::HashSet;
+use std::path::{Path, absolute};
+use std::time::Duration;
+
+use super::habits::usage;
+use super::options::Printing;
+use super::output::Output;
+use crate::diag::Result;
+use crate::render::html::{self, Story};
+use crate::sample::{Manifest, Note, NoteKind, Occasion, Outcome, Sink, Snapshot, Tee};
+use crate::tally::{Level, Period, Runs, Tally, Timeline, View};
+
+const MOST_NOTES: usize = 50;
+
+pub struct Page {
+    output: Output,
+    /// Grouped as the report is.
+    course: Course,
+    /// For the heat maps; it is fed only if several CPUs are watched.
+    by_cpu: Course,
+    interval: Option<Duration>,
+    runs: Runs,
+    outcome: Outcome,
+    notes: Vec<String>,
+}
+
+/// The stream under one view.
+#[derive(Default)]
+struct Course {
+    view: View,
+    tally: Option<Tally>,
+    timeline: Timeline,
+}
+
+/// Refuses to write to `path` if one of the `others` is the same file.
+pub fn check_distinct<'a>(
+    option: &str,
+    path: &Path,
+    others: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let full = |path: &Path| path.canonicalize().or_else(|_| absolute(path)).ok();
+    match others.into_iter().any(|other| full(other) == full(path)) {
+        true => {
+            Err(usage(format!("{option} names {}, which is also in use and would be lost", path.display())))
+        }
+        false => Ok(()),
+    }
+}
+
+pub fn open_page<'a>(path: &Path, others: impl IntoIterator<Item = &'a Path>) -> Result<Output> {
+    if path == Path::new("-") {
+        return Err(usage("--html needs a file").hint("for standard output, give /dev/stdout"));
+    }
+    check_distinct("--html", path, others)?;
+    Output::open(Some(path), false, None)
+}
+
+impl Page {
+    /// `None` without `--html`.
+    pub fn open(printing: &Printing, view: View, recording: Option<&Path>) -> Result<Option<Self>> {
+        let Some(path) = &printing.html else { return Ok(None) };
+        Ok(Some(Self {
+            output: open_page(path, recording.into_iter().chain(printing.output.as_deref()))?,
+            course: Course { view, ..Course::default() },
+            by_cpu: Course {
+                view: View { level: Level::Cpu, split_pmus: false, ..view },
+                ..Course::default()
+            },
+            interval: None,
+            runs: Runs::default(),
+            outcome: Outcome::default(),
+            notes: Vec::new(),
+        }))
+    }
+
+    /// Gives `feed` a sink that passes the stream to `sink` and to the page, if there is one. The
+    /// page is written even if the stream ends in an error.
+    pub fn beside<T>(
+        page: Option<Self>,
+        sink: &mut dyn Sink,
+        feed: impl FnOnce(&mut dyn Sink) -> Result<T>,
+    ) -> Result<T> {
+        let Some(mut page) = page else { return feed(sink) };
+        let result = feed(&mut Tee(sink, &mut page));
+        let written = page.finish();
+        result.and_then(|result| written.map(|()| result))
+    }
+
+    fn finish(mut self) -> Result<()> {
+        let total = match (&mut self.course.tally, self.runs.count()) {
+            (Some(tally), 1) => tally.total(Period::Total, &self.outcome),
+            (Some(tally), 2..) => tally.mean(Period::Total, &self.runs),
+            _ => return self.output.write(html::nothing().bytes()),
+        };
+        let story = Story {
+            total,
+            interval: self.interval,
+            timeline: &self.course.timeline,
+            by_cpu: &self.by_cpu.timeline,
+            notes: &self.notes,
+        };
+        self.output.write(html::counts(&story).bytes())
+    }
+
+    fn courses(&mut self) -> impl Iterator<Item = (&mut Tally, &mut Timeline, View)> {
+        let courses = [&mut self.course, &mut self.by_cpu].into_iter();
+        courses.filter_map(|course| Some((course.tally.as_mut()?, &mut course.timeline, course.view)))
+    }
+}
+
+impl Course {
+    fn begin(&mut self, manifest: &Manifest) {
+        self.tally = Some(Tally::new(manifest, self.view));
+        self.timeline.begin_run();
+    }
+}
+
+impl Sink for Page {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.interval = manifest.interval;
+        if manifest.regions {
+            self.note(&Note::new("this page is of the whole run; the report has its regions"))?;
+        }
+        self.course.begin(manifest);
+        self.by_cpu.tally = None;
+        let cpus = HashSet::<_>::from_iter(manifest.slots.iter().filter_map(|slot| slot.cpu));
+        if cpus.len() > 1 && manifest.slots.iter().all(|slot| slot.thread.is_none()) {
+            self.by_cpu.begin(manifest);
+        }
+        Ok(())
+    }
+
+    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+        for (tally, timeline, view) in self.courses() {
+            tally.rearrange(manifest, view);
+            timeline.forget_layout();
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let interval = self.interval;
+        for (tally, timeline, _) in self.courses() {
+            tally.observe(snapshot);
+            if snapshot.occasion == Occasion::Tick {
+                timeline.add(tally.interval(), interval);
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, note: &Note) -> Result<()> {
+        let is_lasting = matches!(note.kind, NoteKind::Remark | NoteKind::Urgent);
+        if is_lasting && self.notes.len() < MOST_NOTES && !self.notes.contains(&note.text) {
+            self.notes.push(note.text.clone());
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        self.outcome = *outcome;
+        self.course.tally.iter_mut().for_each(|tally| tally.add_to(&mut self.runs, outcome));
+        Ok(())
+    }
+}
