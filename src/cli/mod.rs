@@ -69,14 +69,6 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
         ("version", _) if is_perf => version(is_perf),
         ("--complete", _) => complete::main(rest, environment),
         ("--generate", _) => generate::main(rest),
-        ("stat", _) => stat::main(rest, environment),
-        ("list", _) => list::main(rest, environment),
-        ("explain", _) => explain::main(rest, environment),
-        ("serve", _) => serve::main(rest, environment),
-        ("compare", _) if !is_perf => compare::main(rest, environment),
-        ("tables", _) => {
-            tables::run(tables::Args::try_parse_from(words)?, &environment.sources).map(|()| Status::SUCCESS)
-        }
         ("-h" | "--help" | "help", []) if is_perf => stat::main(&["--help".into()], environment),
         (other, _) if is_perf => {
             let refusal = usage(format!(

@@ -23,6 +23,7 @@ struct Observed {
     /// The largest share of a run, in hundredths of a percent, for which it had no counter.
     uncovered: u64,
     partial: bool,
+    unsupported: bool,
 }
 
 /// One measure over one contender's runs.
@@ -36,6 +37,7 @@ pub struct Summary {
     /// The least share of a run for which it was counted, in percent.
     pub coverage: f64,
     pub partial: bool,
+    pub(super) unsupported: bool,
 }
 
 impl Summary {
@@ -74,6 +76,7 @@ impl Sample {
                 self.order.push(measure.clone());
                 Observed::default()
             });
+            observed.unsupported = figure.value == Value::NotSupported;
             if let Some(value) = figure.value.or_idle_zero() {
                 observed.values.push(value);
                 observed.uncovered = observed.uncovered.max(10_000 - figure.coverage());
@@ -87,7 +90,7 @@ impl Sample {
     }
 
     pub(super) fn summary(&self, measure: &Measure) -> Summary {
-        let Some(Observed { values, uncovered, partial }) = self.observed.get(measure) else {
+        let Some(Observed { values, uncovered, partial, unsupported }) = self.observed.get(measure) else {
             return Summary::default();
         };
         let (moments, far) = (Moments::from_iter(values.iter().copied()), outliers(values));
@@ -100,6 +103,7 @@ impl Sample {
             is_disturbed: usual.mean() != 0.0 && moments.deviation() > 2.0 * usual.deviation(),
             coverage: (10_000 - uncovered) as f64 / 100.0,
             partial: *partial,
+            unsupported: *unsupported,
         }
     }
 }

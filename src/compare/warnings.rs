@@ -1,7 +1,6 @@
 //! What the reader of a comparison should know before trusting it, one sentence for each cause.
 
-use super::{FEWEST_RUNS, Line, Sample, Summary};
-use crate::tally::MeasureKind;
+use super::{Comparison, FEWEST_RUNS, Line, PEAK_MEMORY, Sample, Summary};
 use crate::text::some_of;
 
 pub(super) fn about(samples: &[Sample], lines: &[Line]) -> Vec<String> {
@@ -17,12 +16,8 @@ pub(super) fn about(samples: &[Sample], lines: &[Line]) -> Vec<String> {
     let few_runs = samples.iter().any(|sample| sample.runs < FEWEST_RUNS);
     let warnings = [
         few_runs.then(|| format!("an interval and a verdict need {FEWEST_RUNS} runs of each command (-r)")),
-        warn("left out, as not supported or never counted", &|line| {
-            is_absent(line) && line.measure.kind != MeasureKind::Metric
-        }),
-        warn("left out, as they never had a value", &|line| {
-            is_absent(line) && line.measure.kind == MeasureKind::Metric
-        }),
+        // The run's own note names what is not supported, and says why.
+        warn("left out, as they never had a value", &|line| is_absent(line) && !line.baseline.unsupported),
         warn("without a value in some runs, so taken from the others", &|line| {
             has_gaps(line) && !is_absent(line)
         }),
@@ -37,4 +32,19 @@ pub(super) fn about(samples: &[Sample], lines: &[Line]) -> Vec<String> {
         }),
     ];
     warnings.into_iter().flatten().collect()
+}
+
+impl Comparison {
+    /// Warns if some command's peak memory may be only the least that can be measured.
+    pub fn mind_memory_floor(&mut self, bytes: u64) {
+        const MARGIN: f64 = 1.1;
+        let peaks =
+            self.lines.iter().filter(|line| line.measure.name == PEAK_MEMORY).flat_map(Line::summaries);
+        if peaks.filter_map(Summary::mean).any(|peak| peak < MARGIN * bytes as f64) {
+            let mebibytes = bytes as f64 / f64::from(1 << 20);
+            self.warnings.push(format!(
+                "{PEAK_MEMORY} cannot read below about {mebibytes:.1} MiB, which commands inherit from evstat"
+            ));
+        }
+    }
 }

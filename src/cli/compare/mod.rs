@@ -49,7 +49,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         Some(race) => race.run(&mut collectors)?,
         None => read_recordings(&args.input, view, &mut collectors).map(|()| None)?,
     };
-    let comparison = conclude(collectors, view);
+    let mut comparison = conclude(collectors, view);
+    race.as_ref().and_then(Race::memory_floor).inspect(|&floor| comparison.mind_memory_floor(floor));
     destinations.write(&comparison, args.format, environment)?;
     let mut notes = Notes::new(false);
     comparison.warnings.iter().for_each(|warning| notes.add(&Note::urgent(warning)));
@@ -65,7 +66,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 }
 
 /// A recording has settled what is counted, so all options under that heading conflict with `-i`.
-fn command() -> clap::Command {
+pub fn command() -> clap::Command {
     let command = Args::command();
     let counting =
         command.get_arguments().filter(|option| option.get_help_heading() == Some("What to count"));

@@ -14,6 +14,7 @@ use crate::cli::request::Request;
 use crate::cli::session::Session;
 use crate::compare::{FEWEST_RUNS, Limit, PEAK_MEMORY, WALL_TIME};
 use crate::diag::{Diagnostic, Kind, Result};
+use crate::kernel::{Launch, signal_name};
 use crate::plan::Plan;
 use crate::run::{self, Settings};
 use crate::sample::Status;
@@ -90,6 +91,13 @@ impl<'a> Race<'a> {
         Ok(None)
     }
 
+    /// What a command that does nothing gets as its peak memory: the kernel counts the copy of
+    /// evstat that each command is before its exec.
+    pub fn memory_floor(&self) -> Option<u64> {
+        let launch = Launch { words: vec!["true".into()], silent: true, ..Launch::default() };
+        Some(run::uncounted(&self.session.linux, &launch).ok()?.exit?.peak_bytes)
+    }
+
     /// How many rounds there will be, as far as can be told after `done` of them.
     fn rounds(&self, done: u64, spent: Duration) -> u64 {
         match self.args.repeating.repeat {
@@ -115,7 +123,7 @@ impl<'a> Race<'a> {
                 return Ok(outcome.interrupt);
             }
             Status::Code(code) => format!("failed with status {code}"),
-            Status::Signal(signal) => format!("was killed: {}", crate::kernel::signal_name(signal)),
+            Status::Signal(signal) => format!("was killed: {}", signal_name(signal)),
         };
         let failure = Diagnostic::new(format!("`{}` {fate}", self.args.commands[command]));
         let failure =
