@@ -94,15 +94,15 @@ fn json_has_perfs_keys_spacing_and_types() {
 #[test]
 fn tidy_csv_tells_zero_from_not_counted_from_not_supported() {
     let rows = [
-        "cpu,event,ops,1234567,,counted,100,exact,,1,",
-        ",metric,busy,49.38268,%,counted,100,exact,,1,",
+        "cpu,event,ops,1234567,,counted,100.0,exact,,1,",
+        ",metric,busy,49.38268,%,counted,100.0,exact,,1,",
         ",metric,lost,,,not counted,,,,1,",
-        "cpu,event,clock,2.5,msec,counted,100,exact,,1,",
-        "cpu,event,shared,400,,counted,25,unknown,,1,",
+        "cpu,event,clock,2.5,msec,counted,100.0,exact,,1,",
+        "cpu,event,shared,400,,counted,25.0,unknown,,1,",
         "cpu,event,starved,,,not counted,,,,1,",
         "cpu,event,absent,,,not supported,,,,1,",
     ];
-    let rows = rows.map(|row| format!("2001-09-09T01:46:41.000000Z,1,1,total,all,,,{row},,\r\n"));
+    let rows = rows.map(|row| format!("2001-09-09T01:46:41.000000Z,1.0,1.0,total,all,,,{row},,\r\n"));
     assert_eq!(varied().report("--format csv").stderr, HEADER.to_owned() + &rows.concat());
 }
 

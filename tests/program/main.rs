@@ -9,6 +9,7 @@ mod counting;
 mod formats;
 mod listing;
 mod options;
+mod recording;
 mod targets;
 mod events;
 mod footprint;

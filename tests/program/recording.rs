@@ -1,0 +1,173 @@
+//! `stat record` and `stat report`: a report equals the live one, and a damaged file never misleads.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::needs;
+use crate::support::made_up::{MadeUp, report_of};
+use crate::support::running::{Cgroup, Running, usable_cpus, watch};
+use crate::support::{CALL_A, CALL_B, Run, count, evstat};
+
+fn report(folder: &TempDir, options: &str) -> Command {
+    let mut command = evstat(["stat", "report"].into_iter().chain(options.split_whitespace()));
+    command.current_dir(folder);
+    command
+}
+
+fn three_intervals() -> String {
+    MadeUp::new().event("ops", "cpu", &[(0, 100)]).intervals(&[1, 3, 6]).text()
+}
+
+#[test]
+fn a_report_equals_what_was_printed_while_recording() {
+    needs!(root);
+    let folder = TempDir::new().unwrap();
+    for counting in ["", "-r 2", "-I 5", "-a -e cs,faults", "-M page_faults_per_second"] {
+        for printing in ["", "-x,", "-j --summary", "--format csv"] {
+            let mut record = count(&format!("stat record {counting} {printing}"), "touch 100 sleep 8");
+            let live = record.current_dir(&folder).succeeds().stderr;
+            assert_eq!(report(&folder, printing).succeeds().stderr, live, "{counting} {printing}");
+        }
+    }
+}
+
+#[test]
+fn a_recording_of_cpus_is_regrouped() {
+    needs!(tracepoints, cgroups, two_cpus);
+    let (folder, cgroup, cpus) = (TempDir::new().unwrap(), Cgroup::new(), usable_cpus());
+    let service = Running::service(&cgroup.join(), &format!("cpu {} a 10 cpu {} a 200", cpus[0], cpus[1]));
+    let (path, name) = (folder.path().join("saved"), cgroup.name());
+    watch(
+        &format!("stat record -o {} -C {},{} -e {CALL_A} -G {name}", path.display(), cpus[0], cpus[1]),
+        &mut [service],
+    );
+    assert_eq!(report(&folder, "-i saved -x,").succeeds().column(0), ["210"]);
+    assert_eq!(report(&folder, "-i saved -x, -A").succeeds().column(1), ["10", "200"]);
+    let nodes = report(&folder, "-i saved -x, --per-node").succeeds();
+    assert_eq!(nodes.column(2).iter().map(|count| count.parse::<u64>().unwrap()).sum::<u64>(), 210);
+}
+
+#[test]
+fn a_recording_of_a_process_is_split_by_thread_but_not_by_cpu() {
+    needs!(tracepoints);
+    let (folder, service) = (TempDir::new().unwrap(), Running::service("pool 1", "a 1 go 20"));
+    let path = folder.path().join("perf.data");
+    watch(&format!("stat record -o {} -e {CALL_A} -p {}", path.display(), service.id()), &mut [service]);
+    let threads = report(&folder, "-x, --per-thread").succeeds();
+    let mut rows =
+        Vec::from_iter(threads.rows().iter().map(|row| (row[0].split('-').next().unwrap(), row[1])));
+    rows.sort_unstable();
+    assert_eq!(rows, [("w1", "20"), ("work", "1")]);
+    report(&folder, "--per-socket").is_refused("record with -a or -C");
+}
+
+#[test]
+fn a_recording_goes_through_a_pipe() {
+    needs!(tracepoints);
+    let folder = TempDir::new().unwrap();
+    let mut record = count(&format!("stat record -o - -e {CALL_A},{CALL_B}"), "a 3 b 4");
+    let mut recorder = record.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut reader = evstat(["stat", "-x,", "report"]);
+    let reported = reader.stdin(recorder.stdout.take().unwrap()).current_dir(&folder).succeeds();
+    assert_eq!(reported.column(0), ["3", "4"]);
+    assert_eq!(recorder.wait_with_output().unwrap().stderr, b"");
+}
+
+#[test]
+fn a_commands_own_output_stays_out_of_a_piped_recording() {
+    needs!(tracepoints);
+    let piped = count(&format!("stat record -o - -e {CALL_A}"), "a 3 say hello").succeeds();
+    assert_eq!(piped.stderr, "hello\n");
+    assert_eq!(report_of(piped.stdout.as_bytes(), "-x,").succeeds().column(0), ["3"]);
+}
+
+#[test]
+fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
+    needs!(tracepoints);
+    let folder = TempDir::new().unwrap();
+    for steps in ["a 1", "a 2"] {
+        count(&format!("stat record -e {CALL_A}"), steps).current_dir(&folder).succeeds();
+    }
+    report(&folder, "-o ./perf.data").is_refused("recording itself");
+    count("stat record --append", "say ran").current_dir(&folder).is_refused("cannot be appended to");
+    assert_eq!(report(&folder, "-x, -i perf.data.old").succeeds().column(0), ["1"]);
+    assert_eq!(report(&folder, "-x,").succeeds().column(0), ["2"]);
+}
+
+#[test]
+fn a_recording_cut_at_any_byte_opens_up_to_its_last_whole_interval() {
+    let text = three_intervals();
+    let ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    // Within the manifest, which is most of the file, every seventh byte will do.
+    for length in (0..ends[5]).filter(|&length| length < 30 || length + 5 > ends[1] || length % 7 == 0) {
+        let mut command = report_of(&text.as_bytes()[..length], "-x,");
+        match ends[2..5].iter().filter(|&&end| end <= length).count() {
+            0 => {
+                _ = command.is_refused(if length < ends[0] {
+                    "not a recording"
+                } else {
+                    "before its first counts"
+                })
+            }
+            whole => {
+                let finished = command.succeeds();
+                assert_eq!(finished.column(1), ["100", "200", "300"][..whole], "{length}");
+                assert!(
+                    finished.stderr.contains(&format!("last whole interval, at {whole}.000 s")),
+                    "{length}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_run_that_was_cut_off_is_left_out_of_the_mean() {
+    let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).runs(&[1, 3, 50]).text();
+    let finished = report_of(&text.as_bytes()[..text.rfind("readings").unwrap()], "-x,").succeeds();
+    assert!(finished.column(0) == ["200"] && finished.stderr.contains("last whole run"), "{finished:?}");
+}
+
+#[test]
+fn other_line_ends_and_blank_lines_change_nothing() {
+    let clean = report_of(three_intervals().as_bytes(), "-x,").succeeds().stderr;
+    let edited = format!("\u{feff}{}", three_intervals().replace('\n', "\r\n\r\n"));
+    assert_eq!(report_of(edited.as_bytes(), "-x,").succeeds().stderr, clean);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
+    let good = three_intervals();
+    for (text, cause) in [
+        ("PERFILE2\x68\0\0\0".to_owned(), "perf.data file"),
+        (good.replace("recording 1", "recording 2"), "version 2"),
+        ("1,,cs,100,100.00,,\n".to_owned(), "not a recording"),
+        (good.replace("[[300,", "[[oops,"), "line 4 is damaged"),
+        (good.replace("[[300,", "[[1,1,1,0,0],[300,"), "line 4 is damaged"),
+        (good.replace("\"event\":0", "\"event\":9"), "line 2 is damaged"),
+    ] {
+        report_of(text.as_bytes(), "").is_refused(cause);
+    }
+    report(&TempDir::new().unwrap(), "").is_refused("cannot read perf.data");
+}
+
+/// The fixture never changes. Its reports start at lines of the form `$ OPTIONS`.
+#[test]
+fn a_version_1_recording_still_gives_its_reports() {
+    let read = |name: &str| {
+        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))
+            .unwrap()
+    };
+    for name in ["recording-1-cpus", "recording-1-command"] {
+        let (recording, reports) = (read(name), read(&format!("{name}.reports")));
+        assert!(reports.starts_with("$ "));
+        for (options, wanted) in reports[2..].split("\n$ ").map(|section| section.split_once('\n').unwrap()) {
+            let text = report_of(recording.as_bytes(), options).succeeds().stderr;
+            let lines =
+                |text: &str| Vec::from_iter(text.trim_end().lines().map(|line| line.trim_end().to_owned()));
+            assert_eq!(lines(&text), lines(wanted), "{name} {options}");
+        }
+    }
+}
