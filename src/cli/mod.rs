@@ -9,6 +9,7 @@ mod explain;
 mod generate;
 mod habits;
 mod list;
+mod live;
 mod options;
 mod output;
 mod page;

@@ -8,6 +8,7 @@ use clap::{ArgAction, CommandFactory, Parser};
 
 use super::environment::Environment;
 use super::habits::{self, usage};
+use super::live::{self, Stage};
 use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
 use super::page::Page;
 use super::progress::Progress;
@@ -63,6 +64,9 @@ pub struct Args {
     /// Also count the regions that the command marks on descriptor $EVSTAT_FD
     #[arg(long, help_heading = "When to count")]
     regions: bool,
+    /// Show rates and sparklines on a full screen, every second or as -I says
+    #[arg(long, help_heading = "Output")]
+    live: bool,
     /// Print the plan before counting
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
@@ -120,24 +124,35 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     if args.printing.append && recording.is_some() {
         return Err(usage("a recording cannot be appended to"));
     }
+    let mut timing = args.timing.clone();
+    if args.live {
+        live::check(&args.repeating, &args.printing)?;
+        timing.interval_print =
+            timing.interval_print.filter(|given| !given.is_zero()).or(Some(live::DEFAULT_INTERVAL));
+    }
     let session = Session::open(&request, environment)?;
-    let mut settings = request.settings(&session.plan, &args.timing, recording.is_some())?;
+    let mut settings = request.settings(&session.plan, &timing, args.live || recording.is_some())?;
     let page = Page::open(&args.printing, request.view, recording.as_deref())?;
     settings.keeps_totals =
         settings.interval.is_none() || args.printing.summary || recording.is_some() || page.is_some();
     settings.regions = args.regions;
+    let stage = args.live.then(|| Stage::open(&mut settings, environment)).transpose()?;
     let mut report = Report::new(&args.printing, request.view, environment)?;
     if args.verbose > 0 {
         report.note(&Note::urgent(
             explain::describe(&session.plan, request.view, &session.machine, environment).as_str(),
         ))?;
     }
-    let status = Page::beside(page, &mut report, |sink| {
-        match recording.map(|path| open_recording(&path)).transpose()? {
+    let count_into = |sink: &mut dyn Sink| {
+        Page::beside(page, sink, |sink| match recording.map(|path| open_recording(&path)).transpose()? {
             Some(mut recorder) => repeat(args, &session, &settings, &mut Tee(&mut recorder, sink)),
             None => repeat(args, &session, &settings, sink),
-        }
-    });
+        })
+    };
+    let status = match stage {
+        Some(stage) => count_into(&mut stage.before(&mut report, request.view)),
+        None => count_into(&mut report),
+    };
     // The runs that were made are reported even if a later one could not be.
     let finished = report.finish();
     status.and_then(|status| finished.map(|()| status))

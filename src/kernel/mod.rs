@@ -12,6 +12,7 @@ mod linux;
 mod perf;
 mod signals;
 mod slow_close;
+mod terminal;
 
 use std::ffi::OsString;
 use std::os::fd::{OwnedFd, RawFd};
@@ -22,6 +23,7 @@ pub use linux::Linux;
 pub use perf::probe;
 pub use rustix::io::Errno;
 pub use signals::{die_by, signal_name};
+pub use terminal::Terminal;
 
 use crate::attr::Attr;
 use crate::cpus::Cpu;

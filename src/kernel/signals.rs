@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::ptr;
 
 use libc::{
@@ -43,6 +43,18 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
+fn next_in(queue: &OwnedFd) -> Option<Received> {
+    // SAFETY: all zeros is a valid `signalfd_siginfo`, and the read stays within it.
+    let (read, info) = unsafe {
+        let mut info: libc::signalfd_siginfo = std::mem::zeroed();
+        (libc::read(queue.as_raw_fd(), (&raw mut info).cast(), size_of_val(&info)), info)
+    };
+    (read > 0).then_some(Received {
+        number: info.ssi_signo as i32,
+        from_terminal: info.ssi_code == libc::SI_KERNEL,
+    })
+}
+
 impl Signals {
     pub fn take_over() -> Result<Self, Errno> {
         // `nohup` asks for a hang-up to be ignored. A shell also ignores SIGINT for a background
@@ -71,15 +83,7 @@ impl Signals {
     }
 
     pub fn next(&self) -> Option<Received> {
-        // SAFETY: all zeros is a valid `signalfd_siginfo`, and the read stays within it.
-        let (read, info) = unsafe {
-            let mut info: libc::signalfd_siginfo = std::mem::zeroed();
-            (libc::read(self.descriptor(), (&raw mut info).cast(), size_of_val(&info)), info)
-        };
-        (read > 0).then_some(Received {
-            number: info.ssi_signo as i32,
-            from_terminal: info.ssi_code == libc::SI_KERNEL,
-        })
+        next_in(&self.queue)
     }
 
     /// For a child that is about to exec. Makes only calls that are safe after a fork.
@@ -93,6 +97,51 @@ impl Signals {
             }
             libc::sigprocmask(libc::SIG_SETMASK, &self.inherited_mask, ptr::null_mut());
         }
+    }
+}
+
+/// Signals that keep their usual effect, but can be made to wait until we are ready for it.
+pub(super) struct Deferred {
+    set: sigset_t,
+    queue: OwnedFd,
+}
+
+impl Deferred {
+    pub fn new(signals: impl IntoIterator<Item = i32>) -> Result<Self, Errno> {
+        let set = set_of(signals);
+        // SAFETY: the set is initialised, and the new descriptor is ours.
+        let queue = unsafe {
+            OwnedFd::from_raw_fd(checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?)
+        };
+        Ok(Self { set, queue })
+    }
+
+    pub fn defer(&self) {
+        // SAFETY: the set is initialised.
+        unsafe { libc::sigprocmask(libc::SIG_BLOCK, &self.set, ptr::null_mut()) };
+    }
+
+    pub fn admit(&self) {
+        // SAFETY: the set is initialised.
+        unsafe { libc::sigprocmask(libc::SIG_UNBLOCK, &self.set, ptr::null_mut()) };
+    }
+
+    pub fn next(&self) -> Option<i32> {
+        next_in(&self.queue).map(|received| received.number)
+    }
+
+    /// Returns once `signal` has had its effect, if the process survives that.
+    pub fn suffer(&self, signal: i32) {
+        self.admit();
+        // SAFETY: no handler is installed.
+        unsafe { libc::raise(signal) };
+        self.defer();
+    }
+}
+
+impl AsFd for Deferred {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.queue.as_fd()
     }
 }
 

@@ -11,6 +11,7 @@ mod runs;
 mod slices;
 mod sum;
 mod timeline;
+mod trends;
 
 use evaluate::Evaluator;
 pub use frame::*;
@@ -21,6 +22,7 @@ pub use regions::Regions;
 pub use runs::Runs;
 use slices::Slices;
 pub use timeline::{Point, Timeline, Track};
+pub use trends::{History, Trend, TrendKind, Trends};
 
 use crate::sample::{Manifest, Occasion, Outcome, Snapshot, Subject};
 

@@ -168,6 +168,7 @@ mod tests {
             thread_names: Default::default(),
             cgroups: cgroups.iter().map(|&name| Cgroup { name: name.into(), removed: false }).collect(),
             for_each_cgroup: true,
+            regions: false,
         }
     }
 

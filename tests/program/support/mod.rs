@@ -4,6 +4,7 @@ mod machine;
 pub mod made_up;
 pub mod needs;
 pub mod running;
+pub mod tmux;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

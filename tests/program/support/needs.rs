@@ -77,3 +77,7 @@ pub fn strace() -> bool {
         .status()
         .is_ok_and(|status| status.success())
 }
+
+pub fn tmux() -> bool {
+    std::process::Command::new("tmux").arg("-V").output().is_ok()
+}

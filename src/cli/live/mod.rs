@@ -1,0 +1,182 @@
+//! `--live`: a consumer that shows each interval on a full screen. The report behind it gets the
+//! same stream as if there were no intervals, and so prints the total once the screen is given back.
+
+mod board;
+mod chatter;
+mod console;
+mod keys;
+
+use std::ops::ControlFlow;
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use board::Board;
+use console::{Console, Presence};
+use keys::Action;
+
+use super::environment::Environment;
+use super::habits::usage;
+use super::options::{Printing, Repeating};
+use crate::diag::Result;
+use crate::render::Text;
+use crate::render::live::Size;
+use crate::run::Settings;
+use crate::sample::{Manifest, Mark, Note, NoteKind, Occasion, Outcome, Sink, Snapshot};
+use crate::tally::View;
+
+pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+const NOTES_KEPT: usize = 1000;
+
+/// Refuses the options that make no sense beside `--live`.
+pub fn check(repeating: &Repeating, printing: &Printing) -> Result<()> {
+    let clashes = [
+        (repeating.repeat.is_some_and(|runs| runs != 1), "-r", "it shows one run"),
+        (repeating.warmup.is_some(), "--warmup", "it shows one run"),
+        (printing.interval_clear, "--interval-clear", "it redraws the screen itself"),
+        (printing.summary, "--summary", "it always ends with the total"),
+    ];
+    match clashes.into_iter().find(|(given, ..)| *given) {
+        Some((_, option, reason)) => Err(usage(format!("--live does not go with {option}: {reason}"))),
+        None => Ok(()),
+    }
+}
+
+/// The terminal, before there is anything to show on it.
+pub struct Stage {
+    console: Console,
+    colour: bool,
+}
+
+impl Stage {
+    /// Also keeps the command of `settings` off the terminal.
+    pub fn open(settings: &mut Settings, environment: &Environment) -> Result<Self> {
+        let console = Console::open(environment.is_dumb_terminal)?;
+        (settings.launch.streams, settings.keeps_totals) = (console.chatter.streams(), true);
+        Ok(Self { console, colour: environment.colour_allowed })
+    }
+
+    pub fn before(self, report: &mut dyn Sink, view: View) -> Live<'_> {
+        let Self { console, colour } = self;
+        Live {
+            console,
+            colour,
+            view,
+            report,
+            board: None,
+            notes: Vec::new(),
+            drawn: None,
+            text: Text::default(),
+        }
+    }
+}
+
+pub struct Live<'a> {
+    console: Console,
+    colour: bool,
+    view: View,
+    report: &'a mut dyn Sink,
+    /// From the run's beginning to its end.
+    board: Option<Board>,
+    /// They wait for the ordinary screen.
+    notes: Vec<Note>,
+    /// The size of the picture on the screen.
+    drawn: Option<Size>,
+    text: Text,
+}
+
+impl Live<'_> {
+    fn draw(&mut self) {
+        let Some(board) = &mut self.board else { return };
+        self.drawn = (self.console.claim() == Presence::Shown).then(|| self.console.size());
+        let Some(size) = self.drawn else { return };
+        let note =
+            self.notes.last().and_then(|note| Some((note.kind, format!("# {}", note.text.lines().next()?))));
+        let message = match (note, self.console.chatter.last_line()) {
+            (None | Some((NoteKind::Remark | NoteKind::Switch, _)), Some(output)) => format!("> {output}"),
+            (note, _) => note.map(|(_, text)| text).unwrap_or_default(),
+        };
+        self.text.clear();
+        board.draw(size, &message, &mut self.text);
+        self.console.terminal.write(self.text.bytes());
+    }
+
+    fn leave(&mut self) -> Result<()> {
+        self.board = None;
+        self.console.close();
+        let mut lasting = self.notes.drain(..).filter(|note| note.kind != NoteKind::Status);
+        lasting.try_for_each(|note| self.report.note(&note))
+    }
+}
+
+impl Sink for Live<'_> {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.report.begin(&Manifest { interval: None, ..manifest.clone() })?;
+        self.board = Some(Board::new(manifest, self.view, self.colour));
+        self.draw();
+        Ok(())
+    }
+
+    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+        self.board.iter_mut().for_each(|board| board.revise(manifest));
+        self.report.revise(manifest)
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.board.iter_mut().for_each(|board| board.observe(snapshot));
+        if snapshot.occasion == Occasion::Tick {
+            self.draw();
+        }
+        self.report.snapshot(snapshot)
+    }
+
+    fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
+        self.report.mark(mark, snapshot)
+    }
+
+    fn note(&mut self, note: &Note) -> Result<()> {
+        if self.board.is_none() {
+            return self.report.note(note);
+        }
+        self.notes.retain(|earlier| earlier != note);
+        self.notes.truncate(NOTES_KEPT - 1);
+        self.notes.push(note.clone());
+        self.draw();
+        Ok(())
+    }
+
+    fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        self.leave()?;
+        self.report.end(outcome)
+    }
+
+    fn input(&self) -> Option<RawFd> {
+        Some(self.console.descriptor())
+    }
+
+    fn attend(&mut self) -> Result<ControlFlow<()>> {
+        self.console.chatter.listen();
+        let was_away = self.console.terminal.obey_signals();
+        match self.console.claim() {
+            Presence::Shown => {}
+            Presence::Hidden => return Ok(ControlFlow::Continue(())),
+            Presence::Gone => return Ok(ControlFlow::Break(())),
+        }
+        let size = self.console.size();
+        let actions = Vec::from_iter(keys::actions(self.console.terminal.typed(&mut [0; 256])));
+        if let Some(board) = &mut self.board {
+            actions.iter().for_each(|&action| board.act(action, size));
+        }
+        // The command's output waits for the next tick, however fast it comes.
+        if was_away || !actions.is_empty() || self.drawn != Some(size) {
+            self.draw();
+        }
+        Ok(if actions.contains(&Action::Quit) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+}
+
+/// For a run that ends in an error.
+impl Drop for Live<'_> {
+    fn drop(&mut self) {
+        let _ = self.leave();
+    }
+}

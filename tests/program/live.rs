@@ -1,0 +1,206 @@
+//! `--live` in a real terminal: what it shows, its keys, and the terminal's state however it ends.
+
+use std::process::Command;
+
+use crate::needs;
+use crate::support::tmux::{Tmux, eventually};
+use crate::support::{CALL_A, EVSTAT, Run, evstat};
+
+const TOTAL: &str = "Performance counter stats";
+
+/// Starts the view, and waits for its first rows. evstat's process id is in the file `pid`.
+fn watch(arguments: &str) -> Tmux {
+    let tmux = Tmux::start();
+    tmux.enter(&format!(
+        r#"stty -g >modes; sh -c 'echo $$ >pid; exec "$@"' - evstat --live -I 50 {arguments}"#
+    ));
+    tmux.wait_until(|screen| screen.contains("q quit") && screen.contains(" s | "));
+    tmux
+}
+
+fn signal(tmux: &Tmux, name: &str) {
+    Command::new("sh")
+        .args(["-c", &format!("kill -{name} $(cat pid)")])
+        .current_dir(tmux.folder())
+        .succeeds();
+}
+
+/// Returns the screen, and the status with which the shell got the terminal back.
+#[track_caller]
+fn restored(tmux: &Tmux) -> (String, i32) {
+    let screen = tmux.wait_until(|screen| screen.trim_end().ends_with('$') && !screen.contains("q quit"));
+    assert_eq!(tmux.run(&["display", "-p", "#{alternate_on} #{cursor_flag} #{wrap_flag}"]), "0 1 1\n");
+    tmux.enter(r#"s=$?; clear; stty -g | cmp - modes && echo "status:$s:""same""#);
+    let verdict = tmux.wait_for(":same");
+    tmux.enter("clear");
+    tmux.wait_until(|screen| screen.trim() == "$");
+    (screen, verdict.rsplit(':').nth(1).unwrap().parse().unwrap())
+}
+
+fn line<'s>(screen: &'s str, with: &str) -> &'s str {
+    screen.lines().skip(1).find(|line| line.contains(with)).unwrap_or_default()
+}
+
+fn bars(line: &str) -> usize {
+    line.chars().filter(|c| ('▁'..='█').contains(c)).count()
+}
+
+fn seconds(screen: &str) -> f64 {
+    let title = screen.lines().next().unwrap_or_default();
+    title.split(" | ").find_map(|part| part.strip_suffix(" s")?.parse().ok()).unwrap_or(0.0)
+}
+
+#[test]
+fn counts_are_rates_and_metrics_are_values() {
+    needs!(tmux, counting);
+    let tmux = watch("-e duration_time --formula 'answer=42*duration_time/duration_time' sleep 600");
+    tmux.wait_until(|screen| {
+        line(screen, "duration_time").contains("1000000000 ns/s")
+            && line(screen, "# answer").contains("42.0 ")
+    });
+}
+
+#[test]
+fn every_ending_restores_the_terminal() {
+    needs!(tmux, counting);
+    for (ending, status) in [("q", 0), ("C-c", 130), ("TERM", 143), ("HUP", 129), ("QUIT", 131)] {
+        let tmux = watch("-e task-clock sleep 600");
+        if status == 0 || status == 130 {
+            tmux.press(ending)
+        } else {
+            signal(&tmux, ending)
+        }
+        let (screen, found) = restored(&tmux);
+        assert!(screen.contains(TOTAL) && found == status, "{ending} gave {found}:\n{screen}");
+    }
+    let tmux = watch("-e task-clock -p $$");
+    signal(&tmux, "USR1");
+    assert_eq!(restored(&tmux).1, 128 + libc::SIGUSR1);
+}
+
+#[test]
+fn an_error_restores_the_terminal() {
+    needs!(tmux, counting);
+    let tmux = Tmux::start();
+    tmux.enter("stty -g >modes; evstat --live -e task-clock ./absent");
+    tmux.wait_for("cannot run `./absent`");
+    assert_eq!(restored(&tmux).1, 127);
+}
+
+#[test]
+fn the_command_gets_no_keys_and_its_output_and_total_follow_the_view() {
+    needs!(tmux, tracepoints);
+    let script = r#"cat; echo one; printf "two\033[2J\033[3J" >/dev/tty; echo th""ree >&2; $WORK a 1000; until [ -e go ]; do sleep 0.05; done; exit 3"#;
+    let tmux = watch(&format!("-x, -e {CALL_A} sh -c '{script}'"));
+    tmux.wait_until(|screen| screen.contains("> three") && bars(line(screen, CALL_A)) > 0);
+    std::fs::write(tmux.folder().join("go"), "").unwrap();
+    let (screen, status) = restored(&tmux);
+    assert!(screen.contains(&format!("one\nthree\n1000,,{CALL_A}")) && status == 3, "{screen}");
+}
+
+#[test]
+fn a_command_that_never_stops_printing_does_not_hold_up_the_keys() {
+    needs!(tmux, counting);
+    let tmux = watch("-e task-clock yes $(seq -s, 200)");
+    tmux.wait_for("> 1,2,3");
+    tmux.press("q");
+    assert!(restored(&tmux).0.contains(TOTAL));
+}
+
+#[test]
+fn a_suspended_view_gives_the_terminal_back_and_counts_on_in_the_background() {
+    needs!(tmux, counting);
+    let tmux = watch("-e task-clock sleep 600");
+    tmux.press("C-z");
+    assert_eq!(restored(&tmux).1, 128 + libc::SIGTSTP);
+    tmux.enter("fg");
+    tmux.wait_for("q quit");
+    tmux.press("C-z");
+    restored(&tmux);
+    tmux.enter("bg; sleep 0.2; jobs");
+    tmux.wait_for("Running");
+    restored(&tmux);
+    tmux.enter("fg");
+    tmux.wait_for("q quit");
+    tmux.press("q");
+    assert!(restored(&tmux).0.contains(TOTAL));
+}
+
+#[test]
+fn a_terminal_that_goes_away_ends_the_run_with_its_total() {
+    needs!(tmux, counting);
+    let folder = tempfile::tempdir().unwrap();
+    let total = folder.path().join("total");
+    let tmux = Tmux::start();
+    tmux.enter(&format!("trap '' HUP; evstat --live -e task-clock -o {} sleep 600; exit", total.display()));
+    tmux.wait_for("q quit");
+    drop(tmux);
+    assert!(eventually(|| std::fs::read_to_string(&total).unwrap().contains(TOTAL)));
+}
+
+#[test]
+fn views_switch_while_paused_and_keep_their_past() {
+    needs!(tmux, root);
+    let tmux = watch("-a -e cs");
+    tmux.wait_until(|screen| bars(line(screen, "cs")) >= 5);
+    tmux.press("Space");
+    let paused = tmux.wait_until(|screen| screen.contains("PAUSED"));
+    for (key, title, label) in
+        [("c", "per CPU", "CPU0"), ("s", "per socket", "S0"), ("p", "per PMU", "cs"), ("m", "merged", "cs")]
+    {
+        tmux.press(key);
+        let screen = tmux
+            .wait_until(|screen| screen.contains(&format!("| {title}")) && bars(line(screen, label)) >= 5);
+        assert_eq!(seconds(&screen), seconds(&paused));
+    }
+    tmux.press("Space");
+    tmux.wait_until(|screen| seconds(screen) > seconds(&paused) && !screen.contains("PAUSED"));
+}
+
+#[test]
+fn tasks_split_by_thread_and_their_names_drive_nothing() {
+    needs!(tmux, counting);
+    let tmux = Tmux::start();
+    std::os::unix::fs::symlink(&*crate::support::WORK, tmux.folder().join("w\x1b[2J")).unwrap();
+    tmux.enter("./w* pool 2 append ready x sleep 60000 & until [ -e ready ]; do sleep 0.01; done");
+    tmux.enter("evstat --live -I 50 -e task-clock -p $!; kill $!");
+    tmux.wait_for("t thread");
+    tmux.press("s");
+    tmux.wait_for("that needs -a or -C");
+    tmux.press("t");
+    tmux.wait_until(|screen| {
+        ["per thread", r"w\u{1b}[2J-", "w1-", "w2-"].iter().all(|text| screen.contains(text))
+    });
+    tmux.press("q");
+    tmux.wait_for(TOTAL);
+}
+
+#[test]
+fn rows_sort_scroll_and_survive_any_size() {
+    needs!(tmux, counting);
+    let tmux = watch("-e page-faults,duration_time,alignment-faults sleep 600");
+    let first_row_is = |name: &str| _ = tmux.wait_until(|screen| line(screen, "").starts_with(name));
+    for name in ["duration_time", "alignment-faults", "page-faults"] {
+        tmux.press("o");
+        first_row_is(name);
+    }
+    tmux.resize(80, 4);
+    tmux.wait_for("rows 1-1 of 3");
+    for (key, name) in [("Down", "duration_time"), ("End", "alignment-faults"), ("PageUp", "duration_time")] {
+        tmux.press(key);
+        first_row_is(name);
+    }
+    tmux.resize(6, 1);
+    tmux.wait_until(|screen| screen == "durat…\n");
+    tmux.resize(100, 24);
+    first_row_is("page-faults");
+}
+
+#[test]
+fn it_is_refused_without_a_terminal_and_beside_options_that_make_no_sense() {
+    for option in ["-r2", "--warmup=1", "--summary", "--interval-clear"] {
+        evstat(["--live", option, "true"]).is_refused("--live does not go with");
+    }
+    needs!(counting);
+    Command::new("setsid").args(["-w", EVSTAT, "--live", "true"]).is_refused("--live needs a terminal");
+}
