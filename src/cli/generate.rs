@@ -45,7 +45,16 @@ fn write_pages(folder: &Path) -> Result<()> {
 
 fn write_page(command: Command, folder: &Path) -> std::io::Result<()> {
     command.get_subcommands().try_for_each(|below| write_page(below.clone(), folder))?;
-    Man::new(command).source(format!("evstat {VERSION}")).generate_to(folder).map(drop)
+    let has_examples = command.get_long_about().is_some_and(|text| text.to_string().contains("\n  "));
+    let (page, mut roff) = (Man::new(command).source(format!("evstat {VERSION}")), Vec::new());
+    page.render(&mut roff)?;
+    // `.nf` keeps the columns of the examples, which man would fill like prose.
+    let heading = ".SH DESCRIPTION\n";
+    let unfilled = [heading, if has_examples { ".nf\n" } else { "" }].concat();
+    std::fs::write(
+        folder.join(page.get_filename()),
+        String::from_utf8_lossy(&roff).replace(heading, &unfilled),
+    )
 }
 
 /// A page's NAME has room for one line; the rest of the introduction becomes its DESCRIPTION.
