@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::needs;
+use crate::support::made_up::{MadeUp, report_of};
 use crate::support::{CALL_A, CALL_B, Finished, Run, WORK, count, evstat};
 
 /// Region, entries and count of each row of `-x,`.
@@ -120,6 +121,34 @@ fn a_recording_reports_its_regions_as_the_run_did_and_by_cpu() {
     };
     assert!(totals(&[]) >= 500);
     assert_eq!([totals(&["-A"]), totals(&["--per-socket"])], [totals(&[]); 2]);
+}
+
+#[test]
+fn a_region_is_scaled_by_its_own_coverage_and_a_gauge_keeps_its_last_reading() {
+    let run = MadeUp::new().event("work", "cpu", &[(0, 900)]).event("heat", "cpu", &[(0, 70)]);
+    let text =
+        run.with("/events/1/gauge", true).text().replacen(r#"{"begin":{"#, r#"{"begin":{"regions":true,"#, 1);
+    let with_marks = |marks: &str| {
+        report_of(text.replacen(r#"{"snapshot""#, &format!(r#"{marks}{{"snapshot""#), 1).as_bytes(), "-x,")
+    };
+    let mark = |edge, time: u64, readings| {
+        format!(
+            "{}\n",
+            json!({"mark": {"mark": {"edge": edge, "region": "x"}, "time": time, "counting": time, "readings": readings}})
+        )
+    };
+    let marks = [
+        ("begin", 100, 10, 100, 50),
+        ("end", 200, 30, 110, 40),
+        ("begin", 300, 90, 210, 60),
+        ("end", 400, 120, 250, 55),
+    ]
+    .map(|(edge, time, work, running, heat)| {
+        mark(edge, time, json!([[work, time, running, 0, 0], [heat, time, time, 0, 0]]))
+    });
+    // Within the region it counted 20 + 30 in a quarter of the time.
+    assert_eq!(regions(&with_marks(&marks.concat()).succeeds()), ["900", "70", "x 2 200", "x 2 55"]);
+    with_marks(&mark("begin", 1, json!([]))).is_refused("line 3 is damaged");
 }
 
 #[test]

@@ -63,7 +63,7 @@ impl Board {
     pub fn act(&mut self, action: Action, size: Size) {
         self.reply = None;
         match action {
-            Action::Quit => self.reply = Some("waiting for the command to end"),
+            Action::Quit => self.reply = Some("stopping"),
             Action::Pause => {
                 self.paused = self.paused.is_none().then(|| self.history.clone());
                 self.tally_again();
