@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{Command, CommandFactory};
 
 use super::environment::Environment;
-use super::{compare, explain, list, replay, serve, stat, tables};
+use super::{compare, doctor, explain, list, replay, serve, stat, tables};
 use crate::sample::Status;
 
 pub struct Subcommand {
@@ -22,6 +22,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { name: "explain", definition: explain::command, main: explain::main },
     Subcommand { name: "compare", definition: compare::command, main: compare::main },
     Subcommand { name: "serve", definition: serve::Args::command, main: serve::main },
+    Subcommand { name: "doctor", definition: doctor::Args::command, main: doctor::main },
     Subcommand { name: "tables", definition: tables::Args::command, main: tables::main },
 ];
 

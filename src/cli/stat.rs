@@ -39,6 +39,7 @@ Examples:
 Other commands, each with its own --help:
   list           the events and metrics of this machine
   explain        what these options would open, without opening it
+  doctor         what this host can count, and how to fix the rest
   serve          count, and serve the counts to Prometheus
   compare        how two or more commands differ, with intervals and verdicts
   stat record    count, and keep the readings in a file

@@ -73,8 +73,7 @@ impl Permission<'_> {
             (Err(Errno::NOSYS), _) => Diagnostic::new("this kernel has no perf events")
                 .hint("boot one that is built with CONFIG_PERF_EVENTS; sandboxes such as gVisor have none"),
             (_, Some(task)) => Diagnostic::new(format!("process {task} belongs to another user"))
-                .hint("run evstat with sudo")
-                .hint(grant()),
+                .hint("run evstat with sudo, or as that user"),
             _ => self
                 .paranoia(scope, least.is_err())
                 .unwrap_or_else(|| self.other_cause(errno, scope, watched)),

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::finding::{Finding, Grade};
 use super::hardware::on_core;
 use crate::attr::Attr;
+use crate::counters::permission::is_denial;
 use crate::kernel::known_work::{COUNT_DOWN, touch_pages};
 use crate::kernel::{Errno, Kernel, Opening};
 use crate::machine::{Machine, Pmu, Reach};
@@ -54,8 +55,9 @@ impl Test {
                 Grade::Ok
             }
             Ok(_) => Grade::Wrong,
-            Err(Miss::Refused(_) | Miss::NoMemory) => Grade::Skipped,
-            Err(Miss::Crowded) => Grade::Limited,
+            Err(Miss::Refused(errno)) if is_denial(errno) => Grade::Skipped,
+            Err(Miss::NoMemory) => Grade::Skipped,
+            Err(Miss::Refused(_) | Miss::Crowded) => Grade::Limited,
         }
     }
 
@@ -129,7 +131,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
         wrong if wrong.grade == Grade::Wrong => {
             wrong.fix("a hypervisor or emulator may imitate the PMU: pass the real one through (QEMU: -cpu host,pmu=on)")
         }
-        crowded if crowded.grade == Grade::Limited => {
+        crowded if tests.iter().any(|test| matches!(test.result, Err(Miss::Crowded))) => {
             crowded.fix("stop whatever else holds counters, and let evstat run on every type of core")
         }
         finding => finding,

@@ -6,13 +6,14 @@ mod accuracy;
 mod finding;
 mod hardware;
 
+use std::ffi::OsString;
+
 use clap::Parser;
 use finding::{Check, Grade};
 
 use super::environment::Environment;
-use super::output;
+use super::{habits, output};
 use crate::counters::permission::{Permission, Scope};
-use crate::diag::Result;
 use crate::kernel::Linux;
 use crate::render::Text;
 use crate::sample::Status;
@@ -38,7 +39,8 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, environment: &Environment) -> Result<Status> {
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let args: Args = habits::parse(words, false)?;
     let (machine, linux) = (environment.machine(), Linux::new()?);
     let checks = examine(Permission { machine: &machine, kernel: &linux }, environment);
     let mut text = Text::default();
