@@ -13,6 +13,7 @@ mod live;
 mod options;
 mod output;
 mod page;
+mod passes;
 mod picks;
 mod progress;
 mod replay;
@@ -28,8 +29,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use environment::Environment;
+pub use environment::Environment;
 use habits::usage;
+#[cfg(test)]
+pub use {habits::parse, report::Report, stat::Args as StatArgs};
 
 use crate::diag::{Diagnostic, Kind};
 use crate::kernel::die_by;

@@ -32,6 +32,8 @@ struct Printer {
     notes: Notes,
     /// The format cannot mark a row itself.
     needs_caveats: bool,
+    /// By row, then by metric: whether it had a caveat in the frame before.
+    flagged: Vec<bool>,
 }
 
 impl Report {
@@ -64,6 +66,7 @@ impl Report {
             text: Text::default(),
             notes,
             needs_caveats: printing.format.is_none(),
+            flagged: Vec::new(),
         };
         Ok(Self {
             view,
@@ -125,11 +128,23 @@ impl Printer {
         self.text.clear();
         format.frame(frame, &mut self.text);
         self.output.write(self.text.bytes())?;
-        if self.needs_caveats {
+        if self.needs_caveats && self.caveats_have_changed(frame) {
             self.add_caveats(frame);
         }
         self.notes.flush();
         Ok(())
+    }
+
+    fn caveats_have_changed(&mut self, frame: &Frame) -> bool {
+        let partial = frame.rows.iter().map(|row| row.figure.partial);
+        let flags = partial
+            .chain(frame.metrics.iter().map(|metric| metric.is_out_of_range() && !metric.label.comment));
+        let changed = !flags.clone().eq(self.flagged.iter().copied());
+        if changed {
+            self.flagged.clear();
+            self.flagged.extend(flags);
+        }
+        changed
     }
 
     fn add_caveats(&mut self, frame: &Frame) {

@@ -10,7 +10,7 @@ use crate::counters::{Bench, TrialOpens};
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::{Launch, Linux};
 use crate::machine::{Machine, Probes, text};
-use crate::plan::Plan;
+use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
 use crate::sample::{Outcome, Sink, Status};
@@ -39,9 +39,18 @@ impl Session {
         Ok(Self { linux, probes, _frozen: frozen, plan, machine })
     }
 
+    pub fn passes(&self, environment: &Environment) -> Result<Passes> {
+        let resolver = Resolver::new(&self.machine, &environment.sources);
+        Passes::new(&self.plan, &resolver, Some(&TrialOpens(&self.linux)))
+    }
+
     pub fn run(&self, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
-        let bench =
-            Bench { plan: &self.plan, machine: &self.machine, probes: &self.probes, kernel: &self.linux };
+        self.run_plan(&self.plan, settings, sink)
+    }
+
+    /// `plan` is the session's own, or one of its passes.
+    pub fn run_plan(&self, plan: &Plan, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
+        let bench = Bench { plan, machine: &self.machine, probes: &self.probes, kernel: &self.linux };
         run::once(bench, &self.linux, settings, sink)
     }
 

@@ -11,6 +11,7 @@ use super::habits::{self, usage};
 use super::live::{self, Stage};
 use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
 use super::page::Page;
+use super::passes;
 use super::progress::Progress;
 use super::report::Report;
 use super::request::Request;
@@ -18,6 +19,7 @@ use super::session::Session;
 use super::{explain, replay};
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::inherited_file;
+use crate::plan::Passes;
 use crate::run::{self, Settings};
 use crate::sample::recording::Recorder;
 use crate::sample::{Discard, Note, Outcome, Sink, Status, Tee};
@@ -64,10 +66,13 @@ pub struct Args {
     pub printing: Printing,
     /// Also count the regions that the command marks on descriptor $EVSTAT_FD
     #[arg(long, help_heading = "When to count")]
-    regions: bool,
+    pub regions: bool,
+    /// Run the command once for each set of events that fits the counters, so that every count is exact
+    #[arg(long, help_heading = "Running the command")]
+    pub no_multiplex: bool,
     /// Show rates and sparklines on a full screen, every second or as -I says
     #[arg(long, help_heading = "Output")]
-    live: bool,
+    pub live: bool,
     /// Print the plan before counting
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
@@ -119,6 +124,9 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     if args.command.is_empty() && args.regions {
         return Err(usage("--regions needs a command to mark them"));
     }
+    if args.no_multiplex {
+        passes::check(args)?;
+    }
     if args.printing.table && !request.repeated {
         return Err(usage("--table lists the runs of -r"));
     }
@@ -138,16 +146,20 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
         settings.interval.is_none() || args.printing.summary || recording.is_some() || page.is_some();
     settings.regions = args.regions;
     let stage = args.live.then(|| Stage::open(&mut settings, environment)).transpose()?;
+    let passes = args.no_multiplex.then(|| session.passes(environment)).transpose()?;
     let mut report = Report::new(&args.printing, request.view, environment)?;
     if args.verbose > 0 {
         report.note(&Note::urgent(
-            explain::describe(&session.plan, request.view, &session.machine, environment).as_str(),
+            explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment)
+                .as_str(),
         ))?;
     }
     let count_into = |sink: &mut dyn Sink| {
         Page::beside(page, sink, |sink| match recording.map(|path| open_recording(&path)).transpose()? {
-            Some(mut recorder) => repeat(args, &session, &settings, &mut Tee(&mut recorder, sink)),
-            None => repeat(args, &session, &settings, sink),
+            Some(mut recorder) => {
+                repeat(args, &session, passes.as_ref(), &settings, &mut Tee(&mut recorder, sink))
+            }
+            None => repeat(args, &session, passes.as_ref(), &settings, sink),
         })
     };
     let status = match stage {
@@ -176,20 +188,32 @@ fn take_standard_output() -> std::io::Result<File> {
     Ok(file)
 }
 
-fn repeat(args: &Args, session: &Session, settings: &Settings, sink: &mut dyn Sink) -> Result<Status> {
+fn repeat(
+    args: &Args,
+    session: &Session,
+    passes: Option<&Passes>,
+    settings: &Settings,
+    sink: &mut dyn Sink,
+) -> Result<Status> {
     let (warmups, repeats) =
         (u64::from(args.repeating.warmup.unwrap_or(0)), u64::from(args.repeating.repeat.unwrap_or(1)));
-    let is_silent = args.printing.quiet || settings.interval.is_some() || repeats <= 1;
-    let progress = Progress::new("run", if is_silent { 0 } else { warmups + repeats });
+    let counted = repeats * passes.map_or(1, |passes| passes.list.len() as u64);
+    let is_silent = args.printing.quiet || settings.interval.is_some() || counted <= 1;
+    let progress = Progress::new("run", if is_silent { 0 } else { warmups + counted });
+    let step = |body: &mut dyn FnMut() -> Result<Outcome>| {
+        session.with_hooks(&args.repeating, body).inspect(|_| progress.step())
+    };
     let mut status = Status::SUCCESS;
     for number in (1..).take_while(|&number| repeats == 0 || number <= warmups + repeats) {
-        let outcome = session.with_hooks(&args.repeating, || match number <= warmups {
+        let outcome = match (number <= warmups, passes) {
             // The command expects answers to its marks.
-            true if settings.regions => session.run(settings, &mut Discard),
-            true => run::uncounted(&session.linux, &settings.launch),
-            false => session.run(settings, sink),
-        })?;
-        progress.step();
+            (true, _) if settings.regions => step(&mut || session.run(settings, &mut Discard)),
+            (true, _) => step(&mut || run::uncounted(&session.linux, &settings.launch)),
+            (false, None) => step(&mut || session.run(settings, sink)),
+            (false, Some(passes)) => run::in_passes(passes, sink, |plan, sink| {
+                step(&mut || session.run_plan(plan, settings, sink))
+            }),
+        }?;
         if let Some(ending) = ending(&outcome, settings) {
             return Ok(ending);
         }

@@ -130,6 +130,7 @@ fn remove(store: &Store, name: Option<&str>, out: &mut impl Write) -> anyhow::Re
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tables::Sources;
 
     #[test]
     fn install_list_and_remove_say_what_they_did() {

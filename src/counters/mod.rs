@@ -29,7 +29,7 @@ pub use trial::TrialOpens;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::{Kernel, Start, Watched};
-use crate::machine::{CgroupDir, Cgroups, Detail, Machine, Probes, Reach};
+use crate::machine::{CgroupDir, Cgroups, Detail, Machine, OnlineWatch, Probes, Reach};
 use crate::plan::{Placement, Plan, Target};
 use crate::resolve::Tool;
 use crate::sample::{self, Cgroup, CgroupId, EventId, Manifest, Note, Slot, Subject, Tid};
@@ -77,6 +77,7 @@ pub struct Counters<'a> {
     folders: Vec<Option<CgroupDir>>,
     cgroup_ids: HashMap<String, CgroupId>,
     known_cpus: CpuSet,
+    online_watch: OnlineWatch,
     /// How many threads the latest attach was for.
     threads: usize,
     detail: Detail,
@@ -157,6 +158,7 @@ impl<'a> Counters<'a> {
             tools: Tools::default(),
             folders: Vec::new(),
             cgroup_ids: HashMap::new(),
+            online_watch: OnlineWatch::default(),
             threads: 0,
             on: false,
         })

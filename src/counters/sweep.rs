@@ -89,9 +89,12 @@ impl Counters<'_> {
         // Only a tick reports a removed cgroup's last counts, and so frees its slots for another.
         let is_over = post.health == Health::Retired && (progress.occasion == Occasion::Tick || !post.was_on);
         (post.was_on, post.stayed_on) = (post.on && !is_over, post.on);
-        if post.health == Health::Resumed {
-            post.health = Health::Sound;
-        }
+        post.health = match (finding, post.health) {
+            // What it counted before it was evicted turns up in the next reading.
+            (Finding::Evicted, _) => Health::Resumed,
+            (_, Health::Resumed) => Health::Sound,
+            (_, health) => health,
+        };
     }
 
     /// A counter on a whole CPU is enabled for as long as the wall clock runs, unless the CPU went offline.

@@ -82,6 +82,11 @@ impl Counters<'_> {
     }
 
     fn follow_cpus(&mut self) -> Result<(), Setback> {
+        if !self.online_watch.has_changed(self.machine)
+            && self.posts.iter().all(|post| post.health != Health::Lost)
+        {
+            return Ok(());
+        }
         let online = self.machine.online_now().map_err(Setback::Fatal)?;
         for index in 0..self.posts.len() {
             let post = &self.posts[index];

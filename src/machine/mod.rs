@@ -24,7 +24,7 @@ pub use field::Field;
 pub use pmu::{Alias, Pmu, Reach};
 pub use probes::Probes;
 pub use tasks::CpuTimes;
-pub use topology::Detail;
+pub use topology::{Detail, OnlineWatch};
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;
@@ -122,7 +122,7 @@ impl Machine {
     }
 
     pub fn online_now(&self) -> Result<CpuSet> {
-        parsed(&self.sys("devices/system/cpu/online"))
+        parsed(&self.sys(topology::ONLINE))
     }
 
     pub fn tracefs(&self) -> Result<&Tracefs> {

@@ -1,6 +1,9 @@
 //! Where each CPU sits, and which CPUs a shared PMU's representative stands for.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
 
 use super::{Machine, Pmu, entries, number, parsed, text};
 use crate::cpus::{Cpu, CpuSet, Location};
@@ -25,8 +28,28 @@ const DOMAINS: [&str; 5] = [
     "topology/thread_siblings_list",
 ];
 
+pub(super) const ONLINE: &str = "devices/system/cpu/online";
+
+/// Notices, without allocating, that the list of online CPUs has changed.
+#[derive(Default)]
+pub struct OnlineWatch {
+    path: Option<PathBuf>,
+    before: Vec<u8>,
+    now: Vec<u8>,
+}
+
+impl OnlineWatch {
+    /// Also true the first time, and if the list cannot be read.
+    pub fn has_changed(&mut self, machine: &Machine) -> bool {
+        self.before.clone_from(&self.now);
+        self.now.clear();
+        let file = File::open(self.path.get_or_insert_with(|| machine.sys(ONLINE)));
+        file.and_then(|mut file| file.read_to_end(&mut self.now)).is_err() || self.now != self.before
+    }
+}
+
 impl Machine {
-    fn cpu_file(&self, cpu: Cpu, file: &str) -> std::path::PathBuf {
+    fn cpu_file(&self, cpu: Cpu, file: &str) -> PathBuf {
         self.sys(format!("devices/system/cpu/cpu{cpu}/{file}"))
     }
 

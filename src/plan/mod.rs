@@ -6,11 +6,13 @@ mod draft;
 mod fit;
 mod listed;
 mod packed;
+mod passes;
 mod per_metric;
 mod placement;
 mod wishes;
 
 pub use fit::{Fit, Trial, WATCHDOG_ADVICE};
+pub use passes::{Pass, Passes};
 pub use wishes::{CgroupChoice, Grouping, Mode, Pick, Target, Wishes};
 
 use crate::cpus::CpuSet;
@@ -22,7 +24,7 @@ use draft::Draft;
 
 const MOST_EVENTS: usize = 100_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     pub target: Target,
     pub events: Vec<Planned>,

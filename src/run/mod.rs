@@ -3,6 +3,7 @@
 
 mod control;
 mod marks;
+mod passes;
 mod timetable;
 mod workload;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 pub use control::Control;
 use control::Order;
 use marks::{Line, Marks};
+pub use passes::in_passes;
 pub use timetable::Delay;
 use timetable::{Metronome, Switch};
 pub use workload::uncounted;

@@ -3,8 +3,11 @@
 //! The run is cut into slices, and each predicts the whole. The variance comes from differences
 //! between neighbours: every slice is sampled, so a slow change of phase is no source of error.
 
+use std::sync::OnceLock;
+
 use super::significance::Student;
 
+pub const MOST_SLICES: usize = 64;
 const FEWEST_SLICES: usize = 8;
 const LEVEL: f64 = 0.95;
 /// Neighbouring differences share a slice, so each is worth less than one degree of freedom.
@@ -21,8 +24,14 @@ pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Optio
     let slices = predictions.len() as f64;
     let squares: f64 = predictions.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
     let variance = (1.0 - running_share) * squares / (2.0 * slices * (slices - 1.0));
-    let student = Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1.0))?;
-    Some(student.reach(LEVEL) * variance.sqrt()).filter(|width| width.is_normal())
+    Some(reach(predictions.len())? * variance.sqrt()).filter(|width| width.is_normal())
+}
+
+/// In standard errors. It takes a search to find, and every row of every interval needs it.
+fn reach(slices: usize) -> Option<f64> {
+    static KNOWN: [OnceLock<Option<f64>>; MOST_SLICES + 1] = [const { OnceLock::new() }; _];
+    let find = || Some(Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1) as f64)?.reach(LEVEL));
+    *KNOWN.get(slices)?.get_or_init(find)
 }
 
 #[cfg(test)]

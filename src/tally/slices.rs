@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::sum::{Sum, change, scaled};
 use super::{ErrorBar, Figure};
 use crate::sample::Snapshot;
-use crate::stats::multiplexing_half_width;
+use crate::stats::{MOST_SLICES, multiplexing_half_width};
 
-/// At this many, neighbours are merged.
-const MOST_SLICES: usize = 64;
+/// An estimate never looks exact, however it is rounded.
+const NARROWEST_PERCENT: f64 = 0.01;
 
 /// What the slots of a sum that ran in a slice saw there.
 #[derive(Clone, Copy, Default)]
@@ -116,6 +116,7 @@ impl Slices {
         }
         let half_width =
             multiplexing_half_width(&predictions[..count], figure.running as f64 / figure.enabled as f64)?;
-        Some(100.0 * half_width / value.abs()).filter(|percent| percent.is_finite()).map(ErrorBar::Percent)
+        let percent = 100.0 * half_width / value.abs();
+        percent.is_finite().then(|| ErrorBar::Percent(percent.max(NARROWEST_PERCENT)))
     }
 }

@@ -1,5 +1,13 @@
 //! What the unit tests share.
 
+mod loads;
+#[path = "../../tests/program/support/machine.rs"]
+mod machine;
+mod rig;
+mod scenarios;
+mod simulator;
+mod tape;
+
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 

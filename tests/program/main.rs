@@ -1,5 +1,6 @@
 //! Runs the program as users do. One binary holds all of these tests, so that it links once.
 
+mod passes;
 mod support;
 
 mod aggregation;

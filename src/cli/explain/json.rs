@@ -11,6 +11,9 @@ use crate::sample::EventId;
 struct Document<'a> {
     groups: Vec<Group<'a>>,
     metrics: Vec<Metric<'a>>,
+    /// With `--no-multiplex`: the indexes of each pass's groups.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    passes: &'a [Vec<usize>],
     spec: String,
     notes: Vec<&'a str>,
 }
@@ -91,8 +94,13 @@ pub(super) fn write(explained: &Explained) -> Text {
         events: metric.inputs.iter().flatten().map(|event| places[event.0]).collect(),
     });
     let notes = plan.notes.iter().map(|note| &*note.text).collect();
-    let document =
-        Document { groups: groups.collect(), metrics: metrics.collect(), spec: respell::spec(plan), notes };
+    let document = Document {
+        groups: groups.collect(),
+        metrics: metrics.collect(),
+        passes: &explained.passes,
+        spec: respell::spec(plan),
+        notes,
+    };
     let mut text = Text::default();
     text.json(&document).push("\n");
     text

@@ -10,10 +10,10 @@ use std::ffi::OsString;
 use clap::CommandFactory;
 
 use super::environment::Environment;
-use super::{habits, output, stat};
+use super::{habits, output, passes, stat};
 use crate::machine::Machine;
 use crate::pack::Counter;
-use crate::plan::{Fit, Plan};
+use crate::plan::{Fit, Passes, Plan};
 use crate::render::Text;
 use crate::resolve::Resolver;
 use crate::sample::{EventId, Merging, Status};
@@ -27,6 +27,8 @@ struct Explained<'a> {
     shares: Vec<f64>,
     /// By event: the hardware counter that it gets when its group has the PMU to itself.
     counters: Vec<Option<Counter>>,
+    /// With `--no-multiplex`: the groups of each pass.
+    passes: Vec<Vec<usize>>,
 }
 
 pub fn command() -> clap::Command {
@@ -46,23 +48,31 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let (request, machine) = (args.request()?, environment.machine());
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let plan = request.plan(&mut resolver, None)?;
-    let explained = Explained::new(&plan, request.view, &resolver);
+    let passes = args.no_multiplex.then(|| Passes::new(&plan, &resolver, None)).transpose()?;
+    let explained = Explained::new(&plan, passes.as_ref(), request.view, &resolver);
     let text =
         if as_json || args.printing.json_output { json::write(&explained) } else { prose::write(&explained) };
     output::print(text.bytes())?;
     Ok(Status::SUCCESS)
 }
 
-pub fn describe(plan: &Plan, view: View, machine: &Machine, environment: &Environment) -> Text {
-    prose::write(&Explained::new(plan, view, &Resolver::new(machine, &environment.sources)))
+pub fn describe(
+    plan: &Plan,
+    passes: Option<&Passes>,
+    view: View,
+    machine: &Machine,
+    environment: &Environment,
+) -> Text {
+    prose::write(&Explained::new(plan, passes, view, &Resolver::new(machine, &environment.sources)))
 }
 
 impl<'a> Explained<'a> {
-    fn new(plan: &'a Plan, view: View, resolver: &Resolver) -> Self {
+    fn new(plan: &'a Plan, passes: Option<&Passes>, view: View, resolver: &Resolver) -> Self {
         let (fit, mut counters) = (Fit::new(resolver, None), vec![None; plan.events.len()]);
+        let passes = passes.map_or(Vec::new(), |passes| passes::groups_by_pass(plan, passes));
         // An event that has its PMU to itself needs no model, and so no tables.
         if !is_contested(plan) {
-            return Self { plan, view, shares: vec![1.0; plan.groups.len()], counters };
+            return Self { plan, view, shares: vec![1.0; plan.groups.len()], counters, passes };
         }
         for group in &plan.groups {
             let placed =
@@ -73,7 +83,8 @@ impl<'a> Explained<'a> {
                 counters[event.0] = Some(counter);
             }
         }
-        Self { plan, view, shares: fit.shares(plan), counters }
+        let shares = if passes.is_empty() { fit.shares(plan) } else { vec![1.0; plan.groups.len()] };
+        Self { plan, view, shares, counters, passes }
     }
 
     /// The name of the row that the event counts towards.

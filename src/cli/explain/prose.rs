@@ -30,6 +30,7 @@ pub(super) fn write(explained: &Explained) -> Text {
         groups.into_iter().for_each(|group| _ = out.push(" ").integer(group as u64));
         out.push("\n");
     }
+    crate::cli::passes::describe(&explained.passes, &mut out);
     if !plan.groups.is_empty() {
         out.push("\nAs a spec for -e:\n  ").name(&respell::spec(plan)).push("\n");
     }

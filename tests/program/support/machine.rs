@@ -1,4 +1,5 @@
-//! A made-up sysfs and procfs, built from a description in `tests/machines`.
+//! A made-up sysfs and procfs, built from a description in `tests/machines`. The unit tests
+//! compile this file too, so it uses nothing else of this folder.
 //!
 //! A description has one directive a line, and `#` starts a comment:
 //!
@@ -14,13 +15,9 @@
 //! | `FILE TEXT` | one of its files; `{}` stands for the part of the name that varies |
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::Path;
-use std::process::Command;
 
 use tempfile::TempDir;
-
-use super::Run;
 
 const DEVICES: &str = "sys/bus/event_source/devices";
 const CPUS: &str = "sys/devices/system/cpu";
@@ -29,7 +26,7 @@ type Cpus = Vec<u32>;
 
 pub struct FakeMachine {
     pub root: TempDir,
-    cpuid: String,
+    pub cpuid: String,
 }
 
 #[derive(Default)]
@@ -69,23 +66,6 @@ impl FakeMachine {
         let path = self.root.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, format!("{text}\n")).unwrap();
-    }
-
-    pub fn evstat<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
-        let (mut command, root) = (super::evstat(args), self.root.path());
-        command
-            .env("SYSFS_PATH", root.join("sys"))
-            .env("PROCFS_PATH", root.join("proc"))
-            .env("PERF_CPUID", &self.cpuid);
-        command
-    }
-
-    /// What `explain --json` prints for `options`, which are split at spaces.
-    #[track_caller]
-    pub fn plan(&self, options: &str) -> serde_json::Value {
-        let finished =
-            self.evstat(["explain", "--json"].into_iter().chain(options.split_whitespace())).succeeds();
-        serde_json::from_str(&finished.stdout).unwrap()
     }
 }
 

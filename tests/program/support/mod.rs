@@ -46,6 +46,25 @@ pub fn count(options: &str, steps: &str) -> Command {
     evstat(options.split_whitespace().chain(["--", &WORK]).chain(steps.split_whitespace()))
 }
 
+impl FakeMachine {
+    pub fn evstat<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
+        let (mut command, root) = (evstat(args), self.root.path());
+        command
+            .env("SYSFS_PATH", root.join("sys"))
+            .env("PROCFS_PATH", root.join("proc"))
+            .env("PERF_CPUID", &self.cpuid);
+        command
+    }
+
+    /// What `explain --json` prints for `options`, which are split at spaces.
+    #[track_caller]
+    pub fn plan(&self, options: &str) -> serde_json::Value {
+        let finished =
+            self.evstat(["explain", "--json"].into_iter().chain(options.split_whitespace())).succeeds();
+        serde_json::from_str(&finished.stdout).unwrap()
+    }
+}
+
 #[derive(Debug)]
 pub struct Finished {
     /// As a shell reports it.

@@ -1,0 +1,116 @@
+//! What the pipeline relies on, asked of the simulated kernel and of the real one alike.
+
+use std::io::Write;
+use std::process::Command;
+use std::time::Duration;
+
+use super::ms;
+use crate::attr::{Attr, PmuType};
+use crate::kernel::{Counter, Errno, Host, Kernel, Launch, Linux, Opening, Start, Wake, Watched};
+use crate::resolve::Generic;
+use crate::sample::{Status, Tid};
+use crate::testing::rig::Rig;
+use crate::testing::simulator::World;
+
+fn clock() -> Opening {
+    Opening::trial(Generic::TASK_CLOCK.attr().user_only(), None)
+}
+
+fn pause(host: &dyn Host) {
+    let deadline = host.now() + ms(1);
+    assert_eq!(host.wait(Some(deadline), &[]).unwrap(), Wake::Deadline);
+    assert!(host.now() >= deadline);
+}
+
+fn read(kernel: &dyn Kernel, counter: Counter) -> [u64; 3] {
+    let mut words = [0; 3];
+    assert_eq!(kernel.read(counter, &mut words), Ok(3));
+    words
+}
+
+fn a_counter_counts_only_while_it_is_on(kernel: &dyn Kernel, host: &dyn Host) {
+    let counter = kernel.open(&clock()).unwrap();
+    pause(host);
+    assert_eq!(read(kernel, counter), [0; 3]);
+    kernel.switch(counter, true).unwrap();
+    pause(host);
+    kernel.switch(counter, false).unwrap();
+    let reading @ [value, enabled, running] = read(kernel, counter);
+    assert!(value > 0 && enabled > 0 && running == enabled, "{reading:?}");
+    pause(host);
+    assert_eq!(read(kernel, counter), reading);
+    assert_eq!(kernel.filter(counter, "common_pid == 1"), Err(Errno::INVAL));
+    kernel.close(counter);
+}
+
+fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn Host) {
+    let leader = kernel.open(&Opening { read_as_group: true, ..clock() }).unwrap();
+    let follower = Opening { leader: Some(leader), start: Start::Now, read_as_group: true, ..clock() };
+    let sibling = kernel.open(&Opening { attr: Generic::DUMMY.attr().user_only(), ..follower }).unwrap();
+    let mut words = [9; 6];
+    pause(host);
+    assert_eq!((kernel.read(leader, &mut words), words), (Ok(5), [2, 0, 0, 0, 0, 9]));
+    kernel.switch(leader, true).unwrap();
+    pause(host);
+    assert_eq!(kernel.read(leader, &mut words), Ok(5));
+    assert!(matches!(words, [2, (1..), (1..), (1..), 0, 9]), "{words:?}");
+    assert_eq!(kernel.read(leader, &mut words[..4]), Err(Errno::NOSPC));
+    for attr in [Attr { pinned: true, ..follower.attr }, Attr { inherit: true, ..follower.attr }] {
+        assert_eq!(kernel.open(&Opening { attr, ..follower }), Err(Errno::INVAL));
+    }
+    [sibling, leader].into_iter().for_each(|counter| kernel.close(counter));
+}
+
+fn refusals_have_their_errno(kernel: &dyn Kernel) {
+    let unknown = |kind| Opening { attr: Attr::new(kind, 0xfff).user_only(), ..clock() };
+    assert_eq!(kernel.open(&unknown(PmuType::SOFTWARE)), Err(Errno::NOENT));
+    assert_eq!(
+        kernel.open(&Opening { watched: Watched::Thread(Tid(i32::MAX)), ..clock() }),
+        Err(Errno::SRCH)
+    );
+}
+
+fn a_command_is_counted_from_its_exec(kernel: &dyn Kernel, host: &dyn Host) {
+    let child = host.park(&Launch { words: vec!["false".into()], ..Launch::default() }).unwrap();
+    let counter =
+        kernel.open(&Opening { watched: Watched::Thread(child), start: Start::AtExec, ..clock() }).unwrap();
+    pause(host);
+    assert_eq!(read(kernel, counter), [0; 3]);
+    host.release().unwrap();
+    let wake = host.wait(Some(host.now() + Duration::from_secs(600)), &[]).unwrap();
+    assert!(matches!(wake, Wake::ChildEnded(exit) if exit.status == Status::Code(1)), "{wake:?}");
+    assert!(read(kernel, counter)[0] > 0);
+    kernel.close(counter);
+}
+
+fn keeps_the_contract(system: &(impl Kernel + Host)) {
+    a_counter_counts_only_while_it_is_on(system, system);
+    a_group_follows_its_leader_and_is_read_whole(system, system);
+    refusals_have_their_errno(system);
+    a_command_is_counted_from_its_exec(system, system);
+}
+
+#[test]
+fn the_simulator_keeps_it() {
+    keeps_the_contract(&Rig::small(World::default(), "-n app").kernel);
+}
+
+/// Any of the harness's threads could swallow SIGCHLD. So the test starts itself again, in a process
+/// whose threads all inherit the signals that `Linux` has blocked in this one.
+#[test]
+fn linux_keeps_it() {
+    const INNER: &str = "EVSTAT_TEST_HAS_SIGNALS_BLOCKED";
+    let linux = Linux::new().unwrap();
+    if let Err(errno) = linux.open(&clock()).map(|counter| linux.close(counter)) {
+        // Past the harness, which hides what a passing test prints.
+        return writeln!(std::io::stderr(), "skipped linux_keeps_it: this host refuses to count: {errno}")
+            .unwrap();
+    }
+    if std::env::var_os(INNER).is_some() {
+        return keeps_the_contract(&linux);
+    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    let output = again.arg("contract::linux_keeps_it").env(INNER, "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+}

@@ -1,0 +1,21 @@
+//! The whole pipeline on the simulated kernel, where the right answer to everything is known.
+
+mod contract;
+mod cost;
+mod error_bars;
+mod faults;
+mod passes;
+mod scaling;
+mod stream;
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+/// Raw events as a list for `-e`. In the default world each counts a thousand times its code.
+fn raw(codes: RangeInclusive<u64>) -> String {
+    Vec::from_iter(codes.map(|code| format!("r{code:x}"))).join(",")
+}

@@ -1,0 +1,111 @@
+//! Keeps a run's stream, and tallies it in any view.
+
+use crate::diag::Result;
+use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot};
+use crate::tally::{Figure, Frame, Period, Tally, Value};
+
+#[derive(Default)]
+pub struct Tape {
+    manifest: Option<Manifest>,
+    pub snapshots: Vec<Snapshot>,
+    pub notes: Vec<String>,
+    pub outcome: Outcome,
+}
+
+/// The figures of one frame.
+#[derive(Debug)]
+pub struct Sheet {
+    pub rows: Vec<Entry>,
+    pub metrics: Vec<Entry>,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub name: String,
+    pub figure: Figure,
+}
+
+impl Tape {
+    fn tally(&self, options: &str) -> Tally {
+        Tally::new(self.manifest.as_ref().unwrap(), super::rig::view(options))
+    }
+
+    /// `options` are those that say how counts are added up.
+    pub fn total(&self, options: &str) -> Sheet {
+        let mut tally = self.tally(options);
+        self.snapshots.iter().for_each(|snapshot| tally.observe(snapshot));
+        Sheet::of(tally.total(Period::Total, &self.outcome))
+    }
+
+    pub fn intervals(&self, options: &str) -> Vec<Sheet> {
+        let mut tally = self.tally(options);
+        let interval = |snapshot: &Snapshot| {
+            tally.observe(snapshot);
+            (snapshot.occasion == Occasion::Tick).then(|| Sheet::of(tally.interval()))
+        };
+        self.snapshots.iter().filter_map(interval).collect()
+    }
+
+    pub fn slices(&self) -> usize {
+        self.snapshots.iter().filter(|snapshot| snapshot.occasion == Occasion::Slice).count()
+    }
+
+    #[track_caller]
+    pub fn has_noted(&self, text: &str) {
+        assert!(self.notes.iter().any(|note| note.contains(text)), "no `{text}` in {:?}", self.notes);
+    }
+}
+
+impl Sheet {
+    fn of(frame: &Frame) -> Self {
+        let entry = |name: &String, figure| Entry { name: name.clone(), figure };
+        Self {
+            rows: frame.rows.iter().map(|row| entry(&row.name, row.figure)).collect(),
+            metrics: frame.metrics.iter().map(|metric| entry(&metric.label.name, metric.figure)).collect(),
+        }
+    }
+
+    pub fn each<T>(&self, part: impl Fn(&Figure) -> T) -> Vec<T> {
+        self.rows.iter().map(|row| part(&row.figure)).collect()
+    }
+
+    pub fn values(&self) -> Vec<Value> {
+        self.each(|figure| figure.value)
+    }
+
+    #[track_caller]
+    pub fn counts(&self) -> Vec<u64> {
+        self.each(|figure| figure.value.or_idle_zero().unwrap_or_else(|| panic!("{self:?}")) as u64)
+    }
+
+    #[track_caller]
+    pub fn metric(&self, name: &str) -> Figure {
+        self.metrics.iter().find(|metric| metric.name == name).unwrap().figure
+    }
+}
+
+impl Sink for Tape {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.revise(manifest)
+    }
+
+    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+        self.manifest = Some(manifest.clone());
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.snapshots.push(Snapshot { readings: snapshot.readings.clone(), ..*snapshot });
+        Ok(())
+    }
+
+    fn note(&mut self, note: &Note) -> Result<()> {
+        self.notes.push(note.text.clone());
+        Ok(())
+    }
+
+    fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        self.outcome = *outcome;
+        Ok(())
+    }
+}
