@@ -97,6 +97,12 @@ pub fn needs_value(option: &Arg) -> bool {
     option.get_action().takes_values() && !option.is_require_equals_set()
 }
 
+/// A list as `pidof` and `pgrep | tr` print it: with spaces or line ends, or a comma left over.
+fn items(list: &str) -> Vec<&OsStr> {
+    let pieces = list.split(|c: char| c == ',' || c.is_whitespace());
+    pieces.filter(|piece| !piece.is_empty()).map(OsStr::new).collect()
+}
+
 impl<'a> Walk<'a> {
     fn new(command: &'a Command, words: &'a [OsString]) -> Self {
         Self { command, rest: words.iter(), options: Vec::new(), saw_dashes: false }
@@ -198,7 +204,12 @@ impl<'a> Walk<'a> {
             }
             attached => attached,
         };
-        self.options.push(Given { name, value });
+        match value.and_then(OsStr::to_str).filter(|_| option.get_value_delimiter().is_some()).map(items) {
+            Some(items) if !items.is_empty() => {
+                self.options.extend(items.into_iter().map(|item| Given { name, value: Some(item) }))
+            }
+            _ => self.options.push(Given { name, value }),
+        }
         Ok(())
     }
 }

@@ -71,6 +71,8 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
     match (first, rest) {
         ("--version", _) | ("-v", []) => version(is_perf),
         ("version", _) if is_perf => version(is_perf),
+        // evstat never starts a pager.
+        ("--no-pager", _) if is_perf => dispatch(rest, is_perf, environment),
         ("--complete", _) => complete::main(rest, environment),
         ("--generate", _) => generate::main(rest),
         ("-h" | "--help" | "help", []) if is_perf => stat::main(&["--help".into()], environment),

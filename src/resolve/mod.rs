@@ -75,7 +75,10 @@ impl<'m> Resolver<'m> {
             PmuFilter::Pattern(typed) => (typed, self.machine.pmus().collect()),
         };
         let names = Vec::from_iter(candidates.iter().map(|pmu| pmu.name.as_str()));
-        let none = Diagnostic::new(format!("no PMU matches `{typed}`; there are: {}", names.join(", ")));
+        let none = Diagnostic::new(match names.is_empty() {
+            true => format!("no PMU matches `{typed}`: this machine has no core PMU"),
+            false => format!("no PMU matches `{typed}`; there are: {}", names.join(", ")),
+        });
         self.only = Some(filter);
         if candidates.iter().any(|pmu| self.admits(pmu)) { Ok(()) } else { Err(none) }
     }

@@ -130,7 +130,7 @@ fn the_version_has_the_form_that_clients_parse() {
 #[test]
 fn under_the_name_perf_stat_works_and_other_commands_never_run() {
     needs!(counting);
-    let finished = as_perf("perf", &["stat", "-x,", "-e", "faults:u", &WORK, "say", "ran"]);
+    let finished = as_perf("perf", &["--no-pager", "stat", "-x,", "-e", "faults:u", &WORK, "say", "ran"]);
     assert_eq!((finished.status, &*finished.stdout, finished.column(2)), (0, "ran\n", vec!["faults:u"]));
     for words in [
         &["record", "echo", "ran"][..],

@@ -65,6 +65,18 @@ fn several_processes_add_up_and_none_counts_twice() {
 }
 
 #[test]
+fn a_list_of_processes_may_come_from_pidof_or_pgrep() {
+    needs!(counting);
+    let services = [Running::service("", ""), Running::service("", "")];
+    let [a, b] = services.each_ref().map(Running::id);
+    for list in [format!("{a} {b}"), format!("{a}\n{b}\n"), format!("{a},{b},")] {
+        let text = evstat(["-e", "faults:u", "-p", &list, &WORK]).succeeds().stderr;
+        assert!(text.contains(&format!("process id '{a},{b}'")), "{text}");
+    }
+    evstat(["-p", "", &WORK, "say", "ran"]).is_refused("expected a process");
+}
+
+#[test]
 fn a_thread_counts_alone() {
     needs!(tracepoints);
     let service = Running::service("pool 3", "a 1 go 10");
