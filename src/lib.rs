@@ -7,6 +7,8 @@ mod counters;
 mod cpus;
 mod diag;
 mod expr;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod kernel;
 mod listing;
 mod machine;
