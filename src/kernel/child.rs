@@ -8,6 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use rustix::process::{Signal, set_parent_process_death_signal};
+
 use super::Launch;
 use super::bequest::Bequest;
 use super::perf::checked;
@@ -37,6 +39,8 @@ impl Child {
         match checked(unsafe { libc::fork() })? {
             0 => {
                 drop(gate);
+                // For when evstat is killed outright. Until the release, the gate closing does the same.
+                let _ = set_parent_process_death_signal(Some(Signal::TERM));
                 await_release_and_exec(childs_gate, &arguments, streams, bequest.as_ref(), prepare)
             }
             id => Ok(Self { id: Tid(id), program, gate }),

@@ -17,6 +17,9 @@ use crate::cpus::Cpu;
 use crate::diag::{Diagnostic, Result};
 use crate::sample::Tid;
 
+/// Counters leave this many descriptors free, or reading sysfs and procfs would fail unseen.
+const SPARE_DESCRIPTORS: u64 = 3;
+
 pub struct Linux {
     signals: Signals,
     /// A timer descriptor has none of the slack that the kernel allows itself on a sleep.
@@ -91,7 +94,15 @@ impl Linux {
 
 impl Kernel for Linux {
     fn open(&self, opening: &Opening) -> Result<Counter, Errno> {
-        let descriptor = perf::open(opening)?.into_raw_fd();
+        let descriptor = perf::open(opening)?;
+        if self
+            .inherited_limit
+            .maximum
+            .is_some_and(|limit| descriptor.as_raw_fd() as u64 + SPARE_DESCRIPTORS >= limit)
+        {
+            return Err(Errno::MFILE);
+        }
+        let descriptor = descriptor.into_raw_fd();
         if opening.attr.kind == PmuType::TRACEPOINT {
             self.tracepoints.borrow_mut().opened(descriptor, opening.attr.config[0]);
         }
@@ -139,7 +150,9 @@ impl Host for Linux {
             self.signals.restore();
             let _ = setrlimit(Resource::Nofile, self.inherited_limit);
         };
-        let child = Child::park(launch, as_inherited)
+        let child = self
+            .signals
+            .holding_requests(|| Child::park(launch, as_inherited))
             .map_err(|error| Diagnostic::new(format!("cannot start a process: {error}")))?;
         Ok(self.child.borrow_mut().insert(child).id)
     }

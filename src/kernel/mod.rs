@@ -12,6 +12,7 @@ mod linux;
 mod perf;
 mod signals;
 mod slow_close;
+mod stop_requests;
 mod terminal;
 
 use std::ffi::OsString;

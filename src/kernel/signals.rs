@@ -9,13 +9,17 @@ use libc::{
     SIG_DFL, SIG_IGN, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGWINCH, SIGXFSZ, sigset_t,
 };
 
-use super::Errno;
 use super::perf::checked;
+use super::{Errno, stop_requests};
+
+const STOP_REQUESTS: [i32; 4] = [SIGINT, SIGTERM, SIGQUIT, SIGHUP];
 
 pub(super) struct Signals {
     queue: OwnedFd,
     inherited_mask: sigset_t,
     children_were_ignored: bool,
+    /// By stop request.
+    were_ignored: [bool; STOP_REQUESTS.len()],
 }
 
 pub(super) struct Received {
@@ -43,38 +47,36 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-fn next_in(queue: &OwnedFd) -> Option<Received> {
+fn next_in(queue: &OwnedFd) -> Option<i32> {
     // SAFETY: all zeros is a valid `signalfd_siginfo`, and the read stays within it.
     let (read, info) = unsafe {
         let mut info: libc::signalfd_siginfo = std::mem::zeroed();
         (libc::read(queue.as_raw_fd(), (&raw mut info).cast(), size_of_val(&info)), info)
     };
-    (read > 0).then_some(Received {
-        number: info.ssi_signo as i32,
-        from_terminal: info.ssi_code == libc::SI_KERNEL,
-    })
+    (read > 0).then_some(info.ssi_signo as i32)
 }
 
 impl Signals {
     pub fn take_over() -> Result<Self, Errno> {
-        // `nohup` asks for a hang-up to be ignored. A shell also ignores SIGINT for a background
-        // job, but scripts stop a background perf with it.
-        let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
         // Blocking SIGXFSZ turns a file that grows past its limit into a failed write.
-        let wanted =
-            set_of([SIGINT, SIGTERM, SIGQUIT, SIGCHLD, SIGWINCH, SIGXFSZ].into_iter().chain(hang_up));
+        let wanted = set_of([SIGCHLD, SIGWINCH, SIGXFSZ]);
         let mut inherited_mask = set_of([]);
-        // SAFETY: both sets are initialised, no handler is installed, and the new descriptor is ours.
+        // SAFETY: the sets are initialised, and the new descriptor is ours.
         unsafe {
             // While SIGCHLD is ignored, the kernel discards a child's status.
             let children_were_ignored = libc::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
             checked(libc::sigprocmask(libc::SIG_BLOCK, &wanted, &mut inherited_mask))?;
+            // `nohup` asks for a hang-up to be ignored. A shell also ignores SIGINT for a background
+            // job, but scripts stop a background perf with it.
+            let were_ignored = STOP_REQUESTS
+                .map(|signal| (signal == SIGHUP && is_ignored(signal)) || stop_requests::catch(signal));
+            libc::sigprocmask(libc::SIG_UNBLOCK, &set_of(STOP_REQUESTS), ptr::null_mut());
             let queue = OwnedFd::from_raw_fd(checked(libc::signalfd(
                 -1,
                 &wanted,
                 libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
             ))?);
-            Ok(Self { queue, inherited_mask, children_were_ignored })
+            Ok(Self { queue, inherited_mask, children_were_ignored, were_ignored })
         }
     }
 
@@ -83,7 +85,23 @@ impl Signals {
     }
 
     pub fn next(&self) -> Option<Received> {
-        next_in(&self.queue)
+        let queued = next_in(&self.queue);
+        let Some(request) = stop_requests::take() else {
+            return queued.map(|number| Received { number, from_terminal: false });
+        };
+        // The request goes first: Ctrl-C also ends the child, and that ends the run.
+        stop_requests::wake_with(queued.unwrap_or(SIGCHLD));
+        Some(request)
+    }
+
+    /// A child that `fork` makes keeps its stop requests waiting until [`Self::restore`].
+    pub fn holding_requests<T>(&self, fork: impl FnOnce() -> T) -> T {
+        // SAFETY: the set is initialised.
+        let change = |how| unsafe { libc::sigprocmask(how, &set_of(STOP_REQUESTS), ptr::null_mut()) };
+        change(libc::SIG_BLOCK);
+        let forked = fork();
+        change(libc::SIG_UNBLOCK);
+        forked
     }
 
     /// For a child that is about to exec. Makes only calls that are safe after a fork.
@@ -92,6 +110,9 @@ impl Signals {
         unsafe {
             // Rust's runtime ignores SIGPIPE, and an ignored signal stays ignored across exec.
             libc::signal(SIGPIPE, SIG_DFL);
+            for (signal, was_ignored) in STOP_REQUESTS.into_iter().zip(self.were_ignored) {
+                libc::signal(signal, if was_ignored { SIG_IGN } else { SIG_DFL });
+            }
             if self.children_were_ignored {
                 libc::signal(SIGCHLD, SIG_IGN);
             }
@@ -127,7 +148,7 @@ impl Deferred {
     }
 
     pub fn next(&self) -> Option<i32> {
-        next_in(&self.queue).map(|received| received.number)
+        next_in(&self.queue)
     }
 
     /// Returns once `signal` has had its effect, if the process survives that.
