@@ -59,9 +59,7 @@ impl Counters<'_> {
             let threads = self.threads_of(processes);
             self.open_on_threads(&threads, start)?;
             openings += threads.len();
-            let scanned: HashSet<Tid> = threads.into_iter().collect();
-            let in_doubt =
-                self.threads_of(processes).iter().filter(|thread| !scanned.contains(thread)).count();
+            let in_doubt = self.threads_not_among(processes, &threads.into_iter().collect());
             if in_doubt == 0 {
                 break;
             }
@@ -77,7 +75,18 @@ impl Counters<'_> {
                 break;
             }
             self.close_all();
+            self.opener.refusals.clear();
         }
         Ok(())
+    }
+
+    /// An upper bound. A listing can skip threads, so what it lacks of the kernel's count is in doubt too.
+    fn threads_not_among(&self, processes: &[Tid], scanned: &HashSet<Tid>) -> usize {
+        let in_doubt = |&process: &Tid| {
+            let count = self.machine.thread_count(process);
+            let listed = self.machine.threads(process);
+            count.max(listed.len()) - listed.iter().filter(|thread| scanned.contains(thread)).count()
+        };
+        processes.iter().map(in_doubt).sum()
     }
 }

@@ -177,7 +177,11 @@ impl<'a> Counters<'a> {
             _ => {}
         }
         if let (Some(choice), Some(hierarchy)) = (&self.plan.each_cgroup, &self.hierarchy) {
-            choice.present(hierarchy).iter().try_for_each(|name| self.cgroup(name).map(drop))?;
+            for name in choice.present(hierarchy) {
+                if let Some(folder) = self.open_cgroup(&name)? {
+                    self.assign_cgroup(CgroupId(self.folders.len()), name, folder);
+                }
+            }
         }
         for bundle in 0..self.bundles.len() {
             let Placement::Cpus(cpus) = self.bundles[bundle].placement.clone() else { continue };
@@ -211,12 +215,8 @@ impl<'a> Counters<'a> {
         Ok(())
     }
 
-    fn add_post(
-        &mut self,
-        bundle: usize,
-        Where { cpu, thread, cgroup }: Where,
-        start: Start,
-    ) -> Result<(), Setback> {
+    fn add_post(&mut self, bundle: usize, place: Where, start: Start) -> Result<(), Setback> {
+        let Where { cpu, thread, cgroup } = place;
         let watched = match cgroup {
             Some(cgroup) => self.cgroup_site(cgroup),
             None => Some(thread.map_or(Watched::Everything, Watched::Thread)),
@@ -225,12 +225,27 @@ impl<'a> Counters<'a> {
         let attempt = site.and_then(|site| {
             Ok((self.clock_for(bundle, site)?, self.opener.open(&self.bundles[bundle], site)?))
         });
-        let (clock, opened, health) = match attempt {
-            Ok((clock, opened)) => (clock, opened, Health::Sound),
-            Err(Setback::Gone) if thread.is_some() => return Ok(()),
-            Err(Setback::Gone) => (None, Opened::default(), Health::Lost),
+        match attempt {
+            Ok((clock, opened)) => self.push_post(bundle, place, start, clock, Some(opened)),
+            Err(Setback::Gone) if thread.is_some() => {}
+            Err(Setback::Gone) => self.push_post(bundle, place, start, None, None),
             Err(setback) => return Err(setback),
-        };
+        }
+        Ok(())
+    }
+
+    /// Without `opened`, the post is lost until upkeep can open it.
+    fn push_post(
+        &mut self,
+        bundle: usize,
+        place: Where,
+        start: Start,
+        clock: Option<usize>,
+        opened: Option<Opened>,
+    ) {
+        let Where { cpu, thread, cgroup } = place;
+        let health = if opened.is_some() { Health::Sound } else { Health::Lost };
+        let opened = opened.unwrap_or_default();
         let first = self.manifest.slots.len();
         for (position, &event) in self.bundles[bundle].events.iter().enumerate() {
             self.manifest.slots.push(Slot {
@@ -256,7 +271,6 @@ impl<'a> Counters<'a> {
             stayed_on: false,
             health,
         });
-        Ok(())
     }
 
     fn clock_for(&mut self, bundle: usize, site: Site) -> Result<Option<usize>, Setback> {
@@ -288,15 +302,23 @@ impl<'a> Counters<'a> {
         if let Some(&known) = self.cgroup_ids.get(name) {
             return Ok(known);
         }
-        let folder = self.hierarchy.as_ref().ok_or(Setback::Gone)?.open(name).map_err(|error| match error
-            .raw_os_error()
-        {
-            Some(libc::EMFILE) => Setback::OutOfDescriptors,
-            _ => Setback::Fatal(Diagnostic::new(format!("cannot open the cgroup {name}: {error}"))),
-        })?;
+        let removed = || Setback::Fatal(Diagnostic::new(format!("the cgroup {name} has been removed")));
+        let folder = self.open_cgroup(name)?.ok_or_else(removed)?;
         let id = CgroupId(self.folders.len());
         self.assign_cgroup(id, name.to_owned(), folder);
         Ok(id)
+    }
+
+    /// `None` if it has been removed since it was listed.
+    fn open_cgroup(&self, name: &str) -> Result<Option<CgroupDir>, Setback> {
+        match self.hierarchy.as_ref().ok_or(Setback::Gone)?.open(name) {
+            Ok(folder) => Ok(Some(folder)),
+            Err(error) => match error.raw_os_error() {
+                Some(libc::ENOENT | libc::ENODEV) => Ok(None),
+                Some(libc::EMFILE) => Err(Setback::OutOfDescriptors),
+                _ => Err(Setback::Fatal(Diagnostic::new(format!("cannot open the cgroup {name}: {error}")))),
+            },
+        }
     }
 
     /// `id` is the next free one, or that of a removed cgroup.

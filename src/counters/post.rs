@@ -100,6 +100,7 @@ pub(super) enum Finding {
 }
 
 impl Post {
+    /// A failure is recorded in `readings`, which may be empty if nobody will look.
     pub fn read(
         &self,
         kernel: &dyn Kernel,
@@ -107,7 +108,7 @@ impl Post {
         readings: &mut [Reading],
         words: &mut [u64],
     ) -> Finding {
-        let mut finding = Finding::Fine;
+        let (mut finding, is_recorded) = (Finding::Fine, !readings.is_empty());
         for group in &self.groups {
             let size = if group.read_as_group { group.members.len() } else { 1 };
             for members in group.members.chunks(size) {
@@ -119,10 +120,9 @@ impl Post {
                     words,
                 );
                 if found != Finding::Fine {
-                    group
-                        .members
-                        .iter()
-                        .for_each(|member| readings[self.slots.start + member.position].gaps += 1);
+                    for member in group.members.iter().filter(|_| is_recorded) {
+                        readings[self.slots.start + member.position].gaps += 1;
+                    }
                     if found == Finding::Evicted && self.on {
                         let _ = kernel.switch(group.members[0].counter, true);
                     }

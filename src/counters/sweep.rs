@@ -53,12 +53,11 @@ impl Counters<'_> {
 
     /// Everything read so far came before the run.
     pub(super) fn zero(&mut self) {
-        let mut readings = vec![Reading::default(); self.tracks.len()];
         self.clocks.read(self.kernel);
         self.clocks.zero();
         self.posts
             .iter()
-            .for_each(|post| _ = post.read(self.kernel, &mut self.tracks, &mut readings, &mut self.words));
+            .for_each(|post| _ = post.read(self.kernel, &mut self.tracks, &mut [], &mut self.words));
         self.tracks.iter_mut().for_each(|track| track.zero());
     }
 

@@ -1,13 +1,16 @@
 //! Follows the machine during a run: CPUs that go offline or come online, and cgroups that come and go.
 
+use std::collections::HashSet;
+
 use super::opener::{Setback, Site, close};
 use super::post::Health;
 use super::{Counters, Where};
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
 use crate::kernel::{Start, Watched};
+use crate::machine::CgroupDir;
 use crate::plan::{Placement, Target};
-use crate::sample::{CgroupId, Note};
+use crate::sample::{CgroupId, Note, Reading};
 
 impl Counters<'_> {
     /// Whether anything that is watched can come or go.
@@ -23,8 +26,7 @@ impl Counters<'_> {
         let changed = match followed {
             Ok(changed) => changed,
             Err(setback) => {
-                self.notes
-                    .push(Note::new(self.explain(setback).context("a new CPU or cgroup is not counted")));
+                self.remark_on_setback(setback);
                 true
             }
         };
@@ -35,6 +37,25 @@ impl Counters<'_> {
         Ok(changed)
     }
 
+    /// After the last sweep: a cgroup that is only noticed now has a row that says what it lacks.
+    /// True if the manifest has changed.
+    pub fn admit_latecomers(&mut self, readings: &mut Vec<Reading>) -> Result<bool> {
+        if self.plan.each_cgroup.is_none() || !self.upkeep(false)? {
+            return Ok(false);
+        }
+        readings.resize(self.manifest.slots.len(), Reading::default());
+        let late = self.posts.iter().filter(|post| matches!(post.health, Health::Resumed | Health::Lost));
+        late.flat_map(|post| post.slots.clone()).for_each(|slot| readings[slot].gaps += 1);
+        Ok(true)
+    }
+
+    fn remark_on_setback(&mut self, setback: Setback) {
+        let note = Note::new(self.explain(setback).context("a new CPU or cgroup is not counted"));
+        if self.notes.last() != Some(&note) {
+            self.notes.push(note);
+        }
+    }
+
     fn start(&self) -> Start {
         if self.on { Start::Now } else { Start::WhenSwitchedOn }
     }
@@ -43,8 +64,7 @@ impl Counters<'_> {
     pub(super) fn give_up(&mut self, index: usize, health: Health) {
         let post = &mut self.posts[index];
         if health == Health::Retired {
-            let mut unused = vec![Default::default(); self.tracks.len()];
-            post.read(self.kernel, &mut self.tracks, &mut unused, &mut self.words);
+            post.read(self.kernel, &mut self.tracks, &mut [], &mut self.words);
         }
         close(self.kernel, &mut post.groups);
         self.tracks[post.slots.clone()].iter_mut().for_each(|track| track.carry_over());
@@ -59,7 +79,9 @@ impl Counters<'_> {
         self.notes.extend(note.filter(|note| !self.notes.contains(note)));
     }
 
-    fn reopen(&mut self, index: usize) -> Result<(), Setback> {
+    /// If it fails, the post is lost, and is tried again in the next round.
+    fn reopen(&mut self, index: usize) {
+        self.posts[index].health = Health::Lost;
         let post = &self.posts[index];
         let start = if post.on { Start::Now } else { Start::WhenSwitchedOn };
         let watched = match post.cgroup {
@@ -76,9 +98,8 @@ impl Counters<'_> {
                 (post.groups, post.health, post.stayed_on) = (opened.groups, Health::Resumed, false);
             }
             Err(Setback::Gone) => {}
-            Err(setback) => return Err(setback),
+            Err(setback) => self.remark_on_setback(setback),
         }
-        Ok(())
     }
 
     fn follow_cpus(&mut self) -> Result<(), Setback> {
@@ -98,7 +119,7 @@ impl Counters<'_> {
                     self.give_up(index, Health::Retired);
                     self.lose(index);
                 }
-                (Health::Lost, true) => self.reopen(index)?,
+                (Health::Lost, true) => self.reopen(index),
                 _ => {}
             }
         }
@@ -129,40 +150,48 @@ impl Counters<'_> {
                 .collect();
             self.bundles[bundle].placement = Placement::Cpus(cpus);
             for cgroup in self.cgroups_of(bundle)? {
-                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup })?;
+                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup });
             }
         }
         Ok(())
     }
 
     /// Its first window lacks whatever happened before we noticed.
-    fn add_late_post(&mut self, bundle: usize, place: Where) -> Result<(), Setback> {
+    fn add_late_post(&mut self, bundle: usize, place: Where) {
         let first = self.posts.len();
-        self.add_post(bundle, place, self.start())?;
+        if let Err(setback) = self.add_post(bundle, place, self.start()) {
+            self.remark_on_setback(setback);
+            self.push_post(bundle, place, self.start(), None, None);
+        }
         for post in self.posts[first..].iter_mut().filter(|post| post.health == Health::Sound) {
             (post.health, post.stayed_on) = (Health::Resumed, false);
         }
-        Ok(())
     }
 
-    fn posts_in(&self, cgroup: CgroupId) -> Vec<usize> {
-        (0..self.posts.len()).filter(|&index| self.posts[index].cgroup == Some(cgroup)).collect()
+    fn posts_by_cgroup(&self) -> Vec<Vec<usize>> {
+        let mut posts = vec![Vec::new(); self.folders.len()];
+        for (index, post) in self.posts.iter().enumerate() {
+            post.cgroup.into_iter().for_each(|cgroup| posts[cgroup.0].push(index));
+        }
+        posts
     }
 
     fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, Setback> {
         let Some(hierarchy) = self.hierarchy.clone() else { return Ok(false) };
+        let posts = self.posts_by_cgroup();
+        let is_reported = |id: &CgroupId| posts[id.0].iter().all(|&index| !self.posts[index].was_on);
         // Those removed before this round have had their last counts reported.
         let mut vacant = Vec::from_iter(
             (0..self.folders.len())
                 .map(CgroupId)
-                .filter(|id| self.folders[id.0].is_none() && self.is_reported(*id)),
+                .filter(|id| self.folders[id.0].is_none() && is_reported(id)),
         );
         let mut changed = false;
         for id in (0..self.folders.len()).map(CgroupId) {
             if self.folders[id.0].as_ref().is_some_and(|folder| {
                 hierarchy.inode(&self.manifest.cgroups[id.0].name) != Some(folder.inode)
             }) {
-                self.posts_in(id).into_iter().for_each(|index| self.give_up(index, Health::Retired));
+                posts[id.0].iter().for_each(|&index| self.give_up(index, Health::Retired));
                 (self.folders[id.0], self.manifest.cgroups[id.0].removed, changed) = (None, true, true);
                 self.notes
                     .push(Note::new(format!("the cgroup {} was removed", self.manifest.cgroups[id.0].name)));
@@ -174,15 +203,16 @@ impl Counters<'_> {
             .each_cgroup
             .as_ref()
             .map_or_else(|| named.collect(), |choice| choice.present(&hierarchy));
+        let names: HashSet<&String> = present.iter().collect();
         vacant.retain(|id| {
-            reuse && self.plan.each_cgroup.is_some() && !present.contains(&self.manifest.cgroups[id.0].name)
+            reuse && self.plan.each_cgroup.is_some() && !names.contains(&self.manifest.cgroups[id.0].name)
         });
         for name in present {
             let known = self.cgroup_ids.get(&name).copied();
             if known.is_some_and(|id| self.folders[id.0].is_some()) {
                 continue;
             }
-            let Ok(folder) = hierarchy.open(&name) else { continue };
+            let Some(folder) = self.open_cgroup(&name)? else { continue };
             self.notes.push(Note::new(format!(
                 "the cgroup {name} appeared; what it did before it was noticed is missing"
             )));
@@ -190,26 +220,21 @@ impl Counters<'_> {
             match known.or_else(|| vacant.pop()) {
                 Some(id) => {
                     self.assign_cgroup(id, name, folder);
-                    self.posts_in(id).into_iter().try_for_each(|index| self.reopen(index))?;
+                    posts[id.0].iter().for_each(|&index| self.reopen(index));
                 }
-                None => self.add_cgroup(name, folder)?,
+                None => self.add_cgroup(name, folder),
             }
         }
         Ok(changed)
     }
 
-    fn is_reported(&self, cgroup: CgroupId) -> bool {
-        self.posts.iter().filter(|post| post.cgroup == Some(cgroup)).all(|post| !post.was_on)
-    }
-
-    fn add_cgroup(&mut self, name: String, folder: crate::machine::CgroupDir) -> Result<(), Setback> {
+    fn add_cgroup(&mut self, name: String, folder: CgroupDir) {
         let cgroup = CgroupId(self.folders.len());
         self.assign_cgroup(cgroup, name, folder);
         for bundle in 0..self.bundles.len() {
             for cpu in self.bundles[bundle].placement.cpus().cloned().unwrap_or_default().iter() {
-                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup: Some(cgroup) })?;
+                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup: Some(cgroup) });
             }
         }
-        Ok(())
     }
 }

@@ -1,12 +1,14 @@
 //! The cgroup hierarchy that perf events follow: version 1's `perf_event` if mounted, else version 2.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use super::{Machine, subfolders, text};
+use super::{Machine, text};
 use crate::diag::{Diagnostic, Result};
 
 #[derive(Clone, Debug)]
@@ -18,6 +20,16 @@ pub struct Cgroups {
 pub struct CgroupDir {
     pub folder: File,
     pub inode: u64,
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.file_name())
+}
+
+/// A name that is not UTF-8 is written with escapes such as `\xff`, so that it can be found again.
+fn spelled(name: &OsStr) -> String {
+    name.to_str().map_or_else(|| name.as_bytes().escape_ascii().to_string(), str::to_owned)
 }
 
 impl Cgroups {
@@ -39,9 +51,13 @@ impl Cgroups {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        let relative =
-            std::path::Path::new(name).strip_prefix(&self.root).ok().and_then(|rest| rest.to_str());
-        self.root.join(relative.unwrap_or(name).trim_start_matches('/'))
+        let relative = Path::new(name).strip_prefix(&self.root).ok().and_then(|rest| rest.to_str());
+        let parts = relative.unwrap_or(name).split('/').filter(|part| !part.is_empty());
+        parts.fold(self.root.clone(), |folder, part| {
+            let is_spelled = part.contains(r"\x") && !folder.join(part).exists();
+            let found = is_spelled.then(|| children(&folder).find(|child| spelled(child) == part)).flatten();
+            folder.join(found.unwrap_or(part.into()))
+        })
     }
 
     pub fn inode(&self, name: &str) -> Option<u64> {
@@ -63,9 +79,14 @@ impl Cgroups {
     fn all(&self) -> Vec<String> {
         let (mut found, mut pending) = (Vec::new(), vec![String::from("/")]);
         while let Some(name) = pending.pop() {
-            let children = subfolders(&self.path(&name)).unwrap_or_default().into_iter().rev();
-            pending
-                .extend(children.map(|child| format!("{name}/{child}").trim_start_matches('/').to_owned()));
+            let mut children = Vec::from_iter(children(&self.path(&name)).map(|child| spelled(&child)));
+            children.sort_unstable();
+            pending.extend(
+                children
+                    .iter()
+                    .rev()
+                    .map(|child| format!("{name}/{child}").trim_start_matches('/').to_owned()),
+            );
             found.push(name);
         }
         found

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Function, Machine, text};
 use crate::diag::{Diagnostic, Result};
+use crate::sample::Tid;
 
 const GROUP_PREFIX: &str = "evstat_";
 
@@ -50,9 +51,12 @@ impl Probe {
         let tracefs = machine.tracefs()?;
         let definitions = tracefs.file("uprobe_events");
         if index == 0 {
-            remove_abandoned(&definitions);
+            remove_abandoned(machine, &definitions);
         }
-        let (group, event) = (format!("{GROUP_PREFIX}{}", std::process::id()), format!("call{index}"));
+        // Containers share tracefs but not process ids, and two probes of one name would add up.
+        let moment = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let (group, event) =
+            (format!("{GROUP_PREFIX}{}", std::process::id()), format!("call{index}_{moment:x}"));
         let name = format!("{group}/{event}");
         // Naming the file by a descriptor keeps its path, which may hold anything, out of the command.
         let defined = File::open(&function.path).and_then(|file| {
@@ -88,13 +92,12 @@ fn remove(definitions: &Path, name: &str) {
     let _ = command(definitions, &format!("-:{name}"));
 }
 
-fn remove_abandoned(definitions: &Path) {
+fn remove_abandoned(machine: &Machine, definitions: &Path) {
     let listed = text(definitions).unwrap_or_default();
     for name in listed.lines().filter_map(|line| line.strip_prefix("p:")?.split(' ').next()) {
         let owner =
             name.strip_prefix(GROUP_PREFIX).and_then(|rest| rest.split('/').next()?.parse::<u32>().ok());
-        if owner.is_some_and(|pid| pid == std::process::id() || !Path::new(&format!("/proc/{pid}")).exists())
-        {
+        if owner.is_some_and(|pid| pid == std::process::id() || !machine.process_is_alive(Tid(pid as i32))) {
             remove(definitions, name);
         }
     }

@@ -41,8 +41,13 @@ impl Machine {
 
     /// Its first thread may have ended before the others.
     pub fn process_is_alive(&self, process: Tid) -> bool {
-        self.thread_is_alive(process)
-            || self.threads(process).into_iter().any(|thread| self.thread_is_alive(thread))
+        self.thread_is_alive(process) || self.thread_count(process) > 1
+    }
+
+    /// At one instant, unlike [`Self::threads`], which skips threads while others end.
+    pub fn thread_count(&self, process: Tid) -> usize {
+        let columns = self.task_columns(format!("{process}/task/{process}/stat")).unwrap_or_default();
+        columns.split_whitespace().nth(17).and_then(|count| count.parse().ok()).unwrap_or(0)
     }
 
     pub fn is_another_users(&self, task: Tid) -> bool {

@@ -125,6 +125,9 @@ impl Run<'_, '_> {
         self.outcome.elapsed = ended - self.clock.origin;
         if self.ticks_left != Some(0) {
             self.sweep(Occasion::Tick, ended);
+            if self.counters.admit_latecomers(&mut self.snapshot.readings)? {
+                self.sink.revise(&self.counters.manifest)?;
+            }
             if let Some(exit) = self.exit().filter(|_| self.saw_whole_command()) {
                 let is_set_id = || workload::is_set_id(&self.settings.launch);
                 self.counters.mark_if_detached(&mut self.snapshot.readings, &exit, is_set_id);
