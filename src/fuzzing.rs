@@ -75,7 +75,8 @@ pub fn spec(site: &Site, spec: &str) {
 /// Each line as the value of a `--formula`.
 pub fn formulas(site: &Site, text: &str) {
     site.resolving(|resolver| {
-        let own: Vec<_> = text.lines().map(|line| user::from_formula(resolver, line)).collect::<Result<_>>()?;
+        let own: Vec<_> =
+            text.lines().map(|line| user::from_formula(resolver, line)).collect::<Result<_>>()?;
         let names = own.iter().map(|metric| metric.name.clone()).collect();
         resolver.add_metrics(own)?;
         plan(resolver, Vec::new(), names, text.len())
@@ -91,7 +92,9 @@ pub fn sysfs(site: &Site, bytes: &[u8]) {
         site.write(&format!("sys/bus/event_source/devices/fuzzed/{file}"), lines.next().unwrap_or_default());
     }
     for typed in ["fuzzed/a/", "{fuzzed/b,umask=1/,fuzzed/event=0x1ff/}"] {
-        site.resolving(|resolver| plan(resolver, vec![Pick::Events(typed.to_owned())], Vec::new(), bytes.len()));
+        site.resolving(|resolver| {
+            plan(resolver, vec![Pick::Events(typed.to_owned())], Vec::new(), bytes.len())
+        });
     }
 }
 
@@ -102,7 +105,8 @@ pub fn tables(bytes: &[u8]) {
 
 /// As the input of `stat report`.
 pub fn recording(bytes: &[u8]) {
-    let levels = [Level::All, Level::Cpu, Level::Thread, Level::Core, Level::Cache(None), Level::Node, Level::Die];
+    let levels =
+        [Level::All, Level::Cpu, Level::Thread, Level::Core, Level::Cache(None), Level::Node, Level::Die];
     let has = |bit: u32| bytes.len() >> bit & 1 == 1;
     let view = View {
         level: levels[bytes.len() % levels.len()],
@@ -136,7 +140,9 @@ fn print(frame: &Frame) {
     printed(&mut Separated::new(",", true));
     printed(&mut Tidy::new(Syntax::Csv, false));
     for json in [printed(&mut Json), printed(&mut Tidy::new(Syntax::JsonLines, false))] {
-        json.as_str().lines().for_each(|line| _ = serde_json::from_str::<serde::de::IgnoredAny>(line).expect(line));
+        json.as_str()
+            .lines()
+            .for_each(|line| _ = serde_json::from_str::<serde::de::IgnoredAny>(line).expect(line));
     }
 }
 

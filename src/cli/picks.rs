@@ -91,15 +91,16 @@ fn read_events(path: &Path) -> Result<String> {
 
 /// The specs of a file as one list. A group may span lines.
 fn joined(text: &str) -> Result<String> {
-    let (mut specs, mut pending) = (Vec::new(), String::new());
+    let (mut specs, mut pending, mut open_groups) = (Vec::new(), String::new(), 0);
     for (number, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         for word in words(line) {
             let needs_comma = !pending.is_empty()
                 && !pending.ends_with([',', '{', ':'])
                 && !word.starts_with([',', '}', ':']);
             pending.extend([if needs_comma { "," } else { "" }, word]);
+            open_groups = (open_groups + word.matches('{').count()).saturating_sub(word.matches('}').count());
         }
-        if !pending.is_empty() && pending.matches('{').count() <= pending.matches('}').count() {
+        if !pending.is_empty() && open_groups == 0 {
             spec::parse(&pending).map_err(|error| error.context(format_args!("line {}", number + 1)))?;
             specs.push(std::mem::take(&mut pending).trim_end_matches(',').to_owned());
         }
@@ -111,7 +112,7 @@ fn joined(text: &str) -> Result<String> {
 /// Splits a line at the white space that is outside quotes and `/…/`, up to any comment.
 fn words(line: &str) -> Vec<&str> {
     let (mut words, mut start, mut quote, mut in_terms) = (Vec::new(), 0, None, false);
-    let mut end = line.len();
+    let (mut end, mut in_path) = (line.len(), false);
     for (at, c) in line.char_indices() {
         match c {
             _ if quote.is_some() => quote = quote.filter(|&open| open != c),
@@ -120,15 +121,15 @@ fn words(line: &str) -> Vec<&str> {
                 end = at;
                 break;
             }
+            ':' if line[..at].ends_with("uprobe") => in_path = true,
+            ',' => in_path = false,
             // The slashes of a path or of a breakpoint's length open no terms.
-            '/' if !line[start..at].contains("uprobe:")
-                && !line[at + 1..].starts_with(|c: char| c.is_ascii_digit()) =>
-            {
+            '/' if !in_path && !line[at + 1..].starts_with(|c: char| c.is_ascii_digit()) => {
                 in_terms = !in_terms
             }
             _ if c.is_whitespace() && !in_terms => {
                 words.push(&line[start..at]);
-                start = at + c.len_utf8();
+                (start, in_path) = (at + c.len_utf8(), false);
             }
             _ => {}
         }

@@ -1,8 +1,8 @@
 //! An output buffer with the few ways in which formats write numbers and names. It is reused, and
 //! a large tick spends most of its time here, so common numbers bypass the formatting machinery.
 
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, io};
 
 use crate::text::printable;
 
@@ -13,6 +13,21 @@ impl fmt::Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push(text);
         Ok(())
+    }
+}
+
+/// JSON allows the control characters from DEL up, but a terminal obeys some of them.
+struct Harmless;
+
+impl serde_json::ser::Formatter for Harmless {
+    fn write_string_fragment<W: ?Sized + io::Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        if text.bytes().all(|byte| byte <= b'~') {
+            return out.write_all(text.as_bytes());
+        }
+        text.chars().try_for_each(|c| match c.is_control() {
+            true => write!(out, "\\u{:04x}", u32::from(c)),
+            false => write!(out, "{c}"),
+        })
     }
 }
 
@@ -53,7 +68,7 @@ impl Text {
     }
 
     pub fn json(&mut self, value: &(impl serde::Serialize + ?Sized)) -> &mut Self {
-        let _ = serde_json::to_writer(&mut self.0, value);
+        let _ = value.serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, Harmless));
         self
     }
 

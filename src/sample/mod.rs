@@ -4,6 +4,7 @@
 //! Recordings hold these types under their field names, so a rename needs a `serde(rename)`; the
 //! fixture of each released version fails otherwise.
 
+mod footprint;
 mod manifest;
 pub mod recording;
 

@@ -64,6 +64,10 @@ impl<W: Write> Recorder<W> {
 
     fn write_line(&mut self, mut bytes: Vec<u8>) -> Result<()> {
         bytes.push(b'\n');
+        if bytes.len() as u64 >= LONGEST_LINE {
+            let cause = format!("there are too many counters for a line of {} MiB", LONGEST_LINE >> 20);
+            return Err(Diagnostic::new(cause).context(&self.name));
+        }
         self.file.write_all(&bytes).map_err(|error| Diagnostic::failed_write(&self.name, &error))
     }
 }
@@ -140,6 +144,10 @@ pub fn replay(mut file: impl BufRead, name: &str, sink: &mut dyn Sink) -> Result
         };
         if !follows(&line, run.as_ref()) {
             return Err(fault(format!("line {number} is damaged: it does not fit the lines before it")));
+        }
+        if matches!(&line, Line::Begin(manifest) | Line::Revise(manifest) if manifest.is_out_of_proportion())
+        {
+            return Err(fault(format!("line {number} declares far more rows than it has counters")));
         }
         whole_runs += usize::from(matches!(line, Line::End(_)));
         deliver(line, &mut run, sink)?;
