@@ -21,3 +21,5 @@ mod recording;
 mod regions;
 mod targets;
 mod targets;
+mod faults;
+mod limits;

@@ -81,3 +81,11 @@ pub fn strace() -> bool {
 pub fn tmux() -> bool {
     std::process::Command::new("tmux").arg("-V").output().is_ok()
 }
+
+pub fn uprobes() -> bool {
+    root() && std::path::Path::new("/sys/kernel/tracing/uprobe_events").exists()
+}
+
+pub fn many_descriptors() -> bool {
+    rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum.is_none_or(|limit| limit > 10_000)
+}
