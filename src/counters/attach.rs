@@ -75,7 +75,6 @@ impl Counters<'_> {
                 break;
             }
             self.close_all();
-            self.opener.refusals.clear();
         }
         Ok(())
     }

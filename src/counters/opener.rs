@@ -10,6 +10,7 @@ use crate::diag::Diagnostic;
 use crate::kernel::{Counter, Errno, Kernel, Opening, Start, Watched};
 use crate::machine::Probes;
 use crate::plan::Plan;
+use crate::resolve::Generic;
 use crate::sample::EventId;
 
 /// A group read is limited to 16 KiB.
@@ -101,13 +102,25 @@ impl<'a> Opener<'a> {
 
     pub fn open(&mut self, bundle: &Bundle, site: Site) -> Result<Opened, Setback> {
         let mut opened = Opened::default();
-        match self.fill(&mut opened, bundle, site) {
+        let anchor = self.anchor(bundle, site);
+        let filled = self.fill(&mut opened, bundle, site);
+        anchor.into_iter().for_each(|counter| self.kernel.close(counter));
+        match filled {
             Ok(()) => Ok(opened),
             Err(setback) => {
                 close(self.kernel, &mut opened.groups);
                 Err(setback)
             }
         }
+    }
+
+    /// The kernel swaps the counters of a task and its new child if the child inherited them all, and
+    /// then refuses a sibling for a leader that has moved. One counter that is not inherited stops that.
+    fn anchor(&self, bundle: &Bundle, Site { watched, start, .. }: Site) -> Option<Counter> {
+        let is_running_task = matches!(watched, Watched::Thread(_)) && start != Start::AtExec;
+        let attr = Attr { inherit: false, ..Generic::DUMMY.attr().user_only() };
+        let open = || self.kernel.open(&Opening { watched, ..Opening::trial(attr, None) }).ok();
+        (is_running_task && bundle.events.len() > 1).then(open).flatten()
     }
 
     fn fill(&mut self, opened: &mut Opened, bundle: &Bundle, site: Site) -> Result<(), Setback> {

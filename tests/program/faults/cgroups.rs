@@ -60,7 +60,6 @@ fn intervals_follow_cgroups_that_come_and_go() {
     let new = nest.add("new");
     live.hear("/new appeared");
     call_in(&new, 7);
-    live.nudge();
     let finished = live.finish();
     let (old, new) = (rows_of(&finished, "/old"), rows_of(&finished, "/new"));
     assert_eq!((sum(&old), sum(&new)), (2 * 5, 2 * 7), "{finished:?}");
@@ -73,11 +72,10 @@ fn a_total_keeps_a_removed_cgroup_and_admits_a_late_one() {
     for format in ["--format=jsonl", "-j"] {
         let nest = Nest::new();
         let old = nest.add("old");
-        let mut live = counting([format, "-e", CALL_A, &nest.each()]);
+        let live = counting([format, "-e", CALL_A, &nest.each()]);
         call_in(&old, 5);
         std::fs::remove_dir(old).unwrap();
         call_in(&nest.add("new"), 7);
-        live.nudge();
         let finished = live.finish();
         let (old, new) = (&rows_of(&finished, "/old")[0], &rows_of(&finished, "/new")[0]);
         assert!(old["value"] == 5 || old["counter-value"] == "5.000000", "{finished:?}");
@@ -97,7 +95,7 @@ fn a_new_cgroup_waits_for_descriptors_and_is_never_counted_in_part() {
         "ulimit -n 72; exec $E -C 0 --format jsonl -I 50 -e {events} '{}' $W say on wait",
         nest.each()
     );
-    let mut live = Live::start(&mut shell(&script));
+    let mut live = Running::start(&mut shell(&script));
     live.said();
     nest.add("new");
     live.hear("file descriptors");
@@ -105,6 +103,5 @@ fn a_new_cgroup_waits_for_descriptors_and_is_never_counted_in_part() {
     std::fs::remove_dir(old).unwrap();
     live.hear("/old was removed");
     live.hear(r#""status":"idle""#);
-    live.nudge();
     assert_eq!(live.finish().status, 0);
 }

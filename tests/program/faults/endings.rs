@@ -7,8 +7,8 @@ use crate::needs;
 use crate::support::{CALL_A, Run, count};
 
 /// evstat counting a workload that has taken its first `steps`, and that workload's id.
-fn running(options: &str, steps: &str, later: &str) -> (Live, u32) {
-    let mut live = Live::start(&mut count(options, &format!("{steps} pid {later}")));
+fn running(options: &str, steps: &str, later: &str) -> (Running, u32) {
+    let mut live = Running::start(&mut count(options, &format!("{steps} pid {later}")));
     let workload = live.said().parse().unwrap();
     (live, workload)
 }
@@ -18,7 +18,7 @@ fn await_end(process: u32) {
     await_that(|| state(process).is_none_or(|state| state == 'Z'));
 }
 
-fn await_blocked_write(live: &Live) {
+fn await_blocked_write(live: &Running) {
     let call = || std::fs::read_to_string(format!("/proc/{}/syscall", live.id())).unwrap();
     // A write to descriptor 2, with the pipe full.
     await_that(|| call().starts_with(&format!("{} 0x2 ", libc::SYS_write)) && state(live.id()) == Some('S'));
@@ -82,8 +82,8 @@ fn a_closed_pipe_ends_evstat_and_the_workload() {
 fn a_signal_reaches_the_workload_and_the_report_follows() {
     needs!(tracepoints);
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
-        let (mut live, workload) = running(&format!("-x, -e {CALL_A}"), "a 7", "pause");
-        let finished = live.end_by(signal);
+        let (live, workload) = running(&format!("-x, -e {CALL_A}"), "a 7", "pause");
+        let finished = end_by(live, signal);
         assert_eq!((finished.status, finished.column(0)), (128 + signal.as_raw(), vec!["7"]));
         assert_eq!(state(workload), None);
     }
@@ -92,9 +92,9 @@ fn a_signal_reaches_the_workload_and_the_report_follows() {
 #[test]
 fn an_interrupt_without_a_command_prints_the_report() {
     needs!(root);
-    let mut live = Live::start(&mut evstat("-a -x, -e cs -I 10 --summary".split(' ')));
+    let mut live = Running::start(&mut evstat("-a -x, -e cs -I 10 --summary".split(' ')));
     live.hear("cs");
-    let finished = live.end_by(Signal::INT);
+    let finished = end_by(live, Signal::INT);
     assert!(finished.status == 130 && finished.stderr.contains("summary,"), "{finished:?}");
 }
 
@@ -109,7 +109,7 @@ fn a_workload_that_ignores_the_request_to_end_is_killed() {
 fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
     needs!(counting);
     for (hook, rows) in [("--pre", 0), ("--post", 1)] {
-        let mut live = Live::start(&mut evstat([
+        let mut live = Running::start(&mut evstat([
             "-x,",
             "-r9",
             "-efaults",
@@ -118,7 +118,7 @@ fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
             "true",
         ]));
         let process = live.said().parse().unwrap();
-        let finished = live.end_by(Signal::TERM);
+        let finished = end_by(live, Signal::TERM);
         assert_eq!((finished.status, finished.rows().len(), state(process)), (143, rows, None), "{hook}");
     }
 }
@@ -126,7 +126,7 @@ fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
 #[test]
 fn a_signal_ends_evstat_while_its_reader_is_stuck() {
     needs!(root);
-    let (mut live, workload) = running("-I 1", "", "pause");
+    let (live, workload) = running("-I 1", "", "pause");
     await_blocked_write(&live);
     send(live.id(), Signal::TERM);
     await_end(workload);
@@ -148,7 +148,7 @@ fn a_slow_reader_loses_no_count() {
     needs!(tracepoints);
     let (mut live, workload) = running(&format!("-x, -I 1 -e {CALL_A}"), "a 100", "wait a 900");
     await_blocked_write(&live);
-    live.nudge();
+    live.proceed();
     await_end(workload);
     assert_eq!(total(&live.finish(), 1), 1000);
 }
@@ -158,7 +158,6 @@ fn the_last_interval_leaves_the_workload_to_finish() {
     needs!(counting);
     let (mut live, _) = running("-x, -e faults -I 1 --interval-count 2", "", "wait exit 4");
     (0..2).for_each(|_| live.hear("faults"));
-    live.nudge();
     let finished = live.finish();
     assert_eq!((finished.status, finished.rows().len()), (4, 2));
 }
@@ -181,15 +180,15 @@ fn stopping_evstat_itself_loses_no_count() {
     let (mut live, workload) = running(&format!("-x, -I 10 -e {CALL_A}"), "a 1", "wait a 20");
     send(live.id(), Signal::STOP);
     await_that(|| state(live.id()) == Some('T'));
-    live.nudge();
+    live.proceed();
     await_end(workload);
-    assert_eq!(total(&live.end_by(Signal::CONT), 1), 21);
+    assert_eq!(total(&end_by(live, Signal::CONT), 1), 21);
 }
 
 #[test]
 fn many_tracepoints_leave_no_process_behind() {
     needs!(tracepoints);
-    let mut live = Live::start(count("-x, -e sched:*,signal:*,timer:*", "").process_group(0));
+    let live = Running::start(count("-x, -e sched:*,signal:*,timer:*", "").process_group(0));
     let group = Pid::from_raw(live.id() as i32).unwrap();
     assert!(live.finish().rows().len() > 30);
     assert_eq!(rustix::process::test_kill_process_group(group), Err(rustix::io::Errno::SRCH));

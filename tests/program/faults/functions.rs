@@ -37,12 +37,11 @@ fn calls_are_exact_in_a_position_independent_program_and_its_library() {
 #[test]
 fn calls_are_exact_in_a_running_process() {
     needs!(uprobes);
-    let mut target = Live::work("say on wait call 2 call-apart 10");
+    let mut target = work("say on wait call 2 call-apart 10");
     target.said();
-    let mut live = counting(format!("{} -p {}", probed(), target.id()).split(' '));
-    target.nudge();
+    let live = counting(format!("{} -p {}", probed(), target.id()).split(' '));
+    target.proceed();
     target.finish();
-    live.nudge();
     assert_eq!(live.finish().column(0), ["22"]);
 }
 
@@ -58,15 +57,16 @@ fn no_probe_stays_in_tracefs() {
     needs!(uprobes);
     for signal in [None, Some(Signal::TERM), Some(Signal::KILL)] {
         let mut live = counting(probed().split(' '));
-        assert_eq!(probes_of(live.id()), 1);
+        let owner = live.id();
+        assert_eq!(probes_of(owner), 1);
         match signal {
             Some(signal) => send(live.id(), signal),
-            None => live.nudge(),
+            None => live.proceed(),
         }
         live.finish();
         if signal == Some(Signal::KILL) {
             count(&probed(), "").succeeds();
         }
-        assert_eq!(probes_of(live.id()), 0, "{signal:?}");
+        assert_eq!(probes_of(owner), 0, "{signal:?}");
     }
 }

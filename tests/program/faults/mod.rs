@@ -10,80 +10,24 @@ mod refusals;
 mod targets;
 
 use std::ffi::OsStr;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::support::running::Running;
 use crate::support::{EVSTAT, Finished, WORK, evstat};
 
-/// A running process that the test talks to. It is killed if the test fails.
-struct Live {
-    child: Child,
-    stdout: BufReader<ChildStdout>,
-    stderr: BufReader<ChildStderr>,
-    heard: String,
+/// The workload alone, with its `steps` split at spaces.
+fn work(steps: &str) -> Running {
+    Running::start(Command::new(&*WORK).args(steps.split(' ')))
 }
 
-impl Live {
-    fn start(command: &mut Command) -> Self {
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
-        Self { child, stdout: BufReader::new(stdout), stderr: BufReader::new(stderr), heard: String::new() }
-    }
-
-    /// The workload alone, with its `steps` split at spaces.
-    fn work(steps: &str) -> Self {
-        Self::start(Command::new(&*WORK).args(steps.split(' ')))
-    }
-
-    fn id(&self) -> u32 {
-        self.child.id()
-    }
-
-    /// The next line of its standard output.
-    fn said(&mut self) -> String {
-        let mut line = String::new();
-        assert!(self.stdout.read_line(&mut line).unwrap() > 0, "it ended: {:?}", self.finish());
-        line.trim_end().to_owned()
-    }
-
-    /// Reads its standard error up to a line that holds `text`.
-    fn hear(&mut self, text: &str) {
-        loop {
-            let start = self.heard.len();
-            assert!(self.stderr.read_line(&mut self.heard).unwrap() > 0, "no `{text}` in: {}", self.heard);
-            if self.heard[start..].contains(text) {
-                return;
-            }
-        }
-    }
-
-    /// Lets the workload past a `wait` step.
-    fn nudge(&mut self) {
-        self.child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
-    }
-
-    fn finish(&mut self) -> Finished {
-        let (mut stdout, mut stderr) = (Vec::new(), std::mem::take(&mut self.heard).into_bytes());
-        self.stderr.read_to_end(&mut stderr).unwrap();
-        self.stdout.read_to_end(&mut stdout).unwrap();
-        std::process::Output { status: self.child.wait().unwrap(), stdout, stderr }.into()
-    }
-
-    fn end_by(&mut self, signal: Signal) -> Finished {
-        send(self.id(), signal);
-        self.finish()
-    }
-}
-
-impl Drop for Live {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
+fn end_by(process: Running, signal: Signal) -> Finished {
+    send(process.id(), signal);
+    process.finish()
 }
 
 fn send(process: u32, signal: Signal) {
@@ -102,9 +46,9 @@ fn state(process: u32) -> Option<char> {
     String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.chars().next()
 }
 
-/// evstat with `options`, once it is counting. Its command stands by until it is nudged.
-fn counting(options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Live {
-    let mut live = Live::start(evstat(options).args(["--", &WORK, "say", "on", "wait"]));
+/// evstat with `options`, once it is counting. Its command stands by until it may proceed.
+fn counting(options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Running {
+    let mut live = Running::start(evstat(options).args(["--", &WORK, "say", "on", "wait"]));
     live.said();
     live
 }

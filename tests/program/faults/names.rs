@@ -35,7 +35,7 @@ fn stays_one_row(options: &[&str], plain: &str) {
 fn a_threads_name_stays_text() {
     needs!(counting);
     let name = [AWKWARD, b"\nz"].concat();
-    let mut target = Live::start(
+    let mut target = Running::start(
         Command::new(&*WORK).arg("name").arg(OsStr::from_bytes(&name)).args(["say", "on", "pause"]),
     );
     target.said();

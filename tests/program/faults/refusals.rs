@@ -15,7 +15,7 @@ fn running_out_of_descriptors_says_how_many_are_needed() {
 #[test]
 fn counters_never_take_the_descriptors_that_reading_the_machine_needs() {
     needs!(counting);
-    let mut target = Live::work("name sleeper say on pause");
+    let mut target = work("name sleeper say on pause");
     target.said();
     for limit in 8..20 {
         let script =
@@ -27,7 +27,7 @@ fn counters_never_take_the_descriptors_that_reading_the_machine_needs() {
 
 #[test]
 fn a_group_too_large_for_one_read_is_counted() {
-    needs!(root);
+    needs!(root, many_descriptors);
     for (size, target) in [(1023, ""), (2100, "-C 0")] {
         let finished =
             count(&format!("-x, {target} -e {{{}faults}}", "faults,".repeat(size - 1)), "").succeeds();
@@ -36,9 +36,8 @@ fn a_group_too_large_for_one_read_is_counted() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_fifth_breakpoint_is_told_that_no_slot_is_left() {
-    needs!(root);
+    needs!(root, x86_breakpoints);
     let finished = count(&format!("-x, -e {}", "mem:0x1000:w,".repeat(5)), "").succeeds();
     assert!(finished.stderr.contains("no hardware breakpoint slot"), "{finished:?}");
 }

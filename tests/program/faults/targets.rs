@@ -6,12 +6,11 @@ use crate::support::{CALL_A, CALL_B, Run, count};
 
 /// Attaches while threads come and go, lets them make their calls, and compares the two counts.
 fn is_exact_or_says_why(steps: &str, events: &str) {
-    let mut target = Live::work(&format!("{steps} say on wait arm 100 calm"));
+    let mut target = work(&format!("{steps} say on wait arm 100 calm"));
     target.said();
-    let mut live = counting(["--format=jsonl", "-e", events, "-p", &target.id().to_string()]);
-    target.nudge();
+    let live = counting(["--format=jsonl", "-e", events, "-p", &target.id().to_string()]);
+    target.proceed();
     let made: u64 = target.said().parse().unwrap();
-    live.nudge();
     let finished = live.finish();
     let (row, notes) =
         (&finished.objects()[0], finished.stderr.lines().filter(|line| line.starts_with("# ")));
@@ -41,6 +40,17 @@ fn a_group_attaches_to_threads_that_come_and_go() {
 }
 
 #[test]
+fn a_group_attaches_to_a_process_that_keeps_forking() {
+    needs!(counting);
+    let target = Running::start(&mut shell("while :; do (:); done"));
+    let options = format!("-x, -e {{{}faults}} -p {}", "faults,".repeat(500), target.id());
+    for _ in 0..5 {
+        let finished = count(&options, "").succeeds();
+        assert!(!finished.stderr.contains("cannot count"), "{finished:?}");
+    }
+}
+
+#[test]
 fn a_group_loses_no_interval_while_threads_start() {
     needs!(tracepoints);
     let options = format!("--format jsonl -I 1 -e {{{CALL_A},task-clock,cs,faults}}");
@@ -55,11 +65,11 @@ fn a_group_loses_no_interval_while_threads_start() {
 fn a_target_that_ends_unreaped_ends_the_run() {
     needs!(tracepoints);
     for option in ["-p", "-t"] {
-        let mut target = Live::work("wait b 9");
+        let mut target = work("wait b 9");
         let mut live =
-            Live::start(&mut evstat(["-x,", "-I10", "-e", CALL_B, option, &target.id().to_string()]));
+            Running::start(&mut evstat(["-x,", "-I10", "-e", CALL_B, option, &target.id().to_string()]));
         live.hear(CALL_B);
-        target.nudge();
+        target.proceed();
         assert_eq!((total(&live.finish(), 1), state(target.id())), (9, Some('Z')));
     }
 }
@@ -67,11 +77,11 @@ fn a_target_that_ends_unreaped_ends_the_run() {
 #[test]
 fn a_process_whose_main_thread_has_ended_is_counted() {
     needs!(tracepoints);
-    let mut target = Live::work("hand-over 6");
+    let mut target = work("hand-over 6");
     await_that(|| state(target.id()) == Some('Z'));
-    let mut live = Live::start(&mut evstat(["-x,", "-I10", "-e", CALL_A, "-p", &target.id().to_string()]));
+    let mut live = Running::start(&mut evstat(["-x,", "-I10", "-e", CALL_A, "-p", &target.id().to_string()]));
     live.hear(CALL_A);
-    target.nudge();
+    target.proceed();
     assert_eq!(total(&live.finish(), 1), 6);
 }
 
@@ -86,12 +96,12 @@ fn a_missing_process_is_named_in_one_line() {
 #[test]
 fn a_sleeping_target_is_idle_and_not_uncounted() {
     needs!(counting);
-    let mut target = Live::work(&format!("raise {}", libc::SIGSTOP));
+    let target = work(&format!("raise {}", libc::SIGSTOP));
     await_that(|| state(target.id()) == Some('T'));
     for (format, shown) in
         [("-x,", "<not counted>"), ("--format=jsonl", r#""value":0,"unit":null,"status":"idle""#)]
     {
-        Live::start(&mut evstat([format, "-I10", "-efaults", "-p", &target.id().to_string()])).hear(shown);
+        Running::start(&mut evstat([format, "-I10", "-efaults", "-p", &target.id().to_string()])).hear(shown);
     }
-    assert_eq!(target.end_by(Signal::CONT).status, 0);
+    assert_eq!(end_by(target, Signal::CONT).status, 0);
 }

@@ -9,11 +9,17 @@ use tempfile::TempDir;
 use super::{Finished, WORK, count};
 
 /// A process with all three streams piped. It is killed if the test ends first.
-pub struct Running(Child);
+pub struct Running(Child, Heard);
+
+/// What [`Running::hear`] has taken from standard error.
+type Heard = String;
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+        Self(
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(),
+            Heard::new(),
+        )
     }
 
     /// The workload, once it has done `setup`. It does `steps` when released, and then idles.
@@ -30,7 +36,23 @@ impl Running {
 
     #[track_caller]
     pub fn says(&mut self, word: &str) {
-        assert_eq!(line_of(self.0.stdout.as_mut().unwrap()), word);
+        assert_eq!(self.said(), word);
+    }
+
+    /// The next line of standard output.
+    pub fn said(&mut self) -> String {
+        line_of(self.0.stdout.as_mut().unwrap())
+    }
+
+    /// Reads standard error up to a line that holds `text`, and keeps it for [`Self::finish`].
+    pub fn hear(&mut self, text: &str) {
+        loop {
+            let line = self.reports() + "\n";
+            self.1 += &line;
+            if line.contains(text) {
+                return;
+            }
+        }
     }
 
     /// The next line of standard error.
@@ -52,7 +74,7 @@ impl Running {
     /// Lets the workload past every `wait` step, and collects what is left of the output.
     pub fn finish(mut self) -> Finished {
         drop(self.0.stdin.take());
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let (mut stdout, mut stderr) = (Vec::new(), std::mem::take(&mut self.1).into_bytes());
         self.0.stderr.take().unwrap().read_to_end(&mut stderr).unwrap();
         self.0.stdout.take().unwrap().read_to_end(&mut stdout).unwrap();
         std::process::Output { status: self.0.wait().unwrap(), stdout, stderr }.into()
@@ -122,6 +144,6 @@ pub fn usable_cpus() -> Vec<u32> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let online =
-        super::machine::cpus(std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap().trim());
-    super::machine::cpus(list.trim()).into_iter().filter(|cpu| online.contains(cpu)).collect()
+        super::description::cpus(std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap().trim());
+    super::description::cpus(list.trim()).into_iter().filter(|cpu| online.contains(cpu)).collect()
 }
