@@ -2,7 +2,6 @@
 
 mod passes;
 mod support;
-
 mod aggregation;
 mod completing;
 mod control;
@@ -13,23 +12,9 @@ mod footprint;
 mod formats;
 mod limits;
 mod listing;
-mod metrics;
-mod options;
-mod recording;
-mod targets;
-mod events;
-mod footprint;
-mod formats;
-mod formats;
-mod listing;
-mod listing;
 mod live;
 mod metrics;
-mod options;
 mod options;
 mod recording;
 mod regions;
 mod targets;
-mod targets;
-mod faults;
-mod limits;

@@ -144,6 +144,6 @@ pub fn usable_cpus() -> Vec<u32> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let online =
-        super::description::cpus(std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap().trim());
-    super::description::cpus(list.trim()).into_iter().filter(|cpu| online.contains(cpu)).collect()
+        super::machine::cpus(std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap().trim());
+    super::machine::cpus(list.trim()).into_iter().filter(|cpu| online.contains(cpu)).collect()
 }
