@@ -2,6 +2,7 @@
 
 mod passes;
 mod support;
+
 mod aggregation;
 mod completing;
 mod control;
@@ -15,6 +16,7 @@ mod listing;
 mod live;
 mod metrics;
 mod options;
+mod passes;
 mod recording;
 mod regions;
 mod targets;
