@@ -16,7 +16,6 @@ mod listing;
 mod live;
 mod metrics;
 mod options;
-mod passes;
 mod recording;
 mod regions;
 mod targets;
