@@ -9,6 +9,7 @@ use super::significance::Student;
 
 pub const MOST_SLICES: usize = 64;
 const FEWEST_SLICES: usize = 8;
+const NORMAL_KURTOSIS: f64 = 3.0;
 const LEVEL: f64 = 0.95;
 /// Neighbouring differences share a slice, so each is worth less than one degree of freedom.
 const FREEDOM_PER_DIFFERENCE: f64 = 0.6;
@@ -22,9 +23,16 @@ pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Optio
         return None;
     }
     let slices = predictions.len() as f64;
-    let squares: f64 = predictions.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
+    let powers = |power| predictions.windows(2).map(|pair| (pair[1] - pair[0]).powi(power)).sum::<f64>();
+    let squares = powers(2);
+    // When a few differences make up the variance, as with bursts, it is known only as well as from a few.
+    let telling = (NORMAL_KURTOSIS * squares * squares / powers(4)).round() as usize;
+    if telling == 0 {
+        return None;
+    }
     let variance = (1.0 - running_share) * squares / (2.0 * slices * (slices - 1.0));
-    Some(reach(predictions.len())? * variance.sqrt()).filter(|width| width.is_normal())
+    Some(reach(predictions.len().min(telling.saturating_add(1)))? * variance.sqrt())
+        .filter(|width| width.is_normal())
 }
 
 /// In standard errors. It takes a search to find, and every row of every interval needs it.
@@ -56,7 +64,7 @@ mod tests {
     fn a_change_of_phase_costs_less_than_noise_of_the_same_size() {
         let phases = [[100.0; 16], [108.0; 16]].concat();
         let width = |predictions| multiplexing_half_width(predictions, 0.5).unwrap();
-        assert!(width(&phases) < width(&alternating(32)) / 5.0);
+        assert!(width(&phases) < width(&alternating(32)) / 2.0);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::sum::{Sum, change, scaled};
+use super::sum::{Sum, change};
 use super::{ErrorBar, Figure};
 use crate::sample::Snapshot;
 use crate::stats::{MOST_SLICES, multiplexing_half_width};
@@ -67,9 +67,16 @@ impl Slices {
         (self.last_length, self.whole_length) =
             (self.last_length.saturating_add(length), self.whole_length.saturating_add(length));
         for ((sum, cells), total) in sums.iter().zip(&mut self.cells).zip(&mut self.totals) {
-            let changes = sum.slots.iter().map(|&slot| change(slot, &earlier.readings, &later.readings));
-            for change in changes.filter(|change| change.running > 0) {
-                let seen = Seen { count: scaled(change) as f64, enabled: change.enabled as f64 };
+            for &slot in &sum.slots {
+                let change = change(slot, &earlier.readings, &later.readings);
+                if change.running == 0 {
+                    continue;
+                }
+                // As in the estimate itself, a turn weighs the same in a slice that a tick cut short.
+                let so_far = later.readings[slot];
+                let factor = so_far.enabled.max(so_far.running) as f64 / so_far.running as f64;
+                let seen =
+                    Seen { count: change.value as f64 * factor, enabled: change.running as f64 * factor };
                 total.slices += usize::from(cells[self.count - 1].enabled == 0.0);
                 cells[self.count - 1].add(seen);
                 total.seen.add(seen);

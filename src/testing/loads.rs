@@ -23,7 +23,8 @@ pub struct Trace {
 
 /// A number from 0 to 1 that depends on nothing but its arguments.
 fn chance(seed: u64, code: u64, index: u64) -> f64 {
-    fastrand::Rng::with_seed(seed ^ code.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ index << 20).f64()
+    // Neighbouring seeds give related first numbers, so the first only seeds the second.
+    fastrand::Rng::with_seed(seed ^ code.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ index << 20).fork().f64()
 }
 
 impl Trace {

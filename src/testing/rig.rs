@@ -14,6 +14,7 @@ use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
 use crate::sample::{Outcome, Sink};
+use crate::tables::Sources;
 use crate::tally::View;
 
 /// Two sockets of two cores, of a CPU that no table knows.
@@ -58,11 +59,15 @@ impl Rig {
 
     /// Plans `line`, which is split at spaces.
     pub fn new(files: FakeMachine, world: World, line: &str) -> Self {
+        Self::with_tables(files, world, line, Sources::default())
+    }
+
+    pub fn with_tables(files: FakeMachine, world: World, line: &str, sources: Sources) -> Self {
         files.write("proc/sys/kernel/nmi_watchdog", if world.watchdog { "1" } else { "0" });
         let (root, cpuid) = (files.root.path(), Some(files.cpuid.clone()));
         let environment = Environment {
             roots: Roots { sysfs: root.join("sys"), procfs: root.join("proc"), cpuid },
-            sources: Default::default(),
+            sources,
             ..Environment::read()
         };
         let (files, args, machine) = (Rc::new(files), args(line), environment.machine());

@@ -103,7 +103,20 @@ impl Pmu {
 
     /// `slots` has a fixed counter, and the topdown fractions need no counter of their own.
     pub fn core_with_topdown(general: usize) -> Self {
-        let fixed = &[INSTRUCTIONS, CYCLES, REF_CYCLES, 0x400, 0x8000, 0x8100, 0x8200, 0x8300];
+        let fixed = &[
+            INSTRUCTIONS,
+            CYCLES,
+            REF_CYCLES,
+            0x400,
+            0x8000,
+            0x8100,
+            0x8200,
+            0x8300,
+            0x8400,
+            0x8500,
+            0x8600,
+            0x8700,
+        ];
         Self { fixed, ..Self::core(general) }
     }
 
