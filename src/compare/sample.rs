@@ -32,7 +32,7 @@ pub struct Summary {
     /// Of the runs in which it had a value.
     pub moments: Moments,
     pub outliers: usize,
-    /// The outliers at least double the standard deviation.
+    /// The outliers at least double the standard deviation, and take it past 1%.
     pub(super) is_disturbed: bool,
     /// The least share of a run for which it was counted, in percent.
     pub coverage: f64,
@@ -100,7 +100,8 @@ impl Sample {
             moments,
             outliers: far.len(),
             // Any occurrence of a rare event is an outlier, and no cause for a warning.
-            is_disturbed: usual.mean() != 0.0 && moments.deviation() > 2.0 * usual.deviation(),
+            is_disturbed: usual.mean() != 0.0
+                && moments.deviation() > (2.0 * usual.deviation()).max(0.01 * usual.mean().abs()),
             coverage: (10_000 - uncovered) as f64 / 100.0,
             partial: *partial,
             unsupported: *unsupported,

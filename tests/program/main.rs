@@ -4,6 +4,7 @@ mod passes;
 mod support;
 
 mod aggregation;
+mod comparing;
 mod completing;
 mod control;
 mod counting;
@@ -16,6 +17,7 @@ mod listing;
 mod live;
 mod metrics;
 mod options;
+mod page;
 mod recording;
 mod regions;
 mod targets;

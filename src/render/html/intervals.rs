@@ -7,7 +7,7 @@ use crate::render::comparison::{MEASURE, VERDICT, allowance, cells, headings, in
 
 const HALF_WIDTH: f64 = 100.0;
 /// The axis reaches one of these percentages. An interval that goes further ends in an arrow.
-const REACHES: [f64; 7] = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0];
+const REACHES: [f64; 8] = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 250.0];
 
 pub fn comparison(comparison: &Comparison) -> Text {
     let mut out = head("Comparison");
@@ -29,7 +29,7 @@ fn table(comparison: &Comparison, contender: usize, out: &mut Text) {
     cap(&mut rows, MOST_TABLE_ROWS, "rows", out);
     let ranges = rows.iter().filter_map(|(_, change)| interval(change));
     let farthest = 100.0 * ranges.map(|range| range.high.max(-range.low)).fold(0.0, f64::max);
-    let reach = REACHES.into_iter().find(|&reach| reach >= farthest).unwrap_or(100.0);
+    let reach = REACHES.into_iter().find(|&reach| reach >= farthest).unwrap_or(REACHES[REACHES.len() - 1]);
     let headings = headings(contender);
     write!(out, "<div class=sheet><table>\n<tr><th class=words>{}<th>", headings[..VERDICT].join("<th>"));
     begin_drawing(out);

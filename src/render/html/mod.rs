@@ -18,7 +18,7 @@ pub use intervals::comparison;
 use super::Text;
 use super::quantity::{grouped, quantity};
 use crate::sample::Subject;
-use crate::tally::{Frame, Timeline};
+use crate::tally::{Frame, Measure, MeasureKind, Timeline, Track};
 use crate::text::printable;
 
 const COLOURS: usize = 8;
@@ -124,6 +124,13 @@ fn gather<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) 
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(item);
     }
+    groups
+}
+
+/// The tracks that share a key. Metrics come first: they are the answers, and a cap must not cut them.
+fn figures<K: Eq + Hash>(timeline: &Timeline, key: impl Fn(&Measure) -> K) -> Vec<Vec<&Track>> {
+    let mut groups = gather(&timeline.tracks, |track| key(&track.measure));
+    groups.sort_by_key(|tracks| tracks[0].measure.kind != MeasureKind::Metric);
     groups
 }
 

@@ -1,16 +1,16 @@
 //! A chart over time for each measure, with a line for each place and a bar on each estimate.
 
 use super::plot::{Plot, unit_of};
-use super::{COLOURS, cap, escaped, gather, legend};
+use super::{COLOURS, cap, escaped, figures, legend};
 use crate::render::Text;
 use crate::render::quantity::Scale;
-use crate::tally::{Point, Timeline, Track};
+use crate::tally::{Measure, Point, Timeline, Track};
 use crate::text::some_of;
 
 const MOST_CHARTS: usize = 24;
 
 pub fn section(timeline: &Timeline, out: &mut Text) {
-    let charts = gather(&timeline.tracks, |track| track.measure.what());
+    let charts = figures(timeline, Measure::what);
     let (mut charts, flat): (Vec<_>, Vec<_>) =
         charts.into_iter().partition(|tracks| tracks.iter().any(|track| size(track) > 0.0));
     out.push("<h2>Over time</h2>\n");
@@ -46,11 +46,10 @@ fn chart(timeline: &Timeline, mut tracks: Vec<&Track>, out: &mut Text) {
     let remarks = [
         Some(unit_of(tracks[0], &scale)).filter(|unit| !unit.is_empty()),
         (places > COLOURS).then(|| format!("the {COLOURS} highest of {places}")),
-        (reach > high || points().any(|point| point.error() > Some(0.0)))
-            .then(|| "bars: 95% intervals".to_owned()),
+        (points().any(|point| point.error() > Some(0.0))).then(|| "95% bars".to_owned()),
         points()
             .any(|point| point.value().is_some() && point.error().is_none())
-            .then(|| "has estimates of unknown error".to_owned()),
+            .then(|| "some errors unknown".to_owned()),
     ];
     let remarks = Vec::from_iter(remarks.into_iter().flatten()).join(" · ");
     write!(

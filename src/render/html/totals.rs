@@ -49,7 +49,7 @@ fn row(total: &Frame, measure: &Measure, position: Position, out: &mut Text) {
         _ => "",
     };
     let coverage = figure.coverage() as f64 / 100.0;
-    write!(out, "<td>{value}{caveat}<td class=words>{}<td>{coverage}%", escaped(&measure.unit));
+    write!(out, "<td>{value}{caveat}<td class=words>{}<td>{coverage:.2}%", escaped(&measure.unit));
     match figure.error {
         ErrorBar::Exact => _ = out.push("<td><td class=unchanged>none"),
         ErrorBar::Percent(percent) => error_cells(percent, out),
