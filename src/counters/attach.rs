@@ -4,8 +4,6 @@
 //! and nothing says afterwards whether it did. So the attach is repeated until no thread is born
 //! during it; failing that, the threads in doubt are reported.
 
-use std::collections::HashSet;
-
 use super::Counters;
 use super::opener::Setback;
 use crate::diag::Diagnostic;
@@ -56,10 +54,11 @@ impl Counters<'_> {
         }
         let mut openings = 0;
         for attempt in 1.. {
+            let newest = self.machine.newest_task();
             let threads = self.threads_of(processes);
             self.open_on_threads(&threads, start)?;
             openings += threads.len();
-            let in_doubt = self.threads_not_among(processes, &threads.into_iter().collect());
+            let in_doubt = self.threads_not_among(processes, &threads, newest);
             if in_doubt == 0 {
                 break;
             }
@@ -80,11 +79,16 @@ impl Counters<'_> {
     }
 
     /// An upper bound. A listing can skip threads, so what it lacks of the kernel's count is in doubt too.
-    fn threads_not_among(&self, processes: &[Tid], scanned: &HashSet<Tid>) -> usize {
+    fn threads_not_among(&self, processes: &[Tid], scanned: &[Tid], newest: Option<Tid>) -> usize {
+        // Listing thousands of threads is slow, and needless if no task has been born anywhere.
+        let count = || processes.iter().map(|&process| self.machine.thread_count(process)).sum::<usize>();
+        if newest.is_some() && newest == self.machine.newest_task() && count() == scanned.len() {
+            return 0;
+        }
         let in_doubt = |&process: &Tid| {
             let count = self.machine.thread_count(process);
             let listed = self.machine.threads(process);
-            count.max(listed.len()) - listed.iter().filter(|thread| scanned.contains(thread)).count()
+            count.max(listed.len()) - listed.iter().filter(|thread| scanned.binary_search(thread).is_ok()).count()
         };
         processes.iter().map(in_doubt).sum()
     }

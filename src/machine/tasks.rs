@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use super::{Machine, entries, text};
+use super::{Machine, entries, number, text};
 use crate::cpus::Cpu;
 use crate::sample::Tid;
 
@@ -33,6 +33,11 @@ impl Machine {
 
     pub fn threads(&self, process: Tid) -> Vec<Tid> {
         self.ids_in(&format!("{process}/task"))
+    }
+
+    /// The id that the kernel gave out last.
+    pub fn newest_task(&self) -> Option<Tid> {
+        number(&self.proc("sys/kernel/ns_last_pid")).map(Tid)
     }
 
     pub fn task_name(&self, task: Tid) -> Option<String> {

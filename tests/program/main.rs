@@ -15,6 +15,8 @@ mod formats;
 mod limits;
 mod listing;
 mod live;
+mod layering;
+mod manual;
 mod metrics;
 mod options;
 mod page;
