@@ -88,7 +88,8 @@ impl Counters<'_> {
         let in_doubt = |&process: &Tid| {
             let count = self.machine.thread_count(process);
             let listed = self.machine.threads(process);
-            count.max(listed.len()) - listed.iter().filter(|thread| scanned.binary_search(thread).is_ok()).count()
+            count.max(listed.len())
+                - listed.iter().filter(|thread| scanned.binary_search(thread).is_ok()).count()
         };
         processes.iter().map(in_doubt).sum()
     }

@@ -23,6 +23,8 @@ pub enum Step {
     Sources(usize),
     /// How many CPUs or threads feed that input.
     Summed(usize),
+    /// The nanoseconds for which that input was enabled.
+    Enabled(usize),
     Apply(Operator),
     /// Takes `then`, `condition` and `otherwise` off the stack.
     Choose,
@@ -44,12 +46,15 @@ pub trait Inputs {
     fn count(&self, input: usize) -> f64;
     fn sources(&self, input: usize) -> f64;
     fn summed(&self, input: usize) -> f64;
+    fn enabled(&self, input: usize) -> f64;
 }
 
 impl Step {
     fn input(&mut self) -> Option<&mut usize> {
         match self {
-            Self::Count(input) | Self::Sources(input) | Self::Summed(input) => Some(input),
+            Self::Count(input) | Self::Sources(input) | Self::Summed(input) | Self::Enabled(input) => {
+                Some(input)
+            }
             _ => None,
         }
     }
@@ -174,6 +179,7 @@ impl Program {
                 Step::Count(input) => inputs.count(input),
                 Step::Sources(input) => inputs.sources(input),
                 Step::Summed(input) => inputs.summed(input),
+                Step::Enabled(input) => inputs.enabled(input),
                 Step::Apply(operator) => {
                     let right = pop(stack);
                     operator.apply(pop(stack), right)

@@ -31,6 +31,9 @@ impl Inputs for Toy {
     fn sources(&self, _: usize) -> f64 {
         1.0
     }
+    fn enabled(&self, _: usize) -> f64 {
+        1.0
+    }
     fn summed(&self, _: usize) -> f64 {
         1.0
     }

@@ -126,6 +126,8 @@ fn counted(plan: &Plan, count: usize) -> Vec<Counted> {
 /// Without a `denominator`, the count is divided by the elapsed time.
 fn of_ratio(ratio: &Ratio, numerator: &Counted, denominator: Option<&Counted>) -> Metric {
     let divisor = match denominator {
+        // The clock also runs on the other type of core.
+        Some(clock) if clock.key.core != numerator.key.core => Step::Enabled(0).into(),
         Some(_) => Step::Count(1).into(),
         None => Program::from(Step::Elapsed).combine(Operator::Multiply, 1e9.into()),
     };

@@ -158,7 +158,13 @@ impl Human {
             out.push("  (").scaled(row.figure.coverage(), 2).push("%)");
         }
         caveats("", &row.figure, out);
-        metric_caveats(first, out).push("\n");
+        // Most comments are rates, and as uncertain as their count, which has just been said.
+        let says_more = |metric: &&MetricRow| {
+            !metric.label.comment
+                || metric.is_out_of_range()
+                || !metric.figure.error.is_like(row.figure.error)
+        };
+        metric_caveats(first.filter(says_more), out).push("\n");
         for metric in metrics {
             let start = out.repeat(prefix.clone()).mark();
             out.pad_to(

@@ -44,6 +44,10 @@ impl Inputs for Bound<'_> {
         self.inputs[input].map_or(f64::NAN, |sum| self.evaluator.layout.sums[sum].sources as f64)
     }
 
+    fn enabled(&self, input: usize) -> f64 {
+        self.inputs[input].map_or(f64::NAN, |sum| self.evaluator.figures[sum].enabled as f64)
+    }
+
     fn summed(&self, input: usize) -> f64 {
         self.inputs[input].map_or(f64::NAN, |sum| self.evaluator.layout.sums[sum].places as f64)
     }

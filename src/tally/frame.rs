@@ -183,6 +183,16 @@ impl Value {
     }
 }
 
+impl ErrorBar {
+    /// Whether the two read the same once rounded.
+    pub fn is_like(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Percent(a), Self::Percent(b)) => (a - b).abs() < 0.01,
+            _ => self == other,
+        }
+    }
+}
+
 impl Figure {
     /// The share of the time for which it was counted, in hundredths of a percent, never rounded up.
     pub fn coverage(&self) -> u64 {

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const ORDER: [&str; 23] = [
-    "text", "diag", "syntax", "cpus", "attr", "spec", "expr", "sample", "machine", "tables", "resolve", "metric",
-    "pack", "plan", "kernel", "counters", "run", "stats", "tally", "compare", "render", "listing", "cli",
+    "text", "diag", "syntax", "cpus", "attr", "spec", "expr", "sample", "machine", "tables", "resolve",
+    "metric", "pack", "plan", "kernel", "counters", "run", "stats", "tally", "compare", "render", "listing",
+    "cli",
 ];
 
 /// These see only the stream, which is why a recording reports exactly as the live run did.
@@ -29,11 +30,14 @@ fn used_by(file: &Path) -> Vec<String> {
 #[test]
 fn modules_use_only_those_before_them() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let rank = |module: &str| ORDER.iter().position(|known| *known == module).unwrap_or_else(|| panic!("{module} has no place"));
+    let rank = |module: &str| {
+        ORDER.iter().position(|known| *known == module).unwrap_or_else(|| panic!("{module} has no place"))
+    };
     for file in sources(root.clone()) {
         let path = file.strip_prefix(&root).unwrap().with_extension("");
         let module = path.iter().next().unwrap().to_str().unwrap();
-        if ["main", "lib", "testing", "fuzzing"].contains(&module) || path.iter().any(|part| part == "tests") {
+        if ["main", "lib", "testing", "fuzzing"].contains(&module) || path.iter().any(|part| part == "tests")
+        {
             continue;
         }
         for used in used_by(&file).iter().filter(|used| !used.is_empty()) {
