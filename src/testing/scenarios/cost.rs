@@ -1,6 +1,8 @@
 //! What a tick costs: system calls, allocations, and time on the biggest machines.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 use super::stream::{FORMATS, uneven};
 use super::{ms, raw};
@@ -71,6 +73,11 @@ fn a_caveat_that_lasts_allocates_once() {
     assert_ticks_allocate_nothing("branch_miss_rate", &["-x,"]);
 }
 
+/// Unlike the wall clock, it stands still while other programs have the CPU.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
+}
+
 /// The least time that reading, tallying and printing took in a few ticks.
 fn cost_of_a_tick(cpus: u32) -> Duration {
     let cores = Vec::from_iter((0..cpus).map(|cpu| cpu.to_string())).join(" ");
@@ -88,16 +95,16 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
     let (mut snapshot, mut least) = (Snapshot::default(), Duration::MAX);
     rig.printed("-A -x,", |report| {
         report.begin(&counters.manifest).unwrap();
-        for time in (1..=20).map(|tick| ms(4 * tick)) {
+        for time in (1..=6).map(|tick| ms(4 * tick)) {
             rig.kernel.wait(Some(time), &[]).unwrap();
             (snapshot.time, snapshot.counting) = (time, time);
-            let began = Instant::now();
+            let began = cpu_time();
             counters.sweep(
                 &mut snapshot.readings,
                 &Progress { gap: ms(4), counting: time, exit: None, occasion: Occasion::Tick },
             );
             report.snapshot(&snapshot).unwrap();
-            least = least.min(began.elapsed());
+            least = least.min(cpu_time() - began);
         }
     });
     least
