@@ -16,27 +16,24 @@ pub struct Tracefs {
 
 impl Tracefs {
     pub(super) fn find(machine: &Machine) -> Result<Self> {
-        let usual = ["kernel/tracing", "kernel/debug/tracing"].map(|path| machine.sys(path));
-        let mut forbidden = None;
-        for root in usual.iter().cloned() {
-            match root.join("events").metadata() {
-                Ok(_) => return Ok(Self { root, _private_mount: None }),
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    forbidden = forbidden.or(Some(root))
-                }
-                Err(_) => {}
-            }
-        }
+        let usual = machine.sys("kernel/tracing");
+        let mounted_at =
+            |root: PathBuf| root.join("events").metadata().map(|_| Self { root, _private_mount: None });
+        let is_forbidden = match mounted_at(usual.clone()) {
+            Ok(tracefs) => return Ok(tracefs),
+            Err(error) => error.kind() == ErrorKind::PermissionDenied,
+        };
         let is_this_machine = machine.roots.sysfs == Roots::default().sysfs;
         if let Some(mount) = is_this_machine.then(mount_privately).and_then(Result::ok) {
             let root = PathBuf::from(format!("/proc/self/fd/{}", mount.as_raw_fd()));
             return Ok(Self { root, _private_mount: Some(mount) });
         }
-        let usual = usual[0].display();
-        Err(match forbidden {
-            Some(root) if root.ends_with("kernel/tracing") => forbidden_error(&root),
-            _ => Diagnostic::new("tracepoints need tracefs, which is not mounted").hint(format!(
-                "run as root, or mount it: sudo mount -t tracefs -o mode=750,gid=$(id -g) nodev {usual}"
+        // This comes last, because looking there makes the kernel mount it for good.
+        mounted_at(machine.sys("kernel/debug/tracing")).map_err(|_| match is_forbidden {
+            true => forbidden_error(&usual),
+            false => Diagnostic::new("tracepoints need tracefs, which is not mounted").hint(format!(
+                "run as root, or mount it: sudo mount -t tracefs -o mode=750,gid=$(id -g) nodev {}",
+                usual.display()
             )),
         })
     }

@@ -1,6 +1,5 @@
 //! Runs the program as users do. One binary holds all of these tests, so that it links once.
 
-mod passes;
 mod support;
 
 mod aggregation;
@@ -21,7 +20,8 @@ mod metrics;
 mod options;
 mod page;
 mod passes;
+mod permissions;
 mod recording;
 mod regions;
-mod support;
+mod serving;
 mod targets;

@@ -1,5 +1,6 @@
 //! Starting evstat and a workload of known cost, and reading what evstat prints.
 
+pub mod confined;
 mod machine;
 pub mod made_up;
 pub mod needs;

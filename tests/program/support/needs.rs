@@ -89,3 +89,30 @@ pub fn uprobes() -> bool {
 pub fn many_descriptors() -> bool {
     rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum.is_none_or(|limit| limit > 10_000)
 }
+
+fn runs(program: &str) -> bool {
+    std::process::Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success())
+}
+
+/// Debian's package of that name, which has promtool too.
+pub fn prometheus() -> bool {
+    runs("prometheus") && runs("promtool")
+}
+
+/// One that knows `CAP_PERFMON`.
+pub fn setpriv() -> bool {
+    let listed = std::process::Command::new("setpriv").arg("--list-caps").output();
+    listed.is_ok_and(|listed| String::from_utf8_lossy(&listed.stdout).contains("perfmon"))
+}
+
+pub fn tracefs_closed_to_users() -> bool {
+    use std::os::unix::fs::MetadataExt;
+    const READABLE_BY_OTHERS: u32 = 0o004;
+    let id = std::fs::metadata("/sys/kernel/tracing/events/sched/sched_switch/id");
+    !id.is_ok_and(|id| id.mode() & READABLE_BY_OTHERS != 0)
+}
+
+pub fn no_core_pmu() -> bool {
+    let mut pmus = std::fs::read_dir("/sys/bus/event_source/devices").into_iter().flatten().flatten();
+    !pmus.any(|pmu| pmu.file_name() == "cpu" || pmu.path().join("cpus").exists())
+}
