@@ -8,8 +8,11 @@ mod query;
 mod tracepoints;
 pub mod write;
 
+use std::thread;
+
 pub use published::units;
 pub use query::{Kind, Query};
+use tracepoints::Tracepoint;
 
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::{Errno, Opening};
@@ -22,6 +25,7 @@ pub type Probe = fn(&Opening) -> Result<(), Errno>;
 #[derive(Default)]
 pub struct Listing {
     pub events: Vec<Entry>,
+    pub tracepoints: Vec<Tracepoint>,
     pub metrics: Vec<Metric>,
     pub groups: Vec<Group>,
     /// Why a part of the list is missing.
@@ -57,12 +61,11 @@ pub enum Origin {
     Tool,
     Cache,
     Driver,
+    #[default]
     Table,
     Raw,
     Breakpoint,
     Function,
-    #[default]
-    Tracepoint,
 }
 
 pub struct Metric {
@@ -87,21 +90,38 @@ pub struct Survey<'a> {
 
 impl Survey<'_> {
     pub fn list(&self) -> Result<Listing> {
-        let (mut listing, query) = (Listing::default(), self.query);
-        listing.events = self.generic_events();
+        let query = self.query;
+        if !query.wants(Kind::Tracepoint) || !query.wants_unit("tracepoint") {
+            return self.without_tracepoints();
+        }
+        let tracefs = self.resolver.machine.tracefs();
+        let read = || tracepoints::matching(tracefs.clone()?, query);
+        // Reading tracefs takes as long as all the rest, so the two overlap where a thread can be had.
+        let (listing, found) = thread::scope(|scope| {
+            let reader = thread::Builder::new().spawn_scoped(scope, read);
+            (self.without_tracepoints(), reader.ok().and_then(|reader| reader.join().ok()))
+        });
+        let mut listing = listing?;
+        match found.unwrap_or_else(read) {
+            Ok(found) => listing.tracepoints = found,
+            Err(error) => listing.problems.push(error.context("tracepoints are not listed")),
+        }
+        Ok(listing)
+    }
+
+    fn without_tracepoints(&self) -> Result<Listing> {
+        let (mut listing, query) =
+            (Listing { events: self.generic_events(), ..Listing::default() }, self.query);
         if query.wants(Kind::Pmu) {
             listing.events.extend(self.published_events()?);
         }
         if query.kinds.is_empty() {
             listing.events.extend(self.templates());
         }
-        if query.wants(Kind::Tracepoint) && query.wants_unit("tracepoint") {
-            listing.problems.extend(self.add_tracepoints(&mut listing.events).err());
-        }
         if query.wants(Kind::Metric) || query.wants(Kind::MetricGroup) {
             self.add_metrics(&mut listing)?;
         }
-        listing.problems.extend(self.resolver.table_problems());
+        listing.problems = self.resolver.table_problems();
         if !query.uncountable {
             listing.keep_countable();
         }
@@ -123,7 +143,7 @@ impl Survey<'_> {
 
 impl Listing {
     fn len(&self) -> usize {
-        self.events.len() + self.metrics.len() + self.groups.len()
+        self.events.len() + self.tracepoints.len() + self.metrics.len() + self.groups.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -141,10 +161,11 @@ impl Listing {
     /// Every word that `-e` or `-M` takes as it stands, each once.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let events = self.events.iter().filter(|event| !event.is_template).flat_map(Entry::names);
+        let tracepoints = self.tracepoints.iter().map(|tracepoint| tracepoint.name.as_str());
         let metrics = self.metrics.iter().map(|metric| metric.definition.name.as_str());
         let groups = self.groups.iter().map(|group| group.name.as_str());
         let mut seen = std::collections::HashSet::new();
-        events.chain(metrics).chain(groups).filter(move |name| seen.insert(*name))
+        events.chain(tracepoints).chain(metrics).chain(groups).filter(move |name| seen.insert(*name))
     }
 }
 
@@ -172,7 +193,6 @@ impl Origin {
             Self::Raw => "Raw event descriptor",
             Self::Breakpoint => "Hardware breakpoint",
             Self::Function => "Function calls",
-            Self::Tracepoint => "Tracepoint event",
         })
     }
 }

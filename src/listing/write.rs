@@ -1,6 +1,6 @@
 //! A listing as text, as JSON or as bare names, in the shapes that readers of `perf list` expect.
 
-use super::{Entry, Group, Listing, Metric, Origin};
+use super::{Entry, Group, Listing, Metric, Origin, Tracepoint};
 use crate::render::Text;
 
 const NAME_WIDTH: usize = 50;
@@ -25,6 +25,7 @@ pub fn names(listing: &Listing) -> Text {
 pub fn human(listing: &Listing, detail: Detail) -> Text {
     let mut page = Page { out: Text::default(), heading: "", detail };
     listing.events.iter().for_each(|event| page.event(event));
+    listing.tracepoints.iter().for_each(|tracepoint| page.tracepoint(tracepoint));
     listing.metrics.iter().for_each(|metric| page.metric(metric));
     listing.groups.iter().for_each(|group| page.group(group));
     page.out
@@ -46,6 +47,12 @@ impl<'a> Page<'a> {
         self.description(&event.description, &event.long_description, unit);
         self.definition("", &event.encoding);
         self.lack(event.lack.as_deref());
+    }
+
+    fn tracepoint(&mut self, tracepoint: &Tracepoint) {
+        self.under("");
+        self.row(&tracepoint.name, Tracepoint::LABEL);
+        self.definition("", &tracepoint.encoding());
     }
 
     fn metric(&mut self, Metric { definition, lack }: &Metric) {
@@ -116,6 +123,7 @@ pub fn json(listing: &Listing) -> Text {
         .iter()
         .filter(|event| !event.is_template || event.origin == Origin::Driver)
         .for_each(|event| array.event(event));
+    listing.tracepoints.iter().for_each(|tracepoint| array.tracepoint(tracepoint));
     listing.metrics.iter().for_each(|metric| array.metric(metric));
     // Metrics name their groups themselves.
     if listing.metrics.is_empty() {
@@ -132,7 +140,7 @@ struct Array(Text);
 impl Array {
     fn event(&mut self, event: &Entry) {
         self.object(&[
-            ("Unit", if event.origin == Origin::Tracepoint { "tracepoint" } else { &event.unit }),
+            ("Unit", &event.unit),
             ("Topic", &event.topic),
             ("EventName", &event.name),
             ("EventAlias", event.other_name.as_deref().unwrap_or_default()),
@@ -143,6 +151,15 @@ impl Array {
             ("PublicDescription", &event.long_description),
             ("Encoding", &event.encoding),
             ("NotAvailable", event.lack.as_deref().unwrap_or_default()),
+        ]);
+    }
+
+    fn tracepoint(&mut self, tracepoint: &Tracepoint) {
+        self.object(&[
+            ("Unit", "tracepoint"),
+            ("EventName", &tracepoint.name),
+            ("EventType", Tracepoint::LABEL),
+            ("Encoding", &tracepoint.encoding()),
         ]);
     }
 
