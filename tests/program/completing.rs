@@ -47,6 +47,7 @@ fn the_binary_says_what_a_word_can_become() {
         ("expl", "command 1 explain"),
         ("-a expl", "command 2"),
         ("stat -e cs -- ls -e task-c", "command 5"),
+        ("compare ls l", "command 3"),
         ("-e é", "words"),
     ] {
         let answer = machine.evstat(["--complete"]).args(line.split(' ')).succeeds().stdout;

@@ -93,6 +93,7 @@ fn complete(before: &[String], candidates: &mut Candidates, names: &Names) -> Be
     }
     match command.get_positionals().next() {
         _ if runs_a_workload(command) => Besides::Command { start: at },
+        Some(operand) if operand.get_id() == "commands" => Besides::Command { start: at },
         Some(operand) => value(operand, typed, candidates, names),
         None => Besides::Nothing,
     }
