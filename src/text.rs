@@ -4,11 +4,27 @@ use std::borrow::Cow;
 
 /// `text` with its control characters spelled out, as in `\n` and `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) || !text.contains(char::is_control) {
+    if is_plain(text) || !text.contains(char::is_control) {
         return Cow::Borrowed(text);
     }
     let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     Cow::Owned(text.chars().map(spell).collect())
+}
+
+/// Whether `text` is all printable ASCII. Every name passes here at every tick, so it goes by words.
+#[inline]
+pub fn is_plain(text: &str) -> bool {
+    const ONES: u64 = u64::MAX / 0xff;
+    // A byte below the space borrows into its top bit, and one above `~` carries into it or has it.
+    let is_plain_word = |bytes: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*bytes);
+        (word | word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES)) & (ONES * 0x80) == 0
+    };
+    let bytes = text.as_bytes();
+    match bytes.last_chunk() {
+        Some(last) => is_plain_word(last) && bytes.as_chunks().0.iter().all(is_plain_word),
+        None => bytes.iter().all(|byte| (b' '..=b'~').contains(byte)),
+    }
 }
 
 /// The first few of `names`, each once, for a message.
@@ -63,6 +79,16 @@ mod tests {
     #[test]
     fn a_pattern_that_defeats_backtracking_finishes() {
         assert!(!Glob::new(&format!("{}#", "*?".repeat(40))).matches(&"a".repeat(200)));
+    }
+
+    #[test]
+    fn plain_text_is_recognised_at_any_length_and_place() {
+        for (length, odd) in (0..20).flat_map(|length| ['\0', '\x1f', '\x7f', 'é'].map(|odd| (length, odd)))
+        {
+            let plain = String::from_iter(" ~".chars().cycle().take(length));
+            assert!(is_plain(&plain));
+            assert!((0..=length).all(|at| !is_plain(&format!("{}{odd}{}", &plain[..at], &plain[at..]))));
+        }
     }
 
     #[test]

@@ -19,7 +19,7 @@ use std::ffi::OsString;
 use std::os::fd::{OwnedFd, RawFd};
 use std::time::{Duration, SystemTime};
 
-pub use libc_state::{Digits, inherited_file, local_time, locale_digits};
+pub use libc_state::{inherited_file, local_time, locale_digits};
 pub use linux::Linux;
 pub use perf::probe;
 pub use rustix::io::Errno;

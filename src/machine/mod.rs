@@ -74,8 +74,10 @@ impl Machine {
     pub fn pmu_names(&self) -> &[String] {
         self.pmu_names.get_or_init(|| {
             let mut names = entries(&self.sys(pmu::DEVICES)).unwrap_or_default();
-            names.sort_by(|a, b| pmu::natural_key(a).cmp(&pmu::natural_key(b)));
-            names
+            let mut sorted = Vec::from_iter(names.iter().map(|name| pmu::natural_key(name)).zip(0..));
+            sorted.sort_unstable();
+            let order: Vec<usize> = sorted.into_iter().map(|(_, index)| index).collect();
+            order.into_iter().map(|index| std::mem::take(&mut names[index])).collect()
         })
     }
 
@@ -150,8 +152,17 @@ pub fn text(path: &Path) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
+/// Like [`text`], with one read: sysfs gives a value whole, unless it is longer than a page.
+fn value(path: &Path) -> io::Result<String> {
+    let mut page = [0; 4096];
+    match fs::File::open(path)?.read(&mut page)? {
+        length if length < page.len() - 1 => Ok(String::from_utf8_lossy(&page[..length]).trim().to_owned()),
+        _ => text(path),
+    }
+}
+
 fn number<T: std::str::FromStr>(path: &Path) -> Option<T> {
-    text(path).ok()?.parse().ok()
+    value(path).ok()?.parse().ok()
 }
 
 fn parsed<T: std::str::FromStr<Err = Diagnostic>>(path: &Path) -> Result<T> {

@@ -2,11 +2,12 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::io::ErrorKind::{InvalidFilename, IsADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Field, entries, number, parsed, text, unreadable};
+use super::{Field, entries, number, unreadable, value};
 use crate::attr::PmuType;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
@@ -79,13 +80,22 @@ impl Pmu {
         Some(self.folder.as_ref()?.join(file))
     }
 
+    /// `None` if there is no such file.
+    fn read(&self, file: &str) -> Result<Option<String>> {
+        let Some(path) = self.path(file) else { return Ok(None) };
+        match value(&path) {
+            Err(error) if matches!(error.kind(), NotFound | IsADirectory | InvalidFilename) => Ok(None),
+            read => read.map(Some).map_err(|error| unreadable(&path, &error)),
+        }
+    }
+
     /// The text of a file such as `identifier` or `caps/slots`.
     pub fn attribute(&self, file: &str) -> Option<String> {
-        text(&self.path(file)?).ok()
+        value(&self.path(file)?).ok()
     }
 
     pub fn cpu_list(&self, file: &str) -> Result<Option<CpuSet>> {
-        let list = self.attribute(file).map(|list| list.parse::<CpuSet>()).transpose();
+        let list = self.read(file)?.map(|list| list.parse::<CpuSet>()).transpose();
         list.map_err(|error| error.context(format_args!("the {file} file of {}", self.name)))
     }
 
@@ -129,8 +139,9 @@ impl Pmu {
         if let Some(known) = self.fields.borrow().get(name) {
             return known.clone();
         }
-        let path = self.path("format").map(|folder| folder.join(name)).filter(|path| path.is_file());
-        let field = path.map(|path| parsed(&path)).transpose();
+        let in_file = |error: Diagnostic| error.context(format_args!("the field {name} of {}", self.name));
+        let bits = self.read(&format!("format/{name}"));
+        let field = bits.and_then(|bits| bits.map(|bits| bits.parse().map_err(in_file)).transpose());
         self.fields.borrow_mut().insert(name.to_owned(), field.clone());
         field
     }
@@ -158,21 +169,26 @@ impl Pmu {
 
     /// Looks `name` up in any letter case.
     pub fn alias(&self, name: &str) -> Result<Option<Alias>> {
-        if !self.has_alias(name) {
+        if is_alias_attribute(name) {
             return Ok(None);
         }
-        let read = |suffix: &str| {
-            let file = self.event_files().get(&(name.to_lowercase() + suffix));
-            let path = file.and_then(|file| self.path(&format!("events/{file}")));
-            path.map(|path| text(&path).map_err(|error| unreadable(&path, &error))).transpose()
+        // Trying the name as typed is quicker than listing the folder, on each of hundreds of boxes.
+        let as_typed = self.event_files.get().is_none().then(|| self.read(&format!("events/{name}")));
+        let (name, terms) = match as_typed.transpose()?.flatten() {
+            Some(terms) => (name, terms),
+            None => match self.event_files().get(&name.to_lowercase()) {
+                Some(file) => (&**file, self.read(&format!("events/{file}"))?.unwrap_or_default()),
+                None => return Ok(None),
+            },
         };
+        let read = |suffix: &str| self.read(&format!("events/{name}{suffix}"));
         let scale = read(".scale")?.map_or(Ok(1.0), |scale| {
             let bad =
                 || Diagnostic::new(format!("the scale of {}/{name}/ is `{scale}`, not a number", self.name));
             scale.parse::<f64>().ok().filter(|scale| scale.is_finite()).ok_or_else(bad)
         })?;
         Ok(Some(Alias {
-            terms: read("")?.unwrap_or_default(),
+            terms,
             scale,
             unit: read(".unit")?.unwrap_or_default(),
             per_package: read(".per-pkg")?.is_some_and(|flag| flag != "0"),

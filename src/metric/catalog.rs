@@ -8,7 +8,6 @@ use crate::tables::{MetricDef, Tables};
 
 pub struct Catalog<'a> {
     tables: &'a Tables,
-    /// Those that no table replaces.
     common: Vec<MetricDef>,
 }
 
@@ -22,27 +21,29 @@ pub struct Selected {
 
 impl<'a> Catalog<'a> {
     pub fn new(resolver: &'a Resolver) -> Result<Self> {
-        let tables = resolver.tables()?;
-        let mut common = common::definitions();
-        common.retain(|metric| tables.metrics_named(&metric.name).is_empty());
-        Ok(Self { tables, common })
+        Ok(Self { tables: resolver.tables()?, common: common::definitions() })
+    }
+
+    /// The common metrics that are `wanted` and that no table replaces.
+    fn common(&self, wanted: impl Fn(&MetricDef) -> bool) -> impl Iterator<Item = MetricDef> {
+        self.common
+            .iter()
+            .filter(move |metric| wanted(metric) && self.tables.metrics_named(&metric.name).is_empty())
+            .cloned()
     }
 
     pub fn all(&self) -> Vec<MetricDef> {
-        [self.tables.metrics(), self.common.clone()].concat()
+        self.tables.metrics().into_iter().chain(self.common(|_| true)).collect()
     }
 
     pub fn named(&self, name: &str) -> Vec<MetricDef> {
-        let mut found = self.tables.metrics_named(name);
-        found.extend(self.common.iter().filter(|metric| metric.name.eq_ignore_ascii_case(name)).cloned());
-        found
+        let common = self.common(|metric| metric.name.eq_ignore_ascii_case(name));
+        self.tables.metrics_named(name).into_iter().chain(common).collect()
     }
 
     pub fn in_group(&self, group: &str) -> Vec<MetricDef> {
-        let mut found = self.tables.metrics_in_group(group);
-        let is_member = |metric: &&MetricDef| metric.groups.iter().any(|own| own.eq_ignore_ascii_case(group));
-        found.extend(self.common.iter().filter(is_member).cloned());
-        found
+        let common = self.common(|metric| metric.groups.iter().any(|own| own.eq_ignore_ascii_case(group)));
+        self.tables.metrics_in_group(group).into_iter().chain(common).collect()
     }
 
     /// One word of `-M`: a metric, a group or `all`, with any modifiers after a colon.

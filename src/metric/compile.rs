@@ -102,7 +102,11 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn formula(&mut self, metric: &MetricDef, variant: &Variant) -> Result<Program> {
-        self.names(variant, vec![metric.name.clone()]).compile(&metric.formula)
+        let program = self.names(variant, vec![metric.name.clone()]).compile(&metric.formula)?;
+        // Its threshold and its relatives are about to refer to it.
+        let meanings = self.meanings.entry(Rc::new(variant.clone())).or_default();
+        meanings.insert(metric.name.to_ascii_lowercase(), Ok(program.clone()));
+        Ok(program)
     }
 
     pub fn threshold(&mut self, threshold: &str, variant: &Variant) -> Result<Program> {
@@ -115,8 +119,8 @@ impl<'a> Compiler<'a> {
 
     /// The events that `program` reads, each once, in the order of their first use.
     pub fn operands_of(program: &Program) -> Vec<OperandId> {
-        let mut seen = std::collections::HashSet::new();
-        program.inputs().filter(|&input| seen.insert(input)).map(OperandId).collect()
+        let mut seen = vec![false; program.inputs().max().map_or(0, |last| last + 1)];
+        program.inputs().filter(|&input| !std::mem::replace(&mut seen[input], true)).map(OperandId).collect()
     }
 }
 

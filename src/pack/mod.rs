@@ -16,5 +16,5 @@ mod tests;
 pub use demand::{Code, Counter, Demand, EventFacts};
 pub use hardware::{Hardware, PmuFacts, Vendor};
 pub use pieces::{Packing, Strategy, pack};
-pub use placement::Misfit;
+
 pub use rotation::Turn;

@@ -4,7 +4,7 @@
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::text::printable;
+use crate::text::{is_plain, printable};
 
 #[derive(Default)]
 pub struct Text(Vec<u8>);
@@ -49,8 +49,10 @@ impl Text {
         self.0.len()
     }
 
+    #[inline]
     pub fn push(&mut self, text: &str) -> &mut Self {
         match text.as_bytes() {
+            [] => {}
             &[byte] => self.0.push(byte),
             bytes => self.0.extend_from_slice(bytes),
         }
@@ -64,7 +66,7 @@ impl Text {
 
     /// Text from users or the machine, which must not break a line or drive a terminal.
     pub fn name(&mut self, name: &str) -> &mut Self {
-        self.push(&printable(name))
+        if is_plain(name) { self.push(name) } else { self.push(&printable(name)) }
     }
 
     pub fn json(&mut self, value: &(impl serde::Serialize + ?Sized)) -> &mut Self {

@@ -236,10 +236,14 @@ impl<'m> Resolver<'m> {
 
     fn published(&self, name: &str) -> Result<Vec<(Rc<Pmu>, Base)>> {
         let definitions = self.definitions(name)?;
-        // Drivers put no dot in an alias, so a vendor's core event needs no look at the other PMUs.
-        let on_cores =
-            name.contains('.') && !definitions.is_empty() && definitions.iter().all(|d| d.pmu.is_none());
-        let pmus = if on_cores { self.machine.cores().to_vec() } else { self.machine.pmus().collect() };
+        let cores = self.machine.cores();
+        // Some names are the cores' alone, and need no look at hundreds of other PMUs: drivers put no
+        // dot in an alias, and only on Arm, where aliases have underscores, do caches share the cores'.
+        let on_cores = match name.contains('.') {
+            true => !definitions.is_empty() && definitions.iter().all(|definition| definition.pmu.is_none()),
+            false => !name.contains('_') && cores.iter().any(|pmu| pmu.has_alias(name)),
+        };
+        let pmus = if on_cores { cores.to_vec() } else { self.machine.pmus().collect() };
         let mut homes = Vec::new();
         for pmu in pmus.into_iter().filter(|pmu| self.admits(pmu)) {
             let defined =

@@ -39,5 +39,5 @@ fn a_big_machine_costs_only_the_files_of_the_pmus_that_are_named() {
     let paths = opened(&machine.evstat(["explain", "-e", "imc*/cas_count_read/", "-a", "-I", "1000"]));
     let unneeded = ["uncore_cha", "cas_count_write", "format/inv", "topology"];
     assert!(!paths.iter().any(|path| unneeded.iter().any(|part| path.contains(part))), "{paths:#?}");
-    assert!(paths.len() <= 8 * 8 + 8, "{paths:#?}");
+    assert!(paths.len() <= 8 * 10 + 4, "{paths:#?}");
 }

@@ -1,6 +1,7 @@
 //! Placing one group, and rotating several.
 
 use super::*;
+use crate::pack::placement::Misfit;
 
 fn placed(hardware: &Hardware, events: &[EventFacts]) -> String {
     let counters = hardware.place(&demands(hardware, events)).unwrap();
