@@ -29,6 +29,13 @@ pub struct Fit<'a> {
     models: RefCell<HashMap<String, Option<Hardware>>>,
 }
 
+/// The groups that take turns on one PMU.
+struct Contest {
+    hardware: Hardware,
+    groups: Vec<usize>,
+    turns: Vec<Turn>,
+}
+
 impl<'a> Fit<'a> {
     pub fn new(resolver: &'a Resolver, trial: Option<&'a dyn Trial>) -> Self {
         Self { resolver, trial, models: RefCell::default() }
@@ -120,19 +127,19 @@ impl<'a> Fit<'a> {
 
     /// For each group, the share of the time that it can expect on its PMU.
     pub fn shares(&self, plan: &Plan) -> Vec<f64> {
-        let mut rivals: HashMap<(&str, &Placement), Vec<(usize, Hardware, Turn)>> = HashMap::new();
+        let mut contests: HashMap<(&str, &Placement), Contest> = HashMap::new();
         for (index, group) in plan.groups.iter().enumerate() {
             if let Some((hardware, turn)) = self.turn(plan, group) {
                 let pmu = &plan.event(Self::competitors(plan, group)[0]).pmu.name;
-                rivals.entry((pmu, &group.placement)).or_default().push((index, hardware, turn));
+                let empty = Contest { hardware, groups: Vec::new(), turns: Vec::new() };
+                let contest = contests.entry((pmu, &group.placement)).or_insert(empty);
+                contest.groups.push(index);
+                contest.turns.push(turn);
             }
         }
         let mut shares = vec![1.0; plan.groups.len()];
-        for rivals in rivals.into_values() {
-            let hardware = rivals[0].1.clone();
-            let (indexes, turns): (Vec<_>, Vec<_>) =
-                rivals.into_iter().map(|(index, _, turn)| (index, turn)).unzip();
-            indexes.into_iter().zip(hardware.shares(&turns)).for_each(|(index, share)| shares[index] = share);
+        for Contest { hardware, groups, turns } in contests.into_values() {
+            groups.into_iter().zip(hardware.shares(&turns)).for_each(|(group, share)| shares[group] = share);
         }
         shares
     }

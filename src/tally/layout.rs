@@ -257,7 +257,11 @@ impl<'m> Builder<'m> {
                 let sums: &Vec<Sums> = inputs.entry((*index, level)).or_insert_with(|| {
                     metrics[*index].inputs.iter().map(|events| self.sums(events, level)).collect()
                 });
-                let inputs = sums.iter().map(|sums| sums.get(&line.summed_at).copied()).collect();
+                let inputs = Vec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
+                // The row sums both types of core, and this place has only the other.
+                if label.pmu.is_some() && inputs.first() == Some(&None) {
+                    continue;
+                }
                 self.layout.metrics.push(MetricSource { recipe: recipe.clone(), inputs });
                 metric_rows.push(MetricRow {
                     row,

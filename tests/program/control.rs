@@ -16,7 +16,7 @@ fn calls(options: &str, steps: &str) -> Command {
 }
 
 fn in_new_folder(command: &mut Command) -> Finished {
-    command.current_dir(&TempDir::new().unwrap()).finished()
+    command.current_dir(TempDir::new().unwrap().path()).finished()
 }
 
 fn sum<'a>(counts: impl IntoIterator<Item = &'a str>) -> u64 {
