@@ -169,7 +169,12 @@ impl Program {
     }
 
     /// `stack` is scratch space, lent so that a tick allocates nothing.
+    #[inline]
     pub fn evaluate(&self, inputs: &impl Inputs, stack: &mut Vec<f64>) -> f64 {
+        // Every row may carry a comment, and nearly all of those are one count over another.
+        if let [Step::Count(left), Step::Count(right), Step::Apply(operator)] = self.0[..] {
+            return operator.apply(inputs.count(left), inputs.count(right));
+        }
         let pop = |stack: &mut Vec<f64>| stack.pop().unwrap_or(f64::NAN);
         for step in &self.0 {
             let value = match *step {

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::time::{Duration, SystemTime};
 
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
-use rustix::time::{self, ClockId, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 use super::affinity::Affinity;
 use super::child::Child;
@@ -138,7 +138,10 @@ impl Kernel for Linux {
 
 impl Host for Linux {
     fn now(&self) -> Duration {
-        time::clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default()
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointer is to a local. The C library has the vDSO mapped already; rustix would parse it again.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+        Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
     }
 
     fn wall_clock(&self) -> SystemTime {

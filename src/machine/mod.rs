@@ -14,6 +14,7 @@ mod tracefs;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fs, io};
@@ -23,6 +24,7 @@ pub use elf::Function;
 pub use field::Field;
 pub use pmu::{Alias, Pmu, Reach};
 pub use probes::Probes;
+use rustix::fs::{FileType, Mode, OFlags, RawDir};
 pub use tasks::CpuTimes;
 pub use topology::{Detail, OnlineWatch};
 pub use tracefs::Tracefs;
@@ -176,14 +178,27 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot read {}: {error}", path.display()))
 }
 
+/// The names in `folder` whose kind is `wanted`. There may be ten thousand threads or tracepoints,
+/// and the standard library allocates three times for each.
+fn listing(folder: &Path, wanted: impl Fn(FileType) -> bool) -> io::Result<Vec<String>> {
+    let folder = rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+    let (mut reader, mut names) = (RawDir::new(folder, &mut buffer), Vec::new());
+    while let Some(entry) = reader.next().transpose()? {
+        let name = entry.file_name();
+        if wanted(entry.file_type()) && name != c"." && name != c".." {
+            names.push(name.to_string_lossy().into_owned());
+        }
+    }
+    Ok(names)
+}
+
 fn entries(folder: &Path) -> io::Result<Vec<String>> {
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    listing(folder, |_| true)
 }
 
 fn subfolders(folder: &Path) -> io::Result<Vec<String>> {
-    let folders =
-        fs::read_dir(folder)?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    let mut names = Vec::from_iter(folders.map(|entry| entry.file_name().to_string_lossy().into_owned()));
+    let mut names = listing(folder, FileType::is_dir)?;
     names.sort_unstable();
     Ok(names)
 }

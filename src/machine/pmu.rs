@@ -181,7 +181,10 @@ impl Pmu {
                 None => return Ok(None),
             },
         };
-        let read = |suffix: &str| self.read(&format!("events/{name}{suffix}"));
+        let read = |suffix: &str| match self.event_files.get() {
+            Some(files) if !files.contains_key(&(name.to_lowercase() + suffix)) => Ok(None),
+            _ => self.read(&format!("events/{name}{suffix}")),
+        };
         let scale = read(".scale")?.map_or(Ok(1.0), |scale| {
             let bad =
                 || Diagnostic::new(format!("the scale of {}/{name}/ is `{scale}`, not a number", self.name));

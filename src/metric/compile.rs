@@ -1,8 +1,9 @@
 //! Compiles metric definitions for this machine: inlines the metrics that they refer to, folds the
 //! machine's constants, and resolves the events that are left.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::{Catalog, facts};
 use crate::attr::PmuType;
@@ -61,8 +62,8 @@ impl<'a> Compiler<'a> {
             catalog,
             cpus,
             operands: Vec::new(),
-            meanings: HashMap::new(),
-            literals: HashMap::new(),
+            meanings: HashMap::default(),
+            literals: HashMap::default(),
             steps: 0,
             explains: false,
         })

@@ -1,7 +1,9 @@
 //! The events of metrics and the default events, which evstat is free to group. Equal encodings
 //! are pooled on each PMU, each pool is packed, and rows and metrics are pointed at the result.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::comments::Defaults;
 use super::draft::{Draft, part};
@@ -64,7 +66,7 @@ impl Pools {
                     self.list.push(Pool {
                         placement,
                         events,
-                        by_encoding: HashMap::new(),
+                        by_encoding: HashMap::default(),
                         units,
                         copies,
                         first_copies,
@@ -149,7 +151,7 @@ impl Draft<'_> {
             pools.add_units(self, together, false)?;
         }
         let pending = self.pool_formulas(&mut pools, formulas)?;
-        let mut packings = HashMap::new();
+        let mut packings = HashMap::default();
         for index in 0..pools.list.len() {
             let packing = self.pack(&pools.list[index], &mut packings);
             self.add_pool(&mut pools, index, &packing);
@@ -159,7 +161,7 @@ impl Draft<'_> {
     }
 
     fn pool_formulas(&mut self, pools: &mut Pools, formulas: Formulas) -> Result<Vec<Pending>> {
-        let (mut pooled, mut pending) = (HashMap::new(), Vec::new());
+        let (mut pooled, mut pending) = (HashMap::default(), Vec::new());
         self.plan.notes.extend(formulas.notes);
         let first_name = formulas.list.first().map(|formula| formula.name.clone());
         for mut formula in formulas.list {
@@ -244,7 +246,7 @@ impl Draft<'_> {
     fn add_pool(&mut self, pools: &mut Pools, index: usize, packing: &Packing) {
         let pool = &mut pools.list[index];
         pool.first_copies = vec![None; pool.events.len()];
-        let mut ids = HashMap::new();
+        let mut ids = HashMap::default();
         for (number, group) in packing.groups.iter().enumerate() {
             let members = group.iter().map(|&member| {
                 let (operand, event) = &pool.events[member];
@@ -269,7 +271,7 @@ impl Draft<'_> {
 
     /// One series for each name; on a hybrid CPU, the operands of both core types may share one.
     fn add_rows(&mut self, pools: &Pools) -> Vec<Option<SeriesId>> {
-        let mut by_name: HashMap<String, SeriesId> = HashMap::new();
+        let mut by_name: HashMap<String, SeriesId> = HashMap::default();
         let row = |Operand { request, events }: &Operand| {
             let shown = |(pooled, event): &(Pooled, Event)| {
                 Some(part(pools.list[pooled.pool].first_copies[pooled.event]?, event))
@@ -297,7 +299,7 @@ impl Draft<'_> {
         let needs_clock =
             |p: &Pending| p.formula.program.uses_elapsed() || p.formula.program.inputs().next().is_none();
         let clock = pending.iter().any(needs_clock).then(|| self.add_duration()).transpose()?.flatten();
-        let mut load: HashMap<(SeriesId, Option<String>), usize> = HashMap::new();
+        let mut load: HashMap<(SeriesId, Option<String>), usize> = HashMap::default();
         for Pending { formula, operands, units } in pending {
             // A metric is printed beside its least crowded event, and beside a shared PMU's if it
             // has one, since it has a value only where that counts.

@@ -1,14 +1,44 @@
 //! perf's `-x` format. Programs count its fields, so nothing is quoted and nothing is added.
 
+use std::ops::Range;
+
 use super::spelling::{count, coverage, metric_decimals, missing, spelling};
 use super::{Format, Text, region};
-use crate::tally::{Frame, Level, MetricRow, Period, Pivot, Row, Scope, Value};
+use crate::tally::{Edition, Frame, Level, MetricRow, Period, Pivot, Row, Scope, Value};
+use crate::text::printable;
 
 pub struct Separated {
     separator: String,
     /// Rows of the total start with the word `summary`: as in perf, even if there were no intervals.
     marks_summary: bool,
     headed: bool,
+    labels: Labels,
+}
+
+/// The parts of the rows that are the same at every tick.
+#[derive(Default)]
+struct Labels {
+    edition: Edition,
+    /// By row: what stands between its value and its run time.
+    events: Vec<String>,
+    /// By metric: what follows its value.
+    metrics: Vec<String>,
+}
+
+impl Labels {
+    fn of(frame: &Frame, separator: &str) -> Self {
+        let event = |row: &Row| {
+            let cgroup = frame.has_cgroups.then(|| row.key.cgroup.as_deref().unwrap_or_default());
+            let fields = ["", &row.unit, &row.name].into_iter().chain(cgroup);
+            fields.map(|field| printable(field).into_owned() + separator).collect()
+        };
+        let metric = |metric: &MetricRow| format!("{separator}{}\n", printable(&metric.label.title));
+        Self {
+            edition: frame.edition.clone(),
+            events: frame.rows.iter().map(event).collect(),
+            metrics: frame.metrics.iter().map(metric).collect(),
+        }
+    }
 }
 
 impl Format for Separated {
@@ -16,15 +46,18 @@ impl Format for Separated {
         if let Some(pivot) = &frame.pivot {
             return self.pivot(frame, pivot, out);
         }
+        if self.labels.edition != frame.edition {
+            self.labels = Labels::of(frame, &self.separator);
+        }
         let mut stamp = None;
-        for row in frame.shown_rows() {
+        for (row, label) in frame.rows.iter().zip(&self.labels.events).filter(|(row, _)| !row.hidden) {
             let start = out.mark();
             match stamp.clone() {
                 Some(written) => _ = out.repeat(written),
                 None => stamp = Some(start..self.stamp(frame, out).mark()),
             }
             let prefix = start..self.place(frame, row, out).mark();
-            self.row(frame, row, prefix, out);
+            self.row(frame, row, label, prefix, out);
         }
     }
 }
@@ -35,6 +68,7 @@ impl Separated {
             separator: if separator == r"\t" { "\t" } else { separator }.to_owned(),
             marks_summary,
             headed: false,
+            labels: Labels::default(),
         }
     }
 
@@ -57,27 +91,25 @@ impl Separated {
         out
     }
 
-    fn row(&self, frame: &Frame, row: &Row, prefix: std::ops::Range<usize>, out: &mut Text) {
+    fn row(&self, frame: &Frame, row: &Row, label: &str, prefix: Range<usize>, out: &mut Text) {
         let separator = &*self.separator;
-        count(out, row).push(separator).name(&row.unit).push(separator).name(&row.name).push(separator);
-        if frame.has_cgroups {
-            out.name(row.key.cgroup.as_deref().unwrap_or_default()).push(separator);
-        }
+        count(out, row).push(label);
         if let Some(spread) = row.spread {
             out.fixed(spread, 2).push("%").push(separator);
         }
         coverage(out.integer(row.figure.running).push(separator), &row.figure).push(separator);
-        let mut metrics = frame.metrics_of(row);
+        let titles = &self.labels.metrics[row.metrics.clone()];
+        let mut metrics =
+            frame.metrics[row.metrics.clone()].iter().zip(titles).filter(|(metric, _)| metric.is_shown());
         match metrics.next() {
-            Some(first) => value(out, first).push(separator).name(&first.label.title),
-            None => out.push(separator),
+            Some((first, title)) => value(out, first).push(title),
+            None => out.push(separator).push("\n"),
         };
-        out.push("\n");
-        for metric in metrics {
+        for (metric, title) in metrics {
             let event_fields = 5 + usize::from(frame.has_cgroups) + usize::from(row.spread.is_some());
             out.repeat(prefix.clone());
             (0..event_fields).for_each(|_| _ = out.push(separator));
-            value(out, metric).push(separator).name(&metric.label.title).push("\n");
+            value(out, metric).push(title);
         }
     }
 

@@ -65,6 +65,7 @@ impl Text {
     }
 
     /// Text from users or the machine, which must not break a line or drive a terminal.
+    #[inline]
     pub fn name(&mut self, name: &str) -> &mut Self {
         if is_plain(name) { self.push(name) } else { self.push(&printable(name)) }
     }
@@ -81,13 +82,13 @@ impl Text {
     /// `units` of 10^-`decimals`.
     pub fn scaled(&mut self, units: u64, decimals: usize) -> &mut Self {
         let mut buffer = itoa::Buffer::new();
-        let digits = buffer.format(units);
+        let digits = buffer.format(units).as_bytes();
         let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
-        self.push(if whole.is_empty() { "0" } else { whole });
+        self.0.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
         if decimals > 0 {
             self.0.push(b'.');
-            self.0.resize(self.0.len() + decimals - fraction.len(), b'0');
-            self.push(fraction);
+            (fraction.len()..decimals).for_each(|_| self.0.push(b'0'));
+            fraction.iter().for_each(|&digit| self.0.push(digit));
         }
         self
     }

@@ -92,6 +92,7 @@ impl Table {
                 Cell::Text(text) if is_json => _ = out.json(text),
                 Cell::Text(text) => csv_text(text, out),
                 Cell::Integer(value) => _ = out.integer(value),
+                Cell::Real(value) if is_json => write!(out, "{value}"),
                 // With its point: a loader that guesses a column's type from `100` rounds a later `49.98`.
                 Cell::Real(value) => write!(out, "{value:?}"),
             }

@@ -9,8 +9,9 @@ pub mod generic;
 mod pmus;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 pub use encode::BUILT_IN_TERMS;
 use encode::{Base, Encoded, Reason, Refusal, blame, raw_code};

@@ -9,6 +9,8 @@ use crate::sample::{Exit, Subject, Topdown};
 
 #[derive(Debug)]
 pub struct Frame {
+    /// Frames with the same one have the same rows, so a format may keep what it made of their labels.
+    pub edition: Edition,
     pub subject: Subject,
     pub scope: Scope,
     pub period: Period,
@@ -38,6 +40,16 @@ pub struct Region {
     pub name: Rc<str>,
     /// How often it was begun within the window; over several runs, the mean.
     pub entries: f64,
+}
+
+/// Equal only to its own clones.
+#[derive(Clone, Debug, Default)]
+pub struct Edition(Rc<()>);
+
+impl PartialEq for Edition {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -66,6 +66,7 @@ impl Tally {
         view.hide_zeros |= view.level == Level::Thread && manifest.subject == Subject::System;
         let (layout, rows, metrics) = layout::build(manifest, view);
         let frame = Frame {
+            edition: Edition::default(),
             subject: manifest.subject.clone(),
             scope: if manifest.regions { Scope::WholeRun } else { Scope::Unmarked },
             period: Period::Total,

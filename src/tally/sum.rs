@@ -17,9 +17,12 @@ pub(super) struct Sum {
 }
 
 /// Slots that were added during the run have no earlier reading, and began at zero.
+#[inline]
 pub(super) fn change(slot: usize, earlier: &[Reading], later: &[Reading]) -> Reading {
-    let at = |readings: &[Reading]| readings.get(slot).copied().unwrap_or_default();
-    at(later).since(at(earlier))
+    match (earlier.get(slot), later.get(slot)) {
+        (Some(earlier), Some(later)) => later.since(*earlier),
+        (_, later) => later.copied().unwrap_or_default(),
+    }
 }
 
 /// What the counter would have read had it run all the time. `running` is not zero.
@@ -33,6 +36,7 @@ pub(super) fn scaled(Reading { value, enabled, running, .. }: Reading) -> u64 {
 }
 
 impl Sum {
+    #[inline]
     pub fn measure(&self, earlier: &[Reading], later: &[Reading], scale: bool) -> Figure {
         let (mut count, mut enabled, mut running) = (0_u64, 0_u64, 0_u64);
         let (mut missed, mut paused) = (false, false);

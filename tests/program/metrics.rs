@@ -200,6 +200,6 @@ fn formulas_are_computed_from_exact_counts() {
     metrics.sort();
     assert_eq!(
         metrics,
-        ["lost null not supported", "none null undefined", "ratio 12.5 counted", "twice 25.0 counted"]
+        ["lost null not supported", "none null undefined", "ratio 12.5 counted", "twice 25 counted"]
     );
 }
