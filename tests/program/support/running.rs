@@ -46,13 +46,15 @@ impl Running {
 
     /// Reads standard error up to a line that holds `text`, and keeps it for [`Self::finish`].
     pub fn hear(&mut self, text: &str) {
-        loop {
+        const MOST_LINES: usize = 5000;
+        for _ in 0..MOST_LINES {
             let line = self.reports() + "\n";
             self.1 += &line;
             if line.contains(text) {
                 return;
             }
         }
+        panic!("no `{text}` in {MOST_LINES} lines");
     }
 
     /// The next line of standard error.
