@@ -103,14 +103,6 @@ impl Program {
         Ok(Self([then.0, condition.0, otherwise.0, vec![Step::Choose]].concat()))
     }
 
-    /// Makes the time for which counting was on a constant.
-    pub fn fix_elapsed(&mut self, seconds: f64) {
-        self.0
-            .iter_mut()
-            .filter(|step| **step == Step::Elapsed)
-            .for_each(|step| *step = Step::Constant(seconds));
-    }
-
     pub fn combine(mut self, operator: Operator, right: Self) -> Self {
         if let (Some(a), Some(b)) = (self.constant(), right.constant()) {
             return operator.apply(a, b).into();

@@ -147,5 +147,6 @@ fn of_ratio(ratio: &Ratio, numerator: &Counted, denominator: Option<&Counted>) -
         anchor: numerator.series,
         topdown: None,
         comment: true,
+        pass_length: None,
     }
 }

@@ -328,6 +328,7 @@ impl Draft<'_> {
                 anchor,
                 topdown: formula.topdown,
                 comment: false,
+                pass_length: None,
             });
         }
         Ok(())

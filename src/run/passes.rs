@@ -2,6 +2,7 @@
 //!
 //! The joined manifest has a copy of every event for each pass. A row shows the first pass that
 //! counted its event, and a metric reads the pass that has most of its events. Times are the first's.
+//! A pass that was never made has its copies too, so that the ids hold across the runs of `-r`.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -110,7 +111,7 @@ fn remarks(passes: &Passes, results: &[Counted]) -> Vec<String> {
 struct Joiner<'a> {
     passes: &'a Passes,
     results: &'a [Counted<'a>],
-    /// By pass that was made.
+    /// By pass, made or not.
     counted: Vec<HashSet<EventId>>,
     manifest: Manifest,
     readings: Vec<Reading>,
@@ -118,11 +119,13 @@ struct Joiner<'a> {
 
 impl<'a> Joiner<'a> {
     fn new(passes: &'a Passes, results: &'a [Counted]) -> Self {
-        let events = |counted: &Counted| counted.manifest.slots.iter().map(|slot| slot.event).collect();
+        let made = |counted: &Counted| counted.manifest.slots.iter().map(|slot| slot.event).collect();
+        let planned = |pass: &Pass| pass.groups.iter().flat_map(|group| &group.members).copied().collect();
+        let unmade = &passes.list[results.len()..];
         Self {
             passes,
             results,
-            counted: results.iter().map(events).collect(),
+            counted: results.iter().map(made).chain(unmade.iter().map(planned)).collect(),
             manifest: Manifest { events: Vec::new(), slots: Vec::new(), ..results[0].manifest.clone() },
             readings: Vec::new(),
         }
@@ -130,7 +133,7 @@ impl<'a> Joiner<'a> {
 
     fn join(mut self) -> (Manifest, Vec<Reading>) {
         (0..self.results.len()).for_each(|pass| self.add_pass(pass));
-        self.add_uncounted();
+        (self.results.len()..self.passes.list.len()).for_each(|pass| self.add_unmade_pass(pass));
         let mut series = std::mem::take(&mut self.manifest.series);
         let parts = series.iter_mut().flat_map(|series| &mut series.parts);
         parts.for_each(|part| part.event = self.copy(0, part.event));
@@ -169,18 +172,17 @@ impl<'a> Joiner<'a> {
         self.manifest.thread_names.extend(thread_names.clone());
     }
 
-    /// The events of passes that were never made still get their rows.
-    fn add_uncounted(&mut self) {
-        for group in self.passes.list[self.results.len()..].iter().flat_map(|pass| &pass.groups) {
+    /// Its events still get their rows, as not counted.
+    fn add_unmade_pass(&mut self, pass: usize) {
+        for group in &self.passes.list[pass].groups {
             let cpus = group.placement.cpus().map_or(vec![None], |cpus| cpus.iter().map(Some).collect());
-            for &event in &group.members {
-                if self.counted.iter().all(|counted| !counted.contains(&event)) {
-                    self.counted[0].insert(event);
-                    let slot = |&cpu| Slot { event, cpu, thread: None, cgroup: None, supported: true };
-                    self.manifest.slots.extend(cpus.iter().map(slot));
-                }
+            for &member in &group.members {
+                let event = self.copy(pass, member);
+                let slot = |&cpu| Slot { event, cpu, thread: None, cgroup: None, supported: true };
+                self.manifest.slots.extend(cpus.iter().map(slot));
             }
         }
+        self.manifest.events.extend_from_slice(&self.results[0].manifest.events);
         self.readings.resize(self.manifest.slots.len(), Reading { pauses: 1, ..Reading::default() });
     }
 
@@ -197,9 +199,7 @@ impl<'a> Joiner<'a> {
             |&pass: &usize| Reverse(needed.iter().filter(|event| self.counted[pass].contains(event)).count());
         let (home, mut metric) = ((0..self.counted.len()).min_by_key(held).unwrap_or(0), metric.clone());
         metric.inputs.iter_mut().flatten().for_each(|event| *event = self.copy(home, *event));
-        for program in metric.threshold.iter_mut().chain([&mut metric.formula]) {
-            program.fix_elapsed(self.results[home].total.counting.as_secs_f64());
-        }
+        metric.pass_length = self.results.get(home).map(|counted| counted.total.counting);
         metric
     }
 }

@@ -123,6 +123,9 @@ pub struct Metric {
     pub topdown: Option<Topdown>,
     /// Nobody asked for it, so it is left out where it has no value.
     pub comment: bool,
+    /// With `--no-multiplex`: for how long the pass that it reads counted, which is its elapsed time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass_length: Option<Duration>,
 }
 
 /// A metric's place in the tree of pipeline bottlenecks.

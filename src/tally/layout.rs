@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::place::Place;
 use super::sum::Sum;
@@ -31,6 +32,9 @@ impl RowSource {
 }
 
 pub(super) struct Recipe {
+    /// Its place among the metrics, which holds across runs.
+    pub number: usize,
+    pub pass_length: Option<Duration>,
     pub formula: Program,
     pub threshold: Option<Program>,
     pub scale: f64,
@@ -233,7 +237,11 @@ impl<'m> Builder<'m> {
         };
         let mut by_anchor = vec![Vec::new(); self.manifest.series.len()];
         for (index, metric) in metrics.iter().enumerate() {
-            by_anchor[metric.anchor.0].push((index, Rc::new(self.label(metric)), Rc::new(recipe(metric))));
+            by_anchor[metric.anchor.0].push((
+                index,
+                Rc::new(self.label(metric)),
+                Rc::new(recipe(index, metric)),
+            ));
         }
         let (mut placed, mut inputs, mut metric_rows) = (HashSet::new(), HashMap::new(), Vec::new());
         for (row, line) in lines.iter().enumerate() {
@@ -296,11 +304,13 @@ impl<'m> Builder<'m> {
     }
 }
 
-fn recipe(metric: &Metric) -> Recipe {
+fn recipe(number: usize, metric: &Metric) -> Recipe {
     let mut needed = Vec::from_iter(metric.formula.inputs());
     needed.sort_unstable();
     needed.dedup();
     Recipe {
+        number,
+        pass_length: metric.pass_length,
         formula: metric.formula.clone(),
         threshold: metric.threshold.clone(),
         scale: metric.scale,

@@ -60,6 +60,14 @@ pub struct Tally {
     stack: Vec<f64>,
 }
 
+/// What the sums were made from.
+#[derive(Clone, Copy)]
+enum Basis<'a> {
+    /// Those of the window that the slices cover.
+    Readings,
+    Means(&'a Runs),
+}
+
 impl Tally {
     pub fn new(manifest: &Manifest, mut view: View) -> Self {
         // As in perf: most threads of a machine sleep.
@@ -128,7 +136,7 @@ impl Tally {
     /// From the tick before the latest to the latest.
     pub fn interval(&mut self) -> &Frame {
         self.measure(Period::Interval);
-        self.derive(true);
+        self.derive(Basis::Readings);
         &self.frame
     }
 
@@ -143,7 +151,7 @@ impl Tally {
     /// From the beginning to the latest tick. `period` says how it is headed.
     pub fn total(&mut self, period: Period, outcome: &Outcome) -> &Frame {
         self.measure(period);
-        self.derive(true);
+        self.derive(Basis::Readings);
         let usage = outcome.exit.filter(|_| matches!(self.frame.subject, Subject::Command(_)));
         self.frame.times = Some(Times {
             elapsed: vec![outcome.elapsed],
@@ -156,7 +164,7 @@ impl Tally {
 
     pub fn add_to(&mut self, runs: &mut Runs, outcome: &Outcome) {
         self.measure(Period::Total);
-        runs.add(&self.layout.names, &self.figures, self.frame.window.counting, outcome);
+        runs.add(&self.layout, &self.figures, self.frame.window.counting, outcome);
     }
 
     /// Metrics are computed from the means, so that they agree with the rows beside them.
@@ -165,7 +173,7 @@ impl Tally {
         let spreads: Vec<f64>;
         (self.figures, spreads) = self.layout.names.iter().map(|name| runs.mean(name)).unzip();
         self.frame.window.counting = runs.counting();
-        self.derive(false);
+        self.derive(Basis::Means(runs));
         self.frame
             .rows
             .iter_mut()
@@ -203,8 +211,8 @@ impl Tally {
         (self.frame.period, self.frame.times) = (period, None);
     }
 
-    /// Fills the frame from the sums. `sliced`: they are of the window that the slices cover.
-    fn derive(&mut self, sliced: bool) {
+    /// Fills the frame from the sums.
+    fn derive(&mut self, basis: Basis) {
         let is_interval = self.frame.period == Period::Interval;
         for (row, source) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
             row.figure = source.in_its_unit(self.figures[source.sum]);
@@ -213,14 +221,14 @@ impl Tally {
             row.spread = self.repeated.then_some(0.0);
         }
         let slices = if is_interval { &self.interval_slices } else { &self.total_slices };
-        let slices = (sliced && !slices.is_empty()).then_some(slices);
-        let evaluator = Evaluator {
-            layout: &self.layout,
-            figures: &self.figures,
-            counting: self.frame.window.counting,
-            slices,
-        };
+        let slices = (matches!(basis, Basis::Readings) && !slices.is_empty()).then_some(slices);
         for (metric, source) in self.frame.metrics.iter_mut().zip(&self.layout.metrics) {
+            let pass_length = match basis {
+                Basis::Readings => source.recipe.pass_length,
+                Basis::Means(runs) => runs.pass_length(&source.recipe),
+            };
+            let counting = pass_length.unwrap_or(self.frame.window.counting);
+            let evaluator = Evaluator { layout: &self.layout, figures: &self.figures, counting, slices };
             (metric.figure, metric.concern) = evaluator.evaluate(source, &mut self.stack);
             // A zero that carries a metric that was asked for stays.
             self.frame.rows[metric.row].hidden &=

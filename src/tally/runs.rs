@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::layout::SumName;
+use super::layout::{Layout, Recipe, SumName};
 use super::{ErrorBar, Figure, Times, Value};
 use crate::sample::Outcome;
 use crate::stats::Moments;
@@ -13,6 +13,8 @@ pub struct Runs {
     sums: HashMap<SumName, Fold>,
     elapsed: Vec<Duration>,
     counting: Moments,
+    /// By the number of the metric that reads the pass.
+    pass_lengths: HashMap<usize, Moments>,
 }
 
 #[derive(Default)]
@@ -32,16 +34,15 @@ impl Runs {
         self.elapsed.len()
     }
 
-    pub(super) fn add(
-        &mut self,
-        names: &[SumName],
-        figures: &[Figure],
-        counting: Duration,
-        outcome: &Outcome,
-    ) {
+    pub(super) fn add(&mut self, layout: &Layout, figures: &[Figure], counting: Duration, outcome: &Outcome) {
         self.elapsed.push(outcome.elapsed);
         self.counting.push(counting.as_secs_f64());
-        for (name, figure) in names.iter().zip(figures) {
+        for recipe in layout.metrics.iter().map(|source| &source.recipe) {
+            if let Some(length) = recipe.pass_length {
+                self.pass_lengths.entry(recipe.number).or_default().push(length.as_secs_f64());
+            }
+        }
+        for (name, figure) in layout.names.iter().zip(figures) {
             let fold = self.sums.entry(name.clone()).or_default();
             let count = figure.value.or_idle_zero();
             if let Some(count) = count {
@@ -83,7 +84,11 @@ impl Runs {
     }
 
     pub(super) fn counting(&self) -> Duration {
-        Duration::try_from_secs_f64(self.counting.mean()).unwrap_or_default()
+        mean_duration(&self.counting)
+    }
+
+    pub(super) fn pass_length(&self, recipe: &Recipe) -> Option<Duration> {
+        self.pass_lengths.get(&recipe.number).map(mean_duration)
     }
 
     pub(super) fn times(&self) -> Times {
@@ -95,6 +100,10 @@ impl Runs {
             usage: None,
         }
     }
+}
+
+fn mean_duration(seconds: &Moments) -> Duration {
+    Duration::try_from_secs_f64(seconds.mean()).unwrap_or_default()
 }
 
 fn standard_error(moments: &Moments) -> f64 {

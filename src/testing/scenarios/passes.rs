@@ -136,3 +136,27 @@ fn counters_that_another_program_holds_are_noticed() {
     assert_eq!(tape.total("").each(|figure| figure.error), [ErrorBar::Unknown; 8]);
     tape.has_noted("something else is holding counters");
 }
+
+/// The value of `name` in the mean of one run in each of `worlds`.
+fn mean_over(worlds: [World; 2], line: &str, name: &str) -> serde_json::Value {
+    let rigs = worlds.map(|world| Rig::small(world, &format!("--no-multiplex -r 2 {line} app")));
+    let report =
+        rigs[0].printed("--format jsonl", |sink| rigs.iter().for_each(|rig| _ = rig.run(sink).unwrap()));
+    let mut records = report.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    records.find(|record| record["name"] == name).unwrap()["value"].clone()
+}
+
+#[test]
+fn the_mean_of_a_rate_is_over_the_mean_length_of_its_pass() {
+    for (name, rate) in [("a", 17_000.0), ("b", 78_000.0)] {
+        let worlds = [500, 1500].map(|length| World { lifetime: ms(length), ..World::default() });
+        let line = "--formula a=r11/duration_time --formula b=(r12+r13+r14+r15)/duration_time";
+        assert_eq!(mean_over(worlds, line, name), rate);
+    }
+}
+
+#[test]
+fn an_interrupted_run_keeps_what_earlier_runs_counted_in_its_later_passes() {
+    let interrupted = World { script: vec![(ms(500), Happening::Signal(libc::SIGINT))], ..World::default() };
+    assert_eq!(mean_over([World::default(), interrupted], &format!("-e {}", raw(1..=9)), "r9"), 9000.0);
+}
