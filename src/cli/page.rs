@@ -22,7 +22,9 @@ pub struct Page {
     by_cpu: Course,
     interval: Option<Duration>,
     runs: Runs,
-    outcome: Outcome,
+    /// The time of the latest run's latest tick, and how that run ended if it did.
+    last_tick: Option<Duration>,
+    outcome: Option<Outcome>,
     notes: Vec<String>,
 }
 
@@ -70,7 +72,8 @@ impl Page {
             },
             interval: None,
             runs: Runs::default(),
-            outcome: Outcome::default(),
+            last_tick: None,
+            outcome: None,
             notes: Vec::new(),
         }))
     }
@@ -83,15 +86,18 @@ impl Page {
         feed: impl FnOnce(&mut dyn Sink) -> Result<T>,
     ) -> Result<T> {
         let Some(mut page) = page else { return feed(sink) };
-        let result = feed(&mut Tee(sink, &mut page));
+        let result = feed(&mut Tee(&mut page, sink));
         let written = page.finish();
         result.and_then(|result| written.map(|()| result))
     }
 
     fn finish(mut self) -> Result<()> {
-        let total = match (&mut self.course.tally, self.runs.count()) {
-            (Some(tally), 1) => tally.total(Period::Total, &self.outcome),
-            (Some(tally), 2..) => tally.mean(Period::Total, &self.runs),
+        let cut_off = self.last_tick.map(|elapsed| Outcome { elapsed, ..Outcome::default() });
+        let total = match (&mut self.course.tally, self.runs.count(), self.outcome, cut_off) {
+            (Some(tally), 1, Some(outcome), _) | (Some(tally), 0, _, Some(outcome)) => {
+                tally.total(Period::Total, &outcome)
+            }
+            (Some(tally), 1.., ..) => tally.mean(Period::Total, &self.runs),
             _ => return self.output.write(html::nothing().bytes()),
         };
         let story = Story {
@@ -119,7 +125,7 @@ impl Course {
 
 impl Sink for Page {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.interval = manifest.interval;
+        (self.interval, self.last_tick, self.outcome) = (manifest.interval, None, None);
         if manifest.regions {
             self.note(&Note::new("this page is of the whole run; the report has its regions"))?;
         }
@@ -142,6 +148,9 @@ impl Sink for Page {
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         let interval = self.interval;
+        if snapshot.occasion == Occasion::Tick {
+            self.last_tick = Some(snapshot.time);
+        }
         for (tally, timeline, _) in self.courses() {
             tally.observe(snapshot);
             if snapshot.occasion == Occasion::Tick {
@@ -160,7 +169,7 @@ impl Sink for Page {
     }
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
-        self.outcome = *outcome;
+        self.outcome = Some(*outcome);
         self.course.tally.iter_mut().for_each(|tally| tally.add_to(&mut self.runs, outcome));
         Ok(())
     }

@@ -16,7 +16,7 @@ use super::page::Page;
 use super::report::Report;
 use super::stat::DEFAULT_RECORDING;
 use crate::diag::{Diagnostic, Result};
-use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status, Tee, recording};
+use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status, Subject, Tee, recording};
 use crate::tally::Level;
 
 /// Print a recording made by `evstat stat record`, grouped and formatted anew
@@ -78,6 +78,10 @@ impl Sink for Suits {
         match self.0 {
             Level::Thread if !of_tasks => {
                 Err(usage("this recording is of CPUs, so it has no threads to tell apart"))
+            }
+            Level::Thread if matches!(manifest.subject, Subject::Command(_)) => {
+                Err(usage("this recording is of a command, whose threads were counted together")
+                    .hint("record with -p, -t or --comm"))
             }
             Level::All | Level::Thread => Ok(()),
             _ if of_tasks => Err(usage("this recording is of tasks, so it has no CPUs to tell apart")

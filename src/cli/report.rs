@@ -38,6 +38,9 @@ struct Printer {
 
 impl Report {
     pub fn new(printing: &Printing, view: View, environment: &Environment) -> Result<Self> {
+        if printing.field_separator.as_deref() == Some("") {
+            return Err(usage("-x needs a separator, as in -x,"));
+        }
         let is_human =
             printing.field_separator.is_none() && !printing.json_output && printing.format.is_none();
         let mut notes = Notes::new(printing.quiet);
@@ -46,9 +49,6 @@ impl Report {
         }
         let mut output = Output::open(printing.output.as_deref(), printing.append, printing.log_fd)?;
         let format: Box<dyn Format> = match (&printing.field_separator, printing.format) {
-            (Some(separator), _) if separator.is_empty() => {
-                return Err(usage("-x needs a separator, as in -x,"));
-            }
             (Some(separator), _) => {
                 Box::new(Separated::new(separator, printing.summary && !printing.no_csv_summary))
             }

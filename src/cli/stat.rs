@@ -206,8 +206,7 @@ fn repeat(
     let mut status = Status::SUCCESS;
     for number in (1..).take_while(|&number| repeats == 0 || number <= warmups + repeats) {
         let outcome = match (number <= warmups, passes) {
-            // The command expects answers to its marks.
-            (true, _) if settings.regions => step(&mut || session.run(settings, &mut Discard)),
+            (true, _) if settings.attends_to_command() => step(&mut || session.run(settings, &mut Discard)),
             (true, _) => step(&mut || run::uncounted(&session.linux, &settings.launch)),
             (false, None) => step(&mut || session.run(settings, sink)),
             (false, Some(passes)) => run::in_passes(passes, sink, |plan, sink| {

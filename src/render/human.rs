@@ -214,7 +214,7 @@ impl Human {
 
     fn pivot(&self, frame: &Frame, pivot: &Pivot, out: &mut Text) {
         let cgroup_width = cgroup_width(frame);
-        for line in &pivot.lines {
+        for line in frame.shown_lines(pivot) {
             let row = &frame.rows[line.row];
             Self::prefix(frame, row, out);
             if frame.has_cgroups {

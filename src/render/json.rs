@@ -103,7 +103,7 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
 }
 
 fn write_pivot(frame: &Frame, pivot: &Pivot, out: &mut Text) {
-    for line in &pivot.lines {
+    for line in frame.shown_lines(pivot) {
         let row = &frame.rows[line.row];
         let mut object = Object::open(frame, row, out);
         if let Some(cgroup) = &row.key.cgroup {

@@ -129,7 +129,7 @@ impl Separated {
             }
             out.push("\n");
         }
-        for line in &pivot.lines {
+        for line in frame.shown_lines(pivot) {
             let row = &frame.rows[line.row];
             self.place(frame, row, self.stamp(frame, out));
             if frame.has_cgroups {

@@ -40,6 +40,13 @@ pub struct Settings {
     pub regions: bool,
 }
 
+impl Settings {
+    /// Whether the command may wait for an answer or to be stopped, and so hang if left to itself.
+    pub fn attends_to_command(&self) -> bool {
+        self.regions || self.control.is_some() || self.timeout.is_some()
+    }
+}
+
 /// The command never outlives this call, however it ends.
 pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
     let marks = settings.regions.then(Marks::open).transpose()?;

@@ -278,4 +278,8 @@ impl Sink for Tee<'_> {
     fn wants_reading(&self) -> bool {
         self.0.wants_reading() || self.1.wants_reading()
     }
+
+    fn shows_error_bars(&self) -> bool {
+        self.0.shows_error_bars() || self.1.shows_error_bars()
+    }
 }

@@ -243,6 +243,12 @@ impl Frame {
         self.rows.iter().filter(|row| !row.hidden)
     }
 
+    /// Those with a metric whose row is shown.
+    pub fn shown_lines<'f>(&'f self, pivot: &'f Pivot) -> impl Iterator<Item = &'f PivotLine> {
+        let is_shown = |&metric: &usize| !self.rows[self.metrics[metric].row].hidden;
+        pivot.lines.iter().filter(move |line| line.cells.iter().flatten().any(is_shown))
+    }
+
     pub fn metrics_of(&self, row: &Row) -> impl Iterator<Item = &MetricRow> {
         self.metrics[row.metrics.clone()].iter().filter(|metric| metric.is_shown())
     }

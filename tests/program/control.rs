@@ -216,3 +216,19 @@ fn a_timeout_ends_the_command_and_is_no_failure() {
     assert!(finished.stdout.is_empty() && sum(finished.column(0)) >= 19_000_000, "{finished:?}");
     assert_eq!(count(&format!("-n --timeout {NEVER}"), "exit 6").finished().status, 6);
 }
+
+#[test]
+fn a_warm_up_is_stopped_and_answered_like_any_run() {
+    needs!(counting);
+    let folder = TempDir::new().unwrap();
+    let warm = |options: &str, script: &str| {
+        let mut command = evstat(["--warmup", "1", "-e", "task-clock"]);
+        command.args(options.split(' ')).args(["sh", "-c", script]).current_dir(&folder).succeeds().stdout
+    };
+    assert_eq!(warm("--timeout 50", "exec timeout 20 sleep 30"), "");
+    assert!(Command::new("mkfifo").args(["ctl", "ack"]).current_dir(&folder).status().unwrap().success());
+    assert_eq!(
+        warm("--control fifo:ctl,ack", "echo ping >ctl; timeout 20 head -c 5 ack"),
+        "ack\n\0".repeat(2)
+    );
+}

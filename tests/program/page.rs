@@ -5,7 +5,7 @@ use tempfile::tempdir;
 
 use crate::needs;
 use crate::support::made_up::{EVERY_CPU, MadeUp};
-use crate::support::{CALL_A, Run, count, evstat};
+use crate::support::{CALL_A, Run, WORK, count, evstat};
 
 fn page_of(recording: &MadeUp, options: &str) -> String {
     let folder = tempdir().unwrap();
@@ -90,4 +90,25 @@ fn a_run_and_its_recording_give_the_same_page() {
     assert_eq!(live, replayed);
     evstat(["stat", "report", "--html", "./perf.data"]).current_dir(&folder).is_refused("would be lost");
     count("--html no/page", "say ran").current_dir(&folder).is_refused("no/page");
+}
+
+#[test]
+fn a_run_that_cannot_start_leaves_the_page_of_the_one_before() {
+    needs!(tracepoints);
+    let folder = tempdir().unwrap();
+    std::os::unix::fs::symlink(&*WORK, folder.path().join("once")).unwrap();
+    let mut runs =
+        evstat(["-r", "2", "--html", "page", "--post", "rm once", "-e", CALL_A, "./once", "a", "1234"]);
+    assert_eq!(runs.current_dir(&folder).finished().status, 127);
+    let page = std::fs::read_to_string(folder.path().join("page")).unwrap();
+    assert!(page.contains("<td>1,234<"), "{page}");
+}
+
+#[test]
+fn a_report_that_cannot_be_written_leaves_the_page_of_what_was_counted() {
+    let folder = tempdir().unwrap();
+    let mut report = cycles().intervals(&[1, 3]).command("--html page -j -o /dev/full");
+    report.current_dir(&folder).is_refused("/dev/full");
+    let page = std::fs::read_to_string(folder.path().join("page")).unwrap();
+    assert!(page.contains("<td>255<"), "{page}");
 }

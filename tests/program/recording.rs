@@ -171,3 +171,31 @@ fn a_version_1_recording_still_gives_its_reports() {
         }
     }
 }
+
+#[test]
+fn a_recording_of_a_command_is_not_split_by_thread() {
+    needs!(counting);
+    let folder = TempDir::new().unwrap();
+    count("stat record -r 2 -e task-clock", "").current_dir(&folder).succeeds();
+    report(&folder, "--per-thread").is_refused("counted together");
+}
+
+#[test]
+fn a_table_of_metrics_leaves_out_the_places_that_counted_nothing() {
+    let used = MadeUp::new().event("used", "cpu", &[(0, 0), (1, 5)]);
+    let made = used.event("slots", "cpu", &[(0, 10), (1, 10)]).ratio("share", &[0], &[1]);
+    assert_eq!(made.rows("-A --metric-only --hide-zero-events", 2), ["cpu,share", "CPU1,0.50"]);
+    for (format, lines) in [("", 1), ("-j", 0)] {
+        let report = made.report(&format!("-A --metric-only --hide-zero-events {format}")).stderr;
+        assert!(report.matches("CPU").count() == lines && !report.contains("\"0\""), "{report}");
+    }
+}
+
+#[test]
+fn an_empty_separator_is_refused_before_the_output_is_emptied() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "kept").unwrap();
+    let mut report = report_of(three_intervals().as_bytes(), "");
+    report.args(["-x", "", "-o"]).arg(file.path()).is_refused("needs a separator");
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "kept");
+}
