@@ -6,6 +6,7 @@
 
 use super::Counters;
 use super::opener::Setback;
+use super::post::Health;
 use crate::diag::Diagnostic;
 use crate::kernel::{Opening, Start};
 use crate::plan::Target;
@@ -66,7 +67,7 @@ impl Counters<'_> {
                 self.posts
                     .iter_mut()
                     .filter(|post| post.thread.is_some())
-                    .for_each(|post| post.health = super::post::Health::Resumed);
+                    .for_each(|post| post.health = Health::Resumed);
                 self.notes.push(Note::new(format!(
                     "threads kept starting during the attach: up to {in_doubt}, and those that they start, may be missing\n\
                      counting the process's cgroup with -a -G has no such gap"

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bundle::{Bond, Bundle};
 use super::refusal::Refusal;
-use crate::attr::Attr;
+use crate::attr::{Attr, Exclude};
 use crate::cpus::Cpu;
 use crate::diag::Diagnostic;
 use crate::kernel::{Counter, Errno, Kernel, Opening, Start, Watched};
 use crate::machine::Probes;
 use crate::plan::Plan;
-use crate::resolve::Generic;
+use crate::resolve::{Event, Generic};
 use crate::sample::EventId;
 
 /// A group read is limited to 16 KiB.
@@ -73,7 +73,7 @@ fn fallback(attr: Attr, errno: Errno, may_lose_precision: bool) -> Option<Attr> 
         }
         // Some PMUs cannot count while a guest runs, and want that acknowledged.
         Errno::OPNOTSUPP if !(exclude.guest || exclude.host) => {
-            Some(Attr { exclude: crate::attr::Exclude { guest: true, ..exclude }, ..attr })
+            Some(Attr { exclude: Exclude { guest: true, ..exclude }, ..attr })
         }
         _ => None,
     }
@@ -81,13 +81,9 @@ fn fallback(attr: Attr, errno: Errno, may_lose_precision: bool) -> Option<Attr> 
 
 impl<'a> Opener<'a> {
     pub fn new(kernel: &'a dyn Kernel, plan: &'a Plan, probes: &Probes) -> Self {
-        let attr = |event: &crate::resolve::Event| match event
-            .function
-            .as_ref()
-            .and_then(|function| probes.id(function))
-        {
-            Some(id) => Attr { config: [id, 0, 0, 0, 0], ..event.attr },
-            None => event.attr,
+        let attr = |event: &Event| {
+            let probe = event.function.as_ref().and_then(|function| probes.id(function));
+            probe.map_or(event.attr, |id| Attr { config: [id, 0, 0, 0, 0], ..event.attr })
         };
         let attrs = plan.events.iter().map(|planned| attr(&planned.event)).collect();
         Self {
@@ -128,8 +124,7 @@ impl<'a> Opener<'a> {
         if !self.add_group(opened, bundle, &all, site)? && bundle.bond == Bond::Weak {
             // Topdown events cannot leave their leader.
             let event = |position: &usize| self.plan.event(bundle.events[*position]);
-            let (led, alone): (Vec<_>, Vec<_>) =
-                all.iter().partition(|at| event(at).is_slots() || event(at).is_topdown_fraction());
+            let (led, alone): (Vec<_>, Vec<_>) = all.iter().partition(|at| event(at).is_topdown());
             opened.refused.clear();
             self.fell_apart.insert(bundle.events[0]);
             for positions in [&led[..]].into_iter().chain(alone.chunks(1)) {

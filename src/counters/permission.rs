@@ -136,7 +136,6 @@ fn seccomp() -> Diagnostic {
 
 fn grant() -> String {
     let path = std::env::current_exe().map_or("evstat".to_owned(), |path| path.display().to_string());
-    let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
-    let word = if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) };
+    let word = shlex::try_quote(&path).unwrap_or("evstat".into());
     format!("or let evstat alone past it: sudo setcap cap_perfmon+ep {word}")
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Counters;
 use super::permission::Permission;
+use super::post::Post;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
 use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
@@ -14,10 +15,24 @@ use crate::text::some_of;
 /// CPU time that the counters may fail to see without that being suspicious.
 const UNSEEN_TIME: Duration = Duration::from_millis(20);
 
+/// Events that were refused alike, and so share a note.
+struct Refused<'a> {
+    cause: Diagnostic,
+    breaks_group: bool,
+    names: Vec<&'a str>,
+}
+
+impl Refused<'_> {
+    fn into_note(self) -> Note {
+        let group = if self.breaks_group { ", or the rest of the group" } else { "" };
+        Note::new(self.cause.context(format_args!("cannot count {}{group}", some_of(self.names))))
+    }
+}
+
 impl Counters<'_> {
     /// Fails if nothing opened and permission is the reason.
     pub(super) fn remark_on_opening(&mut self) -> Result<()> {
-        let mut causes: Vec<(Diagnostic, Vec<&str>, bool)> = Vec::new();
+        let mut refused: Vec<Refused> = Vec::new();
         let nothing_opened = !self.opener.settled.contains(&true);
         for (&event, refusal) in &self.opener.refusals {
             let Planned { event, name, .. } = &self.plan.events[event.0];
@@ -25,19 +40,16 @@ impl Counters<'_> {
             if nothing_opened && refusal.is_about_permission() {
                 return Err(cause.context(format_args!("cannot count {name}")));
             }
-            match causes
-                .iter_mut()
-                .find(|(known, _, breaks)| *known == cause && *breaks == refusal.breaks_group)
+            let breaks_group = refusal.breaks_group;
+            match refused.iter_mut().find(|known| known.cause == cause && known.breaks_group == breaks_group)
             {
-                Some((_, names, _)) => names.push(name),
-                None => causes.push((cause, vec![name], refusal.breaks_group)),
+                Some(known) => known.names.push(name),
+                None => refused.push(Refused { cause, breaks_group, names: vec![name] }),
             }
         }
-        for (cause, names, breaks_group) in causes {
-            let group = if breaks_group { ", or the rest of the group" } else { "" };
-            self.notes.push(Note::new(cause.context(format_args!("cannot count {}{group}", some_of(names)))));
-        }
+        self.notes.extend(refused.into_iter().map(Refused::into_note));
         self.remark_on_user_mode();
+        self.remark_on_blind_events();
         Ok(())
     }
 
@@ -62,6 +74,9 @@ impl Counters<'_> {
                  to count the kernel too: sudo sysctl kernel.perf_event_paranoid=1"
             )));
         }
+    }
+
+    fn remark_on_blind_events(&mut self) {
         let is_blind = |id: EventId| {
             let Planned { event, typed, .. } = &self.plan.events[id.0];
             let fires_in_kernel = event.attr.kind == PmuType::TRACEPOINT
@@ -123,7 +138,7 @@ impl Counters<'_> {
         exit: &Exit,
         is_set_id: impl FnOnce() -> bool,
     ) {
-        let on_command = |post: &&super::post::Post| {
+        let on_command = |post: &&Post| {
             let bundle = &self.bundles[post.bundle];
             bundle.placement == Placement::Task
                 && post.clock.is_none()

@@ -16,7 +16,15 @@ use crate::sample::Tid;
 #[derive(Default)]
 pub(super) struct Clocks {
     list: Vec<Clock>,
-    known: HashMap<(Tid, CpuSet, bool), usize>,
+    known: HashMap<Watch, usize>,
+}
+
+/// What a clock times.
+#[derive(PartialEq, Eq, Hash)]
+struct Watch {
+    thread: Tid,
+    cpus: CpuSet,
+    inherit: bool,
 }
 
 #[derive(Default)]
@@ -36,7 +44,8 @@ impl Clocks {
         inherit: bool,
         site: Site,
     ) -> Result<usize, Setback> {
-        let index = *self.known.entry((thread, cpus.clone(), inherit)).or_insert(self.list.len());
+        let index =
+            *self.known.entry(Watch { thread, cpus: cpus.clone(), inherit }).or_insert(self.list.len());
         if index < self.list.len() {
             return Ok(index);
         }

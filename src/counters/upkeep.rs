@@ -1,16 +1,15 @@
-//! Follows the machine during a run: CPUs that go offline or come online, and cgroups that come and go.
+//! Follows the machine during a run: gives up the counters of places that have gone, and opens
+//! those of places that have come.
 
-use std::collections::HashSet;
-
+use super::Counters;
 use super::opener::{Setback, Site, close};
+use super::places::Where;
 use super::post::Health;
-use super::{Counters, Where};
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
 use crate::kernel::{Start, Watched};
-use crate::machine::CgroupDir;
 use crate::plan::{Placement, Target};
-use crate::sample::{CgroupId, Note, Reading};
+use crate::sample::{Note, Reading};
 
 impl Counters<'_> {
     /// Whether anything that is watched can come or go.
@@ -80,7 +79,7 @@ impl Counters<'_> {
     }
 
     /// If it fails, the post is lost, and is tried again in the next round.
-    fn reopen(&mut self, index: usize) {
+    pub(super) fn reopen(&mut self, index: usize) {
         self.posts[index].health = Health::Lost;
         let post = &self.posts[index];
         let start = if post.on { Start::Now } else { Start::WhenSwitchedOn };
@@ -157,7 +156,7 @@ impl Counters<'_> {
     }
 
     /// Its first window lacks whatever happened before we noticed.
-    fn add_late_post(&mut self, bundle: usize, place: Where) {
+    pub(super) fn add_late_post(&mut self, bundle: usize, place: Where) {
         let first = self.posts.len();
         if let Err(setback) = self.add_post(bundle, place, self.start()) {
             self.remark_on_setback(setback);
@@ -165,76 +164,6 @@ impl Counters<'_> {
         }
         for post in self.posts[first..].iter_mut().filter(|post| post.health == Health::Sound) {
             (post.health, post.stayed_on) = (Health::Resumed, false);
-        }
-    }
-
-    fn posts_by_cgroup(&self) -> Vec<Vec<usize>> {
-        let mut posts = vec![Vec::new(); self.folders.len()];
-        for (index, post) in self.posts.iter().enumerate() {
-            post.cgroup.into_iter().for_each(|cgroup| posts[cgroup.0].push(index));
-        }
-        posts
-    }
-
-    fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, Setback> {
-        let Some(hierarchy) = self.hierarchy.clone() else { return Ok(false) };
-        let posts = self.posts_by_cgroup();
-        let is_reported = |id: &CgroupId| posts[id.0].iter().all(|&index| !self.posts[index].was_on);
-        // Those removed before this round have had their last counts reported.
-        let mut vacant = Vec::from_iter(
-            (0..self.folders.len())
-                .map(CgroupId)
-                .filter(|id| self.folders[id.0].is_none() && is_reported(id)),
-        );
-        let mut changed = false;
-        for id in (0..self.folders.len()).map(CgroupId) {
-            if self.folders[id.0].as_ref().is_some_and(|folder| {
-                hierarchy.inode(&self.manifest.cgroups[id.0].name) != Some(folder.inode)
-            }) {
-                posts[id.0].iter().for_each(|&index| self.give_up(index, Health::Retired));
-                (self.folders[id.0], self.manifest.cgroups[id.0].removed, changed) = (None, true, true);
-                self.notes
-                    .push(Note::new(format!("the cgroup {} was removed", self.manifest.cgroups[id.0].name)));
-            }
-        }
-        let named = self.bundles.iter().filter_map(|bundle| bundle.cgroup.clone());
-        let present = self
-            .plan
-            .each_cgroup
-            .as_ref()
-            .map_or_else(|| named.collect(), |choice| choice.present(&hierarchy));
-        let names: HashSet<&String> = present.iter().collect();
-        vacant.retain(|id| {
-            reuse && self.plan.each_cgroup.is_some() && !names.contains(&self.manifest.cgroups[id.0].name)
-        });
-        for name in present {
-            let known = self.cgroup_ids.get(&name).copied();
-            if known.is_some_and(|id| self.folders[id.0].is_some()) {
-                continue;
-            }
-            let Some(folder) = self.open_cgroup(&name)? else { continue };
-            self.notes.push(Note::new(format!(
-                "the cgroup {name} appeared; what it did before it was noticed is missing"
-            )));
-            changed = true;
-            match known.or_else(|| vacant.pop()) {
-                Some(id) => {
-                    self.assign_cgroup(id, name, folder);
-                    posts[id.0].iter().for_each(|&index| self.reopen(index));
-                }
-                None => self.add_cgroup(name, folder),
-            }
-        }
-        Ok(changed)
-    }
-
-    fn add_cgroup(&mut self, name: String, folder: CgroupDir) {
-        let cgroup = CgroupId(self.folders.len());
-        self.assign_cgroup(cgroup, name, folder);
-        for bundle in 0..self.bundles.len() {
-            for cpu in self.bundles[bundle].placement.cpus().cloned().unwrap_or_default().iter() {
-                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup: Some(cgroup) });
-            }
         }
     }
 }

@@ -194,7 +194,7 @@ impl Draft<'_> {
 
     fn holds_topdown(&self, group: usize) -> bool {
         let mut events = self.plan.groups[group].members.iter().map(|&id| self.plan.event(id));
-        events.any(|event| event.is_slots() || event.is_topdown_fraction())
+        events.any(|event| event.is_topdown())
     }
 
     /// Gives a typed group its leader, and the leader the group's own modifiers.

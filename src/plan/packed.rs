@@ -215,8 +215,7 @@ impl Draft<'_> {
     /// `known` spares the boxes of one kind from being packed again and again.
     fn pack(&self, pool: &Pool, known: &mut HashMap<(String, Vec<Demand>, Vec<Unit>), Packing>) -> Packing {
         let events = Vec::from_iter(pool.events.iter().map(|(_, event)| event));
-        let topdown =
-            Vec::from_iter(events.iter().map(|event| event.is_slots() || event.is_topdown_fraction()));
+        let topdown = Vec::from_iter(events.iter().map(|event| event.is_topdown()));
         let Some(hardware) = (events.len() > 1).then(|| self.fit.hardware(&events)).flatten() else {
             let apart =
                 Vec::from_iter(pool.units.iter().map(|unit| Unit { ungrouped: true, ..unit.clone() }));

@@ -130,8 +130,7 @@ impl<'a> Cutter<'a> {
 
     /// Topdown events cannot leave their leader.
     fn add_apart(&mut self, group: &Group) {
-        let is_led =
-            |&id: &EventId| self.plan.event(id).is_slots() || self.plan.event(id).is_topdown_fraction();
+        let is_led = |&id: &EventId| self.plan.event(id).is_topdown();
         let (led, alone): (Vec<_>, Vec<_>) = group.members.iter().copied().partition(is_led);
         for members in [&led[..]].into_iter().chain(alone.chunks(1)).filter(|members| !members.is_empty()) {
             self.add(&Group { members: members.to_vec(), ..group.clone() });

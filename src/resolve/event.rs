@@ -98,6 +98,11 @@ impl Event {
         self.native_code() == Some(SLOTS) && self.pmu.has_alias("slots")
     }
 
+    /// `slots`, or an event that cannot leave its group.
+    pub fn is_topdown(&self) -> bool {
+        self.is_slots() || self.is_topdown_fraction()
+    }
+
     /// A share of the pipeline slots, which Intel's cores report only in a group that `slots` leads.
     pub fn is_topdown_fraction(&self) -> bool {
         let is_fraction = |code: u64| code & 0xff == 0 && TOPDOWN_FRACTIONS.contains(&(code >> 8));

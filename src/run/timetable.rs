@@ -88,3 +88,47 @@ impl Delay {
         }
     }
 }
+
+/// All that a run has yet to do at a set time.
+#[derive(Default)]
+pub(super) struct Due {
+    pub ticks: Option<Metronome>,
+    pub slices: Option<Metronome>,
+    pub upkeep: Option<Metronome>,
+    pub switches: VecDeque<Switch>,
+    pub timeout: Option<Duration>,
+    pub kill: Option<Duration>,
+}
+
+impl Due {
+    pub fn earliest(&self) -> Option<Duration> {
+        let beats = [self.ticks, self.slices, self.upkeep].into_iter().flatten().map(|beat| beat.next);
+        let once = [self.switches.front().map(|switch| switch.at), self.timeout, self.kill];
+        beats.chain(once.into_iter().flatten()).min()
+    }
+}
+
+/// Times on the host's clock.
+#[derive(Default)]
+pub(super) struct Clock {
+    pub origin: Duration,
+    /// `None` while counting is off.
+    pub on_since: Option<Duration>,
+    counted_before: Duration,
+    pub last_sweep_end: Duration,
+}
+
+impl Clock {
+    pub fn new(now: Duration, on: bool) -> Self {
+        Self { origin: now, on_since: on.then_some(now), counted_before: Duration::ZERO, last_sweep_end: now }
+    }
+
+    pub fn switch(&mut self, now: Duration, on: bool) {
+        (self.counted_before, self.on_since) = (self.counting(now), on.then_some(now));
+    }
+
+    /// For how long counting has been on.
+    pub fn counting(&self, now: Duration) -> Duration {
+        self.counted_before + self.on_since.map_or(Duration::ZERO, |since| now - since)
+    }
+}
