@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Plan, Wishes};
 use crate::attr::Exclude;
 use crate::expr::{Operator, Program, Step};
-use crate::metric::common::{Concern, Per, RATIOS, Ratio};
+use crate::metric::common::{Concern, EVENT_RATE, Per, RATIOS, Ratio};
 use crate::resolve::{Generic, Request, Resolver};
 use crate::sample::{EventId, Merging, Metric, SeriesId};
 
@@ -83,9 +83,7 @@ pub(super) fn add(plan: &mut Plan, count: usize) {
                 Some(by_key.get(&Key { generic: Generic::named(name), ..item.key.clone() })?),
             )),
         });
-        specific.or_else(|| {
-            Some(of_ratio(&crate::metric::common::EVENT_RATE, item, Some(clock.filter(|_| !item.has_unit)?)))
-        })
+        specific.or_else(|| Some(of_ratio(&EVENT_RATE, item, Some(clock.filter(|_| !item.has_unit)?))))
     };
     let comments = Vec::from_iter(counted.iter().filter_map(comment));
     plan.metrics.splice(0..0, comments);

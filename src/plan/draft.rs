@@ -1,7 +1,7 @@
 //! A plan under construction, and the checks that finish it.
 
 use super::placement::{self, Placed};
-use super::{CgroupChoice, Fit, Mode, Pick, Placement, Plan, Planned, Target, Wishes};
+use super::{CgroupChoice, Fit, Group, Mode, Pick, Placement, Plan, Planned, Target, Wishes};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Cgroups;
@@ -67,7 +67,7 @@ impl<'a> Draft<'a> {
         let problems = self.resolver.table_problems();
         self.plan.notes.extend(problems.iter().map(|problem| Note::new(format!("skipped {problem}"))));
         let sees_all =
-            |group: &&super::Group| self.watched.is_none() && matches!(group.placement, Placement::Cpus(_));
+            |group: &&Group| self.watched.is_none() && matches!(group.placement, Placement::Cpus(_));
         if let Some(group) = self.plan.groups.iter().find(sees_all) {
             let pmu = self.plan.event(group.members[0]).pmu.family();
             self.plan.notes.push(Note::new(format!(

@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use super::listed::joins_any_group;
 use super::{Group, Placement, Plan};
 use crate::attr::Attr;
 use crate::cpus::Cpu;
@@ -44,7 +45,7 @@ impl<'a> Fit<'a> {
     /// The model of the PMU that `events` share; `None` if it counts any number at once.
     pub fn hardware(&self, events: &[&Event]) -> Option<Hardware> {
         let pmu = &events.first()?.pmu;
-        if pmu.is_built_in() || super::listed::joins_any_group(events[0]) {
+        if pmu.is_built_in() || joins_any_group(events[0]) {
             return None;
         }
         let key = if pmu.is_core() { pmu.name.clone() } else { pmu.family() };
@@ -94,7 +95,7 @@ impl<'a> Fit<'a> {
 
     /// The members of `group` that compete for counters.
     pub fn competitors(plan: &Plan, group: &Group) -> Vec<EventId> {
-        group.members.iter().copied().filter(|&id| !super::listed::joins_any_group(plan.event(id))).collect()
+        group.members.iter().copied().filter(|&id| !joins_any_group(plan.event(id))).collect()
     }
 
     /// The model of `group`'s PMU and what the group asks of it.

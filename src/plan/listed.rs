@@ -28,10 +28,18 @@ pub(super) struct Member {
 /// What the members of one kernel group have in common.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Lane {
-    /// `None` for events that take no hardware counter.
-    pmu: Option<String>,
+    kind: LaneKind,
     placement: Placement,
     cgroup: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum LaneKind {
+    Pmu(String),
+    /// Takes no hardware counter.
+    Software,
+    /// Is never opened, and so stays alone.
+    Tool(EventId),
 }
 
 pub(super) fn resolve(picks: &[Pick], resolver: &Resolver) -> Result<Vec<Entry>> {
@@ -145,10 +153,14 @@ impl Draft<'_> {
         let (mut parts, mut members) = (Vec::new(), Vec::new());
         for Placed { event, placement } in placed {
             let takes_counter = *event.pmu.reach()? != Reach::Anywhere || !joins_any_group(&event);
-            let pmu = takes_counter.then(|| event.pmu.name.clone());
             let id = self.add_event(request, event);
+            let kind = match self.plan.event(id) {
+                event if event.tool().is_some() => LaneKind::Tool(id),
+                event if takes_counter => LaneKind::Pmu(event.pmu.name.clone()),
+                _ => LaneKind::Software,
+            };
             parts.push(part(id, self.plan.event(id)));
-            members.push((id, Lane { pmu, placement, cgroup: cgroup.clone() }));
+            members.push((id, Lane { kind, placement, cgroup: cgroup.clone() }));
         }
         self.add_series(request, parts);
         Ok(members)
@@ -159,26 +171,21 @@ impl Draft<'_> {
         // or on one type of core, they would miss counts.
         let is_everywhere =
             |id: EventId| !self.plan.event(id).pmu.is_core() || !self.resolver.machine.is_hybrid();
-        let hosts = Vec::from_iter(
-            members
-                .iter()
-                .filter(|(id, lane)| lane.pmu.is_some() && is_everywhere(*id))
-                .map(|(_, lane)| lane.clone()),
-        );
-        let first = members.first().map(|(_, lane)| lane.clone()).filter(|_| keep);
+        let can_host =
+            |(id, lane): &&(EventId, Lane)| matches!(lane.kind, LaneKind::Pmu(_)) && is_everywhere(*id);
+        let hosts = Vec::from_iter(members.iter().filter(can_host).map(|(_, lane)| lane.clone()));
+        let opened =
+            members.iter().map(|(_, lane)| lane).find(|lane| !matches!(lane.kind, LaneKind::Tool(_)));
+        let kept = opened.filter(|_| keep).cloned();
         let mut groups = HashMap::new();
-        for (id, lane) in members {
-            let host = || {
-                hosts.iter().find(|host| (&host.placement, &host.cgroup) == (&lane.placement, &lane.cgroup))
-            };
-            let lane = match self.plan.event(id).tool() {
-                Some(_) => Lane { pmu: Some(format!("tool {}", id.0)), ..lane },
-                None => first
-                    .as_ref()
-                    .or_else(|| lane.pmu.is_none().then(host).flatten())
-                    .unwrap_or(&lane)
-                    .clone(),
-            };
+        for (id, own) in members {
+            let is_beside = |host: &&Lane| host.placement == own.placement && host.cgroup == own.cgroup;
+            let lane = match (&own.kind, &kept) {
+                (LaneKind::Tool(_), _) | (LaneKind::Pmu(_), None) => &own,
+                (_, Some(kept)) => kept,
+                (LaneKind::Software, None) => hosts.iter().find(is_beside).unwrap_or(&own),
+            }
+            .clone();
             let index = *groups.entry(lane.clone()).or_insert_with(|| {
                 self.plan.groups.push(Group {
                     members: Vec::new(),

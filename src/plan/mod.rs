@@ -9,6 +9,7 @@ mod packed;
 mod passes;
 mod per_metric;
 mod placement;
+mod pools;
 mod wishes;
 
 pub use fit::{Fit, Trial, WATCHDOG_ADVICE};

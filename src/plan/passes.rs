@@ -3,6 +3,7 @@
 //! Groups that take no counter are in every pass, and so is a count of instructions, the witness
 //! that the command did the same each time. A group is repeated where that keeps a metric whole.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use super::placement::{self, Placed};
@@ -180,7 +181,7 @@ impl<'a> Cutter<'a> {
                 let events = metric.formula.inputs().flat_map(|input| &metric.inputs[input]);
                 Selection::from_iter(events.filter_map(|id| holder.get(id).copied()))
             }));
-        metrics.sort_by_key(|selection| std::cmp::Reverse(selection.len()));
+        metrics.sort_by_key(|selection| Reverse(selection.len()));
         metrics
     }
 

@@ -1,5 +1,7 @@
 //! perf's way of grouping, which knows nothing of counters: a weak group for each metric.
 
+use std::cmp::Reverse;
+
 use crate::pack::Packing;
 
 /// The events of one metric on one PMU.
@@ -14,7 +16,7 @@ pub(super) struct Unit {
 /// `share`, the largest metrics go first, and a group that holds all of a later one's events serves it too.
 pub(super) fn group(units: &[Unit], topdown: &[bool], share: bool) -> Packing {
     let mut order = Vec::from_iter(0..units.len());
-    order.sort_by_key(|&unit| std::cmp::Reverse(units[unit].events.len()));
+    order.sort_by_key(|&unit| Reverse(units[unit].events.len()));
     let mut packing = Packing { groups: Vec::new(), sources: vec![Vec::new(); units.len()] };
     // For each event, the groups that hold it.
     let mut holders = vec![Vec::new(); topdown.len()];

@@ -266,10 +266,12 @@ impl<'m> Resolver<'m> {
             (&a.quantity.unit, a.quantity.scale) == (&b.quantity.unit, b.quantity.scale)
                 && (!by_event_name || a.pmu.family() == b.pmu.family())
         };
-        let merging = match () {
-            () if on_core_types => Merging::ByCoreType,
-            () if events.windows(2).all(|pair| alike(&pair[0], &pair[1])) => Merging::Summed,
-            () => Merging::Never,
+        let merging = if on_core_types {
+            Merging::ByCoreType
+        } else if events.windows(2).all(|pair| alike(&pair[0], &pair[1])) {
+            Merging::Summed
+        } else {
+            Merging::Never
         };
         let is_qualified = events.len() > 1 || (on_core_types && by_event_name);
         let head = match spec.head {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::layout::{Layout, MetricSource};
+use super::binding::MetricSource;
+use super::layout::Layout;
 use super::slices::Slices;
 use super::{ErrorBar, Figure, Value};
 use crate::expr::Inputs;

@@ -213,6 +213,17 @@ impl Figure {
             false => (u128::from(self.running) * 10_000 / u128::from(self.enabled)) as u64,
         }
     }
+
+    /// It was counted for some of the time, but not for all.
+    pub fn is_multiplexed(&self) -> bool {
+        self.running > 0 && self.running < self.enabled
+    }
+}
+
+impl MetricLabel {
+    pub fn is_share(&self) -> bool {
+        self.unit.as_deref().is_some_and(|unit| unit.starts_with('%'))
+    }
 }
 
 impl MetricRow {
@@ -224,19 +235,19 @@ impl MetricRow {
     /// A share of the pipeline or of a whole cannot lie outside 0 to 100%.
     pub fn is_out_of_range(&self) -> bool {
         const ROUNDING: f64 = 0.05;
-        let is_share = self.label.unit.as_deref().is_some_and(|unit| unit.starts_with('%'));
-        is_share
-            && self
-                .figure
-                .value
-                .number()
-                .is_some_and(|value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value))
+        let is_outside = |value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value);
+        self.label.is_share() && self.figure.value.number().is_some_and(is_outside)
     }
 }
 
 impl Frame {
     pub fn region(&self) -> Option<&Region> {
         if let Scope::Region(region) = &self.scope { Some(region) } else { None }
+    }
+
+    /// How many runs it is the mean of.
+    pub fn runs(&self) -> usize {
+        self.times.as_ref().map_or(1, |times| times.elapsed.len())
     }
 
     pub fn shown_rows(&self) -> impl Iterator<Item = &Row> {

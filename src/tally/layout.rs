@@ -3,13 +3,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
-use std::time::Duration;
 
+use super::binding::MetricSource;
 use super::place::Place;
 use super::sum::Sum;
-use super::{Figure, Key, Level, MetricLabel, MetricRow, Pivot, PivotLine, Row, Value, View};
-use crate::expr::Program;
-use crate::sample::{CgroupId, EventId, Manifest, Merging, Metric, Part, Series};
+use super::{Figure, Key, Level, MetricRow, Row, Value, View};
+use crate::sample::{CgroupId, EventId, Manifest, Part};
 
 /// Says what a sum is in a way that holds across runs and revisions.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,23 +30,6 @@ impl RowSource {
     }
 }
 
-pub(super) struct Recipe {
-    /// Its place among the metrics, which holds across runs.
-    pub number: usize,
-    pub pass_length: Option<Duration>,
-    pub formula: Program,
-    pub threshold: Option<Program>,
-    pub scale: f64,
-    /// The inputs that the formula reads; the threshold may read more.
-    pub needed: Vec<usize>,
-}
-
-pub(super) struct MetricSource {
-    pub recipe: Rc<Recipe>,
-    /// For each input, its sum; `None` if it is not counted in this place.
-    pub inputs: Vec<Option<usize>>,
-}
-
 #[derive(Default)]
 pub(super) struct Layout {
     pub sums: Vec<Sum>,
@@ -57,32 +39,32 @@ pub(super) struct Layout {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Cell {
+pub(super) struct Cell {
     cgroup: Option<CgroupId>,
-    place: Place,
+    pub place: Place,
 }
 
-type Sums = Rc<BTreeMap<Cell, usize>>;
+pub(super) type Sums = Rc<BTreeMap<Cell, usize>>;
 
 /// A row before the rows are put in order.
-struct Line<'m> {
-    series: usize,
+pub(super) struct Line<'m> {
+    pub series: usize,
     /// Counts the rows of all series in one place.
     order: usize,
-    parts: &'m [Part],
-    shown_at: Cell,
+    pub parts: &'m [Part],
+    pub shown_at: Cell,
     /// Differs from `shown_at` when each thread of a core shows the core's total.
-    summed_at: Cell,
+    pub summed_at: Cell,
     sum: usize,
 }
 
-struct Builder<'m> {
-    manifest: &'m Manifest,
-    view: View,
+pub(super) struct Builder<'m> {
+    pub manifest: &'m Manifest,
+    pub view: View,
     slots_by_event: Vec<Vec<usize>>,
     known_sums: HashMap<(Rc<[EventId]>, Level), Sums>,
     keys: HashMap<Cell, Rc<Key>>,
-    layout: Layout,
+    pub layout: Layout,
 }
 
 pub(super) fn build(manifest: &Manifest, view: View) -> (Layout, Vec<Row>, Vec<MetricRow>) {
@@ -122,18 +104,12 @@ fn slots_by_event(manifest: &Manifest) -> Vec<Vec<usize>> {
 }
 
 impl<'m> Builder<'m> {
-    fn is_merged(&self, series: &Series) -> bool {
-        match series.merging {
-            Merging::Summed => !self.view.split_pmus,
-            Merging::ByCoreType => self.view.merge_core_types,
-            Merging::Never => false,
-        }
-    }
-
     fn lines(&mut self) -> Vec<Line<'m>> {
         let (mut lines, mut order) = (Vec::new(), 0);
         for (index, series) in self.manifest.series.iter().enumerate() {
-            for parts in series.parts.chunks(if self.is_merged(series) { series.parts.len() } else { 1 }) {
+            for parts in
+                series.parts.chunks(if self.view.merges(series.merging) { series.parts.len() } else { 1 })
+            {
                 let events = Vec::from_iter(parts.iter().map(|part| part.event));
                 let level = if self.view.level == Level::Cpu && parts[0].per_core {
                     Level::Core
@@ -181,7 +157,7 @@ impl<'m> Builder<'m> {
     }
 
     /// The sum of `events` in each cell of `level`.
-    fn sums(&mut self, events: &[EventId], level: Level) -> Sums {
+    pub(super) fn sums(&mut self, events: &[EventId], level: Level) -> Sums {
         let events: Rc<[EventId]> = events.into();
         if let Some(known) = self.known_sums.get(&(events.clone(), level)) {
             return known.clone();
@@ -217,7 +193,7 @@ impl<'m> Builder<'m> {
         Row {
             key: self.key(line.shown_at),
             places: self.layout.sums[line.sum].places,
-            name: if self.is_merged(series) { &series.name } else { &part.label }.clone(),
+            name: if self.view.merges(series.merging) { &series.name } else { &part.label }.clone(),
             unit: part.unit.clone(),
             pmu: (line.parts.len() == 1).then(|| self.manifest.events[part.event.0].pmu.clone()),
             fractional: part.scale.fract() != 0.0,
@@ -228,134 +204,4 @@ impl<'m> Builder<'m> {
             metrics: 0..0,
         }
     }
-
-    fn metrics(&mut self, lines: &[Line], rows: &mut [Row]) -> Vec<MetricRow> {
-        let metrics = if self.view.merge_core_types {
-            merged_over_core_types(&self.manifest.metrics)
-        } else {
-            self.manifest.metrics.clone()
-        };
-        let mut by_anchor = vec![Vec::new(); self.manifest.series.len()];
-        for (index, metric) in metrics.iter().enumerate() {
-            by_anchor[metric.anchor.0].push((
-                index,
-                Rc::new(self.label(metric)),
-                Rc::new(recipe(index, metric)),
-            ));
-        }
-        let (mut placed, mut inputs, mut metric_rows) = (HashSet::new(), HashMap::new(), Vec::new());
-        for (row, line) in lines.iter().enumerate() {
-            let first = metric_rows.len();
-            for (index, label, recipe) in &by_anchor[line.series] {
-                let on_its_pmu = |pmu: &String| {
-                    line.parts.iter().any(|part| self.manifest.events[part.event.0].pmu == *pmu)
-                };
-                let has_own_row = |pmu: &&String| {
-                    self.manifest.series[line.series]
-                        .parts
-                        .iter()
-                        .any(|part| self.manifest.events[part.event.0].pmu == **pmu)
-                };
-                if !label.pmu.as_ref().filter(has_own_row).is_none_or(on_its_pmu)
-                    || !placed.insert((*index, line.shown_at))
-                {
-                    continue;
-                }
-                let level = line.summed_at.place.level;
-                let sums: &Vec<Sums> = inputs.entry((*index, level)).or_insert_with(|| {
-                    metrics[*index].inputs.iter().map(|events| self.sums(events, level)).collect()
-                });
-                let inputs = Vec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
-                // The row sums both types of core, and this place has only the other.
-                if label.pmu.is_some() && inputs.first() == Some(&None) {
-                    continue;
-                }
-                self.layout.metrics.push(MetricSource { recipe: recipe.clone(), inputs });
-                metric_rows.push(MetricRow {
-                    row,
-                    label: label.clone(),
-                    figure: Figure::default(),
-                    concern: None,
-                });
-            }
-            rows[row].metrics = first..metric_rows.len();
-        }
-        metric_rows
-    }
-
-    fn label(&self, metric: &Metric) -> MetricLabel {
-        let mut title =
-            metric.unit.as_ref().map_or(metric.name.clone(), |unit| format!("{unit}  {}", metric.name));
-        // Elsewhere the row that it stands beside names the core type.
-        if let Some(pmu) =
-            metric.pmu.as_ref().filter(|_| self.view.metrics_only || self.view.merge_core_types)
-        {
-            title += &format!(" [{pmu}]");
-        }
-        let Metric { name, unit, pmu, topdown, comment, .. } = metric;
-        MetricLabel {
-            name: name.clone(),
-            unit: unit.clone(),
-            title,
-            pmu: pmu.clone(),
-            topdown: topdown.clone(),
-            comment: *comment,
-        }
-    }
-}
-
-fn recipe(number: usize, metric: &Metric) -> Recipe {
-    let mut needed = Vec::from_iter(metric.formula.inputs());
-    needed.sort_unstable();
-    needed.dedup();
-    Recipe {
-        number,
-        pass_length: metric.pass_length,
-        formula: metric.formula.clone(),
-        threshold: metric.threshold.clone(),
-        scale: metric.scale,
-        needed,
-    }
-}
-
-/// A metric that has the same formula on each type of core becomes one, over the events of all.
-fn merged_over_core_types(metrics: &[Metric]) -> Vec<Metric> {
-    let (mut merged, mut first_of) = (Vec::<Metric>::new(), HashMap::new());
-    for metric in metrics {
-        let first = *first_of.entry((&metric.name, metric.anchor)).or_insert(merged.len());
-        match merged
-            .get_mut(first)
-            .filter(|first| first.formula == metric.formula && first.inputs.len() == metric.inputs.len())
-        {
-            Some(first) => {
-                first.pmu = None;
-                for (all, more) in first.inputs.iter_mut().zip(&metric.inputs) {
-                    let new = Vec::from_iter(more.iter().filter(|event| !all.contains(event)));
-                    all.extend(new);
-                }
-            }
-            None => merged.push(metric.clone()),
-        }
-    }
-    merged
-}
-
-/// A line for each key and a column for each metric.
-pub(super) fn pivot(rows: &[Row], metrics: &[MetricRow]) -> Pivot {
-    let (mut pivot, mut columns, mut lines) = (Pivot::default(), HashMap::new(), HashMap::new());
-    for (index, metric) in metrics.iter().enumerate() {
-        let column = *columns.entry(Rc::as_ptr(&metric.label)).or_insert_with(|| {
-            pivot.columns.push(metric.label.clone());
-            pivot.columns.len() - 1
-        });
-        let line = *lines.entry(&rows[metric.row].key).or_insert_with(|| {
-            pivot.lines.push(PivotLine { row: metric.row, cells: Vec::new() });
-            pivot.lines.len() - 1
-        });
-        let cells = &mut pivot.lines[line].cells;
-        cells.resize(cells.len().max(column + 1), None);
-        cells[column] = Some(index);
-    }
-    pivot.lines.iter_mut().for_each(|line| line.cells.resize(pivot.columns.len(), None));
-    pivot
 }

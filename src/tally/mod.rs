@@ -1,10 +1,12 @@
 //! From snapshots to rows: subtract, scale, group by a key, evaluate metrics. It sees only the
 //! stream, which is why a recording reports exactly as the live run did.
 
+mod binding;
 mod evaluate;
 mod frame;
 mod layout;
 mod measure;
+mod pivot;
 mod place;
 mod regions;
 mod runs;
@@ -12,6 +14,8 @@ mod slices;
 mod sum;
 mod timeline;
 mod trends;
+
+use std::time::SystemTime;
 
 use evaluate::Evaluator;
 pub use frame::*;
@@ -21,10 +25,11 @@ pub use place::Level;
 pub use regions::Regions;
 pub use runs::Runs;
 use slices::Slices;
+use sum::Sum;
 pub use timeline::{Point, Timeline, Track};
 pub use trends::{History, Trend, TrendKind, Trends};
 
-use crate::sample::{Manifest, Occasion, Outcome, Snapshot, Subject};
+use crate::sample::{Manifest, Merging, Occasion, Outcome, Snapshot, Subject};
 
 /// How slots become rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,9 +47,20 @@ pub struct View {
     pub metrics_only: bool,
 }
 
+impl View {
+    /// Whether the parts of a series share a row.
+    pub fn merges(&self, merging: Merging) -> bool {
+        match merging {
+            Merging::Summed => !self.split_pmus,
+            Merging::ByCoreType => self.merge_core_types,
+            Merging::Never => false,
+        }
+    }
+}
+
 pub struct Tally {
     view: View,
-    started: std::time::SystemTime,
+    started: SystemTime,
     /// Every row has a spread, because there are several runs.
     repeated: bool,
     layout: Layout,
@@ -85,7 +101,7 @@ impl Tally {
             },
             level: view.level,
             has_cgroups: !manifest.cgroups.is_empty(),
-            pivot: view.metrics_only.then(|| layout::pivot(&rows, &metrics)),
+            pivot: view.metrics_only.then(|| pivot::pivot(&rows, &metrics)),
             rows,
             metrics,
             times: None,
@@ -189,7 +205,7 @@ impl Tally {
             Period::Interval => (&self.previous_tick, &self.interval_slices),
             Period::Total | Period::Summary => (&beginning, &self.total_slices),
         };
-        let measure = |(index, sum): (usize, &sum::Sum)| {
+        let measure = |(index, sum): (usize, &Sum)| {
             let mut figure = sum.measure(&earlier.readings, &self.tick.readings, !self.view.unscaled);
             if let (ErrorBar::Unknown, Some(value), false) =
                 (figure.error, figure.value.number(), self.view.unscaled)

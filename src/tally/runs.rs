@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::layout::{Layout, Recipe, SumName};
+use super::binding::Recipe;
+use super::layout::{Layout, SumName};
 use super::{ErrorBar, Figure, Times, Value};
 use crate::sample::Outcome;
 use crate::stats::Moments;

@@ -16,7 +16,7 @@ use crate::pack::Counter;
 use crate::plan::{Fit, Passes, Plan};
 use crate::render::Text;
 use crate::resolve::Resolver;
-use crate::sample::{EventId, Merging, Status};
+use crate::sample::{EventId, Status};
 use crate::tally::View;
 
 /// A plan, and what the counter model expects of it.
@@ -90,9 +90,7 @@ impl<'a> Explained<'a> {
     /// The name of the row that the event counts towards.
     fn label(&self, event: EventId) -> &'a str {
         let planned = &self.plan.events[event.0];
-        let is_merged = planned.merging == Merging::Summed && !self.view.split_pmus
-            || planned.merging == Merging::ByCoreType && self.view.merge_core_types;
-        if is_merged { &planned.name } else { &planned.event.label }
+        if self.view.merges(planned.merging) { &planned.name } else { &planned.event.label }
     }
 }
 
