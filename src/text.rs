@@ -38,6 +38,13 @@ pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
+/// How the user's locale writes a number.
+#[derive(Clone, Debug)]
+pub struct Digits {
+    pub decimal_point: String,
+    pub thousands_separator: String,
+}
+
 /// A shell pattern for whole names. Text that is no valid pattern matches itself.
 pub struct Glob(glob::Pattern);
 

@@ -40,6 +40,11 @@ pub fn usage(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(message).of_kind(Kind::Usage)
 }
 
+/// Refuses `option` if it is given beside `mode`.
+pub fn forbid(mode: &str, is_given: bool, option: &str, reason: &str) -> Result<()> {
+    if is_given { Err(usage(format!("{mode} does not go with {option}: {reason}"))) } else { Ok(()) }
+}
+
 /// Parses `words` as perf would. With `operands_end_options`, whatever follows the first operand is one too.
 pub fn parse<T: Parser>(words: &[OsString], operands_end_options: bool) -> anyhow::Result<T> {
     parse_with(T::command(), words, operands_end_options)

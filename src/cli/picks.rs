@@ -11,23 +11,62 @@ use crate::spec;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// Name, short form, value and help.
-const OPTIONS: [(&str, Option<char>, &str, &str); 4] = [
-    ("event", Some('e'), "SPECS", "Events to count, as in cycles,{a,b}:u,'imc*/cas_count_read/'"),
-    ("events-from", None, "FILE", "Read event specs from a file: one or more a line, with # comments"),
-    ("filter", None, "FILTER", "Count the tracepoints of the -e before it only when this holds"),
-    ("cgroup", Some('G'), "NAMES", "Count the events before it in these cgroups, paired by position"),
-];
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flag {
+    Event,
+    EventsFrom,
+    Filter,
+    Cgroup,
+}
 
-/// Each option's name and value, in the order given.
+impl Flag {
+    const ALL: [Self; 4] = [Self::Event, Self::EventsFrom, Self::Filter, Self::Cgroup];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Event => "event",
+            Self::EventsFrom => "events-from",
+            Self::Filter => "filter",
+            Self::Cgroup => "cgroup",
+        }
+    }
+
+    fn definition(self) -> Arg {
+        let option = Arg::new(self.name()).long(self.name()).action(ArgAction::Append);
+        match self {
+            Self::Event => option
+                .short('e')
+                .value_name("SPECS")
+                .help("Events to count, as in cycles,{a,b}:u,'imc*/cas_count_read/'"),
+            Self::EventsFrom => option
+                .value_name("FILE")
+                .help("Read event specs from a file: one or more a line, with # comments"),
+            Self::Filter => option
+                .value_name("FILTER")
+                .help("Count the tracepoints of the -e before it only when this holds"),
+            Self::Cgroup => option
+                .short('G')
+                .value_name("NAMES")
+                .help("Count the events before it in these cgroups, paired by position"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Given {
+    flag: Flag,
+    value: String,
+    /// Its place on the command line.
+    at: usize,
+}
+
+/// In the order given.
 #[derive(Clone, Debug, Default)]
-pub struct Picks(Vec<(&'static str, String)>);
+pub struct Picks(Vec<Given>);
 
 impl Args for Picks {
     fn augment_args(command: Command) -> Command {
-        command.args(OPTIONS.map(|(name, short, value, help)| {
-            Arg::new(name).long(name).short(short).value_name(value).help(help).action(ArgAction::Append)
-        }))
+        command.args(Flag::ALL.map(Flag::definition))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -38,19 +77,13 @@ impl Args for Picks {
 impl FromArgMatches for Picks {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut given = Vec::new();
-        for (name, ..) in OPTIONS {
-            let values = matches.get_many::<String>(name).into_iter().flatten();
-            given.extend(
-                matches
-                    .indices_of(name)
-                    .into_iter()
-                    .flatten()
-                    .zip(values)
-                    .map(|(at, value)| (at, (name, value.clone()))),
-            );
+        for flag in Flag::ALL {
+            let values = matches.get_many::<String>(flag.name()).into_iter().flatten().cloned();
+            let places = matches.indices_of(flag.name()).into_iter().flatten();
+            given.extend(values.zip(places).map(|(value, at)| Given { flag, value, at }));
         }
-        given.sort_by_key(|(at, _)| *at);
-        Ok(Self(given.into_iter().map(|(_, option)| option).collect()))
+        given.sort_by_key(|given| given.at);
+        Ok(Self(given))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -60,19 +93,21 @@ impl FromArgMatches for Picks {
 
 impl Picks {
     pub fn names_cgroups(&self) -> bool {
-        self.0.iter().any(|(name, _)| *name == "cgroup")
+        self.0.iter().any(|given| given.flag == Flag::Cgroup)
     }
 
     pub fn read(&self) -> Result<Vec<Pick>> {
         let mut picks = Vec::new();
-        for (name, value) in &self.0 {
-            match (*name, picks.last_mut()) {
-                ("event", _) => picks.push(Pick::Events(value.clone())),
-                ("filter", _) => picks.push(Pick::Filter(value.clone())),
-                ("cgroup", Some(Pick::Cgroups(earlier))) => *earlier += &format!(",{value}"),
-                ("cgroup", _) => picks.push(Pick::Cgroups(value.clone())),
-                _ => picks
-                    .push(Pick::Events(read_events(Path::new(value)).map_err(|error| error.context(value))?)),
+        for Given { flag, value, .. } in &self.0 {
+            match (flag, picks.last_mut()) {
+                (Flag::Event, _) => picks.push(Pick::Events(value.clone())),
+                (Flag::EventsFrom, _) => {
+                    let specs = read_events(Path::new(value)).map_err(|error| error.context(value))?;
+                    picks.push(Pick::Events(specs));
+                }
+                (Flag::Filter, _) => picks.push(Pick::Filter(value.clone())),
+                (Flag::Cgroup, Some(Pick::Cgroups(earlier))) => *earlier += &format!(",{value}"),
+                (Flag::Cgroup, _) => picks.push(Pick::Cgroups(value.clone())),
             }
         }
         Ok(picks)

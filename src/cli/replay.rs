@@ -49,7 +49,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     {
         return Err(usage("-o names the recording itself, which would be lost").into());
     }
-    let view = args.aggregation.view()?;
+    let view = args.aggregation.view();
     let page = Page::open(&args.printing, view, Some(&input))?;
     let mut report = Report::new(&args.printing, view, environment)?;
     let replayed =

@@ -7,9 +7,9 @@ use super::output::{Notes, Output};
 use crate::diag::Result;
 use crate::kernel::locale_digits;
 use crate::render::tidy::{Syntax, Tidy};
-use crate::render::{Digits, Format, Human, Json, Separated, Style, Text};
+use crate::render::{Format, Human, Json, Separated, Style, Text};
 use crate::sample::{Manifest, Mark, Note, Occasion, Outcome, Sink, Snapshot};
-use crate::tally::{Frame, Period, Regions, Runs, Tally, View};
+use crate::tally::{Frame, MetricRow, Period, Regions, Runs, Tally, View};
 use crate::text::some_of;
 
 pub struct Report {
@@ -109,17 +109,17 @@ impl From<TidyFormat> for Syntax {
 }
 
 fn style(printing: &Printing, terminal: bool, environment: &Environment) -> Style {
-    let digits = (environment.has_locale && !printing.no_big_num).then(locale_digits);
     Style {
-        digits: digits.map(|digits| Digits {
-            decimal_point: digits.decimal_point,
-            thousands_separator: digits.thousands_separator,
-        }),
+        digits: (environment.has_locale && !printing.no_big_num).then(locale_digits),
         terminal,
         colour: terminal && environment.colour_allowed,
         clear_screen: printing.interval_clear,
         table: printing.table,
     }
+}
+
+fn is_suspect(metric: &MetricRow) -> bool {
+    metric.is_out_of_range() && !metric.label.comment
 }
 
 impl Printer {
@@ -136,9 +136,8 @@ impl Printer {
     }
 
     fn caveats_have_changed(&mut self, frame: &Frame) -> bool {
-        let partial = frame.rows.iter().map(|row| row.figure.partial);
-        let flags = partial
-            .chain(frame.metrics.iter().map(|metric| metric.is_out_of_range() && !metric.label.comment));
+        let flags =
+            frame.rows.iter().map(|row| row.figure.partial).chain(frame.metrics.iter().map(is_suspect));
         let changed = !flags.clone().eq(self.flagged.iter().copied());
         if changed {
             self.flagged.clear();
@@ -156,13 +155,8 @@ impl Printer {
                 some_of(partial)
             )));
         }
-        let outside = Vec::from_iter(
-            frame
-                .metrics
-                .iter()
-                .filter(|metric| metric.is_out_of_range() && !metric.label.comment)
-                .map(|metric| &*metric.label.name),
-        );
+        let outside = frame.metrics.iter().filter(|metric| is_suspect(metric));
+        let outside = Vec::from_iter(outside.map(|metric| &*metric.label.name));
         if !outside.is_empty() {
             self.notes.add(&Note::new(format!(
                 "outside 0-100%, so the formula does not hold for these counts: {}",

@@ -1,6 +1,7 @@
 //! From options as typed to a plan, a view and the settings of a run. Combinations that make no
 //! sense are refused here, before anything runs.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 
 use super::habits::usage;
@@ -9,17 +10,14 @@ use crate::counters::Setup;
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::Launch;
 use crate::machine::{Detail, Machine};
-use crate::metric::{Catalog, user};
 use crate::plan::{CgroupChoice, Grouping, Mode, Pick, Plan, Target, Trial, Wishes};
 use crate::resolve::{PmuFilter, Resolver};
 use crate::run::{Control, Settings};
 use crate::sample::{Note, Subject, Tid};
-use crate::tables::read_metrics_file;
 use crate::tally::{Level, View};
 
 /// The kernel keeps this many bytes of a process's name.
 const NAME_BYTES: usize = 15;
-const DEEPEST_TOPDOWN_LEVEL: u8 = 6;
 
 /// What a command line asks to have counted.
 pub struct Request<'a> {
@@ -34,7 +32,7 @@ pub struct Request<'a> {
 }
 
 impl Aggregation {
-    pub fn view(&self) -> Result<View> {
+    pub fn view(&self) -> View {
         // Of several, perf takes the first in this order, however they were typed.
         let levels = [
             (self.no_aggr, Level::Cpu),
@@ -47,7 +45,7 @@ impl Aggregation {
             (self.per_node, Level::Node),
         ];
         let level = levels.into_iter().find_map(|(given, level)| given.then_some(level)).unwrap_or_default();
-        Ok(View {
+        View {
             level,
             split_pmus: self.no_merge || self.no_aggr,
             merge_core_types: self.hybrid_merge,
@@ -55,7 +53,7 @@ impl Aggregation {
             unscaled: self.no_scale,
             hide_zeros: self.hide_zero_events,
             metrics_only: self.metric_only,
-        })
+        }
     }
 }
 
@@ -68,7 +66,7 @@ impl Request<'_> {
             .map(PmuFilter::CoreType)
             .or(counting.pmu_filter.clone().map(PmuFilter::Pattern));
         filter.map(|filter| resolver.narrow(filter)).transpose()?;
-        let (picks, metrics) = (counting.picks.read()?, self.metrics(resolver)?);
+        let (picks, metrics) = (counting.picks.read()?, counting.metric_words(resolver)?);
         let names_events = !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
         if counting.picks.names_cgroups() && self.watching.for_each_cgroup.is_some() {
             return Err(usage("-G and --for-each-cgroup do not go together"));
@@ -114,65 +112,6 @@ impl Request<'_> {
         remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text)).collect()
     }
 
-    /// The words of `-M`, with those that other options stand for.
-    fn metrics(&self, resolver: &mut Resolver) -> Result<Vec<String>> {
-        let counting = self.counting;
-        let listed = counting.metrics.iter().flat_map(|list| list.split([',', ';'])).map(str::trim);
-        let mut words = Vec::from_iter(listed.filter(|word| !word.is_empty()).map(str::to_owned));
-        if words.is_empty() && !counting.metrics.is_empty() {
-            return Err(usage("-M names no metric"));
-        }
-        let mut own = Vec::new();
-        for path in &counting.metrics_file {
-            own.extend(read_metrics_file(path)?);
-        }
-        for metric in &mut own {
-            metric.formula = user::protect_hyphens(resolver, &metric.formula);
-        }
-        let wanted_from = if words.is_empty() { 0 } else { own.len() };
-        for assignment in &counting.formula {
-            own.push(user::from_formula(resolver, assignment)?);
-        }
-        words.extend(own[wanted_from..].iter().map(|metric| metric.name.clone()));
-        if !own.is_empty() {
-            resolver.add_metrics(own)?;
-        }
-        words.extend(self.topdown_groups(resolver)?);
-        words.extend(
-            [(counting.transaction, "transaction"), (counting.smi_cost, "smi")]
-                .iter()
-                .filter(|(given, _)| *given)
-                .map(|(_, group)| group.to_string()),
-        );
-        Ok(words)
-    }
-
-    fn topdown_groups(&self, resolver: &Resolver) -> Result<Vec<String>> {
-        let wanted = match (self.counting.topdown, self.counting.td_level) {
-            (false, _) => return Ok(Vec::new()),
-            (true, level) => level.unwrap_or(1),
-        };
-        let catalog = Catalog::new(resolver)?;
-        let levels = (1..=DEEPEST_TOPDOWN_LEVEL).map(|level| format!("TopdownL{level}"));
-        let mut groups = Vec::from_iter(levels.take_while(|group| !catalog.in_group(group).is_empty()));
-        match usize::from(wanted) {
-            _ if groups.is_empty() => {
-                return Err(
-                    resolver.with_table_advice(Diagnostic::new("there are no topdown metrics for this CPU"))
-                );
-            }
-            0 => {}
-            level if level <= groups.len() => groups.truncate(level),
-            _ => {
-                return Err(resolver.with_table_advice(usage(format!(
-                    "the deepest topdown level here is {}",
-                    groups.len()
-                ))));
-            }
-        }
-        Ok(groups)
-    }
-
     fn grouping(&self) -> Grouping {
         let share = !self.counting.metric_no_merge;
         match self.counting.grouping {
@@ -191,7 +130,7 @@ impl Request<'_> {
             processes.extend(processes_called(machine, name)?);
         }
         let distinct = |mut ids: Vec<Tid>| {
-            let mut seen = std::collections::HashSet::new();
+            let mut seen = HashSet::new();
             ids.retain(|id| seen.insert(*id));
             ids
         };

@@ -1,4 +1,4 @@
-//! `evstat stat` and `evstat stat record`: counts, once or repeatedly, and settles the exit status.
+//! `evstat stat` and `evstat stat record`: checks the options, and wires the runs to their consumers.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,17 +12,15 @@ use super::live::{self, Stage};
 use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
 use super::page::Page;
 use super::passes;
-use super::progress::Progress;
+use super::repeat::Job;
 use super::report::Report;
 use super::request::Request;
 use super::session::Session;
 use super::{explain, replay};
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::inherited_file;
-use crate::plan::Passes;
-use crate::run::{self, Settings};
 use crate::sample::recording::Recorder;
-use crate::sample::{Discard, Note, Outcome, Sink, Status, Tee};
+use crate::sample::{Note, Sink, Status, Tee};
 use crate::tally::Level;
 
 /// perf's name, so that scripts that record and then report need no change.
@@ -82,19 +80,36 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn request(&self) -> Result<Request<'_>> {
-        let (mut view, repeats) = (self.aggregation.view()?, self.repeating.repeat.unwrap_or(1));
+    pub fn request(&self) -> Request<'_> {
+        let (mut view, repeats) = (self.aggregation.view(), self.repeating.repeat.unwrap_or(1));
         // As in perf, these two print a table wherever a table is possible.
         view.metrics_only |=
             (self.counting.topdown || self.counting.smi_cost) && repeats == 1 && view.level != Level::Thread;
-        Ok(Request {
+        Request {
             counting: &self.counting,
             watching: &self.watching,
             view,
             repeated: repeats > 1,
             command: &self.command,
             skip_thresholds: self.printing.field_separator.is_some() || self.printing.format.is_some(),
-        })
+        }
+    }
+
+    /// Refuses the combinations that make no sense.
+    fn check(&self) -> Result<()> {
+        if self.command.is_empty() && self.repeating.warmup.is_some() {
+            return Err(usage("--warmup needs a command to run"));
+        }
+        if self.command.is_empty() && self.regions {
+            return Err(usage("--regions needs a command to mark them"));
+        }
+        if self.no_multiplex {
+            passes::check(self)?;
+        }
+        if self.printing.table && self.repeating.repeat.is_none_or(|runs| runs <= 1) {
+            return Err(usage("--table lists the runs of -r"));
+        }
+        if self.live { live::check(&self.repeating, &self.printing) } else { Ok(()) }
     }
 }
 
@@ -117,25 +132,12 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 }
 
 fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> Result<Status> {
-    let request = args.request()?;
-    if args.command.is_empty() && args.repeating.warmup.is_some() {
-        return Err(usage("--warmup needs a command to run"));
-    }
-    if args.command.is_empty() && args.regions {
-        return Err(usage("--regions needs a command to mark them"));
-    }
-    if args.no_multiplex {
-        passes::check(args)?;
-    }
-    if args.printing.table && !request.repeated {
-        return Err(usage("--table lists the runs of -r"));
-    }
+    args.check()?;
     if args.printing.append && recording.is_some() {
         return Err(usage("a recording cannot be appended to"));
     }
-    let mut timing = args.timing.clone();
+    let (request, mut timing) = (args.request(), args.timing.clone());
     if args.live {
-        live::check(&args.repeating, &args.printing)?;
         timing.interval_print =
             timing.interval_print.filter(|given| !given.is_zero()).or(Some(live::DEFAULT_INTERVAL));
     }
@@ -149,17 +151,15 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     let passes = args.no_multiplex.then(|| session.passes(environment)).transpose()?;
     let mut report = Report::new(&args.printing, request.view, environment)?;
     if args.verbose > 0 {
-        report.note(&Note::urgent(
-            explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment)
-                .as_str(),
-        ))?;
+        let plan =
+            explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment);
+        report.note(&Note::urgent(plan.as_str()))?;
     }
+    let job = Job { args, session: &session, passes: passes.as_ref(), settings: &settings };
     let count_into = |sink: &mut dyn Sink| {
-        Page::beside(page, sink, |sink| match recording.map(|path| open_recording(&path)).transpose()? {
-            Some(mut recorder) => {
-                repeat(args, &session, passes.as_ref(), &settings, &mut Tee(&mut recorder, sink))
-            }
-            None => repeat(args, &session, passes.as_ref(), &settings, sink),
+        Page::beside(page, sink, |sink| match &recording {
+            Some(path) => job.run(&mut Tee(&mut open_recording(path)?, sink)),
+            None => job.run(sink),
         })
     };
     let status = match stage {
@@ -186,64 +186,4 @@ fn take_standard_output() -> std::io::Result<File> {
     let file = inherited_file(libc::STDOUT_FILENO)?;
     rustix::stdio::dup2_stdout(std::io::stderr())?;
     Ok(file)
-}
-
-fn repeat(
-    args: &Args,
-    session: &Session,
-    passes: Option<&Passes>,
-    settings: &Settings,
-    sink: &mut dyn Sink,
-) -> Result<Status> {
-    let (warmups, repeats) =
-        (u64::from(args.repeating.warmup.unwrap_or(0)), u64::from(args.repeating.repeat.unwrap_or(1)));
-    let counted = repeats * passes.map_or(1, |passes| passes.list.len() as u64);
-    let is_silent = args.printing.quiet || settings.interval.is_some() || counted <= 1;
-    let progress = Progress::new("run", if is_silent { 0 } else { warmups + counted });
-    let step = |body: &mut dyn FnMut() -> Result<Outcome>| {
-        session.with_hooks(&args.repeating, body).inspect(|_| progress.step())
-    };
-    let mut status = Status::SUCCESS;
-    for number in (1..).take_while(|&number| repeats == 0 || number <= warmups + repeats) {
-        let outcome = match (number <= warmups, passes) {
-            (true, _) if settings.attends_to_command() => step(&mut || session.run(settings, &mut Discard)),
-            (true, _) => step(&mut || run::uncounted(&session.linux, &settings.launch)),
-            (false, None) => step(&mut || session.run(settings, sink)),
-            (false, Some(passes)) => run::in_passes(passes, sink, |plan, sink| {
-                step(&mut || session.run_plan(plan, settings, sink))
-            }),
-        }?;
-        if let Some(ending) = ending(&outcome, settings) {
-            return Ok(ending);
-        }
-        if outcome.status() != Status::SUCCESS {
-            status = outcome.status();
-            let run = if number <= warmups {
-                format!("warm-up run {number}")
-            } else {
-                format!("run {}", number - warmups)
-            };
-            if repeats != 1 || warmups > 0 {
-                sink.note(&Note::new(format!("{run} failed with status {}", status.code())))?;
-            }
-        }
-    }
-    Ok(status)
-}
-
-/// How evstat ends, if a signal has made this run the last.
-fn ending(outcome: &Outcome, settings: &Settings) -> Option<Status> {
-    match (outcome.interrupt, outcome.status()) {
-        // A command that handled the interrupt has the last word.
-        (Some(libc::SIGINT), code @ Status::Code(_))
-            if outcome.exit.is_some() && settings.interval.is_none() =>
-        {
-            Some(code)
-        }
-        // Dying by SIGQUIT would dump our core beside the command's.
-        (Some(libc::SIGQUIT), _) => Some(Status::Code(Status::Signal(libc::SIGQUIT).code())),
-        (Some(signal), _) => Some(Status::Signal(signal)),
-        (None, killed @ Status::Signal(_)) => Some(Status::Code(killed.code())),
-        (None, Status::Code(_)) => None,
-    }
 }

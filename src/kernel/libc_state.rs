@@ -7,6 +7,7 @@ use std::os::fd::{FromRawFd, RawFd};
 use std::time::SystemTime;
 
 use super::perf::checked;
+use crate::text::Digits;
 
 /// Our own copy of a descriptor that the caller opened for us. The workload does not inherit the copy.
 pub fn inherited_file(descriptor: RawFd) -> io::Result<File> {
@@ -21,12 +22,6 @@ pub fn local_time(time: SystemTime) -> String {
     // SAFETY: `ctime_r` writes at most 26 bytes.
     unsafe { libc::ctime_r(&seconds, text.as_mut_ptr().cast()) };
     CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().trim_end().to_owned()
-}
-
-/// How the user's locale writes a number.
-pub struct Digits {
-    pub decimal_point: String,
-    pub thousands_separator: String,
 }
 
 pub fn locale_digits() -> Digits {

@@ -7,7 +7,7 @@ const WIDTH: usize = 18;
 const LONGEST_BAR: f64 = 40.0;
 
 pub(super) fn write(times: &Times, table: bool, follows_rows: bool, out: &mut Text) {
-    out.push(if follows_rows { "\n" } else { "" });
+    out.push_if(follows_rows, "\n");
     if table {
         write_table(times, out);
     }

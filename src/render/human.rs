@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::spelling::{count, metric_decimals, missing, spelling};
+use super::spelling::{count, end_title, metric_decimals, missing, spelling};
 use super::{Format, Text, footer, region, topdown};
 use crate::sample::Subject;
 use crate::tally::{ErrorBar, Figure, Frame, Level, MetricRow, Period, Pivot, Row};
+use crate::text::Digits;
 
 const VALUE_WIDTH: usize = 18;
 const NAME_WIDTH: usize = 32;
@@ -24,12 +25,6 @@ pub struct Style {
     pub clear_screen: bool,
     /// List the time of each run.
     pub table: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Digits {
-    pub decimal_point: String,
-    pub thousands_separator: String,
 }
 
 pub struct Human {
@@ -79,37 +74,9 @@ impl Human {
                 region::column_headings(&frame.scope, out);
             }
         }
-        let is_interval = frame.period == Period::Interval;
-        if !is_interval && frame.pivot.is_none() {
-            return;
+        if frame.period == Period::Interval || frame.pivot.is_some() {
+            column_headings(frame, unit_width, out);
         }
-        if frame.level != Level::All {
-            let name = if frame.level == Level::Thread {
-                "            comm-pid"
-            } else {
-                spelling(frame.level).name
-            };
-            out.left(spelling(frame.level).width, if is_interval { name } else { "" }).push(" ");
-        }
-        if frame.level.is_topology() {
-            out.push(if is_interval { "ctrs " } else { "     " });
-        }
-        if frame.has_cgroups && frame.pivot.is_some() {
-            out.left(cgroup_width(frame) + 1, "");
-        }
-        match &frame.pivot {
-            Some(pivot) => pivot.columns.iter().for_each(|column| {
-                _ = out.right(column_width(&column.title), |out| out.name(&column.title)).push(" ")
-            }),
-            None => {
-                _ = out
-                    .right(VALUE_WIDTH, |out| out.push("counts"))
-                    .push(" ")
-                    .left(unit_width, "unit")
-                    .push(" events")
-            }
-        }
-        out.push("\n");
     }
 
     fn prefix(frame: &Frame, row: &Row, out: &mut Text) -> Range<usize> {
@@ -147,7 +114,7 @@ impl Human {
         let mut metrics = frame.metrics_of(row);
         let first = metrics.next().inspect(|metric| self.comment(metric, out));
         let spread = row.spread.filter(|&spread| spread > 0.0);
-        let is_multiplexed = row.figure.running > 0 && row.figure.coverage() < 10_000;
+        let is_multiplexed = row.figure.is_multiplexed();
         if spread.is_some() || is_multiplexed {
             out.pad_to(comment, COMMENT_WIDTH);
         }
@@ -165,16 +132,10 @@ impl Human {
                 || !metric.figure.error.is_like(row.figure.error)
         };
         metric_caveats(first.filter(says_more), out).push("\n");
+        let cgroup_column = if frame.has_cgroups { CGROUP_WIDTH + 1 } else { 0 };
         for metric in metrics {
             let start = out.repeat(prefix.clone()).mark();
-            out.pad_to(
-                start,
-                VALUE_WIDTH
-                    + unit_width
-                    + NAME_WIDTH
-                    + 3
-                    + if frame.has_cgroups { CGROUP_WIDTH + 1 } else { 0 },
-            );
+            out.pad_to(start, (VALUE_WIDTH + 1) + (unit_width + 1) + (NAME_WIDTH + 1) + cgroup_column);
             self.comment(metric, out);
             metric_caveats(Some(metric), out).push("\n");
         }
@@ -193,7 +154,7 @@ impl Human {
             Some(value) => out.fixed(value, metric_decimals(metric)),
             None => out.push(missing(metric.figure.value)),
         });
-        out.push(if colour.is_some() { "\x1b[0m" } else { "" })
+        out.push_if(colour.is_some(), "\x1b[0m")
     }
 
     /// Writes `self.number` as the user's locale does.
@@ -206,10 +167,10 @@ impl Human {
         };
         let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
         for at in 0..whole.len() {
-            out.push(if at > 0 && (whole.len() - at) % 3 == 0 { &digits.thousands_separator } else { "" })
+            out.push_if(at > 0 && (whole.len() - at) % 3 == 0, &digits.thousands_separator)
                 .push(&whole[at..=at]);
         }
-        out.push(if fraction.is_empty() { "" } else { &digits.decimal_point }).push(fraction)
+        out.push_if(!fraction.is_empty(), &digits.decimal_point).push(fraction)
     }
 
     fn pivot(&self, frame: &Frame, pivot: &Pivot, out: &mut Text) {
@@ -226,25 +187,51 @@ impl Human {
                     Some(metric) => self.metric_value(metric, width, out),
                     None => out.left(width, ""),
                 };
-                out.push(if metric.is_some_and(|metric| metric.is_out_of_range() || metric.figure.partial) {
-                    "!"
-                } else {
-                    " "
-                });
+                let is_doubtful =
+                    metric.is_some_and(|metric| metric.is_out_of_range() || metric.figure.partial);
+                out.push(if is_doubtful { "!" } else { " " });
             }
-            let figures = || line.cells.iter().flatten().map(|&index| frame.metrics[index].figure);
-            let width = |figure: &Figure| {
-                if let ErrorBar::Percent(percent) = figure.error { percent } else { f64::INFINITY }
-            };
-            if let Some(widest) = figures()
-                .filter(|figure| figure.error != ErrorBar::Exact)
-                .max_by(|a, b| width(a).total_cmp(&width(b)))
-            {
+            let figures = line.cells.iter().flatten().map(|&index| frame.metrics[index].figure);
+            if let Some(widest) = widest_estimate(figures) {
                 caveats("widest ", &Figure { partial: false, ..widest }, out);
             }
             out.push("\n");
         }
     }
+}
+
+/// Only intervals name the columns that say where.
+fn column_headings(frame: &Frame, unit_width: usize, out: &mut Text) {
+    let (is_interval, level) = (frame.period == Period::Interval, spelling(frame.level));
+    match frame.level {
+        Level::All => out,
+        _ if !is_interval => out.left(level.width + 1, ""),
+        Level::Thread => out.left(level.width, "            comm-pid").push(" "),
+        _ => out.left(level.width, level.name).push(" "),
+    };
+    if frame.level.is_topology() {
+        out.push(if is_interval { "ctrs " } else { "     " });
+    }
+    if let Some(pivot) = &frame.pivot {
+        if frame.has_cgroups {
+            out.left(cgroup_width(frame) + 1, "");
+        }
+        for column in &pivot.columns {
+            out.right(column_width(&column.title), |out| out.name(&column.title)).push(" ");
+        }
+    } else {
+        out.right(VALUE_WIDTH, |out| out.push("counts")).push(" ").left(unit_width, "unit").push(" events");
+    }
+    out.push("\n");
+}
+
+/// An unknown bar is wider than any other.
+fn widest_estimate(figures: impl Iterator<Item = Figure>) -> Option<Figure> {
+    let width = |figure: &Figure| match figure.error {
+        ErrorBar::Percent(percent) => percent,
+        _ => f64::INFINITY,
+    };
+    figures.filter(|figure| figure.error != ErrorBar::Exact).max_by(|a, b| width(a).total_cmp(&width(b)))
 }
 
 fn cgroup_width(frame: &Frame) -> usize {
@@ -265,10 +252,7 @@ fn title(frame: &Frame, out: &mut Text) {
         Subject::Threads(ids) => ("thread id '", &**ids),
     };
     out.push("\n Performance counter stats for ").push(before).name(name).push("'");
-    if let Some(runs) = frame.times.as_ref().map(|times| times.elapsed.len()).filter(|&runs| runs > 1) {
-        write!(out, " ({runs} runs)");
-    }
-    out.push(":\n\n");
+    end_title(frame, out);
 }
 
 fn caveats(whose: &str, figure: &Figure, out: &mut Text) {
@@ -279,13 +263,13 @@ fn caveats(whose: &str, figure: &Figure, out: &mut Text) {
         }
         ErrorBar::Unknown => _ = out.push("  ").push(whose).push("±unknown"),
     }
-    out.push(if figure.partial { "  [partial]" } else { "" });
+    out.push_if(figure.partial, "  [partial]");
 }
 
 fn metric_caveats<'t>(metric: Option<&MetricRow>, out: &'t mut Text) -> &'t mut Text {
     if let Some(metric) = metric {
         caveats("metric ", &Figure { partial: false, ..metric.figure }, out);
-        out.push(if metric.is_out_of_range() { "  [outside 0-100%]" } else { "" });
+        out.push_if(metric.is_out_of_range(), "  [outside 0-100%]");
     }
     out
 }

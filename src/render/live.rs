@@ -131,7 +131,7 @@ impl Widths {
 
 fn caveats(trend: &Trend) -> String {
     let (figure, mut text) = (&trend.figure, Text::default());
-    if figure.running > 0 && figure.coverage() < 10_000 {
+    if figure.is_multiplexed() {
         write!(text, "({}%)", figure.coverage() / 100);
     }
     match figure.error {
@@ -139,8 +139,8 @@ fn caveats(trend: &Trend) -> String {
         ErrorBar::Percent(percent) => write!(text, " ±{:.1}%", percent.max(0.1)),
         ErrorBar::Unknown => write!(text, " ±unknown"),
     }
-    text.push(if figure.partial { " [partial]" } else { "" });
-    text.push(if trend.out_of_range { " [outside 0-100%]" } else { "" });
+    text.push_if(figure.partial, " [partial]");
+    text.push_if(trend.out_of_range, " [outside 0-100%]");
     text.as_str().trim_start().to_owned()
 }
 

@@ -16,7 +16,7 @@ mod text;
 pub mod tidy;
 mod topdown;
 
-pub use human::{Digits, Human, Style};
+pub use human::{Human, Style};
 pub use json::Json;
 pub use separated::Separated;
 pub use text::Text;

@@ -1,6 +1,7 @@
 //! How perf's formats, which know no regions, say which one a row belongs to.
 
 use super::Text;
+use super::spelling::end_title;
 use crate::tally::{Frame, Region, Scope, Times};
 
 const NAME_WIDTH: usize = 16;
@@ -50,10 +51,7 @@ pub(super) fn column_headings(scope: &Scope, out: &mut Text) {
 pub(super) fn title(frame: &Frame, region: &Region, out: &mut Text) {
     entries(out.push(" Region '").name(&region.name).push("', "), region);
     out.push(if region.entries == 1.0 { " entry" } else { " entries" });
-    if let Some(runs) = frame.times.as_ref().map(|times| times.elapsed.len()).filter(|&runs| runs > 1) {
-        write!(out, " ({runs} runs)");
-    }
-    out.push(":\n\n");
+    end_title(frame, out);
 }
 
 /// Not in the words of the run's footer, which scripts search for.

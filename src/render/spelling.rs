@@ -1,7 +1,7 @@
 //! How perf's formats spell each level and each missing value.
 
 use super::Text;
-use crate::tally::{Figure, Level, MetricRow, Row, Value};
+use crate::tally::{Figure, Frame, Level, MetricRow, Row, Value};
 
 pub struct Spelling {
     /// The JSON key and the column's heading.
@@ -47,8 +47,13 @@ pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
 
 /// A row without a count has a run time of 0 at 100%.
 pub(super) fn coverage<'t>(out: &'t mut Text, figure: &Figure) -> &'t mut Text {
-    match figure.coverage() {
-        coverage if coverage < 10_000 && figure.running > 0 => out.scaled(coverage, 2),
-        _ => out.push("100.00"),
+    if figure.is_multiplexed() { out.scaled(figure.coverage(), 2) } else { out.push("100.00") }
+}
+
+/// Ends the title of a run or a region.
+pub(super) fn end_title(frame: &Frame, out: &mut Text) {
+    if frame.runs() > 1 {
+        write!(out, " ({} runs)", frame.runs());
     }
+    out.push(":\n\n");
 }

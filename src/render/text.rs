@@ -59,6 +59,11 @@ impl Text {
         self
     }
 
+    #[inline]
+    pub fn push_if(&mut self, wanted: bool, text: &str) -> &mut Self {
+        if wanted { self.push(text) } else { self }
+    }
+
     /// Lets `write!` be used without a result, since writing to memory cannot fail.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
         let _ = fmt::Write::write_fmt(self, arguments);

@@ -1,6 +1,8 @@
 //! `--format csv` and `--format jsonl`: a record for each event and metric, with the same columns
 //! whatever the options.
 
+use std::time::UNIX_EPOCH;
+
 use super::spelling::spelling;
 use super::{Format, Text};
 use crate::tally::{ErrorBar, Figure, Frame, Key, Level, Period, Row, Value};
@@ -76,19 +78,14 @@ impl Table {
 
     pub fn record(&self, cells: &[Cell], out: &mut Text) {
         let is_json = self.syntax == Syntax::JsonLines;
+        out.push_if(is_json, "{");
         for (index, (column, cell)) in self.columns.iter().zip(cells).enumerate() {
-            out.push(if index > 0 {
-                ","
-            } else if is_json {
-                "{"
-            } else {
-                ""
-            });
+            out.push_if(index > 0, ",");
             if is_json {
                 out.json(column).push(":");
             }
             match *cell {
-                Cell::Empty => _ = out.push(if is_json { "null" } else { "" }),
+                Cell::Empty => _ = out.push_if(is_json, "null"),
                 Cell::Text(text) if is_json => _ = out.json(text),
                 Cell::Text(text) => csv_text(text, out),
                 Cell::Integer(value) => _ = out.integer(value),
@@ -104,9 +101,9 @@ impl Table {
 /// RFC 4180. An apostrophe keeps a spreadsheet from running the text as a formula.
 fn csv_text(text: &str, out: &mut Text) {
     let quote = if text.contains([',', '"']) { "\"" } else { "" };
-    out.push(quote).push(if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" });
+    out.push(quote).push_if(text.trim_start().starts_with(['=', '+', '-', '@']), "'");
     for (index, piece) in text.split('"').enumerate() {
-        out.push(if index > 0 { "\"\"" } else { "" }).name(piece);
+        out.push_if(index > 0, "\"\"").name(piece);
     }
     out.push(quote);
 }
@@ -161,7 +158,7 @@ impl Tidy {
             has_value.then(|| figure.coverage() as f64 / 100.0).into(),
             has_value.then_some(accuracy).into(),
             error.into(),
-            Cell::Integer(frame.times.as_ref().map_or(1, |times| times.elapsed.len() as u64)),
+            Cell::Integer(frame.runs() as u64),
             measure.spread.filter(|_| has_value && frame.period != Period::Interval).into(),
             frame.region().map(|region| &*region.name).into(),
             frame.region().map(|region| region.entries).into(),
@@ -215,11 +212,7 @@ impl Format for Tidy {
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
         self.table.header(out);
         self.time.clear();
-        write!(
-            self.time,
-            "{}",
-            humantime::format_rfc3339_micros(frame.window.wall_clock.max(std::time::UNIX_EPOCH))
-        );
+        write!(self.time, "{}", humantime::format_rfc3339_micros(frame.window.wall_clock.max(UNIX_EPOCH)));
         frame.shown_rows().for_each(|row| self.row(frame, row, out));
     }
 }

@@ -25,8 +25,7 @@ pub(super) fn trees(frame: &Frame, out: &mut Text) {
         };
         let tree = *index.entry((&frame.rows[metric.row].key, &metric.label.pmu)).or_insert(trees.len());
         trees.resize_with(trees.len().max(tree + 1), Vec::new);
-        let is_share = metric.label.unit.as_deref().is_some_and(|unit| unit.starts_with('%'));
-        trees[tree].extend(is_share.then_some(Node {
+        trees[tree].extend(metric.label.is_share().then_some(Node {
             metric,
             share,
             parent: place.parent.as_deref(),

@@ -44,7 +44,7 @@ pub fn args(line: &str) -> StatArgs {
 }
 
 pub fn view(options: &str) -> View {
-    args(options).aggregation.view().unwrap()
+    args(options).aggregation.view()
 }
 
 /// What `line` counts on the [`SMALL`] machine.
@@ -73,7 +73,7 @@ impl Rig {
         let (files, args, machine) = (Rc::new(files), args(line), environment.machine());
         let kernel = Simulator::new(world, files.clone());
         let mut resolver = Resolver::new(&machine, &environment.sources);
-        let plan = args.request().unwrap().plan(&mut resolver, Some(&TrialOpens(&kernel))).unwrap();
+        let plan = args.request().plan(&mut resolver, Some(&TrialOpens(&kernel))).unwrap();
         drop(resolver);
         Self { files, environment, machine, args, kernel, plan }
     }
@@ -90,7 +90,7 @@ impl Rig {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        self.args.request()?.settings(&self.plan, &self.args.timing, true)
+        self.args.request().settings(&self.plan, &self.args.timing, true)
     }
 
     /// However it ends, every counter must have been closed.

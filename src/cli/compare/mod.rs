@@ -19,6 +19,7 @@ use super::environment::Environment;
 use super::habits::{self, usage};
 use super::output::{self, Notes, Output};
 use super::page::{check_distinct, open_page};
+use super::repeat::interrupted_by;
 use super::replay::{Suits, replay};
 use crate::compare::Comparison;
 use crate::diag::{Diagnostic, Result};
@@ -41,7 +42,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
             .hint("quote each command: evstat compare 'gzip -1 -k big' 'gzip -9 -k big'")
             .into());
     }
-    let view = args.aggregation.view()?;
+    let view = args.aggregation.view();
     let race = args.input.is_empty().then(|| Race::prepare(&args, view, environment)).transpose()?;
     let mut destinations = Destinations::open(&args)?;
     let mut collectors = Vec::from_iter(names.into_iter().map(|name| Collector::new(name, view)));
@@ -54,11 +55,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     destinations.write(&comparison, args.format, environment)?;
     let mut notes = Notes::new(false);
     comparison.warnings.iter().for_each(|warning| notes.add(&Note::urgent(warning)));
-    match interrupt {
-        // Dying by SIGQUIT would dump our core.
-        Some(libc::SIGQUIT) => return Ok(Status::Code(Status::Signal(libc::SIGQUIT).code())),
-        Some(signal) => return Ok(Status::Signal(signal)),
-        None => {}
+    if let Some(signal) = interrupt {
+        return Ok(interrupted_by(signal));
     }
     let breaches = comparison.breaches(&args.limits())?;
     breaches.iter().for_each(|breach| notes.add(&Note::urgent(format!("limit passed: {breach}"))));

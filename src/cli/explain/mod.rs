@@ -45,7 +45,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         .filter(|(first, _)| *first == "--json")
         .map_or((false, words), |(_, rest)| (true, rest));
     let args: stat::Args = habits::parse_with(command(), words, true)?;
-    let (request, machine) = (args.request()?, environment.machine());
+    let (request, machine) = (args.request(), environment.machine());
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let plan = request.plan(&mut resolver, None)?;
     let passes = args.no_multiplex.then(|| Passes::new(&plan, &resolver, None)).transpose()?;

@@ -1,6 +1,9 @@
 //! The plan for people.
 
+use std::collections::BTreeSet;
+
 use super::{Explained, respell};
+use crate::cli::passes;
 use crate::plan::{Group, Placement};
 use crate::render::Text;
 use crate::sample::EventId;
@@ -21,16 +24,15 @@ pub(super) fn write(explained: &Explained) -> Text {
         }
     }
     for (index, metric) in plan.metrics.iter().filter(|metric| !metric.comment).enumerate() {
-        let groups =
-            std::collections::BTreeSet::from_iter(metric.inputs.iter().flatten().map(|id| group_of[id.0]));
+        let groups = BTreeSet::from_iter(metric.inputs.iter().flatten().map(|id| group_of[id.0]));
         out.push(if index == 0 { "\nMetrics, and the groups that they read:\n  " } else { "  " })
             .name(&metric.name);
         metric.pmu.iter().for_each(|pmu| _ = out.push(" on ").name(pmu));
-        out.push(":").push(if groups.is_empty() { " none" } else { "" });
+        out.push(":").push_if(groups.is_empty(), " none");
         groups.into_iter().for_each(|group| _ = out.push(" ").integer(group as u64));
         out.push("\n");
     }
-    crate::cli::passes::describe(&explained.passes, &mut out);
+    passes::describe(&explained.passes, &mut out);
     if !plan.groups.is_empty() {
         out.push("\nAs a spec for -e:\n  ").name(&respell::spec(plan)).push("\n");
     }

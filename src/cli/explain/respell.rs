@@ -9,11 +9,11 @@ pub(super) fn spec(plan: &Plan) -> String {
     let mut out = Text::default();
     for (index, group) in plan.groups.iter().enumerate() {
         let braced = group.members.len() > 1;
-        out.push(if index > 0 { "," } else { "" }).push(if braced { "{" } else { "" });
+        out.push_if(index > 0, ",").push_if(braced, "{");
         for (index, id) in group.members.iter().enumerate() {
-            event(&plan.events[id.0], out.push(if index > 0 { "," } else { "" }));
+            event(&plan.events[id.0], out.push_if(index > 0, ","));
         }
-        out.push(if braced { "}" } else { "" }).push(if braced && group.weak { ":W" } else { "" });
+        out.push_if(braced, "}").push_if(braced && group.weak, ":W");
     }
     out.as_str().to_owned()
 }
@@ -38,10 +38,8 @@ fn event(Planned { event, name, typed, .. }: &Planned, out: &mut Text) {
     // perf reads an id that starts with a digit, or is a keyword, as something else.
     let id =
         String::from_iter(name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '_' }));
-    out.push("metric-id=")
-        .push(if id.contains('.') && id.starts_with(char::is_alphabetic) { "" } else { "_" })
-        .push(&id)
-        .push("/");
+    let is_safe = id.contains('.') && id.starts_with(char::is_alphabetic);
+    out.push("metric-id=").push_if(!is_safe, "_").push(&id).push("/");
     modifiers(attr, out);
 }
 

@@ -15,7 +15,7 @@ use console::{Console, Presence};
 use keys::Action;
 
 use super::environment::Environment;
-use super::habits::usage;
+use super::habits;
 use super::options::{Printing, Repeating};
 use crate::diag::Result;
 use crate::render::Text;
@@ -29,16 +29,11 @@ const NOTES_KEPT: usize = 1000;
 
 /// Refuses the options that make no sense beside `--live`.
 pub fn check(repeating: &Repeating, printing: &Printing) -> Result<()> {
-    let clashes = [
-        (repeating.repeat.is_some_and(|runs| runs != 1), "-r", "it shows one run"),
-        (repeating.warmup.is_some(), "--warmup", "it shows one run"),
-        (printing.interval_clear, "--interval-clear", "it redraws the screen itself"),
-        (printing.summary, "--summary", "it always ends with the total"),
-    ];
-    match clashes.into_iter().find(|(given, ..)| *given) {
-        Some((_, option, reason)) => Err(usage(format!("--live does not go with {option}: {reason}"))),
-        None => Ok(()),
-    }
+    let forbid = |is_given, option, reason| habits::forbid("--live", is_given, option, reason);
+    forbid(repeating.repeat.is_some_and(|runs| runs != 1), "-r", "it shows one run")?;
+    forbid(repeating.warmup.is_some(), "--warmup", "it shows one run")?;
+    forbid(printing.interval_clear, "--interval-clear", "it redraws the screen itself")?;
+    forbid(printing.summary, "--summary", "it always ends with the total")
 }
 
 /// The terminal, before there is anything to show on it.

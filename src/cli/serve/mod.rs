@@ -68,7 +68,7 @@ fn serve(args: &Args, environment: &Environment) -> Result<Status> {
     let request = Request {
         counting: &args.counting,
         watching: &args.watching,
-        view: args.aggregation.view()?,
+        view: args.aggregation.view(),
         command: &args.command,
         repeated: false,
         skip_thresholds: true,
