@@ -234,6 +234,6 @@ fn a_group_that_cannot_count_is_reported_with_the_event_that_does_not_fit() {
 #[test]
 fn a_time_in_a_group_takes_no_software_event_away_from_it() {
     let plan = FakeMachine::named("skx").plan("-e {duration_time,cs,cycles} true");
-    let size = |group: &serde_json::Value| group["events"].as_array().unwrap().len();
+    let size = |group: &Value| group["events"].as_array().unwrap().len();
     assert_eq!(Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(size)), [1, 2]);
 }

@@ -59,8 +59,7 @@ pub fn nothing() -> Text {
 }
 
 fn circumstances(story: &Story) -> String {
-    let (window, runs) =
-        (story.total.window, story.total.times.as_ref().map_or(1, |times| times.elapsed.len()));
+    let (window, runs) = (story.total.window, story.total.runs());
     let latest = UNIX_EPOCH + Duration::from_secs(u32::MAX.into());
     let ended = humantime::format_rfc3339_seconds(window.wall_clock.clamp(UNIX_EPOCH, latest));
     let mut text = format!("Counted for {}", quantity(window.counting.as_secs_f64(), "s"));

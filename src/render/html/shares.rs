@@ -42,7 +42,7 @@ fn shares(total: &Frame) -> impl Iterator<Item = Share<'_>> {
         let metric = &total.metrics[index];
         let (node, percent) = (metric.label.topdown.as_ref()?, metric.figure.value.number()?);
         let share = Share { measure, parent: node.parent.as_deref(), percent, error: metric.figure.error };
-        share.measure.unit.starts_with('%').then_some(share)
+        metric.label.is_share().then_some(share)
     })
 }
 

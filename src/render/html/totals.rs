@@ -13,7 +13,7 @@ const HALF_WIDTH: f64 = 50.0;
 pub fn section(total: &Frame, out: &mut Text) {
     let mut rows = total.measures();
     rows.retain(|&(_, position)| total.shows(position));
-    let is_mean = total.times.as_ref().is_some_and(|times| times.elapsed.len() > 1);
+    let is_mean = total.runs() > 1;
     out.push(if is_mean { "<h2>Mean of the runs</h2>\n" } else { "<h2>Totals</h2>\n" });
     cap(&mut rows, MOST_TABLE_ROWS, "rows", out);
     out.push(
