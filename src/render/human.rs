@@ -203,12 +203,12 @@ impl Human {
 /// Only intervals name the columns that say where.
 fn column_headings(frame: &Frame, unit_width: usize, out: &mut Text) {
     let (is_interval, level) = (frame.period == Period::Interval, spelling(frame.level));
-    match frame.level {
-        Level::All => out,
-        _ if !is_interval => out.left(level.width + 1, ""),
-        Level::Thread => out.left(level.width, "            comm-pid").push(" "),
-        _ => out.left(level.width, level.name).push(" "),
+    let name = match frame.level {
+        _ if !is_interval => "",
+        Level::Thread => "            comm-pid",
+        _ => level.name,
     };
+    out.left(level.width, name).push_if(frame.level != Level::All, " ");
     if frame.level.is_topology() {
         out.push(if is_interval { "ctrs " } else { "     " });
     }
