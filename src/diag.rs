@@ -74,7 +74,8 @@ impl Diagnostic {
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hints.push(hint.into());
+        let new = Some(hint.into()).filter(|hint| !self.hints.contains(hint));
+        self.hints.extend(new);
         self
     }
 
@@ -90,6 +91,10 @@ impl Diagnostic {
             [] => self,
             names => self.hint(format!("did you mean {}?", names.join(" or "))),
         }
+    }
+
+    pub fn has_hints(&self) -> bool {
+        !self.hints.is_empty()
     }
 
     pub fn message(&self) -> &str {

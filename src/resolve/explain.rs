@@ -89,13 +89,18 @@ impl Resolver<'_> {
             .suggest(name, generic.chain(aliases).chain(defined));
         match self.tables().is_ok_and(|tables| !tables.metrics_named(name).is_empty()) {
             true => error.hint(format!("it is a metric: use -M {name}")),
+            // A near miss of a name that exists needs no word about missing hardware.
+            false if error.has_hints() && self.machine.cores().is_empty() => error,
             false => self.with_table_advice(error.hint("`evstat list` shows the events of this machine")),
         }
     }
 
-    /// Adds how to get the vendor's full tables, where they would have more names.
+    /// Adds why a hardware name may be unknown: there is no PMU, or only the built-in tables.
     pub fn with_table_advice(&self, error: Diagnostic) -> Diagnostic {
-        if self.machine.cores().is_empty() || self.tables().is_ok_and(|tables| tables.has_vendor_tables()) {
+        if self.machine.cores().is_empty() {
+            return error.hint(NO_HARDWARE_PMU);
+        }
+        if self.tables().is_ok_and(|tables| tables.has_vendor_tables()) {
             return error;
         }
         error.hint("for all of this CPU's names, install the tables of a Linux source archive: evstat tables install linux-X.Y.tar.xz")

@@ -161,6 +161,12 @@ fn a_metric_that_cannot_work_says_why() {
 }
 
 #[test]
+fn a_hardware_metric_on_a_machine_without_a_pmu_says_that() {
+    let machine = FakeMachine::described("cpuid GenuineIntel-6-6A-6\npackage 0");
+    machine.evstat(["explain", "-M", "TopdownL1"]).is_refused("no hardware PMU");
+}
+
+#[test]
 fn a_group_goes_on_without_the_metrics_that_cannot_work() {
     let metrics = file(
         r#"[{"MetricName": "a", "MetricExpr": "r11", "MetricGroup": "G"}, {"MetricName": "b", "MetricExpr": "absent", "MetricGroup": "G"}]"#,
