@@ -49,6 +49,10 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     {
         return Err(usage("-o names the recording itself, which would be lost").into());
     }
+    // Before the output is opened, which empties it.
+    if input != Path::new("-") {
+        input.metadata().map_err(|error| unreadable(&input, &error))?;
+    }
     let view = args.aggregation.view();
     let page = Page::open(&args.printing, view, Some(&input))?;
     let mut report = Report::new(&args.printing, view, environment)?;
@@ -65,8 +69,12 @@ pub fn replay(path: &Path, sink: &mut dyn Sink) -> Result<()> {
         return recording::replay(stdin().lock(), "standard input", sink);
     }
     let name = path.display().to_string();
-    let file = File::open(path).map_err(|error| Diagnostic::new(format!("cannot read {name}: {error}")))?;
+    let file = File::open(path).map_err(|error| unreadable(path, &error))?;
     recording::replay(BufReader::new(file), &name, sink)
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot read {}: {error}", path.display()))
 }
 
 /// Refuses a recording that cannot be grouped at this level.
