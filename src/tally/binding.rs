@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::layout::{Builder, Line, Sums};
 use super::{Figure, MetricLabel, MetricRow, Row};
 use crate::expr::Program;
-use crate::sample::{Metric, Part};
+use crate::sample::{EventId, Metric, Part};
 
 pub(super) struct Recipe {
     /// Its place among the metrics, which holds across runs.
@@ -56,8 +56,7 @@ impl Builder<'_> {
                     metrics[recipe.number].inputs.iter().map(|events| self.sums(events, level)).collect()
                 });
                 let inputs = Vec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
-                // The row sums both types of core, and this place has only the other.
-                if label.pmu.is_some() && inputs.first() == Some(&None) {
+                if self.lacks_core_type(&metrics[recipe.number], &inputs) {
                     continue;
                 }
                 self.layout.metrics.push(MetricSource { recipe: recipe.clone(), inputs });
@@ -79,6 +78,12 @@ impl Builder<'_> {
         let has_pmu =
             |parts: &[Part]| parts.iter().any(|part| self.manifest.events[part.event.0].pmu == *pmu);
         has_pmu(&self.manifest.series[line.series].parts) && !has_pmu(line.parts)
+    }
+
+    /// The row sums both types of core, and its place has only the other one than the metric's.
+    fn lacks_core_type(&self, metric: &Metric, sums: &[Option<usize>]) -> bool {
+        let is_own = |event: &EventId| metric.pmu.as_ref() == Some(&self.manifest.events[event.0].pmu);
+        metric.inputs.iter().zip(sums).any(|(events, sum)| sum.is_none() && events.iter().any(is_own))
     }
 
     fn label(&self, metric: &Metric) -> MetricLabel {

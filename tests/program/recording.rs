@@ -160,7 +160,7 @@ fn a_version_1_recording_still_gives_its_reports() {
         std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))
             .unwrap()
     };
-    for name in ["recording-1-cpus", "recording-1-command"] {
+    for name in ["recording-1-cpus", "recording-1-command", "recording-1-tasks"] {
         let (recording, reports) = (read(name), read(&format!("{name}.reports")));
         assert!(reports.starts_with("$ "));
         for (options, wanted) in reports[2..].split("\n$ ").map(|section| section.split_once('\n').unwrap()) {
