@@ -2,6 +2,7 @@
 //! that this machine never takes is never looked at, and its events need not exist.
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use super::{Expr, Operator, Query};
 use crate::diag::{Diagnostic, Result};
@@ -30,8 +31,9 @@ pub enum Step {
     Choose,
 }
 
+/// A plain ratio, as most are, needs no memory of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Program(Vec<Step>);
+pub struct Program(SmallVec<[Step; 3]>);
 
 /// Gives the names in a formula their meaning.
 pub trait Scope {
@@ -62,7 +64,7 @@ impl Step {
 
 impl From<Step> for Program {
     fn from(step: Step) -> Self {
-        Self(vec![step])
+        Self(smallvec![step])
     }
 }
 
@@ -100,7 +102,7 @@ impl Program {
             return Self::compile(if value != 0.0 { then } else { otherwise }, scope);
         }
         let (then, otherwise) = (Self::compile(then, scope)?, Self::compile(otherwise, scope)?);
-        Ok(Self([then.0, condition.0, otherwise.0, vec![Step::Choose]].concat()))
+        Ok(Self([&then.0[..], &condition.0, &otherwise.0, &[Step::Choose]].concat().into()))
     }
 
     pub fn combine(mut self, operator: Operator, right: Self) -> Self {
@@ -110,7 +112,7 @@ impl Program {
         if let Some(value) = right.decides(operator) {
             return value.into();
         }
-        self.0.extend(right.0);
+        self.0.extend_from_slice(&right.0);
         self.0.push(Step::Apply(operator));
         self
     }

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::layout::{Builder, Line, Sums};
 use super::{Figure, MetricLabel, MetricRow, Row};
 use crate::expr::Program;
@@ -17,13 +19,13 @@ pub(super) struct Recipe {
     pub threshold: Option<Program>,
     pub scale: f64,
     /// The inputs that the formula reads; the threshold may read more.
-    pub needed: Vec<usize>,
+    pub needed: SmallVec<[usize; 2]>,
 }
 
 pub(super) struct MetricSource {
     pub recipe: Rc<Recipe>,
     /// For each input, its sum; `None` if it is not counted in this place.
-    pub inputs: Vec<Option<usize>>,
+    pub inputs: SmallVec<[Option<usize>; 2]>,
 }
 
 /// What all the places of a metric share.
@@ -55,7 +57,7 @@ impl Builder<'_> {
                 let sums: &Vec<Sums> = known_inputs.entry((recipe.number, level)).or_insert_with(|| {
                     metrics[recipe.number].inputs.iter().map(|events| self.sums(events, level)).collect()
                 });
-                let inputs = Vec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
+                let inputs = SmallVec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
                 if self.lacks_core_type(&metrics[recipe.number], &inputs) {
                     continue;
                 }
@@ -63,6 +65,7 @@ impl Builder<'_> {
                 metric_rows.push(MetricRow {
                     row,
                     label: label.clone(),
+                    is_share: label.is_share(),
                     figure: Figure::default(),
                     concern: None,
                 });
@@ -117,7 +120,7 @@ fn recipe(number: usize, metric: &Metric) -> Recipe {
         formula: metric.formula.clone(),
         threshold: metric.threshold.clone(),
         scale: metric.scale,
-        needed,
+        needed: needed.into_iter().collect(),
     }
 }
 

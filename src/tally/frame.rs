@@ -114,6 +114,8 @@ pub struct MetricRow {
     /// The row that it is printed beside.
     pub row: usize,
     pub label: Rc<MetricLabel>,
+    /// From the label, which a tick need not visit.
+    pub(super) is_share: bool,
     pub figure: Figure,
     /// Whether its threshold says that it deserves a look.
     pub concern: Option<bool>,
@@ -229,14 +231,14 @@ impl MetricLabel {
 impl MetricRow {
     /// A comment is there only while it has something to say.
     pub fn is_shown(&self) -> bool {
-        !self.label.comment || self.figure.value.number().is_some()
+        self.figure.value.number().is_some() || !self.label.comment
     }
 
     /// A share of the pipeline or of a whole cannot lie outside 0 to 100%.
     pub fn is_out_of_range(&self) -> bool {
         const ROUNDING: f64 = 0.05;
         let is_outside = |value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value);
-        self.label.is_share() && self.figure.value.number().is_some_and(is_outside)
+        self.is_share && self.figure.value.number().is_some_and(is_outside)
     }
 }
 

@@ -183,7 +183,13 @@ impl<'m> Builder<'m> {
         let sources = slots.chunk_by(|&a, &b| all[a].event == all[b].event).count();
         let gauge = self.manifest.events[all[slots[0]].event.0].gauge;
         slots.retain(|&slot| all[slot].supported);
-        Sum { refused: slots.len() < count, slots, gauge, places: places.len(), sources }
+        Sum {
+            refused: slots.len() < count,
+            slots: slots.into_iter().collect(),
+            gauge,
+            places: places.len(),
+            sources,
+        }
     }
 
     fn row(&mut self, line: &Line) -> Row {

@@ -247,8 +247,9 @@ impl Tally {
             let evaluator = Evaluator { layout: &self.layout, figures: &self.figures, counting, slices };
             (metric.figure, metric.concern) = evaluator.evaluate(source, &mut self.stack);
             // A zero that carries a metric that was asked for stays.
-            self.frame.rows[metric.row].hidden &=
-                metric.label.comment || metric.figure.value.or_idle_zero().is_none_or(|value| value == 0.0);
+            let says_nothing = || metric.figure.value.or_idle_zero().is_none_or(|value| value == 0.0);
+            let hidden = &mut self.frame.rows[metric.row].hidden;
+            *hidden = *hidden && (metric.label.comment || says_nothing());
         }
     }
 }

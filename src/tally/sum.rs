@@ -1,14 +1,16 @@
 //! Adds slots up. Each is scaled by its own coverage first: 100 counted all the time plus 100
 //! counted for a tenth of it is 1100.
 
+use smallvec::SmallVec;
+
 use super::{ErrorBar, Figure, Value};
 use crate::sample::Reading;
 
 /// The slots behind one figure.
 #[derive(Debug, Default)]
 pub(super) struct Sum {
-    /// Those that the kernel accepted.
-    pub slots: Vec<usize>,
+    /// Those that the kernel accepted. A tick waits mostly for memory, so a few are kept in place.
+    pub slots: SmallVec<[usize; 4]>,
     pub refused: bool,
     pub gauge: bool,
     /// How many CPUs or threads, and how many PMUs, it spans.
