@@ -64,7 +64,7 @@ impl Permission<'_> {
         let least = self.trial(Scope::UserMode);
         let stranger = match watched {
             Watched::Thread(task) if watched != Watched::OURSELVES && !self.has_capability() => {
-                Some(task).filter(|&task| self.machine.is_another_users(task))
+                self.machine.is_another_users(task).then(|| self.machine.process_of(task).unwrap_or(task))
             }
             _ => None,
         };

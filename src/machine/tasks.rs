@@ -108,7 +108,15 @@ impl Machine {
 
     /// A line of our own `status` file, such as `CapEff`.
     pub fn own_status(&self, key: &str) -> Option<String> {
-        let status = text(&self.proc("self/status")).ok()?;
+        self.status("self", key)
+    }
+
+    pub fn process_of(&self, thread: Tid) -> Option<Tid> {
+        self.status(thread, "Tgid")?.parse().ok().map(Tid)
+    }
+
+    fn status(&self, task: impl std::fmt::Display, key: &str) -> Option<String> {
+        let status = text(&self.proc(format!("{task}/status"))).ok()?;
         status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))
     }
 }
