@@ -17,6 +17,7 @@ mod listing;
 mod live;
 mod manual;
 mod metrics;
+mod oldest_kernel;
 mod options;
 mod page;
 mod passes;

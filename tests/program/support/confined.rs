@@ -41,10 +41,21 @@ impl Confined {
         self.as_nobody("+perfmon", options)
     }
 
+    fn refused(&self, calls: &str, options: &str) -> Command {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/program/support/refuse.c");
+        let program = self.0.path().join("refuse");
+        Command::new("cc").arg("-o").arg(&program).arg(source).succeeds();
+        let mut wrapper = Command::new(program);
+        wrapper.arg(calls);
+        self.under(wrapper, options)
+    }
+
     pub fn under_seccomp(&self, options: &str) -> Command {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/program/support/no_perf.c");
-        let wrapper = self.0.path().join("no_perf");
-        Command::new("cc").arg("-o").arg(&wrapper).arg(source).succeeds();
-        self.under(Command::new(wrapper), options)
+        self.refused("perf", options)
+    }
+
+    /// With only the system calls of Linux 3.14.
+    pub fn on_the_oldest_kernel(&self, options: &str) -> Command {
+        self.refused("newer", options)
     }
 }

@@ -43,6 +43,10 @@ pub fn tracepoints() -> bool {
         && read("/proc/kallsyms").contains("perf_syscall_enter")
 }
 
+pub fn mounted_tracefs() -> bool {
+    std::path::Path::new("/sys/kernel/tracing/events").exists()
+}
+
 pub fn two_cpus() -> bool {
     super::running::usable_cpus().len() > 1
 }
