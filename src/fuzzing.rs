@@ -153,7 +153,7 @@ impl Sink for Reports {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.rearrange(manifest, self.view));
+        self.tally.iter_mut().for_each(|tally| tally.revise(manifest));
         Ok(())
     }
 

@@ -110,9 +110,9 @@ impl Page {
         self.output.write(html::counts(&story).bytes())
     }
 
-    fn courses(&mut self) -> impl Iterator<Item = (&mut Tally, &mut Timeline, View)> {
+    fn courses(&mut self) -> impl Iterator<Item = (&mut Tally, &mut Timeline)> {
         let courses = [&mut self.course, &mut self.by_cpu].into_iter();
-        courses.filter_map(|course| Some((course.tally.as_mut()?, &mut course.timeline, course.view)))
+        courses.filter_map(|course| Some((course.tally.as_mut()?, &mut course.timeline)))
     }
 }
 
@@ -139,10 +139,7 @@ impl Sink for Page {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        for (tally, timeline, view) in self.courses() {
-            tally.rearrange(manifest, view);
-            timeline.forget_layout();
-        }
+        self.courses().for_each(|(tally, _)| tally.revise(manifest));
         Ok(())
     }
 
@@ -151,7 +148,7 @@ impl Sink for Page {
         if snapshot.occasion == Occasion::Tick {
             self.last_tick = Some(snapshot.time);
         }
-        for (tally, timeline, _) in self.courses() {
+        for (tally, timeline) in self.courses() {
             tally.observe(snapshot);
             if snapshot.occasion == Occasion::Tick {
                 timeline.add(tally.interval(), interval);

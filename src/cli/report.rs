@@ -180,7 +180,7 @@ impl Sink for Report {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.rearrange(manifest, self.view));
+        self.tally.iter_mut().for_each(|tally| tally.revise(manifest));
         self.regions.iter_mut().for_each(|regions| regions.revise(manifest));
         Ok(())
     }

@@ -104,6 +104,8 @@ pub struct Row {
     pub figure: Figure,
     /// The standard error of the mean of several runs, in percent of that mean.
     pub spread: Option<f64>,
+    /// Its cgroup was removed before this interval.
+    pub is_over: bool,
     pub hidden: bool,
     /// The metrics that are printed beside it.
     pub metrics: Range<usize>,
@@ -198,6 +200,15 @@ impl Value {
 }
 
 impl ErrorBar {
+    /// In the unit of `value`, squared, which is how independent bars add up; NaN if it is unknown.
+    pub(super) fn squared_half_width(self, value: f64) -> f64 {
+        match self {
+            Self::Exact => 0.0,
+            Self::Percent(percent) => (value * percent / 100.0).powi(2),
+            Self::Unknown => f64::NAN,
+        }
+    }
+
     /// Whether the two read the same once rounded.
     pub fn is_like(self, other: Self) -> bool {
         match (self, other) {
@@ -225,6 +236,11 @@ impl Figure {
 impl MetricLabel {
     pub fn is_share(&self) -> bool {
         self.unit.as_deref().is_some_and(|unit| unit.starts_with('%'))
+    }
+
+    /// A comment that only gives its row's count by the second.
+    pub(super) fn restates_its_row(&self) -> bool {
+        self.comment && self.unit.as_deref().is_some_and(|unit| unit.ends_with("/sec"))
     }
 }
 

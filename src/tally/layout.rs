@@ -206,6 +206,7 @@ impl<'m> Builder<'m> {
             gauge: self.layout.sums[line.sum].gauge,
             figure: Figure::default(),
             spread: None,
+            is_over: false,
             hidden: false,
             metrics: 0..0,
         }

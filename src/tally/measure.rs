@@ -72,7 +72,7 @@ impl Frame {
             let (label, unit) = (&metric.label, metric.label.unit.as_deref().unwrap_or_default());
             let measure = Measure::new(MeasureKind::Metric, &label.name, unit);
             let measure = Measure { pmu: label.pmu.clone(), ..measure.at(&self.rows[metric.row].key) };
-            let restates = label.comment && unit.ends_with("/sec") && self.pivot.is_none();
+            let restates = label.restates_its_row() && self.pivot.is_none();
             (!restates).then_some((measure, Position::Metric(index)))
         });
         let mut seen = HashMap::new();

@@ -6,6 +6,7 @@ mod evaluate;
 mod frame;
 mod layout;
 mod measure;
+mod memory;
 mod pivot;
 mod place;
 mod regions;
@@ -21,15 +22,15 @@ use evaluate::Evaluator;
 pub use frame::*;
 use layout::Layout;
 pub use measure::{Measure, MeasureKind, Position};
+use memory::Memory;
 pub use place::Level;
 pub use regions::Regions;
 pub use runs::Runs;
-use slices::Slices;
 use sum::Sum;
 pub use timeline::{Point, Timeline, Track};
 pub use trends::{History, Trend, TrendKind, Trends};
 
-use crate::sample::{Manifest, Merging, Occasion, Outcome, Snapshot, Subject};
+use crate::sample::{Manifest, Merging, Outcome, Snapshot, Subject};
 
 /// How slots become rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,6 +57,11 @@ impl View {
             Merging::Never => false,
         }
     }
+
+    /// As in perf, a whole machine's threads hide their zeros unasked: most of them sleep.
+    pub fn hides_zeros_of(&self, subject: &Subject) -> bool {
+        self.hide_zeros || (self.level == Level::Thread && *subject == Subject::System)
+    }
 }
 
 pub struct Tally {
@@ -67,12 +73,7 @@ pub struct Tally {
     frame: Frame,
     /// By sum, for the window in the frame.
     figures: Vec<Figure>,
-    previous_tick: Snapshot,
-    tick: Snapshot,
-    /// The latest snapshot, if that was a slice.
-    slice: Snapshot,
-    interval_slices: Slices,
-    total_slices: Slices,
+    memory: Memory,
     stack: Vec<f64>,
 }
 
@@ -85,9 +86,8 @@ enum Basis<'a> {
 }
 
 impl Tally {
-    pub fn new(manifest: &Manifest, mut view: View) -> Self {
-        // As in perf: most threads of a machine sleep.
-        view.hide_zeros |= view.level == Level::Thread && manifest.subject == Subject::System;
+    pub fn new(manifest: &Manifest, view: View) -> Self {
+        let view = View { hide_zeros: view.hides_zeros_of(&manifest.subject), ..view };
         let (layout, rows, metrics) = layout::build(manifest, view);
         let frame = Frame {
             edition: Edition::default(),
@@ -106,47 +106,27 @@ impl Tally {
             metrics,
             times: None,
         };
-        let (figures, previous_tick, tick, slice, interval_slices, total_slices, stack) = Default::default();
         Self {
             view,
             started: manifest.started,
             repeated: manifest.repeated,
             layout,
             frame,
-            figures,
-            previous_tick,
-            tick,
-            slice,
-            interval_slices,
-            total_slices,
-            stack,
+            figures: Vec::new(),
+            memory: Memory::default(),
+            stack: Vec::new(),
         }
     }
 
-    /// Lays the same readings out anew, for a revised manifest or another view.
-    pub fn rearrange(&mut self, manifest: &Manifest, view: View) {
-        let Self { previous_tick, tick, slice, .. } = std::mem::replace(self, Self::new(manifest, view));
-        (self.previous_tick, self.tick, self.slice) = (previous_tick, tick, slice);
+    /// Lays the same readings out anew.
+    pub fn revise(&mut self, manifest: &Manifest) {
+        let old = std::mem::replace(self, Self::new(manifest, self.view));
+        self.memory = old.memory;
+        self.memory.renumber(&old.layout.names, &self.layout.names);
     }
 
     pub fn observe(&mut self, snapshot: &Snapshot) {
-        let after_slice = self.slice.occasion == Occasion::Slice;
-        if !after_slice {
-            self.interval_slices.clear();
-        }
-        if after_slice || snapshot.occasion == Occasion::Slice || !self.total_slices.is_empty() {
-            let latest = if after_slice { &self.slice } else { &self.tick };
-            self.interval_slices.add(&self.layout.sums, latest, snapshot);
-            self.total_slices.add(&self.layout.sums, latest, snapshot);
-        }
-        match snapshot.occasion {
-            Occasion::Slice => self.slice.copy_from(snapshot),
-            Occasion::Tick => {
-                std::mem::swap(&mut self.previous_tick, &mut self.tick);
-                self.tick.copy_from(snapshot);
-                self.slice.occasion = Occasion::Tick;
-            }
-        }
+        self.memory.observe(&self.layout.sums, snapshot);
     }
 
     /// From the tick before the latest to the latest.
@@ -160,7 +140,7 @@ impl Tally {
     pub fn since_tick(&self, now: &Snapshot) -> impl Iterator<Item = Figure> {
         self.layout.rows.iter().map(|source| {
             let sum = &self.layout.sums[source.sum];
-            source.in_its_unit(sum.measure(&self.tick.readings, &now.readings, !self.view.unscaled))
+            source.in_its_unit(sum.measure(&self.memory.tick.readings, &now.readings, !self.view.unscaled))
         })
     }
 
@@ -186,27 +166,22 @@ impl Tally {
     /// Metrics are computed from the means, so that they agree with the rows beside them.
     pub fn mean(&mut self, period: Period, runs: &Runs) -> &Frame {
         self.measure(period);
-        let spreads: Vec<f64>;
-        (self.figures, spreads) = self.layout.names.iter().map(|name| runs.mean(name)).unzip();
+        let means = Vec::from_iter(self.layout.names.iter().map(|name| runs.mean(name)));
+        self.figures = means.iter().map(|mean| mean.figure).collect();
         self.frame.window.counting = runs.counting();
         self.derive(Basis::Means(runs));
-        self.frame
-            .rows
-            .iter_mut()
-            .zip(&self.layout.rows)
-            .for_each(|(row, source)| row.spread = Some(spreads[source.sum]));
+        for (row, source) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
+            row.spread = Some(means[source.sum].spread);
+        }
         self.frame.times = Some(runs.times());
         &self.frame
     }
 
     fn measure(&mut self, period: Period) {
-        let beginning = Snapshot::default();
-        let (earlier, slices) = match period {
-            Period::Interval => (&self.previous_tick, &self.interval_slices),
-            Period::Total | Period::Summary => (&beginning, &self.total_slices),
-        };
+        let (earlier, later) = (self.memory.start_of(period), &self.memory.tick);
+        let slices = self.memory.slices_of(period);
         let measure = |(index, sum): (usize, &Sum)| {
-            let mut figure = sum.measure(&earlier.readings, &self.tick.readings, !self.view.unscaled);
+            let mut figure = sum.measure(&earlier.readings, &later.readings, !self.view.unscaled);
             if let (ErrorBar::Unknown, Some(value), false) =
                 (figure.error, figure.value.number(), self.view.unscaled)
             {
@@ -218,12 +193,9 @@ impl Tally {
         };
         self.figures.clear();
         self.figures.extend(self.layout.sums.iter().enumerate().map(measure));
-        let wall_clock = self.started.checked_add(self.tick.time).unwrap_or(self.started);
-        self.frame.window = Window {
-            end: self.tick.time,
-            wall_clock,
-            counting: self.tick.counting.saturating_sub(earlier.counting),
-        };
+        let wall_clock = self.started.checked_add(later.time).unwrap_or(self.started);
+        self.frame.window =
+            Window { end: later.time, wall_clock, counting: later.counting.saturating_sub(earlier.counting) };
         (self.frame.period, self.frame.times) = (period, None);
     }
 
@@ -232,11 +204,12 @@ impl Tally {
         let is_interval = self.frame.period == Period::Interval;
         for (row, source) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
             row.figure = source.in_its_unit(self.figures[source.sum]);
-            let is_over = source.cgroup_removed && is_interval && row.figure.running == 0;
-            row.hidden = is_over || (self.view.hide_zeros && row.figure.value.or_idle_zero() == Some(0.0));
+            row.is_over = source.cgroup_removed && is_interval && row.figure.running == 0;
+            row.hidden =
+                row.is_over || (self.view.hide_zeros && row.figure.value.or_idle_zero() == Some(0.0));
             row.spread = self.repeated.then_some(0.0);
         }
-        let slices = if is_interval { &self.interval_slices } else { &self.total_slices };
+        let slices = self.memory.slices_of(self.frame.period);
         let slices = (matches!(basis, Basis::Readings) && !slices.is_empty()).then_some(slices);
         for (metric, source) in self.frame.metrics.iter_mut().zip(&self.layout.metrics) {
             let pass_length = match basis {

@@ -94,7 +94,7 @@ impl Regions {
     pub fn revise(&mut self, manifest: &Manifest) {
         self.manifest.clone_from(manifest);
         let tallies = self.accounts.iter_mut().filter_map(|account| account.tally.as_mut());
-        tallies.for_each(|tally| tally.rearrange(manifest, self.view));
+        tallies.for_each(|tally| tally.revise(manifest));
     }
 
     pub fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) {
@@ -225,5 +225,5 @@ fn named<'t>(tally: &'t mut Tally, name: &Rc<str>, entries: f64) -> &'t mut Tall
 }
 
 fn time_within(tally: &Tally) -> Outcome {
-    Outcome { elapsed: tally.tick.counting, ..Outcome::default() }
+    Outcome { elapsed: tally.memory.tick.counting, ..Outcome::default() }
 }

@@ -30,6 +30,13 @@ struct Fold {
     last: Figure,
 }
 
+#[derive(Default)]
+pub(super) struct Mean {
+    pub figure: Figure,
+    /// Its standard error, in percent.
+    pub spread: f64,
+}
+
 impl Runs {
     pub fn count(&self) -> usize {
         self.elapsed.len()
@@ -50,11 +57,7 @@ impl Runs {
                 fold.counts.push(count);
                 fold.enabled.push(figure.enabled as f64);
                 fold.running.push(figure.running as f64);
-                fold.variance += match figure.error {
-                    ErrorBar::Exact => 0.0,
-                    ErrorBar::Percent(percent) => (count * percent / 100.0).powi(2),
-                    ErrorBar::Unknown => f64::NAN,
-                };
+                fold.variance += figure.error.squared_half_width(count);
             }
             fold.any_ran |= figure.running > 0;
             fold.any_missed |= figure.partial || count.is_none();
@@ -62,11 +65,10 @@ impl Runs {
         }
     }
 
-    /// The mean, and its standard error in percent.
-    pub(super) fn mean(&self, name: &SumName) -> (Figure, f64) {
-        let Some(fold) = self.sums.get(name) else { return (Figure::default(), 0.0) };
+    pub(super) fn mean(&self, name: &SumName) -> Mean {
+        let Some(fold) = self.sums.get(name) else { return Mean::default() };
         if !fold.any_ran {
-            return (fold.last, 0.0);
+            return Mean { figure: fold.last, spread: 0.0 };
         }
         let mean = fold.counts.mean();
         let percent = |error: f64| if error == 0.0 { 0.0 } else { 100.0 * error / mean };
@@ -81,7 +83,7 @@ impl Runs {
                 _ => ErrorBar::Unknown,
             },
         };
-        (figure, percent(standard_error(&fold.counts)))
+        Mean { figure, spread: percent(fold.counts.standard_error()) }
     }
 
     pub(super) fn counting(&self) -> Duration {
@@ -97,7 +99,7 @@ impl Runs {
         Times {
             elapsed: self.elapsed.clone(),
             mean: seconds.mean(),
-            standard_error: standard_error(&seconds),
+            standard_error: seconds.standard_error(),
             usage: None,
         }
     }
@@ -105,8 +107,4 @@ impl Runs {
 
 fn mean_duration(seconds: &Moments) -> Duration {
     Duration::try_from_secs_f64(seconds.mean()).unwrap_or_default()
-}
-
-fn standard_error(moments: &Moments) -> f64 {
-    if moments.count() > 1 { moments.standard_error() } else { 0.0 }
 }

@@ -54,6 +54,16 @@ impl Slices {
         self.count == 0
     }
 
+    /// `origins` has, for each sum, the number that it had before.
+    pub fn renumber(&mut self, origins: &[Option<usize>]) {
+        if self.is_empty() {
+            return;
+        }
+        let blank = ([Seen::default(); MOST_SLICES], Total::default());
+        let kept = |origin: &Option<usize>| origin.map_or(blank, |sum| (self.cells[sum], self.totals[sum]));
+        (self.cells, self.totals) = origins.iter().map(kept).unzip();
+    }
+
     pub fn add(&mut self, sums: &[Sum], earlier: &Snapshot, later: &Snapshot) {
         self.cells.resize(sums.len(), [Seen::default(); MOST_SLICES]);
         self.totals.resize(sums.len(), Total::default());

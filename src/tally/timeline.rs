@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{ErrorBar, Figure, Frame, Measure, MeasureKind, Position};
+use super::{Edition, Figure, Frame, Measure, MeasureKind, Position};
 
 const MOST_POINTS: usize = 240;
 const MOST_TRACKS: usize = 8192;
@@ -20,8 +20,9 @@ pub struct Timeline {
     intervals_in_last: usize,
     run_start: f64,
     by_measure: HashMap<Measure, usize>,
-    /// Which figure goes to which track; `None` until a frame of the present layout is seen.
-    feeds: Option<Vec<(Position, usize)>>,
+    /// Which figure goes to which track, in the frames of `edition`.
+    feeds: Vec<(Position, usize)>,
+    edition: Edition,
 }
 
 pub struct Track {
@@ -42,12 +43,7 @@ impl Point {
     fn of(figure: Figure, kind: MeasureKind, seconds: f64) -> Self {
         let Some(value) = figure.value.or_idle_zero() else { return Self::default() };
         let amount = if kind == MeasureKind::Event { value } else { value * seconds };
-        let variance = match figure.error {
-            ErrorBar::Exact => 0.0,
-            ErrorBar::Percent(percent) => (amount * percent / 100.0).powi(2),
-            ErrorBar::Unknown => f64::NAN,
-        };
-        Self { amount, seconds, variance }
+        Self { amount, seconds, variance: figure.error.squared_half_width(amount) }
     }
 
     fn merged(self, other: &Self) -> Self {
@@ -90,16 +86,13 @@ impl Timeline {
 
     pub fn begin_run(&mut self) {
         self.run_start = self.duration();
-        self.forget_layout();
-    }
-
-    pub fn forget_layout(&mut self) {
-        self.feeds = None;
     }
 
     /// `period`: the length that intervals are meant to have, if there are any.
     pub fn add(&mut self, frame: &Frame, period: Option<Duration>) {
-        let feeds = self.feeds.take().unwrap_or_else(|| self.connect(frame));
+        if self.edition != frame.edition {
+            self.connect(frame);
+        }
         let end = (self.run_start + frame.window.end.as_secs_f64()).max(self.duration());
         // The rate over a run's last few microseconds would dwarf all others.
         let is_sliver = period.is_some_and(|period| end - self.duration() < period.as_secs_f64() / 4.0);
@@ -109,16 +102,16 @@ impl Timeline {
         let last = self.ends.len() - 1;
         self.ends[last] = end;
         self.intervals_in_last += 1;
-        for &(position, track) in &feeds {
+        for &(position, track) in &self.feeds {
             let Track { measure, points } = &mut self.tracks[track];
             let point = Point::of(frame.figure(position), measure.kind, frame.window.counting.as_secs_f64());
             points[last] = points[last].merged(&point);
         }
-        self.feeds = Some(feeds);
     }
 
-    fn connect(&mut self, frame: &Frame) -> Vec<(Position, usize)> {
-        let mut feeds = Vec::new();
+    fn connect(&mut self, frame: &Frame) {
+        self.edition = frame.edition.clone();
+        self.feeds.clear();
         for (measure, position) in frame.measures() {
             if !self.by_measure.contains_key(&measure) && self.tracks.len() < MOST_TRACKS {
                 self.by_measure.insert(measure.clone(), self.tracks.len());
@@ -126,11 +119,10 @@ impl Timeline {
                 self.tracks.push(Track { measure: measure.clone(), points });
             }
             match self.by_measure.get(&measure) {
-                Some(&track) => feeds.push((position, track)),
+                Some(&track) => self.feeds.push((position, track)),
                 None => self.is_incomplete = true,
             }
         }
-        feeds
     }
 
     fn open_point(&mut self) {

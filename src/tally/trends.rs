@@ -130,7 +130,7 @@ impl Trends {
                 // A comment that has once had a value keeps its line, so that the others stay in place.
                 let is_worth_a_line = !metric.label.comment
                     || (trend.values.iter().any(Option::is_some)
-                        && (frame.pivot.is_some() || !trend.unit.ends_with("/sec")));
+                        && (frame.pivot.is_some() || !metric.label.restates_its_row()));
                 self.shown.extend((!row.hidden && is_worth_a_line).then_some(index));
             }
         }

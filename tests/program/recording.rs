@@ -131,6 +131,25 @@ fn a_run_that_was_cut_off_is_left_out_of_the_mean() {
 }
 
 #[test]
+fn error_bars_outlast_a_revision() {
+    const SLICES: usize = 12;
+    let both = MadeUp::new().event("a", "cpu", &[(0, 100)]).event("b", "cpu", &[(0, 100)]);
+    let uneven = both.running(0, 50).running(1, 25).intervals(&[1, 3, 4, 7, 8, 10, 13, 14, 16, 17, 20, 21]);
+    let text = uneven.with("/interval", ()).text().replacen("tick", "slice", SLICES - 1);
+    let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
+    let mut manifest = serde_json::from_str::<serde_json::Value>(&lines[1]).unwrap()["begin"].take();
+    manifest["series"].as_array_mut().unwrap().reverse();
+    lines.insert(SLICES, serde_json::json!({"revise": manifest}).to_string());
+    let bars = |text: &str| {
+        let records = report_of(text.as_bytes(), "--format jsonl").succeeds().objects();
+        [0, 1].map(|row| records[row]["error_percent"].as_f64().expect("a bar"))
+    };
+    let [a, b] = bars(&text);
+    assert!(a < b);
+    assert_eq!(bars(&lines.join("\n")), [b, a]);
+}
+
+#[test]
 fn other_line_ends_and_blank_lines_change_nothing() {
     let clean = report_of(three_intervals().as_bytes(), "-x,").succeeds().stderr;
     let edited = format!("\u{feff}{}", three_intervals().replace('\n', "\r\n\r\n"));

@@ -38,14 +38,16 @@ struct History {
 
 impl Ledger {
     pub fn new(manifest: &Manifest, view: View) -> Self {
-        let tally = Tally::new(manifest, unfiltered(view));
+        // A counter that stands still for an interval must stay, so zeros are hidden by their totals.
+        let tally = Tally::new(manifest, View { hide_zeros: false, ..view });
+        let view = View { hide_zeros: view.hides_zeros_of(&manifest.subject), ..view };
         let mut ledger = Self { view, tally, events: Vec::new(), metrics: Vec::new() };
         ledger.open_accounts();
         ledger
     }
 
     pub fn revise(&mut self, manifest: &Manifest) {
-        self.tally.rearrange(manifest, unfiltered(self.view));
+        self.tally.revise(manifest);
         self.open_accounts();
     }
 
@@ -53,15 +55,15 @@ impl Ledger {
     fn open_accounts(&mut self) {
         let old = self.events.drain(..).chain(self.metrics.drain(..));
         let mut histories: HashMap<_, _> = old.map(|old| (old.identity.labels, old.history)).collect();
-        let mut open = |identity: Identity, unwanted: bool, hidden: bool| {
+        let mut open = |identity: Identity, unwanted: bool, gone: bool| {
             let mut history =
-                histories.remove(&identity.labels).unwrap_or(History { gone: hidden, ..History::default() });
-            history.gone &= hidden;
+                histories.remove(&identity.labels).unwrap_or(History { gone, ..History::default() });
+            history.gone &= gone;
             Account { identity, unwanted, history }
         };
         let (frame, mut namer, only_metrics) =
             (self.tally.interval(), Namer::default(), self.view.metrics_only);
-        self.events.extend(frame.rows.iter().map(|row| open(namer.event(row), only_metrics, row.hidden)));
+        self.events.extend(frame.rows.iter().map(|row| open(namer.event(row), only_metrics, row.is_over)));
         self.metrics.extend(frame.metrics.iter().map(|metric| {
             let row = &frame.rows[metric.row];
             // Comments are for readers. A program gets the metrics that it asked for.
@@ -73,7 +75,7 @@ impl Ledger {
         self.tally.observe(tick);
         let Frame { rows, metrics, .. } = self.tally.interval();
         for (account, row) in self.events.iter_mut().zip(rows) {
-            account.history.add(row.figure, row.hidden);
+            account.history.add(row.figure, row.is_over);
         }
         for (account, metric) in self.metrics.iter_mut().zip(metrics) {
             account.history.add(metric.figure, rows[metric.row].hidden);
@@ -90,11 +92,6 @@ impl Ledger {
         let metrics = self.metrics.iter().filter(|account| account.is_listed());
         prometheus::write_page(&events, &Vec::from_iter(metrics.filter_map(Account::metric)), out);
     }
-}
-
-/// A row that is zero for one interval must stay, so that a hidden row means a removed cgroup.
-fn unfiltered(view: View) -> View {
-    View { hide_zeros: false, ..view }
 }
 
 impl History {
@@ -147,6 +144,7 @@ mod tests {
 
     use super::*;
     use crate::sample::{self, Cgroup, CgroupId, EventId, Merging, Part, Reading, Series, Slot, Subject};
+    use crate::tally::Level;
 
     const TOTAL: &str = "evstat_events_total";
 
@@ -206,6 +204,17 @@ mod tests {
         assert_eq!(value(&mut ledger, &starved, TOTAL), None);
         assert_eq!(value(&mut ledger, &later, "evstat_event_coverage_ratio"), Some(0.0));
         assert_eq!(value(&mut ledger, &later, "evstat_event_partial_intervals_total"), Some(1.0));
+    }
+
+    #[test]
+    fn a_thread_that_has_counted_stays_on_the_page_while_it_sleeps() {
+        let by_thread = View { level: Level::Thread, ..View::default() };
+        let mut ledger = Ledger::new(&manifest(&["a"], false), by_thread);
+        for (tick, total) in [(0, None), (7, Some(7.0)), (7, Some(7.0))] {
+            let tick = reading(tick, tick, tick);
+            ledger.close_interval(&tick);
+            assert_eq!(value(&mut ledger, &tick, TOTAL), total);
+        }
     }
 
     #[test]
