@@ -9,7 +9,7 @@ use super::options::Printing;
 use super::output::Output;
 use crate::diag::Result;
 use crate::render::html::{self, Story};
-use crate::sample::{Manifest, Note, NoteKind, Occasion, Outcome, Sink, Snapshot, Tee};
+use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, Tee};
 use crate::tally::{Level, Period, Runs, Tally, Timeline, View};
 
 const MOST_NOTES: usize = 50;
@@ -132,7 +132,7 @@ impl Sink for Page {
         self.course.begin(manifest);
         self.by_cpu.tally = None;
         let cpus = HashSet::<_>::from_iter(manifest.slots.iter().filter_map(|slot| slot.cpu));
-        if cpus.len() > 1 && manifest.slots.iter().all(|slot| slot.thread.is_none()) {
+        if cpus.len() > 1 && !manifest.is_of_tasks() {
             self.by_cpu.begin(manifest);
         }
         Ok(())
@@ -158,8 +158,7 @@ impl Sink for Page {
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
-        let is_lasting = matches!(note.kind, NoteKind::Remark | NoteKind::Urgent);
-        if is_lasting && self.notes.len() < MOST_NOTES && !self.notes.contains(&note.text) {
+        if note.is_lasting() && self.notes.len() < MOST_NOTES && !self.notes.contains(&note.text) {
             self.notes.push(note.text.clone());
         }
         Ok(())

@@ -16,7 +16,7 @@ use super::page::Page;
 use super::report::Report;
 use super::stat::DEFAULT_RECORDING;
 use crate::diag::{Diagnostic, Result};
-use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status, Subject, Tee, recording};
+use crate::sample::{Manifest, Sink, Status, Subject, Tee, recording};
 use crate::tally::Level;
 
 /// Print a recording made by `evstat stat record`, grouped and formatted anew
@@ -82,7 +82,7 @@ pub struct Suits(pub Level);
 
 impl Sink for Suits {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        let of_tasks = manifest.slots.iter().any(|slot| slot.thread.is_some());
+        let of_tasks = manifest.is_of_tasks();
         match self.0 {
             Level::Thread if !of_tasks => {
                 Err(usage("this recording is of CPUs, so it has no threads to tell apart"))
@@ -96,21 +96,5 @@ impl Sink for Suits {
                 .hint("record with -a or -C")),
             _ => Ok(()),
         }
-    }
-
-    fn revise(&mut self, _: &Manifest) -> Result<()> {
-        Ok(())
-    }
-
-    fn snapshot(&mut self, _: &Snapshot) -> Result<()> {
-        Ok(())
-    }
-
-    fn note(&mut self, _: &Note) -> Result<()> {
-        Ok(())
-    }
-
-    fn end(&mut self, _: &Outcome) -> Result<()> {
-        Ok(())
     }
 }

@@ -52,6 +52,13 @@ pub struct Manifest {
     pub regions: bool,
 }
 
+impl Manifest {
+    /// Its counters follow tasks, so they cannot be told apart by CPU.
+    pub fn is_of_tasks(&self) -> bool {
+        self.slots.iter().any(|slot| slot.thread.is_some())
+    }
+}
+
 /// What is being watched, as the report's title gives it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

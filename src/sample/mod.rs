@@ -8,6 +8,7 @@ mod footprint;
 mod manifest;
 pub mod recording;
 
+use std::ops::ControlFlow;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
@@ -177,16 +178,35 @@ impl Note {
     pub fn switch(on: bool) -> Self {
         Self { kind: NoteKind::Switch, ..Self::new(if on { "Events enabled" } else { "Events disabled" }) }
     }
+
+    /// It still matters to someone who reads the numbers later.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self.kind, NoteKind::Remark | NoteKind::Urgent)
+    }
 }
 
-/// A consumer of the stream.
+/// A consumer of the stream. It ignores what it has no method for.
 pub trait Sink {
-    fn begin(&mut self, manifest: &Manifest) -> Result<()>;
+    fn begin(&mut self, _: &Manifest) -> Result<()> {
+        Ok(())
+    }
+
     /// CPUs or cgroups have come or gone.
-    fn revise(&mut self, manifest: &Manifest) -> Result<()>;
-    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()>;
-    fn note(&mut self, note: &Note) -> Result<()>;
-    fn end(&mut self, outcome: &Outcome) -> Result<()>;
+    fn revise(&mut self, _: &Manifest) -> Result<()> {
+        Ok(())
+    }
+
+    fn snapshot(&mut self, _: &Snapshot) -> Result<()> {
+        Ok(())
+    }
+
+    fn note(&mut self, _: &Note) -> Result<()> {
+        Ok(())
+    }
+
+    fn end(&mut self, _: &Outcome) -> Result<()> {
+        Ok(())
+    }
 
     /// The counters as they stood at a mark. That is neither a tick nor a slice.
     fn mark(&mut self, _: &Mark, _: &Snapshot) -> Result<()> {
@@ -199,8 +219,8 @@ pub trait Sink {
     }
 
     /// Its input is ready, or the terminal changed size. Breaking ends the run.
-    fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
-        Ok(std::ops::ControlFlow::Continue(()))
+    fn attend(&mut self) -> Result<ControlFlow<()>> {
+        Ok(ControlFlow::Continue(()))
     }
 
     /// Asked after [`Self::attend`]: whether it wants a slice now, without waiting for a tick.
@@ -217,27 +237,7 @@ pub trait Sink {
 /// Takes the stream of a run that nobody wants reported.
 pub struct Discard;
 
-impl Sink for Discard {
-    fn begin(&mut self, _: &Manifest) -> Result<()> {
-        Ok(())
-    }
-
-    fn revise(&mut self, _: &Manifest) -> Result<()> {
-        Ok(())
-    }
-
-    fn snapshot(&mut self, _: &Snapshot) -> Result<()> {
-        Ok(())
-    }
-
-    fn note(&mut self, _: &Note) -> Result<()> {
-        Ok(())
-    }
-
-    fn end(&mut self, _: &Outcome) -> Result<()> {
-        Ok(())
-    }
-}
+impl Sink for Discard {}
 
 /// Passes the stream to two consumers, the first one first.
 pub struct Tee<'a>(pub &'a mut dyn Sink, pub &'a mut dyn Sink);
@@ -271,7 +271,7 @@ impl Sink for Tee<'_> {
         self.0.input().or(self.1.input())
     }
 
-    fn attend(&mut self) -> Result<std::ops::ControlFlow<()>> {
+    fn attend(&mut self) -> Result<ControlFlow<()>> {
         if self.0.input().is_some() { self.0.attend() } else { self.1.attend() }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::compare::Sample;
 use crate::diag::Result;
-use crate::sample::{Manifest, Note, NoteKind, Outcome, Sink, Snapshot, Status, Subject};
+use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status, Subject};
 use crate::tally::{Period, Tally, View};
 
 pub struct Collector {
@@ -46,7 +46,7 @@ impl Sink for Collector {
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
-        if matches!(note.kind, NoteKind::Remark | NoteKind::Urgent) && !self.notes.contains(&note.text) {
+        if note.is_lasting() && !self.notes.contains(&note.text) {
             self.notes.push(note.text.clone());
         }
         Ok(())

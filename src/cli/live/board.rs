@@ -104,7 +104,7 @@ impl Board {
     fn finest_level(&self) -> Level {
         match self.manifest.subject {
             Subject::Command(_) => Level::All,
-            _ if self.manifest.slots.iter().any(|slot| slot.thread.is_some()) => Level::Thread,
+            _ if self.manifest.is_of_tasks() => Level::Thread,
             _ => Level::Cpu,
         }
     }

@@ -16,7 +16,7 @@ use super::server;
 use crate::cli::output::Notes;
 use crate::diag::{Diagnostic, Result};
 use crate::render::Text;
-use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot};
+use crate::sample::{Manifest, Note, Occasion, Sink, Snapshot};
 use crate::tally::View;
 
 /// A page serves for this many times as long as it took to make, and at least for
@@ -86,10 +86,6 @@ impl Sink for Exporter {
     fn note(&mut self, note: &Note) -> Result<()> {
         self.notes.add(note);
         self.notes.flush();
-        Ok(())
-    }
-
-    fn end(&mut self, _: &Outcome) -> Result<()> {
         Ok(())
     }
 
