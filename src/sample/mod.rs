@@ -92,6 +92,9 @@ pub struct Outcome {
     pub interrupt: Option<i32>,
     /// evstat ended the run itself, as `--timeout` asks.
     pub stopped: bool,
+    /// Its recording ends before it did.
+    #[serde(skip)]
+    pub cut_off: bool,
 }
 
 impl Outcome {

@@ -153,10 +153,14 @@ pub fn replay(mut file: impl BufRead, name: &str, sink: &mut dyn Sink) -> Result
         deliver(line, &mut run, sink)?;
     }
     let cut_off = |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
-    match run.map(|run| run.last_tick) {
-        Some(Some(elapsed)) => {
-            sink.note(&cut_off(format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64())))?;
-            sink.end(&Outcome { elapsed, ..Outcome::default() })
+    match run {
+        Some(OpenRun { last_tick: Some(elapsed), manifest, .. }) => {
+            let interval = format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64());
+            if manifest.repeated && whole_runs > 0 {
+                return sink.note(&cut_off(format!("{interval}, and the mean leaves that run out")));
+            }
+            sink.note(&cut_off(interval))?;
+            sink.end(&Outcome { elapsed, cut_off: true, ..Outcome::default() })
         }
         _ if whole_runs == 0 => Err(fault("it was cut off before its first counts".to_owned())),
         None if bytes.is_empty() => Ok(()),

@@ -142,6 +142,17 @@ fn intervals_are_not_taken_for_runs() {
 }
 
 #[test]
+fn a_run_of_cpus_that_was_cut_off_is_not_compared() {
+    let cut = |text: String| text[..text.rfind("readings").unwrap()].to_owned();
+    let run = || cycles().intervals(&[1, 2]);
+    let folder = recordings(&cut(run().text()), &cut(run().repeated(3).text()));
+    compare(&folder, "-i new -i old", &[]).is_refused("every run in old failed");
+    let finished = compare(&folder, "-i new -i new --format jsonl", &[]).succeeds();
+    let record = &records(&finished, "B", "cycles")[0];
+    assert_eq!([&record["runs"], &record["mean"]], [2, 510]);
+}
+
+#[test]
 fn names_stay_text_in_every_format() {
     let named = |multiple| MadeUp::new().event("=a|<b>,", "cpu", &[(0, 100)]).runs(&[multiple; 5]).text();
     let folder = recordings(&named(1), &named(2));

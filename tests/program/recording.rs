@@ -128,6 +128,10 @@ fn a_run_that_was_cut_off_is_left_out_of_the_mean() {
     let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).runs(&[1, 3, 50]).text();
     let finished = report_of(&text.as_bytes()[..text.rfind("readings").unwrap()], "-x,").succeeds();
     assert!(finished.column(0) == ["200"] && finished.stderr.contains("last whole run"), "{finished:?}");
+    let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).intervals(&[1, 6]).repeated(2).text();
+    let finished = report_of(&text.as_bytes()[..text.rfind("readings").unwrap()], "-x, --summary").succeeds();
+    assert_eq!(finished.column(1), ["100", "500", "100", "600"]);
+    assert!(finished.stderr.contains("the mean leaves that run out"), "{finished:?}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::compare::Sample;
 use crate::diag::Result;
-use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status, Subject};
+use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status};
 use crate::tally::{Period, Tally, View};
 
 pub struct Collector {
@@ -12,26 +12,17 @@ pub struct Collector {
     pub spoiled: u64,
     view: View,
     tally: Option<Tally>,
-    has_command: bool,
 }
 
 impl Collector {
     pub fn new(name: String, view: View) -> Self {
-        Self {
-            sample: Sample::new(name),
-            notes: Vec::new(),
-            spoiled: 0,
-            view,
-            tally: None,
-            has_command: false,
-        }
+        Self { sample: Sample::new(name), notes: Vec::new(), spoiled: 0, view, tally: None }
     }
 }
 
 impl Sink for Collector {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.tally = Some(Tally::new(manifest, self.view));
-        self.has_command = matches!(manifest.subject, Subject::Command(_));
         Ok(())
     }
 
@@ -56,7 +47,7 @@ impl Sink for Collector {
         // Without a command, an interrupt is the usual end of a run.
         let is_whole = match outcome.exit {
             Some(_) => outcome.status() == Status::SUCCESS && outcome.interrupt.is_none(),
-            None => !self.has_command,
+            None => !outcome.cut_off,
         };
         match &mut self.tally {
             Some(tally) if is_whole => self.sample.add_run(tally.total(Period::Total, outcome), outcome),

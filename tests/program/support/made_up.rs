@@ -107,6 +107,11 @@ impl MadeUp {
         }
     }
 
+    /// The runs so far, `times` over.
+    pub fn repeated(self, times: usize) -> Self {
+        Self { runs: vec![self.runs.clone(); times].concat(), ..self.with("/repeated", true) }
+    }
+
     pub fn text(&self) -> String {
         let mut lines = vec!["evstat recording 1".to_owned()];
         for run in &self.runs {
