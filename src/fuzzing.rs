@@ -118,7 +118,8 @@ pub fn recording(bytes: &[u8]) {
         metrics_only: has(5),
     };
     let mut reports = Reports { view, tally: None, runs: Runs::default() };
-    black_box(recording::replay(bytes, "input", &mut reports).err().map(|error| error.to_string()));
+    let replayed = recording::Recording::open(bytes, "input").and_then(|file| file.replay(&mut reports));
+    black_box(replayed.err().map(|error| error.to_string()));
 }
 
 /// Prints every frame that a stream can give, in every format.

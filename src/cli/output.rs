@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, absolute};
 use std::time::SystemTime;
 
 use super::habits::usage;
@@ -61,6 +62,30 @@ impl Output {
             None => write_patiently(io::stderr(), bytes),
         };
         written.map_err(|error| Diagnostic::failed_write(&self.name, &error))
+    }
+}
+
+/// Refuses to write to `path` if one of the `others` is the same file.
+pub fn check_distinct<'a>(
+    option: &str,
+    path: &Path,
+    others: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    if others.into_iter().any(|other| is_same_file(path, other)) {
+        return Err(usage(format!(
+            "{option} names {}, which is also in use and would be lost",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
+/// Files that do not exist yet can only be compared by their paths.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let full = |path: &Path| path.canonicalize().or_else(|_| absolute(path)).ok();
+    match (a.metadata(), b.metadata()) {
+        (Ok(a), Ok(b)) if a.is_file() => (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        _ => full(a) == full(b),
     }
 }
 

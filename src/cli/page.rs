@@ -1,12 +1,12 @@
 //! The consumer behind `--html`: follows the stream in bounded memory, and writes the page at the end.
 
 use std::collections::HashSet;
-use std::path::{Path, absolute};
+use std::path::Path;
 use std::time::Duration;
 
 use super::habits::usage;
 use super::options::Printing;
-use super::output::Output;
+use super::output::{Output, check_distinct};
 use crate::diag::Result;
 use crate::render::html::{self, Story};
 use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, Tee};
@@ -34,21 +34,6 @@ struct Course {
     view: View,
     tally: Option<Tally>,
     timeline: Timeline,
-}
-
-/// Refuses to write to `path` if one of the `others` is the same file.
-pub fn check_distinct<'a>(
-    option: &str,
-    path: &Path,
-    others: impl IntoIterator<Item = &'a Path>,
-) -> Result<()> {
-    let full = |path: &Path| path.canonicalize().or_else(|_| absolute(path)).ok();
-    match others.into_iter().any(|other| full(other) == full(path)) {
-        true => {
-            Err(usage(format!("{option} names {}, which is also in use and would be lost", path.display())))
-        }
-        false => Ok(()),
-    }
 }
 
 pub fn open_page<'a>(path: &Path, others: impl IntoIterator<Item = &'a Path>) -> Result<Output> {

@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufReader, stdin};
-use std::os::fd::AsFd;
+use std::io::{BufRead, BufReader, stdin};
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
@@ -12,11 +11,13 @@ use rustix::fs::{FileType, fstat};
 use super::environment::Environment;
 use super::habits::{self, usage};
 use super::options::{Aggregation, Printing};
+use super::output::check_distinct;
 use super::page::Page;
 use super::report::Report;
 use super::stat::DEFAULT_RECORDING;
 use crate::diag::{Diagnostic, Result};
-use crate::sample::{Manifest, Sink, Status, Subject, Tee, recording};
+use crate::sample::recording::Recording;
+use crate::sample::{Manifest, Sink, Status, Subject, Tee};
 use crate::tally::Level;
 
 /// Print a recording made by `evstat stat record`, grouped and formatted anew
@@ -34,51 +35,50 @@ pub struct Args {
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse(words, false)?;
-    let is_piped =
-        || fstat(stdin().as_fd()).is_ok_and(|input| FileType::from_raw_mode(input.st_mode) == FileType::Fifo);
-    let input = args.input.unwrap_or_else(|| {
-        if is_piped() && !Path::new(DEFAULT_RECORDING).exists() { "-" } else { DEFAULT_RECORDING }.into()
-    });
-    let canonical = |path: &PathBuf| path.canonicalize().ok();
-    if args
-        .printing
-        .output
-        .as_ref()
-        .and_then(canonical)
-        .is_some_and(|output| Some(output) == canonical(&input))
-    {
-        return Err(usage("-o names the recording itself, which would be lost").into());
-    }
-    // Before the output is opened, which empties it.
-    if input != Path::new("-") {
-        input.metadata().map_err(|error| unreadable(&input, &error))?;
-    }
-    let view = args.aggregation.view();
-    let page = Page::open(&args.printing, view, Some(&input))?;
+    let path = args.input.unwrap_or_else(default_input);
+    args.printing.output.iter().try_for_each(|output| check_distinct("-o", output, [location(&path)]))?;
+    // Before the outputs are opened, which empties them.
+    let (input, view) = (Input::open(&path)?, args.aggregation.view());
+    let page = Page::open(&args.printing, view, Some(location(&path)))?;
     let mut report = Report::new(&args.printing, view, environment)?;
-    let replayed =
-        Page::beside(page, &mut report, |sink| replay(&input, &mut Tee(&mut Suits(view.level), sink)));
+    let replayed = Page::beside(page, &mut report, |sink| input.replay(view.level, sink));
     let finished = report.finish();
     replayed.and(finished)?;
     Ok(Status::SUCCESS)
 }
 
-/// `-` is standard input.
-pub fn replay(path: &Path, sink: &mut dyn Sink) -> Result<()> {
-    if path == Path::new("-") {
-        return recording::replay(stdin().lock(), "standard input", sink);
-    }
-    let name = path.display().to_string();
-    let file = File::open(path).map_err(|error| unreadable(path, &error))?;
-    recording::replay(BufReader::new(file), &name, sink)
+fn default_input() -> PathBuf {
+    let is_piped = fstat(stdin()).is_ok_and(|input| FileType::from_raw_mode(input.st_mode) == FileType::Fifo);
+    if is_piped && !Path::new(DEFAULT_RECORDING).exists() { "-" } else { DEFAULT_RECORDING }.into()
 }
 
-fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {
-    Diagnostic::new(format!("cannot read {}: {error}", path.display()))
+/// The file behind an input's name.
+pub fn location(input: &Path) -> &Path {
+    if input == Path::new("-") { Path::new("/dev/stdin") } else { input }
+}
+
+/// A recording that the user has named.
+pub struct Input(Recording<Box<dyn BufRead>>);
+
+impl Input {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self(Recording::open(Box::new(stdin().lock()) as _, "standard input")?));
+        }
+        let name = path.display().to_string();
+        let file =
+            File::open(path).map_err(|error| Diagnostic::new(format!("cannot read {name}: {error}")))?;
+        Ok(Self(Recording::open(Box::new(BufReader::new(file)) as _, &name)?))
+    }
+
+    pub fn replay(self, level: Level, sink: &mut dyn Sink) -> Result<()> {
+        self.0.replay(&mut Tee(&mut Suits(level), sink))
+    }
 }
 
 /// Refuses a recording that cannot be grouped at this level.
-pub struct Suits(pub Level);
+struct Suits(Level);
 
 impl Sink for Suits {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {

@@ -122,49 +122,63 @@ impl OpenRun {
     }
 }
 
-/// Sends a recording to `sink`, as the live run did. `name` is for messages.
-pub fn replay(mut file: impl BufRead, name: &str, sink: &mut dyn Sink) -> Result<()> {
-    let fault = |cause: String| Diagnostic::new(cause).context(name);
-    check_signature(&mut file).map_err(|error| error.context(name))?;
-    let (mut run, mut whole_runs, mut bytes) = (None, 0, Vec::new());
-    for number in 2_u64.. {
-        bytes.clear();
-        (&mut file)
-            .take(LONGEST_LINE)
-            .read_until(b'\n', &mut bytes)
-            .map_err(|error| fault(error.to_string()))?;
-        if bytes.len() as u64 == LONGEST_LINE {
-            return Err(fault(format!("line {number} is longer than {} MiB", LONGEST_LINE >> 20)));
-        }
-        let line = match serde_json::from_slice::<Line>(&bytes) {
-            Ok(line) => line,
-            Err(_) if !bytes.ends_with(b"\n") => break,
-            Err(_) if bytes.trim_ascii().is_empty() => continue,
-            Err(error) => return Err(fault(format!("line {number} is damaged: {error}"))),
-        };
-        if !follows(&line, run.as_ref()) {
-            return Err(fault(format!("line {number} is damaged: it does not fit the lines before it")));
-        }
-        if matches!(&line, Line::Begin(manifest) | Line::Revise(manifest) if manifest.is_out_of_proportion())
-        {
-            return Err(fault(format!("line {number} declares far more rows than it has counters")));
-        }
-        whole_runs += usize::from(matches!(line, Line::End(_)));
-        deliver(line, &mut run, sink)?;
+/// A file that begins as a recording does.
+pub struct Recording<R> {
+    file: R,
+    name: String,
+}
+
+impl<R: BufRead> Recording<R> {
+    /// `name` is for messages.
+    pub fn open(mut file: R, name: &str) -> Result<Self> {
+        check_signature(&mut file).map_err(|error| error.context(name))?;
+        Ok(Self { file, name: name.to_owned() })
     }
-    let cut_off = |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
-    match run {
-        Some(OpenRun { last_tick: Some(elapsed), manifest, .. }) => {
-            let interval = format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64());
-            if manifest.repeated && whole_runs > 0 {
-                return sink.note(&cut_off(format!("{interval}, and the mean leaves that run out")));
+
+    /// Sends it to `sink`, as the live run did.
+    pub fn replay(self, sink: &mut dyn Sink) -> Result<()> {
+        let Self { mut file, name } = self;
+        let fault = |cause: String| Diagnostic::new(cause).context(&name);
+        let (mut run, mut whole_runs, mut bytes) = (None, 0, Vec::new());
+        for number in 2_u64.. {
+            bytes.clear();
+            (&mut file)
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut bytes)
+                .map_err(|error| fault(error.to_string()))?;
+            if bytes.len() as u64 == LONGEST_LINE {
+                return Err(fault(format!("line {number} is longer than {} MiB", LONGEST_LINE >> 20)));
             }
-            sink.note(&cut_off(interval))?;
-            sink.end(&Outcome { elapsed, cut_off: true, ..Outcome::default() })
+            let line = match serde_json::from_slice::<Line>(&bytes) {
+                Ok(line) => line,
+                Err(_) if !bytes.ends_with(b"\n") => break,
+                Err(_) if bytes.trim_ascii().is_empty() => continue,
+                Err(error) => return Err(fault(format!("line {number} is damaged: {error}"))),
+            };
+            if !follows(&line, run.as_ref()) {
+                return Err(fault(format!("line {number} is damaged: it does not fit the lines before it")));
+            }
+            if matches!(&line, Line::Begin(manifest) | Line::Revise(manifest) if manifest.is_out_of_proportion())
+            {
+                return Err(fault(format!("line {number} declares far more rows than it has counters")));
+            }
+            whole_runs += usize::from(matches!(line, Line::End(_)));
+            deliver(line, &mut run, sink)?;
         }
-        _ if whole_runs == 0 => Err(fault("it was cut off before its first counts".to_owned())),
-        None if bytes.is_empty() => Ok(()),
-        _ => sink.note(&cut_off("its last whole run".to_owned())),
+        let cut_off = |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
+        match run {
+            Some(OpenRun { last_tick: Some(elapsed), manifest, .. }) => {
+                let interval = format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64());
+                if manifest.repeated && whole_runs > 0 {
+                    return sink.note(&cut_off(format!("{interval}, and the mean leaves that run out")));
+                }
+                sink.note(&cut_off(interval))?;
+                sink.end(&Outcome { elapsed, cut_off: true, ..Outcome::default() })
+            }
+            _ if whole_runs == 0 => Err(fault("it was cut off before its first counts".to_owned())),
+            None if bytes.is_empty() => Ok(()),
+            _ => sink.note(&cut_off("its last whole run".to_owned())),
+        }
     }
 }
 

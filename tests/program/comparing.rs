@@ -126,6 +126,8 @@ fn recordings_are_compared_place_by_place() {
     assert!(sockets[1]["verdict"] == "better" && finished.stderr.contains("not interleaved"));
     assert_eq!(compare(&folder, "-i old -i new --fail-below cycles=5", &[]).finished().status, 3);
     compare(&folder, "-i old -i new -o new", &[]).is_refused("would be lost");
+    compare(&folder, "-i old -i missing -o new", &[]).is_refused("cannot read missing");
+    assert!(read(&folder, "new").starts_with("evstat recording"));
 }
 
 #[test]

@@ -90,7 +90,14 @@ fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
     for steps in ["a 1", "a 2"] {
         count(&format!("stat record -e {CALL_A}"), steps).current_dir(&folder).succeeds();
     }
-    report(&folder, "-o ./perf.data").is_refused("recording itself");
+    let path = folder.path().join("perf.data");
+    std::fs::hard_link(&path, folder.path().join("link")).unwrap();
+    for options in ["-o ./perf.data", "-o link", "--html link", "-i - -o link", "-i - --html link"] {
+        report(&folder, options).stdin(std::fs::File::open(&path).unwrap()).is_refused("would be lost");
+    }
+    for unusable in ["missing", ".", "/dev/null"] {
+        report(&folder, &format!("-i {unusable} -o perf.data")).is_refused(unusable);
+    }
     count("stat record --append", "say ran").current_dir(&folder).is_refused("cannot be appended to");
     assert_eq!(report(&folder, "-x, -i perf.data.old").succeeds().column(0), ["1"]);
     assert_eq!(report(&folder, "-x,").succeeds().column(0), ["2"]);

@@ -17,15 +17,15 @@ use race::Race;
 
 use super::environment::Environment;
 use super::habits::{self, usage};
-use super::output::{self, Notes, Output};
-use super::page::{check_distinct, open_page};
+use super::output::{self, Notes, Output, check_distinct};
+use super::page::open_page;
 use super::repeat::interrupted_by;
-use super::replay::{Suits, replay};
+use super::replay::{Input, location};
 use crate::compare::Comparison;
 use crate::diag::{Diagnostic, Result};
 use crate::render::tidy::Syntax;
 use crate::render::{Text, comparison, html};
-use crate::sample::{Note, Status, Tee};
+use crate::sample::{Note, Status};
 use crate::tally::View;
 
 const LIMIT_PASSED: Status = Status::Code(3);
@@ -44,11 +44,13 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     }
     let view = args.aggregation.view();
     let race = args.input.is_empty().then(|| Race::prepare(&args, view, environment)).transpose()?;
-    let mut destinations = Destinations::open(&args)?;
     let mut collectors = Vec::from_iter(names.into_iter().map(|name| Collector::new(name, view)));
+    // A bad recording must not cost an earlier result, nor a bad destination a measurement.
+    read_recordings(&args.input, view, &mut collectors)?;
+    let mut destinations = Destinations::open(&args)?;
     let interrupt = match &race {
         Some(race) => race.run(&mut collectors)?,
-        None => read_recordings(&args.input, view, &mut collectors).map(|()| None)?,
+        None => None,
     };
     let mut comparison = conclude(collectors, view);
     race.as_ref().and_then(Race::memory_floor).inspect(|&floor| comparison.mind_memory_floor(floor));
@@ -74,7 +76,7 @@ pub fn command() -> clap::Command {
 
 fn read_recordings(paths: &[PathBuf], view: View, collectors: &mut [Collector]) -> Result<()> {
     for (path, collector) in paths.iter().zip(collectors) {
-        replay(path, &mut Tee(&mut Suits(view.level), collector))?;
+        Input::open(path)?.replay(view.level, collector)?;
         let (name, spoiled) = (path.display(), collector.spoiled);
         if collector.sample.runs == 0 {
             return Err(Diagnostic::new(format!(
@@ -111,7 +113,7 @@ struct Destinations {
 impl Destinations {
     fn open(args: &Args) -> Result<Self> {
         let file = args.output.as_deref().filter(|path| *path != Path::new("-"));
-        let inputs = || args.input.iter().map(PathBuf::as_path);
+        let inputs = || args.input.iter().map(|input| location(input));
         file.map(|path| check_distinct("-o", path, inputs())).transpose()?;
         Ok(Self {
             page: args.html.as_deref().map(|path| open_page(path, inputs().chain(file))).transpose()?,

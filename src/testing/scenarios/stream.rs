@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{ms, raw};
 use crate::cpus::Cpu;
 use crate::sample::Tee;
-use crate::sample::recording::{Recorder, replay};
+use crate::sample::recording::{Recorder, Recording};
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::{Happening, Pmu, RESIDENT, World};
 
@@ -99,7 +99,8 @@ fn the_report_of_a_recording_is_the_direct_output() {
             let direct =
                 rig.printed(&options, |report| _ = rig.run(&mut Tee(&mut recorder, report)).unwrap());
             assert!(direct.contains("insn_per_cycle"), "{direct}");
-            assert_eq!(rig.printed(&options, |report| replay(&file[..], "file", report).unwrap()), direct);
+            let recording = || Recording::open(&file[..], "file").unwrap();
+            assert_eq!(rig.printed(&options, |report| recording().replay(report).unwrap()), direct);
         }
     }
 }
