@@ -8,6 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, absolute};
 use std::time::SystemTime;
 
+use rustix::event::{PollFd, PollFlags, poll};
+
 use super::habits::usage;
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::{inherited_file, local_time};
@@ -89,30 +91,32 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
     }
 }
 
-/// A descriptor that we share may have been made non-blocking; a slow reader must still get everything.
 fn write_patiently(mut destination: impl Write + AsFd, mut bytes: &[u8]) -> io::Result<()> {
-    use rustix::event::{PollFd, PollFlags, poll};
     while !bytes.is_empty() {
-        match destination.write(bytes) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(written) => bytes = &bytes[written..],
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                _ = poll(&mut [PollFd::new(&destination, PollFlags::OUT)], None)
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+        match once_ready(&mut destination, |destination| destination.write(bytes))? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => bytes = &bytes[written..],
         }
     }
-    Ok(())
+    once_ready(&mut destination, Write::flush)
+}
+
+/// A descriptor that we share may have been made non-blocking; a slow reader must still get everything.
+fn once_ready<D: AsFd, T>(destination: &mut D, attempt: impl Fn(&mut D) -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match attempt(destination) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                _ = poll(&mut [PollFd::new(destination, PollFlags::OUT)], None)
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
 }
 
 /// Writes a command's whole answer to standard output.
 pub fn print(bytes: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    stdout
-        .write_all(bytes)
-        .and_then(|()| stdout.flush())
-        .map_err(|error| Diagnostic::failed_write("standard output", &error))
+    write_patiently(io::stdout(), bytes).map_err(|error| Diagnostic::failed_write("standard output", &error))
 }
 
 /// Prints each note once, on standard error, with a `#` that makes parsers skip it.

@@ -152,3 +152,14 @@ fn what_perf_has_and_evstat_lacks_is_refused_by_name() {
     evstat(["list", "sdt"]).is_refused("sdt is not supported");
     evstat(["list", "--debug"]).is_refused("--debug is not supported");
 }
+
+#[test]
+fn a_full_pipe_that_does_not_block_still_gets_the_whole_list() {
+    let (machine, (mut reader, writer)) = (FakeMachine::named("spr"), std::io::pipe().unwrap());
+    let whole = machine.evstat(["list", "--json"]).succeeds().stdout;
+    assert!(whole.len() > rustix::pipe::fcntl_setpipe_size(&writer, 1).unwrap());
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let mut child = machine.evstat(["list", "--json"]).stdout(writer).spawn().unwrap();
+    assert_eq!(std::io::read_to_string(&mut reader).unwrap(), whole);
+    assert!(child.wait().unwrap().success());
+}
