@@ -16,6 +16,9 @@ mod text;
 pub mod tidy;
 mod topdown;
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 pub use human::{Human, Style};
 pub use json::Json;
 pub use separated::Separated;
@@ -25,4 +28,15 @@ use crate::tally::Frame;
 
 pub trait Format {
     fn frame(&mut self, frame: &Frame, out: &mut Text);
+}
+
+/// The items that share a key, in the order in which the keys first appear.
+fn gather<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(item);
+    }
+    groups
 }

@@ -1,8 +1,6 @@
 //! Topdown metrics as a tree, with the path to the bottleneck marked and the next step to take.
 
-use std::collections::HashMap;
-
-use super::Text;
+use super::{Text, gather};
 use crate::tally::{Frame, MetricRow};
 
 const NAME_WIDTH: usize = 36;
@@ -18,20 +16,11 @@ struct Node<'f> {
 }
 
 pub(super) fn trees(frame: &Frame, out: &mut Text) {
-    let (mut trees, mut index): (Vec<Vec<Node>>, HashMap<_, usize>) = Default::default();
-    for metric in &frame.metrics {
-        let (Some(place), Some(share)) = (&metric.label.topdown, metric.figure.value.number()) else {
-            continue;
-        };
-        let tree = *index.entry((&frame.rows[metric.row].key, &metric.label.pmu)).or_insert(trees.len());
-        trees.resize_with(trees.len().max(tree + 1), Vec::new);
-        trees[tree].extend(metric.label.is_share().then_some(Node {
-            metric,
-            share,
-            parent: place.parent.as_deref(),
-            children: place.children.as_deref(),
-        }));
-    }
+    let nodes = frame.metrics.iter().filter(|metric| metric.label.is_share()).filter_map(|metric| {
+        let (place, share) = (metric.label.topdown.as_ref()?, metric.figure.value.number()?);
+        Some(Node { metric, share, parent: place.parent.as_deref(), children: place.children.as_deref() })
+    });
+    let trees = gather(nodes, |node| (&frame.rows[node.metric.row].key, &node.metric.label.pmu));
     if trees.len() <= MOST_TREES {
         trees.iter().filter(|nodes| nodes.len() > 1).for_each(|nodes| write_tree(frame, nodes, out));
     }

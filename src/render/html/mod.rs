@@ -8,15 +8,14 @@ mod series;
 mod shares;
 mod totals;
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 use std::time::{Duration, UNIX_EPOCH};
 
 pub use intervals::comparison;
 
-use super::Text;
 use super::quantity::{grouped, quantity};
+use super::{Text, gather};
 use crate::sample::Subject;
 use crate::tally::{Frame, Measure, MeasureKind, Timeline, Track};
 use crate::text::printable;
@@ -113,17 +112,6 @@ fn cap<T>(items: &mut Vec<T>, most: usize, what: &str, out: &mut Text) {
         writeln!(out, "<p>Only the first {most} of {} {what} are shown.</p>", items.len());
         items.truncate(most);
     }
-}
-
-/// The items that share a key, in the order in which the keys first appear.
-fn gather<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(item);
-    }
-    groups
 }
 
 /// The tracks that share a key. Metrics come first: they are the answers, and a cap must not cut them.

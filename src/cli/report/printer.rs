@@ -1,0 +1,87 @@
+//! Prints frames in the format and to the place that the options choose, one write a frame.
+
+use super::caveats::Caveats;
+use crate::cli::environment::Environment;
+use crate::cli::habits::usage;
+use crate::cli::options::{Printing, TidyFormat};
+use crate::cli::output::{Notes, Output};
+use crate::diag::Result;
+use crate::kernel::locale_digits;
+use crate::render::tidy::{Syntax, Tidy};
+use crate::render::{Format, Human, Json, Separated, Style, Text};
+use crate::sample::Note;
+use crate::tally::Frame;
+
+pub struct Printer {
+    /// `None` with `--quiet`.
+    format: Option<Box<dyn Format>>,
+    /// `None` if the format marks its rows itself.
+    caveats: Option<Caveats>,
+    output: Output,
+    text: Text,
+    pub notes: Notes,
+}
+
+impl Printer {
+    pub fn open(printing: &Printing, environment: &Environment) -> Result<Self> {
+        if printing.field_separator.as_deref() == Some("") {
+            return Err(usage("-x needs a separator, as in -x,"));
+        }
+        let holds_only_records = printing.json_output || printing.format.is_some();
+        let is_human = !holds_only_records && printing.field_separator.is_none();
+        let mut notes = Notes::new(printing.quiet);
+        if (printing.table || printing.interval_clear) && !is_human {
+            notes.add(&Note::new("--table and --interval-clear affect only the human report"));
+        }
+        let mut output = Output::open(printing.output.as_deref(), printing.append, printing.log_fd)?;
+        let format = (!printing.quiet).then(|| format(printing, &output, environment));
+        let is_named_file = printing.output.as_ref().is_some_and(|path| path.as_os_str() != "-");
+        if is_named_file && !holds_only_records && !printing.quiet {
+            output.write_start()?;
+        }
+        let caveats = printing.format.is_none().then(Caveats::default);
+        Ok(Self { format, caveats, output, text: Text::default(), notes })
+    }
+
+    pub fn print(&mut self, frame: &Frame) -> Result<()> {
+        let Some(format) = &mut self.format else { return Ok(()) };
+        self.text.clear();
+        format.frame(frame, &mut self.text);
+        self.output.write(self.text.bytes())?;
+        if let Some(caveats) = &mut self.caveats {
+            caveats.note(frame, &mut self.notes);
+        }
+        self.notes.flush();
+        Ok(())
+    }
+}
+
+fn format(printing: &Printing, output: &Output, environment: &Environment) -> Box<dyn Format> {
+    match (&printing.field_separator, printing.format) {
+        (Some(separator), _) => {
+            Box::new(Separated::new(separator, printing.summary && !printing.no_csv_summary))
+        }
+        (_, Some(format)) => Box::new(Tidy::new(format.into(), output.is_a_file_with_content())),
+        _ if printing.json_output => Box::new(Json),
+        _ => Box::new(Human::new(style(printing, output.is_terminal(), environment))),
+    }
+}
+
+impl From<TidyFormat> for Syntax {
+    fn from(format: TidyFormat) -> Self {
+        match format {
+            TidyFormat::Csv => Self::Csv,
+            TidyFormat::Jsonl => Self::JsonLines,
+        }
+    }
+}
+
+fn style(printing: &Printing, terminal: bool, environment: &Environment) -> Style {
+    Style {
+        digits: (environment.has_locale && !printing.no_big_num).then(locale_digits),
+        terminal,
+        colour: terminal && environment.colour_allowed,
+        clear_screen: printing.interval_clear,
+        table: printing.table,
+    }
+}
