@@ -1,5 +1,6 @@
 //! What a measure's name says: which event it is, and whether less of it is plainly better.
 
+use crate::spec::MODIFIER_LETTERS;
 use crate::tally::{Measure, MeasureKind};
 
 const COSTS: &str = "task-clock cpu-clock duration_time user_time system_time cycles cpu-cycles ref-cycles \
@@ -7,9 +8,12 @@ const COSTS: &str = "task-clock cpu-clock duration_time user_time system_time cy
 
 /// `cycles` for `cycles:u` and `cpu_core/cycles/u`.
 pub(super) fn bare(name: &str) -> &str {
-    let is_modifiers = |letters: &str| letters.chars().all(|letter| "ukhpPGHISDWe".contains(letter));
-    match (name.split('/').nth(1), name.rsplit_once(':')) {
-        (Some(event), _) => event,
+    let is_modifiers = |letters: &str| letters.chars().all(|letter| MODIFIER_LETTERS.contains(letter));
+    match (name.split_once('/'), name.rsplit_once(':')) {
+        // The slashes of `uprobe:/bin/sh:main` follow no PMU.
+        (Some((pmu, terms)), _) if !pmu.contains(':') => {
+            terms.split_once('/').map_or(terms, |(event, _)| event)
+        }
         (_, Some((event, letters))) if is_modifiers(letters) => event,
         _ => name,
     }
@@ -27,5 +31,23 @@ pub(super) fn is_cost(measure: &Measure) -> bool {
                 || measure.unit == "Joules"
         }
         MeasureKind::Gauge | MeasureKind::Metric => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_name_lacks_only_its_pmu_and_modifiers() {
+        for (name, expected) in [
+            ("cycles:uX", "cycles"),
+            ("cpu_core/cycles/u", "cycles"),
+            ("sched:sched_switch", "sched:sched_switch"),
+            ("uprobe:/bin/sh:main", "uprobe:/bin/sh:main"),
+            ("mem:0x10/8:u", "mem:0x10/8"),
+        ] {
+            assert_eq!(bare(name), expected);
+        }
     }
 }

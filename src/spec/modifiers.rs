@@ -2,7 +2,7 @@
 
 use crate::syntax::{Parsed, fail};
 
-pub(super) const LETTERS: &str = "ukhIGHpPSDWebRX";
+pub const LETTERS: &str = "ukhIGHpPSDWebRX";
 const HIGHEST_PRECISION: u8 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
