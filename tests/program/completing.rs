@@ -1,11 +1,8 @@
 //! Completion, as the binary answers it and as real shells show it, and the man pages.
 
-use std::io::Write;
-use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
-
-use crate::support::{EVSTAT, FakeMachine, Run, evstat};
+use crate::needs;
+use crate::support::tmux::Tmux;
+use crate::support::{FakeMachine, Run, evstat};
 
 fn machine() -> FakeMachine {
     let machine = FakeMachine::named("spr");
@@ -48,6 +45,9 @@ fn the_binary_says_what_a_word_can_become() {
         ("-a expl", "command 2"),
         ("stat -e cs -- ls -e task-c", "command 5"),
         ("compare ls l", "command 3"),
+        ("stat -x, report --inp", "words --input"),
+        ("-e uprobe:/c", "words"),
+        ("-e mem:0x10/8,task-c", "words mem:0x10/8,task-clock"),
         ("-e é", "words"),
     ] {
         let answer = machine.evstat(["--complete"]).args(line.split(' ')).succeeds().stdout;
@@ -56,74 +56,41 @@ fn the_binary_says_what_a_word_can_become() {
     }
 }
 
-/// A shell in a terminal of its own.
-struct Terminal(FakeMachine);
-
-impl Terminal {
-    fn tmux(&self, words: &[&str]) -> String {
-        let mut tmux = Command::new("tmux");
-        let variables = self.0.evstat([""; 0]);
-        tmux.envs(variables.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let folder = Path::new(EVSTAT).parent().unwrap().display();
-        let root = self.0.root.path();
-        tmux.env("PATH", format!("{folder}:/usr/bin:/bin")).env("HOME", root).env("SHELL", "/bin/sh");
-        tmux.env_remove("XDG_CONFIG_HOME").env("XDG_DATA_HOME", root).current_dir(root.join("work"));
-        tmux.args(["-f", "/dev/null", "-S"]).arg(root.join("socket")).args(words).finished().stdout
-    }
-
-    #[track_caller]
-    fn wait_for(&self, text: &str) {
-        let screen = || self.tmux(&["capture-pane", "-p"]);
-        let appears = (0..3000).any(|_| {
-            std::thread::sleep(Duration::from_millis(20));
-            screen().contains(text)
-        });
-        assert!(appears, "wanted `{text}`:\n{}", screen());
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
-    }
-}
-
 fn completes_in(shell: &str, script: &str, start: &str) {
-    let is_installed = |program: &str| Path::new("/usr/bin").join(program).exists();
-    if !is_installed("tmux") || !is_installed(shell) {
-        let _ = writeln!(std::io::stderr(), "skipped completion in {shell}: this host lacks it or tmux");
-        return;
-    }
-    let terminal = Terminal(machine());
-    terminal.0.write(script, &evstat(["--generate", shell]).succeeds().stdout);
-    terminal.0.write("bashrc", "source ~/evstat.bash; PS1='ready> '");
-    terminal
-        .0
+    let machine = machine();
+    machine.write(script, &evstat(["--generate", shell]).succeeds().stdout);
+    machine.write("bashrc", "source ~/evstat.bash; PS1='ready> '");
+    machine
         .write(".zshrc", "fpath=(~/zsh $fpath); autoload compinit; compinit -uD; bindkey -e; PS1='ready> '");
     let config = "function fish_prompt; echo 'ready> '; end; set fish_autosuggestion_enabled 0";
-    terminal.0.write(".config/fish/config.fish", config);
+    machine.write(".config/fish/config.fish", config);
     // Without this folder, fish starts to read every man page in the background.
-    terminal.0.write("fish/generated_completions/none", "");
-    terminal.tmux(&["new-session", "-d", "-x", "120", start]);
-    terminal.wait_for("ready>");
+    machine.write(".local/share/fish/generated_completions/none", "");
+    let (tmux, root, cpuid) = (Tmux::start(), machine.root.path().display(), &machine.cpuid);
+    tmux.enter(&format!("HOME='{root}'; export HOME SYSFS_PATH=~/sys PROCFS_PATH=~/proc PERF_CPUID={cpuid}"));
+    tmux.enter(&format!("cd ~/work; exec {start}"));
+    tmux.wait_for("ready>");
     for (typed, completed) in LINES {
-        terminal.tmux(&["send-keys", "C-u", typed, "Tab"]);
-        terminal.wait_for(&format!("ready> {completed}"));
+        tmux.run(&["send-keys", "C-u", typed, "Tab"]);
+        tmux.wait_for(&format!("ready> {completed}"));
     }
 }
 
 #[test]
 fn bash_completes() {
+    needs!(tmux, bash);
     completes_in("bash", "evstat.bash", "bash --rcfile ~/bashrc");
 }
 
 #[test]
 fn zsh_completes() {
+    needs!(tmux, zsh);
     completes_in("zsh", "zsh/_evstat", "zsh -d");
 }
 
 #[test]
 fn fish_completes() {
+    needs!(tmux, fish);
     completes_in("fish", ".config/fish/completions/evstat.fish", "fish");
 }
 

@@ -68,8 +68,9 @@ fn complete(before: &[String], candidates: &mut Candidates, names: &Names) -> Be
     let tree = commands::tree();
     let (mut command, mut first, mut at) = (&tree, 0, 0);
     while let Some(word) = before.get(at) {
+        let below = command.find_subcommand(word).filter(|_| takes_a_subcommand(command, at - first));
         at += 1;
-        if let Some(below) = command.find_subcommand(word).filter(|_| at == first + 1) {
+        if let Some(below) = below {
             (command, first) = (below, at);
         } else if let Some((option, None)) = option_with_value(command, word) {
             if at == before.len() {
@@ -88,7 +89,7 @@ fn complete(before: &[String], candidates: &mut Candidates, names: &Names) -> Be
         offer_options(command, candidates);
         return Besides::Nothing;
     }
-    for below in command.get_subcommands().filter(|_| at == first) {
+    for below in command.get_subcommands().filter(|_| takes_a_subcommand(command, at - first)) {
         candidates.offer(typed, below.get_name(), &summary(below.get_about()));
     }
     match command.get_positionals().next() {
@@ -97,6 +98,11 @@ fn complete(before: &[String], candidates: &mut Candidates, names: &Names) -> Be
         Some(operand) => value(operand, typed, candidates, names),
         None => Besides::Nothing,
     }
+}
+
+/// As in perf, `record` and `report` may follow options.
+fn takes_a_subcommand(command: &Command, words_after_it: usize) -> bool {
+    words_after_it == 0 || command.get_name() == "stat"
 }
 
 fn runs_a_workload(command: &Command) -> bool {

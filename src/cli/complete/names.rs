@@ -20,6 +20,7 @@ impl Names<'_> {
     pub fn events(&self, list: &str, candidates: &mut Candidates) {
         let event = last_event(list);
         match (event.split_once('/'), event.split_once(':')) {
+            _ if is_at_an_address(event) => {}
             (Some((_, terms)), _) if terms.contains('/') => {}
             (Some((pmu, terms)), _) => self.terms(pmu, terms, candidates),
             (None, Some((head, rest))) => self.after_colon(head, rest, candidates),
@@ -43,7 +44,7 @@ impl Names<'_> {
     fn after_colon(&self, head: &str, typed: &str, candidates: &mut Candidates) {
         let events = self.0.machine().tracefs().map(|tracefs| tracefs.events(head)).unwrap_or_default();
         events.iter().for_each(|event| candidates.offer(typed, event, ""));
-        if events.is_empty() && !["mem", "uprobe"].contains(&head) {
+        if events.is_empty() {
             MODIFIERS.iter().for_each(|(letter, meaning)| candidates.offer(typed, letter, meaning));
         }
     }
@@ -108,13 +109,17 @@ fn last_item(list: &str) -> &str {
     list.rsplit(',').next().unwrap_or(list).trim_start()
 }
 
+/// No name can be offered there, and the slashes of a path or of a breakpoint's length open no terms.
+fn is_at_an_address(event: &str) -> bool {
+    event.starts_with("uprobe:") || event.starts_with("mem:")
+}
+
 /// What follows the last comma or brace that is not between an event's slashes.
 fn last_event(list: &str) -> &str {
     let (mut start, mut in_terms) = (0, false);
     for (at, c) in list.char_indices() {
         match c {
-            // The slashes of a path or of a breakpoint's length open no terms.
-            '/' if list[start..].starts_with("uprobe:") || list[start..].starts_with("mem:") => {}
+            '/' if is_at_an_address(&list[start..]) => {}
             '/' => in_terms = !in_terms,
             ',' | '{' | ' ' if !in_terms => start = at + 1,
             _ => {}

@@ -98,6 +98,18 @@ fn runs(program: &str) -> bool {
     std::process::Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success())
 }
 
+pub fn bash() -> bool {
+    runs("bash")
+}
+
+pub fn zsh() -> bool {
+    runs("zsh")
+}
+
+pub fn fish() -> bool {
+    runs("fish")
+}
+
 /// Debian's package of that name, which has promtool too.
 pub fn prometheus() -> bool {
     runs("prometheus") && runs("promtool")
