@@ -65,7 +65,7 @@ impl Test {
         let Self { event, expected, result } = self;
         match result {
             Ok(counted) => format!("{event}: {counted} for {expected}"),
-            Err(Miss::Refused(errno)) => format!("{event}: does not open ({})", errno.kind()),
+            Err(Miss::Refused(errno)) => format!("{event}: does not open: {errno}"),
             Err(Miss::Crowded) => format!("{event}: opens, but got no counter of its own"),
             Err(Miss::NoMemory) => format!("{event}: no memory for the test"),
         }
@@ -126,21 +126,23 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
         }
         kernel.move_to(None);
     }
-    match judge(&tests) {
-        _ if tests.is_empty() => Finding::new(Grade::Skipped, "there is no hardware PMU to test"),
-        wrong if wrong.grade == Grade::Wrong => {
-            wrong.fix("a hypervisor or emulator may imitate the PMU: pass the real one through (QEMU: -cpu host,pmu=on)")
-        }
-        crowded if tests.iter().any(|test| matches!(test.result, Err(Miss::Crowded))) => {
-            crowded.fix("stop whatever else holds counters, and let evstat run on every type of core")
-        }
-        finding => finding,
+    if tests.is_empty() {
+        return Finding::new(Grade::Skipped, "there is no hardware PMU to test");
+    }
+    let finding = judge(&tests);
+    if finding.grade == Grade::Wrong {
+        finding.fix("a hypervisor or emulator may imitate the PMU: pass the real one through (QEMU: -cpu host,pmu=on)")
+    } else if tests.iter().any(|test| matches!(test.result, Err(Miss::Crowded))) {
+        finding.fix("stop whatever else holds counters, and let evstat run on every type of core")
+    } else {
+        finding
     }
 }
 
+/// A move to a CPU that we must keep off does nothing, so this ends on the last that is allowed.
 fn move_to_its_cores(pmu: &Pmu, kernel: &dyn Kernel) {
     if let Ok(Reach::Core(Some(cpus))) = pmu.reach() {
-        kernel.move_to(cpus.first());
+        cpus.iter().for_each(|cpu| kernel.move_to(Some(cpu)));
     }
 }
 

@@ -44,7 +44,10 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let (machine, linux) = (environment.machine(), Linux::new()?);
     let checks = examine(Permission { machine: &machine, kernel: &linux }, environment);
     let mut text = Text::default();
-    (if args.json { finding::write_json } else { finding::write_table })(&checks, &mut text);
+    match args.json {
+        true => finding::write_json(&checks, &mut text),
+        false => finding::write_table(&checks, &mut text),
+    }
     output::print(text.bytes())?;
     Ok(match finding::worst(&checks) {
         Grade::Blocked => NOTHING_COUNTS,
