@@ -31,6 +31,8 @@ pub enum Kind {
     Usage,
     /// Whoever read our output has gone.
     ClosedPipe,
+    /// The kernel permits none of the counters.
+    Denied,
     CommandMissing,
     CommandUnusable,
 }

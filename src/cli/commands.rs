@@ -30,6 +30,15 @@ pub fn named(name: &str) -> Option<&'static Subcommand> {
     SUBCOMMANDS.iter().find(|command| command.name == name)
 }
 
+pub fn names() -> impl Iterator<Item = &'static str> {
+    SUBCOMMANDS.iter().map(|command| command.name)
+}
+
+/// Whether `words` are nothing but the name of a command, such as `stat record`.
+pub fn is_topic(words: &[OsString]) -> bool {
+    words.iter().try_fold(&tree(), |command, word| command.find_subcommand(word)).is_some()
+}
+
 /// The whole program as one definition, to read from. Nothing is parsed with it.
 pub fn tree() -> Command {
     stat::Args::command()
@@ -37,10 +46,7 @@ pub fn tree() -> Command {
 }
 
 fn stat_with_verbs() -> Command {
-    let record = stat::Args::command()
-        .name("record")
-        .about("Count as `evstat stat` does, and keep the readings in the file of -o [default: perf.data]")
-        .override_usage("evstat stat record [OPTIONS] [--] [COMMAND]...");
+    let record = stat::record_command().name("record");
     stat::Args::command().subcommands([record, replay::Args::command().name("report")])
 }
 

@@ -19,10 +19,14 @@ const PERF_OPTIONS: &str = "affinity all-cpus all-kernel all-user append big-num
 const BPF: &str = "evstat does not use BPF; -G and --for-each-cgroup count cgroups without it, and perf can count BPF programs";
 const TPEBS: &str = "it needs sampling; evstat takes retirement latencies from the vendor's table instead";
 const BRACES: &str = "perf has dropped it too; put the events in braces: -e '{a,b}'";
-const REFUSED: [(&str, &str); 8] = [
+const SAMPLING: &str = "evstat counts and does not sample; use perf for a profile";
+const CALL_GRAPHS: &str = "evstat does not sample call graphs, and groups events with braces: -e '{a,b}'";
+const REFUSED_LETTERS: [(char, &str); 3] = [('b', BPF), ('F', SAMPLING), ('g', CALL_GRAPHS)];
+const REFUSED: [(&str, &str); 9] = [
     ("bpf-attr-map", BPF),
     ("bpf-counters", BPF),
     ("bpf-prog", BPF),
+    ("call-graph", SAMPLING),
     ("group", BRACES),
     (
         "iostat",
@@ -75,6 +79,9 @@ pub fn first_operand(command: &Command, words: &[OsString]) -> Option<usize> {
     walk.until_operand().ok()?.filter(|_| !walk.saw_dashes).map(|_| words.len() - walk.rest.len() - 1)
 }
 
+/// clap prints less for it than for `--help`.
+const SHORT_HELP: &str = "-h";
+
 struct Given<'a> {
     name: &'a str,
     value: Option<&'a OsStr>,
@@ -82,6 +89,9 @@ struct Given<'a> {
 
 impl Given<'_> {
     fn spelled(self) -> OsString {
+        if self.name == SHORT_HELP {
+            return SHORT_HELP.into();
+        }
         let value = self.value.into_iter().flat_map(|value| [OsStr::new("="), value]);
         [OsStr::new("--"), OsStr::new(self.name)].into_iter().chain(value).collect()
     }
@@ -188,17 +198,23 @@ impl<'a> Walk<'a> {
                     return self.take(option, (!attached.is_empty()).then(|| OsStr::from_bytes(attached)));
                 }
                 Some(option) => self.take(option, None)?,
-                None if letter == 'h' => self.options.push(Given { name: "help", value: None }),
-                None if letter == 'g' => return Err(usage(format!("-g is not supported: {BRACES}"))),
-                None if letter == 'b' => return Err(usage(format!("-b is not supported: {BPF}"))),
-                None => {
-                    return Err(
-                        usage(format!("unknown option -{letter}")).hint("`evstat --help` lists the options")
-                    );
-                }
+                None if letter == 'h' => self.options.push(Given { name: SHORT_HELP, value: None }),
+                None => return Err(self.unknown_letter(letter)),
             }
         }
         Ok(())
+    }
+
+    fn unknown_letter(&self, letter: char) -> Diagnostic {
+        if let Some((_, reason)) = REFUSED_LETTERS.iter().find(|(refused, _)| *refused == letter) {
+            return usage(format!("-{letter} is not supported: {reason}"));
+        }
+        let command = self.command.get_bin_name().unwrap_or(self.command.get_name());
+        let unknown = usage(format!("unknown option -{letter}"));
+        match letter {
+            'x' | 'j' if self.knows("format") => unknown.hint("for output that a script reads, use --format"),
+            _ => unknown.hint(format!("`{command} --help` lists the options")),
+        }
     }
 
     fn take(&mut self, option: &'a Arg, attached: Option<&'a OsStr>) -> Result<()> {

@@ -11,6 +11,7 @@ mod habits;
 mod list;
 mod live;
 mod metrics;
+mod misfire;
 mod options;
 mod output;
 mod page;
@@ -23,6 +24,7 @@ mod report;
 mod request;
 mod serve;
 mod session;
+mod slips;
 mod stat;
 mod tables;
 
@@ -71,13 +73,16 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
         return (command.main)(rest, environment);
     }
     match (first, rest) {
-        ("--version", _) | ("-v", []) => version(is_perf),
+        ("--version", _) | ("-v" | "-V", []) => version(is_perf),
         ("version", _) if is_perf => version(is_perf),
         // evstat never starts a pager.
         ("--no-pager", _) if is_perf => dispatch(rest, is_perf, environment),
         ("--complete", _) => complete::main(rest, environment),
         ("--generate", _) => generate::main(rest),
         ("-h" | "--help" | "help", []) if is_perf => stat::main(&["--help".into()], environment),
+        ("help", topic) if !is_perf && commands::is_topic(topic) => {
+            dispatch(&[topic, &["--help".into()]].concat(), is_perf, environment)
+        }
         (other, _) if is_perf => {
             let refusal = usage(format!(
                 "`perf {other}` is not available: this perf is evstat, which has `perf stat` and `perf list`"
@@ -114,7 +119,7 @@ fn complain(error: &anyhow::Error) -> Status {
         Kind::Usage => BAD_USAGE,
         Kind::CommandMissing => 127,
         Kind::CommandUnusable => 126,
-        Kind::Other => 1,
+        Kind::Denied | Kind::Other => 1,
     };
     // If this cannot be written either, the status is all that is left.
     let _ = io::stderr().write_all(format!("evstat: {error:#}\n").as_bytes());

@@ -176,7 +176,7 @@ pub struct Printing {
     /// Add to the file of -o
     #[arg(long)]
     pub append: bool,
-    /// Write the report to this descriptor
+    /// Write the report to this descriptor; 1 is standard output
     #[arg(long, value_name = "N")]
     pub log_fd: Option<i32>,
     /// After the intervals, print their total
@@ -185,6 +185,9 @@ pub struct Printing {
     /// Do not start the total's rows with the word `summary`
     #[arg(long)]
     pub no_csv_summary: bool,
+    // To perf this is short for --csv-summary, the opposite of the option above.
+    #[arg(long, hide = true, overrides_with = "no_csv_summary")]
+    pub csv: bool,
     /// Clear the screen before each interval
     #[arg(long)]
     pub interval_clear: bool,
@@ -254,7 +257,12 @@ fn cpu_list(text: &str) -> Result<CpuSet, String> {
 }
 
 fn task_id(text: &str) -> Result<Tid, &'static str> {
-    text.trim().parse().ok().filter(|&id| id > 0).map(Tid).ok_or("expected a process or thread id")
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|&id| id > 0)
+        .map(Tid)
+        .ok_or("expected a process or thread id; --comm takes a name")
 }
 
 fn cache_level(text: &str) -> Result<u32, &'static str> {

@@ -37,7 +37,7 @@ impl Flag {
             Self::Event => option
                 .short('e')
                 .value_name("SPECS")
-                .help("Events to count, as in cycles,{a,b}:u,'imc*/cas_count_read/'"),
+                .help("Events to count, as in 'cycles,{cs,faults}:u,imc*/cas_count_read/'"),
             Self::EventsFrom => option
                 .value_name("FILE")
                 .help("Read event specs from a file: one or more a line, with # comments"),

@@ -87,7 +87,21 @@ impl Request<'_> {
         let mut plan = Plan::new(&wishes, resolver, trial)?;
         self.check_view(&plan)?;
         plan.notes.extend(self.idle_options(&plan));
+        plan.notes.extend(
+            self.names_no_target().then(|| Note::status("no command was given, so all CPUs are counted")),
+        );
         Ok(plan)
+    }
+
+    /// All CPUs are then counted, as in perf.
+    pub fn names_no_target(&self) -> bool {
+        let Watching { all_cpus, cpu, pid, tid, comm, for_each_cgroup, .. } = self.watching;
+        let names_tasks = !(self.command.is_empty() && pid.is_empty() && tid.is_empty() && comm.is_empty());
+        !(names_tasks
+            || *all_cpus
+            || cpu.is_some()
+            || for_each_cgroup.is_some()
+            || self.counting.picks.names_cgroups())
     }
 
     /// perf accepts these combinations and drops a part of each, so scripts have them.

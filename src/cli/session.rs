@@ -7,7 +7,7 @@ use super::habits::usage;
 use super::options::Repeating;
 use super::request::Request;
 use crate::counters::{Bench, TrialOpens};
-use crate::diag::{Diagnostic, Result};
+use crate::diag::{Diagnostic, Kind, Result};
 use crate::kernel::{Launch, Linux};
 use crate::machine::{Machine, Probes, text};
 use crate::plan::{Passes, Plan};
@@ -23,6 +23,7 @@ pub struct Session {
     _frozen: Option<FreezeOnSmi>,
     pub plan: Plan,
     pub machine: Machine,
+    names_no_target: bool,
 }
 
 impl Session {
@@ -36,7 +37,7 @@ impl Session {
             plan.events.iter().filter_map(|planned| planned.event.function.as_ref()),
         )?;
         let frozen = request.counting.smi_cost.then(|| FreezeOnSmi::set(&machine)).transpose()?;
-        Ok(Self { linux, probes, _frozen: frozen, plan, machine })
+        Ok(Self { linux, probes, _frozen: frozen, plan, machine, names_no_target: request.names_no_target() })
     }
 
     pub fn passes(&self, environment: &Environment) -> Result<Passes> {
@@ -51,7 +52,12 @@ impl Session {
     /// `plan` is the session's own, or one of its passes.
     pub fn run_plan(&self, plan: &Plan, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
         let bench = Bench { plan, machine: &self.machine, probes: &self.probes, kernel: &self.linux };
-        run::once(bench, &self.linux, settings, sink)
+        run::once(bench, &self.linux, settings, sink).map_err(|error| match error.kind() {
+            Kind::Denied if self.names_no_target => {
+                error.hint("or name a command, or a process with -p: without one, all CPUs are counted")
+            }
+            _ => error,
+        })
     }
 
     /// Runs `body` between `--pre` and `--post`. A signal during a hook ends it like one during the run.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use clap::{ArgAction, CommandFactory, Parser};
+use clap::{ArgAction, Command, CommandFactory, Parser};
 
 use super::environment::Environment;
 use super::habits::{self, usage};
@@ -16,9 +16,10 @@ use super::repeat::Job;
 use super::report::Report;
 use super::request::Request;
 use super::session::Session;
-use super::{explain, replay};
+use super::{explain, misfire, replay, slips};
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::inherited_file;
+use crate::resolve::Resolver;
 use crate::sample::recording::Recorder;
 use crate::sample::{Note, Sink, Status, Tee};
 use crate::tally::Level;
@@ -45,7 +46,15 @@ Other commands, each with its own --help:
   stat record    count, and keep the readings in a file
   stat report    print a recording, grouped and formatted anew
   tables         install vendors' tables of events and metrics
-  --generate     man pages, and completion for bash, zsh and fish";
+  --generate     man pages, and completion for bash, zsh and fish
+  --version      evstat's version";
+
+const RECORD_INTRODUCTION: &str = "\
+Count as `evstat stat` does, and keep the readings in a file. It takes no samples.
+
+Examples:
+  evstat stat record -o idle.rec -a -I 1000 -- sleep 60    a minute of every CPU
+  evstat stat report -i idle.rec --per-core --summary      the same, added up another way";
 
 #[derive(Parser, Debug)]
 #[command(name = "evstat", about = INTRODUCTION, override_usage = "evstat [stat] [OPTIONS] [--] [COMMAND]...")]
@@ -113,6 +122,15 @@ impl Args {
     }
 }
 
+pub fn record_command() -> Command {
+    Args::command()
+        .name("evstat stat record")
+        .about(RECORD_INTRODUCTION)
+        .override_usage("evstat stat record [OPTIONS] [--] [COMMAND]...")
+        .mut_arg("output", |option| option.help("The recording; - is standard output [default: perf.data]"))
+        .mut_arg("append", |option| option.hide(true))
+}
+
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let command = Args::command();
     // perf takes three letters or more of these two, as the first word that is no option.
@@ -125,7 +143,11 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         return replay::main(&without(at), environment);
     }
     let record = verb.filter(|at| is("record", at));
+    let command = if record.is_some() { record_command() } else { command };
     let mut args: Args = habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), true)?;
+    if args.request().names_no_target() {
+        slips::spare_programs(&args.printing)?;
+    }
     let recording = record.map(|_| args.printing.output.take().unwrap_or(DEFAULT_RECORDING.into()));
     args.printing.quiet |= recording.as_deref() == Some(Path::new("-"));
     Ok(count(&args, recording, environment)?)
@@ -155,6 +177,10 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
             explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment);
         report.note(&Note::urgent(plan.as_str()))?;
     }
+    slips::idle_printing_options(&args.printing).try_for_each(|note| report.note(&note))?;
+    if let Some(path) = &recording {
+        report.note(&Note::status(format!("recording counts, not samples, in {}", path.display())))?;
+    }
     let job = Job { args, session: &session, passes: passes.as_ref(), settings: &settings };
     let count_into = |sink: &mut dyn Sink| {
         Page::beside(page, sink, |sink| match &recording {
@@ -168,7 +194,9 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     };
     // The runs that were made are reported even if a later one could not be.
     let finished = report.finish();
-    status.and_then(|status| finished.map(|()| status))
+    let resolver = || Resolver::new(&session.machine, &environment.sources);
+    let status = status.map_err(|error| misfire::explain(error, &args.command, &resolver()))?;
+    finished.map(|()| status)
 }
 
 fn open_recording(path: &Path) -> Result<Recorder<File>> {

@@ -6,7 +6,7 @@ use super::Counters;
 use super::permission::Permission;
 use super::post::Post;
 use crate::attr::PmuType;
-use crate::diag::{Diagnostic, Result};
+use crate::diag::{Diagnostic, Kind, Result};
 use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
 use crate::sample::{EventId, Exit, Note, Reading};
 use crate::spec::with_modifiers;
@@ -38,7 +38,7 @@ impl Counters<'_> {
             let Planned { event, name, .. } = &self.plan.events[event.0];
             let cause = refusal.explain(Permission { machine: self.machine, kernel: self.kernel }, event);
             if nothing_opened && refusal.is_about_permission() {
-                return Err(cause.context(format_args!("cannot count {name}")));
+                return Err(cause.context(format_args!("cannot count {name}")).of_kind(Kind::Denied));
             }
             let breaks_group = refusal.breaks_group;
             match refused.iter_mut().find(|known| known.cause == cause && known.breaks_group == breaks_group)

@@ -22,7 +22,7 @@ use crate::counters::{Bench, Counters, Progress, Setup};
 use crate::diag::Result;
 use crate::kernel::{Host, Launch, signal_name};
 use crate::plan::Target;
-use crate::sample::{Exit, Note, Occasion, Outcome, Sink, Snapshot, Status};
+use crate::sample::{Exit, Note, NoteKind, Occasion, Outcome, Sink, Snapshot, Status};
 
 #[derive(Debug)]
 pub struct Settings {
@@ -148,6 +148,9 @@ impl Run<'_, '_> {
         manifest.interval = *interval;
         manifest.regions = self.settings.regions;
         self.sink.begin(&self.counters.manifest)?;
+        // Remarks on the counters would only distract from a command that cannot be run.
+        let remarks =
+            Vec::from_iter(self.counters.notes.extract_if(.., |note| note.kind == NoteKind::Remark));
         self.pass_notes()?;
         let cycle = self.counters.rotation_cycle().filter(|_| self.sink.shows_error_bars());
         match delay {
@@ -166,7 +169,7 @@ impl Run<'_, '_> {
             self.host.release()?;
             self.command = Command::Running;
         }
-        Ok(())
+        remarks.iter().try_for_each(|note| self.sink.note(note))
     }
 
     fn report(&mut self, occasion: Occasion) -> Result<()> {

@@ -44,6 +44,8 @@ fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
         ("--tpebs-mode=min", "vendor's table"),
         ("--group", "braces"),
         ("-g", "braces"),
+        ("-F 99", "does not sample"),
+        ("--call-graph dwarf", "does not sample"),
     ] {
         let name = option.split([' ', '=']).next().unwrap();
         let message = count(option, "say ran").is_refused(&format!("{name} is not supported"));
@@ -100,6 +102,8 @@ fn an_option_that_perf_drops_is_accepted_with_a_note() {
         ("-n -d", "-d has no effect"),
         ("-x, -r 2 --table", "only the human report"),
         ("--metric-only", "no metric to print"),
+        ("--append", "--append has no effect"),
+        ("--csv", "use -x, or --format csv"),
     ] {
         let finished = count(&format!("-e duration_time {options}"), "say ran").succeeds();
         assert!(finished.stdout.starts_with("ran\n") && finished.stderr.contains(note), "{finished:?}");
@@ -143,4 +147,50 @@ fn under_the_name_perf_stat_works_and_other_commands_never_run() {
         assert!(finished.status != 0 && finished.stdout.is_empty(), "{finished:?}");
         assert!(finished.stderr.contains(&format!("`perf {}` is not available", words[0])), "{finished:?}");
     }
+}
+
+#[test]
+fn help_is_there_for_every_command_and_short_with_one_letter() {
+    for (words, wanted) in [
+        ("help", "Other commands"),
+        ("help list", "evstat list"),
+        ("help stat report", "evstat stat report"),
+        ("stat record --help", "The recording; - is standard output"),
+    ] {
+        assert!(evstat(words.split(' ')).succeeds().stdout.contains(wanted), "{words}");
+    }
+    let lines = |option| evstat([option]).succeeds().stdout.lines().count();
+    assert!(lines("-h") < lines("--help") * 3 / 4);
+    evstat(["list", "-Z"]).is_refused("`evstat list --help`");
+    evstat(["compare", "-j", "a", "b"]).is_refused("use --format");
+}
+
+#[test]
+fn a_word_that_is_no_program_gets_what_it_may_have_meant_and_nothing_else() {
+    needs!(counting);
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("app"), "").unwrap();
+    for (words, hint) in [
+        (&["lsit"][..], "did you mean list?"),
+        (&["stat", "list"], "goes first: evstat list"),
+        (&["version"], "--version"),
+        (&["sched", "record"], "needs perf itself"),
+        (&["-e", "cs", "page-faults", "ls"], "that is an event"),
+        (&["app"], "write ./app"),
+        (&["ls -l"], "drop the quotes"),
+    ] {
+        let finished = evstat(words).current_dir(&folder).env("PATH", "/nonexistent").is_refused(hint);
+        assert_eq!((finished.status, finished.stderr.lines().count()), (127, 2), "{finished:?}");
+    }
+}
+
+#[test]
+fn a_program_is_not_overwritten_for_want_of_a_file_name() {
+    let folder = TempDir::new().unwrap();
+    let app = folder.path().join("app");
+    std::fs::write(&app, "#!/bin/sh\n").unwrap();
+    for options in [&["-o"][..], &["--html"], &["stat", "record", "-o"]] {
+        evstat(options).arg(&app).is_refused("would overwrite the program");
+    }
+    assert_eq!(std::fs::read_to_string(app).unwrap(), "#!/bin/sh\n");
 }

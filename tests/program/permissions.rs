@@ -41,6 +41,14 @@ fn the_advice_names_the_level_that_is_needed() {
 }
 
 #[test]
+fn a_forgotten_command_is_pointed_out() {
+    needs!(root, setpriv, user_mode_only_for_users);
+    let confined = Confined::new();
+    confined.as_user("-e faults").is_refused("or name a command");
+    assert!(!confined.as_user("-a -e faults").is_refused("paranoid").stderr.contains("name a command"));
+}
+
+#[test]
 fn another_users_process_is_named() {
     needs!(root, setpriv, user_mode_only_for_users);
     let (confined, id) = (Confined::new(), std::process::id());
