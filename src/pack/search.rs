@@ -43,6 +43,10 @@ pub(super) fn fewest_groups(
     pieces.chunks(BATCH).flat_map(|batch| packer.search(batch)).map(|group| group.members).collect()
 }
 
+fn affordable_retries(pieces: usize, groups: usize) -> usize {
+    (RETRY_BUDGET / (pieces * groups)).min(MOST_RETRIES)
+}
+
 #[derive(Clone, Copy, Default)]
 struct Cost {
     load: Load,
@@ -75,7 +79,7 @@ impl Packer<'_> {
         let bound = self.limits.fewest_groups(distinct.into_iter().map(|event| &self.events[event]));
         let mut best = self.pass(pieces, || 1);
         let mut jitter = Jitter::default();
-        for _ in 0..(RETRY_BUDGET / (pieces.len() * best.len())).min(MOST_RETRIES) {
+        for _ in 0..affordable_retries(pieces.len(), best.len()) {
             if best.len() <= bound {
                 break;
             }
@@ -160,5 +164,25 @@ impl Jitter {
     fn percent(&mut self) -> u64 {
         self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         60 + (self.0 >> 32) % 81
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_larger_problem_gets_fewer_retries() {
+        let retries =
+            [(6, 3), (300, 50), (512, 512)].map(|(pieces, groups)| affordable_retries(pieces, groups));
+        assert_eq!(retries, [MOST_RETRIES, 10, 0]);
+    }
+
+    #[test]
+    fn the_jitter_covers_its_range_in_an_order_that_never_changes() {
+        let mut jitter = Jitter::default();
+        let percents = Vec::from_iter((0..2000).map(|_| jitter.percent()));
+        assert_eq!(percents[..4], [76, 85, 137, 90]);
+        assert_eq!((percents.iter().min(), percents.iter().max()), (Some(&60), Some(&140)));
     }
 }

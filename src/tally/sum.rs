@@ -67,3 +67,79 @@ impl Sum {
         Figure { value, enabled, running, partial: running > 0 && (missed || self.refused), error }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(value: u64, enabled: u64, running: u64) -> Reading {
+        Reading { value, enabled, running, ..Reading::default() }
+    }
+
+    fn of(readings: &[Reading]) -> Sum {
+        Sum { slots: (0..readings.len()).collect(), ..Sum::default() }
+    }
+
+    #[test]
+    fn an_estimate_is_rounded_to_the_nearest_and_does_not_overflow() {
+        for (reading, estimate) in [
+            (read(100, 10, 10), 100),
+            (read(100, 9, 10), 100),
+            (read(100, 10, 1), 1000),
+            (read(1, 14, 10), 1),
+            (read(1, 15, 10), 2),
+            (read(1 << 40, 1 << 40, 1 << 38), 1 << 42),
+            (read(u64::MAX, 2, 1), u64::MAX),
+        ] {
+            assert_eq!(scaled(reading), estimate, "{reading:?}");
+        }
+    }
+
+    #[test]
+    fn each_slot_is_scaled_by_its_own_change() {
+        let (earlier, later) = ([read(50, 10, 10)], [read(150, 20, 20), read(100, 10, 1)]);
+        let figure = of(&later).measure(&earlier, &later, true);
+        let error = ErrorBar::Unknown;
+        assert_eq!(
+            figure,
+            Figure { value: Value::Count(1100), enabled: 20, running: 11, partial: false, error }
+        );
+        assert_eq!(of(&later).measure(&earlier, &later, false).value, Value::Count(200));
+    }
+
+    #[test]
+    fn a_gauge_is_its_last_value_however_long_it_ran() {
+        let (earlier, later) = ([read(70, 10, 10)], [read(40, 20, 15)]);
+        let figure = Sum { gauge: true, ..of(&later) }.measure(&earlier, &later, true);
+        assert_eq!((figure.value, figure.error), (Value::Count(40), ErrorBar::Exact));
+    }
+
+    #[test]
+    fn zero_missing_and_partial_are_told_apart() {
+        let (whole, starved, asleep) = (read(5, 10, 10), read(0, 10, 0), read(0, 0, 0));
+        let (stopped, paused) = (Reading { gaps: 1, ..whole }, Reading { pauses: 1, ..asleep });
+        for (readings, refused, value, partial) in [
+            (&[whole, asleep][..], false, Value::Count(5), false),
+            (&[whole, paused], false, Value::Count(5), false),
+            (&[starved, whole], false, Value::Count(5), true),
+            (&[stopped, stopped], false, Value::Count(10), true),
+            (&[whole], true, Value::Count(5), true),
+            (&[asleep], false, Value::Idle, false),
+            (&[], false, Value::Idle, false),
+            (&[starved], false, Value::NotCounted, false),
+            (&[paused, paused, asleep], false, Value::NotCounted, false),
+            (&[asleep], true, Value::NotCounted, false),
+            (&[], true, Value::NotSupported, false),
+        ] {
+            let figure = Sum { refused, ..of(readings) }.measure(&[], readings, true);
+            assert_eq!((figure.value, figure.partial), (value, partial), "{readings:?} {refused}");
+        }
+    }
+
+    #[test]
+    fn only_a_count_that_missed_some_time_is_an_estimate() {
+        let error = |reading| of(&[reading]).measure(&[], &[reading], true).error;
+        let errors = [read(5, 10, 10), read(5, 10, 9), read(0, 10, 0)].map(error);
+        assert_eq!(errors, [ErrorBar::Exact, ErrorBar::Unknown, ErrorBar::Exact]);
+    }
+}

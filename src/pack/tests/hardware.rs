@@ -1,7 +1,7 @@
 //! Which counters each kind of PMU has, and which of them an event may use.
 
 use super::*;
-use crate::pack::demand::Register;
+use crate::pack::demand::{CounterSet, Register};
 
 /// The event's counters in short: `01F` is general 0 and 1 and a fixed one, whose number follows.
 fn choices(hardware: &Hardware, event: EventFacts) -> String {
@@ -65,6 +65,7 @@ fn a_trial_overrules_the_table() {
     assert_eq!(choices(&guest, only_on(0xfe)), "12");
     assert_eq!(choices(&guest, only_on(0xf0)), "");
     assert_eq!(choices(&zen(false).limited_to(5), raw(0x03)), "02");
+    assert!(!zen(false).limited_to(5).is_guess());
     assert_eq!(build(core(Vendor::Intel, Some(200))).limited_to(255).general_counters(), 32);
 }
 
@@ -176,4 +177,9 @@ fn amd_and_arm_pair_some_events() {
     ] {
         assert_eq!(choices(&hardware, event), expected, "{event:x?}");
     }
+}
+
+#[test]
+fn sets_of_counters_may_overlap() {
+    assert_eq!(CounterSet::general(0b011) | CounterSet::general(0b110), CounterSet::general(0b111));
 }

@@ -30,6 +30,19 @@ fn a_piece_joins_the_group_that_has_most_of_it() {
 }
 
 #[test]
+fn a_later_group_with_room_does_not_win_over_a_cheaper_one() {
+    let units: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[0, 1, 10]];
+    let packing = packed(&golden_cove(false), &[raw(BRANCHES); 11], &units, Strategy::Coherent);
+    assert_eq!(packing.groups, [vec![0, 1, 2, 3, 4, 10], vec![5, 6, 7, 8, 9]]);
+}
+
+#[test]
+fn a_retry_that_saves_no_group_changes_nothing() {
+    let units: [&[usize]; 4] = [&[0, 1, 2], &[3, 4, 5], &[6, 7, 8], &[9, 10, 11]];
+    assert_eq!(packed(&skylake(false), &[raw(BRANCHES); 12], &units, Strategy::Coherent).groups, units);
+}
+
+#[test]
 fn a_metric_too_large_for_a_group_reads_from_its_fullest_groups() {
     let units: [&[usize]; 3] = [&[0, 1, 2, 3], &[3, 4, 5, 6], &[0, 3, 4, 5, 6]];
     let packing = packed(&skylake(false), &[raw(BRANCHES); 7], &units, Strategy::Coherent);
@@ -57,7 +70,8 @@ fn retries_find_what_one_pass_misses() {
     // Largest first puts the threes together and needs a third group.
     let units: [&[usize]; 6] = [&[0, 1, 2], &[3, 4, 5], &[6, 7], &[8, 9], &[10, 11], &[12, 13]];
     let packing = packed(&golden_cove(false).limited_to(7), &[raw(BRANCHES); 14], &units, Strategy::Coherent);
-    assert_eq!(packing.groups.len(), 2);
+    // Exactly this one: what `explain` showed a user must not change with the next build.
+    assert_eq!(packing.groups, [[6, 7, 3, 4, 5, 10, 11], [0, 1, 2, 12, 13, 8, 9]]);
 }
 
 #[test]
@@ -73,6 +87,7 @@ fn the_scarcest_part_sets_the_number_of_groups() {
     for (hardware, events, groups) in [
         (skylake(false), with_cycles.clone(), 1),
         (skylake(true), with_cycles, 2),
+        (skylake(false), [[raw(CYCLES); 4], [raw(INSTRUCTIONS); 4]].concat(), 2),
         (golden_cove(true), [[raw(BRANCHES); 12], [only_on(0xf); 12]].concat(), 3),
         (golden_cove(true), [[raw(BRANCHES); 5], [only_on(1); 5]].concat(), 5),
         (golden_cove(true), offcore, 3),
@@ -97,15 +112,17 @@ fn scarcer_events_weigh_more() {
 }
 
 #[test]
-fn one_full_limit_rejects_a_load() {
+fn any_full_limit_rejects_a_load() {
     let hardware = skylake(false);
     let events = demands(&hardware, &[only_on(1), raw(BRANCHES)]);
     let limits = Limits::of(&hardware, &events);
     assert_eq!(limits.weight(&events[0]), 5 * limits.weight(&events[1]));
     let mut load = limits.load(&events[0]);
     assert!(load.within(limits.capacity));
-    load += load;
-    assert!(!load.within(limits.capacity));
+    for _ in 0..3 {
+        load += load;
+        assert!(!load.within(limits.capacity), "{load:?}");
+    }
 }
 
 #[test]
