@@ -13,7 +13,7 @@ use crate::sample::Status;
 /// Write the man pages, or print a shell's completion script
 #[derive(Parser)]
 #[command(bin_name = "evstat --generate", no_binary_name = true, disable_help_subcommand = true)]
-enum Args {
+pub enum Args {
     /// Write a man page for each command
     Man {
         /// Where to put them, as in ~/.local/share/man/man1
@@ -53,7 +53,7 @@ fn write_page(command: Command, folder: &Path) -> std::io::Result<()> {
     let unfilled = [heading, if has_examples { ".nf\n" } else { "" }].concat();
     std::fs::write(
         folder.join(page.get_filename()),
-        String::from_utf8_lossy(&roff).replace(heading, &unfilled),
+        String::from_utf8_lossy(&roff).replace(heading, &unfilled).replace(".SH EXTRA\n", ".SH NOTES\n.nf\n"),
     )
 }
 

@@ -11,15 +11,23 @@ use crate::resolve::Resolver;
 /// perf's commands that sample or trace, less those that are also common programs.
 const PERF_COMMANDS: &str = "annotate bench c2c kmem kvm lock mem probe sched trace";
 
+pub fn did_not_start(error: &Diagnostic) -> bool {
+    matches!(error.kind(), Kind::CommandMissing | Kind::CommandUnusable)
+}
+
+/// A name without a slash is looked for on the `PATH` alone.
+pub fn file_here(word: &str) -> Option<String> {
+    (!word.contains('/') && Path::new(word).is_file()).then(|| format!("for the file here, write ./{word}"))
+}
+
 /// Other errors pass unchanged.
 pub fn explain(error: Diagnostic, command: &[OsString], resolver: &Resolver) -> Diagnostic {
-    let did_not_start = matches!(error.kind(), Kind::CommandMissing | Kind::CommandUnusable);
-    let Some(word) = command.first().and_then(|word| word.to_str()).filter(|_| did_not_start) else {
+    let Some(word) = command.first().and_then(|word| word.to_str()).filter(|_| did_not_start(&error)) else {
         return error;
     };
     let is_event = || word.split(',').next().is_some_and(|first| resolver.lookup(first).is_some());
     if Path::new(word).is_file() {
-        if word.contains('/') { error } else { error.hint(format!("for the file here, write ./{word}")) }
+        file_here(word).into_iter().fold(error, Diagnostic::hint)
     } else if word.contains(char::is_whitespace) {
         error.hint("the command is one word with spaces in it: drop the quotes, or put `sh -c` before it")
     } else if commands::named(word).is_some() {

@@ -14,6 +14,7 @@ mod metrics;
 mod misfire;
 mod options;
 mod output;
+mod overwrite;
 mod page;
 mod passes;
 mod picks;
@@ -24,7 +25,6 @@ mod report;
 mod request;
 mod serve;
 mod session;
-mod slips;
 mod stat;
 mod tables;
 

@@ -1,4 +1,4 @@
-//! Command lines that are valid, and that perf takes in silence, but that are unlikely to be meant.
+//! Keeps a slip on the command line from overwriting a program.
 
 use std::io::Read;
 use std::path::Path;
@@ -6,7 +6,6 @@ use std::path::Path;
 use super::habits::usage;
 use super::options::Printing;
 use crate::diag::Result;
-use crate::sample::Note;
 
 /// In `evstat -o ./app` the program has become the name of the output, and nothing is left to run.
 pub fn spare_programs(printing: &Printing) -> Result<()> {
@@ -26,13 +25,4 @@ fn is_program(path: &Path) -> bool {
     path.is_file()
         && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && (start.starts_with(b"\x7fELF") || start.starts_with(b"#!"))
-}
-
-pub fn idle_printing_options(printing: &Printing) -> impl Iterator<Item = Note> {
-    let is_separated = printing.field_separator.is_some() || printing.format.is_some();
-    let remarks = [
-        (printing.append && printing.output.is_none(), "--append has no effect without -o"),
-        (printing.csv && !is_separated, "--csv does not choose CSV; use -x, or --format csv"),
-    ];
-    remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text))
 }

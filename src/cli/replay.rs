@@ -20,13 +20,23 @@ use crate::sample::recording::Recording;
 use crate::sample::{Manifest, Sink, Status, Subject, Tee};
 use crate::tally::Level;
 
-/// Print a recording made by `evstat stat record`, grouped and formatted anew
+const INTRODUCTION: &str = "\
+Print a recording made by `evstat stat record`, grouped and formatted anew.
+
+Examples:
+  evstat stat report run.rec --per-socket                  as it was printed, but by socket
+  evstat stat report run.rec --format csv --log-fd 1       tidy records on standard output
+  evstat stat report run.rec --html run.html               a page of charts";
+
 #[derive(Parser)]
-#[command(name = "evstat stat report", bin_name = "evstat stat report")]
+#[command(name = "evstat stat report", about = INTRODUCTION, override_usage = "evstat stat report [OPTIONS] [FILE]")]
 pub struct Args {
     /// The recording; - for standard input [default: perf.data, or without one a pipe on standard input]
     #[arg(short, long, value_name = "FILE")]
     input: Option<PathBuf>,
+    /// The recording, as with -i
+    #[arg(conflicts_with = "input", help_heading = None)]
+    file: Option<PathBuf>,
     #[command(flatten)]
     aggregation: Aggregation,
     #[command(flatten)]
@@ -35,7 +45,7 @@ pub struct Args {
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse(words, false)?;
-    let path = args.input.unwrap_or_else(default_input);
+    let path = args.input.or(args.file).unwrap_or_else(default_input);
     args.printing.output.iter().try_for_each(|output| check_distinct("-o", output, [location(&path)]))?;
     // Before the outputs are opened, which empties them.
     let (input, view) = (Input::open(&path)?, args.aggregation.view());

@@ -16,7 +16,7 @@ use super::repeat::Job;
 use super::report::Report;
 use super::request::Request;
 use super::session::Session;
-use super::{explain, misfire, replay, slips};
+use super::{explain, misfire, overwrite, replay};
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::inherited_file;
 use crate::resolve::Resolver;
@@ -49,6 +49,26 @@ Other commands, each with its own --help:
   --generate     man pages, and completion for bash, zsh and fish
   --version      evstat's version";
 
+const REFERENCE: &str = "\
+Event specs:
+  cycles, mem_load_retired.l3_miss     a name from `evstat list`
+  sched:sched_switch, 'syscalls:*'     tracepoints
+  cpu/event=0xa8,umask=1/, r1a8        a PMU's own fields, or a raw code
+  'imc*/cas_count_read/'               every PMU that matches
+  uprobe:./app:main, mem:0x1000:w      calls of a function, writes to an address
+  '{cycles,instructions}:u'            a group, counted together, in user mode only
+
+Exit status:
+  the command's own, or 128 + N if signal N killed it
+  126, 127   the command cannot be run, or is missing
+  129        the options cannot be used
+  1          any other failure
+
+Environment:
+  EVSTAT_PMU_EVENTS   a folder of event tables, which come before the others
+  PERF_CPUID          use the tables of this CPU, as in GenuineIntel-6-8F-8
+  NO_COLOR            print no colour";
+
 const RECORD_INTRODUCTION: &str = "\
 Count as `evstat stat` does, and keep the readings in a file. It takes no samples.
 
@@ -57,7 +77,8 @@ Examples:
   evstat stat report -i idle.rec --per-core --summary      the same, added up another way";
 
 #[derive(Parser, Debug)]
-#[command(name = "evstat", about = INTRODUCTION, override_usage = "evstat [stat] [OPTIONS] [--] [COMMAND]...")]
+#[command(name = "evstat", about = INTRODUCTION, after_long_help = REFERENCE)]
+#[command(override_usage = "evstat [stat] [OPTIONS] [--] [COMMAND]...")]
 pub struct Args {
     #[command(flatten)]
     pub counting: Counting,
@@ -146,7 +167,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let command = if record.is_some() { record_command() } else { command };
     let mut args: Args = habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), true)?;
     if args.request().names_no_target() {
-        slips::spare_programs(&args.printing)?;
+        overwrite::spare_programs(&args.printing)?;
     }
     let recording = record.map(|_| args.printing.output.take().unwrap_or(DEFAULT_RECORDING.into()));
     args.printing.quiet |= recording.as_deref() == Some(Path::new("-"));
@@ -177,7 +198,7 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
             explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment);
         report.note(&Note::urgent(plan.as_str()))?;
     }
-    slips::idle_printing_options(&args.printing).try_for_each(|note| report.note(&note))?;
+
     if let Some(path) = &recording {
         report.note(&Note::status(format!("recording counts, not samples, in {}", path.display())))?;
     }

@@ -65,8 +65,11 @@ pub(super) fn runs(count: u64) -> String {
 
 pub(super) fn allowance(comparison: &Comparison) -> Option<String> {
     let tests = comparison.tests();
-    (tests > 1)
-        .then(|| format!("Each interval stands alone; the verdicts allow for all {tests} comparisons."))
+    (tests > 1).then(|| {
+        format!(
+            "Verdicts allow for all {tests} comparisons, so an interval that only just misses zero gets none."
+        )
+    })
 }
 
 pub fn human(comparison: &Comparison, colour: bool, out: &mut Text) {

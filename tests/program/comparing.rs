@@ -38,13 +38,14 @@ fn cycles() -> MadeUp {
 }
 
 #[test]
-fn one_percent_more_calls_is_found_and_passes_a_limit() {
+fn one_percent_more_calls_is_found_and_exceeds_a_limit() {
     needs!(tracepoints);
     let folder = tempdir().unwrap();
     for (percent, status) in [("0.9", 3), ("1%", 0)] {
         let options = format!("-r 5 --format jsonl -e {CALL_A} --fail-above {CALL_A}={percent}");
         let finished = compare(&folder, &options, &["WORK a 1000", "WORK a 1010"]).finished();
         let record = &records(&finished, "B", CALL_A)[0];
+        assert_eq!(finished.stderr.contains("limit exceeded: "), status == 3);
         assert_eq!((finished.status, &record["verdict"]), (status, &"higher".into()), "{finished:?}");
         assert_eq!([&record["mean"], &record["low_percent"], &record["high_percent"]], [1010, 1, 1]);
     }
@@ -57,7 +58,7 @@ fn peak_memory_is_the_commands() {
         compare(&tempdir().unwrap(), "-n -r 5 --format jsonl", &["WORK", "WORK touch 10000"]).succeeds();
     let record = &records(&finished, "B", "peak-memory")[0];
     assert!(record["verdict"] == "worse" && record["mean"].as_f64() > Some(38e6), "{record}");
-    assert!(finished.stderr.contains("cannot read below"), "{finished:?}");
+    assert!(finished.stderr.contains("is at its floor"), "{finished:?}");
 }
 
 #[test]
@@ -172,4 +173,15 @@ fn names_stay_text_in_every_format() {
         page.contains("=a|&lt;b&gt;,") && page.contains("<circle class=area r='3.2' cx='100.0'/>"),
         "{page}"
     );
+}
+
+#[test]
+fn what_is_no_command_gets_what_it_may_have_meant() {
+    needs!(counting);
+    let folder = recordings(&cycles().text(), "");
+    for (command, hint) in [("old", "put -i before each"), ("new", "write ./new"), ("ls|wc", "--shell")] {
+        compare(&folder, "-n -r 1", &[command, "WORK"]).is_refused(hint);
+    }
+    let finished = compare(&folder, "-n -r 1", &["WORK", "WORK say *.c"]).succeeds();
+    assert!(finished.stderr.contains("`*.c` is passed on as it is"), "{finished:?}");
 }

@@ -8,6 +8,7 @@ fn machine() -> FakeMachine {
     let machine = FakeMachine::named("spr");
     machine.write("sys/kernel/tracing/events/sched/sched_switch/id", "1");
     machine.write("work/only-file.txt", "");
+    machine.write("proc/4711/comm", "postgres");
     machine
 }
 
@@ -41,6 +42,11 @@ fn the_binary_says_what_a_word_can_become() {
         ("--format ", "words csv jsonl"),
         ("-o ", "files"),
         ("-r ", "words"),
+        ("", "words compare doctor explain list serve stat tables"),
+        ("--gen", "words --generate"),
+        ("--generate z", "words zsh"),
+        ("--comm post", "words postgres"),
+        ("-p 1,47", "words 1,4711"),
         ("expl", "command 1 explain"),
         ("-a expl", "command 2"),
         ("stat -e cs -- ls -e task-c", "command 5"),

@@ -204,3 +204,11 @@ fn it_is_refused_without_a_terminal_and_beside_options_that_make_no_sense() {
     needs!(counting);
     Command::new("setsid").args(["-w", EVSTAT, "--live", "true"]).is_refused("--live needs a terminal");
 }
+
+#[test]
+fn a_terminal_is_told_once_that_an_idle_row_is_a_zero() {
+    needs!(tmux, counting);
+    let tmux = Tmux::start();
+    tmux.enter("evstat -I 20 --interval-count 8 -e faults:u $WORK sleep 400; echo status $?");
+    assert_eq!(tmux.wait_for("status 0").matches("is a true 0").count(), 1);
+}

@@ -112,3 +112,10 @@ fn a_report_that_cannot_be_written_leaves_the_page_of_what_was_counted() {
     let page = std::fs::read_to_string(folder.path().join("page")).unwrap();
     assert!(page.contains("<td>255<"), "{page}");
 }
+
+#[test]
+fn idle_cpus_are_not_drawn_as_busy() {
+    let page = page_of(&cycles().ratio("CPUs_utilized", &[0], &[0]).intervals(&[1, 2]), "");
+    let (charts, totals) = page.split_once("<h2>Totals").unwrap();
+    assert!(!charts.contains("CPUs_utilized") && totals.contains("CPUs_utilized"), "{page}");
+}

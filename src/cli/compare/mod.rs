@@ -4,6 +4,7 @@
 mod collector;
 mod options;
 mod race;
+mod words;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdout};
@@ -28,7 +29,7 @@ use crate::render::{Text, comparison, html};
 use crate::sample::{Note, Status};
 use crate::tally::View;
 
-const LIMIT_PASSED: Status = Status::Code(3);
+const LIMIT_EXCEEDED: Status = Status::Code(3);
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse_with(command(), words, false)?;
@@ -54,6 +55,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     };
     let mut comparison = conclude(collectors, view);
     race.as_ref().and_then(Race::memory_floor).inspect(|&floor| comparison.mind_memory_floor(floor));
+    comparison.warnings.extend(race.iter().flat_map(Race::caveats));
     destinations.write(&comparison, args.format, environment)?;
     let mut notes = Notes::new(false);
     comparison.warnings.iter().for_each(|warning| notes.add(&Note::urgent(warning)));
@@ -61,8 +63,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         return Ok(interrupted_by(signal));
     }
     let breaches = comparison.breaches(&args.limits())?;
-    breaches.iter().for_each(|breach| notes.add(&Note::urgent(format!("limit passed: {breach}"))));
-    Ok(if breaches.is_empty() { Status::SUCCESS } else { LIMIT_PASSED })
+    breaches.iter().for_each(|breach| notes.add(&Note::urgent(format!("limit exceeded: {breach}"))));
+    Ok(if breaches.is_empty() { Status::SUCCESS } else { LIMIT_EXCEEDED })
 }
 
 /// A recording has settled what is counted, so all options under that heading conflict with `-i`.

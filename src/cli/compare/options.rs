@@ -22,6 +22,7 @@ Examples:
     name = "evstat compare",
     bin_name = "evstat compare",
     about = INTRODUCTION,
+    override_usage = "evstat compare [OPTIONS] COMMAND COMMAND...\n       evstat compare [OPTIONS] -i FILE -i FILE...",
     mut_arg("no_inherit", |option| option.short(None)),
     mut_arg("repeat", |option| option.help("Run each command N times; 0 goes on until interrupted")),
     mut_arg("warmup", |option| option.help("First run each command N times without counting [default: 1]")),

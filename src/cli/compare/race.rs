@@ -1,11 +1,11 @@
 //! Runs the commands in rounds. Each round has a new order, so that a machine that drifts, or a
 //! command that leaves the caches warm for the next, favours none of them.
 
-use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use super::collector::Collector;
 use super::options::Args;
+use super::words;
 use crate::cli::environment::Environment;
 use crate::cli::habits::usage;
 use crate::cli::options::Timing;
@@ -15,7 +15,7 @@ use crate::cli::session::Session;
 use crate::compare::{FEWEST_RUNS, Limit, PEAK_MEMORY, WALL_TIME};
 use crate::diag::{Diagnostic, Kind, Result};
 use crate::kernel::{Launch, signal_name};
-use crate::plan::Plan;
+use crate::plan::{Plan, Target};
 use crate::run::{self, Settings};
 use crate::sample::Status;
 use crate::tally::View;
@@ -41,7 +41,7 @@ impl<'a> Race<'a> {
             return Err(usage(format!("a limit can be checked only with -r {FEWEST_RUNS} or more")));
         }
         let commands =
-            args.commands.iter().map(|text| words(text, args.shell)).collect::<Result<Vec<_>>>()?;
+            args.commands.iter().map(|text| words::split(text, args.shell)).collect::<Result<Vec<_>>>()?;
         let request = |command| Request {
             counting: &args.counting,
             watching: &args.watching,
@@ -98,6 +98,18 @@ impl<'a> Race<'a> {
         Some(run::uncounted(&self.session.linux, &launch).ok()?.exit?.peak_bytes)
     }
 
+    /// What the options make of the commands, where the reader may expect something else.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        let mixed = (self.session.plan.target != Target::Command).then(|| {
+            format!("{WALL_TIME} and {PEAK_MEMORY} are the commands' own; the rest is of what is watched")
+        });
+        self.args.commands.iter().filter_map(|text| self.caveat_on(text)).chain(mixed)
+    }
+
+    fn caveat_on(&self, text: &str) -> Option<String> {
+        words::caveat(text).filter(|_| !self.args.shell)
+    }
+
     /// How many rounds there will be, as far as can be told after `done` of them.
     fn rounds(&self, done: u64, spent: Duration) -> u64 {
         match self.args.repeating.repeat {
@@ -113,11 +125,12 @@ impl<'a> Race<'a> {
 
     /// Without a collector, the run is a warm-up.
     fn once(&self, command: usize, collector: Option<&mut Collector>) -> Result<Option<i32>> {
-        let settings = &self.settings[command];
+        let (settings, text) = (&self.settings[command], &self.args.commands[command]);
         let outcome = self.session.with_hooks(&self.args.repeating, || match collector {
             Some(collector) => self.session.run(settings, collector),
             None => run::uncounted(&self.session.linux, &settings.launch),
-        })?;
+        });
+        let outcome = outcome.map_err(|error| words::explain_misfire(error, text))?;
         let fate = match outcome.status() {
             status if status == Status::SUCCESS || outcome.interrupt.is_some() => {
                 return Ok(outcome.interrupt);
@@ -125,30 +138,12 @@ impl<'a> Race<'a> {
             Status::Code(code) => format!("failed with status {code}"),
             Status::Signal(signal) => format!("was killed: {}", signal_name(signal)),
         };
-        let failure = Diagnostic::new(format!("`{}` {fate}", self.args.commands[command]));
-        let failure =
-            if self.args.show_output { failure } else { failure.hint("--show-output shows what it prints") };
-        Err(failure.hint("if that is expected, use --shell and end the command with `|| true`"))
-    }
-}
-
-/// Splits a command as a shell would, but expands nothing.
-fn words(text: &str, shell: bool) -> Result<Vec<OsString>> {
-    let words = match shell {
-        _ if text.trim().is_empty() => return Err(usage("one of the commands is empty")),
-        true => return Ok(["/bin/sh", "-c", text].map(OsString::from).into()),
-        false => shlex::split(text).filter(|words| !words.is_empty()),
-    };
-    let words = words.ok_or_else(|| usage(format!("`{text}` has an unclosed quote, or no program")))?;
-    let is_unquoted = |word: &&String| text.split_whitespace().any(|typed| typed == *word);
-    let is_syntax = |word: &&String| {
-        word.trim_start_matches(['1', '2']).starts_with(['|', '&', '<', '>', '$']) || word.ends_with(';')
-    };
-    let assignment = words.first().filter(|first| first.contains('=') && !first.contains('/'));
-    match words.iter().filter(is_unquoted).find(is_syntax).or(assignment) {
-        Some(word) => Err(usage(format!("`{word}` in `{text}` needs a shell"))
-            .hint("add --shell, or quote the word to pass it on as it is")),
-        None => Ok(words.into_iter().map(OsString::from).collect()),
+        let hints = [
+            self.caveat_on(text),
+            (!self.args.show_output).then(|| "--show-output shows what it prints".to_owned()),
+            Some("if that is expected, use --shell and end the command with `|| true`".to_owned()),
+        ];
+        Err(hints.into_iter().flatten().fold(Diagnostic::new(format!("`{text}` {fate}")), Diagnostic::hint))
     }
 }
 

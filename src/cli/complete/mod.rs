@@ -9,12 +9,12 @@ mod names;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use clap::{Arg, Command, ValueHint};
+use clap::{Arg, Command, CommandFactory, ValueHint};
 
 use super::commands::{self, summary};
 use super::environment::Environment;
 use super::habits::needs_value;
-use super::output;
+use super::{generate, output};
 use crate::render::Text;
 use crate::sample::Status;
 use names::Names;
@@ -65,7 +65,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 }
 
 fn complete(before: &[String], candidates: &mut Candidates, names: &Names) -> Besides {
-    let tree = commands::tree();
+    let tree = commands::tree().subcommand(generate::Args::command().name("--generate").hide(true));
     let (mut command, mut first, mut at) = (&tree, 0, 0);
     while let Some(word) = before.get(at) {
         let below = command.find_subcommand(word).filter(|_| takes_a_subcommand(command, at - first));
@@ -87,12 +87,19 @@ fn complete(before: &[String], candidates: &mut Candidates, names: &Names) -> Be
     }
     if typed.starts_with('-') {
         offer_options(command, candidates);
+        if before.is_empty() {
+            candidates.offer(typed, "--generate", "Write man pages or a completion script");
+            candidates.offer(typed, "--version", "Print the version");
+        }
         return Besides::Nothing;
     }
-    for below in command.get_subcommands().filter(|_| takes_a_subcommand(command, at - first)) {
+    let shown = command.get_subcommands().filter(|below| !below.is_hide_set());
+    for below in shown.filter(|_| takes_a_subcommand(command, at - first)) {
         candidates.offer(typed, below.get_name(), &summary(below.get_about()));
     }
     match command.get_positionals().next() {
+        // Every program on the PATH would bury our own commands.
+        _ if before.is_empty() && typed.is_empty() => Besides::Nothing,
         _ if runs_a_workload(command) => Besides::Command { start: at },
         Some(operand) if operand.get_id() == "commands" => Besides::Command { start: at },
         Some(operand) => value(operand, typed, candidates, names),
@@ -144,6 +151,8 @@ fn value(option: &Arg, typed: &str, candidates: &mut Candidates, names: &Names) 
         "event" => names.events(typed, candidates),
         "metrics" => names.metrics(typed, candidates),
         "unit" | "pmu_filter" => names.pmus(typed, "", candidates),
+        "comm" => names.process_names(typed, candidates),
+        "pid" => names.process_ids(typed, candidates),
         "cputype" => names.core_types(typed, candidates),
         "words" => names.things_to_list(typed, candidates),
         "per_cache" => ["L1", "L2", "L3"].iter().for_each(|level| candidates.offer(typed, level, "")),

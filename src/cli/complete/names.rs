@@ -86,6 +86,24 @@ impl Names<'_> {
         }
     }
 
+    pub fn process_names(&self, typed: &str, candidates: &mut Candidates) {
+        let machine = self.0.machine();
+        for name in machine.processes().into_iter().filter_map(|process| machine.task_name(process)) {
+            candidates.offer(typed, &name, "");
+        }
+    }
+
+    pub fn process_ids(&self, list: &str, candidates: &mut Candidates) {
+        let machine = self.0.machine();
+        for process in machine.processes() {
+            candidates.offer(
+                last_item(list),
+                &process.to_string(),
+                &machine.task_name(process).unwrap_or_default(),
+            );
+        }
+    }
+
     pub fn metrics(&self, list: &str, candidates: &mut Candidates) {
         let listing = self.listing(&[Kind::Metric, Kind::MetricGroup], Query::default());
         for metric in listing.metrics.iter().map(|metric| &metric.definition) {

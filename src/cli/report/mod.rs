@@ -1,6 +1,7 @@
 //! The consumer behind `stat` and `stat report`: tallies the stream and says which frames to print.
 
 mod caveats;
+mod legend;
 mod printer;
 
 use printer::Printer;

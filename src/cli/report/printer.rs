@@ -1,6 +1,7 @@
 //! Prints frames in the format and to the place that the options choose, one write a frame.
 
 use super::caveats::Caveats;
+use super::legend::Legend;
 use crate::cli::environment::Environment;
 use crate::cli::habits::usage;
 use crate::cli::options::{Printing, TidyFormat};
@@ -17,6 +18,8 @@ pub struct Printer {
     format: Option<Box<dyn Format>>,
     /// `None` if the format marks its rows itself.
     caveats: Option<Caveats>,
+    /// Only for the human report on a terminal.
+    legend: Option<Legend>,
     output: Output,
     text: Text,
     pub notes: Notes,
@@ -30,9 +33,7 @@ impl Printer {
         let holds_only_records = printing.json_output || printing.format.is_some();
         let is_human = !holds_only_records && printing.field_separator.is_none();
         let mut notes = Notes::new(printing.quiet);
-        if (printing.table || printing.interval_clear) && !is_human {
-            notes.add(&Note::new("--table and --interval-clear affect only the human report"));
-        }
+        idle_options(printing, is_human).for_each(|note| notes.add(&note));
         let mut output = Output::open(printing.output.as_deref(), printing.append, printing.log_fd)?;
         let format = (!printing.quiet).then(|| format(printing, &output, environment));
         let is_named_file = printing.output.as_ref().is_some_and(|path| path.as_os_str() != "-");
@@ -40,7 +41,8 @@ impl Printer {
             output.write_start()?;
         }
         let caveats = printing.format.is_none().then(Caveats::default);
-        Ok(Self { format, caveats, output, text: Text::default(), notes })
+        let legend = (is_human && output.is_terminal()).then(Legend::new);
+        Ok(Self { format, caveats, legend, output, text: Text::default(), notes })
     }
 
     pub fn print(&mut self, frame: &Frame) -> Result<()> {
@@ -51,9 +53,25 @@ impl Printer {
         if let Some(caveats) = &mut self.caveats {
             caveats.note(frame, &mut self.notes);
         }
+        if let Some(legend) = &mut self.legend {
+            legend.note(frame, &mut self.notes);
+        }
         self.notes.flush();
         Ok(())
     }
+}
+
+/// perf accepts these in silence, so scripts have them.
+fn idle_options(printing: &Printing, is_human: bool) -> impl Iterator<Item = Note> {
+    let remarks = [
+        (
+            (printing.table || printing.interval_clear) && !is_human,
+            "--table and --interval-clear affect only the human report",
+        ),
+        (printing.append && printing.output.is_none(), "--append has no effect without -o"),
+        (printing.csv && is_human, "--csv does not choose CSV; use -x, or --format csv"),
+    ];
+    remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text))
 }
 
 fn format(printing: &Printing, output: &Output, environment: &Environment) -> Box<dyn Format> {

@@ -1,7 +1,7 @@
 //! A heat map for each measure, with a row for each CPU. All cells of one shade are a single path.
 
 use super::plot::{Plot, TOP, side_label, unit_of};
-use super::{cap, escaped, figures};
+use super::{Story, cap, escaped, figures};
 use crate::render::Text;
 use crate::render::quantity::{Scale, digits};
 use crate::tally::{Point, Timeline, Track};
@@ -12,8 +12,9 @@ const SHADES: usize = 16;
 const LABEL_HEIGHT: f64 = 14.0;
 const USUAL_HEIGHT: f64 = 256.0;
 
-pub fn section(timeline: &Timeline, out: &mut Text) {
-    let mut maps = figures(timeline, |measure| (measure.what(), measure.cgroup.clone()));
+pub fn section(story: &Story, out: &mut Text) {
+    let timeline = story.by_cpu;
+    let mut maps = figures(story, timeline, |measure| (measure.what(), measure.cgroup.clone()));
     maps.retain(|rows| rows.len() > 1 && highest(rows) > 0.0);
     let Some(most_rows) = maps.iter().map(Vec::len).max() else { return };
     out.push("<h2>By CPU</h2>\n");

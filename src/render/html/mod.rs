@@ -45,9 +45,9 @@ pub fn counts(story: &Story) -> Text {
     writeln!(out, "<p>{}</p>", circumstances(story));
     shares::section(story, &mut out);
     if story.interval.is_some() {
-        series::section(story.timeline, &mut out);
+        series::section(story, &mut out);
     }
-    heat::section(story.by_cpu, &mut out);
+    heat::section(story, &mut out);
     totals::section(story.total, &mut out);
     notes(story.notes, &mut out);
     out
@@ -115,8 +115,16 @@ fn cap<T>(items: &mut Vec<T>, most: usize, what: &str, out: &mut Text) {
 }
 
 /// The tracks that share a key. Metrics come first: they are the answers, and a cap must not cut them.
-fn figures<K: Eq + Hash>(timeline: &Timeline, key: impl Fn(&Measure) -> K) -> Vec<Vec<&Track>> {
-    let mut groups = gather(&timeline.tracks, |track| key(&track.measure));
+fn figures<'t, K: Eq + Hash>(
+    story: &Story,
+    timeline: &'t Timeline,
+    key: impl Fn(&Measure) -> K,
+) -> Vec<Vec<&'t Track>> {
+    // The clock of a whole CPU runs while it idles, so a chart of it would show every CPU as busy.
+    let on_cpus =
+        matches!(story.total.subject, Subject::System | Subject::Cpus(_)) && !story.total.has_cgroups;
+    let is_telling = |track: &&Track| !(on_cpus && track.measure.name == "CPUs_utilized");
+    let mut groups = gather(timeline.tracks.iter().filter(is_telling), |track| key(&track.measure));
     groups.sort_by_key(|tracks| tracks[0].measure.kind != MeasureKind::Metric);
     groups
 }

@@ -1,7 +1,7 @@
 //! A chart over time for each measure, with a line for each place and a bar on each estimate.
 
 use super::plot::{Plot, unit_of};
-use super::{COLOURS, cap, escaped, figures, legend};
+use super::{COLOURS, Story, cap, escaped, figures, legend};
 use crate::render::Text;
 use crate::render::quantity::Scale;
 use crate::tally::{Measure, Point, Timeline, Track};
@@ -9,8 +9,9 @@ use crate::text::some_of;
 
 const MOST_CHARTS: usize = 24;
 
-pub fn section(timeline: &Timeline, out: &mut Text) {
-    let charts = figures(timeline, Measure::what);
+pub fn section(story: &Story, out: &mut Text) {
+    let timeline = story.timeline;
+    let charts = figures(story, timeline, Measure::what);
     let (mut charts, flat): (Vec<_>, Vec<_>) =
         charts.into_iter().partition(|tracks| tracks.iter().any(|track| size(track) > 0.0));
     out.push("<h2>Over time</h2>\n");
