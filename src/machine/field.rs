@@ -29,7 +29,7 @@ impl Field {
     /// Adds the bits of `value`, which is at most the maximum.
     pub fn deposit(self, mut value: u64, config: &mut Config) {
         let mut free = self.mask;
-        while value != 0 && free != 0 {
+        while free != 0 {
             config[self.word] |= (value & 1) << free.trailing_zeros();
             (value, free) = (value >> 1, free & (free - 1));
         }

@@ -108,6 +108,36 @@ fn the_alias_gives_the_unit_and_scale() {
 }
 
 #[test]
+fn times_have_a_unit_and_counts_have_none() {
+    let machine = FakeMachine::named("seed");
+    for (spec, unit, scale) in [("task-clock", "msec", 1e-6), ("duration_time", "ns", 1.0), ("cs", "", 1.0)] {
+        let event = &machine.plan(&format!("-e {spec} true"))["groups"][0]["events"][0];
+        assert_eq!(
+            (event["unit"].as_str().unwrap_or(""), event["scale"].as_f64().unwrap_or(1.0)),
+            (unit, scale)
+        );
+    }
+}
+
+#[test]
+fn a_generic_event_carries_its_core_type_only_on_a_hybrid_cpu() {
+    let config = |machine, spec: &str| {
+        FakeMachine::named(machine).plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]["config"]
+            .clone()
+    };
+    assert_eq!(config("adl", "cpu_atom/instructions/"), "0x800000001");
+    assert_eq!(config("adl", "cpu_core/LLC-loads/"), "0x400000002");
+    assert_eq!(config("adl", "cs"), "0x3");
+    assert_eq!(config("spr", "cpu/instructions/"), "0x1");
+}
+
+#[test]
+fn a_metric_counts_a_generic_event_and_its_native_code_once() {
+    let plan = FakeMachine::named("spr").plan("-a --formula x=instructions/cpu@event=0xc0@");
+    assert_eq!(groups(&plan), ["0-15: cpu instructions"]);
+}
+
+#[test]
 fn groups_follow_the_kernels_rules() {
     for (machine, options, wanted) in [
         (
@@ -153,6 +183,8 @@ fn a_shared_pmu_is_counted_once_in_each_domain_that_holds_a_chosen_cpu() {
         ("zen4", "-e amd_l3/event=4/ -C 13-15", "13"),
         ("seed", "-e mypmu_0/ticks/ -C 3", "0"),
         ("seed", "-e cycles/cpu=0-1,cpu=5/ -C 1-7", "1,5"),
+        ("adl", "-e cs/cpu=cpu_atom/ -a", "8-15"),
+        ("spr", "-e cs/cpu=uncore_imc_0/ -a", "0,4"),
     ] {
         assert_eq!(FakeMachine::named(machine).plan(options)["groups"][0]["cpus"], cpus, "{options}");
     }
