@@ -122,13 +122,10 @@ impl<'a> Opener<'a> {
     fn fill(&mut self, opened: &mut Opened, bundle: &Bundle, site: Site) -> Result<(), Setback> {
         let all = Vec::from_iter(0..bundle.events.len());
         if !self.add_group(opened, bundle, &all, site)? && bundle.bond == Bond::Weak {
-            // Topdown events cannot leave their leader.
-            let event = |position: &usize| self.plan.event(bundle.events[*position]);
-            let (led, alone): (Vec<_>, Vec<_>) = all.iter().partition(|at| event(at).is_topdown());
             opened.refused.clear();
             self.fell_apart.insert(bundle.events[0]);
-            for positions in [&led[..]].into_iter().chain(alone.chunks(1)) {
-                self.add_group(opened, bundle, positions, site)?;
+            for piece in self.plan.pieces(&bundle.events) {
+                self.add_group(opened, bundle, &piece, site)?;
             }
         }
         Ok(())

@@ -6,7 +6,6 @@ use super::opener::{Setback, Site, close};
 use super::places::Where;
 use super::post::Health;
 use crate::cpus::{Cpu, CpuSet};
-use crate::diag::Result;
 use crate::kernel::{Start, Watched};
 use crate::plan::{Placement, Target};
 use crate::sample::{Note, Reading};
@@ -19,7 +18,7 @@ impl Counters<'_> {
 
     /// True if the manifest has changed. `reuse` lets a new cgroup take the slots of a removed one,
     /// which keeps memory flat but mixes their totals.
-    pub fn upkeep(&mut self, reuse: bool) -> Result<bool> {
+    pub fn upkeep(&mut self, reuse: bool) -> bool {
         let slots = self.manifest.slots.len();
         let followed = self.follow_cpus().and_then(|()| self.follow_cgroups(reuse));
         let changed = match followed {
@@ -33,19 +32,19 @@ impl Counters<'_> {
         if changed {
             self.describe_places();
         }
-        Ok(changed)
+        changed
     }
 
     /// After the last sweep: a cgroup that is only noticed now has a row that says what it lacks.
     /// True if the manifest has changed.
-    pub fn admit_latecomers(&mut self, readings: &mut Vec<Reading>) -> Result<bool> {
-        if self.plan.each_cgroup.is_none() || !self.upkeep(false)? {
-            return Ok(false);
+    pub fn admit_latecomers(&mut self, readings: &mut Vec<Reading>) -> bool {
+        if self.plan.each_cgroup.is_none() || !self.upkeep(false) {
+            return false;
         }
         readings.resize(self.manifest.slots.len(), Reading::default());
         let late = self.posts.iter().filter(|post| matches!(post.health, Health::Resumed | Health::Lost));
         late.flat_map(|post| post.slots.clone()).for_each(|slot| readings[slot].gaps += 1);
-        Ok(true)
+        true
     }
 
     fn remark_on_setback(&mut self, setback: Setback) {

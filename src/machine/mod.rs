@@ -76,10 +76,8 @@ impl Machine {
     pub fn pmu_names(&self) -> &[String] {
         self.pmu_names.get_or_init(|| {
             let mut names = entries(&self.sys(pmu::DEVICES)).unwrap_or_default();
-            let mut sorted = Vec::from_iter(names.iter().map(|name| pmu::natural_key(name)).zip(0..));
-            sorted.sort_unstable();
-            let order: Vec<usize> = sorted.into_iter().map(|(_, index)| index).collect();
-            order.into_iter().map(|index| std::mem::take(&mut names[index])).collect()
+            names.sort_unstable_by(|a, b| pmu::natural_key(a).cmp(&pmu::natural_key(b)));
+            names
         })
     }
 

@@ -56,9 +56,12 @@ fn has_core_name(name: &str) -> bool {
     matches!(name, "cpu" | "cpum_cf")
 }
 
+fn without_digits(word: &str) -> &str {
+    word.trim_end_matches(|c: char| c.is_ascii_digit())
+}
+
 pub(super) fn natural_key(name: &str) -> impl Ord {
-    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    (stem, name.len(), name)
+    (without_digits(name), name.len(), name)
 }
 
 impl Pmu {
@@ -125,7 +128,7 @@ impl Pmu {
         let is_address = |word: &str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_hexdigit());
         let stem = self.name.rsplit_once('_').filter(|(_, last)| is_address(last));
         let stem = stem.map_or(self.name.as_str(), |(stem, _)| stem);
-        let words = stem.split('_').map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
+        let words = stem.split('_').map(without_digits);
         Vec::from_iter(words.filter(|word| !word.is_empty())).join("_")
     }
 

@@ -1,7 +1,7 @@
 //! A plan under construction, and the checks that finish it.
 
 use super::placement::{self, Placed};
-use super::{CgroupChoice, Fit, Group, Mode, Pick, Placement, Plan, Planned, Target, Wishes};
+use super::{Fit, Group, Mode, Placement, Plan, Planned, Target, Wishes};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Cgroups;
@@ -20,18 +20,13 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(wishes: &'a Wishes, resolver: &'a Resolver, target: Target, fit: Fit<'a>) -> Result<Self> {
         let watched = target.cpus(resolver.machine)?;
-        // With no `-e` in front of it, `-G` can only mean the metrics or the default events.
-        let each_cgroup = match &wishes.picks[..] {
-            [Pick::Cgroups(name)] if !name.contains(',') => Some(CgroupChoice::only(name)),
-            _ => wishes.each_cgroup.clone(),
-        };
         let plan = Plan {
             target,
             events: Vec::new(),
             groups: Vec::new(),
             series: Vec::new(),
             metrics: Vec::new(),
-            each_cgroup,
+            each_cgroup: wishes.each_cgroup.clone(),
             notes: Vec::new(),
         };
         Ok(Self { plan, wishes, resolver, fit, watched })

@@ -55,7 +55,6 @@ pub(super) fn resolve(picks: &[Pick], resolver: &Resolver) -> Result<Vec<Entry>>
                 }
             }
             Pick::Filter(filter) => add_filter(&mut entries[latest..], filter)?,
-            Pick::Cgroups(names) if picks.len() == 1 && !names.contains(',') => {}
             Pick::Cgroups(names) => {
                 assign_cgroups(&mut entries[unclaimed..], names)?;
                 unclaimed = entries.len();

@@ -80,8 +80,18 @@ impl Plan {
         &self.events[id.0].event
     }
 
+    /// The smallest groups that `members` can be split into, as positions among them. Topdown events
+    /// cannot leave their leader.
+    pub fn pieces(&self, members: &[EventId]) -> Vec<Vec<usize>> {
+        let (led, alone): (Vec<_>, Vec<_>) =
+            (0..members.len()).partition(|&at| self.event(members[at]).is_topdown());
+        let pieces = [led].into_iter().chain(alone.into_iter().map(|at| vec![at]));
+        pieces.filter(|piece| !piece.is_empty()).collect()
+    }
+
     /// `trial` lets the kernel correct what the tables say of the counters; `explain` has none.
     pub fn new(wishes: &Wishes, resolver: &Resolver, trial: Option<&dyn Trial>) -> Result<Self> {
+        let wishes = &wishes.settled();
         let cpus = wishes.target.cpus(resolver.machine)?;
         let listed = listed::resolve(&wishes.picks, resolver)?;
         let formulas = metric::compile(resolver, &wishes.metrics, cpus.as_ref(), wishes.thresholds)?;

@@ -129,12 +129,10 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    /// Topdown events cannot leave their leader.
     fn add_apart(&mut self, group: &Group) {
-        let is_led = |&id: &EventId| self.plan.event(id).is_topdown();
-        let (led, alone): (Vec<_>, Vec<_>) = group.members.iter().copied().partition(is_led);
-        for members in [&led[..]].into_iter().chain(alone.chunks(1)).filter(|members| !members.is_empty()) {
-            self.add(&Group { members: members.to_vec(), ..group.clone() });
+        for piece in self.plan.pieces(&group.members) {
+            let members = piece.into_iter().map(|at| group.members[at]).collect();
+            self.add(&Group { members, ..group.clone() });
         }
     }
 

@@ -1,5 +1,7 @@
 //! What the user asked to count, as validated settings.
 
+use std::borrow::Cow;
+
 use regex_lite::Regex;
 
 use crate::cpus::CpuSet;
@@ -73,6 +75,19 @@ pub struct CgroupChoice {
     patterns: Vec<Regex>,
 }
 
+impl Wishes {
+    /// With no `-e` in front of it, a `-G` of one name can only mean the metrics or the default events.
+    pub(super) fn settled(&self) -> Cow<'_, Self> {
+        match &self.picks[..] {
+            [Pick::Cgroups(name)] if !name.contains(',') => {
+                let only = CgroupChoice { names: vec![name.trim().to_owned()], patterns: Vec::new() };
+                Cow::Owned(Self { picks: Vec::new(), each_cgroup: Some(only), ..self.clone() })
+            }
+            _ => Cow::Borrowed(self),
+        }
+    }
+}
+
 impl Target {
     /// `None` if it is tasks that are watched.
     pub fn cpus(&self, machine: &Machine) -> Result<Option<CpuSet>> {
@@ -93,10 +108,6 @@ impl Target {
 }
 
 impl CgroupChoice {
-    pub fn only(name: &str) -> Self {
-        Self { names: vec![name.to_owned()], patterns: Vec::new() }
-    }
-
     /// A word with a character that only a pattern would hold is a regular expression, anchored at
     /// the start of the path.
     pub fn parse(list: &str) -> Result<Self> {

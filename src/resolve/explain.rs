@@ -5,7 +5,7 @@ use super::generic::{NAMED, cache_names};
 use super::{BUILT_IN_TERMS, Resolver, defines};
 use crate::diag::Diagnostic;
 use crate::machine::Pmu;
-use crate::spec::{EventSpec, Term};
+use crate::spec::{EventSpec, MODIFIER_LIST, Term};
 use crate::syntax::span_of;
 
 /// Parts of the names of PMUs that people ask for, and the kernel module that provides each.
@@ -140,7 +140,7 @@ impl Resolver<'_> {
         tracefs_error: Option<Diagnostic>,
     ) -> Refusal<'a> {
         if event.len() <= 4 && self.homes(system).is_ok_and(|homes| !homes.is_empty()) {
-            let cause = format!("unknown modifiers `{event}`; there are u k h I G H p P S D W e X");
+            let cause = format!("unknown modifiers `{event}`; there are {MODIFIER_LIST}");
             return blame(event)(Diagnostic::new(cause));
         }
         blame(spec.text)(tracefs_error.unwrap_or_else(|| {

@@ -119,7 +119,7 @@ impl Run<'_, '_> {
 
     fn last_tick(&mut self, ended: Duration) -> Result<()> {
         self.sweep(Occasion::Tick, ended);
-        if self.counters.admit_latecomers(&mut self.snapshot.readings)? {
+        if self.counters.admit_latecomers(&mut self.snapshot.readings) {
             self.sink.revise(&self.counters.manifest)?;
         }
         if let Some(exit) = self.exit().filter(|_| self.saw_whole_command()) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Run;
 use super::control::Control;
 use super::marks::Marks;
-use super::timetable::{Delay, Metronome};
+use super::timetable::{Delay, Metronome, Switch};
 use super::workload::{self, Attached, Command, GRACE};
 use crate::diag::Result;
 use crate::kernel::Wake;
@@ -102,7 +102,7 @@ impl Run<'_, '_> {
         } else if slice {
             self.slice()?;
         }
-        if strikes(&mut self.due.upkeep) && self.counters.upkeep(!self.settings.keeps_totals)? {
+        if strikes(&mut self.due.upkeep) && self.counters.upkeep(!self.settings.keeps_totals) {
             self.sink.revise(&self.counters.manifest)?;
         }
         self.pass_notes()?;
@@ -120,8 +120,8 @@ impl Run<'_, '_> {
     }
 
     fn make_due_switches(&mut self, now: Duration) -> Result<()> {
-        while self.due.switches.front().is_some_and(|switch| switch.at <= now) {
-            let on = self.due.switches.pop_front().is_some_and(|switch| switch.on);
+        while let Some(&Switch { on, .. }) = self.due.switches.front().filter(|switch| switch.at <= now) {
+            self.due.switches.pop_front();
             self.switch(on, None)?;
             if matches!(self.settings.delay, Delay::After(_)) {
                 self.clock.origin = self.clock.on_since.unwrap_or(now);

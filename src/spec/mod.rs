@@ -4,7 +4,7 @@
 mod modifiers;
 mod parse;
 
-pub use modifiers::{LETTERS as MODIFIER_LETTERS, Modifiers, with_modifiers};
+pub use modifiers::{LETTERS as MODIFIER_LETTERS, MODIFIER_LIST, Modifiers, with_modifiers};
 pub use parse::{parse, parse_number, parse_terms};
 
 #[derive(Debug, PartialEq)]

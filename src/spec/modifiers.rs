@@ -3,6 +3,8 @@
 use crate::syntax::{Parsed, fail};
 
 pub const LETTERS: &str = "ukhIGHpPSDWebRX";
+/// Those that evstat takes, for messages.
+pub const MODIFIER_LIST: &str = "u k h I G H p P S D W e X";
 const HIGHEST_PRECISION: u8 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,10 +60,7 @@ impl Modifiers {
                     );
                 }
                 _ => {
-                    return fail(
-                        culprit,
-                        format!("unknown modifier `{letter}`; there are u k h I G H p P S D W e X"),
-                    );
+                    return fail(culprit, format!("unknown modifier `{letter}`; there are {MODIFIER_LIST}"));
                 }
             }
         }

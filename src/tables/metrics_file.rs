@@ -21,8 +21,7 @@ pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<MetricDef>> {
     if entries.is_empty() {
         return Err(Problem::new(path, "holds no metric").into());
     }
-    let mut translator = Translator::new(None);
-    entries.iter().flat_map(|raw| Entry::parse(raw.get())).for_each(|entry| translator.learn_name(&entry));
+    let translator = Translator::new(None, &entries);
     let mut table = Table::default();
     let mut metrics = Vec::new();
     for (position, raw) in entries.iter().enumerate() {

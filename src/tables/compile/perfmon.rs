@@ -118,15 +118,9 @@ fn set_latencies(bytes: &[u8], table: &mut Table) -> Result<(), String> {
 }
 
 fn load_metrics(file: &File, table: &mut Table, loader: &mut Loader) -> Result<(), Problem> {
-    // A threshold may refer to a later metric, so the names are read first.
-    let mut translator = Translator::new(file.core_pmu);
-    if let Ok(bytes) = loader.tree.read(&file.path) {
-        let entries = json::entries(&bytes, "Metrics").unwrap_or_default();
-        entries
-            .iter()
-            .flat_map(|raw| Entry::parse(raw.get()))
-            .for_each(|entry| translator.learn_name(&entry));
-    }
+    // The second reading reports what is wrong with the file.
+    let bytes = loader.tree.read(&file.path).unwrap_or_default();
+    let translator = Translator::new(file.core_pmu, &json::entries(&bytes, "Metrics").unwrap_or_default());
     loader.each_entry(&file.path, "Metrics", |loader, placed| {
         let metric = translator.read(&placed.entry, table);
         loader.add_metric(table, &placed, metric);

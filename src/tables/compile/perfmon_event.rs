@@ -101,8 +101,8 @@ pub fn operand(text: &str, core_pmu: Option<&str>, table: &mut Table) -> Result<
     Ok(if is_one_box { one_box(&event) } else { event })
 }
 
-/// A suffix replaces a field of the event, where a term in a spec would be ORed into it. If the
-/// event has such a field, this makes an event of its own with the new value.
+/// A suffix that replaces a field of the event makes an event of its own, with the new value. The
+/// formula then means the same to perf, which would OR a term into the field.
 fn redefine(
     name: &str,
     core_pmu: Option<&str>,

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::value::RawValue;
+
 use super::def::{MetricDef, ScaleUnit};
 use super::event;
 use super::json::Entry;
@@ -23,16 +25,15 @@ pub struct Translator {
 }
 
 impl Translator {
-    /// `core_pmu` is the kind of core that the file is for, on a hybrid CPU.
-    pub fn new(core_pmu: Option<&'static str>) -> Self {
-        Self { core_pmu, scaled_values: Aliases::new() }
-    }
-
-    pub fn learn_name(&mut self, entry: &Entry) {
-        if let (Ok(legacy_name), Ok(name)) = (entry.name("LegacyName"), name(entry)) {
-            let value = if is_percentage(entry) { format!("(100 * {name})") } else { name };
-            self.scaled_values.insert(legacy_name, value);
-        }
+    /// `core_pmu` is the kind of core that the file is for, on a hybrid CPU. A threshold may refer to
+    /// a later metric, so the names of all the file's `entries` are read first.
+    pub fn new(core_pmu: Option<&'static str>, entries: &[&RawValue]) -> Self {
+        let scaled_value = |entry: Entry| {
+            let (legacy_name, name) = (entry.name("LegacyName").ok()?, name(&entry).ok()?);
+            Some((legacy_name, if is_percentage(&entry) { format!("(100 * {name})") } else { name }))
+        };
+        let entries = entries.iter().flat_map(|raw| Entry::parse(raw.get()));
+        Self { core_pmu, scaled_values: entries.filter_map(scaled_value).collect() }
     }
 
     /// `table` holds the CPU's events, and gains those that the metric redefines.
