@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bundle::{Bond, Bundle};
 use super::refusal::Refusal;
-use crate::attr::{Attr, Exclude};
+use crate::attr::{Attr, Exclude, PmuType};
 use crate::cpus::Cpu;
 use crate::diag::Diagnostic;
 use crate::kernel::{Counter, Errno, Kernel, Opening, Start, Watched};
@@ -44,6 +44,19 @@ pub(super) struct Site {
     pub start: Start,
 }
 
+impl Site {
+    /// How the leader of several opens: a group must be complete before it starts.
+    fn start_of_group(self) -> Start {
+        match (self.watched, self.start) {
+            (Watched::Thread(_), Start::Now) => Start::WhenSwitchedOn,
+            (Watched::Thread(_), start) => start,
+            // Arm's driver leaves a leader that is off out of its check of the group, unless it waits
+            // for an exec. On a whole CPU no exec starts it.
+            _ => Start::AtExec,
+        }
+    }
+}
+
 pub(super) enum Setback {
     /// The thread has ended, the CPU is offline or the cgroup is removed.
     Gone,
@@ -64,16 +77,21 @@ pub(super) struct Opener<'a> {
 }
 
 /// What to try after `errno`, if anything.
-fn fallback(attr: Attr, errno: Errno, may_lose_precision: bool) -> Option<Attr> {
+fn fallback(attr: Attr, errno: Errno, event: &Event) -> Option<Attr> {
     let exclude = attr.exclude;
     match errno {
         Errno::ACCESS if !(exclude.user || exclude.kernel || exclude.hypervisor) => Some(attr.user_only()),
-        Errno::OPNOTSUPP | Errno::INVAL if may_lose_precision && attr.precision > 0 => {
+        Errno::OPNOTSUPP | Errno::INVAL if event.highest_precision && attr.precision > 0 => {
             Some(Attr { precision: attr.precision - 1, ..attr })
         }
         // Some PMUs cannot count while a guest runs, and want that acknowledged.
         Errno::OPNOTSUPP if !(exclude.guest || exclude.host) => {
             Some(Attr { exclude: Exclude { guest: true, ..exclude }, ..attr })
+        }
+        // Older kernels cannot aim a generic event at one of Arm's core types.
+        Errno::NOENT if attr.kind == PmuType::HARDWARE && attr.config[0] >> 32 != 0 => {
+            let native = event.clone().into_native().ok()?.attr;
+            (native.kind != attr.kind).then_some(Attr { kind: native.kind, config: native.config, ..attr })
         }
         _ => None,
     }
@@ -142,16 +160,14 @@ impl<'a> Opener<'a> {
         // While a thread starts or ends, the kernel cannot read an inherited group as a whole.
         let inherited = positions.iter().any(|&position| self.attrs[bundle.events[position].0].inherit);
         let read_as_group = !inherited && (2..=LARGEST_GROUP_READ).contains(&positions.len());
-        // A group must be complete before it starts, and the kernel checks its fit only for enabled siblings.
-        let start =
-            if site.start == Start::Now && positions.len() > 1 { Start::WhenSwitchedOn } else { site.start };
+        let start = if positions.len() > 1 { site.start_of_group() } else { site.start };
         let mut group = KernelGroup { members: Vec::with_capacity(positions.len()), read_as_group };
         let whole =
             self.add_members(&mut group, &mut opened.refused, bundle, positions, Site { start, ..site });
         if !matches!(whole, Ok(true)) {
             close(self.kernel, &mut vec![group]);
         } else if let Some(leader) = group.members.first() {
-            if start != site.start {
+            if site.start == Start::Now && start != Start::Now {
                 let _ = self.kernel.switch(leader.counter, true);
             }
             opened.groups.push(group);
@@ -192,7 +208,8 @@ impl<'a> Opener<'a> {
             let alone = Opening { leader: None, start: Start::WhenSwitchedOn, ..opening };
             let fits_alone = leader.is_some()
                 && self.open_event(event, alone)?.map(|counter| self.kernel.close(counter)).is_ok();
-            if fits_alone && bundle.bond == Bond::Weak && positions.len() == bundle.events.len() {
+            let is_weak_and_whole = bundle.bond == Bond::Weak && positions.len() == bundle.events.len();
+            if fits_alone && is_weak_and_whole && self.plan.pieces(&bundle.events).len() > 1 {
                 return Ok(false);
             }
             refused.push(position);
@@ -223,7 +240,7 @@ impl<'a> Opener<'a> {
             }
             // Once permission is out of the way, "no such event" is the better answer.
             let cause = if errno == Errno::NOENT { errno } else { *first_answer.get_or_insert(errno) };
-            match fallback(opening.attr, errno, self.plan.event(event).highest_precision) {
+            match fallback(opening.attr, errno, self.plan.event(event)) {
                 Some(attr) if !self.settled[event.0] => opening.attr = attr,
                 _ => return Ok(Err(cause)),
             }

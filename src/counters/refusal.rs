@@ -28,6 +28,8 @@ impl Refusal {
         let (attr, pmu, exclude) = (&event.attr, &event.pmu, event.attr.exclude);
         let cause = Diagnostic::new;
         let is_restricted = exclude != Default::default();
+        let refuses_modifiers = if pmu.is_core() { Errno::OPNOTSUPP } else { Errno::INVAL };
+        let no_such_event = || cause(format!("the PMU {} has no such event", pmu.family()));
         match self.errno {
             _ if self.is_about_permission() => {
                 permission.explain(self.errno, self.scope(event), self.watched)
@@ -42,9 +44,7 @@ impl Refusal {
             _ if self.fits_alone => cause("it does not fit the counters beside the rest of its group".into())
                 .hint("split the group, or let it fall apart with {…}:W"),
             _ if pmu.is_core() && machine.cores().is_empty() => no_hardware_pmu(machine),
-            Errno::NOENT | Errno::NODEV | Errno::NXIO => {
-                cause(format!("the PMU {} has no such event", pmu.family()))
-            }
+            Errno::NOENT | Errno::NODEV | Errno::NXIO => no_such_event(),
             Errno::INVAL | Errno::OPNOTSUPP if attr.precision > 0 => {
                 cause("the PMU does not offer that precision".into()).hint("drop the p modifier")
             }
@@ -57,6 +57,11 @@ impl Refusal {
             Errno::INVAL if pmu.is_shared() && matches!(self.watched, Watched::Cgroup(_)) => {
                 cause(format!("{} cannot tell cgroups apart", pmu.family()))
             }
+            errno if exclude.idle && errno == refuses_modifiers => {
+                cause(format!("{} cannot leave idle time out", pmu.family())).hint("drop the I modifier")
+            }
+            // x86 marks the cache events that a CPU lacks with either errno.
+            Errno::INVAL if attr.kind == PmuType::CACHE => no_such_event(),
             Errno::INVAL if is_restricted && !pmu.is_core() => {
                 cause(format!("{} cannot tell user mode from the kernel", pmu.family()))
                     .hint("drop the modifiers, --all-user and --all-kernel")

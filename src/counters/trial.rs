@@ -12,8 +12,8 @@ pub struct TrialOpens<'a>(pub &'a dyn Kernel);
 
 impl Trial for TrialOpens<'_> {
     fn counters(&self, attr: &Attr, cpu: Option<Cpu>) -> Option<u8> {
-        let leader = self.0.open(&Opening::trial(*attr, cpu)).ok()?;
-        // The leader stays off, so nothing counts; the kernel's check skips siblings that are off.
+        // Drivers check only the members that are on or wait for an exec. None comes, so nothing counts.
+        let leader = self.0.open(&Opening { start: Start::AtExec, ..Opening::trial(*attr, cpu) }).ok()?;
         let sibling = Opening { leader: Some(leader), start: Start::Now, ..Opening::trial(*attr, cpu) };
         let mut opened = vec![leader];
         let refusal = (1..MORE_THAN_ANY_PMU)

@@ -129,6 +129,13 @@ impl Generic {
         let on_arm = match self {
             Hardware(0) => Some("cpu_cycles"),
             Hardware(1) => Some("inst_retired"),
+            Hardware(2) => Some("l1d_cache"),
+            Hardware(3) => Some("l1d_cache_refill"),
+            // What stands for branches depends on the kernel's version.
+            Hardware(5) => Some("br_mis_pred"),
+            Hardware(6) => Some("bus_cycles"),
+            Hardware(7) => Some("stall_frontend"),
+            Hardware(8) => Some("stall_backend"),
             _ => None,
         };
         NAMED.iter().filter(move |known| known.event == self).map(|known| known.names[0]).chain(on_arm)
