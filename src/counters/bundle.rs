@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::attr::PmuType;
 use crate::plan::{Group, Placement, Plan};
+use crate::resolve::Event;
 use crate::sample::EventId;
 
 /// Opening a group takes time that grows with the square of its size.
@@ -55,10 +56,11 @@ pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
 }
 
 fn can_join(plan: &Plan, group: &Group) -> bool {
-    let attr = &plan.event(group.members[0]).attr;
+    let Event { attr, cpus, .. } = plan.event(group.members[0]);
     group.members.len() == 1
         && matches!(group.placement, Placement::Cpus(_))
         && matches!(attr.kind, PmuType::SOFTWARE | PmuType::TRACEPOINT)
+        && cpus.is_none()
         && !attr.pinned
         && !attr.exclusive
 }

@@ -5,9 +5,10 @@ use super::Counters;
 use super::opener::{Setback, Site, close};
 use super::places::Where;
 use super::post::Health;
-use crate::cpus::{Cpu, CpuSet};
+use crate::cpus::Cpu;
 use crate::kernel::{Start, Watched};
 use crate::plan::{Placement, Target};
+use crate::resolve::Event;
 use crate::sample::{Note, Reading};
 
 impl Counters<'_> {
@@ -130,23 +131,14 @@ impl Counters<'_> {
     }
 
     fn add_cpu(&mut self, cpu: Cpu) -> Result<(), Setback> {
-        let everywhere = Placement::Cpus(self.known_cpus.clone());
         self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
         for bundle in 0..self.bundles.len() {
-            let pmu = &self.plan.event(self.bundles[bundle].events[0]).pmu;
-            let of_its_type =
-                pmu.is_core() && pmu.cpu_list("cpus").ok().flatten().is_some_and(|own| own.contains(cpu));
-            if !of_its_type && (self.bundles[bundle].placement != everywhere || pmu.is_shared()) {
+            let Placement::Cpus(cpus) = &self.bundles[bundle].placement else { continue };
+            let mut events = self.bundles[bundle].events.iter().map(|&id| self.plan.event(id));
+            if !events.all(|event| counts_on_new_cpu(event, cpu)) {
                 continue;
             }
-            let cpus: CpuSet = self.bundles[bundle]
-                .placement
-                .cpus()
-                .into_iter()
-                .flat_map(CpuSet::iter)
-                .chain([cpu])
-                .collect();
-            self.bundles[bundle].placement = Placement::Cpus(cpus);
+            self.bundles[bundle].placement = Placement::Cpus(cpus.iter().chain([cpu]).collect());
             for cgroup in self.cgroups_of(bundle)? {
                 self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup });
             }
@@ -165,4 +157,11 @@ impl Counters<'_> {
             (post.health, post.stayed_on) = (Health::Resumed, false);
         }
     }
+}
+
+/// A `cpu=` term can name only CPUs that were online before. A core type's list grows as its CPUs come.
+fn counts_on_new_cpu(event: &Event, cpu: Cpu) -> bool {
+    let is_of_another_type =
+        || event.pmu.cpu_list("cpus").ok().flatten().is_some_and(|own| !own.contains(cpu));
+    event.cpus.is_none() && !event.pmu.is_shared() && !is_of_another_type()
 }
