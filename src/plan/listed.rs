@@ -245,14 +245,20 @@ impl Draft<'_> {
             let leads = |group: &Group| {
                 let leader = group.members.first().map(|&id| self.plan.event(id));
                 let same = |leader: &Event| {
-                    leader.pmu.name == event.pmu.name && leader.attr.exclude == event.attr.exclude
+                    leader.pmu.name == event.pmu.name
+                        && (leader.attr.exclude, leader.attr.inherit)
+                            == (event.attr.exclude, event.attr.inherit)
                 };
+                // The hardware has one place for each fraction.
+                let is_taken =
+                    group.members.iter().any(|&id| self.plan.event(id).attr.config == event.attr.config);
                 leader.is_some_and(|leader| leader.is_slots() && same(leader))
+                    && !is_taken
                     && group.placement == placement
                     && group.cgroup == cgroup
             };
-            let hosts = loose.iter().copied().chain(0..self.plan.groups.len());
-            match hosts.into_iter().find(|&host| leads(&self.plan.groups[host])) {
+            let mut hosts = loose.iter().copied().chain(0..self.plan.groups.len());
+            match hosts.find(|&host| leads(&self.plan.groups[host])) {
                 Some(host) => {
                     self.plan.groups[host].members.extend(members);
                     self.plan.groups[index].members.clear();

@@ -46,11 +46,12 @@ pub(super) fn place(machine: &Machine, watched: Option<&CpuSet>, request: &Reque
 pub(super) fn nowhere(request: &Request) -> Diagnostic {
     let event = &request.events[0];
     let home = match (&event.cpus, event.pmu.reach()) {
-        (Some(cpus), _) | (_, Ok(Reach::Core(Some(cpus)) | Reach::Shared(cpus))) => cpus.to_string(),
-        _ => String::new(),
+        (Some(cpus), _) | (_, Ok(Reach::Core(Some(cpus)) | Reach::Shared(cpus))) if !cpus.is_empty() => {
+            format!("its CPUs are: {cpus}")
+        }
+        _ => format!("{} has no CPU online", event.pmu.name),
     };
-    Diagnostic::new(format!("`{}` can count on none of the chosen CPUs", request.name))
-        .hint(format!("its CPUs are: {home}"))
+    Diagnostic::new(format!("`{}` can count on none of the chosen CPUs", request.name)).hint(home)
 }
 
 fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Result<Placement> {
@@ -63,6 +64,8 @@ fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Resu
         (Reach::Shared(mask), Some(wanted)) => {
             return representatives(machine, &event.pmu, mask, &wanted).map(Placement::Cpus);
         }
+        // x86 keeps the PMU of a core type that is absent or offline, and refuses its events.
+        (Reach::Core(Some(own)), None) if own.is_empty() => CpuSet::default(),
         (_, None) => return Ok(Placement::Task),
         (Reach::Core(Some(own)), Some(wanted)) => wanted.intersection(own),
         (_, Some(wanted)) => wanted,
