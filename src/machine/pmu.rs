@@ -60,6 +60,12 @@ fn without_digits(word: &str) -> &str {
     word.trim_end_matches(|c: char| c.is_ascii_digit())
 }
 
+/// The digits of `l3`, `i915` and `smmuv3` belong to the name, and number no instance.
+fn without_instance(word: &str) -> &str {
+    let stem = without_digits(word);
+    if stem.matches(char::is_alphabetic).count() == 1 || stem.ends_with('v') { word } else { stem }
+}
+
 pub(super) fn natural_key(name: &str) -> impl Ord {
     (without_digits(name), name.len(), name)
 }
@@ -123,13 +129,16 @@ impl Pmu {
         matches!(self.reach(), Ok(Reach::Shared(_)))
     }
 
-    /// The name that all boxes of one kind share: `uncore_imc` for `uncore_imc_3`.
+    /// The name that all boxes of one kind share: `uncore_imc` for `uncore_imc_3`. Core types are
+    /// never of one kind, though firmware may only number them.
     pub fn family(&self) -> String {
+        if self.is_core() {
+            return self.name.clone();
+        }
         let is_address = |word: &str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_hexdigit());
         let stem = self.name.rsplit_once('_').filter(|(_, last)| is_address(last));
         let stem = stem.map_or(self.name.as_str(), |(stem, _)| stem);
-        let words = stem.split('_').map(without_digits);
-        Vec::from_iter(words.filter(|word| !word.is_empty())).join("_")
+        Vec::from_iter(stem.split('_').map(without_instance).filter(|word| !word.is_empty())).join("_")
     }
 
     /// How long a group keeps the counters while others wait for them.

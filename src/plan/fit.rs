@@ -48,8 +48,7 @@ impl<'a> Fit<'a> {
         if pmu.is_built_in() || joins_any_group(events[0]) {
             return None;
         }
-        let key = if pmu.is_core() { pmu.name.clone() } else { pmu.family() };
-        self.models.borrow_mut().entry(key).or_insert_with(|| self.model(events)).clone()
+        self.models.borrow_mut().entry(pmu.family()).or_insert_with(|| self.model(events)).clone()
     }
 
     fn model(&self, events: &[&Event]) -> Option<Hardware> {
