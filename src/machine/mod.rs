@@ -56,6 +56,7 @@ pub struct Machine {
     cores: OnceCell<Vec<Rc<Pmu>>>,
     online: OnceCell<Result<CpuSet>>,
     cpuinfo: OnceCell<String>,
+    has_device_tree: OnceCell<bool>,
     tracefs: OnceCell<Result<Tracefs>>,
 }
 

@@ -59,6 +59,7 @@ impl Machine {
         let mut location = Location::default();
         if detail >= Detail::Core {
             (location.socket, location.die, location.core) = (id("physical_package"), id("die"), id("core"));
+            location.core = self.core_in_device_tree(cpu).unwrap_or(location.core);
         }
         if detail == Detail::Full {
             let links = entries(&self.cpu_file(cpu, "")).unwrap_or_default();
@@ -68,6 +69,13 @@ impl Machine {
             location.caches = self.data_caches(cpu);
         }
         location
+    }
+
+    /// A device tree numbers the cores of each cluster from zero, so there a core takes the number of its first CPU.
+    fn core_in_device_tree(&self, cpu: Cpu) -> Option<u32> {
+        let has_tree = *self.has_device_tree.get_or_init(|| self.sys("firmware/devicetree/base").exists());
+        let is_in_cluster = has_tree && number::<u32>(&self.cpu_file(cpu, "topology/cluster_id")).is_some();
+        is_in_cluster.then(|| self.hardware_threads(cpu).first().unwrap_or(cpu).0)
     }
 
     fn data_caches(&self, cpu: Cpu) -> Vec<u32> {
