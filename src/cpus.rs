@@ -25,6 +25,22 @@ pub struct Location {
     pub caches: Vec<u32>,
 }
 
+/// A design of CPU that tables may know.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// As in `PERF_CPUID`; its form tells the architecture.
+    pub cpuid: String,
+    /// The core PMU of these CPUs, on a machine that mixes models.
+    pub pmu: Option<String>,
+}
+
+impl Model {
+    /// The models of a machine whose CPUs all have one id.
+    pub fn only(cpuid: &str) -> Vec<Self> {
+        vec![Self { cpuid: cpuid.trim().to_owned(), pmu: None }]
+    }
+}
+
 /// Sorted, without repeats.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CpuSet(Vec<Cpu>);

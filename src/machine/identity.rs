@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::{Machine, text};
+use super::{Machine, Pmu, text};
+use crate::cpus::{Cpu, Model};
 
 impl Machine {
     /// A line of the first processor in `/proc/cpuinfo`. The rest of that file is slow to produce.
@@ -30,13 +31,30 @@ impl Machine {
                 stepping.unwrap_or(0)
             ))
         };
-        let arm = || text(&self.sys("devices/system/cpu/cpu0/regs/identification/midr_el1")).ok();
+        let arm = || self.arm_id(self.online().ok()?.first()?);
         let riscv = || {
             let [vendor, architecture, version] =
                 ["mvendorid", "marchid", "mimpid"].map(|key| self.cpuinfo(key));
             Some(format!("{}-{}-{}", vendor?, architecture?, version?))
         };
         self.roots.cpuid.clone().or_else(x86).or_else(arm).or_else(riscv).unwrap_or_default()
+    }
+
+    /// `None` for a CPU that is offline.
+    fn arm_id(&self, cpu: Cpu) -> Option<String> {
+        text(&self.cpu_file(cpu, "regs/identification/midr_el1")).ok()
+    }
+
+    /// Arm's core types have an id each; x86's share one.
+    pub fn models(&self) -> Vec<Model> {
+        if self.roots.cpuid.is_some() || self.cpuinfo("vendor_id").is_some() || !self.is_hybrid() {
+            return Model::only(&self.cpuid());
+        }
+        let model = |pmu: &Pmu| {
+            let cpuid = pmu.cpu_list("cpus").ok()??.iter().find_map(|cpu| self.arm_id(cpu))?;
+            Some(Model { cpuid, pmu: Some(pmu.name.clone()) })
+        };
+        self.cores().iter().filter_map(|pmu| model(pmu)).collect()
     }
 
     pub fn is_virtual(&self) -> bool {

@@ -49,7 +49,7 @@ impl OnlineWatch {
 }
 
 impl Machine {
-    fn cpu_file(&self, cpu: Cpu, file: &str) -> PathBuf {
+    pub(super) fn cpu_file(&self, cpu: Cpu, file: &str) -> PathBuf {
         self.sys(format!("devices/system/cpu/cpu{cpu}/{file}"))
     }
 

@@ -40,7 +40,8 @@ pub struct Compiler<'a> {
     /// The events that programs read. Their inputs are indexes into this list.
     pub operands: Vec<Request>,
     meanings: HashMap<Rc<Variant>, HashMap<String, Result<Program>>>,
-    literals: HashMap<String, f64>,
+    /// By core type, and then by name.
+    literals: HashMap<Option<String>, HashMap<String, f64>>,
     steps: usize,
     /// Errors come with suggestions, which take milliseconds to find.
     explains: bool,
@@ -221,6 +222,12 @@ impl Names<'_, '_> {
             .unwrap_or_else(|| Diagnostic::new(format!("`{text}` is no metric and no event of this machine")))
     }
 
+    fn cpu_is(&self, pattern: &str) -> bool {
+        let models = self.compiler.resolver.machine.models();
+        let meant = models.iter().find(|model| model.pmu.is_none() || model.pmu == self.variant.core);
+        meant.is_some_and(|model| cpuid_matches(pattern, &model.cpuid))
+    }
+
     fn has_event(&self, name: &str) -> bool {
         let is_real = |event: &crate::resolve::Event| match event.generic {
             Some(stalls @ Generic::Hardware(7 | 8)) => {
@@ -248,20 +255,20 @@ impl Scope for Names<'_, '_> {
     }
 
     fn literal(&mut self, name: &str) -> Result<f64> {
-        if let Some(&known) = self.compiler.literals.get(name) {
-            return Ok(known);
+        let Compiler { resolver, cpus, literals, .. } = self.compiler;
+        let known = literals.entry(self.variant.core.clone()).or_default();
+        if let Some(&value) = known.get(name) {
+            return Ok(value);
         }
-        let value = facts::literal(self.compiler.resolver.machine, self.compiler.cpus, name)?;
-        self.compiler.literals.insert(name.to_owned(), value);
+        let value = facts::literal(resolver.machine, *cpus, self.variant.core.as_deref(), name)?;
+        known.insert(name.to_owned(), value);
         Ok(value)
     }
 
     fn query(&mut self, query: Query, name: &str) -> Result<Program> {
         let step = match query {
             Query::HasEvent => return Ok(f64::from(self.has_event(name)).into()),
-            Query::CpuIs => {
-                return Ok(f64::from(cpuid_matches(name, &self.compiler.resolver.machine.cpuid())).into());
-            }
+            Query::CpuIs => return Ok(f64::from(self.cpu_is(name)).into()),
             Query::SourceCount => Step::Sources,
             Query::SummedCount => Step::Summed,
         };

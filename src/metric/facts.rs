@@ -8,8 +8,8 @@ use crate::tables::Expansion;
 
 const LITERALS: &str = "smt_on num_cpus num_cpus_online num_cores num_dies num_packages system_tsc_freq has_pmem slots target_cpu core_wide";
 
-/// `cpus` is `None` when tasks are watched.
-pub fn literal(machine: &Machine, cpus: Option<&CpuSet>, name: &str) -> Result<f64> {
+/// `cpus` is `None` when tasks are watched. `core` is the core PMU that is meant, on a hybrid CPU.
+pub fn literal(machine: &Machine, cpus: Option<&CpuSet>, core: Option<&str>, name: &str) -> Result<f64> {
     let unknown = || Diagnostic::new(format!("this machine does not tell #{name}"));
     Ok(match name {
         "smt_on" => machine.smt_on().into(),
@@ -24,7 +24,8 @@ pub fn literal(machine: &Machine, cpus: Option<&CpuSet>, name: &str) -> Result<f
         "system_tsc_freq" => machine.tsc_frequency().ok_or_else(unknown)?,
         "has_pmem" => machine.sys("firmware/acpi/tables/NFIT").exists().into(),
         "slots" => {
-            let slots = machine.cores().iter().find_map(|pmu| parse_number(&pmu.attribute("caps/slots")?));
+            let mut meant = machine.cores().iter().filter(|pmu| core.is_none_or(|core| pmu.name == core));
+            let slots = meant.find_map(|pmu| parse_number(&pmu.attribute("caps/slots")?));
             slots.filter(|&slots| slots > 0).ok_or_else(unknown)? as f64
         }
         "target_cpu" => cpus.is_some().into(),

@@ -98,7 +98,7 @@ impl<'m> Resolver<'m> {
 
     pub fn tables(&self) -> Result<&Tables> {
         self.tables
-            .get_or_init(|| Tables::open(self.sources, &self.machine.cpuid()))
+            .get_or_init(|| Tables::open(self.sources, &self.machine.models()))
             .as_ref()
             .map_err(Clone::clone)
     }

@@ -1,4 +1,4 @@
-//! Named events and metrics for one CPU, from the built-in, installed and user's tables.
+//! Named events and metrics for one machine, from the built-in, installed and user's tables.
 //!
 //! Tables lie in layers. The highest layer that has an event, a metric or a group of some name
 //! gives all of it. A group is a list of names, so a metric that replaces another takes its place
@@ -17,9 +17,9 @@ mod store;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::replace;
 use std::path::{Path, PathBuf};
 
+use crate::cpus::Model;
 use crate::diag::{Diagnostic, Result};
 use compile::Problem;
 use compile::format::Scope;
@@ -59,36 +59,38 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// `cpuid` is as in `PERF_CPUID`; its form tells the architecture.
-    pub fn open(sources: &Sources, cpuid: &str) -> Result<Tables> {
-        let cpuid = cpuid.trim();
+    pub fn open(sources: &Sources, models: &[Model]) -> Result<Tables> {
         let mut tables = Tables::default();
         if let Some(folder) = &sources.folder {
             let tree = Tree::open(folder).map_err(Diagnostic::from);
-            tree.and_then(|tree| tables.push_tree(folder, &tree, cpuid))
+            tree.and_then(|tree| tables.push_tree(folder, &tree, models))
                 .map_err(|error| error.context("EVSTAT_PMU_EVENTS"))?;
         }
         if let Some(store) = Store::new(sources) {
-            tables.layers.extend(store.layers(cpuid)?);
+            tables.layers.extend(store.layers(models)?);
         }
         for (origin, index) in [(Origin::Embedded, EMBEDDED), (Origin::BuiltIn, BUILT_IN)] {
             if !index.is_empty() {
-                tables.layers.push(Layer::open(origin, Storage::Static(index), cpuid)?);
+                tables.layers.push(Layer::open(origin, Storage::Static(index), models)?);
             }
         }
         Ok(tables)
     }
 
-    /// Adds, below the layers so far, what `tree` has for this CPU.
-    fn push_tree(&mut self, folder: &Path, tree: &Tree, cpuid: &str) -> Result<()> {
-        let mut has_model = false;
+    /// Adds, below the layers so far, what `tree` has for these models.
+    fn push_tree(&mut self, folder: &Path, tree: &Tree, models: &[Model]) -> Result<()> {
+        // Only the first row that matches a model is compiled.
+        let mut unserved = Vec::from_iter(models);
         let mut wanted = |scope: &Scope| {
-            layer::serves(scope, cpuid)
-                && !(matches!(scope, Scope::Model { .. }) && replace(&mut has_model, true))
+            let is_served = |model: &Model| layer::serves(scope, &model.cpuid);
+            match scope {
+                Scope::Model { .. } => unserved.extract_if(.., |model| is_served(model)).count() > 0,
+                _ => models.iter().any(is_served),
+            }
         };
         let compiled = compile::compile(tree, &mut wanted, check_formula)?;
         let origin = Origin::Folder(folder.display().to_string());
-        self.layers.push(Layer::open(origin, Storage::Memory(compiled.index), cpuid)?);
+        self.layers.push(Layer::open(origin, Storage::Memory(compiled.index), models)?);
         self.problems.extend(compiled.report.problems);
         Ok(())
     }
@@ -151,7 +153,7 @@ impl Tables {
     }
 
     fn parts(&self) -> impl Iterator<Item = &Part> {
-        self.layers.iter().flat_map(|layer| &layer.parts)
+        self.layers.iter().flat_map(Layer::parts)
     }
 
     /// Sorted by name.
@@ -185,25 +187,25 @@ impl Tables {
 
     /// For the sysfs PMU `pmu`: what any `counter.json` says, else what the events' `Counter` implies.
     pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
-        let of_part = |part: &Part| {
-            let named = part.counters(|unit| !unit.is_empty() && unit_covers(unit, pmu));
-            named.or_else(|| part.counters(|unit| is_core && unit.is_empty()))
-        };
         self.parts()
-            .filter_map(of_part)
+            .filter_map(|part| part.counters(pmu, is_core))
             .min_by_key(|counters| !counters.is_declared)
             .map(|counters| counters.counts)
     }
 
     /// Whether anything but the built-in tables knows this CPU's model.
     pub fn has_vendor_tables(&self) -> bool {
-        self.layers.iter().any(|layer| layer.model.is_some() && !matches!(layer.origin, Origin::BuiltIn))
+        self.layers
+            .iter()
+            .any(|layer| !layer.model_names.is_empty() && !matches!(layer.origin, Origin::BuiltIn))
     }
 
     /// One line: the tables that serve this CPU, highest first.
     pub fn origin(&self) -> String {
-        let describe = |layer: &Layer| Some(format!("{} ({})", layer.model.as_ref()?, layer.origin));
-        let models: Vec<String> = self.layers.iter().filter_map(describe).collect();
+        let known = self.layers.iter().filter(|layer| !layer.model_names.is_empty());
+        let models = Vec::from_iter(
+            known.map(|layer| format!("{} ({})", layer.model_names.join(" and "), layer.origin)),
+        );
         if models.is_empty() {
             return "generic metrics only: no table knows this CPU".to_owned();
         }

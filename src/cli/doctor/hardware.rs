@@ -119,7 +119,7 @@ pub fn watchdog(machine: &Machine) -> Finding {
 
 pub fn tables(machine: &Machine, sources: &Sources) -> Finding {
     let cpuid = machine.cpuid();
-    let tables = match Tables::open(sources, &cpuid) {
+    let tables = match Tables::open(sources, &machine.models()) {
         Ok(tables) => tables,
         Err(cause) => return Finding::because(Grade::Limited, &cause).fact("cpuid", cpuid),
     };

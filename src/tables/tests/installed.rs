@@ -31,11 +31,11 @@ impl Home {
     }
 
     fn open(&self) -> Tables {
-        Tables::open(&self.sources, TOY).unwrap()
+        Tables::open(&self.sources, &Model::only(TOY)).unwrap()
     }
 
     fn refusal(&self) -> String {
-        Tables::open(&self.sources, TOY).err().unwrap().to_string()
+        Tables::open(&self.sources, &Model::only(TOY)).err().unwrap().to_string()
     }
 }
 
@@ -153,7 +153,7 @@ fn damage_anywhere_is_found_and_never_changes_an_encoding() {
         damaged[at] ^= 0x10;
         fs::write(&index, damaged).unwrap();
         assert!(home.store.contents("linux").is_err(), "byte {at}");
-        if let Ok(tables) = Tables::open(&home.sources, TOY) {
+        if let Ok(tables) = Tables::open(&home.sources, &Model::only(TOY)) {
             assert_eq!(encodings(tables), expected, "byte {at}");
         }
         fs::write(&index, &original[..at]).unwrap();

@@ -8,7 +8,8 @@ fn own(name: &str, groups: &[&str]) -> MetricDef {
 }
 
 fn built_in() -> Tables {
-    let layer = Layer::open(Origin::BuiltIn, Storage::Static(BUILT_IN), SAPPHIRE_RAPIDS).unwrap();
+    let layer =
+        Layer::open(Origin::BuiltIn, Storage::Static(BUILT_IN), &Model::only(SAPPHIRE_RAPIDS)).unwrap();
     Tables { layers: vec![layer], ..Tables::default() }
 }
 

@@ -19,7 +19,7 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn open_folder(folder: &Path, cpuid: &str) -> Tables {
-    Tables::open(&Sources { folder: Some(folder.to_owned()), data_home: None }, cpuid).unwrap()
+    Tables::open(&Sources { folder: Some(folder.to_owned()), data_home: None }, &Model::only(cpuid)).unwrap()
 }
 
 /// Tables in the kernel's layout that give every Intel and toy CPU the entries of `json`.
