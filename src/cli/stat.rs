@@ -126,7 +126,7 @@ impl Args {
     }
 
     /// Refuses the combinations that make no sense.
-    fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if self.command.is_empty() && self.repeating.warmup.is_some() {
             return Err(usage("--warmup needs a command to run"));
         }

@@ -10,13 +10,14 @@ use std::ffi::OsString;
 use clap::CommandFactory;
 
 use super::environment::Environment;
+use super::output::Notes;
 use super::{habits, output, passes, stat};
 use crate::machine::Machine;
 use crate::pack::Counter;
 use crate::plan::{Fit, Passes, Plan};
 use crate::render::Text;
 use crate::resolve::Resolver;
-use crate::sample::{EventId, Status};
+use crate::sample::{EventId, Note, Status};
 use crate::tally::View;
 
 /// A plan, and what the counter model expects of it.
@@ -53,6 +54,9 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let text =
         if as_json || args.printing.json_output { json::write(&explained) } else { prose::write(&explained) };
     output::print(text.bytes())?;
+    if let Err(clash) = args.check() {
+        Notes::new(false).add(&Note::urgent(clash.context("stat would refuse these options")));
+    }
     Ok(Status::SUCCESS)
 }
 

@@ -3,7 +3,8 @@
 use crate::attr::{Attr, CONFIG_WORDS};
 use crate::plan::{Plan, Planned};
 use crate::render::Text;
-use crate::resolve::Generic;
+use crate::resolve::{Event, Generic};
+use crate::spec::{self, Item};
 
 pub(super) fn spec(plan: &Plan) -> String {
     let mut out = Text::default();
@@ -23,7 +24,7 @@ fn event(Planned { event, name, typed, .. }: &Planned, out: &mut Text) {
     let generic = Generic::of(attr).filter(|_| pmu.is_core()).and_then(Generic::name);
     if pmu.is_built_in() || (generic.is_none() && attr.kind != pmu.kind) {
         // Software events, tracepoints and breakpoints are the same everywhere, and have no shorter form.
-        out.push(typed);
+        out.push(&as_typed(typed, event));
         return;
     }
     out.push(&pmu.name).push("/");
@@ -40,10 +41,22 @@ fn event(Planned { event, name, typed, .. }: &Planned, out: &mut Text) {
         String::from_iter(name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '_' }));
     let is_safe = id.contains('.') && id.starts_with(char::is_alphabetic);
     out.push("metric-id=").push_if(!is_safe, "_").push(&id).push("/");
-    modifiers(attr, out);
+    out.push(&modifiers(attr));
 }
 
-fn modifiers(attr: &Attr, out: &mut Text) {
+/// With the modifiers that it ends up with, of which its group or an option may have given some.
+fn as_typed(typed: &str, event: &Event) -> String {
+    let own = match spec::parse(typed).as_deref() {
+        Ok([Item::Event(spec)]) if event.tool().is_none() => spec.modifier_text,
+        _ => return typed.to_owned(),
+    };
+    let bare = typed[..typed.len() - own.len()].trim_end_matches(|c: char| c == ':' || c.is_whitespace());
+    let letters = modifiers(&event.attr);
+    let colon = if letters.is_empty() || bare.ends_with('/') { "" } else { ":" };
+    format!("{bare}{colon}{letters}")
+}
+
+fn modifiers(attr: &Attr) -> String {
     let exclude = attr.exclude;
     let any_ring = exclude.user || exclude.kernel || exclude.hypervisor;
     let letters = [
@@ -56,6 +69,6 @@ fn modifiers(attr: &Attr, out: &mut Text) {
         (attr.pinned, "D"),
         (attr.exclusive, "e"),
     ];
-    letters.into_iter().filter(|(set, _)| *set).for_each(|(_, letter)| _ = out.push(letter));
-    out.push(&"p".repeat(attr.precision.into()));
+    let given = letters.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter));
+    String::from_iter(given) + &"p".repeat(attr.precision.into())
 }
