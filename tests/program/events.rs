@@ -269,3 +269,77 @@ fn a_time_in_a_group_takes_no_software_event_away_from_it() {
     let size = |group: &Value| group["events"].as_array().unwrap().len();
     assert_eq!(Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(size)), [1, 2]);
 }
+
+#[test]
+fn each_arm_core_type_takes_its_codes_from_its_own_table() {
+    let (machine, tables) = (FakeMachine::named("little"), tempfile::tempdir().unwrap());
+    let arm = tables.path().join("arm64");
+    for (folder, json) in [
+        ("small", r#"[{"EventName": "both", "EventCode": 1}, {"EventName": "small", "EventCode": 2}]"#),
+        ("big", r#"[{"EventName": "both", "EventCode": 3}, {"MetricName": "wide", "MetricExpr": "both"}]"#),
+    ] {
+        std::fs::create_dir_all(arm.join(folder)).unwrap();
+        std::fs::write(arm.join(folder).join("all.json"), json).unwrap();
+    }
+    std::fs::write(arm.join("mapfile.csv"), "0x410fd0c0,v1,small,core\n0x410fd4f0,v1,big,core").unwrap();
+    for (option, wanted) in [
+        ("-eboth", &["armv8_pmuv3_0 0x1", "armv8_pmuv3_1 0x3"][..]),
+        ("-esmall", &["armv8_pmuv3_0 0x2"]),
+        ("-Mwide", &["armv8_pmuv3_1 0x3"]),
+    ] {
+        let mut explain = machine.evstat(["explain", "--json", option]);
+        let printed = explain.env("EVSTAT_PMU_EVENTS", tables.path()).succeeds().stdout;
+        let plan: Value = serde_json::from_str(&printed).unwrap();
+        let code = |group: &Value| {
+            let event = &group["events"][0];
+            [&event["pmu"], &event["attr"]["config"]].map(|text| text.as_str().unwrap()).join(" ")
+        };
+        assert_eq!(Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(code)), wanted, "{option}");
+    }
+}
+
+#[test]
+fn a_core_type_without_cpus_is_left_out() {
+    let machine = FakeMachine::named("adl");
+    machine.write("sys/bus/event_source/devices/cpu_atom/cpus", "");
+    assert_eq!(groups(&machine.plan("-e cycles true")), ["task: cpu_core cpu_core/cycles/"]);
+    machine.evstat(["explain", "-e", "cpu_atom/cycles/", "true"]).is_refused("cpu_atom has no CPU online");
+}
+
+#[test]
+fn a_topdown_event_that_is_given_twice_gets_a_group_of_its_own() {
+    let plan = FakeMachine::named("spr").plan("-e topdown-retiring,topdown-retiring true");
+    assert_eq!(groups(&plan), ["task: cpu slots, cpu topdown-retiring"; 2]);
+}
+
+#[test]
+fn messages_keep_the_digits_that_are_part_of_a_pmus_name() {
+    for (name, family) in [
+        ("amd_l3", "amd_l3"),
+        ("i915", "i915"),
+        ("smmuv3_pmcg_ff88840", "smmuv3_pmcg"),
+        ("hisi_sccl1_l3c2", "hisi_sccl_l3c"),
+        ("uncore_m2m_10", "uncore_m2m"),
+    ] {
+        let machine = FakeMachine::described(&format!("package 0\npmu {name} 20\ncpumask 0"));
+        let plan = machine.plan(&format!("-e cs,{name}/config=1/ true"));
+        assert!(plan["notes"][0].as_str().unwrap().starts_with(&format!("{family} cannot")), "{plan}");
+    }
+}
+
+#[test]
+fn the_spec_that_explain_prints_keeps_the_modifiers_of_groups_and_options() {
+    let machine = FakeMachine::named("seed");
+    let attrs = |plan: &Value| {
+        let events =
+            plan["groups"].as_array().unwrap().iter().flat_map(|group| group["events"].as_array().unwrap());
+        Vec::from_iter(events.map(|event| event["attr"].clone()))
+    };
+    for options in
+        ["-e {cs,faults:k,software/config=5/}:uD", "--all-user -e cs:k,mem:0x10:w,cycles", "-e cs:,faults:S"]
+    {
+        let plan = machine.plan(options);
+        let spec = plan["spec"].as_str().unwrap();
+        assert_eq!(attrs(&machine.plan(&format!("-e {spec}"))), attrs(&plan), "{spec}");
+    }
+}

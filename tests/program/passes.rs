@@ -19,6 +19,14 @@ fn what_cannot_work_in_passes_is_refused_by_name() {
 }
 
 #[test]
+fn explain_says_what_stat_would_refuse_and_still_explains() {
+    let finished = evstat("explain --json -e cs --no-multiplex -I 100 true".split(' ')).succeeds();
+    assert!(finished.stderr.contains("stat would refuse") && finished.stderr.contains("-I"), "{finished:?}");
+    let without = evstat("explain --json -e cs --no-multiplex true".split(' ')).succeeds();
+    assert_eq!((without.stdout, without.stderr), (finished.stdout, String::new()));
+}
+
+#[test]
 fn explain_lists_the_passes() {
     let plan = FakeMachine::named("skx").plan(&format!("--no-multiplex {NINE_EVENTS} true"));
     assert_eq!(plan["passes"], serde_json::json!([[0, 1, 2, 3], [4, 5, 6, 7], [8]]));

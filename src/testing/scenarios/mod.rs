@@ -2,6 +2,7 @@
 
 mod contract;
 mod cost;
+mod drivers;
 mod error_bars;
 mod faults;
 mod passes;

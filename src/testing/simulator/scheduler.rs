@@ -149,7 +149,10 @@ impl Scheduler {
             return Err(Errno::INVAL);
         }
         if let (Some(pmu), Source::Hardware(code)) = (seat.pmu, source) {
-            let room = Taken::default().with(&world.pmus[pmu], group.codes(&self.events).chain([code]));
+            let is_overlooked =
+                world.pmus[pmu].overlooks_leader && group.opening.start == Start::WhenSwitchedOn;
+            let codes = group.codes(&self.events).chain([code]).skip(is_overlooked.into());
+            let room = Taken::default().with(&world.pmus[pmu], codes);
             if room.is_none() || group.seat.pmu.is_some_and(|own| own != pmu) {
                 return Err(Errno::INVAL);
             }

@@ -50,6 +50,8 @@ pub struct Pmu {
     pub fixed: &'static [u64],
     /// `None` for an uncore PMU, which sees no tasks and no privilege levels.
     pub cpus: Option<Range<u32>>,
+    /// As on Arm, its check of a group leaves out a leader that is off and waits for no exec.
+    pub overlooks_leader: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +100,7 @@ impl World {
 impl Pmu {
     pub fn core(general: usize) -> Self {
         let fixed = &[INSTRUCTIONS, CYCLES, REF_CYCLES];
-        Self { kind: PmuType::RAW, general, fixed, cpus: Some(0..u32::MAX) }
+        Self { kind: PmuType::RAW, general, fixed, cpus: Some(0..u32::MAX), overlooks_leader: false }
     }
 
     /// `slots` has a fixed counter, and the topdown fractions need no counter of their own.
@@ -121,7 +123,7 @@ impl Pmu {
     }
 
     pub fn uncore(kind: u32) -> Self {
-        Self { kind: PmuType(kind), general: 4, fixed: &[], cpus: None }
+        Self { kind: PmuType(kind), general: 4, fixed: &[], cpus: None, overlooks_leader: false }
     }
 
     pub(super) fn exists_on(&self, cpu: Cpu) -> bool {
