@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use crate::attr::PmuType;
 use crate::plan::{Group, Placement, Plan};
-use crate::resolve::Event;
 use crate::sample::EventId;
 
 /// Opening a group takes time that grows with the square of its size.
@@ -34,15 +33,16 @@ pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
     for group in plan.groups.iter().filter(|group| plan.event(group.members[0]).tool().is_none()) {
         let Group { members, placement, cgroup, weak } = group;
         let joins = join && can_join(plan, group);
-        let batch = batches
-            .get(&(placement, cgroup))
-            .filter(|&&batch: &&usize| joins && bundles[batch].events.len() < BATCH_SIZE);
+        // Events with a `cpu=` term stay behind when the others spread to a new CPU.
+        let key = (placement, cgroup, plan.event(members[0]).cpus.is_some());
+        let batch =
+            batches.get(&key).filter(|&&batch: &&usize| joins && bundles[batch].events.len() < BATCH_SIZE);
         if let Some(&batch) = batch {
             bundles[batch].events.extend(members);
             continue;
         }
         if joins {
-            batches.insert((placement, cgroup), bundles.len());
+            batches.insert(key, bundles.len());
         }
         let bond = if joins || *weak { Bond::Weak } else { Bond::Strict };
         bundles.push(Bundle {
@@ -56,11 +56,10 @@ pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
 }
 
 fn can_join(plan: &Plan, group: &Group) -> bool {
-    let Event { attr, cpus, .. } = plan.event(group.members[0]);
+    let attr = &plan.event(group.members[0]).attr;
     group.members.len() == 1
         && matches!(group.placement, Placement::Cpus(_))
         && matches!(attr.kind, PmuType::SOFTWARE | PmuType::TRACEPOINT)
-        && cpus.is_none()
         && !attr.pinned
         && !attr.exclusive
 }

@@ -31,7 +31,7 @@ impl Machine {
                 stepping.unwrap_or(0)
             ))
         };
-        let arm = || self.arm_id(self.online().ok()?.first()?);
+        let arm = || self.arm_id(Cpu(0)).or_else(|| self.arm_id(self.online().ok()?.first()?));
         let riscv = || {
             let [vendor, architecture, version] =
                 ["mvendorid", "marchid", "mimpid"].map(|key| self.cpuinfo(key));

@@ -70,9 +70,9 @@ fn each_type_of_core_has_its_own_slots() {
 #[test]
 fn a_cpu_that_comes_online_is_not_added_to_those_that_a_term_names() {
     let script = vec![(ms(0), Happening::Offline(Cpu(3))), (ms(100), Happening::Online(Cpu(3)))];
-    let line = "-a -I 200 -e armv8_pmuv3_1/event=1,cpu=2/,cs/cpu=0-2/ app";
+    let line = "-a -I 200 -e armv8_pmuv3_1/event=1,cpu=2/,cs/cpu=0-2/,faults app";
     let rig = Rig::new(FakeMachine::named("little"), World { script, ..big_little() }, line);
-    assert_eq!(rig.tape().total("").counts(), [1000, 3000]);
+    assert_eq!(rig.tape().total("").counts(), [1000, 3000, 3800]);
 }
 
 #[test]
