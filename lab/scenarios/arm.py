@@ -41,3 +41,9 @@ def arm_multiplexes(outcome: Outcome) -> None:
         need(ours.percent and 45 < ours.percent < 55, f"ran {ours.percent}% of the time, want half")
         near("estimate against the loop", ours.value, MILLIONS * M, 0.01)
         near("estimate against perf", ours.value, float(perfs.text), 0.01)
+
+
+@scenario(f"CSV -a -e '{{{','.join(['r8'] * (COUNTERS + 1))}}}:W' loop {MILLIONS}", ARM)
+def arm_splits_a_weak_group_on_cpus(outcome: Outcome) -> None:
+    for row in exactly(COUNTERS + 1, outcome.csv()):
+        near("estimate against the loop", row.value, MILLIONS * M, 0.02)
