@@ -213,10 +213,6 @@ struct Collector<'a> {
 }
 
 impl Sink for Collector<'_> {
-    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.revise(manifest)
-    }
-
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
         self.manifest = Some(manifest.clone());
         Ok(())

@@ -190,8 +190,8 @@ impl Note {
 
 /// A consumer of the stream. It ignores what it has no method for.
 pub trait Sink {
-    fn begin(&mut self, _: &Manifest) -> Result<()> {
-        Ok(())
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.revise(manifest)
     }
 
     /// CPUs or cgroups have come or gone.

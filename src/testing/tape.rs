@@ -85,10 +85,6 @@ impl Sheet {
 }
 
 impl Sink for Tape {
-    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.revise(manifest)
-    }
-
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
         self.manifest = Some(manifest.clone());
         Ok(())
