@@ -76,6 +76,12 @@ impl Attr {
         flags.into_iter().filter_map(|(name, set)| set.then_some(name))
     }
 
+    /// A generic event, for one type of core of a hybrid CPU.
+    pub fn aimed_at(mut self, core: PmuType) -> Self {
+        self.config[0] |= u64::from(core.0) << 32;
+        self
+    }
+
     /// The same event, restricted to user mode.
     pub fn user_only(self) -> Self {
         Self { exclude: Exclude { kernel: true, hypervisor: true, ..self.exclude }, ..self }

@@ -64,6 +64,15 @@ def cpu_leaves_and_returns(outcome: Outcome) -> None:
     near("cpu_tag once CPU 4 is back", back.value, cpu_tag(CPUS), 0.02)
 
 
+@scenario(
+    "switch() { for n in 4 5 6 7; do echo $1 >/sys/devices/system/cpu/cpu$n/online; done; }\n"
+    "switch 0; (sleep 0.5; switch 1) &\n"
+    "CSV -a -e imc/cas_count_read/ sleep 3"
+)
+def socket_comes_late(outcome: Outcome) -> None:
+    need("came online since the start" in outcome.stderr, "no word about the missing socket")
+
+
 @scenario("as-user CSV -e cycles spin 200")
 def paranoid_falls_back_to_user(outcome: Outcome) -> None:
     (row,) = exactly(1, outcome.csv())

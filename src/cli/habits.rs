@@ -49,21 +49,26 @@ pub fn forbid(mode: &str, is_given: bool, option: &str, reason: &str) -> Result<
     if is_given { Err(usage(format!("{mode} does not go with {option}: {reason}"))) } else { Ok(()) }
 }
 
-/// Parses `words` as perf would. With `operands_end_options`, whatever follows the first operand is one too.
-pub fn parse<T: Parser>(words: &[OsString], operands_end_options: bool) -> anyhow::Result<T> {
-    parse_with(T::command(), words, operands_end_options)
+/// What the words that are no options are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operands {
+    /// A command to run, which takes all the words after its first.
+    Command,
+    /// Each stands alone, and options may follow it.
+    Separate,
 }
 
-pub fn parse_with<T: Parser>(
-    command: Command,
-    words: &[OsString],
-    operands_end_options: bool,
-) -> anyhow::Result<T> {
+/// Parses `words` as perf would.
+pub fn parse<T: Parser>(words: &[OsString], kind: Operands) -> anyhow::Result<T> {
+    parse_with(T::command(), words, kind)
+}
+
+pub fn parse_with<T: Parser>(command: Command, words: &[OsString], kind: Operands) -> anyhow::Result<T> {
     let mut walk = Walk::new(&command, words);
     let mut operands = Vec::new();
     while let Some(operand) = walk.until_operand()? {
         operands.push(operand.to_owned());
-        if operands_end_options || walk.saw_dashes {
+        if kind == Operands::Command || walk.saw_dashes {
             operands.extend(walk.rest.by_ref().cloned());
         }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 
 use super::environment::Environment;
-use super::habits::{self, usage};
+use super::habits::{self, Operands, usage};
 use super::output::{self, Notes, Output};
 use crate::diag::Result;
 use crate::kernel::probe;
@@ -67,7 +67,7 @@ pub struct Args {
 }
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args: Args = habits::parse(words, false)?;
+    let args: Args = habits::parse(words, Operands::Separate)?;
     let listing = survey(&args.query()?, environment)?;
     let text = match &args {
         Args { json: true, .. } => write::json(&listing),

@@ -36,7 +36,7 @@ use std::process::ExitCode;
 pub use environment::Environment;
 use habits::usage;
 #[cfg(test)]
-pub use {habits::parse, report::Report, stat::Args as StatArgs};
+pub use {habits::Operands, habits::parse, report::Report, stat::Args as StatArgs};
 
 use crate::diag::{Diagnostic, Kind};
 use crate::kernel::die_by;

@@ -13,7 +13,7 @@ pub fn check(args: &Args) -> Result<()> {
         return Err(usage("--no-multiplex needs a command, which it runs once for each pass")
             .hint("to count CPUs or a running process for a second in each pass, add -- sleep 1"));
     }
-    let has_intervals = args.timing.interval_print.is_some_and(|interval| !interval.is_zero());
+    let has_intervals = args.timing.interval().is_some();
     let forbid = |is_given, option, reason| habits::forbid("--no-multiplex", is_given, option, reason);
     forbid(has_intervals, "-I", "no interval would have all the events")?;
     forbid(args.live, "--live", "no interval would have all the events")?;

@@ -92,6 +92,14 @@ impl FromArgMatches for Picks {
 }
 
 impl Picks {
+    pub fn only(events: &str) -> Self {
+        Self(vec![Given { flag: Flag::Event, value: events.to_owned(), at: 0 }])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn names_cgroups(&self) -> bool {
         self.0.iter().any(|given| given.flag == Flag::Cgroup)
     }

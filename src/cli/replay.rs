@@ -9,7 +9,7 @@ use clap::Parser;
 use rustix::fs::{FileType, fstat};
 
 use super::environment::Environment;
-use super::habits::{self, usage};
+use super::habits::{self, Operands, usage};
 use super::options::{Aggregation, Printing};
 use super::output::check_distinct;
 use super::page::Page;
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args: Args = habits::parse(words, false)?;
+    let args: Args = habits::parse(words, Operands::Separate)?;
     let path = args.input.or(args.file).unwrap_or_else(default_input);
     args.printing.output.iter().try_for_each(|output| check_distinct("-o", output, [location(&path)]))?;
     // Before the outputs are opened, which empties them.

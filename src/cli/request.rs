@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::time::Duration;
 
 use super::habits::usage;
 use super::options::{Aggregation, Counting, GroupingMode, Timing, Watching};
@@ -27,6 +28,8 @@ pub struct Request<'a> {
     pub command: &'a [OsString],
     /// The mean of several runs is wanted.
     pub repeated: bool,
+    /// The readings may later be grouped in other ways than `view`.
+    pub regrouped: bool,
     /// Nothing shows a threshold, so its events are not worth counters.
     pub skip_thresholds: bool,
 }
@@ -53,6 +56,24 @@ impl Aggregation {
             unscaled: self.no_scale,
             hide_zeros: self.hide_zero_events,
             metrics_only: self.metric_only,
+        }
+    }
+}
+
+/// As in perf, 0 is the same as not giving the option.
+impl Timing {
+    pub fn interval(&self) -> Option<Duration> {
+        self.interval_print.filter(|interval| !interval.is_zero())
+    }
+
+    fn intervals(&self) -> Option<u64> {
+        self.interval_count.filter(|&count| count > 0)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match (self.intervals(), self.interval()) {
+            (Some(_), None) => Err(usage("--interval-count goes with -I")),
+            _ => Ok(()),
         }
     }
 }
@@ -170,15 +191,9 @@ impl Request<'_> {
         }
     }
 
-    /// `every_view`: the readings may later be grouped in other ways than `self.view`.
-    pub fn settings(&self, plan: &Plan, timing: &Timing, every_view: bool) -> Result<Settings> {
-        let interval = timing.interval_print.filter(|interval| !interval.is_zero());
-        let interval_count = timing.interval_count.filter(|&count| count > 0);
-        if interval_count.is_some() && interval.is_none() {
-            return Err(usage("--interval-count goes with -I"));
-        }
+    pub fn settings(&self, plan: &Plan, timing: &Timing) -> Result<Settings> {
         let detail = match self.view.level {
-            _ if every_view => Detail::Full,
+            _ if self.regrouped => Detail::Full,
             Level::All | Level::Cpu | Level::Thread => Detail::None,
             Level::Socket | Level::Die | Level::Core => Detail::Core,
             Level::Cluster | Level::Cache(_) | Level::Node => Detail::Full,
@@ -189,12 +204,12 @@ impl Request<'_> {
                 subject: self.subject(&plan.target),
                 repeated: self.repeated,
                 detail,
-                thread_names: every_view || self.view.level == Level::Thread,
+                thread_names: self.regrouped || self.view.level == Level::Thread,
                 switchable: timing.control.is_some(),
                 may_move: !self.watching.no_affinity,
             },
-            interval,
-            interval_count,
+            interval: timing.interval(),
+            interval_count: timing.intervals(),
             timeout: timing.timeout.filter(|timeout| !timeout.is_zero()),
             delay: timing.delay.clone().unwrap_or_default(),
             control: timing.control.as_deref().map(Control::open).transpose()?,

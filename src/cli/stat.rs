@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::{ArgAction, Command, CommandFactory, Parser};
 
 use super::environment::Environment;
-use super::habits::{self, usage};
+use super::habits::{self, Operands, usage};
 use super::live::{self, Stage};
 use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
 use super::page::Page;
 use super::passes;
+use super::picks::Picks;
 use super::repeat::Job;
 use super::report::Report;
 use super::request::Request;
@@ -120,6 +121,7 @@ impl Args {
             watching: &self.watching,
             view,
             repeated: repeats > 1,
+            regrouped: self.live,
             command: &self.command,
             skip_thresholds: self.printing.field_separator.is_some() || self.printing.format.is_some(),
         }
@@ -139,7 +141,7 @@ impl Args {
         if self.printing.table && self.repeating.repeat.is_none_or(|runs| runs <= 1) {
             return Err(usage("--table lists the runs of -r"));
         }
-        if self.live { live::check(&self.repeating, &self.printing) } else { Ok(()) }
+        if self.live { live::check(&self.repeating, &self.printing) } else { self.timing.check() }
     }
 }
 
@@ -165,9 +167,14 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     }
     let record = verb.filter(|at| is("record", at));
     let command = if record.is_some() { record_command() } else { command };
-    let mut args: Args = habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), true)?;
+    let mut args: Args =
+        habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), Operands::Command)?;
     if args.request().names_no_target() {
         overwrite::spare_programs(&args.printing)?;
+    }
+    // Tidy records have no footer, so the time that -n asks for needs a row.
+    if args.counting.null && args.counting.picks.is_empty() && args.printing.format.is_some() {
+        args.counting.picks = Picks::only("duration_time");
     }
     let recording = record.map(|_| args.printing.output.take().unwrap_or(DEFAULT_RECORDING.into()));
     args.printing.quiet |= recording.as_deref() == Some(Path::new("-"));
@@ -179,13 +186,13 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     if args.printing.append && recording.is_some() {
         return Err(usage("a recording cannot be appended to"));
     }
-    let (request, mut timing) = (args.request(), args.timing.clone());
+    let (mut request, mut timing) = (args.request(), args.timing.clone());
+    request.regrouped |= recording.is_some();
     if args.live {
-        timing.interval_print =
-            timing.interval_print.filter(|given| !given.is_zero()).or(Some(live::DEFAULT_INTERVAL));
+        timing.interval_print = timing.interval().or(Some(live::DEFAULT_INTERVAL));
     }
     let session = Session::open(&request, environment)?;
-    let mut settings = request.settings(&session.plan, &timing, args.live || recording.is_some())?;
+    let mut settings = request.settings(&session.plan, &timing)?;
     let page = Page::open(&args.printing, request.view, recording.as_deref())?;
     settings.keeps_totals =
         settings.interval.is_none() || args.printing.summary || recording.is_some() || page.is_some();

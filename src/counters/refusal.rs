@@ -5,7 +5,7 @@ use crate::attr::PmuType;
 use crate::diag::Diagnostic;
 use crate::kernel::{Errno, Watched};
 use crate::machine::Machine;
-use crate::resolve::Event;
+use crate::resolve::{Event, Generic};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Refusal {
@@ -29,6 +29,8 @@ impl Refusal {
         let cause = Diagnostic::new;
         let is_restricted = exclude != Default::default();
         let refuses_modifiers = if pmu.is_core() { Errno::OPNOTSUPP } else { Errno::INVAL };
+        let is_always_known =
+            attr.kind == PmuType::TRACEPOINT || matches!(event.generic, Some(Generic::Software(..=8)));
         let no_such_event = || cause(format!("the PMU {} has no such event", pmu.family()));
         match self.errno {
             _ if self.is_about_permission() => {
@@ -44,6 +46,14 @@ impl Refusal {
             _ if self.fits_alone => cause("it does not fit the counters beside the rest of its group".into())
                 .hint("split the group, or let it fall apart with {…}:W"),
             _ if pmu.is_core() && machine.cores().is_empty() => no_hardware_pmu(machine),
+            // Every kernel has these events, so what it misses is the cgroup's controller.
+            Errno::NOENT if matches!(self.watched, Watched::Cgroup(_)) && is_always_known => cause(
+                "the cgroup has no perf_event controller".into(),
+            )
+            .hint("if /proc/cgroups gives perf_event a hierarchy other than 0, mount that one")
+            .hint(
+                "otherwise enable any controller in the root's cgroup.subtree_control, as older kernels need",
+            ),
             Errno::NOENT | Errno::NODEV | Errno::NXIO => no_such_event(),
             Errno::INVAL | Errno::OPNOTSUPP if attr.precision > 0 => {
                 cause("the PMU does not offer that precision".into()).hint("drop the p modifier")

@@ -8,7 +8,8 @@ use super::post::Post;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Kind, Result};
 use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
-use crate::sample::{EventId, Exit, Note, Reading};
+use crate::resolve::Generic;
+use crate::sample::{EventId, Exit, Note, Reading, Series, Switches};
 use crate::spec::with_modifiers;
 use crate::text::some_of;
 
@@ -53,21 +54,18 @@ impl Counters<'_> {
         Ok(())
     }
 
+    fn fell_back(&self, id: EventId) -> bool {
+        self.opener.attrs[id.0].exclude.kernel && !self.plan.event(id).attr.exclude.kernel
+    }
+
     fn remark_on_user_mode(&mut self) {
-        let fell_back =
-            |id: EventId| self.opener.attrs[id.0].exclude.kernel && !self.plan.event(id).attr.exclude.kernel;
-        let mut any = false;
-        for series in self
-            .manifest
-            .series
-            .iter_mut()
-            .filter(|series| series.parts.iter().any(|part| fell_back(part.event)))
-        {
+        let fell_back = |series: &Series| series.parts.iter().any(|part| self.fell_back(part.event));
+        let renamed = Vec::from_iter(self.manifest.series.iter().map(fell_back));
+        for (series, _) in self.manifest.series.iter_mut().zip(&renamed).filter(|(_, renamed)| **renamed) {
             series.name = with_modifiers(&series.name, "u");
             series.parts.iter_mut().for_each(|part| part.label = with_modifiers(&part.label, "u"));
-            any = true;
         }
-        if any {
+        if renamed.contains(&true) {
             let level = self.machine.paranoia().unwrap_or(2);
             self.notes.push(Note::new(format!(
                 "counting user mode only (:u), because kernel.perf_event_paranoid is {level}; the clocks still include kernel time\n\
@@ -97,6 +95,18 @@ impl Counters<'_> {
             self.notes.push(Note::new(format!(
                 "always 0 in user mode, because only the kernel sees them: {}",
                 some_of(blind)
+            )));
+        }
+    }
+
+    /// Gives the figure that a row of context switches cannot have if the kernel made it `:u`.
+    pub fn remark_on_switches(&mut self, Switches { waits, preemptions }: Switches) {
+        let is_blind = |id: EventId| {
+            self.plan.event(id).generic == Some(Generic::CONTEXT_SWITCHES) && self.fell_back(id)
+        };
+        if !self.manifest.repeated && (0..self.plan.events.len()).map(EventId).any(is_blind) {
+            self.notes.push(Note::new(format!(
+                "by the kernel's own accounting, the command waited {waits} times and was preempted {preemptions} times"
             )));
         }
     }

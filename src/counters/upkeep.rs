@@ -7,9 +7,11 @@ use super::places::Where;
 use super::post::Health;
 use crate::cpus::Cpu;
 use crate::kernel::{Start, Watched};
-use crate::plan::{Placement, Target};
+use crate::machine::Reach;
+use crate::plan::{Placement, Planned, Target};
 use crate::resolve::Event;
 use crate::sample::{Note, Reading};
+use crate::text::some_of;
 
 impl Counters<'_> {
     /// Whether anything that is watched can come or go.
@@ -131,6 +133,7 @@ impl Counters<'_> {
     }
 
     fn add_cpu(&mut self, cpu: Cpu) -> Result<(), Setback> {
+        self.remark_on_new_domains();
         self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
         for bundle in 0..self.bundles.len() {
             let Placement::Cpus(cpus) = &self.bundles[bundle].placement else { continue };
@@ -144,6 +147,23 @@ impl Counters<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A shared PMU's list of CPUs grows when the first CPU of a socket, a cache or a core comes.
+    fn remark_on_new_domains(&mut self) {
+        let shared = self.plan.events.iter().filter(|planned| planned.event.pmu.is_shared());
+        let has_grown = |planned: &&Planned| {
+            let now = planned.event.pmu.cpu_list("cpumask").ok().flatten();
+            let then = planned.event.pmu.reach().ok();
+            matches!((then, now), (Some(Reach::Shared(then)), Some(now)) if now.len() > then.len())
+        };
+        let names = some_of(shared.filter(has_grown).map(|planned| &*planned.name));
+        let note = Note::new(format!(
+            "not counted on the sockets or cores that came online since the start: {names}"
+        ));
+        if !names.is_empty() && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
     }
 
     /// Its first window lacks whatever happened before we noticed.

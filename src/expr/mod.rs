@@ -24,6 +24,20 @@ pub enum Expr {
     },
 }
 
+impl Expr {
+    /// In `… if has_event(a) & has_event(b) else …`, the events `a` and `b`.
+    pub fn guarding_events(&self) -> Vec<&str> {
+        match self {
+            Self::Choice { condition, .. } => condition.guarding_events(),
+            Self::Binary(Operator::And, left, right) => {
+                [left.guarding_events(), right.guarding_events()].concat()
+            }
+            Self::Query(Query::HasEvent, name) => vec![name],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// A function of a name rather than of a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Query {

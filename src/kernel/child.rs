@@ -14,7 +14,7 @@ use super::Launch;
 use super::bequest::Bequest;
 use super::perf::checked;
 use crate::diag::{Diagnostic, Kind, Result};
-use crate::sample::{Exit, Status, Tid};
+use crate::sample::{Exit, Status, Switches, Tid};
 
 pub(super) struct Child {
     pub id: Tid,
@@ -83,6 +83,7 @@ impl Child {
             user: duration(usage.ru_utime),
             system: duration(usage.ru_stime),
             peak_bytes: usage.ru_maxrss as u64 * 1024,
+            switches: Switches { waits: usage.ru_nvcsw as u64, preemptions: usage.ru_nivcsw as u64 },
         })
     }
 }

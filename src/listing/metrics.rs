@@ -75,10 +75,14 @@ impl Survey<'_> {
     }
 
     fn judge_variant(&self, compiler: &mut Compiler, metric: &MetricDef, variant: &Variant) -> Verdict {
-        let operands = match compiler.formula(metric, variant) {
-            Ok(program) => Compiler::operands_of(&program),
+        let program = match compiler.formula(metric, variant) {
+            Ok(program) => program,
             Err(error) => return self.failed(error.message()),
         };
+        if let Some(lack) = compiler.lack(metric, variant, &program) {
+            return self.failed(&lack);
+        }
+        let operands = Compiler::operands_of(&program);
         let events = || operands.iter().flat_map(|operand| &compiler.operands[operand.0].events);
         Verdict {
             lack: events()

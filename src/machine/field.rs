@@ -63,6 +63,7 @@ mod tests {
             ("config:0-7,32-35", 0xabc, 0xfff, [0xa_0000_00bc, 0, 0, 0, 0]),
             ("config1:1,6-10,44", 0x55, 0x7f, [0, 0x1000_0000_0282, 0, 0, 0]),
             ("config4:0-63", u64::MAX, u64::MAX, [0, 0, 0, 0, u64::MAX]),
+            ("config:0-3,2-5", 0x3f, 0x3f, [0x3f, 0, 0, 0, 0]),
             ("config2:63", 1, 1, [0, 0, 1 << 63, 0, 0]),
         ] {
             let (field, mut words) = (format.parse::<Field>().unwrap(), Config::default());

@@ -48,7 +48,9 @@ impl Probes {
 
 impl Probe {
     fn define(machine: &Machine, function: &Function, index: usize) -> Result<Self> {
-        let tracefs = machine.tracefs()?;
+        let tracefs = machine
+            .tracefs()
+            .map_err(|error| Diagnostic::new(error.message()).hint("counting function calls needs root"))?;
         let definitions = tracefs.file("uprobe_events");
         if index == 0 {
             remove_abandoned(machine, &definitions);

@@ -13,7 +13,7 @@ pub use compile::{Compiler, OperandId, Variant};
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::expr::Program;
+use crate::expr::{Program, Step};
 use crate::resolve::{Request, Resolver};
 use crate::sample::{Note, Topdown};
 use crate::spec::with_modifiers;
@@ -29,6 +29,8 @@ pub struct Formula {
     /// Its table's reason not to open its events as one group.
     pub constraint: Option<GroupConstraint>,
     pub topdown: Option<Topdown>,
+    /// Why it has no value here, where its table gives a 0 in place of one.
+    lack: Option<String>,
 }
 
 #[derive(Default)]
@@ -66,7 +68,11 @@ pub fn compile(
     for word in words {
         let selection = compiler.catalog.select(word)?;
         if selection.is_empty() {
-            return Err(resolver.with_table_advice(compiler.catalog.unknown(word)));
+            let unknown = compiler.catalog.unknown(word);
+            return Err(match resolver.lookup(word) {
+                Some(_) => unknown.hint(format!("it is an event: use -e {word}")),
+                None => resolver.with_table_advice(unknown),
+            });
         }
         let attempts = selection.iter().map(|selected| formulas(&mut compiler, selected, thresholds));
         let (worked, failed): (Vec<_>, Vec<_>) =
@@ -77,7 +83,8 @@ pub fn compile(
             compiler.explain_errors();
             let attempts =
                 selection.iter().flat_map(|selected| formulas(&mut compiler, selected, false)).flatten();
-            return Err(attempts.filter_map(Result::err).next().unwrap_or_else(absent));
+            let first = attempts.filter_map(Result::err).next().unwrap_or_else(absent);
+            return Err(resolver.blame_missing_pmu(first, word));
         }
         left_out.extend(failed.into_iter().filter_map(Result::err));
         let is_new = |formula: &Formula| seen.insert((formula.name.to_lowercase(), formula.core.clone()));
@@ -92,7 +99,11 @@ pub fn compile(
         };
         Note::new(format!("left out {}{more}", first.message()))
     });
-    Ok(Formulas { list, operands: compiler.operands, notes: Vec::from_iter(notes) })
+    let lacking = |formula: &Formula| {
+        Some(Note::new(format!("{} has no value: {}", formula.name, formula.lack.as_ref()?)))
+    };
+    let notes = notes.into_iter().chain(list.iter().filter_map(lacking)).collect();
+    Ok(Formulas { list, operands: compiler.operands, notes })
 }
 
 /// One result for each variant of the metric.
@@ -110,11 +121,13 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
         let program = compiler
             .formula(definition, &variant)
             .map_err(|error| error.context(format_args!("the metric {}", definition.name)))?;
+        let lack = compiler.lack(definition, &variant, &program);
+        let program = if lack.is_some() { Step::Undefined.into() } else { program };
         // A threshold only colours the value, so the metric stands without one that cannot be computed.
         let threshold = definition
             .threshold
             .as_ref()
-            .filter(|_| thresholds)
+            .filter(|_| thresholds && lack.is_none())
             .and_then(|text| compiler.threshold(text, &variant).ok());
         let on_cores =
             |operand: OperandId| compiler.operands[operand.0].events.iter().any(|event| event.pmu.is_core());
@@ -130,6 +143,7 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
             threshold,
             constraint,
             topdown: compiler.catalog.topdown(definition),
+            lack,
         })
     };
     Ok(variants.into_iter().map(compile).collect())

@@ -85,11 +85,7 @@ impl<'a> Fit<'a> {
                 .find(takes_any)?;
             return trial.counters(&unconstrained.attr, mask.first());
         }
-        let mut branch_misses = Generic::Hardware(5).attr().user_only();
-        if self.resolver.machine.is_hybrid() {
-            branch_misses.config[0] |= u64::from(pmu.kind.0) << 32;
-        }
-        trial.counters(&branch_misses, None)
+        trial.counters(&Generic::BRANCH_MISSES.for_trial(self.resolver.machine, pmu), None)
     }
 
     /// The members of `group` that compete for counters.

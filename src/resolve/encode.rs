@@ -243,7 +243,7 @@ impl Resolver<'_> {
         }
         (event.attr, event.generic) = (generic.attr(), Some(generic));
         if generic.needs_core() && self.machine.is_hybrid() {
-            event.attr.config[0] |= u64::from(event.pmu.kind.0) << 32;
+            event.attr = event.attr.aimed_at(event.pmu.kind);
         }
         match generic {
             Generic::Tool(_) => event.quantity.unit = "ns".to_owned(),

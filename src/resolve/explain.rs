@@ -23,7 +23,7 @@ const DRIVERS: [(&str, &str); 11] = [
     ("smmuv3", "arm_smmuv3_pmu"),
 ];
 
-const NO_HARDWARE_PMU: &str = "this machine has no hardware PMU, as is usual in a virtual machine";
+pub const NO_HARDWARE_PMU: &str = "this machine has no hardware PMU, as is usual in a virtual machine";
 
 impl Resolver<'_> {
     pub(super) fn explain(&self, source: &str, spec: &EventSpec, refusal: Refusal) -> Diagnostic {
@@ -75,6 +75,13 @@ impl Resolver<'_> {
             return Diagnostic::new(format!("`{name}` is a PMU, not an event"))
                 .hint(format!("write {name}/EVENT/"));
         }
+        let is_meant = |tracepoint: &String| tracepoint.split_once(':').is_some_and(|(_, own)| own == name);
+        if let Some(tracepoint) =
+            self.machine.tracefs().ok().and_then(|tracefs| tracefs.names().find(is_meant))
+        {
+            return Diagnostic::new(format!("unknown event `{name}`"))
+                .hint(format!("did you mean {tracepoint}?"));
+        }
         let generic =
             NAMED.iter().flat_map(|known| known.names).map(|name| name.to_string()).chain(cache_names());
         let aliases =
@@ -93,6 +100,17 @@ impl Resolver<'_> {
             false if error.has_hints() && self.machine.cores().is_empty() => error,
             false => self.with_table_advice(error.hint("`evstat list` shows the events of this machine")),
         }
+    }
+
+    /// A table's formula names events that the user never typed, so without a PMU the cause goes first.
+    pub fn blame_missing_pmu(&self, error: Diagnostic, metric: &str) -> Diagnostic {
+        let is_users = self.tables().is_ok_and(|tables| tables.is_users_metric(metric));
+        if is_users || !self.machine.cores().is_empty() {
+            return error;
+        }
+        Diagnostic::new(format!("cannot compute {metric}: {NO_HARDWARE_PMU}"))
+            .hint(error.message())
+            .hint("software events and tracepoints need none; `evstat doctor` says what can be counted")
     }
 
     /// Adds why a hardware name may be unknown: there is no PMU, or only the built-in tables.

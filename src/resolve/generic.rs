@@ -2,6 +2,7 @@
 //! software events, and the times that evstat measures itself.
 
 use crate::attr::{Attr, PmuType};
+use crate::machine::{Machine, Pmu};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Generic {
@@ -77,6 +78,8 @@ const OPERATIONS: [&[&str]; 3] = [
 const RESULTS: [&[&str]; 2] = [&["refs", "reference", "ops", "access"], &["misses", "miss"]];
 
 impl Generic {
+    pub const BRANCH_MISSES: Self = Hardware(5);
+    pub const CONTEXT_SWITCHES: Self = Software(3);
     pub const CPU_CLOCK: Self = Software(0);
     pub const TASK_CLOCK: Self = Software(1);
     pub const DUMMY: Self = Software(9);
@@ -122,6 +125,12 @@ impl Generic {
             Software(code) => Attr::new(PmuType::SOFTWARE, code),
             Self::Tool(tool) => Attr::new(super::TOOL_TYPE, tool as u64 + 1),
         }
+    }
+
+    /// In user mode, which anyone may count, and on one type of core.
+    pub fn for_trial(self, machine: &Machine, core: &Pmu) -> Attr {
+        let attr = self.attr().user_only();
+        if machine.is_hybrid() { attr.aimed_at(core.kind) } else { attr }
     }
 
     /// The aliases under which a core PMU may publish its own code for this event.

@@ -16,6 +16,7 @@ use foldhash::HashMap;
 pub use encode::BUILT_IN_TERMS;
 use encode::{Base, Encoded, Reason, Refusal, blame, raw_code};
 pub use event::{Event, Quantity, Request};
+pub use explain::NO_HARDWARE_PMU;
 pub use generic::{Generic, Tool};
 pub use pmus::{Match, PmuPattern};
 

@@ -125,6 +125,7 @@ impl Run<'_, '_> {
         if let Some(exit) = self.exit().filter(|_| self.saw_whole_command()) {
             let is_set_id = || workload::is_set_id(&self.settings.launch);
             self.counters.mark_if_detached(&mut self.snapshot.readings, &exit, is_set_id);
+            self.counters.remark_on_switches(exit.switches);
         }
         self.sink.snapshot(&self.snapshot)
     }

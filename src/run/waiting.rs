@@ -76,7 +76,12 @@ impl Run<'_, '_> {
             }
             Wake::Deadline => {}
         }
-        Ok(end_if(self.attached.as_mut().is_some_and(|tasks| tasks.have_ended(self.bench.machine, wake))))
+        let have_ended =
+            self.attached.as_mut().is_some_and(|tasks| tasks.have_ended(self.bench.machine, wake));
+        if have_ended {
+            self.sink.note(&Note::status("what was watched has ended"))?;
+        }
+        Ok(end_if(have_ended))
     }
 
     /// The run goes on while there is a command to wait for.

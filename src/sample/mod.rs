@@ -110,6 +110,16 @@ pub struct Exit {
     pub user: Duration,
     pub system: Duration,
     pub peak_bytes: u64,
+    /// Feeds a note, which a recording keeps as text.
+    #[serde(skip)]
+    pub switches: Switches,
+}
+
+/// The context switches in the kernel's accounting of a command, which any user may read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Switches {
+    pub waits: u64,
+    pub preemptions: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -106,6 +106,10 @@ impl Tables {
         self.own_metrics.extend(added);
     }
 
+    pub fn is_users_metric(&self, name: &str) -> bool {
+        self.own_metrics.contains_key(&name.to_lowercase())
+    }
+
     /// One for each `Unit` and `Compat` that has the name, in any case.
     pub fn events_named(&self, name: &str) -> Vec<EventDef> {
         let key = name.to_lowercase();

@@ -1,5 +1,6 @@
 //! Runs a command line through the real pipeline, on a made-up machine and the simulated kernel.
 
+use crate::cli::Operands;
 use std::ffi::OsString;
 use std::rc::Rc;
 
@@ -40,7 +41,7 @@ pub struct Rig {
 }
 
 pub fn args(line: &str) -> StatArgs {
-    parse(&Vec::from_iter(line.split_whitespace().map(OsString::from)), true).unwrap()
+    parse(&Vec::from_iter(line.split_whitespace().map(OsString::from)), Operands::Command).unwrap()
 }
 
 pub fn view(options: &str) -> View {
@@ -90,7 +91,9 @@ impl Rig {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        self.args.request().settings(&self.plan, &self.args.timing, true)
+        let mut request = self.args.request();
+        request.regrouped = true;
+        request.settings(&self.plan, &self.args.timing)
     }
 
     /// However it ends, every counter must have been closed.

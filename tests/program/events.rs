@@ -213,6 +213,7 @@ fn table_events_keep_the_vendors_encoding() {
 #[test]
 fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
     let machine = FakeMachine::named("spr");
+    machine.write("sys/kernel/tracing/events/sched/sched_switch/id", "1");
     for (spec, cause) in [
         ("cs,task-clok", "    cs,task-clok\n       ^^^^^^^^^\n  did you mean task-clock?"),
         ("msr/evnt=1/", "the fields of msr are: event"),
@@ -232,6 +233,7 @@ fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
         ("amd_l3/event=1/", "modprobe amd_uncore"),
         ("iTLB-stores", "unknown event"),
         ("ipc", "use -M ipc"),
+        ("sched_switch", "did you mean sched:sched_switch?"),
         ("no.such_event", "evstat tables install"),
         (&"x".repeat(5000), "unknown event"),
     ] {

@@ -245,3 +245,13 @@ fn only_the_human_report_follows_the_locale() {
         assert_eq!(german(options), varied().report(options).stderr);
     }
 }
+
+#[test]
+fn tidy_records_of_no_events_still_have_the_time() {
+    needs!(counting);
+    let records = count("-n --format jsonl", "sleep 10").succeeds().objects();
+    assert!(
+        records[0]["name"] == "duration_time" && records[0]["value"].as_u64() >= Some(10_000_000),
+        "{records:?}"
+    );
+}

@@ -209,3 +209,48 @@ fn formulas_are_computed_from_exact_counts() {
         ["lost null not supported", "none null undefined", "ratio 12.5 counted", "twice 25 counted"]
     );
 }
+
+#[test]
+fn a_tables_zero_for_a_missing_event_is_no_value() {
+    needs!(counting);
+    let machine = FakeMachine::named("skx");
+    machine.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
+    let metrics = r#"[{"MetricName": "guarded", "MetricExpr": "absent / cs if has_event(cs) & has_event(absent) else 0"},
+        {"MetricName": "user", "MetricExpr": "guarded + 2"}, {"MetricName": "plain", "MetricExpr": "cs if #has_pmem else 0"}]"#;
+    machine.write("tables/arch/x86/toy/metrics.json", metrics);
+    let run = |words: &str| {
+        let mut command = machine.evstat(words.split(' '));
+        command.env("EVSTAT_PMU_EVENTS", machine.root.path().join("tables")).succeeds()
+    };
+    let finished =
+        run("--format jsonl -M guarded,user,plain --formula own=absent\tif\thas_event(absent)\telse\t0 true");
+    let metrics = finished.objects().into_iter().filter(|record| record["kind"] == "metric");
+    let values = Vec::from_iter(metrics.map(|record| record["value"].as_f64()));
+    assert_eq!(values, [None, Some(2.0), Some(0.0), Some(0.0)]);
+    assert!(finished.stderr.contains("guarded has no value: it needs the event absent"), "{finished:?}");
+    assert!(!run("list metric").stdout.contains("guarded"));
+}
+
+#[test]
+fn a_metric_that_needs_a_missing_pmu_says_that_first() {
+    let mut machine = FakeMachine::described("package 0");
+    machine.cpuid = "GenuineIntel-6-6A-6".to_owned();
+    let refused = machine.evstat(["explain", "-M", "TopdownL1"]).is_refused("doctor");
+    assert!(refused.stderr.starts_with("evstat: cannot compute TopdownL1: this machine has no hardware PMU"));
+    machine.evstat(["explain", "-M", "page-faults"]).is_refused("use -e page-faults");
+}
+
+#[test]
+fn explain_says_when_its_plan_is_not_the_answer() {
+    let machine = FakeMachine::described("package 0");
+    for (words, doubt) in [
+        ("-e cs,cycles true", "stat could not count cycles: this machine has no hardware PMU"),
+        ("page-faults", "`page-faults` is taken as the command"),
+        ("Summary", "`Summary` is taken as the command"),
+        ("-e cs --interval-count 2", "--interval-count goes with -I"),
+    ] {
+        let stderr = machine.evstat(["explain"]).args(words.split(' ')).succeeds().stderr;
+        assert!(stderr.contains(doubt), "{words}: {stderr}");
+    }
+    assert_eq!(machine.evstat(["explain", "-e", "cs", "true"]).succeeds().stderr, "");
+}

@@ -17,7 +17,7 @@ use options::Format;
 use race::Race;
 
 use super::environment::Environment;
-use super::habits::{self, usage};
+use super::habits::{self, Operands, usage};
 use super::output::{self, Notes, Output, check_distinct};
 use super::page::open_page;
 use super::repeat::interrupted_by;
@@ -32,7 +32,7 @@ use crate::tally::View;
 const LIMIT_EXCEEDED: Status = Status::Code(3);
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args: Args = habits::parse_with(command(), words, false)?;
+    let args: Args = habits::parse_with(command(), words, Operands::Separate)?;
     let names = match &args.input[..] {
         [] => args.commands.clone(),
         paths => paths.iter().map(|path| path.display().to_string()).collect(),

@@ -48,13 +48,14 @@ impl<'a> Race<'a> {
             view,
             command,
             repeated: true,
+            regrouped: false,
             skip_thresholds: true,
         };
         let session = Session::open(&request(&commands[0]), environment)?;
         limits.iter().try_for_each(|limit| check_name(limit, &session.plan))?;
         let mut settings = Vec::new();
         for command in &commands {
-            let mut own = request(command).settings(&session.plan, &Timing::default(), false)?;
+            let mut own = request(command).settings(&session.plan, &Timing::default())?;
             own.launch.silent = !args.show_output;
             settings.push(own);
         }

@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use serde_json::json;
 
 use super::finding::{Finding, Grade};
-use super::hardware::on_core;
+
 use crate::attr::Attr;
 use crate::counters::permission::is_denial;
 use crate::kernel::known_work::{COUNT_DOWN, touch_pages};
@@ -119,7 +119,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
             tests.push(Test::run(
                 kernel,
                 name,
-                on_core(event, machine, pmu),
+                event.for_trial(machine, pmu),
                 per_round * ROUNDS.get(),
                 &work,
             ));

@@ -3,7 +3,7 @@
 use serde_json::Map;
 
 use super::finding::{Finding, Grade};
-use crate::attr::Attr;
+
 use crate::counters::TrialOpens;
 use crate::counters::refusal::no_hardware_pmu;
 use crate::kernel::Kernel;
@@ -11,9 +11,6 @@ use crate::machine::{Machine, Pmu, text};
 use crate::plan::{Trial, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::tables::{Sources, Tables};
-
-/// No fixed counter takes this event, so copies of it fill exactly the general ones.
-const BRANCH_MISSES: Generic = Generic::Hardware(5);
 
 /// A kernel module that a vendor's CPUs can use, and how the names of its PMUs begin.
 struct Driver {
@@ -85,17 +82,9 @@ pub fn drivers(machine: &Machine) -> Finding {
     finding.fact("missing", modules)
 }
 
-/// `event` in user mode, on one type of core.
-pub fn on_core(event: Generic, machine: &Machine, pmu: &Pmu) -> Attr {
-    let mut attr = event.attr().user_only();
-    if machine.is_hybrid() {
-        attr.config[0] |= u64::from(pmu.kind.0) << 32;
-    }
-    attr
-}
-
 pub fn counters(machine: &Machine, kernel: &dyn Kernel) -> Finding {
-    let tried = |pmu: &Pmu| TrialOpens(kernel).counters(&on_core(BRANCH_MISSES, machine, pmu), None);
+    let tried =
+        |pmu: &Pmu| TrialOpens(kernel).counters(&Generic::BRANCH_MISSES.for_trial(machine, pmu), None);
     let found =
         Vec::from_iter(machine.cores().iter().filter_map(|pmu| Some((pmu.name.clone(), tried(pmu)?))));
     let each = Vec::from_iter(found.iter().map(|(pmu, count)| format!("{count} on {pmu}"))).join(", ");

@@ -12,7 +12,8 @@ use clap::Parser;
 use finding::{Check, Grade};
 
 use super::environment::Environment;
-use super::{habits, output};
+use super::habits::{self, Operands};
+use super::output;
 use crate::counters::permission::{Permission, Scope};
 use crate::kernel::Linux;
 use crate::render::Text;
@@ -40,7 +41,7 @@ pub struct Args {
 }
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args: Args = habits::parse(words, false)?;
+    let args: Args = habits::parse(words, Operands::Separate)?;
     let (machine, linux) = (environment.machine(), Linux::new()?);
     let checks = examine(Permission { machine: &machine, kernel: &linux }, environment);
     let mut text = Text::default();

@@ -10,15 +10,18 @@ use std::ffi::OsString;
 use clap::CommandFactory;
 
 use super::environment::Environment;
+use super::habits::{self, Operands};
 use super::output::Notes;
-use super::{habits, output, passes, stat};
+use super::{output, passes, stat};
 use crate::machine::Machine;
+use crate::metric::Catalog;
 use crate::pack::Counter;
 use crate::plan::{Fit, Passes, Plan};
 use crate::render::Text;
-use crate::resolve::Resolver;
+use crate::resolve::{NO_HARDWARE_PMU, Resolver};
 use crate::sample::{EventId, Note, Status};
 use crate::tally::View;
+use crate::text::some_of;
 
 /// A plan, and what the counter model expects of it.
 struct Explained<'a> {
@@ -45,7 +48,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         .split_first()
         .filter(|(first, _)| *first == "--json")
         .map_or((false, words), |(_, rest)| (true, rest));
-    let args: stat::Args = habits::parse_with(command(), words, true)?;
+    let args: stat::Args = habits::parse_with(command(), words, Operands::Command)?;
     let (request, machine) = (args.request(), environment.machine());
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let plan = request.plan(&mut resolver, None)?;
@@ -54,10 +57,27 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let text =
         if as_json || args.printing.json_output { json::write(&explained) } else { prose::write(&explained) };
     output::print(text.bytes())?;
-    if let Err(clash) = args.check() {
-        Notes::new(false).add(&Note::urgent(clash.context("stat would refuse these options")));
-    }
+    let mut notes = Notes::new(false);
+    doubts(&args, &plan, &resolver).for_each(|doubt| notes.add(&Note::urgent(doubt)));
     Ok(Status::SUCCESS)
+}
+
+/// Why the plan may not be what the user will get, or meant to ask about.
+fn doubts(args: &stat::Args, plan: &Plan, resolver: &Resolver) -> impl Iterator<Item = String> {
+    let clash = args.check().err().map(|clash| clash.context("stat would refuse these options").to_string());
+    let on_cores = plan.events.iter().filter(|planned| planned.event.pmu.is_core());
+    let unsupported = some_of(on_cores.map(|planned| &*planned.name));
+    let lack = (resolver.machine.cores().is_empty() && !unsupported.is_empty())
+        .then(|| format!("stat could not count {unsupported}: {NO_HARDWARE_PMU}"));
+    let word = args.command.first().and_then(|word| word.to_str()).filter(|_| args.command.len() == 1);
+    let is_metric = |word| {
+        Catalog::new(resolver).and_then(|catalog| catalog.select(word)).is_ok_and(|found| !found.is_empty())
+    };
+    let names_nothing = args.counting.picks.is_empty() && args.counting.metrics.is_empty();
+    let mistaken = word.filter(|word| names_nothing && (resolver.lookup(word).is_some() || is_metric(word)));
+    let mistaken = mistaken
+        .map(|word| format!("`{word}` is taken as the command; an event goes after -e, a metric after -M"));
+    [clash, lack, mistaken].into_iter().flatten()
 }
 
 pub fn describe(

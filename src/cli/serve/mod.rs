@@ -15,7 +15,7 @@ use clap::Parser;
 use exporter::Exporter;
 
 use super::environment::Environment;
-use super::habits::{self, usage};
+use super::habits::{self, Operands, usage};
 use super::options::{Aggregation, Counting, Timing, Watching};
 use super::request::Request;
 use super::session::Session;
@@ -54,7 +54,7 @@ pub struct Args {
 }
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let mut args: Args = habits::parse(words, true)?;
+    let mut args: Args = habits::parse(words, Operands::Command)?;
     if args.timing.interval_print.get_or_insert(DEFAULT_INTERVAL).is_zero() {
         return Err(usage("-I must be at least 1 millisecond").into());
     }
@@ -71,11 +71,12 @@ fn serve(args: &Args, environment: &Environment) -> Result<Status> {
         view: args.aggregation.view(),
         command: &args.command,
         repeated: false,
+        regrouped: false,
         skip_thresholds: true,
     };
     let mut exporter = Exporter::new(listen(args.listen)?, request.view)?;
     let session = Session::open(&request, environment)?;
-    let mut settings = request.settings(&session.plan, &args.timing, false)?;
+    let mut settings = request.settings(&session.plan, &args.timing)?;
     settings.keeps_totals = false;
     let outcome = session.run(&settings, &mut exporter)?;
     // A signal is how a server is meant to end.

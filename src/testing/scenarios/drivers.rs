@@ -87,6 +87,15 @@ fn a_weak_group_that_cannot_be_split_names_the_member_that_does_not_fit() {
 }
 
 #[test]
+fn a_cgroup_without_the_controller_is_not_blamed_on_the_event() {
+    let files = FakeMachine::described(SMALL);
+    files.write("proc/mounts", &format!("none {}/sys/fs/cgroup cgroup2 rw", files.root.path().display()));
+    files.write("sys/fs/cgroup/web/cgroup.procs", "");
+    let world = World { refusal: Box::new(|_| Some(Errno::NOENT)), ..World::default() };
+    Rig::new(files, world, "-a -e cs -G web app").tape().has_noted("no perf_event controller");
+}
+
+#[test]
 fn a_refusal_is_put_down_to_its_real_cause() {
     for (errno, spec, cause) in [
         (Errno::INVAL, "iTLB-loads", "the PMU cpu has no such event"),

@@ -150,7 +150,13 @@ impl Simulator {
         let now = state.now;
         if let Some(child) = state.child.take_if(|child| child.ends.is_some_and(|ends| ends <= now)) {
             let (user, system) = Default::default();
-            return Some(Wake::ChildEnded(Exit { status: child.status, user, system, peak_bytes: 0 }));
+            return Some(Wake::ChildEnded(Exit {
+                status: child.status,
+                user,
+                system,
+                peak_bytes: 0,
+                switches: Default::default(),
+            }));
         }
         let ended =
             state.exit_watch.filter(|watch| now >= self.world.lifetime && descriptors.contains(watch));

@@ -50,6 +50,11 @@ fn an_ordinary_user_learns_what_user_mode_cannot_see() {
     let stderr = as_nobody(folder.path(), "-x, -e cs,migrations,task-clock true").succeeds().stderr;
     let blind = stderr.lines().find(|line| line.contains("always 0")).expect(&stderr);
     assert!(blind.contains("cs:u, migrations:u") && stderr.contains("include kernel time"), "{stderr}");
+    let stderr = as_nobody(folder.path(), "-x, -e cs sleep 0.01").succeeds().stderr;
+    let waits = stderr
+        .split_once("the command waited ")
+        .and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
+    assert!(waits >= Some(1), "{stderr}");
 }
 
 #[test]
