@@ -6,8 +6,8 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::needs;
-use crate::support::Run;
 use crate::support::made_up::MadeUp;
+use crate::support::{Run, count};
 
 const HEADER: &str = "time,elapsed,duration,period,level,place,cgroup,pmu,kind,name,value,unit,status,\
     running_percent,accuracy,error_percent,runs,spread_percent,region,entries\r\n";
