@@ -31,7 +31,7 @@ impl Limit {
             .hint("name wall-time, peak-memory, an event of -e or a metric of -M")
     }
 
-    fn is_passed(&self, baseline: f64, difference: &Difference, level: f64) -> bool {
+    fn is_exceeded(&self, baseline: f64, difference: &Difference, level: f64) -> bool {
         let share = self.percent / 100.0;
         let (Interval { low, high }, allowed) = match difference.relative_interval(level) {
             Some(relative) => (relative, share),
@@ -57,15 +57,15 @@ impl Check<'_> {
             Diagnostic::new(format!("the limit on {title} cannot be checked for {contender}: {cause}"))
         })?;
         let direction = if self.limit.side == Side::Above { "above" } else { "below" };
-        let is_passed = self.limit.is_passed(self.line.baseline.moments.mean(), &difference, level);
-        Ok(is_passed.then(|| {
+        let is_exceeded = self.limit.is_exceeded(self.line.baseline.moments.mean(), &difference, level);
+        Ok(is_exceeded.then(|| {
             format!("{title} of {contender} is more than {}% {direction} that of A", self.limit.percent)
         }))
     }
 }
 
 impl Comparison {
-    /// A sentence for each limit that is passed. The checks share the 5% chance of a false alarm.
+    /// A sentence for each limit that is exceeded. The checks share the 5% chance of a false alarm.
     pub fn breaches(&self, limits: &[Limit]) -> Result<Vec<String>> {
         let mut checks = Vec::new();
         for limit in limits {

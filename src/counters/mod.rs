@@ -190,6 +190,7 @@ fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
     let describe = |Planned { event, .. }: &Planned| Event {
         pmu: event.pmu.name.clone(),
         gauge: event.quantity.gauge,
+        blind: false,
         per_package: event.quantity.per_package,
     };
     Manifest {

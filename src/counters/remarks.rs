@@ -75,20 +75,19 @@ impl Counters<'_> {
     }
 
     fn remark_on_blind_events(&mut self) {
-        let is_blind = |id: EventId| {
-            let Planned { event, typed, .. } = &self.plan.events[id.0];
+        for (index, Planned { event, typed, .. }) in self.plan.events.iter().enumerate() {
             let fires_in_kernel = event.attr.kind == PmuType::TRACEPOINT
                 && event.function.is_none()
                 && !typed.starts_with("syscalls:");
-            self.opener.settled[id.0]
-                && self.opener.attrs[id.0].exclude.kernel
-                && (fires_in_kernel || event.generic.is_some_and(|generic| generic.is_kernel_only()))
-        };
+            self.manifest.events[index].blind = self.opener.settled[index]
+                && self.opener.attrs[index].exclude.kernel
+                && (fires_in_kernel || event.generic.is_some_and(Generic::is_kernel_only));
+        }
         let blind = Vec::from_iter(
             self.manifest
                 .series
                 .iter()
-                .filter(|series| is_blind(series.parts[0].event))
+                .filter(|series| self.manifest.events[series.parts[0].event.0].blind)
                 .map(|series| &*series.name),
         );
         if !blind.is_empty() {
@@ -106,7 +105,7 @@ impl Counters<'_> {
         };
         if !self.manifest.repeated && (0..self.plan.events.len()).map(EventId).any(is_blind) {
             self.notes.push(Note::new(format!(
-                "by the kernel's own accounting, the command waited {waits} times and was preempted {preemptions} times"
+                "the command's context switches, by the kernel's own accounting: {waits} to wait, {preemptions} by preemption"
             )));
         }
     }

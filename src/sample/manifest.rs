@@ -110,6 +110,9 @@ pub struct Event {
     pub gauge: bool,
     /// Every CPU of a package reports the same count.
     pub per_package: bool,
+    /// It happens only in the kernel and is counted only in user mode, so its 0 says nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blind: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

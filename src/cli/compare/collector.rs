@@ -20,14 +20,21 @@ impl Collector {
     }
 }
 
+/// Their zeros would always compare as equal, and pass any limit.
+fn without_blind_events(manifest: &Manifest) -> Manifest {
+    let mut seen = manifest.clone();
+    seen.slots.iter_mut().for_each(|slot| slot.supported &= !manifest.events[slot.event.0].blind);
+    seen
+}
+
 impl Sink for Collector {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally = Some(Tally::new(manifest, self.view));
+        self.tally = Some(Tally::new(&without_blind_events(manifest), self.view));
         Ok(())
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.revise(manifest));
+        self.tally.iter_mut().for_each(|tally| tally.revise(&without_blind_events(manifest)));
         Ok(())
     }
 

@@ -159,7 +159,7 @@ mod tests {
             interval: None,
             repeated: false,
             series: vec![Series { name: "e".into(), merging: Merging::Summed, parts: vec![part] }],
-            events: vec![sample::Event { pmu: "cpu".into(), gauge, per_package: false }],
+            events: vec![sample::Event { pmu: "cpu".into(), gauge, per_package: false, blind: false }],
             metrics: Vec::new(),
             slots: (0..cgroups.len()).map(slot).collect(),
             locations: Default::default(),

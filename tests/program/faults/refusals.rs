@@ -51,10 +51,12 @@ fn an_ordinary_user_learns_what_user_mode_cannot_see() {
     let blind = stderr.lines().find(|line| line.contains("always 0")).expect(&stderr);
     assert!(blind.contains("cs:u, migrations:u") && stderr.contains("include kernel time"), "{stderr}");
     let stderr = as_nobody(folder.path(), "-x, -e cs sleep 0.01").succeeds().stderr;
-    let waits = stderr
-        .split_once("the command waited ")
-        .and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
+    let waits =
+        stderr.split_once("accounting: ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
     assert!(waits >= Some(1), "{stderr}");
+    let gate = as_nobody(folder.path(), "compare -r 5 -e cs,faults --fail-above cs=1 true true").finished();
+    assert!(gate.status == 1 && gate.stderr.contains("cs:u cannot be checked"), "{gate:?}");
+    assert!(gate.stdout.contains("faults:u") && !gate.stdout.contains("cs:u"), "{gate:?}");
 }
 
 #[test]
