@@ -185,3 +185,10 @@ fn what_is_no_command_gets_what_it_may_have_meant() {
     let finished = compare(&folder, "-n -r 1", &["WORK", "WORK say *.c"]).succeeds();
     assert!(finished.stderr.contains("`*.c` is passed on as it is"), "{finished:?}");
 }
+
+#[test]
+fn a_recording_keeps_which_events_were_blind() {
+    let text = cycles().runs(&[1; 5]).text().replace(r#""gauge":"#, r#""blind":true,"gauge":"#);
+    let finished = compare(&recordings(&text, &text), "-i old -i new --fail-above cycles=1", &[]).finished();
+    assert!(finished.status == 1 && finished.stderr.contains("cannot be checked"), "{finished:?}");
+}
