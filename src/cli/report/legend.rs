@@ -31,8 +31,10 @@ impl Legend {
     }
 
     pub fn note(&mut self, frame: &Frame, notes: &mut Notes) {
-        let is_shown =
-            |entry: &mut Entry| frame.rows.iter().any(|row| !row.hidden && (entry.is_marked)(&row.figure));
+        let rows = frame.rows.iter().filter(|row| !row.hidden).map(|row| &row.figure);
+        let metrics =
+            frame.metrics.iter().filter(|metric| !metric.label.comment).map(|metric| &metric.figure);
+        let is_shown = |entry: &mut Entry| rows.clone().chain(metrics.clone()).any(entry.is_marked);
         self.untold.extract_if(.., is_shown).for_each(|entry| notes.add(&Note::new(entry.meaning)));
     }
 }
