@@ -81,6 +81,10 @@ impl Diagnostic {
         self
     }
 
+    pub fn hint_each(self, hints: impl IntoIterator<Item = String>) -> Self {
+        hints.into_iter().fold(self, Self::hint)
+    }
+
     /// Says what was being done, in front of the cause.
     pub fn context(mut self, doing: impl fmt::Display) -> Self {
         self.message = format!("{doing}: {}", self.message);

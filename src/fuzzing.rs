@@ -78,7 +78,7 @@ pub fn formulas(site: &Site, text: &str) {
         let own: Vec<_> =
             text.lines().map(|line| user::from_formula(resolver, line)).collect::<Result<_>>()?;
         let names = own.iter().map(|metric| metric.name.clone()).collect();
-        resolver.add_metrics(own)?;
+        resolver.add_metrics(&own)?;
         plan(resolver, Vec::new(), names, text.len())
     });
 }

@@ -41,7 +41,7 @@ impl Counting {
         }
         let wanted = own[wanted_from..].iter().map(|metric| metric.name.clone()).collect();
         if !own.is_empty() {
-            resolver.add_metrics(own)?;
+            resolver.add_metrics(&own)?;
         }
         Ok(wanted)
     }

@@ -26,8 +26,9 @@ pub fn explain(error: Diagnostic, command: &[OsString], resolver: &Resolver) -> 
         return error;
     };
     let is_event = || word.split(',').next().is_some_and(|first| resolver.lookup(first).is_some());
-    if Path::new(word).is_file() {
-        file_here(word).into_iter().fold(error, Diagnostic::hint)
+    let has_the_space = |path: &Path| path.is_dir() && path.to_string_lossy().contains(char::is_whitespace);
+    if Path::new(word).is_file() || Path::new(word).ancestors().any(has_the_space) {
+        error.hint_each(file_here(word))
     } else if word.contains(char::is_whitespace) {
         error.hint("the command is one word with spaces in it: drop the quotes, or put `sh -c` before it")
     } else if commands::named(word).is_some() {

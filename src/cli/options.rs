@@ -185,9 +185,9 @@ pub struct Printing {
     /// Do not start the total's rows with the word `summary`
     #[arg(long)]
     pub no_csv_summary: bool,
-    // To perf this is short for --csv-summary, the opposite of the option above.
-    #[arg(long, hide = true, overrides_with = "no_csv_summary")]
-    pub csv: bool,
+    /// `--csv` was typed, which perf takes as short for the opposite of the option above.
+    #[arg(skip)]
+    pub says_csv: bool,
     /// Clear the screen before each interval
     #[arg(long)]
     pub interval_clear: bool,

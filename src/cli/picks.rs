@@ -92,10 +92,6 @@ impl FromArgMatches for Picks {
 }
 
 impl Picks {
-    pub fn only(events: &str) -> Self {
-        Self(vec![Given { flag: Flag::Event, value: events.to_owned(), at: 0 }])
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -30,6 +30,8 @@ pub struct Request<'a> {
     pub repeated: bool,
     /// The readings may later be grouped in other ways than `view`.
     pub regrouped: bool,
+    /// The format has no footer, so the time that `-n` asks for needs a row.
+    pub time_as_row: bool,
     /// Nothing shows a threshold, so its events are not worth counters.
     pub skip_thresholds: bool,
 }
@@ -87,8 +89,11 @@ impl Request<'_> {
             .map(PmuFilter::CoreType)
             .or(counting.pmu_filter.clone().map(PmuFilter::Pattern));
         filter.map(|filter| resolver.narrow(filter)).transpose()?;
-        let (picks, metrics) = (counting.picks.read()?, counting.metric_words(resolver)?);
+        let (mut picks, metrics) = (counting.picks.read()?, counting.metric_words(resolver)?);
         let names_events = !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
+        if self.time_as_row && counting.null && picks.is_empty() && metrics.is_empty() {
+            picks.push(Pick::Events("duration_time".to_owned()));
+        }
         if counting.picks.names_cgroups() && self.watching.for_each_cgroup.is_some() {
             return Err(usage("-G and --for-each-cgroup do not go together"));
         }

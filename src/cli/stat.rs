@@ -12,7 +12,6 @@ use super::live::{self, Stage};
 use super::options::{Aggregation, Counting, Printing, Repeating, Timing, Watching};
 use super::page::Page;
 use super::passes;
-use super::picks::Picks;
 use super::repeat::Job;
 use super::report::Report;
 use super::request::Request;
@@ -122,6 +121,7 @@ impl Args {
             view,
             repeated: repeats > 1,
             regrouped: self.live,
+            time_as_row: self.printing.format.is_some(),
             command: &self.command,
             skip_thresholds: self.printing.field_separator.is_some() || self.printing.format.is_some(),
         }
@@ -172,10 +172,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     if args.request().names_no_target() {
         overwrite::spare_programs(&args.printing)?;
     }
-    // Tidy records have no footer, so the time that -n asks for needs a row.
-    if args.counting.null && args.counting.picks.is_empty() && args.printing.format.is_some() {
-        args.counting.picks = Picks::only("duration_time");
-    }
+    args.printing.says_csv = words[..words.len() - args.command.len()].iter().any(|word| word == "--csv");
     let recording = record.map(|_| args.printing.output.take().unwrap_or(DEFAULT_RECORDING.into()));
     args.printing.quiet |= recording.as_deref() == Some(Path::new("-"));
     Ok(count(&args, recording, environment)?)

@@ -4,7 +4,7 @@ use super::permission::{Permission, Scope, is_denial};
 use crate::attr::PmuType;
 use crate::diag::Diagnostic;
 use crate::kernel::{Errno, Watched};
-use crate::machine::Machine;
+use crate::machine::{Machine, Reach};
 use crate::resolve::{Event, Generic};
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +46,10 @@ impl Refusal {
             _ if self.fits_alone => cause("it does not fit the counters beside the rest of its group".into())
                 .hint("split the group, or let it fall apart with {…}:W"),
             _ if pmu.is_core() && machine.cores().is_empty() => no_hardware_pmu(machine),
+            // x86 keeps the PMU of a core type that is absent or offline, and refuses its events.
+            _ if matches!(pmu.reach(), Ok(Reach::Core(Some(cpus))) if cpus.is_empty()) => {
+                cause(format!("{} has no CPU online", pmu.name))
+            }
             // Every kernel has these events, so what it misses is the cgroup's controller.
             Errno::NOENT if matches!(self.watched, Watched::Cgroup(_)) && is_always_known => cause(
                 "the cgroup has no perf_event controller".into(),

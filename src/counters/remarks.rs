@@ -78,7 +78,8 @@ impl Counters<'_> {
         for (index, Planned { event, typed, .. }) in self.plan.events.iter().enumerate() {
             let fires_in_kernel = event.attr.kind == PmuType::TRACEPOINT
                 && event.function.is_none()
-                && !typed.starts_with("syscalls:");
+                && self.opener.attrs[index].exclude.kernel
+                && self.machine.tracefs().is_ok_and(|tracefs| tracefs.fires_only_in_kernel(typed));
             self.manifest.events[index].blind = self.opener.settled[index]
                 && self.opener.attrs[index].exclude.kernel
                 && (fires_in_kernel || event.generic.is_some_and(Generic::is_kernel_only));
@@ -101,7 +102,9 @@ impl Counters<'_> {
     /// Gives the figure that a row of context switches cannot have if the kernel made it `:u`.
     pub fn remark_on_switches(&mut self, Switches { waits, preemptions }: Switches) {
         let is_blind = |id: EventId| {
-            self.plan.event(id).generic == Some(Generic::CONTEXT_SWITCHES) && self.fell_back(id)
+            let event = self.plan.event(id);
+            // The accounting takes in the command's children.
+            event.generic == Some(Generic::CONTEXT_SWITCHES) && event.attr.inherit && self.fell_back(id)
         };
         if !self.manifest.repeated && (0..self.plan.events.len()).map(EventId).any(is_blind) {
             self.notes.push(Note::new(format!(

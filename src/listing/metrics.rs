@@ -22,7 +22,7 @@ impl Survey<'_> {
         definitions.sort_by_cached_key(|metric| metric.name.to_lowercase());
         let mut groups = BTreeMap::new();
         if query.wants(Kind::MetricGroup) {
-            let described = tables.metric_groups().into_iter().map(|group| (group.name, group.description));
+            let described = tables.metric_groups().map(|group| (group.name, group.description));
             let others = definitions
                 .iter()
                 .flat_map(|metric| &metric.groups)

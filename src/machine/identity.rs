@@ -50,11 +50,9 @@ impl Machine {
         if self.roots.cpuid.is_some() || self.cpuinfo("vendor_id").is_some() || !self.is_hybrid() {
             return Model::only(&self.cpuid());
         }
-        let model = |pmu: &Pmu| {
-            let cpuid = pmu.cpu_list("cpus").ok()??.iter().find_map(|cpu| self.arm_id(cpu))?;
-            Some(Model { cpuid, pmu: Some(pmu.name.clone()) })
-        };
-        self.cores().iter().filter_map(|pmu| model(pmu)).collect()
+        let id = |pmu: &Pmu| pmu.cpu_list("cpus").ok()??.iter().find_map(|cpu| self.arm_id(cpu));
+        let model = |pmu: &Pmu| Model { cpuid: id(pmu).unwrap_or_default(), pmu: Some(pmu.name.clone()) };
+        self.cores().iter().map(|pmu| model(pmu)).collect()
     }
 
     pub fn is_virtual(&self) -> bool {

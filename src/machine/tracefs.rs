@@ -57,6 +57,18 @@ impl Tracefs {
         self.systems().into_iter().flat_map(within)
     }
 
+    /// `spec` starts with `system:event`. False if in doubt.
+    pub fn fires_only_in_kernel(&self, spec: &str) -> bool {
+        let mut parts = spec.split([':', '/']);
+        let (Some(system), Some(event)) = (parts.next(), parts.next()) else { return false };
+        let probe = format!(":{system}/{event} ");
+        let is_in_a_program = match text(&self.file("uprobe_events")) {
+            Ok(probes) => probes.contains(&probe),
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        };
+        !is_in_a_program && !["syscalls", "user_events"].contains(&system)
+    }
+
     pub fn id(&self, system: &str, event: &str) -> Result<Option<u64>> {
         let path = self.file(&format!("events/{system}/{event}/id"));
         match text(&path) {
@@ -87,4 +99,19 @@ fn mount_privately() -> rustix::io::Result<OwnedFd> {
     let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
     fsconfig_create(&context)?;
     fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn probes_in_programs_and_system_calls_fire_in_user_mode() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("uprobe_events"), "p:probe_app/start /bin/app:0x10\n").unwrap();
+        let tracefs = Tracefs { root: folder.path().to_owned(), _private_mount: None };
+        let specs =
+            ["sched:sched_switch:u", "probe_app:sta", "probe_app:start:u", "syscalls:sys_enter_read", "2"];
+        assert_eq!(specs.map(|spec| tracefs.fires_only_in_kernel(spec)), [true, true, false, false, false]);
+    }
 }

@@ -114,12 +114,16 @@ impl<'a> Compiler<'a> {
     /// Tables write `… if has_event(e) else 0`, and that 0 was never measured. If `program` is such a 0,
     /// this says what is lacking. The user's own formulas mean what they say.
     pub fn lack(&mut self, metric: &MetricDef, variant: &Variant, program: &Program) -> Option<String> {
-        if *program != Program::from(0.0) || self.resolver.tables().ok()?.is_users_metric(&metric.name) {
+        if *program != Program::from(0.0) || self.is_users(metric) {
             return None;
         }
         let (formula, names) = (expr::parse(&metric.formula).ok()?, self.names(variant, Vec::new()));
         let absent = formula.guarding_events().into_iter().find(|event| !names.has_event(event))?;
         Some(format!("it needs the event {absent}, which this machine lacks"))
+    }
+
+    pub fn is_users(&self, metric: &MetricDef) -> bool {
+        self.resolver.tables().is_ok_and(|tables| tables.is_users_metric(&metric.name))
     }
 
     pub fn threshold(&mut self, threshold: &str, variant: &Variant) -> Result<Program> {

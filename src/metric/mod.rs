@@ -14,7 +14,7 @@ pub use compile::{Compiler, OperandId, Variant};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Program, Step};
-use crate::resolve::{Request, Resolver};
+use crate::resolve::{Generic, Request, Resolver};
 use crate::sample::{Note, Topdown};
 use crate::spec::with_modifiers;
 use crate::tables::{GroupConstraint, MetricDef};
@@ -69,7 +69,7 @@ pub fn compile(
         let selection = compiler.catalog.select(word)?;
         if selection.is_empty() {
             let unknown = compiler.catalog.unknown(word);
-            return Err(match resolver.lookup(word) {
+            return Err(match Generic::named(word) {
                 Some(_) => unknown.hint(format!("it is an event: use -e {word}")),
                 None => resolver.with_table_advice(unknown),
             });
@@ -84,7 +84,8 @@ pub fn compile(
             let attempts =
                 selection.iter().flat_map(|selected| formulas(&mut compiler, selected, false)).flatten();
             let first = attempts.filter_map(Result::err).next().unwrap_or_else(absent);
-            return Err(resolver.blame_missing_pmu(first, word));
+            let is_users = selection.iter().any(|selected| compiler.is_users(&selected.definition));
+            return Err(if is_users { first } else { resolver.blame_missing_pmu(first, word) });
         }
         left_out.extend(failed.into_iter().filter_map(Result::err));
         let is_new = |formula: &Formula| seen.insert((formula.name.to_lowercase(), formula.core.clone()));

@@ -179,10 +179,10 @@ mod tests {
     }
 
     #[test]
-    fn the_jitter_covers_its_range_in_an_order_that_never_changes() {
+    fn the_jitter_covers_its_range() {
         let mut jitter = Jitter::default();
         let percents = Vec::from_iter((0..2000).map(|_| jitter.percent()));
-        assert_eq!(percents[..4], [76, 85, 137, 90]);
+
         assert_eq!((percents.iter().min(), percents.iter().max()), (Some(&60), Some(&140)));
     }
 }

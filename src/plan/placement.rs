@@ -64,8 +64,6 @@ fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Resu
         (Reach::Shared(mask), Some(wanted)) => {
             return representatives(machine, &event.pmu, mask, &wanted).map(Placement::Cpus);
         }
-        // x86 keeps the PMU of a core type that is absent or offline, and refuses its events.
-        (Reach::Core(Some(own)), None) if own.is_empty() => CpuSet::default(),
         (_, None) => return Ok(Placement::Task),
         (Reach::Core(Some(own)), Some(wanted)) => wanted.intersection(own),
         (_, Some(wanted)) => wanted,

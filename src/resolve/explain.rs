@@ -102,10 +102,9 @@ impl Resolver<'_> {
         }
     }
 
-    /// A table's formula names events that the user never typed, so without a PMU the cause goes first.
+    /// A table's formula names events that the user never typed, so a missing PMU is named first.
     pub fn blame_missing_pmu(&self, error: Diagnostic, metric: &str) -> Diagnostic {
-        let is_users = self.tables().is_ok_and(|tables| tables.is_users_metric(metric));
-        if is_users || !self.machine.cores().is_empty() {
+        if !error.hints().iter().any(|hint| hint == NO_HARDWARE_PMU) {
             return error;
         }
         Diagnostic::new(format!("cannot compute {metric}: {NO_HARDWARE_PMU}"))

@@ -109,7 +109,7 @@ impl<'m> Resolver<'m> {
         self.tables.get().into_iter().flatten().flat_map(Tables::problems).collect()
     }
 
-    pub fn add_metrics(&mut self, metrics: Vec<MetricDef>) -> Result<()> {
+    pub fn add_metrics(&mut self, metrics: &[MetricDef]) -> Result<()> {
         self.tables()?;
         if let Some(Ok(tables)) = self.tables.get_mut() {
             tables.add_metrics(metrics);

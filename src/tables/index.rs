@@ -11,7 +11,6 @@ use serde::Deserialize;
 
 use super::compile::format::*;
 use super::def::{EventDef, MetricDef};
-use super::matching::unit_covers;
 use crate::diag::{Diagnostic, Result};
 
 pub enum Storage {
@@ -103,20 +102,12 @@ pub struct Part {
     index: Rc<Index>,
     descriptions_start: u64,
     bytes: Cow<'static, [u8]>,
-    /// The only core PMU that the entries without a `Unit` are for.
-    core: Option<String>,
 }
 
 impl Part {
-    pub fn open(
-        index: &Rc<Index>,
-        directory: &Directory,
-        listing: &Listing,
-        core: Option<String>,
-    ) -> Result<Self> {
+    pub fn open(index: &Rc<Index>, directory: &Directory, listing: &Listing) -> Result<Self> {
         let descriptions_start = index.body_start + u64::from(directory.descriptions.extent.offset);
-        let part =
-            Self { index: index.clone(), descriptions_start, bytes: index.read_block(listing.block)?, core };
+        let part = Self { index: index.clone(), descriptions_start, bytes: index.read_block(listing.block)? };
         part.sections().ok_or_else(damaged)?;
         Ok(part)
     }
@@ -163,19 +154,17 @@ impl Part {
     }
 
     pub fn events(&self, key: &str) -> Vec<EventDef> {
-        let complete = |Described::<EventDef> { record, description }| {
+        let complete = |Described { record, description }| {
             let Description { brief, long } = self.description(description);
-            let pmu = record.pmu.or_else(|| self.core.clone());
-            EventDef { name: key.to_owned(), pmu, description: brief, long_description: long, ..record }
+            EventDef { name: key.to_owned(), description: brief, long_description: long, ..record }
         };
         self.rows(|all| all.events, Some(key)).filter_map(Row::decode).map(complete).collect()
     }
 
     pub fn metrics(&self, key: &str) -> Vec<MetricDef> {
-        let complete = |Described::<MetricDef> { record, description }| {
+        let complete = |Described { record, description }| {
             let Description { brief, long } = self.description(description);
-            let pmu = record.pmu.or_else(|| self.core.clone());
-            MetricDef { pmu, description: brief, long_description: long, ..record }
+            MetricDef { description: brief, long_description: long, ..record }
         };
         self.rows(|all| all.metrics, Some(key)).filter_map(Row::decode).map(complete).collect()
     }
@@ -184,12 +173,9 @@ impl Part {
         self.rows(|all| all.groups, Some(key)).find_map(Row::decode)
     }
 
-    /// For the sysfs PMU `pmu`.
-    pub fn counters(&self, pmu: &str, is_core: bool) -> Option<Counters> {
-        let rows = || self.rows(|all| all.counters, None);
-        let is_its_core = is_core && self.core.as_ref().is_none_or(|core| core == pmu);
-        let named = rows().find(|row| !row.key.is_empty() && unit_covers(row.key, pmu));
-        named.or_else(|| rows().find(|row| is_its_core && row.key.is_empty()))?.decode()
+    /// The counters of the first PMU that `is_wanted`; the core's name is empty.
+    pub fn counters(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Counters> {
+        self.rows(|all| all.counters, None).find(|row| is_wanted(row.key))?.decode()
     }
 }
 

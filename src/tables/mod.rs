@@ -1,8 +1,7 @@
 //! Named events and metrics for one machine, from the built-in, installed and user's tables.
 //!
-//! Tables lie in layers. The highest layer that has an event, a metric or a group of some name
-//! gives all of it. A group is a list of names, so a metric that replaces another takes its place
-//! in that one's groups.
+//! Each model of CPU has a [`Stack`] of tables. Where a machine mixes models, as Arm's do, what only
+//! some of the stacks define is tied to their core PMUs.
 
 mod compile;
 mod def;
@@ -12,33 +11,24 @@ mod index;
 mod layer;
 mod matching;
 mod metrics_file;
+mod stack;
 mod store;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::cpus::Model;
 use crate::diag::{Diagnostic, Result};
 use compile::Problem;
-use compile::format::Scope;
 pub use compile::format::Totals;
-use compile::tree::Tree;
 pub use def::*;
 #[cfg(fuzzing)]
 pub use fuzzing::fuzz;
-use index::{Part, Storage};
-use layer::{Layer, Origin};
 pub use matching::{compat_matches, cpuid_matches, unit_covers};
 pub use metrics_file::read_metrics_file;
+use stack::Stack;
 pub use store::Store;
-
-/// Indexes that `build.rs` wrote; empty where there was nothing to index.
-static BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/built-in.index"));
-static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded.index"));
-
-const NO_GROUP: &str = "no_group";
 
 /// Where tables may be, besides the program itself.
 #[derive(Clone, Debug, Default)]
@@ -49,187 +39,138 @@ pub struct Sources {
     pub data_home: Option<PathBuf>,
 }
 
-#[derive(Default)]
-pub struct Tables {
-    /// By name in lower case.
-    own_metrics: BTreeMap<String, Vec<MetricDef>>,
-    /// Highest first.
-    layers: Vec<Layer>,
-    problems: Vec<Problem>,
+pub struct Tables(Vec<OfModel>);
+
+struct OfModel {
+    /// `None` for every core PMU.
+    core: Option<String>,
+    stack: Stack,
+}
+
+/// An event's or a metric's.
+trait Definition: Clone + PartialEq {
+    fn name(&self) -> &str;
+    fn pmu(&mut self) -> &mut Option<String>;
+}
+
+impl Definition for EventDef {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn pmu(&mut self) -> &mut Option<String> {
+        &mut self.pmu
+    }
+}
+
+impl Definition for MetricDef {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn pmu(&mut self) -> &mut Option<String> {
+        &mut self.pmu
+    }
 }
 
 impl Tables {
-    pub fn open(sources: &Sources, models: &[Model]) -> Result<Tables> {
-        let mut tables = Tables::default();
-        if let Some(folder) = &sources.folder {
-            let tree = Tree::open(folder).map_err(Diagnostic::from);
-            tree.and_then(|tree| tables.push_tree(folder, &tree, models))
-                .map_err(|error| error.context("EVSTAT_PMU_EVENTS"))?;
-        }
-        if let Some(store) = Store::new(sources) {
-            tables.layers.extend(store.layers(models)?);
-        }
-        for (origin, index) in [(Origin::Embedded, EMBEDDED), (Origin::BuiltIn, BUILT_IN)] {
-            if !index.is_empty() {
-                tables.layers.push(Layer::open(origin, Storage::Static(index), models)?);
-            }
-        }
-        Ok(tables)
+    pub fn open(sources: &Sources, models: &[Model]) -> Result<Self> {
+        let open = |model: &Model| {
+            Ok(OfModel { core: model.pmu.clone(), stack: Stack::open(sources, &model.cpuid)? })
+        };
+        models.iter().map(open).collect::<Result<_>>().map(Self)
     }
 
-    /// Adds, below the layers so far, what `tree` has for these models.
-    fn push_tree(&mut self, folder: &Path, tree: &Tree, models: &[Model]) -> Result<()> {
-        // Only the first row that matches a model is compiled.
-        let mut unserved = Vec::from_iter(models);
-        let mut wanted = |scope: &Scope| {
-            let is_served = |model: &Model| layer::serves(scope, &model.cpuid);
-            match scope {
-                Scope::Model { .. } => unserved.extract_if(.., |model| is_served(model)).count() > 0,
-                _ => models.iter().any(is_served),
+    fn stacks(&self) -> impl Iterator<Item = &Stack> {
+        self.0.iter().map(|model| &model.stack)
+    }
+
+    /// What `find` gives for each model, sorted by name.
+    fn merged<T: Definition>(&self, find: impl Fn(&Stack) -> Vec<T>) -> Vec<T> {
+        if let [only] = &self.0[..] {
+            return find(&only.stack);
+        }
+        let by_model = Vec::from_iter(self.stacks().map(find));
+        let mut merged = Vec::new();
+        for (model, own) in self.0.iter().zip(&by_model) {
+            for mut definition in own.iter().cloned() {
+                if definition.pmu().is_none() && !by_model.iter().all(|other| other.contains(&definition)) {
+                    definition.pmu().clone_from(&model.core);
+                }
+                merged.push(definition);
             }
-        };
-        let compiled = compile::compile(tree, &mut wanted, check_formula)?;
-        let origin = Origin::Folder(folder.display().to_string());
-        self.layers.push(Layer::open(origin, Storage::Memory(compiled.index), models)?);
-        self.problems.extend(compiled.report.problems);
-        Ok(())
+        }
+        let mut merged = distinct(merged);
+        merged.sort_by_cached_key(|definition| definition.name().to_lowercase());
+        merged
     }
 
     /// The user's own metrics. They replace any of the same name, and join the groups that they name.
-    pub fn add_metrics(&mut self, metrics: Vec<MetricDef>) {
-        let mut added: BTreeMap<String, Vec<MetricDef>> = BTreeMap::new();
-        for metric in metrics {
-            let namesakes = added.entry(metric.name.to_lowercase()).or_default();
-            namesakes.retain(|earlier| (&earlier.pmu, &earlier.compat) != (&metric.pmu, &metric.compat));
-            namesakes.push(metric);
-        }
-        self.own_metrics.extend(added);
+    pub fn add_metrics(&mut self, metrics: &[MetricDef]) {
+        self.0.iter_mut().for_each(|model| model.stack.add_metrics(metrics.to_vec()));
     }
 
     pub fn is_users_metric(&self, name: &str) -> bool {
-        self.own_metrics.contains_key(&name.to_lowercase())
+        self.stacks().any(|stack| stack.is_users_metric(name))
     }
 
     /// One for each `Unit` and `Compat` that has the name, in any case.
     pub fn events_named(&self, name: &str) -> Vec<EventDef> {
-        let key = name.to_lowercase();
-        self.layers.iter().find_map(|layer| layer.events(&key)).unwrap_or_default()
+        self.merged(|stack| stack.events_named(name))
     }
 
-    /// Their `groups` are those that select them, once all layers are laid over each other.
     pub fn metrics_named(&self, name: &str) -> Vec<MetricDef> {
-        let key = name.to_lowercase();
-        let mut found = self.own_metrics.get(&key).cloned();
-        for (depth, layer) in self.layers.iter().enumerate() {
-            let Some(mut metrics) = layer.metrics(&key) else { continue };
-            let is_replaced =
-                |group: &str| self.layers[..depth].iter().any(|above| above.has_group(&group.to_lowercase()));
-            metrics.iter_mut().for_each(|metric| metric.groups.retain(|group| !is_replaced(group)));
-            match &mut found {
-                Some(found) => found.iter_mut().for_each(|metric| inherit_groups(metric, &metrics)),
-                None => found = Some(metrics),
-            }
-        }
-        found.unwrap_or_default()
+        self.merged(|stack| stack.metrics_named(name))
     }
 
-    /// Sorted by name. `No_group` gives the metrics that their table puts in none.
+    /// `No_group` gives the metrics that their table puts in none.
     pub fn metrics_in_group(&self, group: &str) -> Vec<MetricDef> {
-        let key = group.to_lowercase();
-        if key == NO_GROUP {
-            return self.metrics().into_iter().filter(|metric| self.never_had_group(metric)).collect();
-        }
-        let is_member = |metric: &MetricDef| metric.groups.iter().any(|group| group.to_lowercase() == key);
-        let own = self.own_metrics.iter().filter(|(_, metrics)| metrics.iter().any(is_member));
-        let mut names: BTreeSet<&str> = own.map(|(name, _)| name.as_str()).collect();
-        if let Some(layer) = self.layers.iter().find(|layer| layer.has_group(&key)) {
-            names.extend(layer.group(&key).flat_map(|group| group.members));
-        }
-        names.into_iter().flat_map(|name| self.metrics_named(name)).filter(is_member).collect()
+        self.merged(|stack| stack.metrics_in_group(group))
     }
 
-    /// A metric that lost its groups to a higher layer's does not turn up in `No_group` instead.
-    fn never_had_group(&self, metric: &MetricDef) -> bool {
-        let key = metric.name.to_lowercase();
-        let as_written = self.own_metrics.get(&key).cloned();
-        let as_written = as_written.or_else(|| self.layers.iter().find_map(|layer| layer.metrics(&key)));
-        metric.groups.is_empty() && as_written.iter().flatten().any(|written| written.groups.is_empty())
-    }
-
-    fn parts(&self) -> impl Iterator<Item = &Part> {
-        self.layers.iter().flat_map(Layer::parts)
-    }
-
-    /// Sorted by name.
     pub fn events(&self) -> Vec<EventDef> {
-        let names: BTreeSet<&str> = self.parts().flat_map(Part::event_keys).collect();
-        names.into_iter().flat_map(|name| self.events_named(name)).collect()
+        self.merged(Stack::events)
     }
 
-    /// Sorted by name.
     pub fn metrics(&self) -> Vec<MetricDef> {
-        let own = self.own_metrics.keys().map(String::as_str);
-        let names: BTreeSet<&str> = self.parts().flat_map(Part::metric_keys).chain(own).collect();
-        names.into_iter().flat_map(|name| self.metrics_named(name)).collect()
+        self.merged(Stack::metrics)
     }
 
-    /// Those that have members, sorted by name.
-    pub fn metric_groups(&self) -> Vec<MetricGroupDef> {
-        let mut names = BTreeMap::new();
-        for name in self.metrics().into_iter().flat_map(|metric| metric.groups) {
-            names.entry(name.to_lowercase()).or_insert(name);
-        }
-        let describe = |(key, name): (String, String)| {
-            let owner = self.layers.iter().find(|layer| layer.has_group(&key));
-            let mut descriptions =
-                owner.iter().flat_map(|layer| layer.group(&key)).map(|group| group.description);
-            let description = descriptions.find(|text| !text.is_empty()).unwrap_or_default().to_owned();
-            MetricGroupDef { name, description }
-        };
-        names.into_iter().map(describe).collect()
+    /// Those that have members. A name may come once for each model.
+    pub fn metric_groups(&self) -> impl Iterator<Item = MetricGroupDef> {
+        self.stacks().flat_map(Stack::metric_groups)
     }
 
-    /// For the sysfs PMU `pmu`: what any `counter.json` says, else what the events' `Counter` implies.
+    /// For the sysfs PMU `pmu`.
     pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
-        self.parts()
-            .filter_map(|part| part.counters(pmu, is_core))
-            .min_by_key(|counters| !counters.is_declared)
-            .map(|counters| counters.counts)
+        let is_its_own = |model: &&OfModel| !is_core || model.core.as_ref().is_none_or(|core| core == pmu);
+        self.0.iter().filter(is_its_own).find_map(|model| model.stack.counters(pmu, is_core))
     }
 
-    /// Whether anything but the built-in tables knows this CPU's model.
+    /// Whether anything but the built-in tables knows a model of this machine.
     pub fn has_vendor_tables(&self) -> bool {
-        self.layers
-            .iter()
-            .any(|layer| !layer.model_names.is_empty() && !matches!(layer.origin, Origin::BuiltIn))
+        self.stacks().any(Stack::has_vendor_tables)
     }
 
-    /// One line: the tables that serve this CPU, highest first.
+    /// One line: the tables that serve each model, highest first.
     pub fn origin(&self) -> String {
-        let known = self.layers.iter().filter(|layer| !layer.model_names.is_empty());
-        let models = Vec::from_iter(
-            known.map(|layer| format!("{} ({})", layer.model_names.join(" and "), layer.origin)),
-        );
-        if models.is_empty() {
-            return "generic metrics only: no table knows this CPU".to_owned();
-        }
-        crate::text::printable(&models.join(", ")).into_owned()
+        distinct(self.stacks().map(Stack::origin)).join("; ")
     }
 
-    /// What was skipped in `Sources::folder`, for this CPU.
+    /// What was skipped in `Sources::folder`, for this machine.
     pub fn problems(&self) -> Vec<Diagnostic> {
-        self.problems.iter().cloned().map(Diagnostic::from).collect()
+        distinct(self.stacks().flat_map(Stack::problems))
     }
 }
 
-fn inherit_groups(metric: &mut MetricDef, replaced: &[MetricDef]) {
-    let shares_pmu = |old: &&MetricDef| old.pmu.is_none() || metric.pmu.is_none() || old.pmu == metric.pmu;
-    let inherited: Vec<&String> = replaced.iter().filter(shares_pmu).flat_map(|old| &old.groups).collect();
-    for group in inherited {
-        if !metric.groups.iter().any(|own| own.eq_ignore_ascii_case(group)) {
-            metric.groups.push(group.clone());
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
         }
     }
+    kept
 }
 
 fn check_formula(formula: &str) -> Result<(), String> {

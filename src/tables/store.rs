@@ -14,7 +14,6 @@ use super::compile::{Compiled, Report, compile};
 use super::index::{Index, Storage};
 use super::layer::{Layer, Origin};
 use super::{Sources, check_formula};
-use crate::cpus::Model;
 use crate::diag::{Diagnostic, Result};
 
 const EXTENSION: &str = "index";
@@ -72,8 +71,8 @@ impl Store {
         Ok(found.into_iter().map(|(_, name)| name).collect())
     }
 
-    /// The installed tables for these models, highest first.
-    pub(super) fn layers(&self, models: &[Model]) -> Result<Vec<Layer>> {
+    /// The installed tables for a CPU, highest first.
+    pub(super) fn layers(&self, cpuid: &str) -> Result<Vec<Layer>> {
         let names = match self.names() {
             // A service or container often has a `HOME` that is not its own, or none.
             Err(error)
@@ -83,9 +82,8 @@ impl Store {
             }
             names => names.map_err(|error| failure(&self.folder, error))?,
         };
-        let layer = |name: &String| {
-            self.read(name, |file| Layer::open(Origin::Installed(name.clone()), file, models))
-        };
+        let layer =
+            |name: &String| self.read(name, |file| Layer::open(Origin::Installed(name.clone()), file, cpuid));
         names.iter().map(layer).collect()
     }
 

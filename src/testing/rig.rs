@@ -1,13 +1,12 @@
 //! Runs a command line through the real pipeline, on a made-up machine and the simulated kernel.
 
-use crate::cli::Operands;
 use std::ffi::OsString;
 use std::rc::Rc;
 
 use super::machine::FakeMachine;
 use super::simulator::{Simulator, World};
 use super::tape::Tape;
-use crate::cli::{Environment, Report, StatArgs, parse};
+use crate::cli::{Environment, Operands, Report, StatArgs, parse};
 use crate::counters::{Bench, TrialOpens};
 use crate::diag::Result;
 use crate::machine::{Machine, Probes, Roots};

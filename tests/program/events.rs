@@ -301,11 +301,19 @@ fn each_arm_core_type_takes_its_codes_from_its_own_table() {
 }
 
 #[test]
-fn a_core_type_without_cpus_is_left_out() {
-    let machine = FakeMachine::named("adl");
-    machine.write("sys/bus/event_source/devices/cpu_atom/cpus", "");
-    assert_eq!(groups(&machine.plan("-e cycles true")), ["task: cpu_core cpu_core/cycles/"]);
-    machine.evstat(["explain", "-e", "cpu_atom/cycles/", "true"]).is_refused("cpu_atom has no CPU online");
+fn a_core_type_without_a_table_keeps_the_generic_metrics() {
+    let machine = FakeMachine::named("little");
+    let identify = |cpu: u32, id| {
+        machine.write(&format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1"), id)
+    };
+    let pmus = |metric: &str| {
+        let plan = machine.plan(&format!("-M {metric} true"));
+        Vec::from_iter(plan["metrics"].as_array().unwrap().iter().map(|metric| metric["pmu"].clone()))
+    };
+    for id in ["0x00000000410fd050", ""] {
+        (0..2).for_each(|cpu| identify(cpu, id));
+        assert_eq!([pmus("branch_mpki"), pmus("ipc")], [["armv8_pmuv3_0", "armv8_pmuv3_1"]; 2], "{id}");
+    }
 }
 
 #[test]

@@ -254,4 +254,6 @@ fn tidy_records_of_no_events_still_have_the_time() {
         records[0]["name"] == "duration_time" && records[0]["value"].as_u64() >= Some(10_000_000),
         "{records:?}"
     );
+    let records = count("-n --format jsonl --formula x=faults", "").succeeds().objects();
+    assert!(records.iter().all(|record| record["name"] != "duration_time"), "{records:?}");
 }

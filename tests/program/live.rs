@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::needs;
+use crate::support::made_up::MadeUp;
 use crate::support::tmux::{Tmux, eventually};
 use crate::support::{CALL_A, EVSTAT, Run, evstat};
 
@@ -211,4 +212,15 @@ fn a_terminal_is_told_once_that_an_idle_row_is_a_zero() {
     let tmux = Tmux::start();
     tmux.enter("evstat -I 20 --interval-count 8 -e faults:u $WORK sleep 400; echo status $?");
     assert_eq!(tmux.wait_for("status 0").matches("is a true 0").count(), 1);
+}
+
+#[test]
+fn a_terminal_is_never_told_that_a_starved_row_is_a_zero() {
+    needs!(tmux);
+    let tmux = Tmux::start();
+    let starved = MadeUp::new().event("ops", "cpu", &[(0, 1)]).running(0, 0);
+    std::fs::write(tmux.folder().join("perf.data"), starved.text()).unwrap();
+    tmux.enter("evstat stat report; echo status $?");
+    let screen = tmux.wait_for("status 0");
+    assert!(screen.contains("may hide a count") && !screen.contains("true 0"), "{screen}");
 }

@@ -237,6 +237,11 @@ fn a_metric_that_needs_a_missing_pmu_says_that_first() {
     machine.cpuid = "GenuineIntel-6-6A-6".to_owned();
     let refused = machine.evstat(["explain", "-M", "TopdownL1"]).is_refused("doctor");
     assert!(refused.stderr.starts_with("evstat: cannot compute TopdownL1: this machine has no hardware PMU"));
+    let mine = file(r#"[{"MetricName": "m", "MetricExpr": "fautls", "MetricGroup": "Mine"}]"#);
+    machine
+        .evstat(["explain", "-M", "Mine", "--metrics-file"])
+        .arg(mine.path())
+        .is_refused("did you mean faults?");
     machine.evstat(["explain", "-M", "page-faults"]).is_refused("use -e page-faults");
 }
 

@@ -73,6 +73,8 @@ fn of_an_option_and_its_opposite_the_later_holds() {
     let recording = MadeUp::new().event("ops", "cpu", &EVERY_CPU).running(0, 10);
     assert_eq!(recording.rows("--no-scale --scale", 1), ["264"]);
     assert_eq!(recording.rows("--scale --no-scale", 1), ["255"]);
+    assert_eq!(recording.rows("--summary --no-csv", 1), ["264"]);
+    assert_eq!(recording.rows("--summary --no-csv --csv", 1), ["summary"]);
     assert_eq!(recording.rows("--per-core --no-per-core -A --aggr -j --no-json", 1), ["264"]);
 }
 

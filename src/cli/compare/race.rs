@@ -49,6 +49,7 @@ impl<'a> Race<'a> {
             command,
             repeated: true,
             regrouped: false,
+            time_as_row: false,
             skip_thresholds: true,
         };
         let session = Session::open(&request(&commands[0]), environment)?;
@@ -144,7 +145,7 @@ impl<'a> Race<'a> {
             (!self.args.show_output).then(|| "--show-output shows what it prints".to_owned()),
             Some("if that is expected, use --shell and end the command with `|| true`".to_owned()),
         ];
-        Err(hints.into_iter().flatten().fold(Diagnostic::new(format!("`{text}` {fate}")), Diagnostic::hint))
+        Err(Diagnostic::new(format!("`{text}` {fate}")).hint_each(hints.into_iter().flatten()))
     }
 }
 

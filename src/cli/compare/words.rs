@@ -46,10 +46,10 @@ fn unquoted(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.contains(['\'', '"', '\\']))
 }
 
-/// For a command that is run without a shell, and has a word that one would have expanded.
+/// For a command that is run without a shell, and has a word that one would have acted on.
 pub fn caveat(text: &str) -> Option<String> {
     let word = unquoted(text).find(|word| word.contains(['*', '|', '<', '>']) || word.starts_with('~'))?;
-    Some(format!("`{word}` is passed on as it is; --shell would expand it"))
+    Some(format!("`{word}` is passed on as it is; only --shell has patterns, pipes and redirections"))
 }
 
 /// Says what `text` may have been meant as, if it could not be started.
@@ -61,7 +61,7 @@ pub fn explain_misfire(error: Diagnostic, text: &str) -> Diagnostic {
     } else if is_recording() {
         error.hint("that is a recording: put -i before each")
     } else {
-        caveat(text).or(misfire::file_here(program)).into_iter().fold(error, Diagnostic::hint)
+        error.hint_each(caveat(text).or(misfire::file_here(program)))
     }
 }
 

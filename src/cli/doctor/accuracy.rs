@@ -6,7 +6,6 @@ use std::num::NonZeroU64;
 use serde_json::json;
 
 use super::finding::{Finding, Grade};
-
 use crate::attr::Attr;
 use crate::counters::permission::is_denial;
 use crate::kernel::known_work::{COUNT_DOWN, touch_pages};

@@ -3,7 +3,6 @@
 use serde_json::Map;
 
 use super::finding::{Finding, Grade};
-
 use crate::counters::TrialOpens;
 use crate::counters::refusal::no_hardware_pmu;
 use crate::kernel::Kernel;

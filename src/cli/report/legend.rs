@@ -5,21 +5,38 @@ use crate::sample::Note;
 use crate::tally::{ErrorBar, Figure, Frame, Value};
 
 struct Entry {
-    is_marked: fn(&Figure) -> bool,
+    applies: fn(&Frame) -> bool,
     meaning: &'static str,
 }
 
-const ENTRIES: [Entry; 2] = [
+const ENTRIES: [Entry; 3] = [
     Entry {
-        is_marked: |figure| figure.value == Value::Idle,
-        meaning: "<not counted> with no other note is a true 0: what is watched did not run",
+        applies: |frame| shows(frame, Value::Idle) && !shows(frame, Value::NotCounted),
+        meaning: "the <not counted> just above is a true 0: what is watched did not run",
     },
     Entry {
-        is_marked: |figure| figure.error == ErrorBar::Unknown,
+        applies: |frame| shows(frame, Value::NotCounted),
+        meaning: "the <not counted> just above may hide a count: there was no turn on a counter, or counting was off\n\
+                  --format csv tells that from a target that did not run",
+    },
+    Entry {
+        applies: |frame| {
+            let metrics = frame.metrics.iter().filter(|metric| !metric.label.comment);
+            let mut figures = rows(frame).chain(metrics.map(|metric| &metric.figure));
+            figures.any(|figure| figure.error == ErrorBar::Unknown)
+        },
         meaning: "±unknown: an estimate, from too few or too even turns on the counters to say how good\n\
                   count for longer or with fewer events, or use --no-multiplex",
     },
 ];
+
+fn rows(frame: &Frame) -> impl Iterator<Item = &Figure> {
+    frame.rows.iter().filter(|row| !row.hidden).map(|row| &row.figure)
+}
+
+fn shows(frame: &Frame, value: Value) -> bool {
+    rows(frame).any(|figure| figure.value == value)
+}
 
 pub struct Legend {
     untold: Vec<Entry>,
@@ -31,10 +48,7 @@ impl Legend {
     }
 
     pub fn note(&mut self, frame: &Frame, notes: &mut Notes) {
-        let rows = frame.rows.iter().filter(|row| !row.hidden).map(|row| &row.figure);
-        let metrics =
-            frame.metrics.iter().filter(|metric| !metric.label.comment).map(|metric| &metric.figure);
-        let is_shown = |entry: &mut Entry| rows.clone().chain(metrics.clone()).any(entry.is_marked);
-        self.untold.extract_if(.., is_shown).for_each(|entry| notes.add(&Note::new(entry.meaning)));
+        let due = self.untold.extract_if(.., |entry| (entry.applies)(frame));
+        due.for_each(|entry| notes.add(&Note::new(entry.meaning)));
     }
 }

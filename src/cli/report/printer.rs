@@ -68,8 +68,11 @@ fn idle_options(printing: &Printing, is_human: bool) -> impl Iterator<Item = Not
             (printing.table || printing.interval_clear) && !is_human,
             "--table and --interval-clear affect only the human report",
         ),
-        (printing.append && printing.output.is_none(), "--append has no effect without -o"),
-        (printing.csv && is_human, "--csv does not choose CSV; use -x, or --format csv"),
+        (
+            printing.append && printing.output.is_none() && printing.log_fd.is_none(),
+            "--append has no effect without -o",
+        ),
+        (printing.says_csv && is_human, "--csv does not choose CSV; use -x, or --format csv"),
     ];
     remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text))
 }

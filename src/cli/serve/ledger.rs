@@ -77,6 +77,7 @@ impl Ledger {
         for (account, row) in self.events.iter_mut().zip(rows) {
             account.history.add(row.figure, row.is_over);
         }
+        // A metric is a gauge, so unlike a total it may leave the page while its thread sleeps.
         for (account, metric) in self.metrics.iter_mut().zip(metrics) {
             account.history.add(metric.figure, rows[metric.row].hidden);
         }

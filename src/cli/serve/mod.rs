@@ -72,6 +72,7 @@ fn serve(args: &Args, environment: &Environment) -> Result<Status> {
         command: &args.command,
         repeated: false,
         regrouped: false,
+        time_as_row: false,
         skip_thresholds: true,
     };
     let mut exporter = Exporter::new(listen(args.listen)?, request.view)?;

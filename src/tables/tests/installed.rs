@@ -30,12 +30,12 @@ impl Home {
         Ok(self.store.install(&path, None)?.report.loaded)
     }
 
-    fn open(&self) -> Tables {
-        Tables::open(&self.sources, &Model::only(TOY)).unwrap()
+    fn open(&self) -> Stack {
+        Stack::open(&self.sources, TOY).unwrap()
     }
 
     fn refusal(&self) -> String {
-        Tables::open(&self.sources, &Model::only(TOY)).err().unwrap().to_string()
+        Stack::open(&self.sources, TOY).err().unwrap().to_string()
     }
 }
 
@@ -146,14 +146,14 @@ fn damage_anywhere_is_found_and_never_changes_an_encoding() {
     let (home, index) = Home::with_toy();
     let original = fs::read(&index).unwrap();
     let encodings =
-        |tables: Tables| -> Vec<_> { tables.events().into_iter().map(|event| event.terms).collect() };
+        |tables: Stack| -> Vec<_> { tables.events().into_iter().map(|event| event.terms).collect() };
     let expected = encodings(home.open());
     for at in (0..original.len()).step_by(5) {
         let mut damaged = original.clone();
         damaged[at] ^= 0x10;
         fs::write(&index, damaged).unwrap();
         assert!(home.store.contents("linux").is_err(), "byte {at}");
-        if let Ok(tables) = Tables::open(&home.sources, &Model::only(TOY)) {
+        if let Ok(tables) = Stack::open(&home.sources, TOY) {
             assert_eq!(encodings(tables), expected, "byte {at}");
         }
         fs::write(&index, &original[..at]).unwrap();

@@ -7,14 +7,15 @@ fn own(name: &str, groups: &[&str]) -> MetricDef {
     MetricDef { name: name.to_owned(), formula: "42".to_owned(), groups, ..MetricDef::default() }
 }
 
-fn built_in() -> Tables {
-    let layer =
-        Layer::open(Origin::BuiltIn, Storage::Static(BUILT_IN), &Model::only(SAPPHIRE_RAPIDS)).unwrap();
-    Tables { layers: vec![layer], ..Tables::default() }
+fn built_in() -> Stack {
+    let layer = Layer::open(Origin::BuiltIn, Storage::Static(BUILT_IN), SAPPHIRE_RAPIDS).unwrap();
+    let mut stack = Stack::default();
+    stack.layers.push(layer);
+    stack
 }
 
 /// The built-in tables with a vendor's on top, whatever this build embeds.
-fn over_built_in(json: &str) -> Tables {
+fn over_built_in(json: &str) -> Stack {
     let mut tables = open_folder(vendor_folder(json).path(), SAPPHIRE_RAPIDS);
     tables.layers.retain(|layer| !matches!(layer.origin, Origin::Embedded));
     tables

@@ -153,10 +153,7 @@ fn perfmon_roles_name_the_hybrid_pmus() {
 #[test]
 fn a_folder_without_tables_or_with_two_sets_is_an_error() {
     let error = |folder: PathBuf| {
-        Tables::open(&Sources { folder: Some(folder), data_home: None }, &Model::only(TOY))
-            .err()
-            .unwrap()
-            .to_string()
+        Stack::open(&Sources { folder: Some(folder), data_home: None }, TOY).err().unwrap().to_string()
     };
     assert!(error(fixture("absent")).contains("EVSTAT_PMU_EVENTS"));
     assert!(error(fixture("perfmon/TOY")).contains("no mapfile.csv"));

@@ -1,4 +1,4 @@
-//! Tests through the public interface, on the small tables in `tests/fixtures/tables`.
+//! Tests of one model's stack, on the small tables in `tests/fixtures/tables`.
 
 mod installed;
 mod layers;
@@ -6,9 +6,14 @@ mod layouts;
 mod metrics_files;
 
 use std::fs;
+use std::path::Path;
 
 use tempfile::TempDir;
 
+use super::compile::tree::Tree;
+use super::index::Storage;
+use super::layer::{Layer, Origin};
+use super::stack::BUILT_IN;
 use super::*;
 
 const TOY: &str = "ToyVendor-6-F0-1";
@@ -18,8 +23,8 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tables").join(name)
 }
 
-fn open_folder(folder: &Path, cpuid: &str) -> Tables {
-    Tables::open(&Sources { folder: Some(folder.to_owned()), data_home: None }, &Model::only(cpuid)).unwrap()
+fn open_folder(folder: &Path, cpuid: &str) -> Stack {
+    Stack::open(&Sources { folder: Some(folder.to_owned()), data_home: None }, cpuid).unwrap()
 }
 
 /// Tables in the kernel's layout that give every Intel and toy CPU the entries of `json`.
@@ -32,20 +37,20 @@ fn vendor_folder(json: &str) -> TempDir {
     root
 }
 
-fn terms(tables: &Tables, name: &str) -> Vec<String> {
+fn terms(tables: &Stack, name: &str) -> Vec<String> {
     tables.events_named(name).into_iter().map(|event| event.terms).collect()
 }
 
-fn formula(tables: &Tables, name: &str) -> String {
+fn formula(tables: &Stack, name: &str) -> String {
     tables.metrics_named(name).remove(0).formula
 }
 
-fn members(tables: &Tables, group: &str) -> Vec<String> {
+fn members(tables: &Stack, group: &str) -> Vec<String> {
     tables.metrics_in_group(group).into_iter().map(|metric| metric.name).collect()
 }
 
 /// Every field of a record of each kind, as `tests/fixtures/tables/kernel` has them.
-fn assert_holds_the_toy(tables: &Tables) {
+fn assert_holds_the_toy(tables: &Stack) {
     let event = EventDef {
         name: "toy.miss".into(),
         terms: "event=0xb7,umask=0x1,offcore_rsp=0x10001".into(),

@@ -87,6 +87,16 @@ fn a_weak_group_that_cannot_be_split_names_the_member_that_does_not_fit() {
 }
 
 #[test]
+fn a_core_type_without_cpus_is_named_and_the_rest_counts() {
+    let files = FakeMachine::named("adl");
+    files.write("sys/bus/event_source/devices/cpu_atom/cpus", "");
+    let refusal = Box::new(|opening: Opening| (opening.attr.config[0] >> 32 == 8).then_some(Errno::INVAL));
+    let tape = Rig::new(files, World { refusal, ..World::default() }, "-e cpu_atom/cycles/,cs app").tape();
+    assert_eq!(tape.total("").values(), [Value::NotSupported, Value::Count(1000)]);
+    tape.has_noted("cpu_atom has no CPU online");
+}
+
+#[test]
 fn a_cgroup_without_the_controller_is_not_blamed_on_the_event() {
     let files = FakeMachine::described(SMALL);
     files.write("proc/mounts", &format!("none {}/sys/fs/cgroup cgroup2 rw", files.root.path().display()));
