@@ -23,6 +23,7 @@ mod repeat;
 mod replay;
 mod report;
 mod request;
+mod scope;
 mod serve;
 mod session;
 mod stat;

@@ -1,6 +1,6 @@
 //! `-e`, `--events-from`, `--filter` and `-G`, whose order on the command line carries meaning.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
@@ -122,7 +122,11 @@ fn read_events(path: &Path) -> Result<String> {
     let mut text = String::new();
     let read =
         std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
-    if read.map_err(|error| Diagnostic::new(error.to_string()))? as u64 > LARGEST_FILE {
+    let unreadable = |error: std::io::Error| match error.kind() {
+        ErrorKind::InvalidData => Diagnostic::new("the file is not UTF-8 text").hint("save it as UTF-8"),
+        _ => Diagnostic::new(error.to_string()),
+    };
+    if read.map_err(unreadable)? as u64 > LARGEST_FILE {
         return Err(Diagnostic::new(format!("the file is larger than {LARGEST_FILE} bytes")));
     }
     joined(text.trim_start_matches('\u{feff}'))
@@ -132,7 +136,7 @@ fn read_events(path: &Path) -> Result<String> {
 fn joined(text: &str) -> Result<String> {
     let (mut specs, mut pending, mut open_groups) = (Vec::new(), String::new(), 0);
     for (number, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-        for word in words(line) {
+        for word in words(line).into_iter().map(unquoted) {
             let needs_comma = !pending.is_empty()
                 && !pending.ends_with([',', '{', ':'])
                 && !word.starts_with([',', '}', ':']);
@@ -146,6 +150,15 @@ fn joined(text: &str) -> Result<String> {
     }
     specs.extend((!pending.is_empty()).then_some(pending));
     if specs.is_empty() { Err(Diagnostic::new("the file names no event")) } else { Ok(specs.join(",")) }
+}
+
+/// A spec as it was pasted from a command line or a list in code.
+fn unquoted(word: &str) -> &str {
+    let within = |quote| word.trim_end_matches(',').strip_prefix(quote)?.strip_suffix(quote);
+    ['\'', '"']
+        .into_iter()
+        .find_map(|quote| within(quote).filter(|inner| !inner.contains(quote)))
+        .unwrap_or(word)
 }
 
 /// Splits a line at the white space that is outside quotes and `/…/`, up to any comment.
@@ -189,6 +202,11 @@ mod tests {
             joined(text).unwrap(),
             "cs,faults,{cycles,instructions}:u,cpu/ event=1, name='a #b' /,mem:16/8:w,r1"
         );
+    }
+
+    #[test]
+    fn quotes_round_a_spec_are_dropped() {
+        assert_eq!(joined("\"cs\",\n'{a,b}:u'\ncs/name='x'/").unwrap(), "cs,{a,b}:u,cs/name='x'/");
     }
 
     #[test]

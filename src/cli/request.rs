@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::habits::usage;
 use super::options::{Aggregation, Counting, GroupingMode, Timing, Watching};
+use super::scope;
 use crate::counters::Setup;
 use crate::diag::{Diagnostic, Result};
 use crate::kernel::Launch;
@@ -113,6 +114,7 @@ impl Request<'_> {
         let mut plan = Plan::new(&wishes, resolver, trial)?;
         self.check_view(&plan)?;
         plan.notes.extend(self.idle_options(&plan));
+        plan.notes.extend(Vec::from_iter(scope::doubts(&plan, self.view.level)));
         plan.notes.extend(
             self.names_no_target().then(|| Note::status("no command was given, so all CPUs are counted")),
         );

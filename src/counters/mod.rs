@@ -171,6 +171,11 @@ impl<'a> Counters<'a> {
         if on {
             self.clocks.switch(self.kernel, true);
         }
+        if chosen.contains(&true) && chosen.contains(&false) && !self.plan.metrics.is_empty() {
+            let caveat =
+                "events were switched by name, so a metric may mix counts of different spans of time";
+            self.notes.push(Note::new(caveat));
+        }
         name.is_none() || chosen.contains(&true)
     }
 

@@ -146,6 +146,20 @@ impl Program {
         self.0.iter().filter_map(|&(mut step)| step.input().copied())
     }
 
+    /// Replaces each count for which `stand_in` has another step.
+    pub fn replace_counts(&mut self, stand_in: impl Fn(usize) -> Option<Step>) {
+        for step in &mut self.0 {
+            if let Step::Count(input) = *step {
+                *step = stand_in(input).unwrap_or(*step);
+            }
+        }
+    }
+
+    /// With `d_ratio`, which makes a 0 out of no counts at all.
+    pub fn hides_zero_divisors(&self) -> bool {
+        self.0.contains(&Step::Apply(Operator::Ratio))
+    }
+
     pub fn renumber_inputs(&mut self, mut renumber: impl FnMut(usize) -> usize) {
         for input in self.0.iter_mut().filter_map(Step::input) {
             *input = renumber(*input);

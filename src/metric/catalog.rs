@@ -4,6 +4,7 @@ use super::common;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
 use crate::sample::Topdown;
+use crate::spec::with_modifiers;
 use crate::tables::{MetricDef, Tables};
 
 pub struct Catalog<'a> {
@@ -70,19 +71,30 @@ impl<'a> Catalog<'a> {
             .hint("`evstat list metric` shows those of this machine")
     }
 
-    /// Tables tie the tree together by groups: the children of `x` are in `x_group`.
-    pub fn topdown(&self, metric: &MetricDef) -> Option<Topdown> {
-        let is_level = |group: &String| {
-            let group = group.to_ascii_lowercase();
-            group.starts_with("topdownl") || group.starts_with("pipelinel") || group == "topdown_l1"
+    /// Tables tie the tree together by groups: the children of `x` are in `x_group`. A group on some
+    /// topic takes nodes from all over the tree, and they make none.
+    pub fn topdown(&self, Selected { definition, modifiers, through }: &Selected) -> Option<Topdown> {
+        let has_whole_levels =
+            |group: &str| ["all", "Default"].iter().any(|name| name.eq_ignore_ascii_case(group));
+        let is_in_tree = match through.as_deref().filter(|group| !has_whole_levels(group)) {
+            Some(group) => is_level(group) || group.to_ascii_lowercase().ends_with("_group"),
+            None => definition.groups.iter().any(|group| is_level(group)),
         };
-        metric.groups.iter().any(is_level).then(|| {
-            let mut parents = metric.groups.iter().filter_map(|group| group.strip_suffix("_group"));
-            let children = format!("{}_group", metric.name);
+        let mut parents = definition.groups.iter().filter_map(|group| group.strip_suffix("_group"));
+        let parent = parents.find(|parent| is_in_tree && !self.named(parent).is_empty());
+        let has_a_place = parent.is_some() || definition.groups.iter().any(|group| is_level(group));
+        (is_in_tree && has_a_place).then(|| {
+            let children = format!("{}_group", definition.name);
             Topdown {
-                parent: parents.find(|parent| !self.named(parent).is_empty()).map(str::to_owned),
-                children: (!self.in_group(&children).is_empty()).then_some(children),
+                parent: parent.map(|parent| with_modifiers(parent, modifiers)),
+                children: (!self.in_group(&children).is_empty())
+                    .then(|| with_modifiers(&children, modifiers)),
             }
         })
     }
+}
+
+fn is_level(group: &str) -> bool {
+    let group = group.to_ascii_lowercase();
+    ["topdownl", "tmal", "pipelinel", "topdown_l"].iter().any(|start| group.starts_with(start))
 }

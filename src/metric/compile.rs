@@ -104,11 +104,24 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn formula(&mut self, metric: &MetricDef, variant: &Variant) -> Result<Program> {
-        let program = self.names(variant, vec![metric.name.clone()]).compile(&metric.formula)?;
+        let mut program = self.names(variant, vec![metric.name.clone()]).compile(&metric.formula)?;
+        if variant.core.is_some() {
+            self.use_time_of_core_type(&mut program);
+        }
         // Its threshold and its relatives are about to refer to it.
         let meanings = self.meanings.entry(Rc::new(variant.clone())).or_default();
         meanings.insert(metric.name.to_ascii_lowercase(), Ok(program.clone()));
         Ok(program)
+    }
+
+    /// A clock also runs on the other type of core. This type's share of it is the time for which
+    /// its own events were enabled.
+    fn use_time_of_core_type(&self, program: &mut Program) {
+        let event = |input: usize| &self.operands[input].events[0];
+        let Some(on_core) = program.inputs().find(|&input| event(input).pmu.is_core()) else { return };
+        let is_clock =
+            |input| event(input).generic.is_some_and(Generic::is_clock) && event(input).cpus.is_none();
+        program.replace_counts(|input| is_clock(input).then_some(Step::Enabled(on_core)));
     }
 
     /// Tables write `… if has_event(e) else 0`, and that 0 was never measured. If `program` is such a 0,

@@ -29,6 +29,8 @@ pub struct Formula {
     /// Its table's reason not to open its events as one group.
     pub constraint: Option<GroupConstraint>,
     pub topdown: Option<Topdown>,
+    /// Its table's formula sets a shared PMU's count against `#num_packages` or its like.
+    pub is_sized_by_machine: bool,
     /// Why it has no value here, where its table gives a 0 in place of one.
     lack: Option<String>,
 }
@@ -130,10 +132,12 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
             .as_ref()
             .filter(|_| thresholds && lack.is_none())
             .and_then(|text| compiler.threshold(text, &variant).ok());
-        let on_cores =
-            |operand: OperandId| compiler.operands[operand.0].events.iter().any(|event| event.pmu.is_core());
-        let is_per_core_type =
-            definition.pmu.is_some() || Compiler::operands_of(&program).into_iter().any(on_cores);
+        let pmus =
+            || program.inputs().flat_map(|input| &compiler.operands[input].events).map(|event| &event.pmu);
+        let is_per_core_type = definition.pmu.is_some() || pmus().any(|pmu| pmu.is_core());
+        let is_sized_by_machine = pmus().any(|pmu| pmu.is_shared())
+            && definition.formula.to_ascii_lowercase().contains("#num_")
+            && !compiler.is_users(definition);
         let name =
             variant.parameter.map_or(definition.name.clone(), |value| format!("{}_{value}", definition.name));
         Ok(Formula {
@@ -143,7 +147,8 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
             program,
             threshold,
             constraint,
-            topdown: compiler.catalog.topdown(definition),
+            topdown: compiler.catalog.topdown(selected),
+            is_sized_by_machine,
             lack,
         })
     };

@@ -26,6 +26,7 @@ impl<'a> Draft<'a> {
             groups: Vec::new(),
             series: Vec::new(),
             metrics: Vec::new(),
+            sized_by_machine: Vec::new(),
             each_cgroup: wishes.each_cgroup.clone(),
             notes: Vec::new(),
         };

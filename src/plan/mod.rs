@@ -32,6 +32,8 @@ pub struct Plan {
     pub groups: Vec<Group>,
     pub series: Vec<Series>,
     pub metrics: Vec<Metric>,
+    /// The metrics whose table sets a shared PMU's count against the size of the machine.
+    pub sized_by_machine: Vec<String>,
     /// Every group is opened once in each of these cgroups.
     pub each_cgroup: Option<CgroupChoice>,
     pub notes: Vec<Note>,

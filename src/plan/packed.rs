@@ -200,6 +200,9 @@ impl Draft<'_> {
             let input = |&operand: &usize| {
                 pools.operands[operand].events.iter().map(|pooled| pools.copy(&units, pooled)).collect()
             };
+            if formula.is_sized_by_machine {
+                self.plan.sized_by_machine.push(formula.name.clone());
+            }
             let scale_unit = formula.definition.scale_unit;
             self.plan.metrics.push(Metric {
                 name: formula.name,

@@ -151,7 +151,7 @@ impl Human {
             .filter(|_| self.style.colour)
             .map(|concern| if concern { "\x1b[31m" } else { "\x1b[32m" });
         out.push(colour.unwrap_or_default()).right(width, |out| match metric.figure.value.number() {
-            Some(value) => out.fixed(value, metric_decimals(metric)),
+            Some(value) => out.fixed(value, telling_decimals(metric, value)),
             None => out.push(missing(metric.figure.value)),
         });
         out.push_if(colour.is_some(), "\x1b[0m")
@@ -223,6 +223,17 @@ fn column_headings(frame: &Frame, unit_width: usize, out: &mut Text) {
         out.right(VALUE_WIDTH, |out| out.push("counts")).push(" ").left(unit_width, "unit").push(" events");
     }
     out.push("\n");
+}
+
+/// More than perf's where a metric that was asked for would look like zero.
+fn telling_decimals(metric: &MetricRow, value: f64) -> usize {
+    const MOST: usize = 6;
+    let usual = metric_decimals(metric);
+    let shows = |decimals: usize| value.abs() * 10_f64.powi(decimals as i32) >= 0.5;
+    if shows(usual) || metric.label.comment || metric.label.is_share() {
+        return usual;
+    }
+    (usual..=MOST).find(|&decimals| shows(decimals)).map_or(usual, |first| (first + 1).min(MOST))
 }
 
 /// An unknown bar is wider than any other.

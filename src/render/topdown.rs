@@ -15,6 +15,14 @@ struct Node<'f> {
     children: Option<&'f str>,
 }
 
+impl Node<'_> {
+    /// Slots that retire are no bottleneck, however many they are.
+    fn is_useful_work(&self) -> bool {
+        let retires = |name: &str| name.to_lowercase().contains("retiring");
+        retires(&self.metric.label.name) || self.parent.is_some_and(retires)
+    }
+}
+
 pub(super) fn trees(frame: &Frame, out: &mut Text) {
     let nodes = frame.metrics.iter().filter(|metric| metric.label.is_share()).filter_map(|metric| {
         let (place, share) = (metric.label.topdown.as_ref()?, metric.figure.value.number()?);
@@ -53,11 +61,7 @@ fn write_level<'n>(
     out: &mut Text,
 ) -> Option<&'n Node<'n>> {
     level.sort_by(|a, b| b.share.total_cmp(&a.share));
-    // Slots that retire are useful work, however many they are.
-    let worst = level
-        .iter()
-        .position(|node| !node.metric.label.name.to_lowercase().ends_with("retiring"))
-        .filter(|_| on_path);
+    let worst = level.iter().position(|node| !node.is_useful_work()).filter(|_| on_path);
     let mut bottleneck = None;
     for (position, node) in level.into_iter().enumerate() {
         let (name, is_worst) = (&node.metric.label.name, worst == Some(position));

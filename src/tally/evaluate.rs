@@ -24,6 +24,8 @@ struct Bound<'a> {
     inputs: &'a [Option<usize>],
     /// Moves every count a little towards what this slice alone predicts.
     towards: Option<(&'a Slices, usize)>,
+    /// The count of a target that did not run.
+    idle: f64,
 }
 
 impl Inputs for Bound<'_> {
@@ -36,7 +38,7 @@ impl Inputs for Bound<'_> {
             let figure = &self.evaluator.figures[sum];
             let nudge =
                 self.towards.map_or(0.0, |(slices, slice)| NUDGE * slices.deviation(sum, slice, figure));
-            Some(figure.value.number()? + nudge)
+            if figure.value == Value::Idle { Some(self.idle) } else { Some(figure.value.number()? + nudge) }
         });
         count.unwrap_or(f64::NAN)
     }
@@ -57,8 +59,10 @@ impl Inputs for Bound<'_> {
 impl Evaluator<'_> {
     /// The metric's figure, and whether its threshold is crossed.
     pub fn evaluate(&self, source: &MetricSource, stack: &mut Vec<f64>) -> (Figure, Option<bool>) {
-        let (recipe, bound) =
-            (&source.recipe, Bound { evaluator: self, inputs: &source.inputs, towards: None });
+        let (recipe, bound) = (
+            &source.recipe,
+            Bound { evaluator: self, inputs: &source.inputs, towards: None, idle: f64::NAN },
+        );
         let result = recipe.formula.evaluate(&bound, stack);
         let mut figure = Figure { value: Value::Undefined, ..Figure::default() };
         for input in recipe
@@ -76,8 +80,10 @@ impl Evaluator<'_> {
             figure.error = if input.error == ErrorBar::Exact { figure.error } else { ErrorBar::Unknown };
         }
         if !(result * recipe.scale).is_finite() {
-            // Unlike a count, a ratio over no time at all is not zero.
-            let value = if figure.value == Value::Idle { Value::NotCounted } else { figure.value };
+            let value = match figure.value {
+                Value::Idle if !self.is_zero_when_idle(source, stack) => Value::NotCounted,
+                value => value,
+            };
             return (Figure { value, ..Figure::default() }, None);
         }
         figure.value = Value::Real(result * recipe.scale);
@@ -86,6 +92,13 @@ impl Evaluator<'_> {
         }
         let crossed = recipe.threshold.as_ref().map(|threshold| threshold.evaluate(&bound, stack));
         (figure, crossed.filter(|crossed| !crossed.is_nan()).map(|crossed| crossed != 0.0))
+    }
+
+    /// A rate of a target that did not run is a true zero. A ratio of its counts has no value.
+    fn is_zero_when_idle(&self, source: &MetricSource, stack: &mut Vec<f64>) -> bool {
+        let formula = &source.recipe.formula;
+        let bound = Bound { evaluator: self, inputs: &source.inputs, towards: None, idle: 0.0 };
+        !formula.hides_zero_divisors() && formula.evaluate(&bound, stack) == 0.0
     }
 
     /// All inputs move together, slice by slice, so that noise that they share cancels.
@@ -102,7 +115,12 @@ impl Evaluator<'_> {
             return None;
         }
         let deviation = |slice| {
-            let nudged = Bound { evaluator: self, inputs: &source.inputs, towards: Some((slices, slice)) };
+            let nudged = Bound {
+                evaluator: self,
+                inputs: &source.inputs,
+                towards: Some((slices, slice)),
+                idle: f64::NAN,
+            };
             (source.recipe.formula.evaluate(&nudged, stack) - result) / NUDGE
         };
         let estimated = sums().find(|&sum| self.figures[sum].error != ErrorBar::Exact)?;

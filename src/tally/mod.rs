@@ -159,8 +159,10 @@ impl Tally {
     }
 
     pub fn add_to(&mut self, runs: &mut Runs, outcome: &Outcome) {
-        self.measure(Period::Total);
-        runs.add(&self.layout, &self.figures, self.frame.window.counting, outcome);
+        if runs.admits(outcome) {
+            self.measure(Period::Total);
+            runs.add(&self.layout, &self.figures, self.frame.window.counting, outcome);
+        }
     }
 
     /// Metrics are computed from the means, so that they agree with the rows beside them.

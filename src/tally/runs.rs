@@ -42,6 +42,11 @@ impl Runs {
         self.elapsed.len()
     }
 
+    /// An interrupted run would lower the mean of the whole ones before it.
+    pub fn admits(&self, outcome: &Outcome) -> bool {
+        outcome.interrupt.is_none() || self.count() == 0
+    }
+
     pub(super) fn add(&mut self, layout: &Layout, figures: &[Figure], counting: Duration, outcome: &Outcome) {
         self.elapsed.push(outcome.elapsed);
         self.counting.push(counting.as_secs_f64());

@@ -192,3 +192,16 @@ fn a_recording_keeps_which_events_were_blind() {
     let finished = compare(&recordings(&text, &text), "-i old -i new --fail-above cycles=1", &[]).finished();
     assert!(finished.status == 1 && finished.stderr.contains("cannot be checked"), "{finished:?}");
 }
+
+#[test]
+fn a_limit_is_on_the_sum_of_both_types_of_core() {
+    let hybrid = |big, small| {
+        let made =
+            MadeUp::new().event("ops", "cpu_core", &[(0, big)]).event("ops", "cpu_atom", &[(1, small)]);
+        made.with("/series/0/merging", "by_core_type").runs(&[1; 5]).text()
+    };
+    let folder = recordings(&hybrid(300, 2), &hybrid(150, 75));
+    let status =
+        |limit| compare(&folder, &format!("-i old -i new --fail-above {limit}=10"), &[]).finished().status;
+    assert_eq!([status("ops"), status("cpu_atom/ops/")], [0, 3]);
+}

@@ -257,3 +257,11 @@ fn tidy_records_of_no_events_still_have_the_time() {
     let records = count("-n --format jsonl --formula x=faults", "").succeeds().objects();
     assert!(records.iter().all(|record| record["name"] != "duration_time"), "{records:?}");
 }
+
+#[test]
+fn a_small_metric_does_not_look_like_zero_to_people() {
+    let made =
+        MadeUp::new().event("a", "cpu", &[(0, 1)]).event("b", "cpu", &[(0, 3000)]).ratio("small", &[0], &[1]);
+    assert!(made.report("").stderr.contains(" 0.00033 "));
+    assert_eq!(made.report("-x,").rows()[0][5], "0.00");
+}

@@ -224,3 +224,25 @@ fn a_terminal_is_never_told_that_a_starved_row_is_a_zero() {
     let screen = tmux.wait_for("status 0");
     assert!(screen.contains("may hide a count") && !screen.contains("true 0"), "{screen}");
 }
+
+#[test]
+fn the_tree_marks_the_worst_loss_and_never_useful_work() {
+    needs!(tmux);
+    let mut made = MadeUp::new().event("slots", "cpu", &[(0, 100)]);
+    let nodes = [("light:u", "retiring:u", 50), ("memory:u", "backend:u", 20), ("fetch:u", "frontend:u", 10)];
+    for (index, (name, parent, share)) in nodes.into_iter().enumerate() {
+        let place = serde_json::json!({"parent": parent, "children": "deeper:u"});
+        made = made.event(&format!("e{index}"), "cpu", &[(0, share)]).ratio(name, &[index + 1], &[0]);
+        let field = |name: &str| format!("/metrics/{index}/{name}");
+        made = made.with(&field("unit"), "%").with(&field("scale"), 100.0).with(&field("topdown"), place);
+    }
+    let tmux = Tmux::start();
+    std::fs::write(tmux.folder().join("perf.data"), made.text()).unwrap();
+    tmux.enter("evstat stat report; echo status $?");
+    let screen = tmux.wait_for("status 0");
+    let marked = Vec::from_iter(screen.lines().filter(|line| line.contains("<== bottleneck")));
+    assert!(
+        marked.len() == 1 && marked[0].contains("memory:u") && screen.contains("-M deeper:u"),
+        "{screen}"
+    );
+}

@@ -259,3 +259,22 @@ fn explain_says_when_its_plan_is_not_the_answer() {
     }
     assert_eq!(machine.evstat(["explain", "-e", "cs", "true"]).succeeds().stderr, "");
 }
+
+#[test]
+fn a_metric_that_does_not_hold_for_the_rows_is_pointed_out() {
+    let machine = FakeMachine::named("spr");
+    machine.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
+    let metrics = r#"[{"MetricName": "sized", "MetricExpr": "imc@cas_count_read@ / #num_packages"},
+        {"MetricName": "mixed", "MetricExpr": "imc@cas_count_read@ / instructions"}]"#;
+    machine.write("tables/arch/x86/toy/metrics.json", metrics);
+    for (options, doubted) in [
+        ("-a", [false, false]),
+        ("--per-socket", [true, false]),
+        ("--per-core", [true, true]),
+        ("-C1", [true, true]),
+    ] {
+        let mut explain = machine.evstat(["explain", "-M", "sized,mixed", options]);
+        let plan = explain.env("EVSTAT_PMU_EVENTS", machine.root.path().join("tables")).succeeds().stdout;
+        assert_eq!(["uses: sized", "CPUs: mixed"].map(|doubt| plan.contains(doubt)), doubted, "{options}");
+    }
+}

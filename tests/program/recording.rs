@@ -229,3 +229,12 @@ fn an_empty_separator_is_refused_before_the_output_is_emptied() {
     report.args(["-x", "", "-o"]).arg(file.path()).is_refused("needs a separator");
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "kept");
 }
+
+#[test]
+fn an_interrupted_run_is_left_out_of_the_mean() {
+    let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).runs(&[10, 10, 1]).text();
+    let (whole, last) = text.rsplit_once(r#""interrupt":null"#).unwrap();
+    let finished = report_of(format!(r#"{whole}"interrupt":2{last}"#).as_bytes(), "-x,").succeeds();
+    assert_eq!(finished.column(0), ["1000"]);
+    assert!(finished.stderr.contains("interrupted run is left out"), "{finished:?}");
+}

@@ -43,7 +43,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
             .hint("quote each command: evstat compare 'gzip -1 -k big' 'gzip -9 -k big'")
             .into());
     }
-    let view = args.aggregation.view();
+    let view = args.view();
     let race = args.input.is_empty().then(|| Race::prepare(&args, view, environment)).transpose()?;
     let mut collectors = Vec::from_iter(names.into_iter().map(|name| Collector::new(name, view)));
     // A bad recording must not cost an earlier result, nor a bad destination a measurement.

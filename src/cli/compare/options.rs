@@ -7,6 +7,7 @@ use clap::{Parser, ValueEnum};
 
 use crate::cli::options::{Aggregation, Counting, Repeating, Watching};
 use crate::compare::{Limit, Side};
+use crate::tally::View;
 
 const INTRODUCTION: &str = "\
 Run commands in turn, and say how each differs from the first.
@@ -79,6 +80,14 @@ pub enum Format {
 }
 
 impl Args {
+    /// Where the scheduler puts a command is chance, so a limit is on the sum of both types of core
+    /// unless it names a PMU.
+    pub fn view(&self) -> View {
+        let (view, limits) = (self.aggregation.view(), self.limits());
+        let are_on_sums = !limits.is_empty() && limits.iter().all(|limit| !limit.measure.contains('/'));
+        View { merge_core_types: view.merge_core_types || are_on_sums, ..view }
+    }
+
     pub fn limits(&self) -> Vec<Limit> {
         [&self.fail_above[..], &self.fail_below].concat()
     }

@@ -100,6 +100,9 @@ impl Sink for Report {
     }
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        if self.repeated && !self.runs.admits(outcome) {
+            return self.note(&Note::new("the interrupted run is left out of the mean"));
+        }
         match (self.period_of_total(), &mut self.tally) {
             (Some(_), Some(tally)) if self.repeated => tally.add_to(&mut self.runs, outcome),
             (Some(period), Some(tally)) => self.printer.print(tally.total(period, outcome))?,

@@ -135,7 +135,12 @@ impl Account {
 
     fn metric(&self) -> Option<Sample<'_>> {
         let figure = self.history.last_interval?;
-        Some(Sample { identity: &self.identity, value: figure.value.number(), figure, partial_intervals: 0 })
+        Some(Sample {
+            identity: &self.identity,
+            value: figure.value.or_idle_zero(),
+            figure,
+            partial_intervals: 0,
+        })
     }
 }
 

@@ -80,6 +80,13 @@ fn a_task_is_not_scaled_by_its_time_on_the_other_type_of_core() {
 }
 
 #[test]
+fn a_core_types_rate_is_for_its_own_share_of_the_clock() {
+    let total = hybrid("-M cycles_frequency app").tape().total("");
+    let rates = Vec::from_iter(total.metrics.iter().map(|metric| metric.figure.value));
+    assert_eq!(rates, [Value::Real(50e-6), Value::Real(100e-6)]);
+}
+
+#[test]
 fn a_multiplexed_task_is_scaled_to_its_time_on_each_type_of_core() {
     let events = |pmu| Vec::from_iter((1..=8).map(|code| format!("{pmu}/event={code}/"))).join(",");
     let total = hybrid(&format!("-e {},{} app", events("cpu_core"), events("cpu_atom"))).tape().total("");
