@@ -223,7 +223,7 @@ pub struct Timing {
     /// Start after MS milliseconds; -1 starts switched off; 10-20,50-90 counts in those windows
     #[arg(short = 'D', long, value_name = "MS", value_parser = delay)]
     pub delay: Option<Delay>,
-    /// Stop after MS milliseconds, and end the command
+    /// Stop after MS milliseconds; a command gets SIGTERM, and is counted until it has ended
     #[arg(long, value_name = "MS", value_parser = milliseconds)]
     pub timeout: Option<Duration>,
     /// Take `enable` and `disable` from fd:CTL[,ACK] or fifo:CTL[,ACK]

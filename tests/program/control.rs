@@ -76,6 +76,14 @@ fn interval_count_ends_a_run_without_a_command() {
 }
 
 #[test]
+fn a_timeout_counts_what_the_command_does_on_its_way_out() {
+    needs!(tracepoints);
+    let script = format!("trap '{} a 1000; exit' TERM; while :; do sleep 0.01; done", *WORK);
+    let finished = evstat(["-x,", "-e", CALL_A, "--timeout", "1000", "sh", "-c", &script]).succeeds();
+    assert_eq!(finished.column(0), ["1000"]);
+}
+
+#[test]
 fn repeats_give_the_mean_and_its_standard_error() {
     needs!(tracepoints);
     let finished = in_new_folder(&mut calls("-r 3", "grow runs 100"));
