@@ -7,6 +7,7 @@ from harness.scenario import ANY_STATUS, scenario
 from .truth import CPUS, CYCLES, M, cpu_tag, read_mib
 
 CPU4 = "/sys/devices/system/cpu/cpu4/online"  # the CPU that reads socket 1's uncore
+BOUNCE = f"echo 0 >{CPU4}; echo 1 >{CPU4}"
 WITHOUT_CPU4 = cpu_tag(set(CPUS) - {4})
 PERMIT_ALL = "echo 0 >/proc/sys/kernel/perf_event_paranoid"
 MANY_FILES = "as-user CSV -a -e imc/cas_count_read/,imc/cas_count_write/,cycles sleep 1"
@@ -70,7 +71,41 @@ def cpu_leaves_and_returns(outcome: Outcome) -> None:
     "CSV -a -e imc/cas_count_read/ sleep 3"
 )
 def socket_comes_late(outcome: Outcome) -> None:
-    need("came online since the start" in outcome.stderr, "no word about the missing socket")
+    """It is counted from the first round of upkeep, at 1 s."""
+    (reads,) = exactly(1, outcome.csv())
+    near("MiB", reads.value, 3 * read_mib(sockets=[0]) + 2 * read_mib(sockets=[1]), 0.02)
+    need("came online since the start" in outcome.stderr, "no word about the new socket")
+    need("# partial" in outcome.stderr, "the total is not marked")
+
+
+@scenario(
+    'for options in "" "-D 1"; do\n'
+    f"CSV -C 4 -e cycles $options -- sh -c 'sleep 0.1; {BOUNCE}; sleep 5'; done"
+)
+def cpu_returns_between_readings(outcome: Outcome) -> None:
+    for row in exactly(2, outcome.csv()):
+        need((row.value or 0) > 4 * CYCLES, f"{row.text} cycles in the 4 s after CPU 4 was noticed")
+    need(outcome.stderr.count("# partial") == 2, "a total is not marked")
+
+
+@scenario(
+    "taskset -c 0 STAT --format jsonl -C 4 -e task-clock -G / -- "
+    f"sh -c '{BOUNCE}; sleep 1.5; taskset -c 4 spin 300'"
+)
+def cpu_of_a_cgroup_returns(outcome: Outcome) -> None:
+    (row,) = exactly(1, outcome.json())
+    need(row["value"] >= 300 and row["status"] == "partial", f"{row['value']} ms, {row['status']}")
+
+
+@scenario(
+    "B=/sys/fs/cgroup/b; mkdir $B; STAT --format jsonl -a -e task-clock -G b -- sh -c '\n"
+    'run() { sh -c "echo 0 >$0/cgroup.procs; exec spin $1"; }\n'
+    "run 200; rmdir $0; mkdir $0; sleep 0.1; run 500' $B; rmdir $B"
+)
+def cgroup_is_made_again(outcome: Outcome) -> None:
+    (row,) = exactly(1, outcome.json())
+    near("task-clock", row["value"], 700, 0.03)
+    need(row["status"] == "partial", f"the total is {row['status']}")
 
 
 @scenario("as-user CSV -e cycles spin 200")

@@ -9,7 +9,7 @@ use super::places::Where;
 use super::post::Health;
 use crate::diag::Diagnostic;
 use crate::kernel::Watched;
-use crate::machine::{CgroupDir, Cgroups};
+use crate::machine::{CgroupDir, CgroupWatch, Cgroups};
 use crate::sample::{Cgroup, CgroupId, Note};
 
 impl Counters<'_> {
@@ -87,6 +87,8 @@ impl Counters<'_> {
     /// True if any has come or gone. With `reuse`, a new one may take the slots of a removed one.
     pub(super) fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, Setback> {
         let Some(hierarchy) = self.hierarchy.clone() else { return Ok(false) };
+        let reborn = self.cgroup_watch.as_mut().map(CgroupWatch::settle).unwrap_or_default();
+        self.watch_cgroups();
         let posts = self.posts_by_cgroup();
         // Only those removed before this round can have had their last counts reported.
         let is_reported = |id: &CgroupId| posts[id.0].iter().all(|&index| !self.posts[index].was_on);
@@ -118,7 +120,29 @@ impl Counters<'_> {
                 None => self.add_cgroup(name, folder),
             }
         }
+        for name in reborn {
+            if let Some(id) = self.cgroup_ids.get(&name).filter(|id| self.folders[id.0].is_none()) {
+                posts[id.0].iter().for_each(|&index| self.posts[index].has_gap = true);
+                self.notes.push(Note::new(format!("the cgroup {name} came and went before it was noticed")));
+            }
+        }
+        if changed {
+            self.cgroup_watch.iter_mut().for_each(CgroupWatch::expect_new_names);
+            self.watch_cgroups();
+        }
         Ok(changed)
+    }
+
+    pub(super) fn watch_cgroups(&mut self) {
+        if let (Some(watch), Some(hierarchy)) = (&mut self.cgroup_watch, &self.hierarchy) {
+            watch.cover(hierarchy, self.cgroup_ids.keys());
+        }
+    }
+
+    /// Reads [`Self::news`]. True if a cgroup that has rows was made again, and so goes uncounted
+    /// until the next upkeep.
+    pub fn take_news(&mut self) -> bool {
+        self.cgroup_watch.as_mut().is_some_and(CgroupWatch::receive)
     }
 
     /// True if there were any. A new cgroup of the same name has another inode.

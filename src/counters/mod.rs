@@ -4,6 +4,8 @@
 mod attach;
 mod bundle;
 mod cgroups;
+mod families;
+mod hotplug;
 mod opener;
 pub mod permission;
 mod places;
@@ -16,7 +18,7 @@ mod tools;
 mod trial;
 mod upkeep;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::SystemTime;
 
 use bundle::Bundle;
@@ -26,12 +28,13 @@ use residency::Clocks;
 pub use sweep::Progress;
 use tools::Tools;
 pub use trial::TrialOpens;
+pub use upkeep::Look;
 
-use crate::cpus::CpuSet;
+use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
-use crate::kernel::Kernel;
-use crate::machine::{CgroupDir, Cgroups, Detail, Machine, OnlineWatch, Probes};
-use crate::plan::{Plan, Planned, Target};
+use crate::kernel::{Counter, Kernel};
+use crate::machine::{CgroupDir, CgroupWatch, Cgroups, Detail, HotplugWatch, Machine, Probes};
+use crate::plan::{Placement, Plan, Planned, Target};
 use crate::sample::{CgroupId, Event, EventId, Manifest, Note, Subject, Tid};
 
 /// What stays the same over all the runs of a command line.
@@ -63,6 +66,8 @@ pub struct Counters<'a> {
     pub manifest: Manifest,
     /// Those that nobody has taken yet.
     pub notes: Vec<Note>,
+    /// Those that are given once in a run, however often their cause comes up.
+    remarked: HashSet<String>,
     opener: Opener<'a>,
     bundles: Vec<Bundle>,
     posts: Vec<Post>,
@@ -76,8 +81,14 @@ pub struct Counters<'a> {
     /// By cgroup; `None` once it is removed.
     folders: Vec<Option<CgroupDir>>,
     cgroup_ids: HashMap<String, CgroupId>,
+    cgroup_watch: Option<CgroupWatch>,
     known_cpus: CpuSet,
-    online_watch: OnlineWatch,
+    /// Only if anything is counted on whole CPUs.
+    hotplug_watch: Option<HotplugWatch>,
+    has_looked_at_cpus: bool,
+    /// Counters that run for as long as their CPU stays online.
+    sentinels: BTreeMap<Cpu, Counter>,
+    may_pause: bool,
     /// How many threads the latest attach was for.
     threads: usize,
     detail: Detail,
@@ -93,7 +104,10 @@ impl<'a> Counters<'a> {
     /// exec; all others wait for [`Self::begin`].
     pub fn open(bench: Bench<'a>, setup: &Setup, command: Option<Tid>, paused: bool) -> Result<Self> {
         let mut counters = Self::unopened(bench, setup)?;
+        counters.may_pause |= paused;
         counters.open_all(command, paused).map_err(|setback| counters.explain(setback))?;
+        counters.post_sentinels();
+        counters.watch_cgroups();
         counters.add_tools(command);
         counters.remark_on_opening()?;
         counters.describe_places();
@@ -108,13 +122,20 @@ impl<'a> Counters<'a> {
             .events
             .iter()
             .any(|planned| planned.event.quantity.per_package || planned.event.quantity.per_core);
+        let known_cpus = plan.target.cpus(machine)?.unwrap_or_default();
+        let on_cpus = matches!(plan.target, Target::System | Target::Cpus(_))
+            || bundles.iter().any(|bundle| matches!(bundle.placement, Placement::Cpus(_)));
         Ok(Self {
+            remarked: HashSet::new(),
             manifest: manifest_without_slots(plan, setup),
             notes: plan.notes.clone(),
             opener: Opener::new(kernel, plan, probes),
             words: vec![0; post::HEADER_WORDS + largest_bundle],
             hierarchy: uses_cgroups.then(|| Cgroups::find(machine)).transpose()?,
-            known_cpus: plan.target.cpus(machine)?.unwrap_or_default(),
+            cgroup_watch: uses_cgroups.then(CgroupWatch::new),
+            hotplug_watch: on_cpus.then(|| HotplugWatch::new(machine)),
+            may_pause: setup.switchable,
+            known_cpus,
             detail: if by_place && setup.detail == Detail::None { Detail::Core } else { setup.detail },
             thread_names: setup.thread_names,
             may_move: setup.may_move,
@@ -129,7 +150,8 @@ impl<'a> Counters<'a> {
             tools: Tools::default(),
             folders: Vec::new(),
             cgroup_ids: HashMap::new(),
-            online_watch: OnlineWatch::default(),
+            has_looked_at_cpus: false,
+            sentinels: BTreeMap::new(),
             threads: 0,
             on: false,
         })
@@ -140,7 +162,7 @@ impl<'a> Counters<'a> {
         if self.posts.iter().any(|post| post.on) && self.plan.target != Target::Command {
             self.zero();
         }
-        self.tools.update(self.machine, None, self.plan.target == Target::Command);
+        self.update_tools(None, self.plan.target == Target::Command);
         self.on = true;
         for &index in &self.order {
             let post = &mut self.posts[index];
@@ -157,7 +179,7 @@ impl<'a> Counters<'a> {
             name.is_none_or(|name| planned.name == name || planned.event.label == name)
         };
         let chosen = Vec::from_iter(self.bundles.iter().map(|bundle| bundle.events.iter().any(is_named)));
-        self.tools.update(self.machine, None, self.on);
+        self.look_at_times();
         if !on && name.is_none() {
             self.clocks.switch(self.kernel, false);
         }
@@ -186,6 +208,7 @@ impl<'a> Counters<'a> {
     fn close_all(&mut self) {
         self.posts.drain(..).for_each(|mut post| opener::close(self.kernel, &mut post.groups));
         self.clocks.close(self.kernel);
+        std::mem::take(&mut self.sentinels).into_values().for_each(|counter| self.kernel.close(counter));
         self.manifest.slots.clear();
         self.tracks.clear();
     }

@@ -5,14 +5,12 @@ use super::bundle::Bundle;
 use super::opener::{Opened, Setback, Site};
 use super::post::{Health, Post, Track};
 use super::refusal;
-use super::tools::Source;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Diagnostic;
 use crate::kernel::{Start, Watched};
 use crate::machine::{Detail, Reach};
 use crate::plan::{Placement, Target};
-use crate::resolve::Tool;
-use crate::sample::{CgroupId, EventId, Manifest, Slot, Tid};
+use crate::sample::{CgroupId, Manifest, Slot, Tid};
 
 #[derive(Clone, Copy)]
 pub(super) struct Where {
@@ -121,6 +119,7 @@ impl Counters<'_> {
             on,
             was_on: on,
             stayed_on: false,
+            has_gap: false,
             health,
         });
     }
@@ -138,36 +137,6 @@ impl Counters<'_> {
         let inherit = self.plan.event(self.bundles[bundle].events[0]).attr.inherit;
         let cpus = site.cpu.map(|cpu| CpuSet::from_iter([cpu])).or(core_type);
         cpus.map(|cpus| self.clocks.open(self.kernel, thread, &cpus, inherit, site)).transpose()
-    }
-
-    pub(super) fn add_tools(&mut self, command: Option<Tid>) {
-        let plan = self.plan;
-        let tools = plan
-            .events
-            .iter()
-            .enumerate()
-            .filter_map(|(index, planned)| Some((EventId(index), planned.event.tool()?)));
-        for (event, tool) in tools {
-            let sources: Vec<Source> = match &plan.target {
-                Target::Command => command.into_iter().map(Source::Command).collect(),
-                Target::System | Target::Cpus(_) => self.known_cpus.iter().map(Source::Cpu).collect(),
-                Target::Processes(processes) => processes.iter().copied().map(Source::Process).collect(),
-                Target::Threads(threads) => threads.iter().copied().map(Source::Thread).collect(),
-                Target::AllThreads => self.machine.processes().into_iter().map(Source::Process).collect(),
-            };
-            // There is one wall clock, and perf prints it with the first CPU or thread.
-            for source in sources.into_iter().take(if tool == Tool::Duration { 1 } else { usize::MAX }) {
-                let (cpu, thread) = match source {
-                    Source::Cpu(cpu) => (Some(cpu), None),
-                    Source::Command(task) | Source::Process(task) | Source::Thread(task) => {
-                        (None, Some(task))
-                    }
-                };
-                self.tools.add(self.manifest.slots.len(), tool, source);
-                self.manifest.slots.push(Slot { event, cpu, thread, cgroup: None, supported: true });
-            }
-        }
-        self.tracks.resize(self.manifest.slots.len(), Track::default());
     }
 
     /// Brings what depends on the set of slots up to date.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::opener::{KernelGroup, Member};
-use crate::cpus::Cpu;
+use crate::cpus::{Cpu, CpuSet};
 use crate::kernel::Kernel;
 use crate::sample::{CgroupId, Reading, Tid};
 
@@ -26,6 +26,8 @@ pub(super) struct Post {
     pub was_on: bool,
     /// It has been on all the time since the last sweep.
     pub stayed_on: bool,
+    /// Its cgroup came and went unseen since the last sweep.
+    pub has_gap: bool,
     pub health: Health,
 }
 
@@ -139,6 +141,10 @@ impl Post {
         let first =
             self.groups.first().map(|group| tracks[self.slots.start + group.members[0].position].raw.enabled);
         Duration::from_nanos(first.unwrap_or(0))
+    }
+
+    pub fn is_on_any(&self, cpus: &CpuSet) -> bool {
+        self.thread.is_none() && self.cpu.is_some_and(|cpu| cpus.contains(cpu))
     }
 
     pub fn reads(&self) -> usize {

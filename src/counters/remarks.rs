@@ -31,6 +31,12 @@ impl Refused<'_> {
 }
 
 impl Counters<'_> {
+    pub(super) fn remark_once(&mut self, note: Note) {
+        if self.remarked.insert(note.text.clone()) && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
     /// Fails if nothing opened and permission is the reason.
     pub(super) fn remark_on_opening(&mut self) -> Result<()> {
         let mut refused: Vec<Refused> = Vec::new();

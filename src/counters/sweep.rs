@@ -47,7 +47,7 @@ impl Counters<'_> {
         if moved {
             self.kernel.move_to(None);
         }
-        self.tools.update(self.machine, progress.exit, self.on);
+        self.update_tools(progress.exit, self.on);
         self.tools.publish(readings, progress.counting);
     }
 
@@ -81,10 +81,11 @@ impl Counters<'_> {
             .zip(&self.manifest.slots[slots])
         {
             track.publish(reading, resident, self.manifest.events[slot.event.0].gauge);
-            reading.gaps += u32::from(missed && post.was_on);
+            reading.gaps += u32::from(missed && post.was_on || post.has_gap);
             reading.pauses +=
                 u32::from(!post.was_on || (post.groups.is_empty() && post.health == Health::Sound));
         }
+        post.has_gap = false;
         // Only a tick reports a removed cgroup's last counts, and so frees its slots for another.
         let is_over = post.health == Health::Retired && (progress.occasion == Occasion::Tick || !post.was_on);
         (post.was_on, post.stayed_on) = (post.on && !is_over, post.on);

@@ -50,7 +50,7 @@ impl Cgroups {
         })
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub(super) fn path(&self, name: &str) -> PathBuf {
         let relative = Path::new(name).strip_prefix(&self.root).ok().and_then(|rest| rest.to_str());
         let parts = relative.unwrap_or(name).split('/').filter(|part| !part.is_empty());
         parts.fold(self.root.clone(), |folder, part| {

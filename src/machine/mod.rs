@@ -1,6 +1,7 @@
 //! What sysfs, procfs, tracefs and cgroupfs say about the machine. Everything is read under given
 //! roots, and only when it is asked for: that is what keeps start-up short on any size of machine.
 
+mod cgroup_watch;
 mod cgroups;
 mod elf;
 mod field;
@@ -19,14 +20,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fs, io};
 
+pub use cgroup_watch::CgroupWatch;
 pub use cgroups::{CgroupDir, Cgroups};
 pub use elf::Function;
 pub use field::Field;
 pub use pmu::{Alias, Pmu, Reach};
 pub use probes::Probes;
 use rustix::fs::{FileType, Mode, OFlags, RawDir};
-pub use tasks::CpuTimes;
-pub use topology::{Detail, OnlineWatch};
+pub use tasks::{CpuTimes, ProcessTimes};
+pub use topology::{Detail, HotplugWatch};
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;

@@ -14,6 +14,38 @@ pub struct CpuTimes {
     pub system: Duration,
 }
 
+impl CpuTimes {
+    pub fn plus(self, more: Self) -> Self {
+        Self { user: self.user + more.user, system: self.system + more.system }
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            user: self.user.saturating_sub(earlier.user),
+            system: self.system.saturating_sub(earlier.system),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct ProcessTimes {
+    pub parent: Tid,
+    /// Since boot. It tells a process from a later one with its id.
+    pub started: Duration,
+    /// It only waits to be reaped, so its times are final.
+    pub has_ended: bool,
+    pub own: CpuTimes,
+    /// Of the children that it has waited for.
+    pub reaped: CpuTimes,
+}
+
+impl Default for ProcessTimes {
+    fn default() -> Self {
+        let (started, has_ended, own, reaped) = Default::default();
+        Self { parent: Tid(0), started, has_ended, own, reaped }
+    }
+}
+
 /// The sum of the given columns of a line of clock ticks.
 fn ticks(line: &str, columns: &[usize]) -> Duration {
     let chosen = line.split_whitespace().enumerate().filter(|(column, _)| columns.contains(column));
@@ -86,10 +118,17 @@ impl Machine {
             .is_some_and(|state| !state.starts_with(['Z', 'X']))
     }
 
-    /// With the children that it has waited for.
-    pub fn process_times(&self, process: Tid) -> Option<CpuTimes> {
-        let line = self.task_columns(format!("{process}/stat"))?;
-        Some(CpuTimes { user: ticks(&line, &[11, 13]), system: ticks(&line, &[12, 14]) })
+    /// `None` from the moment at which it is being reaped.
+    pub fn process_times(&self, process: Tid) -> Option<ProcessTimes> {
+        let line = self.task_columns(format!("{process}/stat")).filter(|line| !line.starts_with('X'))?;
+        let column = |index| line.split_whitespace().nth(index);
+        Some(ProcessTimes {
+            parent: Tid(column(1)?.parse().ok()?),
+            started: ticks(&line, &[19]),
+            has_ended: line.starts_with('Z') && column(17) == Some("1"),
+            own: CpuTimes { user: ticks(&line, &[11]), system: ticks(&line, &[12]) },
+            reaped: CpuTimes { user: ticks(&line, &[13]), system: ticks(&line, &[14]) },
+        })
     }
 
     pub fn thread_times(&self, thread: Tid) -> Option<CpuTimes> {

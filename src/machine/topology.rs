@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use super::{Machine, Pmu, entries, number, parsed, text};
@@ -30,21 +30,30 @@ const DOMAINS: [&str; 5] = [
 
 pub(super) const ONLINE: &str = "devices/system/cpu/online";
 
-/// Notices, without allocating, that the list of online CPUs has changed.
-#[derive(Default)]
-pub struct OnlineWatch {
-    path: Option<PathBuf>,
-    before: Vec<u8>,
-    now: Vec<u8>,
+/// Notices, with one system call and no allocation, that a CPU may have come or gone. It reads the
+/// kernel's count of device events, which also shows a CPU that is back already. Where that is
+/// hidden, it reads the list of online CPUs.
+pub struct HotplugWatch {
+    file: Option<File>,
+    seen: Vec<u8>,
 }
 
-impl OnlineWatch {
-    /// Also true the first time, and if the list cannot be read.
-    pub fn has_changed(&mut self, machine: &Machine) -> bool {
-        self.before.clone_from(&self.now);
-        self.now.clear();
-        let file = File::open(self.path.get_or_insert_with(|| machine.sys(ONLINE)));
-        file.and_then(|mut file| file.read_to_end(&mut self.now)).is_err() || self.now != self.before
+impl HotplugWatch {
+    pub fn new(machine: &Machine) -> Self {
+        let file =
+            ["kernel/uevent_seqnum", ONLINE].iter().find_map(|path| File::open(machine.sys(path)).ok());
+        let mut watch = Self { file, seen: Vec::new() };
+        watch.has_changed();
+        watch
+    }
+
+    /// Also true if it cannot tell.
+    pub fn has_changed(&mut self) -> bool {
+        let mut page = [0; 4096];
+        let Some(Ok(length)) = self.file.as_ref().map(|file| file.read_at(&mut page, 0)) else { return true };
+        let has_changed = self.seen != page[..length];
+        page[..length].clone_into(&mut self.seen);
+        has_changed
     }
 }
 

@@ -51,6 +51,7 @@ impl Run<'_, '_> {
         for Line(mark) in marks.receive(self.host.now()) {
             let mark = mark.filter(|_| self.ticks_left != Some(0));
             if mark.is_some() {
+                self.catch_up()?;
                 self.sweep(Occasion::Slice, self.host.now());
             }
             marks.answer();

@@ -14,11 +14,11 @@ pub use control::Control;
 use marks::Marks;
 pub use passes::in_passes;
 pub use timetable::Delay;
-use timetable::{Clock, Due, Metronome};
+use timetable::{Clock, Due, GLANCE_GAP, Metronome, TIMES_GAP};
 pub use workload::uncounted;
 use workload::{Attached, Command};
 
-use crate::counters::{Bench, Counters, Progress, Setup};
+use crate::counters::{Bench, Counters, Look, Progress, Setup};
 use crate::diag::Result;
 use crate::kernel::{Host, Launch, signal_name};
 use crate::plan::Target;
@@ -51,8 +51,12 @@ pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn S
     let marks = settings.regions.then(Marks::open).transpose()?;
     let launch = Launch { marks: marks.as_ref().map(Marks::commands_end), ..settings.launch.clone() };
     let child = (!launch.words.is_empty()).then(|| host.park(&launch)).transpose()?;
-    let counters = Counters::open(bench, &settings.setup, child, settings.delay != Delay::None)
+    let mut counters = Counters::open(bench, &settings.setup, child, settings.delay != Delay::None)
         .inspect_err(|_| host.abandon())?;
+    // Until its exec, the command is still called as we are.
+    if let Some(name) = child.and_then(|child| counters.manifest.thread_names.get_mut(&child)) {
+        *name = workload::task_name(&launch);
+    }
     let mut run = Run {
         bench,
         host,
@@ -102,8 +106,8 @@ impl Run<'_, '_> {
         self.start()?;
         let ended = self.wait_for_end()?;
         let ended = self.take_last_marks()?.unwrap_or(ended);
-        self.outcome.elapsed = ended - self.clock.origin;
         if self.ticks_left != Some(0) {
+            self.outcome.elapsed = ended - self.clock.origin;
             self.last_tick(ended)?;
         }
         self.counters.remark_on_run(&self.snapshot.readings);
@@ -165,6 +169,8 @@ impl Run<'_, '_> {
         self.due.ticks = interval.map(|interval| Metronome::new(origin, interval));
         self.due.slices = cycle.map(|cycle| Metronome::for_slices(origin, cycle, *interval));
         self.due.upkeep = self.counters.needs_upkeep().then(|| Metronome::for_upkeep(origin, *interval));
+        self.due.task_times = (interval.is_none() && self.counters.follows_task_times())
+            .then(|| Metronome::new(now, TIMES_GAP));
         self.due.timeout = self.settings.timeout.map(|timeout| origin + timeout);
         if self.command == Command::Parked {
             self.host.release()?;
@@ -174,8 +180,31 @@ impl Run<'_, '_> {
     }
 
     fn report(&mut self, occasion: Occasion) -> Result<()> {
+        if occasion == Occasion::Tick {
+            self.catch_up()?;
+        }
         self.sweep(occasion, self.host.now());
         self.sink.snapshot(&self.snapshot)
+    }
+
+    /// Before a reading that ends a window, so that this window and not the next is marked for what it lacks.
+    fn catch_up(&mut self) -> Result<()> {
+        if self.due.upkeep.is_none() {
+            return Ok(());
+        }
+        let now = self.host.now();
+        if now < self.clock.last_glance + GLANCE_GAP && self.ticks_left != Some(1) {
+            return self.upkeep(Look::News);
+        }
+        self.clock.last_glance = now;
+        self.upkeep(Look::Glance)
+    }
+
+    fn upkeep(&mut self, look: Look) -> Result<()> {
+        match self.counters.upkeep(look, !self.settings.keeps_totals) {
+            true => self.sink.revise(&self.counters.manifest),
+            false => Ok(()),
+        }
     }
 
     fn sweep(&mut self, occasion: Occasion, now: Duration) {

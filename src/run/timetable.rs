@@ -6,6 +6,11 @@ use std::time::Duration;
 
 /// How often CPUs and cgroups are looked at, at most and at least.
 const UPKEEP_GAPS: Range<Duration> = Duration::from_millis(200)..Duration::from_secs(1);
+/// A reading first looks for news of CPUs if the last look is this old. At any interval, that is at
+/// most five system calls in the shortest gap between rounds of upkeep.
+pub(super) const GLANCE_GAP: Duration = Duration::from_millis(40);
+/// How often the times of tasks are read at first, in a run without intervals.
+pub(super) const TIMES_GAP: Duration = Duration::from_millis(50);
 const SLICES_IN_AN_INTERVAL: u32 = 16;
 /// Slices double in length after this many, so that a long run is not read ever more often.
 const SLICES_OF_ONE_LENGTH: u32 = 32;
@@ -95,6 +100,7 @@ pub(super) struct Due {
     pub ticks: Option<Metronome>,
     pub slices: Option<Metronome>,
     pub upkeep: Option<Metronome>,
+    pub task_times: Option<Metronome>,
     pub switches: VecDeque<Switch>,
     pub timeout: Option<Duration>,
     pub kill: Option<Duration>,
@@ -102,7 +108,10 @@ pub(super) struct Due {
 
 impl Due {
     pub fn earliest(&self) -> Option<Duration> {
-        let beats = [self.ticks, self.slices, self.upkeep].into_iter().flatten().map(|beat| beat.next);
+        let beats = [self.ticks, self.slices, self.upkeep, self.task_times]
+            .into_iter()
+            .flatten()
+            .map(|beat| beat.next);
         let once = [self.switches.front().map(|switch| switch.at), self.timeout, self.kill];
         beats.chain(once.into_iter().flatten()).min()
     }
@@ -116,11 +125,18 @@ pub(super) struct Clock {
     pub on_since: Option<Duration>,
     counted_before: Duration,
     pub last_sweep_end: Duration,
+    pub last_glance: Duration,
 }
 
 impl Clock {
     pub fn new(now: Duration, on: bool) -> Self {
-        Self { origin: now, on_since: on.then_some(now), counted_before: Duration::ZERO, last_sweep_end: now }
+        Self {
+            origin: now,
+            on_since: on.then_some(now),
+            counted_before: Duration::ZERO,
+            last_sweep_end: now,
+            last_glance: now,
+        }
     }
 
     pub fn switch(&mut self, now: Duration, on: bool) {

@@ -10,6 +10,7 @@ use super::control::Control;
 use super::marks::Marks;
 use super::timetable::{Delay, Metronome, Switch};
 use super::workload::{self, Attached, Command, GRACE};
+use crate::counters::Look;
 use crate::diag::Result;
 use crate::kernel::Wake;
 use crate::sample::{Note, Occasion};
@@ -21,7 +22,7 @@ fn end_if(is_over: bool) -> ControlFlow<()> {
 impl Run<'_, '_> {
     /// Returns the time of the end.
     pub(super) fn wait_for_end(&mut self) -> Result<Duration> {
-        let (mut descriptors, mut now) = (Vec::with_capacity(4), self.clock.origin);
+        let (mut descriptors, mut now) = (Vec::with_capacity(5), self.clock.origin);
         loop {
             descriptors.clear();
             descriptors.extend(self.inputs().into_iter().flatten());
@@ -33,8 +34,10 @@ impl Run<'_, '_> {
         }
     }
 
-    fn inputs(&self) -> [Option<RawFd>; 4] {
+    fn inputs(&self) -> [Option<RawFd>; 5] {
         [
+            // First, so that it is known to any reading that the others ask for.
+            self.counters.news().filter(|_| self.due.upkeep.is_some()),
             self.control.map(Control::descriptor),
             self.sink.input(),
             self.attached.as_ref().and_then(Attached::descriptor),
@@ -57,6 +60,11 @@ impl Run<'_, '_> {
             Wake::Signal { number, from_terminal } => {
                 self.outcome.interrupt = Some(number);
                 return Ok(self.stop_command(number, from_terminal));
+            }
+            Wake::Readable(ready) if self.counters.news() == Some(ready) => {
+                if self.counters.take_news() {
+                    self.upkeep(Look::News)?;
+                }
             }
             Wake::Readable(ready) if self.control.is_some_and(|control| control.descriptor() == ready) => {
                 self.obey()?
@@ -107,8 +115,12 @@ impl Run<'_, '_> {
         } else if slice {
             self.slice()?;
         }
-        if strikes(&mut self.due.upkeep) && self.counters.upkeep(!self.settings.keeps_totals) {
-            self.sink.revise(&self.counters.manifest)?;
+        if strikes(&mut self.due.upkeep) {
+            self.upkeep(Look::Round)?;
+        }
+        if strikes(&mut self.due.task_times) {
+            self.counters.look_at_times();
+            self.due.task_times.iter_mut().for_each(Metronome::slow_down);
         }
         self.pass_notes()?;
         if self.due.kill.take_if(|at| *at <= now).is_some() {
@@ -140,7 +152,9 @@ impl Run<'_, '_> {
         self.ticks_left = self.ticks_left.map(|left| left - 1);
         if self.ticks_left == Some(0) {
             (self.due.ticks, self.due.slices, self.due.upkeep) = (None, None, None);
-            if self.command == Command::Running {
+            (self.outcome.elapsed, self.outcome.outlasted) =
+                (self.snapshot.time, self.command == Command::Running);
+            if self.outcome.outlasted {
                 self.sink
                     .note(&Note::status("the last interval is printed; waiting for the command to end"))?;
             }

@@ -100,6 +100,13 @@ pub fn uncounted(host: &dyn Host, launch: &Launch) -> Result<Outcome> {
     await_exit(host, None)
 }
 
+/// What the kernel calls a task that has just begun to run `launch`.
+pub(super) fn task_name(launch: &Launch) -> String {
+    const LONGEST: usize = 15;
+    let file = std::path::Path::new(&launch.words[0]).file_name().unwrap_or_default().as_encoded_bytes();
+    String::from_utf8_lossy(&file[..file.len().min(LONGEST)]).into_owned()
+}
+
 /// Whether the program that `launch` names takes on another user or group.
 pub(super) fn is_set_id(launch: &Launch) -> bool {
     const SET_ID_BITS: u32 = 0o6000;

@@ -92,6 +92,9 @@ pub struct Outcome {
     pub interrupt: Option<i32>,
     /// evstat ended the run itself, as `--timeout` asks.
     pub stopped: bool,
+    /// The command ran on after the last interval, so its own figures cover more than the counts and `elapsed`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outlasted: bool,
     /// Its recording ends before it did.
     #[serde(skip)]
     pub cut_off: bool,

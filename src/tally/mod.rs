@@ -148,7 +148,8 @@ impl Tally {
     pub fn total(&mut self, period: Period, outcome: &Outcome) -> &Frame {
         self.measure(period);
         self.derive(Basis::Readings);
-        let usage = outcome.exit.filter(|_| matches!(self.frame.subject, Subject::Command(_)));
+        let usage =
+            outcome.exit.filter(|_| matches!(self.frame.subject, Subject::Command(_)) && !outcome.outlasted);
         self.frame.times = Some(Times {
             elapsed: vec![outcome.elapsed],
             mean: outcome.elapsed.as_secs_f64(),

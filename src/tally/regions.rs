@@ -191,11 +191,14 @@ impl Regions {
     }
 
     /// What was wrong with the marks of the run that has just ended.
-    pub fn faults(&mut self) -> impl Iterator<Item = Note> + use<> {
+    pub fn faults(&mut self, outcome: &Outcome) -> impl Iterator<Item = Note> + use<> {
         let (strays, excess) = (std::mem::take(&mut self.ended_unbegun), self.first_past_limit.take());
         let remarks = [
             remark(
-                "begun and never ended, so counted to the end",
+                match outcome.outlasted {
+                    true => "still open at the last interval, so counted to there",
+                    false => "begun and never ended, so counted to the end",
+                },
                 self.names(|account| account.run.depth > 0),
             ),
             remark("ended while not open, which was ignored", strays.iter().map(String::as_str)),

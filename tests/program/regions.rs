@@ -228,6 +228,15 @@ fn marks_are_answered_after_the_last_interval() {
 }
 
 #[test]
+fn a_region_that_outlasts_the_last_interval_is_not_called_unended() {
+    needs!(counting);
+    let options = "--regions -e task-clock -I 1000 --interval-count 1 --summary";
+    let finished = count(options, "begin x sleep 2000 end x").succeeds();
+    assert_says(&finished, &["still open at the last interval, so counted to there: x"]);
+    assert!(!finished.stderr.contains("never ended"), "{finished:?}");
+}
+
+#[test]
 fn regions_need_a_command() {
     evstat(["--regions", "-a"]).is_refused("--regions needs a command");
 }

@@ -107,6 +107,14 @@ fn per_thread_over_the_whole_machine_leaves_out_threads_that_counted_nothing() {
 }
 
 #[test]
+fn per_thread_calls_the_command_by_its_own_name() {
+    needs!(tracepoints, own_process_ids);
+    let finished = count(&format!("-x, -a --per-thread -e {CALL_A}"), "pid a 9").succeeds();
+    let label = format!("work-{}", finished.stdout.trim());
+    assert!(finished.rows().iter().any(|row| row[..2] == [&label, "9"]), "{finished:?}");
+}
+
+#[test]
 fn a_process_overrides_cpus_and_threads_as_in_perf_with_a_note() {
     needs!(tracepoints);
     for option in ["-a", "-C 0", "-t 1"] {

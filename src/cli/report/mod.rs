@@ -115,7 +115,7 @@ impl Sink for Report {
             Some(period) => regions.totals(period, |frame| self.printer.print(frame))?,
             None => {}
         }
-        regions.faults().for_each(|note| self.printer.notes.add(&note));
+        regions.faults(outcome).for_each(|note| self.printer.notes.add(&note));
         Ok(())
     }
 }

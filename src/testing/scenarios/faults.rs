@@ -82,6 +82,48 @@ fn a_cpu_that_goes_offline_makes_rows_partial_until_it_is_back() {
 }
 
 #[test]
+fn a_cpu_that_is_back_between_two_readings_is_counted_again_within_a_second() {
+    for (options, whole) in
+        [("-e r1", 10_000), ("-e cs,faults", 10_000), ("-e r1 -I 60000", 10_000), ("-e r1 -D 200", 9800)]
+    {
+        let script = vec![(ms(100), Happening::Offline(Cpu(3))), (ms(110), Happening::Online(Cpu(3)))];
+        let world = World { script, lifetime: ms(10_000), ..World::default() };
+        let tape = simulate(world, &format!("-a {options} app"));
+        let total = tape.total("-A");
+        assert_eq!(total.each(|figure| figure.partial)[..4], [false, false, false, true], "{options}");
+        assert_eq!(total.counts()[..3], [whole; 3], "{options}");
+        assert!(total.counts()[3] >= whole - 1000, "{options}: {total:?}");
+        tape.has_noted("CPU 3 went offline");
+    }
+}
+
+#[test]
+fn a_cpu_that_comes_or_goes_just_before_the_end_makes_the_total_partial() {
+    let bounce = vec![(ms(895), Happening::Offline(Cpu(3))), (ms(896), Happening::Online(Cpu(3)))];
+    let arrival = vec![(ms(0), Happening::Offline(Cpu(3))), (ms(500), Happening::Online(Cpu(3)))];
+    for (script, note) in [(bounce, "went offline"), (arrival, "came online")] {
+        let tape = simulate(World { script, lifetime: ms(900), ..World::default() }, "-a -e r1 app");
+        assert!(tape.total("").rows[0].figure.partial, "{note}");
+        tape.has_noted(note);
+    }
+}
+
+#[test]
+fn a_new_cpu_marks_the_interval_in_which_it_came_and_no_other() {
+    for interval in [50, 1000, 5000] {
+        let script =
+            vec![(ms(0), Happening::Offline(Cpu(3))), (ms(interval * 3 / 2), Happening::Online(Cpu(3)))];
+        let line = format!("-a -e r1 -I {interval} --interval-count 3");
+        let sheets = simulate(World { script, ..World::default() }, &line).intervals("");
+        assert_eq!(
+            Vec::from_iter(sheets.iter().map(|sheet| sheet.rows[0].figure.partial)),
+            [false, true, false]
+        );
+        assert_eq!([0, 2].map(|index| sheets[index].counts()[0]), [3 * interval, 4 * interval]);
+    }
+}
+
+#[test]
 fn without_permission_for_the_kernel_user_mode_is_counted_and_named() {
     let tape = simulate(refusing(Errno::ACCESS, |opening| !opening.attr.exclude.kernel), "-e r1,cs app");
     assert_eq!(Vec::from_iter(tape.total("").rows.into_iter().map(|row| row.name)), ["r1:u", "cs:u"]);

@@ -46,6 +46,14 @@ fn the_end_of_an_attached_task_is_reported_at_once() {
 }
 
 #[test]
+fn a_summary_of_a_few_intervals_has_their_time_and_not_the_commands() {
+    let (rig, options) = (Rig::small(World::default(), "-e r1 -I 100 --interval-count 2 app"), "--summary");
+    let printed = rig.printed(options, |report| _ = rig.run(report).unwrap());
+    assert!(printed.contains(" 0.200000000 seconds time elapsed"), "{printed}");
+    assert!(!printed.contains("seconds user"), "{printed}");
+}
+
+#[test]
 fn a_signal_ends_the_run_with_its_counts() {
     let script = vec![(ms(30), Happening::Signal(libc::SIGTERM))];
     let tape = simulate(World { script, ..World::default() }, "-e r1 app");

@@ -51,6 +51,9 @@ struct State {
     children: i32,
     exit_watch: Option<RawFd>,
     calls: Vec<Call>,
+    device_events: u64,
+    /// The counter that was read last since time passed, and how often it has been read again.
+    reread: Option<(Counter, u64)>,
 }
 
 struct Child {
@@ -65,6 +68,7 @@ impl Simulator {
     pub fn new(world: World, machine: Rc<FakeMachine>) -> Self {
         let state = State { script: world.script.clone().into(), ..State::default() };
         let simulator = Self { world, machine, state: state.into() };
+        simulator.machine.write("sys/kernel/uevent_seqnum", "0");
         simulator.follow_script(&mut simulator.state.borrow_mut());
         simulator.set_resident_state('R');
         simulator
@@ -140,6 +144,8 @@ impl Simulator {
             Happening::Held(cpu, counters) => _ = state.scheduler.held.insert(cpu, counters),
             Happening::Signal(number) => state.signal = Some(number),
         }
+        state.device_events += u64::from(matches!(happening, Happening::Offline(_) | Happening::Online(_)));
+        self.machine.write("sys/kernel/uevent_seqnum", &state.device_events.to_string());
         let present = self.machine.root.path().join("sys/devices/system/cpu/present");
         let present: CpuSet = std::fs::read_to_string(present).unwrap().trim().parse().unwrap();
         let online = present.difference(&state.scheduler.offline.iter().copied().collect());
@@ -193,7 +199,11 @@ impl Kernel for Simulator {
 
     fn read(&self, counter: Counter, words: &mut [u64]) -> Result<usize, Errno> {
         let cpu = self.state.borrow().scheduler.cpu_of(counter);
-        self.call(Call::Read(cpu), |state| state.scheduler.read(counter, words))
+        self.call(Call::Read(cpu), |state| {
+            let again = state.reread.filter(|&(last, _)| last == counter).map_or(0, |(_, again)| again + 1);
+            state.reread = Some((counter, again));
+            state.scheduler.read(counter, words, again)
+        })
     }
 
     fn close(&self, counter: Counter) {
@@ -256,6 +266,7 @@ impl Host for Simulator {
     fn wait(&self, deadline: Option<Duration>, descriptors: &[RawFd]) -> Result<Wake> {
         const FOR_EVER: Duration = Duration::from_secs(3600);
         self.call(Call::Wait, |state| {
+            state.reread = None;
             let limit = deadline.map_or(state.now + FOR_EVER, |due| due + (self.world.lateness)(due));
             loop {
                 if let Some(wake) = self.pending(state, descriptors) {

@@ -206,7 +206,8 @@ impl Scheduler {
         }
     }
 
-    pub fn read(&self, counter: Counter, words: &mut [u64]) -> Result<usize, Errno> {
+    /// No two reads of a running counter show the same time, so `late` nanoseconds are added to it.
+    pub fn read(&self, counter: Counter, words: &mut [u64], late: u64) -> Result<usize, Errno> {
         let group = &self.groups[self.event(counter).group];
         let value =
             |member: usize| (self.events[member].count / u128::from(NANOSECONDS_IN_A_MILLISECOND)) as u64;
@@ -218,7 +219,9 @@ impl Scheduler {
         };
         let words = words.get_mut(..3 + members.len()).ok_or(Errno::NOSPC)?;
         let first = if members.is_empty() { value(counter.0 as usize) } else { members.len() as u64 };
-        words[..3].copy_from_slice(&[first, group.enabled, group.running]);
+        let late =
+            if matches!((&group.state, group.seat.owner), (State::On, Owner::Cpu(_))) { late } else { 0 };
+        words[..3].copy_from_slice(&[first, group.enabled + late, group.running + late]);
         words[3..].iter_mut().zip(members).for_each(|(word, &member)| *word = value(member));
         Ok(words.len())
     }

@@ -1,4 +1,4 @@
-//! Cgroups that appear and vanish under `--for-each-cgroup`.
+//! Cgroups that appear and vanish under `-G` and `--for-each-cgroup`.
 
 use std::path::PathBuf;
 
@@ -21,6 +21,10 @@ impl Nest {
         let path = self.0.path().join(name);
         std::fs::create_dir(&path).unwrap();
         path
+    }
+
+    fn only(&self, name: &str) -> String {
+        format!("--cgroup={}/{name}", self.0.path().file_name().unwrap().display())
     }
 
     /// The option that chooses all those inside it.
@@ -104,4 +108,41 @@ fn a_new_cgroup_waits_for_descriptors_and_is_never_counted_in_part() {
     live.hear("/old was removed");
     live.hear(r#""status":"idle""#);
     assert_eq!(live.finish().status, 0);
+}
+
+#[test]
+fn a_cgroup_that_is_made_again_unnoticed_makes_the_total_partial() {
+    needs!(tracepoints, cgroups);
+    for goes_again in [false, true] {
+        let nest = Nest::new();
+        let cgroup = nest.add("b");
+        let live = counting(["--format=jsonl", "-a", "-e", CALL_A, &nest.only("b")]);
+        call_in(&cgroup, 5);
+        send(live.id(), Signal::STOP);
+        await_that(|| state(live.id()) == Some('T'));
+        std::fs::remove_dir(&cgroup).unwrap();
+        call_in(&nest.add("b"), 7);
+        if goes_again {
+            std::fs::remove_dir(&cgroup).unwrap();
+        }
+        send(live.id(), Signal::CONT);
+        let finished = live.finish();
+        let row = &rows_of(&finished, "/b")[0];
+        assert!(row["value"] == 5 && row["status"] == "partial", "{finished:?}");
+        assert!(finished.stderr.contains("before it was noticed"), "{finished:?}");
+    }
+}
+
+#[test]
+fn only_the_region_in_which_a_cgroup_is_made_again_is_partial() {
+    needs!(tracepoints, cgroups);
+    let nest = Nest::new();
+    let script = r#"mark() { echo "$@" >&$EVSTAT_FD; read answer <&$EVSTAT_FD; }
+        call() { $W append $G/cgroup.procs 0 sleep 1 a $1; }
+        mark begin during; call 5; rmdir $G; mkdir $G; mark end during
+        mark begin after; call 7; mark end after"#;
+    let options = ["--format=jsonl", "--regions", "-a", "-e", CALL_A, &nest.only("b"), "bash", "-c", script];
+    let finished = evstat(options).env("G", nest.add("b")).env("W", &*WORK).succeeds();
+    let rows = finished.objects().into_iter().map(|row| format!("{} {}", row["value"], row["status"]));
+    assert_eq!(Vec::from_iter(rows), [r#"12 "partial""#, r#"5 "partial""#, r#"7 "counted""#], "{finished:?}");
 }

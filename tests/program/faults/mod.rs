@@ -8,6 +8,7 @@ mod inheritance;
 mod names;
 mod refusals;
 mod targets;
+mod times;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
