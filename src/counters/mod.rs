@@ -32,7 +32,7 @@ pub use upkeep::Look;
 
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
-use crate::kernel::{Counter, Kernel};
+use crate::kernel::{Counter, Kernel, close_in_background};
 use crate::machine::{CgroupDir, CgroupWatch, Cgroups, Detail, HotplugWatch, Machine, Probes};
 use crate::plan::{Placement, Plan, Planned, Target};
 use crate::sample::{CgroupId, Event, EventId, Manifest, Note, Subject, Tid};
@@ -241,5 +241,6 @@ fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
 impl Drop for Counters<'_> {
     fn drop(&mut self) {
         self.close_all();
+        close_in_background(Vec::from_iter(self.cgroup_watch.take().and_then(CgroupWatch::into_descriptor)));
     }
 }

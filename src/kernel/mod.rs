@@ -24,6 +24,7 @@ pub use linux::Linux;
 pub use perf::probe;
 pub use rustix::io::Errno;
 pub use signals::{die_by, signal_name};
+pub use slow_close::close_in_background;
 pub use terminal::Terminal;
 
 use crate::attr::Attr;

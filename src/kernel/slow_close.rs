@@ -32,15 +32,18 @@ impl Tracepoints {
         }
     }
 
-    /// Where io_uring is missing or forbidden, this waits for the closes instead.
     pub fn close_in_background(&mut self) {
-        let kept = std::mem::take(&mut self.kept);
-        let descriptors = Vec::from_iter(kept.values().map(AsRawFd::as_raw_fd));
-        let ring = (!descriptors.is_empty()).then(|| ring_holding(&descriptors));
-        // Ours go first, so that the ring's references are the last.
-        drop(kept);
-        drop(ring);
+        close_in_background(std::mem::take(&mut self.kept).into_values().collect());
     }
+}
+
+/// Where io_uring is missing or forbidden, this waits for the closes instead.
+pub fn close_in_background(kept: Vec<OwnedFd>) {
+    let descriptors = Vec::from_iter(kept.iter().map(AsRawFd::as_raw_fd));
+    let ring = (!descriptors.is_empty()).then(|| ring_holding(&descriptors));
+    // Ours go first, so that the ring's references are the last.
+    drop(kept);
+    drop(ring);
 }
 
 fn ring_holding(descriptors: &[RawFd]) -> Option<OwnedFd> {

@@ -37,6 +37,11 @@ impl CgroupWatch {
         self.inotify.as_ref().map(AsRawFd::as_raw_fd)
     }
 
+    /// Closing it waits some 10 ms for a grace period of the kernel.
+    pub fn into_descriptor(self) -> Option<OwnedFd> {
+        self.inotify.filter(|_| !self.folders.is_empty())
+    }
+
     /// Whether any cgroup may have come or gone since the watch was last settled.
     pub fn is_stirred(&self) -> bool {
         self.is_stirred || self.inotify.is_none()
