@@ -202,7 +202,6 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
             explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment);
         report.note(&Note::urgent(plan.as_str()))?;
     }
-
     if let Some(path) = &recording {
         report.note(&Note::status(format!("recording counts, not samples, in {}", path.display())))?;
     }

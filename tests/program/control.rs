@@ -185,6 +185,8 @@ fn control_switches_one_event() {
     let (first, second) = (format!("enable {CALL_B}"), format!("enable {CALL_A}"));
     let steps = ["control", &first, "a", "1", "b", "2", "control", &second, "a", "30", "b", "40"];
     assert_eq!(controlled(&format!("-D -1 -e {CALL_B}"), &steps).column(0), ["30", "42"]);
+    let with_metric = controlled(&format!("-D -1 -e {CALL_B},task-clock"), &steps).stderr;
+    assert!(with_metric.contains("counts of different spans"), "{with_metric}");
 }
 
 #[test]
