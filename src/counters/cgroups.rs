@@ -122,8 +122,9 @@ impl Counters<'_> {
         }
         for name in reborn {
             if let Some(id) = self.cgroup_ids.get(&name).filter(|id| self.folders[id.0].is_none()) {
-                posts[id.0].iter().for_each(|&index| self.posts[index].has_gap = true);
-                self.notes.push(Note::new(format!("the cgroup {name} came and went before it was noticed")));
+                posts[id.0].iter().for_each(|&index| self.posts[index].has_gap |= self.on);
+                let note = Note::new(format!("the cgroup {name} came and went before it was noticed"));
+                self.notes.extend(self.on.then_some(note));
             }
         }
         if changed {

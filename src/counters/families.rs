@@ -22,16 +22,47 @@ struct Member {
     /// The head of its family. `None` for a child from before the attach, which no counter follows.
     head: Option<Tid>,
     seen: ProcessTimes,
+    /// It was asleep at the last look, and had used nothing since the one before.
+    is_idle: bool,
+    /// Booked already, for children that it reaped just after it was last read.
+    owed: CpuTimes,
+}
+
+impl Member {
+    fn new(id: Tid, head: Option<Tid>, seen: ProcessTimes) -> Self {
+        Self { id, head, seen, is_idle: seen.is_asleep, owed: CpuTimes::default() }
+    }
+
+    fn advance(&mut self, machine: &Machine, now: ProcessTimes, estate: &Estate, growth: &mut Growth) {
+        let nothing = CpuTimes::default();
+        let (booked, reaped) = (estate.times.plus(self.owed), now.reaped.since(self.seen.reaped));
+        let (own, unseen, missing) =
+            (now.own.since(self.seen.own), reaped.since(booked), booked.since(reaped));
+        // Either it reaped them between its reading and theirs, or it did not wait for them.
+        let has_them = |later: ProcessTimes| booked.since(later.reaped.since(self.seen.reaped)) == nothing;
+        let is_late = missing != nothing && machine.process_times(self.id).is_some_and(has_them);
+        growth.times = growth.times.plus(own).plus(unseen);
+        growth.has_gap |=
+            estate.is_mixed && unseen != nothing || estate.is_open && missing != nothing && !is_late;
+        self.owed = if is_late { missing } else { nothing };
+        (self.seen, self.is_idle) = (now, now.is_asleep && own == nothing && reaped == nothing);
+    }
+
+    /// Whether it may have used more than was seen. A head is what the user asked about, so it
+    /// gets no benefit of the doubt.
+    fn is_open(&self) -> bool {
+        !self.seen.has_ended && (!self.is_idle || self.head == Some(self.id))
+    }
 }
 
 /// What the members that a process has reaped were last seen with.
 #[derive(Default)]
 struct Estate {
     times: CpuTimes,
-    /// Some were not of its family.
-    is_mixed: bool,
-    /// Some were still running when last seen.
+    /// Some may have used more since.
     is_open: bool,
+    /// Some of those were not of its family.
+    is_mixed: bool,
 }
 
 #[derive(Default)]
@@ -50,7 +81,7 @@ impl Families {
     /// It is parked, and has no children yet.
     pub fn of_command(machine: &Machine, command: Tid) -> Self {
         Self {
-            members: vec![Member { id: command, head: Some(command), seen: ProcessTimes::default() }],
+            members: vec![Member::new(command, Some(command), ProcessTimes::default())],
             command: Some(command),
             listed: machine.processes().into_iter().collect(),
             ..Self::default()
@@ -62,7 +93,7 @@ impl Families {
         let listed: HashSet<Tid> = machine.processes().into_iter().collect();
         let member = |&id: &Tid| {
             let (seen, head) = (machine.process_times(id)?, heads.get(&id).copied());
-            (head.is_some() || heads.contains(&seen.parent)).then_some(Member { id, head, seen })
+            (head.is_some() || heads.contains(&seen.parent)).then(|| Member::new(id, head, seen))
         };
         let mut members = Vec::from_iter(listed.union(&heads).filter_map(member));
         members.sort_by_key(|member| (member.seen.started, member.id));
@@ -72,16 +103,8 @@ impl Families {
     /// By head. `exit` is the command's, once it is reaped.
     pub fn look(&mut self, machine: &Machine, exit: Option<&Exit>) -> HashMap<Tid, Growth> {
         self.adopt_newborn(machine);
-        let mut now = Vec::from_iter(self.members.iter().map(|member| Some(member.seen)));
-        // One that is gone may have been reaped just after its parent was read.
-        let mut has_shrunk = true;
-        while std::mem::take(&mut has_shrunk) {
-            for (member, now) in self.members.iter().zip(&mut now).filter(|(_, now)| now.is_some()) {
-                *now = self.read(machine, member, exit);
-                has_shrunk |= now.is_none();
-            }
-        }
-        self.settle(&now)
+        let now = Vec::from_iter(self.members.iter().map(|member| self.read(machine, member, exit)));
+        self.settle(machine, &now)
     }
 
     fn read(
@@ -122,48 +145,38 @@ impl Families {
         for (id, ProcessTimes { parent, started, .. }) in newborn {
             if let Some(&head @ Some(_)) = heads.get(&parent) {
                 heads.insert(id, head);
-                self.members.push(Member {
+                self.members.push(Member::new(
                     id,
                     head,
-                    seen: ProcessTimes { parent, started, ..Default::default() },
-                });
+                    ProcessTimes { parent, started, ..Default::default() },
+                ));
             }
         }
     }
 
     /// `now` is by member, and `None` for those that are gone.
-    fn settle(&mut self, now: &[Option<ProcessTimes>]) -> HashMap<Tid, Growth> {
+    fn settle(&mut self, machine: &Machine, now: &[Option<ProcessTimes>]) -> HashMap<Tid, Growth> {
         let mut growths: HashMap<Option<Tid>, Growth> = HashMap::new();
         let mut estates: HashMap<usize, Estate> = HashMap::new();
         let places: HashMap<Tid, usize> = self.members.iter().map(|member| member.id).zip(0..).collect();
-        for (index, Member { head, seen, .. }) in
-            self.members.iter().enumerate().filter(|&(at, _)| now[at].is_none())
-        {
+        for (index, gone) in self.members.iter().enumerate().filter(|&(at, _)| now[at].is_none()) {
             let parent =
                 |&at: &usize| places.get(&self.members[at].seen.parent).copied().filter(|&up| up < at);
             let heir = std::iter::successors(Some(index), parent).find(|&at| now[at].is_some());
-            let stays_in_family = heir.is_some_and(|heir| self.members[heir].head == *head);
-            growths.entry(*head).or_default().has_gap |= !stays_in_family && !seen.has_ended;
+            let leaves_a_doubt =
+                gone.is_open() && heir.is_none_or(|heir| self.members[heir].head != gone.head);
+            growths.entry(gone.head).or_default().has_gap |= leaves_a_doubt;
             if let Some(estate) = heir.map(|heir| estates.entry(heir).or_default()) {
-                estate.times = estate.times.plus(seen.own).plus(seen.reaped);
-                estate.is_mixed |= !stays_in_family;
-                estate.is_open |= !seen.has_ended;
+                estate.times = estate.times.plus(gone.seen.own).plus(gone.seen.reaped).plus(gone.owed);
+                estate.is_open |= gone.is_open();
+                estate.is_mixed |= leaves_a_doubt;
             }
         }
         for (index, (member, now)) in self.members.iter_mut().zip(now).enumerate() {
-            let Some(now) = *now else { continue };
-            let (estate, growth) =
-                (estates.remove(&index).unwrap_or_default(), growths.entry(member.head).or_default());
-            let reaped = now.reaped.since(member.seen.reaped);
-            let (unseen, missing) = (reaped.since(estate.times), estate.times.since(reaped));
-            growth.times = growth.times.plus(now.own.since(member.seen.own));
-            match estate.is_mixed {
-                true => growth.has_gap |= unseen != CpuTimes::default(),
-                false => growth.times = growth.times.plus(unseen),
+            if let Some(now) = *now {
+                let estate = estates.remove(&index).unwrap_or_default();
+                member.advance(machine, now, &estate, growths.entry(member.head).or_default());
             }
-            // It did not wait for them all.
-            growth.has_gap |= estate.is_open && missing != CpuTimes::default();
-            member.seen = now;
         }
         let mut is_there = now.iter().map(Option::is_some);
         self.members.retain(|_| is_there.next() == Some(true));
@@ -185,7 +198,9 @@ mod tests {
             let (root, second) = (tempfile::tempdir().unwrap(), rustix::param::clock_ticks_per_second());
             for (id, parent, own, reaped) in processes {
                 let (folder, own, reaped) = (root.path().join(id.to_string()), own * second, reaped * second);
-                let stat = format!("{id} (a) R {parent} 0 0 0 0 0 0 0 0 0 {own} 0 {reaped} 0 0 0 1 0 {id}");
+                let state = if own == 0 { 'S' } else { 'R' };
+                let stat =
+                    format!("{id} (a) {state} {parent} 0 0 0 0 0 0 0 0 0 {own} 0 {reaped} 0 0 0 1 0 {id}");
                 std::fs::create_dir(&folder)
                     .and_then(|()| std::fs::write(folder.join("stat"), stat))
                     .unwrap();
@@ -225,6 +240,13 @@ mod tests {
     fn a_child_from_before_the_attach_is_left_out() {
         let (before, later) = ([HEAD, (11, 10, 30, 0)], [HEAD, (11, 10, 32, 0)]);
         assert_eq!(gains(&[&before, &later, &[(10, 1, 51, 32)]]), [(0, false), (1, false)]);
-        assert_eq!(gains(&[&before, &[(10, 1, 51, 33)]]), [(1, true)]);
+        assert_eq!(gains(&[&before, &[(10, 1, 51, 33)]]), [(4, true)]);
+    }
+
+    #[test]
+    fn a_sleeper_costs_no_time_and_leaves_no_gap() {
+        let older = [HEAD, (11, 10, 0, 0)];
+        assert_eq!(gains(&[&older, &[(10, 1, 50, 5)]]), [(5, false)]);
+        assert_eq!(gains(&[&[HEAD], &older, &[HEAD, (11, 1, 0, 0)], &[HEAD]]), [(0, false); 3]);
     }
 }

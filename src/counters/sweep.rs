@@ -47,7 +47,9 @@ impl Counters<'_> {
         if moved {
             self.kernel.move_to(None);
         }
-        self.update_tools(progress.exit, self.on);
+        if !std::mem::take(&mut self.tools.are_fresh) {
+            self.update_tools(progress.exit, self.on);
+        }
         self.tools.publish(readings, progress.counting);
     }
 

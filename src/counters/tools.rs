@@ -14,6 +14,10 @@ use crate::sample::{EventId, Exit, Note, Reading, Slot, Tid};
 
 const UNSEEN_END: &str = "user_time and system_time lack the last moments of tasks that were gone before they could be read\n\
                           task-clock has no such gap";
+const UNWAITED: &str =
+    "user_time and system_time include children that nobody waited for; the seconds of user and sys do not";
+/// A few of the kernel's clock ticks.
+const ROUNDING: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -39,6 +43,8 @@ struct ToolSlot {
 pub(super) struct Tools {
     slots: Vec<ToolSlot>,
     families: Families,
+    /// They were read ahead for the next sweep.
+    pub(super) are_fresh: bool,
 }
 
 impl ToolSlot {
@@ -66,6 +72,14 @@ impl Tools {
         for tool in &mut self.slots {
             readings[tool.slot].gaps += u32::from(std::mem::take(&mut tool.has_gap));
         }
+    }
+
+    fn exceed(&self, exit: &Exit) -> bool {
+        self.slots.iter().any(|slot| match slot.tool {
+            Tool::User => slot.total > exit.user + ROUNDING,
+            Tool::System => slot.total > exit.system + ROUNDING,
+            Tool::Duration => false,
+        })
     }
 
     fn has_cpu_times(&self) -> bool {
@@ -137,6 +151,12 @@ impl Counters<'_> {
         self.update_tools(None, self.on);
     }
 
+    /// A large family is slow to read, which must not fall into the window that the next sweep opens.
+    pub fn read_times_ahead(&mut self) {
+        self.look_at_times();
+        self.tools.are_fresh = true;
+    }
+
     /// Takes in the time since the last call, and keeps it if counting `was_on`.
     pub(super) fn update_tools(&mut self, exit: Option<&Exit>, was_on: bool) {
         if !self.tools.has_cpu_times() {
@@ -163,6 +183,8 @@ impl Counters<'_> {
                 }));
             }
         }
+        let exit = exit.filter(|_| self.plan.target == Target::Command);
+        causes.extend(exit.is_some_and(|exit| self.tools.exceed(exit)).then(|| Note::new(UNWAITED)));
         causes.into_iter().for_each(|note| self.remark_once(note));
     }
 }

@@ -67,7 +67,8 @@ impl Counters<'_> {
         let changed = self.upkeep(Look::Round, false);
         readings.resize(self.manifest.slots.len(), Reading::default());
         let late = self.posts.iter().filter(|post| {
-            post.has_gap || post.thread.is_none() && matches!(post.health, Health::Resumed | Health::Lost)
+            post.has_gap
+                || post.on && post.thread.is_none() && matches!(post.health, Health::Resumed | Health::Lost)
         });
         late.flat_map(|post| post.slots.clone()).for_each(|slot| readings[slot].gaps += 1);
         self.tools.publish_gaps(readings);

@@ -42,7 +42,7 @@ impl CgroupWatch {
         self.inotify.filter(|_| !self.folders.is_empty())
     }
 
-    /// Whether any cgroup may have come or gone since the watch was last settled.
+    /// Whether a counted cgroup may have come or gone since the watch was last settled.
     pub fn is_stirred(&self) -> bool {
         self.is_stirred || self.inotify.is_none()
     }
@@ -83,13 +83,14 @@ impl CgroupWatch {
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         while let Ok(event) = reader.next() {
-            (self.is_stirred, self.is_covered) = (true, false);
-            let is_made = event.events().intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
-            if let (true, Some(folder), Some(file)) =
-                (is_made, self.folders.get(&event.wd()), event.file_name())
-            {
-                self.reborn.extend(self.names.get(&folder.join(OsStr::from_bytes(file.to_bytes()))).cloned());
+            let place = self.folders.get(&event.wd()).zip(event.file_name());
+            let path = place.map(|(folder, file)| folder.join(OsStr::from_bytes(file.to_bytes())));
+            // Without a path, the kernel has dropped events or a watch.
+            if path.as_ref().is_none_or(|path| self.names.keys().any(|name| name.starts_with(path))) {
+                (self.is_stirred, self.is_covered) = (true, false);
             }
+            let is_made = event.events().intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
+            self.reborn.extend(path.filter(|_| is_made).and_then(|path| self.names.get(&path).cloned()));
         }
         !self.reborn.is_empty()
     }

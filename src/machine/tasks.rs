@@ -34,6 +34,7 @@ pub struct ProcessTimes {
     pub started: Duration,
     /// It only waits to be reaped, so its times are final.
     pub has_ended: bool,
+    pub is_asleep: bool,
     pub own: CpuTimes,
     /// Of the children that it has waited for.
     pub reaped: CpuTimes,
@@ -41,8 +42,8 @@ pub struct ProcessTimes {
 
 impl Default for ProcessTimes {
     fn default() -> Self {
-        let (started, has_ended, own, reaped) = Default::default();
-        Self { parent: Tid(0), started, has_ended, own, reaped }
+        let (started, has_ended, is_asleep, own, reaped) = Default::default();
+        Self { parent: Tid(0), started, has_ended, is_asleep, own, reaped }
     }
 }
 
@@ -126,6 +127,7 @@ impl Machine {
             parent: Tid(column(1)?.parse().ok()?),
             started: ticks(&line, &[19]),
             has_ended: line.starts_with('Z') && column(17) == Some("1"),
+            is_asleep: line.starts_with('S'),
             own: CpuTimes { user: ticks(&line, &[11]), system: ticks(&line, &[12]) },
             reaped: CpuTimes { user: ticks(&line, &[13]), system: ticks(&line, &[14]) },
         })

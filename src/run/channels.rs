@@ -5,13 +5,18 @@ use std::time::Duration;
 use super::Run;
 use super::control::Order;
 use super::marks::{Line, Marks};
+use crate::counters::Look;
 use crate::diag::Result;
-use crate::sample::{Note, Occasion};
+use crate::sample::{Edge, Note, Occasion};
 
 impl Run<'_, '_> {
     pub(super) fn switch(&mut self, on: bool, event: Option<&str>) -> Result<()> {
         let known = self.counters.switch(on, event);
         self.clock.switch(self.host.now(), self.counters.is_on());
+        // Any later, a CPU that left while counting was on could not be told from one that left since.
+        if !on && self.due.upkeep.is_some() {
+            self.upkeep(Look::Glance)?;
+        }
         match event {
             None => self.sink.note(&Note::switch(on)),
             Some(event) if !known => {
@@ -50,8 +55,11 @@ impl Run<'_, '_> {
         let Some(mut marks) = self.marks.take() else { return Ok(()) };
         for Line(mark) in marks.receive(self.host.now()) {
             let mark = mark.filter(|_| self.ticks_left != Some(0));
-            if mark.is_some() {
+            if let Some(mark) = &mark {
                 self.catch_up()?;
+                if mark.edge == Edge::Begin && self.exit().is_none() {
+                    self.counters.read_times_ahead();
+                }
                 self.sweep(Occasion::Slice, self.host.now());
             }
             marks.answer();

@@ -169,8 +169,9 @@ impl Run<'_, '_> {
         self.due.ticks = interval.map(|interval| Metronome::new(origin, interval));
         self.due.slices = cycle.map(|cycle| Metronome::for_slices(origin, cycle, *interval));
         self.due.upkeep = self.counters.needs_upkeep().then(|| Metronome::for_upkeep(origin, *interval));
-        self.due.task_times = (interval.is_none() && self.counters.follows_task_times())
-            .then(|| Metronome::new(now, TIMES_GAP));
+        self.due.task_times = (interval.is_none_or(|interval| interval > 2 * TIMES_GAP)
+            && self.counters.follows_task_times())
+        .then(|| Metronome::new(now, TIMES_GAP));
         self.due.timeout = self.settings.timeout.map(|timeout| origin + timeout);
         if self.command == Command::Parked {
             self.host.release()?;

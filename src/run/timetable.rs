@@ -9,7 +9,7 @@ const UPKEEP_GAPS: Range<Duration> = Duration::from_millis(200)..Duration::from_
 /// A reading first looks for news of CPUs if the last look is this old. At any interval, that is at
 /// most five system calls in the shortest gap between rounds of upkeep.
 pub(super) const GLANCE_GAP: Duration = Duration::from_millis(40);
-/// How often the times of tasks are read at first, in a run without intervals.
+/// How often the times of tasks are read at first, unless short intervals do that.
 pub(super) const TIMES_GAP: Duration = Duration::from_millis(50);
 const SLICES_IN_AN_INTERVAL: u32 = 16;
 /// Slices double in length after this many, so that a long run is not read ever more often.

@@ -109,6 +109,16 @@ fn a_cpu_that_comes_or_goes_just_before_the_end_makes_the_total_partial() {
 }
 
 #[test]
+fn a_cpu_that_leaves_matters_only_while_counting_is_on() {
+    for (leaves, is_partial) in [(195, true), (500, false)] {
+        let script =
+            vec![(ms(leaves), Happening::Offline(Cpu(3))), (ms(leaves + 1), Happening::Online(Cpu(3)))];
+        let tape = simulate(World { script, lifetime: ms(600), ..World::default() }, "-a -e r1 -D 0-200 app");
+        assert_eq!(tape.total("").rows[0].figure.partial, is_partial, "{leaves}");
+    }
+}
+
+#[test]
 fn a_new_cpu_marks_the_interval_in_which_it_came_and_no_other() {
     for interval in [50, 1000, 5000] {
         let script =

@@ -49,3 +49,12 @@ fn an_attached_process_has_the_time_of_a_new_child_and_not_of_an_old_one() {
     let finished = watch(&format!("{TIMES} -p {}", service.id()), &mut [service]);
     assert!((70..300).contains(&cpu_time(&finished, None).0), "{finished:?}");
 }
+
+#[test]
+fn times_that_the_footer_lacks_are_explained() {
+    needs!(counting, own_process_ids);
+    let script = "($W spin 300 say done; $W sleep 300) > fifo & read -r < fifo";
+    let finished =
+        shell(&format!("cd $(mktemp -d); mkfifo fifo; $E {TIMES} bash -c '{script}'; rm -r $PWD")).succeeds();
+    assert!(cpu_time(&finished, None).0 >= 250 && finished.stderr.contains("nobody waited"), "{finished:?}");
+}
