@@ -46,7 +46,7 @@ pub fn tree() -> Command {
 }
 
 fn stat_with_verbs() -> Command {
-    let record = stat::record_command().name("record");
+    let record = stat::for_recording(stat::Args::command()).name("record");
     stat::Args::command().subcommands([record, replay::Args::command().name("report")])
 }
 

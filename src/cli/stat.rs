@@ -145,9 +145,8 @@ impl Args {
     }
 }
 
-pub fn record_command() -> Command {
-    Args::command()
-        .name("evstat stat record")
+pub fn for_recording(stat: Command) -> Command {
+    stat.name("evstat stat record")
         .about(RECORD_INTRODUCTION)
         .override_usage("evstat stat record [OPTIONS] [--] [COMMAND]...")
         .mut_arg("output", |option| option.help("The recording; - is standard output [default: perf.data]"))
@@ -166,7 +165,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         return replay::main(&without(at), environment);
     }
     let record = verb.filter(|at| is("record", at));
-    let command = if record.is_some() { record_command() } else { command };
+    let command = if record.is_some() { for_recording(command) } else { command };
     let mut args: Args =
         habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), Operands::Command)?;
     if args.request().names_no_target() {
@@ -218,8 +217,9 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     };
     // The runs that were made are reported even if a later one could not be.
     let finished = report.finish();
-    let resolver = || Resolver::new(&session.machine, &environment.sources);
-    let status = status.map_err(|error| misfire::explain(error, &args.command, &resolver()))?;
+    let status = status.map_err(|error| {
+        misfire::explain(error, &args.command, &Resolver::new(&session.machine, &environment.sources))
+    })?;
     finished.map(|()| status)
 }
 

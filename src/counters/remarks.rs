@@ -1,5 +1,6 @@
 //! What the user should know about how the counters opened, and about how they fared.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use super::Counters;
@@ -7,6 +8,7 @@ use super::permission::Permission;
 use super::post::Post;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Kind, Result};
+use crate::machine::Tracefs;
 use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::sample::{EventId, Exit, Note, Reading, Series, Switches};
@@ -81,14 +83,16 @@ impl Counters<'_> {
     }
 
     fn remark_on_blind_events(&mut self) {
+        let probes = LazyCell::new(|| self.machine.tracefs().ok().map(Tracefs::program_probes));
         for (index, Planned { event, typed, .. }) in self.plan.events.iter().enumerate() {
-            let fires_in_kernel = event.attr.kind == PmuType::TRACEPOINT
-                && event.function.is_none()
-                && self.opener.attrs[index].exclude.kernel
-                && self.machine.tracefs().is_ok_and(|tracefs| tracefs.fires_only_in_kernel(typed));
+            let fires_in_kernel = || {
+                event.attr.kind == PmuType::TRACEPOINT
+                    && event.function.is_none()
+                    && probes.as_ref().is_some_and(|probes| probes.fires_only_in_kernel(typed))
+            };
             self.manifest.events[index].blind = self.opener.settled[index]
                 && self.opener.attrs[index].exclude.kernel
-                && (fires_in_kernel || event.generic.is_some_and(Generic::is_kernel_only));
+                && (event.generic.is_some_and(Generic::is_kernel_only) || fires_in_kernel());
         }
         let blind = Vec::from_iter(
             self.manifest

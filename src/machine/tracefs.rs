@@ -57,16 +57,11 @@ impl Tracefs {
         self.systems().into_iter().flat_map(within)
     }
 
-    /// `spec` starts with `system:event`. False if in doubt.
-    pub fn fires_only_in_kernel(&self, spec: &str) -> bool {
-        let mut parts = spec.split([':', '/']);
-        let (Some(system), Some(event)) = (parts.next(), parts.next()) else { return false };
-        let probe = format!(":{system}/{event} ");
-        let is_in_a_program = match text(&self.file("uprobe_events")) {
-            Ok(probes) => probes.contains(&probe),
-            Err(error) => error.kind() != ErrorKind::NotFound,
-        };
-        !is_in_a_program && !["syscalls", "user_events"].contains(&system)
+    pub fn program_probes(&self) -> ProgramProbes {
+        ProgramProbes(match text(&self.file("uprobe_events")) {
+            Ok(probes) => Some(probes),
+            Err(error) => (error.kind() == ErrorKind::NotFound).then(String::new),
+        })
     }
 
     pub fn id(&self, system: &str, event: &str) -> Result<Option<u64>> {
@@ -84,6 +79,19 @@ impl Tracefs {
             }
             Err(error) => Err(unreadable(&path, &error)),
         }
+    }
+}
+
+/// The probes that are set in programs; `None` if they cannot be read.
+pub struct ProgramProbes(Option<String>);
+
+impl ProgramProbes {
+    /// `spec` starts with `system:event`. False if in doubt.
+    pub fn fires_only_in_kernel(&self, spec: &str) -> bool {
+        let mut parts = spec.split([':', '/']);
+        let (Some(system), Some(event)) = (parts.next(), parts.next()) else { return false };
+        !["syscalls", "user_events"].contains(&system)
+            && self.0.as_ref().is_some_and(|probes| !probes.contains(&format!(":{system}/{event} ")))
     }
 }
 
@@ -109,9 +117,9 @@ mod tests {
     fn probes_in_programs_and_system_calls_fire_in_user_mode() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("uprobe_events"), "p:probe_app/start /bin/app:0x10\n").unwrap();
-        let tracefs = Tracefs { root: folder.path().to_owned(), _private_mount: None };
+        let probes = Tracefs { root: folder.path().to_owned(), _private_mount: None }.program_probes();
         let specs =
             ["sched:sched_switch:u", "probe_app:sta", "probe_app:start:u", "syscalls:sys_enter_read", "2"];
-        assert_eq!(specs.map(|spec| tracefs.fires_only_in_kernel(spec)), [true, true, false, false, false]);
+        assert_eq!(specs.map(|spec| probes.fires_only_in_kernel(spec)), [true, true, false, false, false]);
     }
 }

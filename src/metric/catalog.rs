@@ -76,14 +76,14 @@ impl<'a> Catalog<'a> {
     pub fn topdown(&self, Selected { definition, modifiers, through }: &Selected) -> Option<Topdown> {
         let has_whole_levels =
             |group: &str| ["all", "Default"].iter().any(|name| name.eq_ignore_ascii_case(group));
+        let has_a_level = definition.groups.iter().any(|group| is_level(group));
         let is_in_tree = match through.as_deref().filter(|group| !has_whole_levels(group)) {
             Some(group) => is_level(group) || group.to_ascii_lowercase().ends_with("_group"),
-            None => definition.groups.iter().any(|group| is_level(group)),
+            None => has_a_level,
         };
         let mut parents = definition.groups.iter().filter_map(|group| group.strip_suffix("_group"));
         let parent = parents.find(|parent| is_in_tree && !self.named(parent).is_empty());
-        let has_a_place = parent.is_some() || definition.groups.iter().any(|group| is_level(group));
-        (is_in_tree && has_a_place).then(|| {
+        (is_in_tree && (has_a_level || parent.is_some())).then(|| {
             let children = format!("{}_group", definition.name);
             Topdown {
                 parent: parent.map(|parent| with_modifiers(parent, modifiers)),

@@ -132,8 +132,8 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
             .as_ref()
             .filter(|_| thresholds && lack.is_none())
             .and_then(|text| compiler.threshold(text, &variant).ok());
-        let pmus =
-            || program.inputs().flat_map(|input| &compiler.operands[input].events).map(|event| &event.pmu);
+        let operands = Compiler::operands_of(&program);
+        let pmus = || operands.iter().flat_map(|id| &compiler.operands[id.0].events).map(|event| &event.pmu);
         let is_per_core_type = definition.pmu.is_some() || pmus().any(|pmu| pmu.is_core());
         let is_sized_by_machine = pmus().any(|pmu| pmu.is_shared())
             && definition.formula.to_ascii_lowercase().contains("#num_")
