@@ -80,14 +80,11 @@ fn an_alias_with_a_parameter_is_shown_but_not_dumped() {
 
 #[test]
 fn deprecated_events_and_long_descriptions_are_asked_for() {
-    let machine = FakeMachine::named("spr");
-    machine.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
     let event = r#"[{"EventName": "OLD.ONE", "EventCode": "0x11", "Deprecated": "1",
         "BriefDescription": "Brief \"text\"", "PublicDescription": "At length"}]"#;
-    machine.write("tables/arch/x86/toy/pipeline.json", event);
+    let machine = FakeMachine::named("spr").with_table(event);
     let list = |options: &str| {
-        let mut command = machine.evstat(["list", "old.one"].into_iter().chain(options.split_whitespace()));
-        command.env("EVSTAT_PMU_EVENTS", machine.root.path().join("tables")).succeeds().stdout
+        machine.evstat(["list", "old.one"].into_iter().chain(options.split_whitespace())).succeeds().stdout
     };
     assert_eq!(list(""), "");
     assert!(list("--deprecated").ends_with("[Brief \"text\". Unit: cpu]\n"));

@@ -213,15 +213,10 @@ fn formulas_are_computed_from_exact_counts() {
 #[test]
 fn a_tables_zero_for_a_missing_event_is_no_value() {
     needs!(counting);
-    let machine = FakeMachine::named("skx");
-    machine.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
     let metrics = r#"[{"MetricName": "guarded", "MetricExpr": "absent / cs if has_event(cs) & has_event(absent) else 0"},
         {"MetricName": "user", "MetricExpr": "guarded + 2"}, {"MetricName": "plain", "MetricExpr": "cs if #has_pmem else 0"}]"#;
-    machine.write("tables/arch/x86/toy/metrics.json", metrics);
-    let run = |words: &str| {
-        let mut command = machine.evstat(words.split(' '));
-        command.env("EVSTAT_PMU_EVENTS", machine.root.path().join("tables")).succeeds()
-    };
+    let machine = FakeMachine::named("skx").with_table(metrics);
+    let run = |words: &str| machine.evstat(words.split(' ')).succeeds();
     let finished =
         run("--format jsonl -M guarded,user,plain --formula own=absent\tif\thas_event(absent)\telse\t0 true");
     let metrics = finished.objects().into_iter().filter(|record| record["kind"] == "metric");
@@ -262,19 +257,16 @@ fn explain_says_when_its_plan_is_not_the_answer() {
 
 #[test]
 fn a_metric_that_does_not_hold_for_the_rows_is_pointed_out() {
-    let machine = FakeMachine::named("spr");
-    machine.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
     let metrics = r#"[{"MetricName": "sized", "MetricExpr": "imc@cas_count_read@ / #num_packages"},
         {"MetricName": "mixed", "MetricExpr": "imc@cas_count_read@ / instructions"}]"#;
-    machine.write("tables/arch/x86/toy/metrics.json", metrics);
+    let machine = FakeMachine::named("spr").with_table(metrics);
     for (options, doubted) in [
         ("-a", [false, false]),
         ("--per-socket", [true, false]),
         ("--per-core", [true, true]),
         ("-C1", [true, true]),
     ] {
-        let mut explain = machine.evstat(["explain", "-M", "sized,mixed", options]);
-        let plan = explain.env("EVSTAT_PMU_EVENTS", machine.root.path().join("tables")).succeeds().stdout;
+        let plan = machine.evstat(["explain", "-M", "sized,mixed", options]).succeeds().stdout;
         assert_eq!(["uses: sized", "CPUs: mixed"].map(|doubt| plan.contains(doubt)), doubted, "{options}");
     }
 }

@@ -54,7 +54,17 @@ impl FakeMachine {
             .env("SYSFS_PATH", root.join("sys"))
             .env("PROCFS_PATH", root.join("proc"))
             .env("PERF_CPUID", &self.cpuid);
+        if root.join("tables").exists() {
+            command.env("EVSTAT_PMU_EVENTS", root.join("tables"));
+        }
         command
+    }
+
+    /// Gives its CPU a table of these events and metrics, above the built-in one.
+    pub fn with_table(self, json: &str) -> Self {
+        self.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
+        self.write("tables/arch/x86/toy/entries.json", json);
+        self
     }
 
     /// What `explain --json` prints for `options`, which are split at spaces.
