@@ -1,7 +1,7 @@
 //! `evstat list`: the events and metrics of this machine.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Parser;
 
@@ -74,7 +74,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         Args { raw_dump: true, .. } => write::names(&listing),
         _ => write::human(&listing, args.detail()),
     };
-    match args.output.as_deref().filter(|path| *path != Path::new("-")) {
+    match output::named_file(args.output.as_deref()) {
         Some(path) => Output::open(Some(path), false, None)?.write(text.bytes())?,
         None => output::print(text.bytes())?,
     }

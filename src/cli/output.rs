@@ -19,6 +19,11 @@ use crate::sample::{Note, NoteKind};
 /// After this many different notes, repeats are no longer recognised; it keeps memory flat.
 const NOTES_REMEMBERED: usize = 1000;
 
+/// `-` stands for the command's usual stream.
+pub fn named_file(path: Option<&Path>) -> Option<&Path> {
+    path.filter(|path| *path != Path::new("-"))
+}
+
 pub struct Output {
     /// `None` for standard error.
     file: Option<File>,
@@ -30,7 +35,7 @@ impl Output {
     pub fn open(path: Option<&Path>, append: bool, descriptor: Option<i32>) -> Result<Self> {
         // To perf, descriptor 0 means that none was given.
         let descriptor = descriptor.filter(|&descriptor| descriptor != 0);
-        let (file, name) = match (path.filter(|path| *path != Path::new("-")), descriptor) {
+        let (file, name) = match (named_file(path), descriptor) {
             (Some(_), Some(_)) => return Err(usage("-o and --log-fd do not go together")),
             (Some(path), None) => (
                 File::options().write(true).create(true).append(append).truncate(!append).open(path),

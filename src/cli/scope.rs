@@ -25,7 +25,7 @@ pub fn doubts(plan: &Plan, level: Level) -> impl Iterator<Item = Note> {
 
 /// A core's own residency in an idle state is shared too, but only among its threads.
 fn mixes_reaches(plan: &Plan, metric: &Metric) -> bool {
-    let events = || metric.formula.inputs().flat_map(|input| &metric.inputs[input]).map(|&id| plan.event(id));
+    let events = || metric.events().map(|&id| plan.event(id));
     events().any(|event| event.pmu.is_shared() && !event.pmu.name.ends_with("_core"))
         && events().any(|event| !event.pmu.is_shared() && event.tool().is_none())
 }

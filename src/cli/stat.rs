@@ -190,8 +190,11 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     let session = Session::open(&request, environment)?;
     let mut settings = request.settings(&session.plan, &timing)?;
     let page = Page::open(&args.printing, request.view, recording.as_deref())?;
-    settings.keeps_totals =
-        settings.interval.is_none() || args.printing.summary || recording.is_some() || page.is_some();
+    settings.keeps_totals = settings.interval.is_none()
+        || args.printing.summary
+        || args.live
+        || recording.is_some()
+        || page.is_some();
     settings.regions = args.regions;
     let stage = args.live.then(|| Stage::open(&mut settings, environment)).transpose()?;
     let passes = args.no_multiplex.then(|| session.passes(environment)).transpose()?;

@@ -56,7 +56,7 @@ impl Permission<'_> {
                 Opening::trial(attr.user_only(), Some(cpu.unwrap_or(Cpu(0))))
             }
         };
-        self.kernel.open(&opening).map(|counter| self.kernel.close(counter))
+        self.kernel.try_open(&opening)
     }
 
     /// `errno` is the answer to a counter on `watched` that needs `scope`.
@@ -124,7 +124,7 @@ impl Permission<'_> {
 
     fn is_off_limits(self, watched: Watched) -> bool {
         let least = Opening { watched, ..Opening::trial(Generic::CPU_CLOCK.attr().user_only(), None) };
-        self.kernel.open(&least).map(|counter| self.kernel.close(counter)) == Err(Errno::ACCESS)
+        self.kernel.try_open(&least) == Err(Errno::ACCESS)
     }
 }
 

@@ -85,6 +85,11 @@ pub trait Kernel {
     /// Runs this thread on `cpu`, or with `None` wherever it could run before.
     fn move_to(&self, cpu: Option<Cpu>);
     fn descriptor_limit(&self) -> u64;
+
+    /// Opens a counter only to see whether it opens.
+    fn try_open(&self, opening: &Opening) -> Result<(), Errno> {
+        self.open(opening).map(|counter| self.close(counter))
+    }
 }
 
 /// A command to start.

@@ -16,9 +16,9 @@ pub struct Detail {
 pub fn names(listing: &Listing) -> Text {
     let mut out = Text::default();
     for (index, name) in listing.names().enumerate() {
-        out.push(if index == 0 { "" } else { " " }).name(name);
+        out.push_if(index > 0, " ").name(name);
     }
-    out.push(if out.mark() == 0 { "" } else { "\n" });
+    out.push_if(out.mark() > 0, "\n");
     out
 }
 
@@ -76,7 +76,7 @@ impl<'a> Page<'a> {
         if std::mem::replace(&mut self.heading, heading) == heading {
             return;
         }
-        self.out.push(if self.out.mark() == 0 { "" } else { "\n" });
+        self.out.push_if(self.out.mark() > 0, "\n");
         if !heading.is_empty() {
             self.out.name(heading).push(":\n");
         }

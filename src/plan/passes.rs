@@ -176,8 +176,7 @@ impl<'a> Cutter<'a> {
             .collect();
         let mut metrics =
             Vec::from_iter(self.plan.metrics.iter().filter(|metric| !metric.comment).map(|metric| {
-                let events = metric.formula.inputs().flat_map(|input| &metric.inputs[input]);
-                Selection::from_iter(events.filter_map(|id| holder.get(id).copied()))
+                Selection::from_iter(metric.events().filter_map(|id| holder.get(id).copied()))
             }));
         metrics.sort_by_key(|selection| Reverse(selection.len()));
         metrics

@@ -194,7 +194,7 @@ impl<'a> Joiner<'a> {
     }
 
     fn bound(&self, metric: &Metric) -> Metric {
-        let needed = Vec::from_iter(metric.formula.inputs().flat_map(|input| &metric.inputs[input]));
+        let needed = Vec::from_iter(metric.events());
         let held =
             |&pass: &usize| Reverse(needed.iter().filter(|event| self.counted[pass].contains(event)).count());
         let (home, mut metric) = ((0..self.counted.len()).min_by_key(held).unwrap_or(0), metric.clone());

@@ -138,6 +138,13 @@ pub struct Metric {
     pub pass_length: Option<Duration>,
 }
 
+impl Metric {
+    /// Those that its formula reads, once for each use; the threshold may read more.
+    pub fn events(&self) -> impl Iterator<Item = &EventId> {
+        self.formula.inputs().flat_map(|input| &self.inputs[input])
+    }
+}
+
 /// A metric's place in the tree of pipeline bottlenecks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Topdown {

@@ -8,7 +8,7 @@ mod words;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdout};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::CommandFactory;
 use collector::Collector;
@@ -114,7 +114,7 @@ struct Destinations {
 
 impl Destinations {
     fn open(args: &Args) -> Result<Self> {
-        let file = args.output.as_deref().filter(|path| *path != Path::new("-"));
+        let file = output::named_file(args.output.as_deref());
         let inputs = || args.input.iter().map(|input| location(input));
         file.map(|path| check_distinct("-o", path, inputs())).transpose()?;
         Ok(Self {

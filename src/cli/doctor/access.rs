@@ -86,12 +86,10 @@ fn count_cgroup(permission: Permission, hierarchy: &Cgroups) -> Result<()> {
         .map_err(|error| Diagnostic::new(format!("cannot open {}: {error}", hierarchy.root.display())))?;
     let watched = Watched::Cgroup(root.folder.as_raw_fd());
     let on_a_cpu = Opening::trial(Generic::CPU_CLOCK.attr().user_only(), machine.online()?.first());
-    kernel.open(&Opening { watched, ..on_a_cpu }).map(|counter| kernel.close(counter)).map_err(|errno| {
-        match is_denial(errno) {
-            true => permission.explain(errno, Scope::WholeCpus, watched),
-            false => Diagnostic::new(format!("the kernel cannot count cgroups: {errno}"))
-                .hint("it needs CONFIG_CGROUP_PERF, and the perf_event controller in the mounted hierarchy"),
-        }
+    kernel.try_open(&Opening { watched, ..on_a_cpu }).map_err(|errno| match is_denial(errno) {
+        true => permission.explain(errno, Scope::WholeCpus, watched),
+        false => Diagnostic::new(format!("the kernel cannot count cgroups: {errno}"))
+            .hint("it needs CONFIG_CGROUP_PERF, and the perf_event controller in the mounted hierarchy"),
     })
 }
 

@@ -46,7 +46,7 @@ impl Stage {
     /// Also keeps the command of `settings` off the terminal.
     pub fn open(settings: &mut Settings, environment: &Environment) -> Result<Self> {
         let console = Console::open(environment.is_dumb_terminal)?;
-        (settings.launch.streams, settings.keeps_totals) = (console.chatter.streams(), true);
+        settings.launch.streams = console.chatter.streams();
         Ok(Self { console, colour: environment.colour_allowed })
     }
 

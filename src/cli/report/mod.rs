@@ -103,12 +103,12 @@ impl Sink for Report {
         if self.repeated && !self.runs.admits(outcome) {
             return self.note(&Note::new("the interrupted run is left out of the mean"));
         }
-        match (self.period_of_total(), &mut self.tally) {
+        let period = self.period_of_total();
+        match (period, &mut self.tally) {
             (Some(_), Some(tally)) if self.repeated => tally.add_to(&mut self.runs, outcome),
             (Some(period), Some(tally)) => self.printer.print(tally.total(period, outcome))?,
             _ => {}
         }
-        let period = self.period_of_total();
         let Some(regions) = &mut self.regions else { return Ok(()) };
         match period {
             Some(_) if self.repeated => regions.add_run(),
