@@ -43,7 +43,11 @@ pub struct Exclude {
 
 impl Attr {
     pub fn new(kind: PmuType, config: u64) -> Self {
-        Self { kind, config: [config, 0, 0, 0, 0], ..Self::default() }
+        Self {
+            kind,
+            config: [config, 0, 0, 0, 0],
+            ..Self::default()
+        }
     }
 
     /// Its numbers under the kernel's names; of those that are zero, only `config`.
@@ -52,7 +56,10 @@ impl Attr {
         if self.kind == PmuType::BREAKPOINT {
             (names[1], names[2]) = ("bp_addr", "bp_len");
         }
-        let others = [("bp_type", self.breakpoint_access.into()), ("precise_ip", self.precision.into())];
+        let others = [
+            ("bp_type", self.breakpoint_access.into()),
+            ("precise_ip", self.precision.into()),
+        ];
         names
             .into_iter()
             .zip(self.config)
@@ -73,7 +80,9 @@ impl Attr {
             ("exclusive", self.exclusive),
             ("inherit", self.inherit),
         ];
-        flags.into_iter().filter_map(|(name, set)| set.then_some(name))
+        flags
+            .into_iter()
+            .filter_map(|(name, set)| set.then_some(name))
     }
 
     /// A generic event, for one type of core of a hybrid CPU.
@@ -84,6 +93,13 @@ impl Attr {
 
     /// The same event, restricted to user mode.
     pub fn user_only(self) -> Self {
-        Self { exclude: Exclude { kernel: true, hypervisor: true, ..self.exclude }, ..self }
+        Self {
+            exclude: Exclude {
+                kernel: true,
+                hypervisor: true,
+                ..self.exclude
+            },
+            ..self
+        }
     }
 }

@@ -37,7 +37,10 @@ pub struct Model {
 impl Model {
     /// The models of a machine whose CPUs all have one id.
     pub fn only(cpuid: &str) -> Vec<Self> {
-        vec![Self { cpuid: cpuid.trim().to_owned(), pmu: None }]
+        vec![Self {
+            cpuid: cpuid.trim().to_owned(),
+            pmu: None,
+        }]
     }
 }
 
@@ -90,15 +93,22 @@ impl FromStr for CpuSet {
     fn from_str(text: &str) -> Result<Self> {
         let number = |word: &str| match word.trim().parse::<u128>() {
             Ok(cpu) if cpu < CPU_LIMIT.into() => Ok(cpu as u32),
-            Ok(cpu) => Err(Diagnostic::new(format!("CPU {cpu} is past the limit of {}", CPU_LIMIT - 1))),
-            Err(_) => Err(Diagnostic::new(format!("`{text}` is not a CPU list such as 0-3,8"))),
+            Ok(cpu) => Err(Diagnostic::new(format!(
+                "CPU {cpu} is past the limit of {}",
+                CPU_LIMIT - 1
+            ))),
+            Err(_) => Err(Diagnostic::new(format!(
+                "`{text}` is not a CPU list such as 0-3,8"
+            ))),
         };
         let mut ranges = Vec::new();
         for part in text.split(',').filter(|part| !part.trim().is_empty()) {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let range = number(first)?..number(last)? + 1;
             if range.is_empty() {
-                return Err(Diagnostic::new(format!("the CPU range {part} runs backwards")));
+                return Err(Diagnostic::new(format!(
+                    "the CPU range {part} runs backwards"
+                )));
             }
             ranges.push(range);
         }
@@ -135,17 +145,32 @@ mod tests {
 
     #[test]
     fn lists_are_normalised() {
-        for (typed, shown) in
-            [("0", "0"), ("3,1,2", "1-3"), ("0-4, 2-6,9\n", "0-6,9"), ("1,1", "1"), ("", "")]
-        {
+        for (typed, shown) in [
+            ("0", "0"),
+            ("3,1,2", "1-3"),
+            ("0-4, 2-6,9\n", "0-6,9"),
+            ("1,1", "1"),
+            ("", ""),
+        ] {
             assert_eq!(typed.parse::<CpuSet>().unwrap().to_string(), shown);
         }
     }
 
     #[test]
     fn bad_lists_name_the_cause() {
-        for (typed, cause) in [("3-1", "backwards"), ("one", "not a CPU list"), ("0-4000000000", "limit")] {
-            assert!(typed.parse::<CpuSet>().unwrap_err().message().contains(cause), "{typed}");
+        for (typed, cause) in [
+            ("3-1", "backwards"),
+            ("one", "not a CPU list"),
+            ("0-4000000000", "limit"),
+        ] {
+            assert!(
+                typed
+                    .parse::<CpuSet>()
+                    .unwrap_err()
+                    .message()
+                    .contains(cause),
+                "{typed}"
+            );
         }
     }
 }

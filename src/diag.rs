@@ -46,11 +46,20 @@ struct Place {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hints: Vec::new(), kind: Kind::Other }
+        Self {
+            message: message.into(),
+            place: None,
+            hints: Vec::new(),
+            kind: Kind::Other,
+        }
     }
 
     pub fn failed_write(destination: &str, error: &io::Error) -> Self {
-        let kind = if error.kind() == io::ErrorKind::BrokenPipe { Kind::ClosedPipe } else { Kind::Other };
+        let kind = if error.kind() == io::ErrorKind::BrokenPipe {
+            Kind::ClosedPipe
+        } else {
+            Kind::Other
+        };
         Self::new(format!("cannot write to {destination}: {error}")).of_kind(kind)
     }
 
@@ -68,7 +77,10 @@ impl Diagnostic {
         let skipped = before.chars().count().saturating_sub(CONTEXT);
         let ellipsis = if skipped > 0 { "…" } else { "" };
         self.place = Some(Box::new(Place {
-            before: ellipsis.chars().chain(before.chars().skip(skipped)).collect(),
+            before: ellipsis
+                .chars()
+                .chain(before.chars().skip(skipped))
+                .collect(),
             marked: clip(&source[span.clone()], CONTEXT),
             after: clip(&source[span.end..], CONTEXT),
         }));
@@ -92,7 +104,11 @@ impl Diagnostic {
     }
 
     /// Adds the candidates nearest to `typed`, if any is near.
-    pub fn suggest<S: AsRef<str>>(self, typed: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+    pub fn suggest<S: AsRef<str>>(
+        self,
+        typed: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Self {
         match nearest(typed, candidates).as_slice() {
             [] => self,
             names => self.hint(format!("did you mean {}?", names.join(" or "))),
@@ -132,9 +148,12 @@ fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) 
     let reach = typed.len().div_ceil(4).min(4);
     let distance = |name: &str| {
         let name = name.to_lowercase();
-        let edits = (name.len().abs_diff(typed.len()) <= reach).then(|| strsim::osa_distance(&typed, &name));
+        let edits = (name.len().abs_diff(typed.len()) <= reach)
+            .then(|| strsim::osa_distance(&typed, &name));
         let completes = typed.len() > 2 && name.starts_with(&typed);
-        edits.filter(|&edits| edits <= reach).or(completes.then_some(reach + 1))
+        edits
+            .filter(|&edits| edits <= reach)
+            .or(completes.then_some(reach + 1))
     };
     let mut near: Vec<_> = candidates
         .into_iter()
@@ -143,8 +162,13 @@ fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) 
     near.sort();
     near.dedup();
     let best = near.first().map(|(distance, _)| *distance);
-    let equally_near = near.into_iter().take_while(|(distance, _)| Some(*distance) == best);
-    equally_near.take(MOST_SUGGESTIONS).map(|(_, name)| name).collect()
+    let equally_near = near
+        .into_iter()
+        .take_while(|(distance, _)| Some(*distance) == best);
+    equally_near
+        .take(MOST_SUGGESTIONS)
+        .map(|(_, name)| name)
+        .collect()
 }
 
 impl fmt::Display for Diagnostic {
@@ -157,7 +181,9 @@ impl fmt::Display for Diagnostic {
             let carets = "^".repeat(marked.chars().count().max(1));
             write!(f, "\n    {before}{marked}{after}\n    {indent}{carets}")?;
         }
-        self.hints.iter().try_for_each(|hint| write!(f, "\n  {}", printable(&abridge(hint))))
+        self.hints
+            .iter()
+            .try_for_each(|hint| write!(f, "\n  {}", printable(&abridge(hint))))
     }
 }
 
@@ -170,20 +196,33 @@ mod tests {
     #[test]
     fn caret_stands_under_the_span() {
         let error = Diagnostic::new("unknown event").at("cs,task-clok", 3..12);
-        let shown = error.suggest("task-clok", ["task-clock", "cpu-clock"]).to_string();
-        assert_eq!(shown, "unknown event\n    cs,task-clok\n       ^^^^^^^^^\n  did you mean task-clock?");
+        let shown = error
+            .suggest("task-clok", ["task-clock", "cpu-clock"])
+            .to_string();
+        assert_eq!(
+            shown,
+            "unknown event\n    cs,task-clok\n       ^^^^^^^^^\n  did you mean task-clock?"
+        );
     }
 
     #[test]
     fn huge_input_is_abridged_and_keeps_the_cause() {
         let name = "é".repeat(100_000);
-        let shown = Diagnostic::new(format!("{name} is unknown")).at(&name, 2000..4000).to_string();
-        assert!(shown.len() < 3000 && shown.contains("is unknown"), "{shown}");
+        let shown = Diagnostic::new(format!("{name} is unknown"))
+            .at(&name, 2000..4000)
+            .to_string();
+        assert!(
+            shown.len() < 3000 && shown.contains("is unknown"),
+            "{shown}"
+        );
     }
 
     #[test]
     fn distant_names_are_not_suggested() {
         assert!(nearest("zzz", ["cs", "cycles"]).is_empty());
-        assert_eq!(nearest("inst_retired", ["inst_retired.any", "cs"]), ["inst_retired.any"]);
+        assert_eq!(
+            nearest("inst_retired", ["inst_retired.any", "cs"]),
+            ["inst_retired.any"]
+        );
     }
 }

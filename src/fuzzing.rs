@@ -33,17 +33,39 @@ impl Site {
 
     fn resolving(&self, body: impl FnOnce(&mut Resolver) -> Result<()>) {
         let Self { root, cpuid } = self;
-        let roots = Roots { sysfs: root.join("sys"), procfs: root.join("proc"), cpuid: Some(cpuid.clone()) };
-        let (machine, sources) = (Machine::new(roots), Sources { folder: None, data_home: None });
-        black_box(body(&mut Resolver::new(&machine, &sources)).err().map(|error| error.to_string()));
+        let roots = Roots {
+            sysfs: root.join("sys"),
+            procfs: root.join("proc"),
+            cpuid: Some(cpuid.clone()),
+        };
+        let (machine, sources) = (
+            Machine::new(roots),
+            Sources {
+                folder: None,
+                data_home: None,
+            },
+        );
+        black_box(
+            body(&mut Resolver::new(&machine, &sources))
+                .err()
+                .map(|error| error.to_string()),
+        );
     }
 }
 
 /// The length of the input picks the options, so that all of its bytes keep their meaning.
 fn plan(resolver: &Resolver, picks: Vec<Pick>, metrics: Vec<String>, variety: usize) -> Result<()> {
-    let groupings = [Grouping::Coherent, Grouping::Tight, Grouping::PerMetric { share: true }];
+    let groupings = [
+        Grouping::Coherent,
+        Grouping::Tight,
+        Grouping::PerMetric { share: true },
+    ];
     let wishes = Wishes {
-        target: if variety % 2 == 0 { Target::Command } else { Target::System },
+        target: if variety % 2 == 0 {
+            Target::Command
+        } else {
+            Target::System
+        },
         picks,
         defaults: false,
         detail: 0,
@@ -56,10 +78,22 @@ fn plan(resolver: &Resolver, picks: Vec<Pick>, metrics: Vec<String>, variety: us
         each_cgroup: None,
     };
     let plan = Plan::new(&wishes, resolver, None)?;
-    let mut grouped = Vec::from_iter(plan.groups.iter().flat_map(|group| &group.members).map(|id| id.0));
+    let mut grouped = Vec::from_iter(
+        plan.groups
+            .iter()
+            .flat_map(|group| &group.members)
+            .map(|id| id.0),
+    );
     grouped.sort_unstable();
-    assert!(grouped.into_iter().eq(0..plan.events.len()), "each event is in one group");
-    assert!(plan.metrics.iter().all(|metric| metric.formula.is_sound(metric.inputs.len())));
+    assert!(
+        grouped.into_iter().eq(0..plan.events.len()),
+        "each event is in one group"
+    );
+    assert!(
+        plan.metrics
+            .iter()
+            .all(|metric| metric.formula.is_sound(metric.inputs.len()))
+    );
     Ok(())
 }
 
@@ -68,15 +102,22 @@ pub fn spec(site: &Site, spec: &str) {
     site.resolving(|resolver| match spec.contains("uprobe:") {
         // Resolving it would open a file outside the made-up machine.
         true => crate::spec::parse(spec).map(drop),
-        false => plan(resolver, vec![Pick::Events(spec.to_owned())], Vec::new(), spec.len()),
+        false => plan(
+            resolver,
+            vec![Pick::Events(spec.to_owned())],
+            Vec::new(),
+            spec.len(),
+        ),
     });
 }
 
 /// Each line as the value of a `--formula`.
 pub fn formulas(site: &Site, text: &str) {
     site.resolving(|resolver| {
-        let own: Vec<_> =
-            text.lines().map(|line| user::from_formula(resolver, line)).collect::<Result<_>>()?;
+        let own: Vec<_> = text
+            .lines()
+            .map(|line| user::from_formula(resolver, line))
+            .collect::<Result<_>>()?;
         let names = own.iter().map(|metric| metric.name.clone()).collect();
         resolver.add_metrics(&own)?;
         plan(resolver, Vec::new(), names, text.len())
@@ -89,11 +130,19 @@ pub fn sysfs(site: &Site, bytes: &[u8]) {
         events/a.per-pkg events/b perf_event_mux_interval_ms";
     let mut lines = bytes.split(|&byte| byte == b'\n');
     for file in FILES.split_whitespace() {
-        site.write(&format!("sys/bus/event_source/devices/fuzzed/{file}"), lines.next().unwrap_or_default());
+        site.write(
+            &format!("sys/bus/event_source/devices/fuzzed/{file}"),
+            lines.next().unwrap_or_default(),
+        );
     }
     for typed in ["fuzzed/a/", "{fuzzed/b,umask=1/,fuzzed/event=0x1ff/}"] {
         site.resolving(|resolver| {
-            plan(resolver, vec![Pick::Events(typed.to_owned())], Vec::new(), bytes.len())
+            plan(
+                resolver,
+                vec![Pick::Events(typed.to_owned())],
+                Vec::new(),
+                bytes.len(),
+            )
         });
     }
 }
@@ -105,8 +154,15 @@ pub fn tables(bytes: &[u8]) {
 
 /// As the input of `stat report`.
 pub fn recording(bytes: &[u8]) {
-    let levels =
-        [Level::All, Level::Cpu, Level::Thread, Level::Core, Level::Cache(None), Level::Node, Level::Die];
+    let levels = [
+        Level::All,
+        Level::Cpu,
+        Level::Thread,
+        Level::Core,
+        Level::Cache(None),
+        Level::Node,
+        Level::Die,
+    ];
     let has = |bit: u32| bytes.len() >> bit & 1 == 1;
     let view = View {
         level: levels[bytes.len() % levels.len()],
@@ -117,8 +173,13 @@ pub fn recording(bytes: &[u8]) {
         hide_zeros: has(4),
         metrics_only: has(5),
     };
-    let mut reports = Reports { view, tally: None, runs: Runs::default() };
-    let replayed = recording::Recording::open(bytes, "input").and_then(|file| file.replay(&mut reports));
+    let mut reports = Reports {
+        view,
+        tally: None,
+        runs: Runs::default(),
+    };
+    let replayed =
+        recording::Recording::open(bytes, "input").and_then(|file| file.replay(&mut reports));
     black_box(replayed.err().map(|error| error.to_string()));
 }
 
@@ -133,14 +194,26 @@ fn print(frame: &Frame) {
     let printed = |format: &mut dyn Format| {
         let mut text = Text::default();
         format.frame(frame, &mut text);
-        assert!(!text.bytes().contains(&0x1b), "an escape reached the terminal");
+        assert!(
+            !text.bytes().contains(&0x1b),
+            "an escape reached the terminal"
+        );
         text
     };
-    let style = Style { digits: None, terminal: false, colour: false, clear_screen: false, table: true };
+    let style = Style {
+        digits: None,
+        terminal: false,
+        colour: false,
+        clear_screen: false,
+        table: true,
+    };
     printed(&mut Human::new(style));
     printed(&mut Separated::new(",", true));
     printed(&mut Tidy::new(Syntax::Csv, false));
-    for json in [printed(&mut Json), printed(&mut Tidy::new(Syntax::JsonLines, false))] {
+    for json in [
+        printed(&mut Json),
+        printed(&mut Tidy::new(Syntax::JsonLines, false)),
+    ] {
         json.as_str()
             .lines()
             .for_each(|line| _ = serde_json::from_str::<serde::de::IgnoredAny>(line).expect(line));
@@ -154,7 +227,9 @@ impl Sink for Reports {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.revise(manifest));
+        self.tally
+            .iter_mut()
+            .for_each(|tally| tally.revise(manifest));
         Ok(())
     }
 

@@ -16,7 +16,10 @@ pub struct SyntaxError<'a> {
 
 impl<'a> ParseError<&'a str> for SyntaxError<'a> {
     fn from_error_kind(rest: &'a str, _: ErrorKind) -> Self {
-        Self { culprit: first_char(rest), cause: None }
+        Self {
+            culprit: first_char(rest),
+            cause: None,
+        }
     }
 
     fn append(_: &'a str, _: ErrorKind, other: Self) -> Self {
@@ -30,7 +33,10 @@ pub fn first_char(text: &str) -> &str {
 
 /// Stops the parse, with no backtracking.
 pub fn fail<'a, T>(culprit: &'a str, cause: impl Into<String>) -> Parsed<'a, T> {
-    Err(nom::Err::Failure(SyntaxError { culprit, cause: Some(cause.into()) }))
+    Err(nom::Err::Failure(SyntaxError {
+        culprit,
+        cause: Some(cause.into()),
+    }))
 }
 
 /// Makes `parser` mandatory: if it does not match, the error says what was `wanted`.
@@ -39,7 +45,9 @@ pub fn expect<'a, T>(
     mut parser: impl nom::Parser<&'a str, Output = T, Error = SyntaxError<'a>>,
 ) -> impl FnMut(&'a str) -> Parsed<'a, T> {
     move |input| match parser.parse(input) {
-        Err(nom::Err::Error(_)) => fail(first_char(input.trim_start()), format!("expected {wanted}")),
+        Err(nom::Err::Error(_)) => {
+            fail(first_char(input.trim_start()), format!("expected {wanted}"))
+        }
         other => other,
     }
 }
@@ -58,7 +66,9 @@ pub fn finish<'a, T>(source: &'a str, parsed: Parsed<'a, T>) -> Result<T> {
     match parsed {
         Ok((_, value)) => Ok(value),
         Err(nom::Err::Error(error) | nom::Err::Failure(error)) => {
-            let cause = error.cause.unwrap_or_else(|| format!("unexpected `{}`", error.culprit));
+            let cause = error
+                .cause
+                .unwrap_or_else(|| format!("unexpected `{}`", error.culprit));
             Err(Diagnostic::new(cause).at(source, span_of(source, error.culprit)))
         }
         Err(nom::Err::Incomplete(_)) => Err(Diagnostic::new("the text ends too early")),

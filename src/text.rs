@@ -7,7 +7,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if is_plain(text) || !text.contains(char::is_control) {
         return Cow::Borrowed(text);
     }
-    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let spell = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     Cow::Owned(text.chars().map(spell).collect())
 }
 
@@ -33,7 +39,9 @@ pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut seen = std::collections::HashSet::new();
     let names = Vec::from_iter(names.into_iter().filter(|name| seen.insert(*name)));
     match names.split_at_checked(SHOWN) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        Some((shown, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", shown.join(", "), rest.len())
+        }
         _ => names.join(", "),
     }
 }
@@ -54,7 +62,11 @@ impl Glob {
         let mut chars: Vec<char> = pattern.chars().collect();
         chars.dedup_by(|a, b| *a == '*' && *b == '*');
         let literal = |_| glob::Pattern::new(&glob::Pattern::escape(pattern));
-        Self(glob::Pattern::new(&String::from_iter(chars)).or_else(literal).unwrap_or_default())
+        Self(
+            glob::Pattern::new(&String::from_iter(chars))
+                .or_else(literal)
+                .unwrap_or_default(),
+        )
     }
 
     pub fn is_pattern(text: &str) -> bool {
@@ -79,7 +91,11 @@ mod tests {
             ("a[", "a[", true),
             ("*", "msr/tsc/", true),
         ] {
-            assert_eq!(Glob::new(pattern).matches(name), matches, "{pattern} on {name}");
+            assert_eq!(
+                Glob::new(pattern).matches(name),
+                matches,
+                "{pattern} on {name}"
+            );
         }
     }
 
@@ -90,11 +106,16 @@ mod tests {
 
     #[test]
     fn plain_text_is_recognised_at_any_length_and_place() {
-        for (length, odd) in (0..20).flat_map(|length| ['\0', '\x1f', '\x7f', 'é'].map(|odd| (length, odd)))
+        for (length, odd) in
+            (0..20).flat_map(|length| ['\0', '\x1f', '\x7f', 'é'].map(|odd| (length, odd)))
         {
             let plain = String::from_iter(" ~".chars().cycle().take(length));
             assert!(is_plain(&plain));
-            assert!((0..=length).all(|at| !is_plain(&format!("{}{odd}{}", &plain[..at], &plain[at..]))));
+            assert!((0..=length).all(|at| !is_plain(&format!(
+                "{}{odd}{}",
+                &plain[..at],
+                &plain[at..]
+            ))));
         }
     }
 

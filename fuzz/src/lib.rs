@@ -10,6 +10,10 @@ use machine::FakeMachine;
 
 /// Its folder stays in `$TMPDIR`, because libFuzzer never returns from `main`.
 pub static SEED: LazyLock<Site> = LazyLock::new(|| {
-    let FakeMachine { root, cpuid } = FakeMachine::described(include_str!("../../tests/machines/seed.txt"));
-    Site { root: root.keep(), cpuid }
+    let FakeMachine { root, cpuid } =
+        FakeMachine::described(include_str!("../../tests/machines/seed.txt"));
+    Site {
+        root: root.keep(),
+        cpuid,
+    }
 });

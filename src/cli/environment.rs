@@ -18,7 +18,11 @@ pub struct Environment {
 
 impl Environment {
     pub fn read() -> Self {
-        let path = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let path = |name| {
+            var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let text = |name| var(name).ok().filter(|value| !value.is_empty());
         let usual = Roots::default();
         let data_home = path("XDG_DATA_HOME").filter(|home| home.is_absolute());
@@ -36,7 +40,8 @@ impl Environment {
             },
             colour_allowed: text("NO_COLOR").is_none() && !is_dumb_terminal,
             is_dumb_terminal,
-            has_locale: locale.is_some_and(|name| !matches!(name.split('.').next(), Some("C" | "POSIX"))),
+            has_locale: locale
+                .is_some_and(|name| !matches!(name.split('.').next(), Some("C" | "POSIX"))),
         }
     }
 

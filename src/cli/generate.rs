@@ -12,7 +12,11 @@ use crate::sample::Status;
 
 /// Write the man pages, or print a shell's completion script
 #[derive(Parser)]
-#[command(bin_name = "evstat --generate", no_binary_name = true, disable_help_subcommand = true)]
+#[command(
+    bin_name = "evstat --generate",
+    no_binary_name = true,
+    disable_help_subcommand = true
+)]
 pub enum Args {
     /// Write a man page for each command
     Man {
@@ -44,22 +48,35 @@ fn write_pages(folder: &Path) -> Result<()> {
 }
 
 fn write_page(command: Command, folder: &Path) -> std::io::Result<()> {
-    command.get_subcommands().try_for_each(|below| write_page(below.clone(), folder))?;
-    let has_examples = command.get_long_about().is_some_and(|text| text.to_string().contains("\n  "));
-    let (page, mut roff) = (Man::new(command).source(format!("evstat {VERSION}")), Vec::new());
+    command
+        .get_subcommands()
+        .try_for_each(|below| write_page(below.clone(), folder))?;
+    let has_examples = command
+        .get_long_about()
+        .is_some_and(|text| text.to_string().contains("\n  "));
+    let (page, mut roff) = (
+        Man::new(command).source(format!("evstat {VERSION}")),
+        Vec::new(),
+    );
     page.render(&mut roff)?;
     // `.nf` keeps the columns of the examples, which man would fill like prose.
     let heading = ".SH DESCRIPTION\n";
     let unfilled = [heading, if has_examples { ".nf\n" } else { "" }].concat();
     std::fs::write(
         folder.join(page.get_filename()),
-        String::from_utf8_lossy(&roff).replace(heading, &unfilled).replace(".SH EXTRA\n", ".SH NOTES\n.nf\n"),
+        String::from_utf8_lossy(&roff)
+            .replace(heading, &unfilled)
+            .replace(".SH EXTRA\n", ".SH NOTES\n.nf\n"),
     )
 }
 
 /// A page's NAME has room for one line; the rest of the introduction becomes its DESCRIPTION.
 fn titled(command: Command, typed: &str) -> Command {
-    let introduction = command.get_long_about().or(command.get_about()).cloned().unwrap_or_default();
+    let introduction = command
+        .get_long_about()
+        .or(command.get_about())
+        .cloned()
+        .unwrap_or_default();
     command
         .about(commands::summary(Some(&introduction)))
         .long_about(introduction)

@@ -17,10 +17,12 @@ const PERF_OPTIONS: &str = "affinity all-cpus all-kernel all-user append big-num
     quiet raw-dump repeat scale smi-cost summary sync table td-level tid timeout topdown transaction unit verbose";
 
 const BPF: &str = "evstat does not use BPF; -G and --for-each-cgroup count cgroups without it, and perf can count BPF programs";
-const TPEBS: &str = "it needs sampling; evstat takes retirement latencies from the vendor's table instead";
+const TPEBS: &str =
+    "it needs sampling; evstat takes retirement latencies from the vendor's table instead";
 const BRACES: &str = "perf has dropped it too; put the events in braces: -e '{a,b}'";
 const SAMPLING: &str = "evstat counts and does not sample; use perf for a profile";
-const CALL_GRAPHS: &str = "evstat does not sample call graphs, and groups events with braces: -e '{a,b}'";
+const CALL_GRAPHS: &str =
+    "evstat does not sample call graphs, and groups events with braces: -e '{a,b}'";
 const REFUSED_LETTERS: [(char, &str); 3] = [('b', BPF), ('F', SAMPLING), ('g', CALL_GRAPHS)];
 const REFUSED: [(&str, &str); 9] = [
     ("bpf-attr-map", BPF),
@@ -46,7 +48,11 @@ pub fn usage(message: impl Into<String>) -> Diagnostic {
 
 /// Refuses `option` if it is given beside `mode`.
 pub fn forbid(mode: &str, is_given: bool, option: &str, reason: &str) -> Result<()> {
-    if is_given { Err(usage(format!("{mode} does not go with {option}: {reason}"))) } else { Ok(()) }
+    if is_given {
+        Err(usage(format!("{mode} does not go with {option}: {reason}")))
+    } else {
+        Ok(())
+    }
 }
 
 /// What the words that are no options are.
@@ -63,7 +69,11 @@ pub fn parse<T: Parser>(words: &[OsString], kind: Operands) -> anyhow::Result<T>
     parse_with(T::command(), words, kind)
 }
 
-pub fn parse_with<T: Parser>(command: Command, words: &[OsString], kind: Operands) -> anyhow::Result<T> {
+pub fn parse_with<T: Parser>(
+    command: Command,
+    words: &[OsString],
+    kind: Operands,
+) -> anyhow::Result<T> {
     let mut walk = Walk::new(&command, words);
     let mut operands = Vec::new();
     while let Some(operand) = walk.until_operand()? {
@@ -72,16 +82,27 @@ pub fn parse_with<T: Parser>(command: Command, words: &[OsString], kind: Operand
             operands.extend(walk.rest.by_ref().cloned());
         }
     }
-    let plain =
-        Vec::from_iter(walk.options.into_iter().map(Given::spelled).chain(["--".into()]).chain(operands));
-    let mut matches = command.no_binary_name(true).args_override_self(true).try_get_matches_from(plain)?;
+    let plain = Vec::from_iter(
+        walk.options
+            .into_iter()
+            .map(Given::spelled)
+            .chain(["--".into()])
+            .chain(operands),
+    );
+    let mut matches = command
+        .no_binary_name(true)
+        .args_override_self(true)
+        .try_get_matches_from(plain)?;
     Ok(T::from_arg_matches_mut(&mut matches)?)
 }
 
 /// The place of the first word that is no option, unless `--` stands before it.
 pub fn first_operand(command: &Command, words: &[OsString]) -> Option<usize> {
     let mut walk = Walk::new(command, words);
-    walk.until_operand().ok()?.filter(|_| !walk.saw_dashes).map(|_| words.len() - walk.rest.len() - 1)
+    walk.until_operand()
+        .ok()?
+        .filter(|_| !walk.saw_dashes)
+        .map(|_| words.len() - walk.rest.len() - 1)
 }
 
 /// clap prints less for it than for `--help`.
@@ -97,8 +118,14 @@ impl Given<'_> {
         if self.name == SHORT_HELP {
             return SHORT_HELP.into();
         }
-        let value = self.value.into_iter().flat_map(|value| [OsStr::new("="), value]);
-        [OsStr::new("--"), OsStr::new(self.name)].into_iter().chain(value).collect()
+        let value = self
+            .value
+            .into_iter()
+            .flat_map(|value| [OsStr::new("="), value]);
+        [OsStr::new("--"), OsStr::new(self.name)]
+            .into_iter()
+            .chain(value)
+            .collect()
     }
 }
 
@@ -110,7 +137,8 @@ struct Walk<'a> {
 }
 
 fn opposite(name: &str) -> String {
-    name.strip_prefix("no-").map_or_else(|| format!("no-{name}"), str::to_owned)
+    name.strip_prefix("no-")
+        .map_or_else(|| format!("no-{name}"), str::to_owned)
 }
 
 pub fn needs_value(option: &Arg) -> bool {
@@ -120,12 +148,20 @@ pub fn needs_value(option: &Arg) -> bool {
 /// A list as `pidof` and `pgrep | tr` print it: with spaces or line ends, or a comma left over.
 fn items(list: &str) -> Vec<&OsStr> {
     let pieces = list.split(|c: char| c == ',' || c.is_whitespace());
-    pieces.filter(|piece| !piece.is_empty()).map(OsStr::new).collect()
+    pieces
+        .filter(|piece| !piece.is_empty())
+        .map(OsStr::new)
+        .collect()
 }
 
 impl<'a> Walk<'a> {
     fn new(command: &'a Command, words: &'a [OsString]) -> Self {
-        Self { command, rest: words.iter(), options: Vec::new(), saw_dashes: false }
+        Self {
+            command,
+            rest: words.iter(),
+            options: Vec::new(),
+            saw_dashes: false,
+        }
     }
 
     fn until_operand(&mut self) -> Result<Option<&'a OsStr>> {
@@ -144,24 +180,37 @@ impl<'a> Walk<'a> {
     }
 
     fn named(&self, name: &str) -> Option<&'a Arg> {
-        self.command.get_arguments().find(|option| option.get_long() == Some(name))
+        self.command
+            .get_arguments()
+            .find(|option| option.get_long() == Some(name))
     }
 
     fn knows(&self, name: &str) -> bool {
-        name == "help" || self.named(name).or_else(|| self.named(&opposite(name))).is_some()
+        name == "help"
+            || self
+                .named(name)
+                .or_else(|| self.named(&opposite(name)))
+                .is_some()
     }
 
     fn long(&mut self, word: &'a [u8]) -> Result<()> {
         let mut halves = word.splitn(2, |&byte| byte == b'=');
         let typed = String::from_utf8_lossy(halves.next().unwrap_or_default());
-        let name = if self.knows(&typed) { typed.into_owned() } else { self.complete(&typed)? };
+        let name = if self.knows(&typed) {
+            typed.into_owned()
+        } else {
+            self.complete(&typed)?
+        };
         // Of an option and its opposite, the later one holds.
         let undone = opposite(&name);
         self.options.retain(|given| given.name != undone);
         let value = halves.next().map(OsStr::from_bytes);
         match self.named(&name) {
             Some(option) => self.take(option, value)?,
-            None if name == "help" => self.options.push(Given { name: "help", value }),
+            None if name == "help" => self.options.push(Given {
+                name: "help",
+                value,
+            }),
             None if value.is_some() => return Err(usage(format!("--{name} takes no value"))),
             None => {}
         }
@@ -169,9 +218,12 @@ impl<'a> Walk<'a> {
     }
 
     fn complete(&self, typed: &str) -> Result<String> {
-        let ours = PERF_OPTIONS.split_whitespace().filter(|name| self.knows(name));
+        let ours = PERF_OPTIONS
+            .split_whitespace()
+            .filter(|name| self.knows(name));
         let mut candidates = Vec::from_iter(
-            ours.flat_map(|name| [name.to_owned(), opposite(name)]).filter(|name| name.starts_with(typed)),
+            ours.flat_map(|name| [name.to_owned(), opposite(name)])
+                .filter(|name| name.starts_with(typed)),
         );
         candidates.sort();
         let refused = REFUSED.iter().find(|(name, _)| {
@@ -181,11 +233,18 @@ impl<'a> Walk<'a> {
             (_, Some((name, reason))) => Err(usage(format!("--{name} is not supported: {reason}"))),
             ([only], _) => Ok(only.clone()),
             ([], _) => {
-                let names =
-                    self.command.get_arguments().filter_map(Arg::get_long).map(|name| format!("--{name}"));
-                Err(usage(format!("unknown option --{typed}")).suggest(&format!("--{typed}"), names))
+                let names = self
+                    .command
+                    .get_arguments()
+                    .filter_map(Arg::get_long)
+                    .map(|name| format!("--{name}"));
+                Err(usage(format!("unknown option --{typed}"))
+                    .suggest(&format!("--{typed}"), names))
             }
-            (several, _) => Err(usage(format!("--{typed} could be --{}", several.join(" or --")))),
+            (several, _) => Err(usage(format!(
+                "--{typed} could be --{}",
+                several.join(" or --")
+            ))),
         }
     }
 
@@ -193,17 +252,29 @@ impl<'a> Walk<'a> {
         let word = String::from_utf8_lossy(letters);
         // `-no-aggr` would otherwise be read as `-n -o -aggr`.
         if word.len() > 2 && (self.knows(&word) || word.starts_with("no-")) {
-            return Err(usage(format!("-{word} has one dash")).hint(format!("did you mean --{word}?")));
+            return Err(
+                usage(format!("-{word} has one dash")).hint(format!("did you mean --{word}?"))
+            );
         }
         while let [letter, attached @ ..] = letters {
             let letter = char::from(*letter);
             letters = attached;
-            match self.command.get_arguments().find(|option| option.get_short() == Some(letter)) {
+            match self
+                .command
+                .get_arguments()
+                .find(|option| option.get_short() == Some(letter))
+            {
                 Some(option) if needs_value(option) => {
-                    return self.take(option, (!attached.is_empty()).then(|| OsStr::from_bytes(attached)));
+                    return self.take(
+                        option,
+                        (!attached.is_empty()).then(|| OsStr::from_bytes(attached)),
+                    );
                 }
                 Some(option) => self.take(option, None)?,
-                None if letter == 'h' => self.options.push(Given { name: SHORT_HELP, value: None }),
+                None if letter == 'h' => self.options.push(Given {
+                    name: SHORT_HELP,
+                    value: None,
+                }),
                 None => return Err(self.unknown_letter(letter)),
             }
         }
@@ -211,13 +282,21 @@ impl<'a> Walk<'a> {
     }
 
     fn unknown_letter(&self, letter: char) -> Diagnostic {
-        if let Some((_, reason)) = REFUSED_LETTERS.iter().find(|(refused, _)| *refused == letter) {
+        if let Some((_, reason)) = REFUSED_LETTERS
+            .iter()
+            .find(|(refused, _)| *refused == letter)
+        {
             return usage(format!("-{letter} is not supported: {reason}"));
         }
-        let command = self.command.get_bin_name().unwrap_or(self.command.get_name());
+        let command = self
+            .command
+            .get_bin_name()
+            .unwrap_or(self.command.get_name());
         let unknown = usage(format!("unknown option -{letter}"));
         match letter {
-            'x' | 'j' if self.knows("format") => unknown.hint("for output that a script reads, use --format"),
+            'x' | 'j' if self.knows("format") => {
+                unknown.hint("for output that a script reads, use --format")
+            }
             _ => unknown.hint(format!("`{command} --help` lists the options")),
         }
     }
@@ -225,14 +304,24 @@ impl<'a> Walk<'a> {
     fn take(&mut self, option: &'a Arg, attached: Option<&'a OsStr>) -> Result<()> {
         let name = option.get_long().unwrap_or_default();
         let value = match attached {
-            None if needs_value(option) => {
-                Some(&**self.rest.next().ok_or_else(|| usage(format!("--{name} needs a value")))?)
-            }
+            None if needs_value(option) => Some(
+                &**self
+                    .rest
+                    .next()
+                    .ok_or_else(|| usage(format!("--{name} needs a value")))?,
+            ),
             attached => attached,
         };
-        match value.and_then(OsStr::to_str).filter(|_| option.get_value_delimiter().is_some()).map(items) {
+        match value
+            .and_then(OsStr::to_str)
+            .filter(|_| option.get_value_delimiter().is_some())
+            .map(items)
+        {
             Some(items) if !items.is_empty() => {
-                self.options.extend(items.into_iter().map(|item| Given { name, value: Some(item) }))
+                self.options.extend(items.into_iter().map(|item| Given {
+                    name,
+                    value: Some(item),
+                }))
             }
             _ => self.options.push(Given { name, value }),
         }

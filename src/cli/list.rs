@@ -79,7 +79,10 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         None => output::print(text.bytes())?,
     }
     let mut notes = Notes::new(false);
-    listing.problems.iter().for_each(|problem| notes.add(&Note::new(problem.to_string())));
+    listing
+        .problems
+        .iter()
+        .for_each(|problem| notes.add(&Note::new(problem.to_string())));
     if listing.is_empty() {
         notes.add(&Note::new(args.no_match(&listing)));
     }
@@ -90,13 +93,20 @@ pub fn survey(query: &Query, environment: &Environment) -> Result<Listing> {
     let machine = environment.machine();
     let is_this_machine = environment.roots.sysfs == Roots::default().sysfs;
     let resolver = Resolver::new(&machine, &environment.sources);
-    Survey { resolver: &resolver, query, probe: is_this_machine.then_some(probe as Probe) }.list()
+    Survey {
+        resolver: &resolver,
+        query,
+        probe: is_this_machine.then_some(probe as Probe),
+    }
+    .list()
 }
 
 impl Args {
     fn query(&self) -> Result<Query> {
         if self.debug {
-            return Err(usage("--debug is not supported: --all says why an event or metric is not listed"));
+            return Err(usage(
+                "--debug is not supported: --all says why an event or metric is not listed",
+            ));
         }
         if self.words.iter().any(|word| word == "sdt") {
             return Err(usage("sdt is not supported: evstat does not read SDT markers")

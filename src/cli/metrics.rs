@@ -12,7 +12,11 @@ const DEEPEST_TOPDOWN_LEVEL: u8 = 6;
 impl Counting {
     /// The words of `-M`, with those that other options stand for. `resolver` learns the user's own metrics.
     pub(super) fn metric_words(&self, resolver: &mut Resolver) -> Result<Vec<String>> {
-        let listed = self.metrics.iter().flat_map(|list| list.split([',', ';'])).map(str::trim);
+        let listed = self
+            .metrics
+            .iter()
+            .flat_map(|list| list.split([',', ';']))
+            .map(str::trim);
         let mut words = Vec::from_iter(listed.filter(|word| !word.is_empty()).map(str::to_owned));
         if words.is_empty() && !self.metrics.is_empty() {
             return Err(usage("-M names no metric"));
@@ -35,11 +39,18 @@ impl Counting {
         for metric in &mut own {
             metric.formula = user::protect_hyphens(resolver, &metric.formula);
         }
-        let wanted_from = if self.metrics.is_empty() { 0 } else { own.len() };
+        let wanted_from = if self.metrics.is_empty() {
+            0
+        } else {
+            own.len()
+        };
         for assignment in &self.formula {
             own.push(user::from_formula(resolver, assignment)?);
         }
-        let wanted = own[wanted_from..].iter().map(|metric| metric.name.clone()).collect();
+        let wanted = own[wanted_from..]
+            .iter()
+            .map(|metric| metric.name.clone())
+            .collect();
         if !own.is_empty() {
             resolver.add_metrics(&own)?;
         }
@@ -56,7 +67,10 @@ fn topdown_groups(resolver: &Resolver, depth: u8) -> Result<Vec<String>> {
         _ if groups.is_empty() => Diagnostic::new("there are no topdown metrics for this CPU"),
         0 => return Ok(groups),
         depth if depth <= groups.len() => return Ok(groups[..depth].to_vec()),
-        _ => usage(format!("the deepest topdown level here is {}", groups.len())),
+        _ => usage(format!(
+            "the deepest topdown level here is {}",
+            groups.len()
+        )),
     };
     Err(resolver.with_table_advice(refusal))
 }

@@ -17,26 +17,40 @@ pub fn did_not_start(error: &Diagnostic) -> bool {
 
 /// A name without a slash is looked for on the `PATH` alone.
 pub fn file_here(word: &str) -> Option<String> {
-    (!word.contains('/') && Path::new(word).is_file()).then(|| format!("for the file here, write ./{word}"))
+    (!word.contains('/') && Path::new(word).is_file())
+        .then(|| format!("for the file here, write ./{word}"))
 }
 
 /// Other errors pass unchanged.
 pub fn explain(error: Diagnostic, command: &[OsString], resolver: &Resolver) -> Diagnostic {
-    let Some(word) = command.first().and_then(|word| word.to_str()).filter(|_| did_not_start(&error)) else {
+    let Some(word) = command
+        .first()
+        .and_then(|word| word.to_str())
+        .filter(|_| did_not_start(&error))
+    else {
         return error;
     };
-    let is_event = || word.split(',').next().is_some_and(|first| resolver.lookup(first).is_some());
-    let has_the_space = |path: &Path| path.is_dir() && path.to_string_lossy().contains(char::is_whitespace);
+    let is_event = || {
+        word.split(',')
+            .next()
+            .is_some_and(|first| resolver.lookup(first).is_some())
+    };
+    let has_the_space =
+        |path: &Path| path.is_dir() && path.to_string_lossy().contains(char::is_whitespace);
     if Path::new(word).is_file() || Path::new(word).ancestors().any(has_the_space) {
         error.hint_each(file_here(word))
     } else if word.contains(char::is_whitespace) {
-        error.hint("the command is one word with spaces in it: drop the quotes, or put `sh -c` before it")
+        error.hint(
+            "the command is one word with spaces in it: drop the quotes, or put `sh -c` before it",
+        )
     } else if commands::named(word).is_some() {
         error.hint(format!("`{word}` goes first: evstat {word} [OPTIONS]"))
     } else if word == "version" {
         error.hint("did you mean --version?")
     } else if PERF_COMMANDS.split(' ').any(|name| name == word) {
-        error.hint(format!("evstat only counts; `perf {word}` needs perf itself"))
+        error.hint(format!(
+            "evstat only counts; `perf {word}` needs perf itself"
+        ))
     } else if is_event() {
         error.hint("that is an event: give events to -e, joined by commas, and quote any braces")
     } else {

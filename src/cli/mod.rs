@@ -52,7 +52,9 @@ const BAD_USAGE: u8 = 129;
 
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
-    let is_perf = words.next().is_some_and(|name| Path::new(&name).file_name().is_some_and(names_perf));
+    let is_perf = words
+        .next()
+        .is_some_and(|name| Path::new(&name).file_name().is_some_and(names_perf));
     match dispatch(&Vec::from_iter(words), is_perf, &Environment::read())
         .unwrap_or_else(|error| complain(&error))
     {
@@ -64,11 +66,21 @@ pub fn main() -> ExitCode {
 /// Distributions also install perf as `perf_6.1`.
 fn names_perf(name: &OsStr) -> bool {
     let version = name.to_str().and_then(|name| name.strip_prefix("perf"));
-    version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || "_-.".contains(c)))
+    version.is_some_and(|version| {
+        version
+            .chars()
+            .all(|c| c.is_ascii_digit() || "_-.".contains(c))
+    })
 }
 
-fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> anyhow::Result<Status> {
-    let Some((first, rest)) = words.split_first() else { return stat::main(&["--help".into()], environment) };
+fn dispatch(
+    words: &[OsString],
+    is_perf: bool,
+    environment: &Environment,
+) -> anyhow::Result<Status> {
+    let Some((first, rest)) = words.split_first() else {
+        return stat::main(&["--help".into()], environment);
+    };
     let first = first.to_str().unwrap_or_default();
     if let Some(command) = commands::named(first) {
         return (command.main)(rest, environment);
@@ -88,7 +100,9 @@ fn dispatch(words: &[OsString], is_perf: bool, environment: &Environment) -> any
             let refusal = usage(format!(
                 "`perf {other}` is not available: this perf is evstat, which has `perf stat` and `perf list`"
             ));
-            Err(refusal.hint("for the other commands, install perf itself (Debian: linux-perf)").into())
+            Err(refusal
+                .hint("for the other commands, install perf itself (Debian: linux-perf)")
+                .into())
         }
         _ => stat::main(words, environment),
     }
@@ -112,9 +126,13 @@ fn complain(error: &anyhow::Error) -> Status {
             Err(failure) => complain(&Diagnostic::failed_write("standard output", &failure).into()),
         };
     }
-    let is_closed_pipe =
-        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
-    let code = match error.downcast_ref::<Diagnostic>().map_or(Kind::Other, Diagnostic::kind) {
+    let is_closed_pipe = error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+    let code = match error
+        .downcast_ref::<Diagnostic>()
+        .map_or(Kind::Other, Diagnostic::kind)
+    {
         Kind::ClosedPipe => return Status::Signal(libc::SIGPIPE),
         _ if is_closed_pipe => return Status::Signal(libc::SIGPIPE),
         Kind::Usage => BAD_USAGE,

@@ -253,7 +253,11 @@ pub struct Repeating {
 
 fn cpu_list(text: &str) -> Result<CpuSet, String> {
     let cpus = text.parse::<CpuSet>().map_err(|error| error.to_string())?;
-    if cpus.is_empty() { Err("it names no CPU".to_owned()) } else { Ok(cpus) }
+    if cpus.is_empty() {
+        Err("it names no CPU".to_owned())
+    } else {
+        Ok(cpus)
+    }
 }
 
 fn task_id(text: &str) -> Result<Tid, &'static str> {
@@ -266,8 +270,12 @@ fn task_id(text: &str) -> Result<Tid, &'static str> {
 }
 
 fn cache_level(text: &str) -> Result<u32, &'static str> {
-    let level = text.strip_prefix(['L', 'l']).and_then(|level| level.parse().ok());
-    level.filter(|level| (1..=4).contains(level)).ok_or("expected L1, L2, L3 or L4")
+    let level = text
+        .strip_prefix(['L', 'l'])
+        .and_then(|level| level.parse().ok());
+    level
+        .filter(|level| (1..=4).contains(level))
+        .ok_or("expected L1, L2, L3 or L4")
 }
 
 fn milliseconds(text: &str) -> Result<Duration, &'static str> {
@@ -283,14 +291,28 @@ fn delay(text: &str) -> Result<Delay, &'static str> {
         return Ok(Delay::Windows(Vec::new()));
     }
     if !text.contains('-') {
-        return milliseconds(text).map(|wait| if wait.is_zero() { Delay::None } else { Delay::After(wait) });
+        return milliseconds(text).map(|wait| {
+            if wait.is_zero() {
+                Delay::None
+            } else {
+                Delay::After(wait)
+            }
+        });
     }
     let window = |text: &str| {
-        let (start, end) = text.split_once('-').ok_or("expected windows such as 10-20,50-90")?;
+        let (start, end) = text
+            .split_once('-')
+            .ok_or("expected windows such as 10-20,50-90")?;
         Ok(milliseconds(start)?..milliseconds(end)?)
     };
-    let windows = text.split(',').map(window).collect::<Result<Vec<_>, &str>>()?;
-    let in_order = windows.iter().flat_map(|window| [window.start, window.end]).is_sorted()
+    let windows = text
+        .split(',')
+        .map(window)
+        .collect::<Result<Vec<_>, &str>>()?;
+    let in_order = windows
+        .iter()
+        .flat_map(|window| [window.start, window.end])
+        .is_sorted()
         && windows.iter().all(|window| !window.is_empty());
     if in_order {
         Ok(Delay::Windows(windows))

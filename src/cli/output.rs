@@ -38,17 +38,35 @@ impl Output {
         let (file, name) = match (named_file(path), descriptor) {
             (Some(_), Some(_)) => return Err(usage("-o and --log-fd do not go together")),
             (Some(path), None) => (
-                File::options().write(true).create(true).append(append).truncate(!append).open(path),
+                File::options()
+                    .write(true)
+                    .create(true)
+                    .append(append)
+                    .truncate(!append)
+                    .open(path),
                 path.display().to_string(),
             ),
-            (None, Some(descriptor)) => (inherited_file(descriptor), format!("descriptor {descriptor}")),
-            (None, None) => return Ok(Self { file: None, name: "standard error".to_owned() }),
+            (None, Some(descriptor)) => (
+                inherited_file(descriptor),
+                format!("descriptor {descriptor}"),
+            ),
+            (None, None) => {
+                return Ok(Self {
+                    file: None,
+                    name: "standard error".to_owned(),
+                });
+            }
         };
-        Ok(Self { file: Some(file.map_err(|error| Diagnostic::failed_write(&name, &error))?), name })
+        Ok(Self {
+            file: Some(file.map_err(|error| Diagnostic::failed_write(&name, &error))?),
+            name,
+        })
     }
 
     pub fn is_terminal(&self) -> bool {
-        self.file.as_ref().map_or_else(|| io::stderr().is_terminal(), File::is_terminal)
+        self.file
+            .as_ref()
+            .map_or_else(|| io::stderr().is_terminal(), File::is_terminal)
     }
 
     pub fn is_a_file_with_content(&self) -> bool {
@@ -107,7 +125,10 @@ fn write_patiently(mut destination: impl Write + AsFd, mut bytes: &[u8]) -> io::
 }
 
 /// A descriptor that we share may have been made non-blocking; a slow reader must still get everything.
-fn once_ready<D: AsFd, T>(destination: &mut D, attempt: impl Fn(&mut D) -> io::Result<T>) -> io::Result<T> {
+fn once_ready<D: AsFd, T>(
+    destination: &mut D,
+    attempt: impl Fn(&mut D) -> io::Result<T>,
+) -> io::Result<T> {
     loop {
         match attempt(destination) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -121,7 +142,8 @@ fn once_ready<D: AsFd, T>(destination: &mut D, attempt: impl Fn(&mut D) -> io::R
 
 /// Writes a command's whole answer to standard output.
 pub fn print(bytes: &[u8]) -> Result<()> {
-    write_patiently(io::stdout(), bytes).map_err(|error| Diagnostic::failed_write("standard output", &error))
+    write_patiently(io::stdout(), bytes)
+        .map_err(|error| Diagnostic::failed_write("standard output", &error))
 }
 
 /// Prints each note once, on standard error, with a `#` that makes parsers skip it.
@@ -133,7 +155,11 @@ pub struct Notes {
 
 impl Notes {
     pub fn new(quiet: bool) -> Self {
-        Self { quiet, seen: HashSet::new(), waiting: Text::default() }
+        Self {
+            quiet,
+            seen: HashSet::new(),
+            waiting: Text::default(),
+        }
     }
 
     /// A remark waits for [`Self::flush`].
@@ -166,7 +192,9 @@ impl Drop for Notes {
 
 fn write_note(note: &Note, out: &mut Text) {
     for (index, line) in note.text.lines().enumerate() {
-        out.push(if index == 0 { "# " } else { "#   " }).name(line.trim_start()).push("\n");
+        out.push(if index == 0 { "# " } else { "#   " })
+            .name(line.trim_start())
+            .push("\n");
     }
 }
 

@@ -12,8 +12,11 @@ pub fn spare_programs(printing: &Printing) -> Result<()> {
     for (option, path) in [("-o", &printing.output), ("--html", &printing.html)] {
         if let Some(program) = path.as_deref().filter(|path| is_program(path)) {
             let program = program.display();
-            return Err(usage(format!("{option} would overwrite the program {program}"))
-                .hint(format!("{option} takes the name of a file to write: {option} FILE -- {program}")));
+            return Err(
+                usage(format!("{option} would overwrite the program {program}")).hint(format!(
+                    "{option} takes the name of a file to write: {option} FILE -- {program}"
+                )),
+            );
         }
     }
     Ok(())
@@ -23,6 +26,8 @@ fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
     // Reading a pipe would take what is in it, or wait.
     path.is_file()
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && std::fs::File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
         && (start.starts_with(b"\x7fELF") || start.starts_with(b"#!"))
 }

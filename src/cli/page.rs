@@ -47,12 +47,24 @@ pub fn open_page<'a>(path: &Path, others: impl IntoIterator<Item = &'a Path>) ->
 impl Page {
     /// `None` without `--html`.
     pub fn open(printing: &Printing, view: View, recording: Option<&Path>) -> Result<Option<Self>> {
-        let Some(path) = &printing.html else { return Ok(None) };
+        let Some(path) = &printing.html else {
+            return Ok(None);
+        };
         Ok(Some(Self {
-            output: open_page(path, recording.into_iter().chain(printing.output.as_deref()))?,
-            course: Course { view, ..Course::default() },
+            output: open_page(
+                path,
+                recording.into_iter().chain(printing.output.as_deref()),
+            )?,
+            course: Course {
+                view,
+                ..Course::default()
+            },
             by_cpu: Course {
-                view: View { level: Level::Cpu, split_pmus: false, ..view },
+                view: View {
+                    level: Level::Cpu,
+                    split_pmus: false,
+                    ..view
+                },
                 ..Course::default()
             },
             interval: None,
@@ -70,15 +82,25 @@ impl Page {
         sink: &mut dyn Sink,
         feed: impl FnOnce(&mut dyn Sink) -> Result<T>,
     ) -> Result<T> {
-        let Some(mut page) = page else { return feed(sink) };
+        let Some(mut page) = page else {
+            return feed(sink);
+        };
         let result = feed(&mut Tee(&mut page, sink));
         let written = page.finish();
         result.and_then(|result| written.map(|()| result))
     }
 
     fn finish(mut self) -> Result<()> {
-        let cut_off = self.last_tick.map(|elapsed| Outcome { elapsed, ..Outcome::default() });
-        let total = match (&mut self.course.tally, self.runs.count(), self.outcome, cut_off) {
+        let cut_off = self.last_tick.map(|elapsed| Outcome {
+            elapsed,
+            ..Outcome::default()
+        });
+        let total = match (
+            &mut self.course.tally,
+            self.runs.count(),
+            self.outcome,
+            cut_off,
+        ) {
             (Some(tally), 1, Some(outcome), _) | (Some(tally), 0, _, Some(outcome)) => {
                 tally.total(Period::Total, &outcome)
             }
@@ -112,7 +134,9 @@ impl Sink for Page {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         (self.interval, self.last_tick, self.outcome) = (manifest.interval, None, None);
         if manifest.regions {
-            self.note(&Note::new("this page is of the whole run; the report has its regions"))?;
+            self.note(&Note::new(
+                "this page is of the whole run; the report has its regions",
+            ))?;
         }
         self.course.begin(manifest);
         self.by_cpu.tally = None;
@@ -151,7 +175,10 @@ impl Sink for Page {
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
         self.outcome = Some(*outcome);
-        self.course.tally.iter_mut().for_each(|tally| tally.add_to(&mut self.runs, outcome));
+        self.course
+            .tally
+            .iter_mut()
+            .for_each(|tally| tally.add_to(&mut self.runs, outcome));
         Ok(())
     }
 }

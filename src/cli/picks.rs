@@ -32,7 +32,9 @@ impl Flag {
     }
 
     fn definition(self) -> Arg {
-        let option = Arg::new(self.name()).long(self.name()).action(ArgAction::Append);
+        let option = Arg::new(self.name())
+            .long(self.name())
+            .action(ArgAction::Append);
         match self {
             Self::Event => option
                 .short('e')
@@ -78,9 +80,17 @@ impl FromArgMatches for Picks {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut given = Vec::new();
         for flag in Flag::ALL {
-            let values = matches.get_many::<String>(flag.name()).into_iter().flatten().cloned();
+            let values = matches
+                .get_many::<String>(flag.name())
+                .into_iter()
+                .flatten()
+                .cloned();
             let places = matches.indices_of(flag.name()).into_iter().flatten();
-            given.extend(values.zip(places).map(|(value, at)| Given { flag, value, at }));
+            given.extend(
+                values
+                    .zip(places)
+                    .map(|(value, at)| Given { flag, value, at }),
+            );
         }
         given.sort_by_key(|given| given.at);
         Ok(Self(given))
@@ -106,7 +116,8 @@ impl Picks {
             match (flag, picks.last_mut()) {
                 (Flag::Event, _) => picks.push(Pick::Events(value.clone())),
                 (Flag::EventsFrom, _) => {
-                    let specs = read_events(Path::new(value)).map_err(|error| error.context(value))?;
+                    let specs =
+                        read_events(Path::new(value)).map_err(|error| error.context(value))?;
                     picks.push(Pick::Events(specs));
                 }
                 (Flag::Filter, _) => picks.push(Pick::Filter(value.clone())),
@@ -120,14 +131,18 @@ impl Picks {
 
 fn read_events(path: &Path) -> Result<String> {
     let mut text = String::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
     let unreadable = |error: std::io::Error| match error.kind() {
-        ErrorKind::InvalidData => Diagnostic::new("the file is not UTF-8 text").hint("save it as UTF-8"),
+        ErrorKind::InvalidData => {
+            Diagnostic::new("the file is not UTF-8 text").hint("save it as UTF-8")
+        }
         _ => Diagnostic::new(error.to_string()),
     };
     if read.map_err(unreadable)? as u64 > LARGEST_FILE {
-        return Err(Diagnostic::new(format!("the file is larger than {LARGEST_FILE} bytes")));
+        return Err(Diagnostic::new(format!(
+            "the file is larger than {LARGEST_FILE} bytes"
+        )));
     }
     joined(text.trim_start_matches('\u{feff}'))
 }
@@ -141,20 +156,34 @@ fn joined(text: &str) -> Result<String> {
                 && !pending.ends_with([',', '{', ':'])
                 && !word.starts_with([',', '}', ':']);
             pending.extend([if needs_comma { "," } else { "" }, word]);
-            open_groups = (open_groups + word.matches('{').count()).saturating_sub(word.matches('}').count());
+            open_groups =
+                (open_groups + word.matches('{').count()).saturating_sub(word.matches('}').count());
         }
         if !pending.is_empty() && open_groups == 0 {
-            spec::parse(&pending).map_err(|error| error.context(format_args!("line {}", number + 1)))?;
-            specs.push(std::mem::take(&mut pending).trim_end_matches(',').to_owned());
+            spec::parse(&pending)
+                .map_err(|error| error.context(format_args!("line {}", number + 1)))?;
+            specs.push(
+                std::mem::take(&mut pending)
+                    .trim_end_matches(',')
+                    .to_owned(),
+            );
         }
     }
     specs.extend((!pending.is_empty()).then_some(pending));
-    if specs.is_empty() { Err(Diagnostic::new("the file names no event")) } else { Ok(specs.join(",")) }
+    if specs.is_empty() {
+        Err(Diagnostic::new("the file names no event"))
+    } else {
+        Ok(specs.join(","))
+    }
 }
 
 /// A spec as it was pasted from a command line or a list in code.
 fn unquoted(word: &str) -> &str {
-    let within = |quote| word.trim_end_matches(',').strip_prefix(quote)?.strip_suffix(quote);
+    let within = |quote| {
+        word.trim_end_matches(',')
+            .strip_prefix(quote)?
+            .strip_suffix(quote)
+    };
     ['\'', '"']
         .into_iter()
         .find_map(|quote| within(quote).filter(|inner| !inner.contains(quote)))
@@ -206,12 +235,25 @@ mod tests {
 
     #[test]
     fn quotes_round_a_spec_are_dropped() {
-        assert_eq!(joined("\"cs\",\n'{a,b}:u'\ncs/name='x'/").unwrap(), "cs,{a,b}:u,cs/name='x'/");
+        assert_eq!(
+            joined("\"cs\",\n'{a,b}:u'\ncs/name='x'/").unwrap(),
+            "cs,{a,b}:u,cs/name='x'/"
+        );
     }
 
     #[test]
     fn an_error_names_its_line() {
-        assert!(joined("cs\n\ncs;faults").unwrap_err().message().starts_with("line 3: "));
-        assert!(joined("# nothing\n").unwrap_err().message().contains("no event"));
+        assert!(
+            joined("cs\n\ncs;faults")
+                .unwrap_err()
+                .message()
+                .starts_with("line 3: ")
+        );
+        assert!(
+            joined("# nothing\n")
+                .unwrap_err()
+                .message()
+                .contains("no event")
+        );
     }
 }

@@ -23,7 +23,11 @@ impl Job<'_> {
         let (progress, mut status) = (self.progress(warmups, repeats), Status::SUCCESS);
         for number in (1..).take_while(|&number| repeats == 0 || number <= warmups + repeats) {
             let is_warmup = number <= warmups;
-            let outcome = if is_warmup { self.warm_up(&progress) } else { self.count(&progress, sink) }?;
+            let outcome = if is_warmup {
+                self.warm_up(&progress)
+            } else {
+                self.count(&progress, sink)
+            }?;
             if let Some(ending) = self.ending(&outcome) {
                 return Ok(ending);
             }
@@ -32,9 +36,15 @@ impl Job<'_> {
             }
             status = outcome.status();
             if repeats != 1 || warmups > 0 {
-                let (kind, number) =
-                    if is_warmup { ("warm-up run", number) } else { ("run", number - warmups) };
-                sink.note(&Note::new(format!("{kind} {number} failed with status {}", status.code())))?;
+                let (kind, number) = if is_warmup {
+                    ("warm-up run", number)
+                } else {
+                    ("run", number - warmups)
+                };
+                sink.note(&Note::new(format!(
+                    "{kind} {number} failed with status {}",
+                    status.code()
+                )))?;
             }
         }
         Ok(status)
@@ -42,7 +52,8 @@ impl Job<'_> {
 
     fn progress(&self, warmups: u64, repeats: u64) -> Progress {
         let counted = repeats * self.passes.map_or(1, |passes| passes.list.len() as u64);
-        let is_silent = self.args.printing.quiet || self.settings.interval.is_some() || counted <= 1;
+        let is_silent =
+            self.args.printing.quiet || self.settings.interval.is_some() || counted <= 1;
         Progress::new("run", if is_silent { 0 } else { warmups + counted })
     }
 
@@ -57,13 +68,17 @@ impl Job<'_> {
         match self.passes {
             None => self.step(progress, || self.session.run(self.settings, sink)),
             Some(passes) => run::in_passes(passes, sink, |plan, sink| {
-                self.step(progress, || self.session.run_plan(plan, self.settings, sink))
+                self.step(progress, || {
+                    self.session.run_plan(plan, self.settings, sink)
+                })
             }),
         }
     }
 
     fn step(&self, progress: &Progress, body: impl FnOnce() -> Result<Outcome>) -> Result<Outcome> {
-        self.session.with_hooks(&self.args.repeating, body).inspect(|_| progress.step())
+        self.session
+            .with_hooks(&self.args.repeating, body)
+            .inspect(|_| progress.step())
     }
 
     /// How evstat ends, if a signal has made this run the last.
@@ -85,5 +100,9 @@ impl Job<'_> {
 /// evstat dies by the signal that stopped it, unless that would dump its core.
 pub fn interrupted_by(signal: i32) -> Status {
     let status = Status::Signal(signal);
-    if signal == libc::SIGQUIT { Status::Code(status.code()) } else { status }
+    if signal == libc::SIGQUIT {
+        Status::Code(status.code())
+    } else {
+        status
+    }
 }

@@ -46,7 +46,10 @@ pub struct Args {
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse(words, Operands::Separate)?;
     let path = args.input.or(args.file).unwrap_or_else(default_input);
-    args.printing.output.iter().try_for_each(|output| check_distinct("-o", output, [location(&path)]))?;
+    args.printing
+        .output
+        .iter()
+        .try_for_each(|output| check_distinct("-o", output, [location(&path)]))?;
     // Before the outputs are opened, which empties them.
     let (input, view) = (Input::open(&path)?, args.aggregation.view());
     let page = Page::open(&args.printing, view, Some(location(&path)))?;
@@ -58,13 +61,23 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 }
 
 fn default_input() -> PathBuf {
-    let is_piped = fstat(stdin()).is_ok_and(|input| FileType::from_raw_mode(input.st_mode) == FileType::Fifo);
-    if is_piped && !Path::new(DEFAULT_RECORDING).exists() { "-" } else { DEFAULT_RECORDING }.into()
+    let is_piped =
+        fstat(stdin()).is_ok_and(|input| FileType::from_raw_mode(input.st_mode) == FileType::Fifo);
+    if is_piped && !Path::new(DEFAULT_RECORDING).exists() {
+        "-"
+    } else {
+        DEFAULT_RECORDING
+    }
+    .into()
 }
 
 /// The file behind an input's name.
 pub fn location(input: &Path) -> &Path {
-    if input == Path::new("-") { Path::new("/dev/stdin") } else { input }
+    if input == Path::new("-") {
+        Path::new("/dev/stdin")
+    } else {
+        input
+    }
 }
 
 /// A recording that the user has named.
@@ -74,12 +87,18 @@ impl Input {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Ok(Self(Recording::open(Box::new(stdin().lock()) as _, "standard input")?));
+            return Ok(Self(Recording::open(
+                Box::new(stdin().lock()) as _,
+                "standard input",
+            )?));
         }
         let name = path.display().to_string();
-        let file =
-            File::open(path).map_err(|error| Diagnostic::new(format!("cannot read {name}: {error}")))?;
-        Ok(Self(Recording::open(Box::new(BufReader::new(file)) as _, &name)?))
+        let file = File::open(path)
+            .map_err(|error| Diagnostic::new(format!("cannot read {name}: {error}")))?;
+        Ok(Self(Recording::open(
+            Box::new(BufReader::new(file)) as _,
+            &name,
+        )?))
     }
 
     pub fn replay(self, level: Level, sink: &mut dyn Sink) -> Result<()> {
@@ -94,16 +113,18 @@ impl Sink for Suits {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         let of_tasks = manifest.is_of_tasks();
         match self.0 {
-            Level::Thread if !of_tasks => {
-                Err(usage("this recording is of CPUs, so it has no threads to tell apart"))
-            }
-            Level::Thread if matches!(manifest.subject, Subject::Command(_)) => {
-                Err(usage("this recording is of a command, whose threads were counted together")
-                    .hint("record with -p, -t or --comm"))
-            }
+            Level::Thread if !of_tasks => Err(usage(
+                "this recording is of CPUs, so it has no threads to tell apart",
+            )),
+            Level::Thread if matches!(manifest.subject, Subject::Command(_)) => Err(usage(
+                "this recording is of a command, whose threads were counted together",
+            )
+            .hint("record with -p, -t or --comm")),
             Level::All | Level::Thread => Ok(()),
-            _ if of_tasks => Err(usage("this recording is of tasks, so it has no CPUs to tell apart")
-                .hint("record with -a or -C")),
+            _ if of_tasks => Err(usage(
+                "this recording is of tasks, so it has no CPUs to tell apart",
+            )
+            .hint("record with -a or -C")),
             _ => Ok(()),
         }
     }

@@ -44,13 +44,19 @@ impl Aggregation {
             (self.no_aggr, Level::Cpu),
             (self.per_thread, Level::Thread),
             (self.per_core, Level::Core),
-            (self.per_cache.is_some(), Level::Cache(self.per_cache.flatten())),
+            (
+                self.per_cache.is_some(),
+                Level::Cache(self.per_cache.flatten()),
+            ),
             (self.per_cluster, Level::Cluster),
             (self.per_die, Level::Die),
             (self.per_socket, Level::Socket),
             (self.per_node, Level::Node),
         ];
-        let level = levels.into_iter().find_map(|(given, level)| given.then_some(level)).unwrap_or_default();
+        let level = levels
+            .into_iter()
+            .find_map(|(given, level)| given.then_some(level))
+            .unwrap_or_default();
         View {
             level,
             split_pmus: self.no_merge || self.no_aggr,
@@ -91,7 +97,8 @@ impl Request<'_> {
             .or(counting.pmu_filter.clone().map(PmuFilter::Pattern));
         filter.map(|filter| resolver.narrow(filter)).transpose()?;
         let (mut picks, metrics) = (counting.picks.read()?, counting.metric_words(resolver)?);
-        let names_events = !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
+        let names_events =
+            !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
         if self.time_as_row && counting.null && picks.is_empty() && metrics.is_empty() {
             picks.push(Pick::Events("duration_time".to_owned()));
         }
@@ -108,23 +115,42 @@ impl Request<'_> {
             thresholds: !counting.metric_no_threshold && !self.skip_thresholds,
             grouping: self.grouping(),
             inherit: !self.watching.no_inherit,
-            mode: counting.all_user.then_some(Mode::User).or(counting.all_kernel.then_some(Mode::Kernel)),
-            each_cgroup: self.watching.for_each_cgroup.as_deref().map(CgroupChoice::parse).transpose()?,
+            mode: counting
+                .all_user
+                .then_some(Mode::User)
+                .or(counting.all_kernel.then_some(Mode::Kernel)),
+            each_cgroup: self
+                .watching
+                .for_each_cgroup
+                .as_deref()
+                .map(CgroupChoice::parse)
+                .transpose()?,
         };
         let mut plan = Plan::new(&wishes, resolver, trial)?;
         self.check_view(&plan)?;
         plan.notes.extend(self.idle_options(&plan));
-        plan.notes.extend(Vec::from_iter(scope::doubts(&plan, self.view.level)));
+        plan.notes
+            .extend(Vec::from_iter(scope::doubts(&plan, self.view.level)));
         plan.notes.extend(
-            self.names_no_target().then(|| Note::status("no command was given, so all CPUs are counted")),
+            self.names_no_target()
+                .then(|| Note::status("no command was given, so all CPUs are counted")),
         );
         Ok(plan)
     }
 
     /// All CPUs are then counted, as in perf.
     pub fn names_no_target(&self) -> bool {
-        let Watching { all_cpus, cpu, pid, tid, comm, for_each_cgroup, .. } = self.watching;
-        let names_tasks = !(self.command.is_empty() && pid.is_empty() && tid.is_empty() && comm.is_empty());
+        let Watching {
+            all_cpus,
+            cpu,
+            pid,
+            tid,
+            comm,
+            for_each_cgroup,
+            ..
+        } = self.watching;
+        let names_tasks =
+            !(self.command.is_empty() && pid.is_empty() && tid.is_empty() && comm.is_empty());
         !(names_tasks
             || *all_cpus
             || cpu.is_some()
@@ -134,24 +160,42 @@ impl Request<'_> {
 
     /// perf accepts these combinations and drops a part of each, so scripts have them.
     fn idle_options(&self, plan: &Plan) -> Vec<Note> {
-        let Self { counting, watching, .. } = self;
+        let Self {
+            counting, watching, ..
+        } = self;
         let on_processes = matches!(plan.target, Target::Processes(_));
         let on_tasks = on_processes || matches!(plan.target, Target::Threads(_));
         let remarks = [
-            (on_tasks && watching.all_cpus, "-a has no effect beside -p, -t or --comm"),
+            (
+                on_tasks && watching.all_cpus,
+                "-a has no effect beside -p, -t or --comm",
+            ),
             (
                 on_tasks && watching.cpu.is_some(),
                 "-C has no effect beside -p, -t or --comm; the term cpu= counts a task on some CPUs only",
             ),
-            (on_processes && !watching.tid.is_empty(), "-t has no effect beside -p or --comm"),
-            (counting.null && counting.detailed > 0, "-d has no effect beside -n"),
-            (counting.td_level.is_some() && !counting.topdown, "--td-level has no effect without --topdown"),
+            (
+                on_processes && !watching.tid.is_empty(),
+                "-t has no effect beside -p or --comm",
+            ),
+            (
+                counting.null && counting.detailed > 0,
+                "-d has no effect beside -n",
+            ),
+            (
+                counting.td_level.is_some() && !counting.topdown,
+                "--td-level has no effect without --topdown",
+            ),
             (
                 self.view.metrics_only && plan.metrics.is_empty(),
                 "--metric-only has no metric to print; add -M",
             ),
         ];
-        remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text)).collect()
+        remarks
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, text)| Note::new(text))
+            .collect()
     }
 
     fn grouping(&self) -> Grouping {
@@ -166,7 +210,15 @@ impl Request<'_> {
     }
 
     fn target(&self, machine: &Machine) -> Result<Target> {
-        let Watching { all_cpus, cpu, pid, tid, comm, for_each_cgroup, .. } = self.watching;
+        let Watching {
+            all_cpus,
+            cpu,
+            pid,
+            tid,
+            comm,
+            for_each_cgroup,
+            ..
+        } = self.watching;
         let mut processes = pid.clone();
         for name in comm {
             processes.extend(processes_called(machine, name)?);
@@ -180,7 +232,9 @@ impl Request<'_> {
             _ if !processes.is_empty() => Target::Processes(distinct(processes)),
             _ if !tid.is_empty() => Target::Threads(distinct(tid.clone())),
             Some(cpus) => Target::Cpus(cpus.clone()),
-            None if !*all_cpus && for_each_cgroup.is_none() && !self.command.is_empty() => Target::Command,
+            None if !*all_cpus && for_each_cgroup.is_none() && !self.command.is_empty() => {
+                Target::Command
+            }
             None if self.view.level == Level::Thread => Target::AllThreads,
             None => Target::System,
         })
@@ -194,7 +248,9 @@ impl Request<'_> {
             }
             Level::All | Level::Thread => Ok(()),
             _ if on_cpus => Ok(()),
-            _ => Err(usage("-A and the --per-* options group CPUs, so they need -a or -C")),
+            _ => Err(usage(
+                "-A and the --per-* options group CPUs, so they need -a or -C",
+            )),
         }
     }
 
@@ -206,7 +262,10 @@ impl Request<'_> {
             Level::Cluster | Level::Cache(_) | Level::Node => Detail::Full,
         };
         Ok(Settings {
-            launch: Launch { words: self.command.to_vec(), ..Launch::default() },
+            launch: Launch {
+                words: self.command.to_vec(),
+                ..Launch::default()
+            },
             setup: Setup {
                 subject: self.subject(&plan.target),
                 repeated: self.repeated,
@@ -228,9 +287,12 @@ impl Request<'_> {
     fn subject(&self, target: &Target) -> Subject {
         let list = |ids: &[Tid]| Vec::from_iter(ids.iter().map(Tid::to_string)).join(",");
         match target {
-            Target::Command => {
-                Subject::Command(self.command.join(" ".as_ref()).to_string_lossy().into_owned())
-            }
+            Target::Command => Subject::Command(
+                self.command
+                    .join(" ".as_ref())
+                    .to_string_lossy()
+                    .into_owned(),
+            ),
             Target::System | Target::AllThreads => Subject::System,
             Target::Cpus(cpus) => Subject::Cpus(cpus.to_string()),
             Target::Processes(processes) => Subject::Processes(list(processes)),
@@ -241,12 +303,20 @@ impl Request<'_> {
 
 fn processes_called(machine: &Machine, name: &str) -> Result<Vec<Tid>> {
     let kept = String::from_utf8_lossy(&name.as_bytes()[..name.len().min(NAME_BYTES)]);
-    let others = machine.processes().into_iter().filter(|process| process.0 as u32 != std::process::id());
-    let named = Vec::from_iter(others.filter_map(|process| Some((process, machine.task_name(process)?))));
-    let found = named.iter().filter(|(process, own)| *own == kept && machine.process_is_alive(*process));
+    let others = machine
+        .processes()
+        .into_iter()
+        .filter(|process| process.0 as u32 != std::process::id());
+    let named =
+        Vec::from_iter(others.filter_map(|process| Some((process, machine.task_name(process)?))));
+    let found = named
+        .iter()
+        .filter(|(process, own)| *own == kept && machine.process_is_alive(*process));
     match Vec::from_iter(found.map(|(process, _)| *process)) {
-        none if none.is_empty() => Err(Diagnostic::new(format!("no running process is called `{name}`"))
-            .suggest(name, named.iter().map(|(_, own)| own))),
+        none if none.is_empty() => Err(Diagnostic::new(format!(
+            "no running process is called `{name}`"
+        ))
+        .suggest(name, named.iter().map(|(_, own)| own))),
         found => Ok(found),
     }
 }

@@ -8,12 +8,25 @@ use crate::text::some_of;
 pub fn doubts(plan: &Plan, level: Level) -> impl Iterator<Item = Note> {
     let on_some_cpus = matches!(plan.target, Target::Cpus(_));
     let is_whole_machine = !on_some_cpus && matches!(level, Level::All | Level::Thread);
-    let may_split_sockets =
-        on_some_cpus || matches!(level, Level::Cpu | Level::Core | Level::Cluster | Level::Cache(_));
-    let sized = plan.sized_by_machine.iter().filter(|_| !is_whole_machine).map(String::as_str);
-    let mixed = plan.metrics.iter().filter(|metric| may_split_sockets && mixes_reaches(plan, metric));
+    let may_split_sockets = on_some_cpus
+        || matches!(
+            level,
+            Level::Cpu | Level::Core | Level::Cluster | Level::Cache(_)
+        );
+    let sized = plan
+        .sized_by_machine
+        .iter()
+        .filter(|_| !is_whole_machine)
+        .map(String::as_str);
+    let mixed = plan
+        .metrics
+        .iter()
+        .filter(|metric| may_split_sockets && mixes_reaches(plan, metric));
     let doubts = [
-        ("hold only for the whole machine, whose size their formula uses", some_of(sized)),
+        (
+            "hold only for the whole machine, whose size their formula uses",
+            some_of(sized),
+        ),
         (
             "hold only for whole sockets, as they set a shared PMU's count against those of CPUs",
             some_of(mixed.map(|metric| &*metric.name)),

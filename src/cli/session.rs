@@ -30,14 +30,29 @@ impl Session {
     /// From here on, signals are held until a run waits for them.
     pub fn open(request: &Request, environment: &Environment) -> Result<Self> {
         let (machine, linux) = (environment.machine(), Linux::new()?);
-        let plan =
-            request.plan(&mut Resolver::new(&machine, &environment.sources), Some(&TrialOpens(&linux)))?;
+        let plan = request.plan(
+            &mut Resolver::new(&machine, &environment.sources),
+            Some(&TrialOpens(&linux)),
+        )?;
         let probes = Probes::define(
             &machine,
-            plan.events.iter().filter_map(|planned| planned.event.function.as_ref()),
+            plan.events
+                .iter()
+                .filter_map(|planned| planned.event.function.as_ref()),
         )?;
-        let frozen = request.counting.smi_cost.then(|| FreezeOnSmi::set(&machine)).transpose()?;
-        Ok(Self { linux, probes, _frozen: frozen, plan, machine, names_no_target: request.names_no_target() })
+        let frozen = request
+            .counting
+            .smi_cost
+            .then(|| FreezeOnSmi::set(&machine))
+            .transpose()?;
+        Ok(Self {
+            linux,
+            probes,
+            _frozen: frozen,
+            plan,
+            machine,
+            names_no_target: request.names_no_target(),
+        })
     }
 
     pub fn passes(&self, environment: &Environment) -> Result<Passes> {
@@ -50,12 +65,21 @@ impl Session {
     }
 
     /// `plan` is the session's own, or one of its passes.
-    pub fn run_plan(&self, plan: &Plan, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
-        let bench = Bench { plan, machine: &self.machine, probes: &self.probes, kernel: &self.linux };
+    pub fn run_plan(
+        &self,
+        plan: &Plan,
+        settings: &Settings,
+        sink: &mut dyn Sink,
+    ) -> Result<Outcome> {
+        let bench = Bench {
+            plan,
+            machine: &self.machine,
+            probes: &self.probes,
+            kernel: &self.linux,
+        };
         run::once(bench, &self.linux, settings, sink).map_err(|error| match error.kind() {
-            Kind::Denied if self.names_no_target => {
-                error.hint("or name a command, or a process with -p: without one, all CPUs are counted")
-            }
+            Kind::Denied if self.names_no_target => error
+                .hint("or name a command, or a process with -p: without one, all CPUs are counted"),
             _ => error,
         })
     }
@@ -70,7 +94,10 @@ impl Session {
             rustix::fs::sync();
         }
         if let Some(signal) = self.hook("--pre", repeating.pre.as_deref())? {
-            return Ok(Outcome { interrupt: Some(signal), ..Outcome::default() });
+            return Ok(Outcome {
+                interrupt: Some(signal),
+                ..Outcome::default()
+            });
         }
         let mut outcome = body()?;
         if outcome.interrupt.is_none() && outcome.status() == Status::SUCCESS {
@@ -81,13 +108,20 @@ impl Session {
 
     /// Returns the signal that interrupted it, if one did.
     fn hook(&self, option: &str, command: Option<&str>) -> Result<Option<i32>> {
-        let Some(command) = command else { return Ok(None) };
+        let Some(command) = command else {
+            return Ok(None);
+        };
         let outcome = run::uncounted(
             &self.linux,
-            &Launch { words: vec!["/bin/sh".into(), "-c".into(), command.into()], ..Launch::default() },
+            &Launch {
+                words: vec!["/bin/sh".into(), "-c".into(), command.into()],
+                ..Launch::default()
+            },
         )?;
         match outcome.status() {
-            status if status == Status::SUCCESS || outcome.interrupt.is_some() => Ok(outcome.interrupt),
+            status if status == Status::SUCCESS || outcome.interrupt.is_some() => {
+                Ok(outcome.interrupt)
+            }
             status => Err(Diagnostic::new(format!(
                 "the {option} command failed with status {}: {command}",
                 status.code()
@@ -113,9 +147,13 @@ struct FreezeOnSmi {
 impl FreezeOnSmi {
     fn set(machine: &Machine) -> Result<Self> {
         let file = |pmu: &str| machine.sys(format!("bus/event_source/devices/{pmu}/freeze_on_smi"));
-        let path = machine.cores().iter().map(|pmu| file(&pmu.name)).find(|path| path.exists());
-        let path =
-            path.ok_or_else(|| usage("--smi-cost needs an Intel core PMU with a freeze_on_smi file"))?;
+        let path = machine
+            .cores()
+            .iter()
+            .map(|pmu| file(&pmu.name))
+            .find(|path| path.exists());
+        let path = path
+            .ok_or_else(|| usage("--smi-cost needs an Intel core PMU with a freeze_on_smi file"))?;
         let before = text(&path).and_then(|before| std::fs::write(&path, "1").map(|()| before));
         let before = before.map_err(|error| {
             Diagnostic::failed_write(&path.display().to_string(), &error).hint("run it with sudo")

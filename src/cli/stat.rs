@@ -113,8 +113,9 @@ impl Args {
     pub fn request(&self) -> Request<'_> {
         let (mut view, repeats) = (self.aggregation.view(), self.repeating.repeat.unwrap_or(1));
         // As in perf, these two print a table wherever a table is possible.
-        view.metrics_only |=
-            (self.counting.topdown || self.counting.smi_cost) && repeats == 1 && view.level != Level::Thread;
+        view.metrics_only |= (self.counting.topdown || self.counting.smi_cost)
+            && repeats == 1
+            && view.level != Level::Thread;
         Request {
             counting: &self.counting,
             watching: &self.watching,
@@ -123,7 +124,8 @@ impl Args {
             regrouped: self.live,
             time_as_row: self.printing.format.is_some(),
             command: &self.command,
-            skip_thresholds: self.printing.field_separator.is_some() || self.printing.format.is_some(),
+            skip_thresholds: self.printing.field_separator.is_some()
+                || self.printing.format.is_some(),
         }
     }
 
@@ -141,7 +143,11 @@ impl Args {
         if self.printing.table && self.repeating.repeat.is_none_or(|runs| runs <= 1) {
             return Err(usage("--table lists the runs of -r"));
         }
-        if self.live { live::check(&self.repeating, &self.printing) } else { self.timing.check() }
+        if self.live {
+            live::check(&self.repeating, &self.printing)
+        } else {
+            self.timing.check()
+        }
     }
 }
 
@@ -149,7 +155,9 @@ pub fn for_recording(stat: Command) -> Command {
     stat.name("evstat stat record")
         .about(RECORD_INTRODUCTION)
         .override_usage("evstat stat record [OPTIONS] [--] [COMMAND]...")
-        .mut_arg("output", |option| option.help("The recording; - is standard output [default: perf.data]"))
+        .mut_arg("output", |option| {
+            option.help("The recording; - is standard output [default: perf.data]")
+        })
         .mut_arg("append", |option| option.hide(true))
 }
 
@@ -157,7 +165,9 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let command = Args::command();
     // perf takes three letters or more of these two, as the first word that is no option.
     let is = |name: &str, at: &usize| {
-        words[*at].to_str().is_some_and(|word| word.len() >= 3 && name.starts_with(word))
+        words[*at]
+            .to_str()
+            .is_some_and(|word| word.len() >= 3 && name.starts_with(word))
     };
     let verb = habits::first_operand(&command, words);
     let without = |at: usize| [&words[..at], &words[at + 1..]].concat();
@@ -165,14 +175,28 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         return replay::main(&without(at), environment);
     }
     let record = verb.filter(|at| is("record", at));
-    let command = if record.is_some() { for_recording(command) } else { command };
-    let mut args: Args =
-        habits::parse_with(command, record.map(without).as_deref().unwrap_or(words), Operands::Command)?;
+    let command = if record.is_some() {
+        for_recording(command)
+    } else {
+        command
+    };
+    let mut args: Args = habits::parse_with(
+        command,
+        record.map(without).as_deref().unwrap_or(words),
+        Operands::Command,
+    )?;
     if args.request().names_no_target() {
         overwrite::spare_programs(&args.printing)?;
     }
-    args.printing.says_csv = words[..words.len() - args.command.len()].iter().any(|word| word == "--csv");
-    let recording = record.map(|_| args.printing.output.take().unwrap_or(DEFAULT_RECORDING.into()));
+    args.printing.says_csv = words[..words.len() - args.command.len()]
+        .iter()
+        .any(|word| word == "--csv");
+    let recording = record.map(|_| {
+        args.printing
+            .output
+            .take()
+            .unwrap_or(DEFAULT_RECORDING.into())
+    });
     args.printing.quiet |= recording.as_deref() == Some(Path::new("-"));
     Ok(count(&args, recording, environment)?)
 }
@@ -196,18 +220,37 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
         || recording.is_some()
         || page.is_some();
     settings.regions = args.regions;
-    let stage = args.live.then(|| Stage::open(&mut settings, environment)).transpose()?;
-    let passes = args.no_multiplex.then(|| session.passes(environment)).transpose()?;
+    let stage = args
+        .live
+        .then(|| Stage::open(&mut settings, environment))
+        .transpose()?;
+    let passes = args
+        .no_multiplex
+        .then(|| session.passes(environment))
+        .transpose()?;
     let mut report = Report::new(&args.printing, request.view, environment)?;
     if args.verbose > 0 {
-        let plan =
-            explain::describe(&session.plan, passes.as_ref(), request.view, &session.machine, environment);
+        let plan = explain::describe(
+            &session.plan,
+            passes.as_ref(),
+            request.view,
+            &session.machine,
+            environment,
+        );
         report.note(&Note::urgent(plan.as_str()))?;
     }
     if let Some(path) = &recording {
-        report.note(&Note::status(format!("recording counts, not samples, in {}", path.display())))?;
+        report.note(&Note::status(format!(
+            "recording counts, not samples, in {}",
+            path.display()
+        )))?;
     }
-    let job = Job { args, session: &session, passes: passes.as_ref(), settings: &settings };
+    let job = Job {
+        args,
+        session: &session,
+        passes: passes.as_ref(),
+        settings: &settings,
+    };
     let count_into = |sink: &mut dyn Sink| {
         Page::beside(page, sink, |sink| match &recording {
             Some(path) => job.run(&mut Tee(&mut open_recording(path)?, sink)),
@@ -221,19 +264,34 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
     // The runs that were made are reported even if a later one could not be.
     let finished = report.finish();
     let status = status.map_err(|error| {
-        misfire::explain(error, &args.command, &Resolver::new(&session.machine, &environment.sources))
+        misfire::explain(
+            error,
+            &args.command,
+            &Resolver::new(&session.machine, &environment.sources),
+        )
     })?;
     finished.map(|()| status)
 }
 
 fn open_recording(path: &Path) -> Result<Recorder<File>> {
     let name = path.display().to_string();
-    if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && name != "-" {
+    if path
+        .symlink_metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > 0)
+        && name != "-"
+    {
         let old = format!("{name}.old");
         std::fs::rename(path, &old).map_err(|error| Diagnostic::failed_write(&old, &error))?;
     }
-    let file = if name == "-" { take_standard_output() } else { File::create(path) };
-    Recorder::new(file.map_err(|error| Diagnostic::failed_write(&name, &error))?, name)
+    let file = if name == "-" {
+        take_standard_output()
+    } else {
+        File::create(path)
+    };
+    Recorder::new(
+        file.map_err(|error| Diagnostic::failed_write(&name, &error))?,
+        name,
+    )
 }
 
 /// What the command and the hooks print then goes to standard error, and not into the recording.

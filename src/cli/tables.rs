@@ -16,7 +16,11 @@ const MOST_PROBLEMS_SHOWN: usize = 50;
 
 /// Install, list and remove vendors' tables of events and metrics
 #[derive(clap::Parser)]
-#[command(name = "evstat tables", bin_name = "evstat tables", no_binary_name = true)]
+#[command(
+    name = "evstat tables",
+    bin_name = "evstat tables",
+    no_binary_name = true
+)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -67,10 +71,23 @@ fn install(
         writeln!(err, "skipped {}", Diagnostic::from(problem.clone()))?;
     }
     if report.problem_count > MOST_PROBLEMS_SHOWN {
-        writeln!(err, "and {} more", report.problem_count - MOST_PROBLEMS_SHOWN)?;
+        writeln!(
+            err,
+            "and {} more",
+            report.problem_count - MOST_PROBLEMS_SHOWN
+        )?;
     }
-    let verb = if installed.replaced_earlier { "Replaced" } else { "Installed" };
-    writeln!(out, "{verb} '{}': {}", installed.name, shown(&installed.path))?;
+    let verb = if installed.replaced_earlier {
+        "Replaced"
+    } else {
+        "Installed"
+    };
+    writeln!(
+        out,
+        "{verb} '{}': {}",
+        installed.name,
+        shown(&installed.path)
+    )?;
     writeln!(out, "  loaded:  {}", totals(report.loaded))?;
     write!(out, "  skipped: {}", totals(report.skipped))?;
     match report.problem_count - report.skipped.events - report.skipped.metrics {
@@ -92,7 +109,10 @@ fn list(store: &Store, out: &mut impl Write, err: &mut impl Write) -> anyhow::Re
     let names = store.names().with_context(|| shown(store.folder()))?;
     if names.is_empty() {
         writeln!(out, "No tables are installed in {}.", shown(store.folder()))?;
-        return Ok(writeln!(out, "To add some, run: evstat tables install PATH")?);
+        return Ok(writeln!(
+            out,
+            "To add some, run: evstat tables install PATH"
+        )?);
     }
     let width = names.iter().map(String::len).fold("NAME".len(), usize::max);
     writeln!(out, "{:width$}  MODELS   EVENTS  METRICS  SOURCE", "NAME")?;
@@ -124,7 +144,9 @@ fn remove(store: &Store, name: Option<&str>, out: &mut impl Write) -> anyhow::Re
     if removed.is_empty() {
         writeln!(out, "No tables are installed in {}.", shown(store.folder()))?;
     }
-    Ok(removed.iter().try_for_each(|name| writeln!(out, "Removed '{name}'"))?)
+    Ok(removed
+        .iter()
+        .try_for_each(|name| writeln!(out, "Removed '{name}'"))?)
 }
 
 #[cfg(test)]
@@ -135,7 +157,11 @@ mod tests {
     #[test]
     fn install_list_and_remove_say_what_they_did() {
         let home = tempfile::tempdir().unwrap();
-        let store = Store::new(&Sources { folder: None, data_home: Some(home.path().to_owned()) }).unwrap();
+        let store = Store::new(&Sources {
+            folder: None,
+            data_home: Some(home.path().to_owned()),
+        })
+        .unwrap();
         let perfmon = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tables/perfmon");
         let (mut out, mut err) = (Vec::new(), Vec::new());
         install(&store, &perfmon, None, &mut out, &mut err).unwrap();
@@ -149,7 +175,9 @@ mod tests {
             "perfmon       2        9        6  perfmon",
             "Removed 'perfmon'",
         ];
-        let out = String::from_utf8(out).unwrap().replace(&shown(store.folder()), "DATA");
+        let out = String::from_utf8(out)
+            .unwrap()
+            .replace(&shown(store.folder()), "DATA");
         assert_eq!(out.lines().collect::<Vec<_>>(), expected);
         assert!(
             String::from_utf8(err)

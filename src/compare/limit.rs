@@ -22,13 +22,18 @@ pub enum Side {
 impl Limit {
     /// The modifiers and the PMU may be left out, since they depend on the user and the machine.
     pub fn names(&self, measure: &str) -> bool {
-        [measure, naming::bare(measure)].iter().any(|name| name.eq_ignore_ascii_case(&self.measure))
+        [measure, naming::bare(measure)]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(&self.measure))
     }
 
     pub fn unknown<'a>(&self, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
-        Diagnostic::new(format!("there is a limit on `{}`, which is not measured", self.measure))
-            .suggest(&self.measure, known)
-            .hint("name wall-time, peak-memory, an event of -e or a metric of -M")
+        Diagnostic::new(format!(
+            "there is a limit on `{}`, which is not measured",
+            self.measure
+        ))
+        .suggest(&self.measure, known)
+        .hint("name wall-time, peak-memory, an event of -e or a metric of -M")
     }
 
     fn is_exceeded(&self, baseline: f64, difference: &Difference, level: f64) -> bool {
@@ -37,7 +42,11 @@ impl Limit {
             Some(relative) => (relative, share),
             None => (difference.absolute_interval(level), share * baseline.abs()),
         };
-        if self.side == Side::Above { low > allowed } else { high < -allowed }
+        if self.side == Side::Above {
+            low > allowed
+        } else {
+            high < -allowed
+        }
     }
 }
 
@@ -54,12 +63,23 @@ impl Check<'_> {
         let (title, contender) = (self.line.measure.title(), letter(self.contender));
         let difference = self.change.difference.ok_or_else(|| {
             let cause = self.change.verdict.words();
-            Diagnostic::new(format!("the limit on {title} cannot be checked for {contender}: {cause}"))
+            Diagnostic::new(format!(
+                "the limit on {title} cannot be checked for {contender}: {cause}"
+            ))
         })?;
-        let direction = if self.limit.side == Side::Above { "above" } else { "below" };
-        let is_exceeded = self.limit.is_exceeded(self.line.baseline.moments.mean(), &difference, level);
+        let direction = if self.limit.side == Side::Above {
+            "above"
+        } else {
+            "below"
+        };
+        let is_exceeded =
+            self.limit
+                .is_exceeded(self.line.baseline.moments.mean(), &difference, level);
         Ok(is_exceeded.then(|| {
-            format!("{title} of {contender} is more than {}% {direction} that of A", self.limit.percent)
+            format!(
+                "{title} of {contender} is more than {}% {direction} that of A",
+                self.limit.percent
+            )
         }))
     }
 }
@@ -70,15 +90,27 @@ impl Comparison {
         let mut checks = Vec::new();
         for limit in limits {
             let before = checks.len();
-            for line in self.lines.iter().filter(|line| limit.names(&line.measure.name)) {
+            for line in self
+                .lines
+                .iter()
+                .filter(|line| limit.names(&line.measure.name))
+            {
                 let changes = (1..).zip(&line.changes);
-                checks.extend(changes.map(|(contender, change)| Check { limit, line, contender, change }));
+                checks.extend(changes.map(|(contender, change)| Check {
+                    limit,
+                    line,
+                    contender,
+                    change,
+                }));
             }
             if checks.len() == before {
                 return Err(limit.unknown(self.lines.iter().map(|line| &*line.measure.name)));
             }
         }
         let level = 1.0 - (1.0 - CONFIDENCE) / checks.len() as f64;
-        checks.iter().filter_map(|check| check.breach(level).transpose()).collect()
+        checks
+            .iter()
+            .filter_map(|check| check.breach(level).transpose())
+            .collect()
     }
 }

@@ -102,31 +102,58 @@ impl Change {
         let difference = Difference::between(&baseline.moments, &summary.moments)
             .filter(|_| verdict == Verdict::Undetected);
         let relative = baseline.mean().zip(summary.mean()).and_then(|(from, to)| {
-            Some(if to == from { 0.0 } else { (to - from) / from.abs() }).filter(|share| share.is_finite())
+            Some(if to == from {
+                0.0
+            } else {
+                (to - from) / from.abs()
+            })
+            .filter(|share| share.is_finite())
         });
-        Self { summary, relative, difference, p_value: None, verdict }
+        Self {
+            summary,
+            relative,
+            difference,
+            p_value: None,
+            verdict,
+        }
     }
 }
 
 impl Comparison {
     pub fn new(samples: &[Sample], hide_zeros: bool) -> Self {
         let mut seen = HashSet::new();
-        let measures = samples.iter().flat_map(Sample::measures).filter(|&measure| seen.insert(measure));
+        let measures = samples
+            .iter()
+            .flat_map(Sample::measures)
+            .filter(|&measure| seen.insert(measure));
         let mut lines = Vec::from_iter(measures.map(|measure| {
             let baseline = samples[0].summary(measure);
-            let changes = samples[1..].iter().map(|other| Change::new(&baseline, other.summary(measure)));
-            let mut line =
-                Line { measure: measure.clone(), changes: changes.collect(), baseline, is_hidden: false };
-            let is_empty = |summary: &Summary| summary.mean().is_none_or(|mean| hide_zeros && mean == 0.0);
+            let changes = samples[1..]
+                .iter()
+                .map(|other| Change::new(&baseline, other.summary(measure)));
+            let mut line = Line {
+                measure: measure.clone(),
+                changes: changes.collect(),
+                baseline,
+                is_hidden: false,
+            };
+            let is_empty =
+                |summary: &Summary| summary.mean().is_none_or(|mean| hide_zeros && mean == 0.0);
             let is_hidden = line.summaries().all(is_empty);
             line.is_hidden = is_hidden;
             line
         }));
         weigh(&mut lines);
         let warnings = warnings::about(samples, &lines);
-        let contenders =
-            samples.iter().map(|sample| Contender { name: sample.name.clone(), runs: sample.runs });
-        Self { contenders: contenders.collect(), lines, warnings }
+        let contenders = samples.iter().map(|sample| Contender {
+            name: sample.name.clone(),
+            runs: sample.runs,
+        });
+        Self {
+            contenders: contenders.collect(),
+            lines,
+            warnings,
+        }
     }
 
     pub fn shown_lines(&self) -> impl Iterator<Item = &Line> {
@@ -135,23 +162,37 @@ impl Comparison {
 
     /// How many comparisons the verdicts allow for.
     pub fn tests(&self) -> usize {
-        self.lines.iter().flat_map(|line| &line.changes).filter(|change| change.p_value.is_some()).count()
+        self.lines
+            .iter()
+            .flat_map(|line| &line.changes)
+            .filter(|change| change.p_value.is_some())
+            .count()
     }
 }
 
 impl Line {
     fn summaries(&self) -> impl Iterator<Item = &Summary> {
-        [&self.baseline].into_iter().chain(self.changes.iter().map(|change| &change.summary))
+        [&self.baseline]
+            .into_iter()
+            .chain(self.changes.iter().map(|change| &change.summary))
     }
 }
 
 /// Gives the verdicts, so that where nothing differs the chance of any false one is at most 5%.
 fn weigh(lines: &mut [Line]) {
-    let tested = Vec::from_iter(lines.iter_mut().flat_map(|Line { measure, changes, .. }| {
-        let measure = &*measure;
-        changes.iter_mut().filter_map(move |change| Some((measure, change.difference?, change)))
-    }));
-    let adjusted = holm(&Vec::from_iter(tested.iter().map(|(_, difference, _)| difference.p_value())));
+    let tested = Vec::from_iter(lines.iter_mut().flat_map(
+        |Line {
+             measure, changes, ..
+         }| {
+            let measure = &*measure;
+            changes
+                .iter_mut()
+                .filter_map(move |change| Some((measure, change.difference?, change)))
+        },
+    ));
+    let adjusted = holm(&Vec::from_iter(
+        tested.iter().map(|(_, difference, _)| difference.p_value()),
+    ));
     for ((measure, difference, change), p_value) in tested.into_iter().zip(adjusted) {
         change.p_value = Some(p_value);
         if p_value < 1.0 - CONFIDENCE {
@@ -162,5 +203,7 @@ fn weigh(lines: &mut [Line]) {
 
 /// How reports refer to a contender: A, B, C and so on.
 pub fn letter(contender: usize) -> String {
-    ('A'..='Z').nth(contender).map_or_else(|| format!("#{}", contender + 1), String::from)
+    ('A'..='Z')
+        .nth(contender)
+        .map_or_else(|| format!("#{}", contender + 1), String::from)
 }

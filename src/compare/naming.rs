@@ -8,7 +8,11 @@ const COSTS: &str = "task-clock cpu-clock duration_time user_time system_time cy
 
 /// `cycles` for `cycles:u` and `cpu_core/cycles/u`.
 pub(super) fn bare(name: &str) -> &str {
-    let is_modifiers = |letters: &str| letters.chars().all(|letter| MODIFIER_LETTERS.contains(letter));
+    let is_modifiers = |letters: &str| {
+        letters
+            .chars()
+            .all(|letter| MODIFIER_LETTERS.contains(letter))
+    };
     match (name.split_once('/'), name.rsplit_once(':')) {
         // The slashes of `uprobe:/bin/sh:main` follow no PMU.
         (Some((pmu, terms)), _) if !pmu.contains(':') => {

@@ -52,20 +52,30 @@ impl Summary {
 
 impl Sample {
     pub fn new(name: String) -> Self {
-        Self { name, ..Self::default() }
+        Self {
+            name,
+            ..Self::default()
+        }
     }
 
     pub fn add_run(&mut self, total: &Frame, outcome: &Outcome) {
         let of_run = |name, unit, value| {
             (
                 Measure::new(MeasureKind::Run, name, unit),
-                Figure { value: Value::Real(value), ..Figure::default() },
+                Figure {
+                    value: Value::Real(value),
+                    ..Figure::default()
+                },
             )
         };
         let wall_time = of_run(WALL_TIME, "s", outcome.elapsed.as_secs_f64());
-        let peak_memory = outcome.exit.map(|exit| of_run(PEAK_MEMORY, "B", exit.peak_bytes as f64));
-        let counted =
-            total.measures().into_iter().map(|(measure, position)| (measure, total.figure(position)));
+        let peak_memory = outcome
+            .exit
+            .map(|exit| of_run(PEAK_MEMORY, "B", exit.peak_bytes as f64));
+        let counted = total
+            .measures()
+            .into_iter()
+            .map(|(measure, position)| (measure, total.figure(position)));
         self.add([wall_time].into_iter().chain(peak_memory).chain(counted));
     }
 
@@ -90,11 +100,20 @@ impl Sample {
     }
 
     pub(super) fn summary(&self, measure: &Measure) -> Summary {
-        let Some(Observed { values, uncovered, partial, unsupported }) = self.observed.get(measure) else {
+        let Some(Observed {
+            values,
+            uncovered,
+            partial,
+            unsupported,
+        }) = self.observed.get(measure)
+        else {
             return Summary::default();
         };
         let (moments, far) = (Moments::from_iter(values.iter().copied()), outliers(values));
-        let near = values.iter().enumerate().filter(|(run, _)| far.binary_search(run).is_err());
+        let near = values
+            .iter()
+            .enumerate()
+            .filter(|(run, _)| far.binary_search(run).is_err());
         let usual = Moments::from_iter(near.map(|(_, &value)| value));
         Summary {
             moments,

@@ -27,13 +27,20 @@ impl Counters<'_> {
             Target::Processes(processes) => {
                 // The first counter on any task makes the kernel wait for milliseconds. Paying that
                 // before the scan keeps it out of the time in which a thread can be missed.
-                let first = self.kernel.open(&Opening::trial(Generic::DUMMY.attr().user_only(), None));
+                let first = self
+                    .kernel
+                    .open(&Opening::trial(Generic::DUMMY.attr().user_only(), None));
                 let attached = self.attach_to_processes(processes, start);
-                first.into_iter().for_each(|counter| self.kernel.close(counter));
+                first
+                    .into_iter()
+                    .for_each(|counter| self.kernel.close(counter));
                 attached
             }
             Target::Threads(threads) => {
-                match threads.iter().find(|&&thread| !self.machine.thread_is_alive(thread)) {
+                match threads
+                    .iter()
+                    .find(|&&thread| !self.machine.thread_is_alive(thread))
+                {
                     Some(&absent) => Err(missing("thread", absent)),
                     None => self.open_on_threads(threads, start),
                 }
@@ -43,14 +50,21 @@ impl Counters<'_> {
     }
 
     fn threads_of(&self, processes: &[Tid]) -> Vec<Tid> {
-        let mut threads = Vec::from_iter(processes.iter().flat_map(|&process| self.machine.threads(process)));
+        let mut threads = Vec::from_iter(
+            processes
+                .iter()
+                .flat_map(|&process| self.machine.threads(process)),
+        );
         threads.sort_unstable();
         threads.dedup();
         threads
     }
 
     fn attach_to_processes(&mut self, processes: &[Tid], start: Start) -> Result<(), Setback> {
-        if let Some(&absent) = processes.iter().find(|&&process| !self.machine.process_is_alive(process)) {
+        if let Some(&absent) = processes
+            .iter()
+            .find(|&&process| !self.machine.process_is_alive(process))
+        {
             return Err(missing("process", absent));
         }
         let mut openings = 0;
@@ -82,7 +96,12 @@ impl Counters<'_> {
     /// An upper bound. A listing can skip threads, so what it lacks of the kernel's count is in doubt too.
     fn threads_not_among(&self, processes: &[Tid], scanned: &[Tid], newest: Option<Tid>) -> usize {
         // Listing thousands of threads is slow, and needless if no task has been born anywhere.
-        let count = || processes.iter().map(|&process| self.machine.thread_count(process)).sum::<usize>();
+        let count = || {
+            processes
+                .iter()
+                .map(|&process| self.machine.thread_count(process))
+                .sum::<usize>()
+        };
         if newest.is_some() && newest == self.machine.newest_task() && count() == scanned.len() {
             return 0;
         }
@@ -90,7 +109,10 @@ impl Counters<'_> {
             let count = self.machine.thread_count(process);
             let listed = self.machine.threads(process);
             count.max(listed.len())
-                - listed.iter().filter(|thread| scanned.binary_search(thread).is_ok()).count()
+                - listed
+                    .iter()
+                    .filter(|thread| scanned.binary_search(thread).is_ok())
+                    .count()
         };
         processes.iter().map(in_doubt).sum()
     }

@@ -30,13 +30,23 @@ pub(super) enum Bond {
 pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
     let mut bundles: Vec<Bundle> = Vec::new();
     let mut batches = HashMap::new();
-    for group in plan.groups.iter().filter(|group| plan.event(group.members[0]).tool().is_none()) {
-        let Group { members, placement, cgroup, weak } = group;
+    for group in plan
+        .groups
+        .iter()
+        .filter(|group| plan.event(group.members[0]).tool().is_none())
+    {
+        let Group {
+            members,
+            placement,
+            cgroup,
+            weak,
+        } = group;
         let joins = join && can_join(plan, group);
         // Events with a `cpu=` term stay behind when the others spread to a new CPU.
         let key = (placement, cgroup, plan.event(members[0]).cpus.is_some());
-        let batch =
-            batches.get(&key).filter(|&&batch: &&usize| joins && bundles[batch].events.len() < BATCH_SIZE);
+        let batch = batches
+            .get(&key)
+            .filter(|&&batch: &&usize| joins && bundles[batch].events.len() < BATCH_SIZE);
         if let Some(&batch) = batch {
             bundles[batch].events.extend(members);
             continue;
@@ -44,7 +54,11 @@ pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
         if joins {
             batches.insert(key, bundles.len());
         }
-        let bond = if joins || *weak { Bond::Weak } else { Bond::Strict };
+        let bond = if joins || *weak {
+            Bond::Weak
+        } else {
+            Bond::Strict
+        };
         bundles.push(Bundle {
             events: members.clone(),
             bond,

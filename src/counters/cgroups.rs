@@ -38,7 +38,11 @@ impl Counters<'_> {
         if let Some(&known) = self.cgroup_ids.get(name) {
             return Ok(known);
         }
-        let removed = || Setback::Fatal(Diagnostic::new(format!("the cgroup {name} has been removed")));
+        let removed = || {
+            Setback::Fatal(Diagnostic::new(format!(
+                "the cgroup {name} has been removed"
+            )))
+        };
         let folder = self.open_cgroup(name)?.ok_or_else(removed)?;
         let id = CgroupId(self.folders.len());
         self.assign_cgroup(id, name.to_owned(), folder);
@@ -52,7 +56,9 @@ impl Counters<'_> {
             Err(error) => match error.raw_os_error() {
                 Some(libc::ENOENT | libc::ENODEV) => Ok(None),
                 Some(libc::EMFILE) => Err(Setback::OutOfDescriptors),
-                _ => Err(Setback::Fatal(Diagnostic::new(format!("cannot open the cgroup {name}: {error}")))),
+                _ => Err(Setback::Fatal(Diagnostic::new(format!(
+                    "cannot open the cgroup {name}: {error}"
+                )))),
             },
         }
     }
@@ -61,15 +67,26 @@ impl Counters<'_> {
     fn assign_cgroup(&mut self, id: CgroupId, name: String, folder: CgroupDir) {
         if id.0 == self.folders.len() {
             self.folders.push(None);
-            self.manifest.cgroups.push(Cgroup { name: name.clone(), removed: false });
+            self.manifest.cgroups.push(Cgroup {
+                name: name.clone(),
+                removed: false,
+            });
         }
         self.cgroup_ids.remove(&self.manifest.cgroups[id.0].name);
         self.cgroup_ids.insert(name.clone(), id);
-        (self.folders[id.0], self.manifest.cgroups[id.0]) = (Some(folder), Cgroup { name, removed: false });
+        (self.folders[id.0], self.manifest.cgroups[id.0]) = (
+            Some(folder),
+            Cgroup {
+                name,
+                removed: false,
+            },
+        );
     }
 
     pub(super) fn cgroup_site(&self, cgroup: CgroupId) -> Option<Watched> {
-        self.folders[cgroup.0].as_ref().map(|open| Watched::Cgroup(open.folder.as_raw_fd()))
+        self.folders[cgroup.0]
+            .as_ref()
+            .map(|open| Watched::Cgroup(open.folder.as_raw_fd()))
     }
 
     fn all_cgroups(&self) -> impl Iterator<Item = CgroupId> + use<> {
@@ -79,25 +96,40 @@ impl Counters<'_> {
     fn posts_by_cgroup(&self) -> Vec<Vec<usize>> {
         let mut posts = vec![Vec::new(); self.folders.len()];
         for (index, post) in self.posts.iter().enumerate() {
-            post.cgroup.into_iter().for_each(|cgroup| posts[cgroup.0].push(index));
+            post.cgroup
+                .into_iter()
+                .for_each(|cgroup| posts[cgroup.0].push(index));
         }
         posts
     }
 
     /// True if any has come or gone. With `reuse`, a new one may take the slots of a removed one.
     pub(super) fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, Setback> {
-        let Some(hierarchy) = self.hierarchy.clone() else { return Ok(false) };
-        let reborn = self.cgroup_watch.as_mut().map(CgroupWatch::settle).unwrap_or_default();
+        let Some(hierarchy) = self.hierarchy.clone() else {
+            return Ok(false);
+        };
+        let reborn = self
+            .cgroup_watch
+            .as_mut()
+            .map(CgroupWatch::settle)
+            .unwrap_or_default();
         self.watch_cgroups();
         let posts = self.posts_by_cgroup();
         // Only those removed before this round can have had their last counts reported.
-        let is_reported = |id: &CgroupId| posts[id.0].iter().all(|&index| !self.posts[index].was_on);
-        let mut vacant =
-            Vec::from_iter(self.all_cgroups().filter(|id| self.folders[id.0].is_none() && is_reported(id)));
+        let is_reported =
+            |id: &CgroupId| posts[id.0].iter().all(|&index| !self.posts[index].was_on);
+        let mut vacant = Vec::from_iter(
+            self.all_cgroups()
+                .filter(|id| self.folders[id.0].is_none() && is_reported(id)),
+        );
         let mut changed = self.retire_removed(&hierarchy, &posts);
         let present = match &self.plan.each_cgroup {
             Some(choice) => choice.present(&hierarchy),
-            None => self.bundles.iter().filter_map(|bundle| bundle.cgroup.clone()).collect(),
+            None => self
+                .bundles
+                .iter()
+                .filter_map(|bundle| bundle.cgroup.clone())
+                .collect(),
         };
         let names: HashSet<&String> = present.iter().collect();
         let may_reuse = reuse && self.plan.each_cgroup.is_some();
@@ -107,7 +139,9 @@ impl Counters<'_> {
             if known.is_some_and(|id| self.folders[id.0].is_some()) {
                 continue;
             }
-            let Some(folder) = self.open_cgroup(&name)? else { continue };
+            let Some(folder) = self.open_cgroup(&name)? else {
+                continue;
+            };
             self.notes.push(Note::new(format!(
                 "the cgroup {name} appeared; what it did before it was noticed is missing"
             )));
@@ -121,14 +155,24 @@ impl Counters<'_> {
             }
         }
         for name in reborn {
-            if let Some(id) = self.cgroup_ids.get(&name).filter(|id| self.folders[id.0].is_none()) {
-                posts[id.0].iter().for_each(|&index| self.posts[index].has_gap |= self.on);
-                let note = Note::new(format!("the cgroup {name} came and went before it was noticed"));
+            if let Some(id) = self
+                .cgroup_ids
+                .get(&name)
+                .filter(|id| self.folders[id.0].is_none())
+            {
+                posts[id.0]
+                    .iter()
+                    .for_each(|&index| self.posts[index].has_gap |= self.on);
+                let note = Note::new(format!(
+                    "the cgroup {name} came and went before it was noticed"
+                ));
                 self.notes.extend(self.on.then_some(note));
             }
         }
         if changed {
-            self.cgroup_watch.iter_mut().for_each(CgroupWatch::expect_new_names);
+            self.cgroup_watch
+                .iter_mut()
+                .for_each(CgroupWatch::expect_new_names);
             self.watch_cgroups();
         }
         Ok(changed)
@@ -151,11 +195,17 @@ impl Counters<'_> {
         let mut any = false;
         for (id, posts) in posts_by_cgroup.iter().enumerate() {
             let name = &self.manifest.cgroups[id].name;
-            if self.folders[id].as_ref().is_none_or(|folder| hierarchy.inode(name) == Some(folder.inode)) {
+            if self.folders[id]
+                .as_ref()
+                .is_none_or(|folder| hierarchy.inode(name) == Some(folder.inode))
+            {
                 continue;
             }
-            self.notes.push(Note::new(format!("the cgroup {name} was removed")));
-            posts.iter().for_each(|&index| self.give_up(index, Health::Retired));
+            self.notes
+                .push(Note::new(format!("the cgroup {name} was removed")));
+            posts
+                .iter()
+                .for_each(|&index| self.give_up(index, Health::Retired));
             self.folders[id] = None;
             self.manifest.cgroups[id].removed = true;
             any = true;
@@ -167,8 +217,21 @@ impl Counters<'_> {
         let cgroup = CgroupId(self.folders.len());
         self.assign_cgroup(cgroup, name, folder);
         for bundle in 0..self.bundles.len() {
-            for cpu in self.bundles[bundle].placement.cpus().cloned().unwrap_or_default().iter() {
-                self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup: Some(cgroup) });
+            for cpu in self.bundles[bundle]
+                .placement
+                .cpus()
+                .cloned()
+                .unwrap_or_default()
+                .iter()
+            {
+                self.add_late_post(
+                    bundle,
+                    Where {
+                        cpu: Some(cpu),
+                        thread: None,
+                        cgroup: Some(cgroup),
+                    },
+                );
             }
         }
     }

@@ -16,25 +16,40 @@ use crate::plan::{Placement, Target};
 use crate::resolve::{Event, Generic};
 use crate::sample::Note;
 
-const LATE_CPUS: &str = "CPUs came online since the start; what they did before they were noticed is missing";
+const LATE_CPUS: &str =
+    "CPUs came online since the start; what they did before they were noticed is missing";
 
 impl Counters<'_> {
     /// A shared PMU moves its counters to another CPU by itself, so they are tied to none.
     fn tied_cpu(&self, post: &Post) -> Option<Cpu> {
-        let is_shared = self.plan.event(self.bundles[post.bundle].events[0]).pmu.is_shared();
+        let is_shared = self
+            .plan
+            .event(self.bundles[post.bundle].events[0])
+            .pmu
+            .is_shared();
         post.cpu.filter(|_| post.thread.is_none() && !is_shared)
     }
 
     /// The time of a counter that is off, or in a cgroup, stands still anyway. So their CPUs each get
     /// one that always runs.
     pub(super) fn post_sentinels(&mut self) {
-        for post in self.posts.iter().filter(|post| post.cgroup.is_some() || self.may_pause) {
-            let Some(cpu) = self.tied_cpu(post).filter(|cpu| !self.sentinels.contains_key(cpu)) else {
+        for post in self
+            .posts
+            .iter()
+            .filter(|post| post.cgroup.is_some() || self.may_pause)
+        {
+            let Some(cpu) = self
+                .tied_cpu(post)
+                .filter(|cpu| !self.sentinels.contains_key(cpu))
+            else {
                 continue;
             };
-            let opening =
-                Opening { start: Start::Now, ..Opening::trial(Generic::DUMMY.attr().user_only(), Some(cpu)) };
-            self.sentinels.extend(self.kernel.open(&opening).map(|counter| (cpu, counter)));
+            let opening = Opening {
+                start: Start::Now,
+                ..Opening::trial(Generic::DUMMY.attr().user_only(), Some(cpu))
+            };
+            self.sentinels
+                .extend(self.kernel.open(&opening).map(|counter| (cpu, counter)));
         }
     }
 
@@ -70,7 +85,10 @@ impl Counters<'_> {
             _ if self.posts[index].groups.is_empty() => false,
             Some(cpu) if !online.contains(cpu) => true,
             Some(cpu) => {
-                let verdict = was_away.get(&cpu).copied().or_else(|| self.post_stands_still(index));
+                let verdict = was_away
+                    .get(&cpu)
+                    .copied()
+                    .or_else(|| self.post_stands_still(index));
                 was_away.extend(verdict.map(|verdict| (cpu, verdict)));
                 verdict == Some(true)
             }
@@ -81,7 +99,9 @@ impl Counters<'_> {
 
     /// With `retry`, lost posts get another try even if there is no news of any CPU.
     pub(super) fn follow_cpus(&mut self, retry: bool) -> Result<(), Setback> {
-        let Some(watch) = &mut self.hotplug_watch else { return Ok(()) };
+        let Some(watch) = &mut self.hotplug_watch else {
+            return Ok(());
+        };
         let has_news = watch.has_changed();
         // The plan may be older than the watch.
         let is_first_look = !std::mem::replace(&mut self.has_looked_at_cpus, true);
@@ -91,7 +111,12 @@ impl Counters<'_> {
         }
         let online = self.machine.online_now().map_err(Setback::Fatal)?;
         // A suspend takes CPUs offline unannounced, and only a sweep notices.
-        if has_news || self.posts.iter().any(|post| post.health == Health::Lost && post.is_on_any(&online)) {
+        if has_news
+            || self
+                .posts
+                .iter()
+                .any(|post| post.health == Health::Lost && post.is_on_any(&online))
+        {
             for index in self.stopped_posts(&online) {
                 self.give_up(index, Health::Retired);
                 self.lose(index);
@@ -103,7 +128,10 @@ impl Counters<'_> {
             }
         }
         if self.plan.target == Target::System {
-            online.difference(&self.known_cpus).iter().try_for_each(|cpu| self.add_cpu(cpu))?;
+            online
+                .difference(&self.known_cpus)
+                .iter()
+                .try_for_each(|cpu| self.add_cpu(cpu))?;
             self.add_new_domains()?;
         }
         self.post_sentinels();
@@ -115,7 +143,11 @@ impl Counters<'_> {
         self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
         self.add_late_tools(cpu);
         for bundle in 0..self.bundles.len() {
-            if self.bundles[bundle].events.iter().all(|&id| counts_on_new_cpu(self.plan.event(id), cpu)) {
+            if self.bundles[bundle]
+                .events
+                .iter()
+                .all(|&id| counts_on_new_cpu(self.plan.event(id), cpu))
+            {
                 self.spread_to(bundle, cpu)?;
             }
         }
@@ -123,10 +155,19 @@ impl Counters<'_> {
     }
 
     fn spread_to(&mut self, bundle: usize, cpu: Cpu) -> Result<(), Setback> {
-        let Placement::Cpus(cpus) = &self.bundles[bundle].placement else { return Ok(()) };
+        let Placement::Cpus(cpus) = &self.bundles[bundle].placement else {
+            return Ok(());
+        };
         self.bundles[bundle].placement = Placement::Cpus(cpus.iter().chain([cpu]).collect());
         for cgroup in self.cgroups_of(bundle)? {
-            self.add_late_post(bundle, Where { cpu: Some(cpu), thread: None, cgroup });
+            self.add_late_post(
+                bundle,
+                Where {
+                    cpu: Some(cpu),
+                    thread: None,
+                    cgroup,
+                },
+            );
         }
         Ok(())
     }
@@ -139,9 +180,18 @@ impl Counters<'_> {
             return Ok(());
         }
         for bundle in 0..self.bundles.len() {
-            let events = Vec::from_iter(self.bundles[bundle].events.iter().map(|&id| self.plan.event(id)));
-            let shared = events.iter().map(|event| &event.pmu).find(|pmu| pmu.is_shared());
-            let Some(pmu) = shared.filter(|_| events.iter().all(|event| event.cpus.is_none())) else {
+            let events = Vec::from_iter(
+                self.bundles[bundle]
+                    .events
+                    .iter()
+                    .map(|&id| self.plan.event(id)),
+            );
+            let shared = events
+                .iter()
+                .map(|event| &event.pmu)
+                .find(|pmu| pmu.is_shared());
+            let Some(pmu) = shared.filter(|_| events.iter().all(|event| event.cpus.is_none()))
+            else {
                 continue;
             };
             while let Some(cpu) = self.uncounted_domain(bundle, pmu, at_start) {
@@ -154,16 +204,31 @@ impl Counters<'_> {
     /// The CPU that stands for it. One that merely took over from another must not count twice.
     fn uncounted_domain(&self, bundle: usize, pmu: &Pmu, at_start: &CpuSet) -> Option<Cpu> {
         let counted = self.bundles[bundle].placement.cpus()?;
-        let mask = pmu.cpu_list("cpumask").ok().flatten().filter(|mask| mask.len() > counted.len())?;
-        let is_new =
-            |domain: CpuSet| domain.iter().all(|cpu| !at_start.contains(cpu) && !counted.contains(cpu));
-        mask.difference(counted).iter().find(|&cpu| self.machine.domain(pmu, &mask, cpu).is_ok_and(is_new))
+        let mask = pmu
+            .cpu_list("cpumask")
+            .ok()
+            .flatten()
+            .filter(|mask| mask.len() > counted.len())?;
+        let is_new = |domain: CpuSet| {
+            domain
+                .iter()
+                .all(|cpu| !at_start.contains(cpu) && !counted.contains(cpu))
+        };
+        mask.difference(counted)
+            .iter()
+            .find(|&cpu| self.machine.domain(pmu, &mask, cpu).is_ok_and(is_new))
     }
 }
 
 /// A `cpu=` term can name only CPUs that were online before. A core type's list grows as its CPUs come.
 fn counts_on_new_cpu(event: &Event, cpu: Cpu) -> bool {
-    let is_of_another_type =
-        || event.pmu.cpu_list("cpus").ok().flatten().is_some_and(|own| !own.contains(cpu));
+    let is_of_another_type = || {
+        event
+            .pmu
+            .cpu_list("cpus")
+            .ok()
+            .flatten()
+            .is_some_and(|own| !own.contains(cpu))
+    };
     event.cpus.is_none() && !event.pmu.is_shared() && !is_of_another_type()
 }

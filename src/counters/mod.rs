@@ -102,10 +102,17 @@ pub struct Counters<'a> {
 impl<'a> Counters<'a> {
     /// `command` is the parked child, if there is one. Unless `paused`, its counters start at its
     /// exec; all others wait for [`Self::begin`].
-    pub fn open(bench: Bench<'a>, setup: &Setup, command: Option<Tid>, paused: bool) -> Result<Self> {
+    pub fn open(
+        bench: Bench<'a>,
+        setup: &Setup,
+        command: Option<Tid>,
+        paused: bool,
+    ) -> Result<Self> {
         let mut counters = Self::unopened(bench, setup)?;
         counters.may_pause |= paused;
-        counters.open_all(command, paused).map_err(|setback| counters.explain(setback))?;
+        counters
+            .open_all(command, paused)
+            .map_err(|setback| counters.explain(setback))?;
         counters.post_sentinels();
         counters.watch_cgroups();
         counters.add_tools(command);
@@ -114,17 +121,32 @@ impl<'a> Counters<'a> {
         Ok(counters)
     }
 
-    fn unopened(Bench { plan, machine, probes, kernel }: Bench<'a>, setup: &Setup) -> Result<Self> {
+    fn unopened(
+        Bench {
+            plan,
+            machine,
+            probes,
+            kernel,
+        }: Bench<'a>,
+        setup: &Setup,
+    ) -> Result<Self> {
         let bundles = bundle::bundles(plan, !setup.switchable);
-        let uses_cgroups = plan.each_cgroup.is_some() || bundles.iter().any(|bundle| bundle.cgroup.is_some());
-        let largest_bundle = bundles.iter().map(|bundle| bundle.events.len()).max().unwrap_or(0);
+        let uses_cgroups =
+            plan.each_cgroup.is_some() || bundles.iter().any(|bundle| bundle.cgroup.is_some());
+        let largest_bundle = bundles
+            .iter()
+            .map(|bundle| bundle.events.len())
+            .max()
+            .unwrap_or(0);
         let by_place = plan
             .events
             .iter()
             .any(|planned| planned.event.quantity.per_package || planned.event.quantity.per_core);
         let known_cpus = plan.target.cpus(machine)?.unwrap_or_default();
         let on_cpus = matches!(plan.target, Target::System | Target::Cpus(_))
-            || bundles.iter().any(|bundle| matches!(bundle.placement, Placement::Cpus(_)));
+            || bundles
+                .iter()
+                .any(|bundle| matches!(bundle.placement, Placement::Cpus(_)));
         Ok(Self {
             remarked: HashSet::new(),
             manifest: manifest_without_slots(plan, setup),
@@ -136,7 +158,11 @@ impl<'a> Counters<'a> {
             hotplug_watch: on_cpus.then(|| HotplugWatch::new(machine)),
             may_pause: setup.switchable,
             known_cpus,
-            detail: if by_place && setup.detail == Detail::None { Detail::Core } else { setup.detail },
+            detail: if by_place && setup.detail == Detail::None {
+                Detail::Core
+            } else {
+                setup.detail
+            },
             thread_names: setup.thread_names,
             may_move: setup.may_move,
             plan,
@@ -178,7 +204,11 @@ impl<'a> Counters<'a> {
             let planned = &self.plan.events[event.0];
             name.is_none_or(|name| planned.name == name || planned.event.label == name)
         };
-        let chosen = Vec::from_iter(self.bundles.iter().map(|bundle| bundle.events.iter().any(is_named)));
+        let chosen = Vec::from_iter(
+            self.bundles
+                .iter()
+                .map(|bundle| bundle.events.iter().any(is_named)),
+        );
         self.look_at_times();
         if !on && name.is_none() {
             self.clocks.switch(self.kernel, false);
@@ -189,13 +219,16 @@ impl<'a> Counters<'a> {
                 post.switch(self.kernel, on);
             }
         }
-        self.on = if name.is_none() { on } else { self.posts.iter().any(|post| post.on) };
+        self.on = if name.is_none() {
+            on
+        } else {
+            self.posts.iter().any(|post| post.on)
+        };
         if on {
             self.clocks.switch(self.kernel, true);
         }
         if chosen.contains(&true) && chosen.contains(&false) && !self.plan.metrics.is_empty() {
-            let caveat =
-                "events were switched by name, so a metric may mix counts of different spans of time";
+            let caveat = "events were switched by name, so a metric may mix counts of different spans of time";
             self.notes.push(Note::new(caveat));
         }
         name.is_none() || chosen.contains(&true)
@@ -206,9 +239,13 @@ impl<'a> Counters<'a> {
     }
 
     fn close_all(&mut self) {
-        self.posts.drain(..).for_each(|mut post| opener::close(self.kernel, &mut post.groups));
+        self.posts
+            .drain(..)
+            .for_each(|mut post| opener::close(self.kernel, &mut post.groups));
         self.clocks.close(self.kernel);
-        std::mem::take(&mut self.sentinels).into_values().for_each(|counter| self.kernel.close(counter));
+        std::mem::take(&mut self.sentinels)
+            .into_values()
+            .for_each(|counter| self.kernel.close(counter));
         self.manifest.slots.clear();
         self.tracks.clear();
     }
@@ -241,6 +278,10 @@ fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
 impl Drop for Counters<'_> {
     fn drop(&mut self) {
         self.close_all();
-        close_in_background(Vec::from_iter(self.cgroup_watch.take().and_then(CgroupWatch::into_descriptor)));
+        close_in_background(Vec::from_iter(
+            self.cgroup_watch
+                .take()
+                .and_then(CgroupWatch::into_descriptor),
+        ));
     }
 }

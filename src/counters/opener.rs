@@ -80,18 +80,31 @@ pub(super) struct Opener<'a> {
 fn fallback(attr: Attr, errno: Errno, event: &Event) -> Option<Attr> {
     let exclude = attr.exclude;
     match errno {
-        Errno::ACCESS if !(exclude.user || exclude.kernel || exclude.hypervisor) => Some(attr.user_only()),
+        Errno::ACCESS if !(exclude.user || exclude.kernel || exclude.hypervisor) => {
+            Some(attr.user_only())
+        }
         Errno::OPNOTSUPP | Errno::INVAL if event.highest_precision && attr.precision > 0 => {
-            Some(Attr { precision: attr.precision - 1, ..attr })
+            Some(Attr {
+                precision: attr.precision - 1,
+                ..attr
+            })
         }
         // Some PMUs cannot count while a guest runs, and want that acknowledged.
-        Errno::OPNOTSUPP if !(exclude.guest || exclude.host) => {
-            Some(Attr { exclude: Exclude { guest: true, ..exclude }, ..attr })
-        }
+        Errno::OPNOTSUPP if !(exclude.guest || exclude.host) => Some(Attr {
+            exclude: Exclude {
+                guest: true,
+                ..exclude
+            },
+            ..attr
+        }),
         // Older kernels cannot aim a generic event at one of Arm's core types.
         Errno::NOENT if attr.kind == PmuType::HARDWARE && attr.config[0] >> 32 != 0 => {
             let native = event.clone().into_native().ok()?.attr;
-            (native.kind != attr.kind).then_some(Attr { kind: native.kind, config: native.config, ..attr })
+            (native.kind != attr.kind).then_some(Attr {
+                kind: native.kind,
+                config: native.config,
+                ..attr
+            })
         }
         _ => None,
     }
@@ -100,10 +113,20 @@ fn fallback(attr: Attr, errno: Errno, event: &Event) -> Option<Attr> {
 impl<'a> Opener<'a> {
     pub fn new(kernel: &'a dyn Kernel, plan: &'a Plan, probes: &Probes) -> Self {
         let attr = |event: &Event| {
-            let probe = event.function.as_ref().and_then(|function| probes.id(function));
-            probe.map_or(event.attr, |id| Attr { config: [id, 0, 0, 0, 0], ..event.attr })
+            let probe = event
+                .function
+                .as_ref()
+                .and_then(|function| probes.id(function));
+            probe.map_or(event.attr, |id| Attr {
+                config: [id, 0, 0, 0, 0],
+                ..event.attr
+            })
         };
-        let attrs = plan.events.iter().map(|planned| attr(&planned.event)).collect();
+        let attrs = plan
+            .events
+            .iter()
+            .map(|planned| attr(&planned.event))
+            .collect();
         Self {
             kernel,
             plan,
@@ -118,7 +141,9 @@ impl<'a> Opener<'a> {
         let mut opened = Opened::default();
         let anchor = self.anchor(bundle, site);
         let filled = self.fill(&mut opened, bundle, site);
-        anchor.into_iter().for_each(|counter| self.kernel.close(counter));
+        anchor
+            .into_iter()
+            .for_each(|counter| self.kernel.close(counter));
         match filled {
             Ok(()) => Ok(opened),
             Err(setback) => {
@@ -132,9 +157,21 @@ impl<'a> Opener<'a> {
     /// then refuses a sibling for a leader that has moved. One counter that is not inherited stops that.
     fn anchor(&self, bundle: &Bundle, Site { watched, start, .. }: Site) -> Option<Counter> {
         let is_running_task = matches!(watched, Watched::Thread(_)) && start != Start::AtExec;
-        let attr = Attr { inherit: false, ..Generic::DUMMY.attr().user_only() };
-        let open = || self.kernel.open(&Opening { watched, ..Opening::trial(attr, None) }).ok();
-        (is_running_task && bundle.events.len() > 1).then(open).flatten()
+        let attr = Attr {
+            inherit: false,
+            ..Generic::DUMMY.attr().user_only()
+        };
+        let open = || {
+            self.kernel
+                .open(&Opening {
+                    watched,
+                    ..Opening::trial(attr, None)
+                })
+                .ok()
+        };
+        (is_running_task && bundle.events.len() > 1)
+            .then(open)
+            .flatten()
     }
 
     fn fill(&mut self, opened: &mut Opened, bundle: &Bundle, site: Site) -> Result<(), Setback> {
@@ -158,12 +195,26 @@ impl<'a> Opener<'a> {
         site: Site,
     ) -> Result<bool, Setback> {
         // While a thread starts or ends, the kernel cannot read an inherited group as a whole.
-        let inherited = positions.iter().any(|&position| self.attrs[bundle.events[position].0].inherit);
+        let inherited = positions
+            .iter()
+            .any(|&position| self.attrs[bundle.events[position].0].inherit);
         let read_as_group = !inherited && (2..=LARGEST_GROUP_READ).contains(&positions.len());
-        let start = if positions.len() > 1 { site.start_of_group() } else { site.start };
-        let mut group = KernelGroup { members: Vec::with_capacity(positions.len()), read_as_group };
-        let whole =
-            self.add_members(&mut group, &mut opened.refused, bundle, positions, Site { start, ..site });
+        let start = if positions.len() > 1 {
+            site.start_of_group()
+        } else {
+            site.start
+        };
+        let mut group = KernelGroup {
+            members: Vec::with_capacity(positions.len()),
+            read_as_group,
+        };
+        let whole = self.add_members(
+            &mut group,
+            &mut opened.refused,
+            bundle,
+            positions,
+            Site { start, ..site },
+        );
         if !matches!(whole, Ok(true)) {
             close(self.kernel, &mut vec![group]);
         } else if let Some(leader) = group.members.first() {
@@ -185,9 +236,15 @@ impl<'a> Opener<'a> {
     ) -> Result<bool, Setback> {
         let mut whole = true;
         for &position in positions {
-            let (event, leader) =
-                (bundle.events[position], group.members.first().map(|leader| leader.counter));
-            let start = if leader.is_some() { Start::Now } else { site.start };
+            let (event, leader) = (
+                bundle.events[position],
+                group.members.first().map(|leader| leader.counter),
+            );
+            let start = if leader.is_some() {
+                Start::Now
+            } else {
+                site.start
+            };
             let Site { watched, cpu, .. } = site;
             let opening = Opening {
                 attr: self.attrs[event.0],
@@ -205,16 +262,29 @@ impl<'a> Opener<'a> {
                 }
                 Err(errno) => errno,
             };
-            let alone = Opening { leader: None, start: Start::WhenSwitchedOn, ..opening };
+            let alone = Opening {
+                leader: None,
+                start: Start::WhenSwitchedOn,
+                ..opening
+            };
             let fits_alone = leader.is_some()
-                && self.open_event(event, alone)?.map(|counter| self.kernel.close(counter)).is_ok();
-            let is_weak_and_whole = bundle.bond == Bond::Weak && positions.len() == bundle.events.len();
+                && self
+                    .open_event(event, alone)?
+                    .map(|counter| self.kernel.close(counter))
+                    .is_ok();
+            let is_weak_and_whole =
+                bundle.bond == Bond::Weak && positions.len() == bundle.events.len();
             if fits_alone && is_weak_and_whole && self.plan.pieces(&bundle.events).len() > 1 {
                 return Ok(false);
             }
             refused.push(position);
             let breaks_group = bundle.bond == Bond::Strict && positions.len() > 1;
-            self.refusals.entry(event).or_insert(Refusal { errno, watched, fits_alone, breaks_group });
+            self.refusals.entry(event).or_insert(Refusal {
+                errno,
+                watched,
+                fits_alone,
+                breaks_group,
+            });
             whole &= !breaks_group;
         }
         Ok(whole)
@@ -239,7 +309,11 @@ impl<'a> Opener<'a> {
                 return Err(setback);
             }
             // Once permission is out of the way, "no such event" is the better answer.
-            let cause = if errno == Errno::NOENT { errno } else { *first_answer.get_or_insert(errno) };
+            let cause = if errno == Errno::NOENT {
+                errno
+            } else {
+                *first_answer.get_or_insert(errno)
+            };
             match fallback(opening.attr, errno, self.plan.event(event)) {
                 Some(attr) if !self.settled[event.0] => opening.attr = attr,
                 _ => return Ok(Err(cause)),
@@ -248,7 +322,9 @@ impl<'a> Opener<'a> {
     }
 
     fn set_filter(&self, event: EventId, counter: Counter) -> Result<(), Setback> {
-        let Some(filter) = &self.plan.event(event).filter else { return Ok(()) };
+        let Some(filter) = &self.plan.event(event).filter else {
+            return Ok(());
+        };
         self.kernel.filter(counter, filter).map_err(|_| {
             let name = &self.plan.events[event.0].typed;
             let fields = format!(
@@ -256,7 +332,10 @@ impl<'a> Opener<'a> {
                 name.replacen(':', "/", 1)
             );
             Setback::Fatal(
-                Diagnostic::new(format!("the kernel rejects the filter `{filter}` for {name}")).hint(fields),
+                Diagnostic::new(format!(
+                    "the kernel rejects the filter `{filter}` for {name}"
+                ))
+                .hint(fields),
             )
         })
     }
@@ -268,7 +347,8 @@ fn setback(errno: Errno, opening: &Opening, opened_before: bool) -> Option<Setba
         (Errno::SRCH, _) => Some(Setback::Gone),
         // For a sibling on a thread, this means that the leader's thread has just ended.
         (Errno::NODEV, Watched::Thread(_)) if opening.leader.is_some() => Some(Setback::Gone),
-        (Errno::NODEV, Watched::Everything | Watched::Cgroup(_)) | (Errno::NOENT, Watched::Cgroup(_))
+        (Errno::NODEV, Watched::Everything | Watched::Cgroup(_))
+        | (Errno::NOENT, Watched::Cgroup(_))
             if opened_before =>
         {
             Some(Setback::Gone)
@@ -279,6 +359,10 @@ fn setback(errno: Errno, opening: &Opening, opened_before: bool) -> Option<Setba
 
 pub(super) fn close(kernel: &dyn Kernel, groups: &mut Vec<KernelGroup>) {
     for group in groups.drain(..) {
-        group.members.iter().rev().for_each(|member| kernel.close(member.counter));
+        group
+            .members
+            .iter()
+            .rev()
+            .for_each(|member| kernel.close(member.counter));
     }
 }

@@ -64,7 +64,9 @@ impl Permission<'_> {
         let least = self.trial(Scope::UserMode);
         let stranger = match watched {
             Watched::Thread(task) if watched != Watched::OURSELVES && !self.has_capability() => {
-                self.machine.is_another_users(task).then(|| self.machine.process_of(task).unwrap_or(task))
+                self.machine
+                    .is_another_users(task)
+                    .then(|| self.machine.process_of(task).unwrap_or(task))
             }
             _ => None,
         };
@@ -86,10 +88,14 @@ impl Permission<'_> {
     }
 
     fn paranoia(self, scope: Scope, all_is_refused: bool) -> Option<Diagnostic> {
-        let (level, needed, activity) =
-            (self.machine.paranoia()?, scope.highest_paranoia(), scope.activity());
+        let (level, needed, activity) = (
+            self.machine.paranoia()?,
+            scope.highest_paranoia(),
+            scope.activity(),
+        );
         let lower = |level: i32| format!("sudo sysctl kernel.perf_event_paranoid={level}");
-        let cause = |rest: &str| Diagnostic::new(format!("kernel.perf_event_paranoid is {level}, {rest}"));
+        let cause =
+            |rest: &str| Diagnostic::new(format!("kernel.perf_event_paranoid is {level}, {rest}"));
         // Debian's and Ubuntu's kernels add levels at which CAP_PERFMON may not be enough.
         let is_locked = all_is_refused && level > Scope::UserMode.highest_paranoia();
         Some(match self.has_capability() {
@@ -110,8 +116,10 @@ impl Permission<'_> {
     fn other_cause(self, errno: Errno, scope: Scope, watched: Watched) -> Diagnostic {
         match (self.trial(scope), errno, watched) {
             (Ok(()), Errno::ACCESS, Watched::Thread(task)) if self.is_off_limits(watched) => {
-                Diagnostic::new(format!("process {task} has privileges, or does not let itself be inspected"))
-                    .hint("run evstat with sudo")
+                Diagnostic::new(format!(
+                    "process {task} has privileges, or does not let itself be inspected"
+                ))
+                .hint("run evstat with sudo")
             }
             (Ok(()), ..) => {
                 Diagnostic::new("the kernel reserves this event for CAP_SYS_ADMIN, or for sampling")
@@ -123,7 +131,10 @@ impl Permission<'_> {
     }
 
     fn is_off_limits(self, watched: Watched) -> bool {
-        let least = Opening { watched, ..Opening::trial(Generic::CPU_CLOCK.attr().user_only(), None) };
+        let least = Opening {
+            watched,
+            ..Opening::trial(Generic::CPU_CLOCK.attr().user_only(), None)
+        };
         self.kernel.try_open(&least) == Err(Errno::ACCESS)
     }
 }
@@ -135,7 +146,8 @@ fn seccomp() -> Diagnostic {
 }
 
 fn grant() -> String {
-    let path = std::env::current_exe().map_or("evstat".to_owned(), |path| path.display().to_string());
+    let path =
+        std::env::current_exe().map_or("evstat".to_owned(), |path| path.display().to_string());
     let word = shlex::try_quote(&path).unwrap_or("evstat".into());
     format!("or let evstat alone past it: sudo setcap cap_perfmon+ep {word}")
 }

@@ -55,7 +55,12 @@ pub(super) struct Track {
 impl Track {
     /// What has been read so far came before the run.
     pub fn zero(&mut self) {
-        let Reading { value, enabled, running, .. } = self.raw;
+        let Reading {
+            value,
+            enabled,
+            running,
+            ..
+        } = self.raw;
         self.offset = Reading {
             value: value.wrapping_neg(),
             enabled: enabled.wrapping_neg(),
@@ -82,10 +87,19 @@ impl Track {
     /// `resident` is the task's time on the post's own CPUs.
     pub fn publish(&mut self, reading: &mut Reading, resident: Option<u64>, is_gauge: bool) {
         let total = self.total();
-        (reading.value, reading.enabled, reading.running) =
-            (if is_gauge { self.raw.value } else { total.value }, total.enabled, total.running);
+        (reading.value, reading.enabled, reading.running) = (
+            if is_gauge {
+                self.raw.value
+            } else {
+                total.value
+            },
+            total.enabled,
+            total.running,
+        );
         if let Some(resident) = resident {
-            self.missed = self.missed.max(resident.min(total.enabled).saturating_sub(total.running));
+            self.missed = self
+                .missed
+                .max(resident.min(total.enabled).saturating_sub(total.running));
             reading.enabled = total.running + self.missed;
         }
     }
@@ -112,7 +126,11 @@ impl Post {
     ) -> Finding {
         let (mut finding, is_recorded) = (Finding::Fine, !readings.is_empty());
         for group in &self.groups {
-            let size = if group.read_as_group { group.members.len() } else { 1 };
+            let size = if group.read_as_group {
+                group.members.len()
+            } else {
+                1
+            };
             for members in group.members.chunks(size) {
                 let found = read_members(
                     kernel,
@@ -138,8 +156,11 @@ impl Post {
 
     /// The time for which its first counter has been enabled, as last read.
     pub fn enabled(&self, tracks: &[Track]) -> Duration {
-        let first =
-            self.groups.first().map(|group| tracks[self.slots.start + group.members[0].position].raw.enabled);
+        let first = self.groups.first().map(|group| {
+            tracks[self.slots.start + group.members[0].position]
+                .raw
+                .enabled
+        });
         Duration::from_nanos(first.unwrap_or(0))
     }
 
@@ -148,7 +169,16 @@ impl Post {
     }
 
     pub fn reads(&self) -> usize {
-        self.groups.iter().map(|group| if group.read_as_group { 1 } else { group.members.len() }).sum()
+        self.groups
+            .iter()
+            .map(|group| {
+                if group.read_as_group {
+                    1
+                } else {
+                    group.members.len()
+                }
+            })
+            .sum()
     }
 
     pub fn switch(&mut self, kernel: &dyn Kernel, on: bool) {
@@ -173,10 +203,18 @@ fn read_members(
     match kernel.read(members[0].counter, words) {
         Ok(0) => Finding::Evicted,
         Ok(filled) if filled == words.len() => {
-            let values = if as_group { &words[HEADER_WORDS..] } else { &words[..1] };
+            let values = if as_group {
+                &words[HEADER_WORDS..]
+            } else {
+                &words[..1]
+            };
             for (member, &value) in members.iter().zip(values) {
-                tracks[member.position].raw =
-                    Reading { value, enabled: words[1], running: words[2], ..Reading::default() };
+                tracks[member.position].raw = Reading {
+                    value,
+                    enabled: words[1],
+                    running: words[2],
+                    ..Reading::default()
+                };
             }
             Finding::Fine
         }

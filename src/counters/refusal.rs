@@ -28,9 +28,13 @@ impl Refusal {
         let (attr, pmu, exclude) = (&event.attr, &event.pmu, event.attr.exclude);
         let cause = Diagnostic::new;
         let is_restricted = exclude != Default::default();
-        let refuses_modifiers = if pmu.is_core() { Errno::OPNOTSUPP } else { Errno::INVAL };
-        let is_always_known =
-            attr.kind == PmuType::TRACEPOINT || matches!(event.generic, Some(Generic::Software(..=8)));
+        let refuses_modifiers = if pmu.is_core() {
+            Errno::OPNOTSUPP
+        } else {
+            Errno::INVAL
+        };
+        let is_always_known = attr.kind == PmuType::TRACEPOINT
+            || matches!(event.generic, Some(Generic::Software(..=8)));
         let no_such_event = || cause(format!("the PMU {} has no such event", pmu.family()));
         match self.errno {
             _ if self.is_about_permission() => {

@@ -27,8 +27,15 @@ struct Refused<'a> {
 
 impl Refused<'_> {
     fn into_note(self) -> Note {
-        let group = if self.breaks_group { ", or the rest of the group" } else { "" };
-        Note::new(self.cause.context(format_args!("cannot count {}{group}", some_of(self.names))))
+        let group = if self.breaks_group {
+            ", or the rest of the group"
+        } else {
+            ""
+        };
+        Note::new(
+            self.cause
+                .context(format_args!("cannot count {}{group}", some_of(self.names))),
+        )
     }
 }
 
@@ -45,18 +52,33 @@ impl Counters<'_> {
         let nothing_opened = !self.opener.settled.contains(&true);
         for (&event, refusal) in &self.opener.refusals {
             let Planned { event, name, .. } = &self.plan.events[event.0];
-            let cause = refusal.explain(Permission { machine: self.machine, kernel: self.kernel }, event);
+            let cause = refusal.explain(
+                Permission {
+                    machine: self.machine,
+                    kernel: self.kernel,
+                },
+                event,
+            );
             if nothing_opened && refusal.is_about_permission() {
-                return Err(cause.context(format_args!("cannot count {name}")).of_kind(Kind::Denied));
+                return Err(cause
+                    .context(format_args!("cannot count {name}"))
+                    .of_kind(Kind::Denied));
             }
             let breaks_group = refusal.breaks_group;
-            match refused.iter_mut().find(|known| known.cause == cause && known.breaks_group == breaks_group)
+            match refused
+                .iter_mut()
+                .find(|known| known.cause == cause && known.breaks_group == breaks_group)
             {
                 Some(known) => known.names.push(name),
-                None => refused.push(Refused { cause, breaks_group, names: vec![name] }),
+                None => refused.push(Refused {
+                    cause,
+                    breaks_group,
+                    names: vec![name],
+                }),
             }
         }
-        self.notes.extend(refused.into_iter().map(Refused::into_note));
+        self.notes
+            .extend(refused.into_iter().map(Refused::into_note));
         self.remark_on_user_mode();
         self.remark_on_blind_events();
         Ok(())
@@ -67,11 +89,21 @@ impl Counters<'_> {
     }
 
     fn remark_on_user_mode(&mut self) {
-        let fell_back = |series: &Series| series.parts.iter().any(|part| self.fell_back(part.event));
+        let fell_back =
+            |series: &Series| series.parts.iter().any(|part| self.fell_back(part.event));
         let renamed = Vec::from_iter(self.manifest.series.iter().map(fell_back));
-        for (series, _) in self.manifest.series.iter_mut().zip(&renamed).filter(|(_, renamed)| **renamed) {
+        for (series, _) in self
+            .manifest
+            .series
+            .iter_mut()
+            .zip(&renamed)
+            .filter(|(_, renamed)| **renamed)
+        {
             series.name = with_modifiers(&series.name, "u");
-            series.parts.iter_mut().for_each(|part| part.label = with_modifiers(&part.label, "u"));
+            series
+                .parts
+                .iter_mut()
+                .for_each(|part| part.label = with_modifiers(&part.label, "u"));
         }
         if renamed.contains(&true) {
             let level = self.machine.paranoia().unwrap_or(2);
@@ -88,7 +120,9 @@ impl Counters<'_> {
             let fires_in_kernel = || {
                 event.attr.kind == PmuType::TRACEPOINT
                     && event.function.is_none()
-                    && probes.as_ref().is_some_and(|probes| probes.fires_only_in_kernel(typed))
+                    && probes
+                        .as_ref()
+                        .is_some_and(|probes| probes.fires_only_in_kernel(typed))
             };
             self.manifest.events[index].blind = self.opener.settled[index]
                 && self.opener.attrs[index].exclude.kernel
@@ -114,7 +148,9 @@ impl Counters<'_> {
         let is_blind = |id: EventId| {
             let event = self.plan.event(id);
             // The accounting takes in the command's children.
-            event.generic == Some(Generic::CONTEXT_SWITCHES) && event.attr.inherit && self.fell_back(id)
+            event.generic == Some(Generic::CONTEXT_SWITCHES)
+                && event.attr.inherit
+                && self.fell_back(id)
         };
         if !self.manifest.repeated && (0..self.plan.events.len()).map(EventId).any(is_blind) {
             self.notes.push(Note::new(format!(
@@ -125,8 +161,12 @@ impl Counters<'_> {
 
     pub fn remark_on_run(&mut self, readings: &[Reading]) {
         let mut ran = vec![None; self.plan.events.len()];
-        for (slot, reading) in
-            self.manifest.slots.iter().zip(readings).filter(|(_, reading)| reading.enabled > 0)
+        for (slot, reading) in self
+            .manifest
+            .slots
+            .iter()
+            .zip(readings)
+            .filter(|(_, reading)| reading.enabled > 0)
         {
             *ran[slot.event.0].get_or_insert(false) |= reading.running > 0;
         }
@@ -141,11 +181,12 @@ impl Counters<'_> {
         if starved.is_empty() {
             return;
         }
-        let advice =
-            match starved.iter().any(|planned| planned.event.pmu.is_core()) && self.machine.watchdog_on() {
-                true => WATCHDOG_ADVICE,
-                false => "run for longer, use smaller groups, or stop whatever else holds counters",
-            };
+        let advice = match starved.iter().any(|planned| planned.event.pmu.is_core())
+            && self.machine.watchdog_on()
+        {
+            true => WATCHDOG_ADVICE,
+            false => "run for longer, use smaller groups, or stop whatever else holds counters",
+        };
         self.notes.push(Note::new(format!(
             "never got a counter: {}\n{advice}",
             some_of(starved.iter().map(|planned| &*planned.name))
@@ -172,11 +213,18 @@ impl Counters<'_> {
             .filter(on_command)
             .filter(|post| !post.groups.is_empty())
             .flat_map(|post| post.slots.clone());
-        let Some(seen) = slots.map(|slot| Duration::from_nanos(readings[slot].enabled)).max() else { return };
+        let Some(seen) = slots
+            .map(|slot| Duration::from_nanos(readings[slot].enabled))
+            .max()
+        else {
+            return;
+        };
         let used = exit.user + exit.system;
         if seen < used / 4 && (used - seen > UNSEEN_TIME || is_set_id()) {
             let followed = self.posts.iter().filter(|post| post.thread.is_some());
-            followed.flat_map(|post| post.slots.clone()).for_each(|slot| readings[slot].gaps += 1);
+            followed
+                .flat_map(|post| post.slots.clone())
+                .for_each(|slot| readings[slot].gaps += 1);
             self.notes.push(Note::new(format!(
                 "the counters saw {seen:.2?} of the command's {used:.2?} of CPU time: the kernel detached them, as it does \
                  from a set-uid program\nrun evstat as the program's owner, or count whole CPUs with -a"

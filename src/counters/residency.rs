@@ -44,13 +44,22 @@ impl Clocks {
         inherit: bool,
         site: Site,
     ) -> Result<usize, Setback> {
-        let index =
-            *self.known.entry(Watch { thread, cpus: cpus.clone(), inherit }).or_insert(self.list.len());
+        let index = *self
+            .known
+            .entry(Watch {
+                thread,
+                cpus: cpus.clone(),
+                inherit,
+            })
+            .or_insert(self.list.len());
         if index < self.list.len() {
             return Ok(index);
         }
         self.list.push(Clock::default());
-        let attr = Attr { inherit, ..Generic::DUMMY.attr().user_only() };
+        let attr = Attr {
+            inherit,
+            ..Generic::DUMMY.attr().user_only()
+        };
         for cpu in cpus.iter() {
             let opening = Opening {
                 watched: Watched::Thread(thread),
@@ -72,15 +81,21 @@ impl Clocks {
             let mut words = [0; 3];
             kernel.read(counter, &mut words).map_or(0, |_| words[2])
         };
-        self.list.iter_mut().for_each(|clock| clock.time = clock.counters.iter().map(running).sum());
+        self.list
+            .iter_mut()
+            .for_each(|clock| clock.time = clock.counters.iter().map(running).sum());
     }
 
     pub fn zero(&mut self) {
-        self.list.iter_mut().for_each(|clock| clock.before_run = clock.time);
+        self.list
+            .iter_mut()
+            .for_each(|clock| clock.before_run = clock.time);
     }
 
     pub fn time(&self, clock: usize) -> u64 {
-        self.list[clock].time.saturating_sub(self.list[clock].before_run)
+        self.list[clock]
+            .time
+            .saturating_sub(self.list[clock].before_run)
     }
 
     pub fn switch(&self, kernel: &dyn Kernel, on: bool) {
@@ -91,6 +106,9 @@ impl Clocks {
 
     pub fn close(&mut self, kernel: &dyn Kernel) {
         self.known.clear();
-        self.list.drain(..).flat_map(|clock| clock.counters).for_each(|counter| kernel.close(counter));
+        self.list
+            .drain(..)
+            .flat_map(|clock| clock.counters)
+            .for_each(|counter| kernel.close(counter));
     }
 }

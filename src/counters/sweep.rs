@@ -31,16 +31,25 @@ impl Counters<'_> {
         let mut rest = &order[..];
         while let Some(&first) = rest.first() {
             let cpu = self.posts[first].cpu;
-            let (posts, later) =
-                rest.split_at(rest.iter().take_while(|&&index| self.posts[index].cpu == cpu).count());
+            let (posts, later) = rest.split_at(
+                rest.iter()
+                    .take_while(|&&index| self.posts[index].cpu == cpu)
+                    .count(),
+            );
             if self.may_move
                 && cpu.is_some()
-                && posts.iter().map(|&index| self.posts[index].reads()).sum::<usize>() > READS_WORTH_A_MOVE
+                && posts
+                    .iter()
+                    .map(|&index| self.posts[index].reads())
+                    .sum::<usize>()
+                    > READS_WORTH_A_MOVE
             {
                 self.kernel.move_to(cpu);
                 moved = true;
             }
-            posts.iter().for_each(|&index| self.read_post(index, readings, progress));
+            posts
+                .iter()
+                .for_each(|&index| self.read_post(index, readings, progress));
             rest = later;
         }
         self.order = order;
@@ -57,15 +66,16 @@ impl Counters<'_> {
     pub(super) fn zero(&mut self) {
         self.clocks.read(self.kernel);
         self.clocks.zero();
-        self.posts
-            .iter()
-            .for_each(|post| _ = post.read(self.kernel, &mut self.tracks, &mut [], &mut self.words));
+        self.posts.iter().for_each(|post| {
+            _ = post.read(self.kernel, &mut self.tracks, &mut [], &mut self.words)
+        });
         self.tracks.iter_mut().for_each(|track| track.zero());
     }
 
     fn read_post(&mut self, index: usize, readings: &mut [Reading], progress: &Progress) {
         let before = self.posts[index].enabled(&self.tracks);
-        let finding = self.posts[index].read(self.kernel, &mut self.tracks, readings, &mut self.words);
+        let finding =
+            self.posts[index].read(self.kernel, &mut self.tracks, readings, &mut self.words);
         let stalled = finding == Finding::Fine && self.has_stalled(index, before, progress.gap);
         match finding {
             Finding::Evicted => self.remark_on_eviction(index),
@@ -89,7 +99,8 @@ impl Counters<'_> {
         }
         post.has_gap = false;
         // Only a tick reports a removed cgroup's last counts, and so frees its slots for another.
-        let is_over = post.health == Health::Retired && (progress.occasion == Occasion::Tick || !post.was_on);
+        let is_over =
+            post.health == Health::Retired && (progress.occasion == Occasion::Tick || !post.was_on);
         (post.was_on, post.stayed_on) = (post.on && !is_over, post.on);
         post.health = match (finding, post.health) {
             // What it counted before it was evicted turns up in the next reading.
@@ -102,8 +113,10 @@ impl Counters<'_> {
     /// A counter on a whole CPU is enabled for as long as the wall clock runs, unless the CPU went offline.
     fn has_stalled(&self, index: usize, before: Duration, gap: Duration) -> bool {
         let post = &self.posts[index];
-        let on_wall_clock =
-            post.thread.is_none() && post.cgroup.is_none() && post.stayed_on && !post.groups.is_empty();
+        let on_wall_clock = post.thread.is_none()
+            && post.cgroup.is_none()
+            && post.stayed_on
+            && !post.groups.is_empty();
         // The two clocks run at slightly different rates.
         let slack = gap / 100 + Duration::from_millis(1);
         on_wall_clock && post.enabled(&self.tracks).saturating_sub(before) + slack < gap
@@ -131,11 +144,20 @@ impl Counters<'_> {
         let mut turns = HashMap::new();
         for group in &self.plan.groups {
             let competitors = Fit::competitors(self.plan, group);
-            let opened = competitors.iter().filter(|event| self.opener.settled[event.0]).count();
-            if let Some(pmu) =
-                competitors.first().map(|&event| &self.plan.event(event).pmu).filter(|_| opened > 0)
+            let opened = competitors
+                .iter()
+                .filter(|event| self.opener.settled[event.0])
+                .count();
+            if let Some(pmu) = competitors
+                .first()
+                .map(|&event| &self.plan.event(event).pmu)
+                .filter(|_| opened > 0)
             {
-                let apart = if self.opener.fell_apart.contains(&group.members[0]) { opened } else { 1 };
+                let apart = if self.opener.fell_apart.contains(&group.members[0]) {
+                    opened
+                } else {
+                    1
+                };
                 turns.entry(&pmu.name).or_insert((pmu, 0)).1 += apart as u32;
             }
         }

@@ -14,8 +14,7 @@ use crate::sample::{EventId, Exit, Note, Reading, Slot, Tid};
 
 const UNSEEN_END: &str = "user_time and system_time lack the last moments of tasks that were gone before they could be read\n\
                           task-clock has no such gap";
-const UNWAITED: &str =
-    "user_time and system_time include children that nobody waited for; the seconds of user and sys do not";
+const UNWAITED: &str = "user_time and system_time include children that nobody waited for; the seconds of user and sys do not";
 /// A few of the kernel's clock ticks.
 const ROUNDING: Duration = Duration::from_millis(30);
 
@@ -50,8 +49,14 @@ pub(super) struct Tools {
 impl ToolSlot {
     fn advance_to(&mut self, now: Option<CpuTimes>) -> Growth {
         match (std::mem::replace(&mut self.seen, now), now) {
-            (Some(seen), Some(now)) => Growth { times: now.since(seen), has_gap: false },
-            (seen, now) => Growth { has_gap: seen != now, ..Growth::default() },
+            (Some(seen), Some(now)) => Growth {
+                times: now.since(seen),
+                has_gap: false,
+            },
+            (seen, now) => Growth {
+                has_gap: seen != now,
+                ..Growth::default()
+            },
         }
     }
 }
@@ -62,8 +67,17 @@ impl Tools {
         for tool in &self.slots {
             let reading = &mut readings[tool.slot];
             reading.pauses += u32::from(reading.enabled == enabled);
-            let value = if tool.tool == Tool::Duration { enabled } else { tool.total.as_nanos() as u64 };
-            *reading = Reading { value, enabled, running: enabled, ..*reading };
+            let value = if tool.tool == Tool::Duration {
+                enabled
+            } else {
+                tool.total.as_nanos() as u64
+            };
+            *reading = Reading {
+                value,
+                enabled,
+                running: enabled,
+                ..*reading
+            };
         }
         self.publish_gaps(readings);
     }
@@ -112,13 +126,19 @@ impl Counters<'_> {
         };
         for (event, tool) in tools_of(self.plan) {
             // There is one wall clock, and perf prints it with the first CPU or thread.
-            for &source in sources.iter().take(if tool == Tool::Duration { 1 } else { usize::MAX }) {
+            for &source in sources.iter().take(if tool == Tool::Duration {
+                1
+            } else {
+                usize::MAX
+            }) {
                 self.add_tool(event, tool, source, false);
             }
         }
         self.tools.families = match processes[..] {
             _ if processes.is_empty() || !self.tools.has_cpu_times() => Families::default(),
-            [command] if self.plan.target == Target::Command => Families::of_command(self.machine, command),
+            [command] if self.plan.target == Target::Command => {
+                Families::of_command(self.machine, command)
+            }
             _ => Families::of_processes(self.machine, &processes, command),
         };
     }
@@ -134,17 +154,35 @@ impl Counters<'_> {
             Source::Cpu(cpu) => (Some(cpu), None),
             Source::Process(task) | Source::Thread(task) => (None, Some(task)),
         };
-        let seen = cpu.filter(|_| is_late).and_then(|cpu| self.machine.cpu_times().remove(&cpu));
+        let seen = cpu
+            .filter(|_| is_late)
+            .and_then(|cpu| self.machine.cpu_times().remove(&cpu));
         let (slot, has_gap) = (self.manifest.slots.len(), is_late && self.on);
-        self.tools.slots.push(ToolSlot { slot, tool, source, seen, total: Duration::ZERO, has_gap });
-        self.manifest.slots.push(Slot { event, cpu, thread, cgroup: None, supported: true });
+        self.tools.slots.push(ToolSlot {
+            slot,
+            tool,
+            source,
+            seen,
+            total: Duration::ZERO,
+            has_gap,
+        });
+        self.manifest.slots.push(Slot {
+            event,
+            cpu,
+            thread,
+            cgroup: None,
+            supported: true,
+        });
         self.tracks.push(Track::default());
     }
 
     /// Whether there are times that would be lost with their task unless they are looked at now and then.
     pub fn follows_task_times(&self) -> bool {
         self.tools.has_cpu_times()
-            && matches!(self.plan.target, Target::Command | Target::Processes(_) | Target::Threads(_))
+            && matches!(
+                self.plan.target,
+                Target::Command | Target::Processes(_) | Target::Threads(_)
+            )
     }
 
     pub fn look_at_times(&mut self) {
@@ -164,18 +202,33 @@ impl Counters<'_> {
         }
         let (by_head, mut by_cpu) = (self.tools.families.look(self.machine, exit), None);
         let mut causes = Vec::new();
-        for tool in self.tools.slots.iter_mut().filter(|tool| tool.tool != Tool::Duration) {
+        for tool in self
+            .tools
+            .slots
+            .iter_mut()
+            .filter(|tool| tool.tool != Tool::Duration)
+        {
             let Growth { times, has_gap } = match tool.source {
                 Source::Process(process) => by_head.get(&process).copied().unwrap_or_default(),
                 Source::Thread(thread) => tool.advance_to(self.machine.thread_times(thread)),
                 // An offline CPU is not listed, and keeps its times for when it is back.
-                Source::Cpu(cpu) => match by_cpu.get_or_insert_with(|| self.machine.cpu_times()).get(&cpu) {
+                Source::Cpu(cpu) => match by_cpu
+                    .get_or_insert_with(|| self.machine.cpu_times())
+                    .get(&cpu)
+                {
                     Some(&now) => tool.advance_to(Some(now)),
-                    None => Growth { has_gap: true, ..Growth::default() },
+                    None => Growth {
+                        has_gap: true,
+                        ..Growth::default()
+                    },
                 },
             };
             if was_on {
-                tool.total += if tool.tool == Tool::User { times.user } else { times.system };
+                tool.total += if tool.tool == Tool::User {
+                    times.user
+                } else {
+                    times.system
+                };
                 tool.has_gap |= has_gap;
                 causes.extend(has_gap.then(|| match tool.source {
                     Source::Cpu(cpu) => went_offline(cpu),
@@ -184,7 +237,10 @@ impl Counters<'_> {
             }
         }
         let exit = exit.filter(|_| self.plan.target == Target::Command);
-        causes.extend(exit.is_some_and(|exit| self.tools.exceed(exit)).then(|| Note::new(UNWAITED)));
+        causes.extend(
+            exit.is_some_and(|exit| self.tools.exceed(exit))
+                .then(|| Note::new(UNWAITED)),
+        );
         causes.into_iter().for_each(|note| self.remark_once(note));
     }
 }

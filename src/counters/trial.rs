@@ -13,12 +13,29 @@ pub struct TrialOpens<'a>(pub &'a dyn Kernel);
 impl Trial for TrialOpens<'_> {
     fn counters(&self, attr: &Attr, cpu: Option<Cpu>) -> Option<u8> {
         // Drivers check only the members that are on or wait for an exec. None comes, so nothing counts.
-        let leader = self.0.open(&Opening { start: Start::AtExec, ..Opening::trial(*attr, cpu) }).ok()?;
-        let sibling = Opening { leader: Some(leader), start: Start::Now, ..Opening::trial(*attr, cpu) };
+        let leader = self
+            .0
+            .open(&Opening {
+                start: Start::AtExec,
+                ..Opening::trial(*attr, cpu)
+            })
+            .ok()?;
+        let sibling = Opening {
+            leader: Some(leader),
+            start: Start::Now,
+            ..Opening::trial(*attr, cpu)
+        };
         let mut opened = vec![leader];
-        let refusal = (1..MORE_THAN_ANY_PMU)
-            .find_map(|_| self.0.open(&sibling).map(|counter| opened.push(counter)).err());
-        opened.iter().rev().for_each(|&counter| self.0.close(counter));
+        let refusal = (1..MORE_THAN_ANY_PMU).find_map(|_| {
+            self.0
+                .open(&sibling)
+                .map(|counter| opened.push(counter))
+                .err()
+        });
+        opened
+            .iter()
+            .rev()
+            .for_each(|&counter| self.0.close(counter));
         matches!(refusal, Some(Errno::INVAL | Errno::NOSPC)).then_some(opened.len() as u8)
     }
 }

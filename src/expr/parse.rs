@@ -38,7 +38,9 @@ struct Tree {
 
 pub fn parse(formula: &str) -> Result<Expr> {
     if formula.len() > LONGEST_FORMULA {
-        return Err(Diagnostic::new(format!("the formula is longer than {LONGEST_FORMULA} bytes")));
+        return Err(Diagnostic::new(format!(
+            "the formula is longer than {LONGEST_FORMULA} bytes"
+        )));
     }
     let whole = choice(formula, 0).and_then(|(rest, tree)| {
         expect("an operator", eof)(rest.trim_start()).map(|(rest, _)| (rest, tree.expr))
@@ -48,13 +50,25 @@ pub fn parse(formula: &str) -> Result<Expr> {
 
 fn choice(input: &str, depth: usize) -> Parsed<'_, Tree> {
     let (rest, then) = chain(input, 0, depth)?;
-    let Ok((rest, ())) = keyword("if", rest) else { return Ok((rest, then)) };
+    let Ok((rest, ())) = keyword("if", rest) else {
+        return Ok((rest, then));
+    };
     let (rest, condition) = chain(rest, 0, depth)?;
     let (rest, ()) = expect("`else`", |input| keyword("else", input))(rest)?;
     let (rest, otherwise) = choice(rest, depth + 1)?;
     let height = 1 + then.height.max(condition.height).max(otherwise.height);
     let [then, condition, otherwise] = [then, condition, otherwise].map(|tree| Box::new(tree.expr));
-    Ok((rest, Tree { expr: Expr::Choice { then, condition, otherwise }, height }))
+    Ok((
+        rest,
+        Tree {
+            expr: Expr::Choice {
+                then,
+                condition,
+                otherwise,
+            },
+            height,
+        },
+    ))
 }
 
 /// Operands joined by operators that bind more strongly than `floor`.
@@ -62,21 +76,30 @@ fn chain(input: &str, floor: u8, depth: usize) -> Parsed<'_, Tree> {
     let (mut rest, mut left) = operand(input, depth)?;
     loop {
         let ahead = rest.trim_start();
-        let next = OPERATORS.iter().find(|(symbol, ..)| ahead.starts_with(symbol));
-        let Some(&(symbol, operator, strength)) = next.filter(|(.., strength)| *strength > floor) else {
+        let next = OPERATORS
+            .iter()
+            .find(|(symbol, ..)| ahead.starts_with(symbol));
+        let Some(&(symbol, operator, strength)) = next.filter(|(.., strength)| *strength > floor)
+        else {
             return Ok((rest, left));
         };
         let (after, right) = chain(&ahead[symbol.len()..], strength, depth)?;
         (rest, left) = (after, join(operator, left, right));
         if left.height > TALLEST_TREE {
-            return fail(first_char(ahead), format!("the formula chains more than {TALLEST_TREE} operators"));
+            return fail(
+                first_char(ahead),
+                format!("the formula chains more than {TALLEST_TREE} operators"),
+            );
         }
     }
 }
 
 fn join(operator: Operator, left: Tree, right: Tree) -> Tree {
     let height = 1 + left.height.max(right.height);
-    Tree { expr: Expr::Binary(operator, Box::new(left.expr), Box::new(right.expr)), height }
+    Tree {
+        expr: Expr::Binary(operator, Box::new(left.expr), Box::new(right.expr)),
+        height,
+    }
 }
 
 fn leaf(expr: Expr) -> Tree {
@@ -86,11 +109,17 @@ fn leaf(expr: Expr) -> Tree {
 fn operand(input: &str, depth: usize) -> Parsed<'_, Tree> {
     let input = input.trim_start();
     if depth > DEEPEST_NESTING {
-        return fail(first_char(input), format!("the formula nests deeper than {DEEPEST_NESTING} levels"));
+        return fail(
+            first_char(input),
+            format!("the formula nests deeper than {DEEPEST_NESTING} levels"),
+        );
     }
     if let Some(rest) = input.strip_prefix('-') {
         let (rest, negated) = operand(rest, depth + 1)?;
-        return Ok((rest, join(Operator::Subtract, leaf(Expr::Number(0.0)), negated)));
+        return Ok((
+            rest,
+            join(Operator::Subtract, leaf(Expr::Number(0.0)), negated),
+        ));
     }
     if let Some(rest) = input.strip_prefix('(') {
         let (rest, inner) = choice(rest, depth + 1)?;
@@ -102,7 +131,9 @@ fn operand(input: &str, depth: usize) -> Parsed<'_, Tree> {
     }
     let (rest, word) = expect("a number, a name or `(`", name)(input)?;
     // The longer reading wins: `1e-3` is a number and `0x410fd493` a name.
-    let number = recognize_float::<_, SyntaxError>(input).ok().filter(|(after, _)| after.len() <= rest.len());
+    let number = recognize_float::<_, SyntaxError>(input)
+        .ok()
+        .filter(|(after, _)| after.len() <= rest.len());
     if let Some((rest, value)) =
         number.and_then(|(rest, _)| Some((rest, input[..input.len() - rest.len()].parse().ok()?)))
     {
@@ -117,11 +148,20 @@ fn operand(input: &str, depth: usize) -> Parsed<'_, Tree> {
 
 fn call<'a>(function: &'a str, input: &'a str, depth: usize) -> Parsed<'a, Tree> {
     let of_values = |operator| {
-        let arguments = (|i| choice(i, depth), expect("`,`", token(",")), |i| choice(i, depth));
-        arguments.map(|(left, _, right)| join(operator, left, right)).parse(input)
+        let arguments = (
+            |i| choice(i, depth),
+            expect("`,`", token(",")),
+            |i| choice(i, depth),
+        );
+        arguments
+            .map(|(left, _, right)| join(operator, left, right))
+            .parse(input)
     };
-    let of_name =
-        |query| expect("a name", name).map(|name| leaf(Expr::Query(query, name))).parse(input.trim_start());
+    let of_name = |query| {
+        expect("a name", name)
+            .map(|name| leaf(Expr::Query(query, name)))
+            .parse(input.trim_start())
+    };
     let (rest, tree) = match function.to_ascii_lowercase().as_str() {
         "min" => of_values(Operator::Min),
         "max" => of_values(Operator::Max),
@@ -161,5 +201,9 @@ fn name(input: &str) -> Parsed<'_, String> {
         in_terms ^= c == '@';
         rest = chars.as_str();
     }
-    if word.is_empty() { nom::combinator::fail().parse(input) } else { Ok((rest, word)) }
+    if word.is_empty() {
+        nom::combinator::fail().parse(input)
+    } else {
+        Ok((rest, word))
+    }
 }

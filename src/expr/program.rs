@@ -54,9 +54,10 @@ pub trait Inputs {
 impl Step {
     fn input(&mut self) -> Option<&mut usize> {
         match self {
-            Self::Count(input) | Self::Sources(input) | Self::Summed(input) | Self::Enabled(input) => {
-                Some(input)
-            }
+            Self::Count(input)
+            | Self::Sources(input)
+            | Self::Summed(input)
+            | Self::Enabled(input) => Some(input),
             _ => None,
         }
     }
@@ -70,7 +71,12 @@ impl From<Step> for Program {
 
 impl From<f64> for Program {
     fn from(value: f64) -> Self {
-        if value.is_finite() { Step::Constant(value) } else { Step::Undefined }.into()
+        if value.is_finite() {
+            Step::Constant(value)
+        } else {
+            Step::Undefined
+        }
+        .into()
     }
 }
 
@@ -88,21 +94,39 @@ impl Program {
                     None => left.combine(*operator, Self::compile(right, scope)?),
                 }
             }
-            Expr::Choice { then, condition, otherwise } => Self::choice(then, condition, otherwise, scope)?,
+            Expr::Choice {
+                then,
+                condition,
+                otherwise,
+            } => Self::choice(then, condition, otherwise, scope)?,
         };
         if program.0.len() > LONGEST_PROGRAM {
-            return Err(Diagnostic::new(format!("the formula expands to more than {LONGEST_PROGRAM} steps")));
+            return Err(Diagnostic::new(format!(
+                "the formula expands to more than {LONGEST_PROGRAM} steps"
+            )));
         }
         Ok(program)
     }
 
-    fn choice(then: &Expr, condition: &Expr, otherwise: &Expr, scope: &mut impl Scope) -> Result<Self> {
+    fn choice(
+        then: &Expr,
+        condition: &Expr,
+        otherwise: &Expr,
+        scope: &mut impl Scope,
+    ) -> Result<Self> {
         let condition = Self::compile(condition, scope)?;
         if let Some(value) = condition.constant() {
             return Self::compile(if value != 0.0 { then } else { otherwise }, scope);
         }
-        let (then, otherwise) = (Self::compile(then, scope)?, Self::compile(otherwise, scope)?);
-        Ok(Self([&then.0[..], &condition.0, &otherwise.0, &[Step::Choose]].concat().into()))
+        let (then, otherwise) = (
+            Self::compile(then, scope)?,
+            Self::compile(otherwise, scope)?,
+        );
+        Ok(Self(
+            [&then.0[..], &condition.0, &otherwise.0, &[Step::Choose]]
+                .concat()
+                .into(),
+        ))
     }
 
     pub fn combine(mut self, operator: Operator, right: Self) -> Self {
@@ -143,7 +167,9 @@ impl Program {
 
     /// Every use of an input, in order.
     pub fn inputs(&self) -> impl Iterator<Item = usize> + '_ {
-        self.0.iter().filter_map(|&(mut step)| step.input().copied())
+        self.0
+            .iter()
+            .filter_map(|&(mut step)| step.input().copied())
     }
 
     /// Replaces each count for which `stand_in` has another step.
@@ -171,7 +197,10 @@ impl Program {
         let depth_after = |depth: usize, mut step: Step| match step {
             Step::Apply(_) => (depth >= 2).then(|| depth - 1),
             Step::Choose => (depth >= 3).then(|| depth - 2),
-            _ => step.input().is_none_or(|input| *input < inputs).then_some(depth + 1),
+            _ => step
+                .input()
+                .is_none_or(|input| *input < inputs)
+                .then_some(depth + 1),
         };
         self.0.iter().copied().try_fold(0, depth_after) == Some(1)
     }

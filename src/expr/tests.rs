@@ -9,7 +9,9 @@ const NAMES: [&str; 4] = ["a", "b", "zero", "lost"];
 impl Scope for Toy {
     fn name(&mut self, name: &str) -> Result<Program> {
         let input = NAMES.iter().position(|known| *known == name);
-        input.map(|input| Step::Count(input).into()).ok_or_else(|| Diagnostic::new(format!("no {name}")))
+        input
+            .map(|input| Step::Count(input).into())
+            .ok_or_else(|| Diagnostic::new(format!("no {name}")))
     }
 
     fn literal(&mut self, literal: &str) -> Result<f64> {
@@ -65,8 +67,14 @@ fn operators_bind_and_group_as_in_the_tables() {
 
 #[test]
 fn a_missing_count_never_becomes_a_number() {
-    for formula in ["max(lost, 0)", "lost > 1", "1 if lost else 2", "d_ratio(lost, zero)", "a / zero", "NaN"]
-    {
+    for formula in [
+        "max(lost, 0)",
+        "lost > 1",
+        "1 if lost else 2",
+        "d_ratio(lost, zero)",
+        "a / zero",
+        "NaN",
+    ] {
         assert!(value(formula).is_nan(), "{formula}");
     }
 }
@@ -101,6 +109,9 @@ fn bad_formulas_name_the_cause() {
         (&deep, "nests deeper"),
         (&long, "chains more"),
     ] {
-        assert!(parse(formula).unwrap_err().message().contains(cause), "{cause}");
+        assert!(
+            parse(formula).unwrap_err().message().contains(cause),
+            "{cause}"
+        );
     }
 }

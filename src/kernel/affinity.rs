@@ -16,7 +16,14 @@ impl Affinity {
     pub fn current() -> Self {
         let mut mask: Mask = [0; _];
         // SAFETY: the kernel writes at most the given size. On failure the mask stays empty.
-        unsafe { libc::syscall(libc::SYS_sched_getaffinity, 0, size_of::<Mask>(), mask.as_mut_ptr()) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_sched_getaffinity,
+                0,
+                size_of::<Mask>(),
+                mask.as_mut_ptr(),
+            )
+        };
         Self(mask)
     }
 
@@ -38,5 +45,12 @@ impl Affinity {
 /// A refusal only means that counters are read from afar.
 fn set(mask: &Mask) {
     // SAFETY: the kernel reads at most the given size.
-    unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size_of::<Mask>(), mask.as_ptr()) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_sched_setaffinity,
+            0,
+            size_of::<Mask>(),
+            mask.as_ptr(),
+        )
+    };
 }

@@ -22,15 +22,26 @@ impl Bequest {
     pub fn new(descriptor: RawFd, spared: RawFd) -> io::Result<Self> {
         // SAFETY: asking for the flags of any number is harmless. A closed one gives -1.
         let is_inherited = |number| unsafe { libc::fcntl(number, libc::F_GETFD) } == 0;
-        let number = NUMBERS.into_iter().find(|&number| number != spared && !is_inherited(number));
+        let number = NUMBERS
+            .into_iter()
+            .find(|&number| number != spared && !is_inherited(number));
         let number = number.unwrap_or(descriptor);
         let entries = std::env::vars_os()
             .filter(|(name, _)| name != VARIABLE)
             .chain([(VARIABLE.into(), number.to_string().into())])
             .map(|(name, value)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()))
             .collect::<Result<Vec<_>, _>>()?;
-        let environment = entries.iter().map(|entry| entry.as_ptr()).chain([std::ptr::null()]).collect();
-        Ok(Self { descriptor, number, environment, _entries: entries })
+        let environment = entries
+            .iter()
+            .map(|entry| entry.as_ptr())
+            .chain([std::ptr::null()])
+            .collect();
+        Ok(Self {
+            descriptor,
+            number,
+            environment,
+            _entries: entries,
+        })
     }
 
     /// Puts the descriptor in place, and returns the environment for the exec.

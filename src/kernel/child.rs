@@ -26,15 +26,34 @@ pub(super) struct Child {
 impl Child {
     /// `prepare` runs in the child just before the exec, and must not allocate.
     pub fn park(launch: &Launch, prepare: impl Fn()) -> io::Result<Self> {
-        let words =
-            launch.words.iter().map(|word| CString::new(word.as_bytes())).collect::<Result<Vec<_>, _>>()?;
-        let program = words.first().ok_or(io::ErrorKind::InvalidInput)?.to_string_lossy().into_owned();
-        let arguments = Vec::from_iter(words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]));
-        let null =
-            launch.silent.then(|| File::options().read(true).write(true).open("/dev/null")).transpose()?;
+        let words = launch
+            .words
+            .iter()
+            .map(|word| CString::new(word.as_bytes()))
+            .collect::<Result<Vec<_>, _>>()?;
+        let program = words
+            .first()
+            .ok_or(io::ErrorKind::InvalidInput)?
+            .to_string_lossy()
+            .into_owned();
+        let arguments = Vec::from_iter(
+            words
+                .iter()
+                .map(|word| word.as_ptr())
+                .chain([std::ptr::null()]),
+        );
+        let null = launch
+            .silent
+            .then(|| File::options().read(true).write(true).open("/dev/null"))
+            .transpose()?;
         let (gate, childs_gate) = UnixStream::pair()?;
-        let streams = null.as_ref().map_or(launch.streams, |null| [Some(null.as_raw_fd()); 3]);
-        let bequest = launch.marks.map(|marks| Bequest::new(marks, childs_gate.as_raw_fd())).transpose()?;
+        let streams = null
+            .as_ref()
+            .map_or(launch.streams, |null| [Some(null.as_raw_fd()); 3]);
+        let bequest = launch
+            .marks
+            .map(|marks| Bequest::new(marks, childs_gate.as_raw_fd()))
+            .transpose()?;
         // SAFETY: until it execs or exits, the child makes only calls that are safe after a fork.
         match checked(unsafe { libc::fork() })? {
             0 => {
@@ -43,13 +62,22 @@ impl Child {
                 let _ = set_parent_process_death_signal(Some(Signal::TERM));
                 await_release_and_exec(childs_gate, &arguments, streams, bequest.as_ref(), prepare)
             }
-            id => Ok(Self { id: Tid(id), program, gate }),
+            id => Ok(Self {
+                id: Tid(id),
+                program,
+                gate,
+            }),
         }
     }
 
     pub fn release(&mut self) -> Result<()> {
         let mut errno = [0; size_of::<i32>()];
-        if self.gate.write_all(b"!").and_then(|()| self.gate.read_exact(&mut errno)).is_err() {
+        if self
+            .gate
+            .write_all(b"!")
+            .and_then(|()| self.gate.read_exact(&mut errno))
+            .is_err()
+        {
             return Ok(());
         }
         let error = io::Error::from_raw_os_error(i32::from_ne_bytes(errno));
@@ -72,9 +100,18 @@ impl Child {
         // SAFETY: all zeros is a valid `rusage`, and both pointers are to locals.
         let (reaped, usage) = unsafe {
             let mut usage: libc::rusage = std::mem::zeroed();
-            (libc::wait4(self.id.0, &mut status, if wait { 0 } else { libc::WNOHANG }, &mut usage), usage)
+            (
+                libc::wait4(
+                    self.id.0,
+                    &mut status,
+                    if wait { 0 } else { libc::WNOHANG },
+                    &mut usage,
+                ),
+                usage,
+            )
         };
-        let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        let duration =
+            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         (reaped == self.id.0).then(|| Exit {
             status: match libc::WIFSIGNALED(status) {
                 true => Status::Signal(libc::WTERMSIG(status)),
@@ -83,7 +120,10 @@ impl Child {
             user: duration(usage.ru_utime),
             system: duration(usage.ru_stime),
             peak_bytes: usage.ru_maxrss as u64 * 1024,
-            switches: Switches { waits: usage.ru_nvcsw as u64, preemptions: usage.ru_nivcsw as u64 },
+            switches: Switches {
+                waits: usage.ru_nvcsw as u64,
+                preemptions: usage.ru_nivcsw as u64,
+            },
         })
     }
 }
@@ -105,11 +145,18 @@ fn await_release_and_exec(
                 }
             }
             match bequest {
-                Some(bequest) => libc::execvpe(arguments[0], arguments.as_ptr(), bequest.hand_over()),
+                Some(bequest) => {
+                    libc::execvpe(arguments[0], arguments.as_ptr(), bequest.hand_over())
+                }
                 None => libc::execvp(arguments[0], arguments.as_ptr()),
             };
         }
-        let _ = gate.write_all(&io::Error::last_os_error().raw_os_error().unwrap_or(0).to_ne_bytes());
+        let _ = gate.write_all(
+            &io::Error::last_os_error()
+                .raw_os_error()
+                .unwrap_or(0)
+                .to_ne_bytes(),
+        );
     }
     // SAFETY: leaves without running the parent's exit handlers or destructors.
     unsafe { libc::_exit(127) }

@@ -3,7 +3,11 @@
 use std::ptr;
 
 /// Runs `rounds` rounds of two instructions, one of them a branch.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64"))]
+#[cfg(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    target_arch = "riscv64"
+))]
 pub const COUNT_DOWN: Option<fn(rounds: std::num::NonZeroU64)> = Some(|rounds| {
     use std::arch::asm;
     // SAFETY: each loop changes one register and the flags, and touches no memory.
@@ -17,16 +21,29 @@ pub const COUNT_DOWN: Option<fn(rounds: std::num::NonZeroU64)> = Some(|rounds| {
     }
 });
 
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")))]
+#[cfg(not(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    target_arch = "riscv64"
+)))]
 pub const COUNT_DOWN: Option<fn(rounds: std::num::NonZeroU64)> = None;
 
 /// Causes one page fault in user mode for each of `pages`.
 pub fn touch_pages(pages: usize) -> std::io::Result<()> {
-    let (page, access) = (rustix::param::page_size(), libc::PROT_READ | libc::PROT_WRITE);
+    let (page, access) = (
+        rustix::param::page_size(),
+        libc::PROT_READ | libc::PROT_WRITE,
+    );
     // SAFETY: the mapping is new and private, and every write lies within it and before its removal.
     unsafe {
-        let memory =
-            libc::mmap(ptr::null_mut(), pages * page, access, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        let memory = libc::mmap(
+            ptr::null_mut(),
+            pages * page,
+            access,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+            -1,
+            0,
+        );
         if memory == libc::MAP_FAILED {
             return Err(std::io::Error::last_os_error());
         }

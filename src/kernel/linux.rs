@@ -39,7 +39,13 @@ impl Linux {
     pub fn new() -> Result<Self> {
         let inherited_limit = getrlimit(Resource::Nofile);
         // If this fails, running out of descriptors is reported when it happens.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: inherited_limit.maximum, ..inherited_limit });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: inherited_limit.maximum,
+                ..inherited_limit
+            },
+        );
         Ok(Self {
             signals: Signals::take_over().map_err(failed("listen for signals"))?,
             timer: time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)
@@ -59,8 +65,12 @@ impl Linux {
 
     fn arm(&self, deadline: Duration) -> Result<(), Errno> {
         // A time of zero would disarm the timer.
-        let at = Timespec::try_from(deadline.max(Duration::from_nanos(1))).map_err(|_| Errno::INVAL)?;
-        let once = Itimerspec { it_interval: Timespec::default(), it_value: at };
+        let at =
+            Timespec::try_from(deadline.max(Duration::from_nanos(1))).map_err(|_| Errno::INVAL)?;
+        let once = Itimerspec {
+            it_interval: Timespec::default(),
+            it_value: at,
+        };
         time::timerfd_settime(&self.timer, TimerfdTimerFlags::ABSTIME, &once).map(drop)
     }
 
@@ -68,17 +78,28 @@ impl Linux {
     fn poll(&self, descriptors: impl Iterator<Item = RawFd>) -> Result<Option<RawFd>, Errno> {
         let mut polled = self.polled.borrow_mut();
         polled.clear();
-        polled.extend(descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }));
+        polled.extend(descriptors.map(|fd| libc::pollfd {
+            fd,
+            events: libc::POLLIN,
+            revents: 0,
+        }));
         // SAFETY: the pointer and the length are those of the vector.
         match perf::checked(unsafe { libc::poll(polled.as_mut_ptr(), polled.len() as _, -1) }) {
-            Ok(_) | Err(Errno::INTR) => {
-                Ok(polled.iter().find(|entry| entry.revents != 0).map(|entry| entry.fd))
-            }
+            Ok(_) | Err(Errno::INTR) => Ok(polled
+                .iter()
+                .find(|entry| entry.revents != 0)
+                .map(|entry| entry.fd)),
             Err(errno) => Err(errno),
         }
     }
 
-    fn meaning(&self, Received { number, from_terminal }: Received) -> Option<Wake> {
+    fn meaning(
+        &self,
+        Received {
+            number,
+            from_terminal,
+        }: Received,
+    ) -> Option<Wake> {
         match number {
             libc::SIGCHLD => {
                 let exit = self.child.borrow().as_ref()?.reap(false)?;
@@ -87,7 +108,10 @@ impl Linux {
             }
             libc::SIGWINCH => Some(Wake::TerminalResized),
             libc::SIGXFSZ => None,
-            _ => Some(Wake::Signal { number, from_terminal }),
+            _ => Some(Wake::Signal {
+                number,
+                from_terminal,
+            }),
         }
     }
 }
@@ -104,7 +128,9 @@ impl Kernel for Linux {
         }
         let descriptor = descriptor.into_raw_fd();
         if opening.attr.kind == PmuType::TRACEPOINT {
-            self.tracepoints.borrow_mut().opened(descriptor, opening.attr.config[0]);
+            self.tracepoints
+                .borrow_mut()
+                .opened(descriptor, opening.attr.config[0]);
         }
         Ok(Counter(descriptor))
     }
@@ -123,7 +149,9 @@ impl Kernel for Linux {
 
     fn close(&self, counter: Counter) {
         // SAFETY: `open` gave up its ownership, and a counter is closed once.
-        self.tracepoints.borrow_mut().close(unsafe { OwnedFd::from_raw_fd(counter.0) });
+        self.tracepoints
+            .borrow_mut()
+            .close(unsafe { OwnedFd::from_raw_fd(counter.0) });
     }
 
     fn move_to(&self, cpu: Option<Cpu>) {
@@ -138,7 +166,10 @@ impl Kernel for Linux {
 
 impl Host for Linux {
     fn now(&self) -> Duration {
-        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let mut now = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
         // SAFETY: the pointer is to a local. The C library has the vDSO mapped already; rustix would parse it again.
         unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
         Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
@@ -161,7 +192,11 @@ impl Host for Linux {
     }
 
     fn release(&self) -> Result<()> {
-        let released = self.child.borrow_mut().as_mut().map_or(Ok(()), Child::release);
+        let released = self
+            .child
+            .borrow_mut()
+            .as_mut()
+            .map_or(Ok(()), Child::release);
         released.inspect_err(|_| self.abandon())
     }
 
@@ -183,14 +218,24 @@ impl Host for Linux {
     }
 
     fn wait(&self, deadline: Option<Duration>, descriptors: &[RawFd]) -> Result<Wake> {
-        deadline.map(|deadline| self.arm(deadline)).transpose().map_err(failed("set a timer"))?;
-        let (signals, timer) = (self.signals.descriptor(), deadline.map(|_| self.timer.as_raw_fd()));
+        deadline
+            .map(|deadline| self.arm(deadline))
+            .transpose()
+            .map_err(failed("set a timer"))?;
+        let (signals, timer) = (
+            self.signals.descriptor(),
+            deadline.map(|_| self.timer.as_raw_fd()),
+        );
         loop {
-            let all = [signals].into_iter().chain(descriptors.iter().copied()).chain(timer);
+            let all = [signals]
+                .into_iter()
+                .chain(descriptors.iter().copied())
+                .chain(timer);
             let wake = match self.poll(all).map_err(failed("wait"))? {
-                Some(ready) if ready == signals => {
-                    self.signals.next().and_then(|received| self.meaning(received))
-                }
+                Some(ready) if ready == signals => self
+                    .signals
+                    .next()
+                    .and_then(|received| self.meaning(received)),
                 Some(ready) if Some(ready) == timer => Some(Wake::Deadline),
                 ready => ready.map(Wake::Readable),
             };

@@ -69,8 +69,19 @@ pub enum Start {
 impl Opening {
     /// A counter that is opened only to see whether the kernel takes it.
     pub fn trial(attr: Attr, cpu: Option<Cpu>) -> Self {
-        let watched = if cpu.is_some() { Watched::Everything } else { Watched::OURSELVES };
-        Self { attr, watched, cpu, leader: None, start: Start::WhenSwitchedOn, read_as_group: false }
+        let watched = if cpu.is_some() {
+            Watched::Everything
+        } else {
+            Watched::OURSELVES
+        };
+        Self {
+            attr,
+            watched,
+            cpu,
+            leader: None,
+            start: Start::WhenSwitchedOn,
+            read_as_group: false,
+        }
     }
 }
 

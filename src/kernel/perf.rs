@@ -20,8 +20,18 @@ fn encode(opening: &Opening) -> abi::perf_event_attr {
     attr.size = size_of::<abi::perf_event_attr>() as u32;
     attr.type_ = ours.kind.0;
     attr.bp_type = ours.breakpoint_access;
-    [attr.config, attr.config1, attr.config2, attr.config3, attr.config4] = ours.config;
-    let group = if opening.read_as_group { abi::PERF_FORMAT_GROUP } else { 0 };
+    [
+        attr.config,
+        attr.config1,
+        attr.config2,
+        attr.config3,
+        attr.config4,
+    ] = ours.config;
+    let group = if opening.read_as_group {
+        abi::PERF_FORMAT_GROUP
+    } else {
+        0
+    };
     attr.read_format =
         (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING | group).into();
     attr.set_disabled((opening.start != Start::Now).into());
@@ -49,7 +59,8 @@ pub(super) fn open(opening: &Opening) -> Result<OwnedFd, Errno> {
     let leader = opening.leader.map_or(-1, |leader| leader.0);
     let flags = (flags | abi::PERF_FLAG_FD_CLOEXEC).into();
     // SAFETY: the attr is valid for the size that it states, and the kernel checks any address in it.
-    let descriptor = checked(unsafe { perf_event_open(&mut encode(opening), pid, cpu, leader, flags) })?;
+    let descriptor =
+        checked(unsafe { perf_event_open(&mut encode(opening), pid, cpu, leader, flags) })?;
     // SAFETY: the descriptor is new and nothing else owns it.
     Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
 }
@@ -61,7 +72,14 @@ pub fn probe(opening: &Opening) -> Result<(), Errno> {
 
 pub(super) fn switch(counter: RawFd, on: bool) -> Result<(), Errno> {
     // SAFETY: neither request takes a pointer.
-    checked(unsafe { if on { ioctls::ENABLE(counter, 0) } else { ioctls::DISABLE(counter, 0) } }).map(drop)
+    checked(unsafe {
+        if on {
+            ioctls::ENABLE(counter, 0)
+        } else {
+            ioctls::DISABLE(counter, 0)
+        }
+    })
+    .map(drop)
 }
 
 pub(super) fn filter(counter: RawFd, filter: &str) -> Result<(), Errno> {
@@ -72,6 +90,7 @@ pub(super) fn filter(counter: RawFd, filter: &str) -> Result<(), Errno> {
 
 pub(super) fn read(counter: RawFd, words: &mut [u64]) -> Result<usize, Errno> {
     // SAFETY: the buffer is writable for its whole length, and any bytes make a valid `u64`.
-    let bytes = checked(unsafe { libc::read(counter, words.as_mut_ptr().cast(), size_of_val(words)) })?;
+    let bytes =
+        checked(unsafe { libc::read(counter, words.as_mut_ptr().cast(), size_of_val(words)) })?;
     Ok(bytes as usize / size_of::<u64>())
 }

@@ -6,7 +6,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::ptr;
 
 use libc::{
-    SIG_DFL, SIG_IGN, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGWINCH, SIGXFSZ, sigset_t,
+    SIG_DFL, SIG_IGN, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGWINCH, SIGXFSZ,
+    sigset_t,
 };
 
 use super::perf::checked;
@@ -51,7 +52,14 @@ fn next_in(queue: &OwnedFd) -> Option<i32> {
     // SAFETY: all zeros is a valid `signalfd_siginfo`, and the read stays within it.
     let (read, info) = unsafe {
         let mut info: libc::signalfd_siginfo = std::mem::zeroed();
-        (libc::read(queue.as_raw_fd(), (&raw mut info).cast(), size_of_val(&info)), info)
+        (
+            libc::read(
+                queue.as_raw_fd(),
+                (&raw mut info).cast(),
+                size_of_val(&info),
+            ),
+            info,
+        )
     };
     (read > 0).then_some(info.ssi_signo as i32)
 }
@@ -65,18 +73,28 @@ impl Signals {
         unsafe {
             // While SIGCHLD is ignored, the kernel discards a child's status.
             let children_were_ignored = libc::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-            checked(libc::sigprocmask(libc::SIG_BLOCK, &wanted, &mut inherited_mask))?;
+            checked(libc::sigprocmask(
+                libc::SIG_BLOCK,
+                &wanted,
+                &mut inherited_mask,
+            ))?;
             // `nohup` asks for a hang-up to be ignored. A shell also ignores SIGINT for a background
             // job, but scripts stop a background perf with it.
-            let were_ignored = STOP_REQUESTS
-                .map(|signal| (signal == SIGHUP && is_ignored(signal)) || stop_requests::catch(signal));
+            let were_ignored = STOP_REQUESTS.map(|signal| {
+                (signal == SIGHUP && is_ignored(signal)) || stop_requests::catch(signal)
+            });
             libc::sigprocmask(libc::SIG_UNBLOCK, &set_of(STOP_REQUESTS), ptr::null_mut());
             let queue = OwnedFd::from_raw_fd(checked(libc::signalfd(
                 -1,
                 &wanted,
                 libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
             ))?);
-            Ok(Self { queue, inherited_mask, children_were_ignored, were_ignored })
+            Ok(Self {
+                queue,
+                inherited_mask,
+                children_were_ignored,
+                were_ignored,
+            })
         }
     }
 
@@ -87,7 +105,10 @@ impl Signals {
     pub fn next(&self) -> Option<Received> {
         let queued = next_in(&self.queue);
         let Some(request) = stop_requests::take() else {
-            return queued.map(|number| Received { number, from_terminal: false });
+            return queued.map(|number| Received {
+                number,
+                from_terminal: false,
+            });
         };
         // The request goes first: Ctrl-C also ends the child, and that ends the run.
         stop_requests::wake_with(queued.unwrap_or(SIGCHLD));
@@ -97,7 +118,8 @@ impl Signals {
     /// A child that `fork` makes keeps its stop requests waiting until [`Self::restore`].
     pub fn holding_requests<T>(&self, fork: impl FnOnce() -> T) -> T {
         // SAFETY: the set is initialised.
-        let change = |how| unsafe { libc::sigprocmask(how, &set_of(STOP_REQUESTS), ptr::null_mut()) };
+        let change =
+            |how| unsafe { libc::sigprocmask(how, &set_of(STOP_REQUESTS), ptr::null_mut()) };
         change(libc::SIG_BLOCK);
         let forked = fork();
         change(libc::SIG_UNBLOCK);
@@ -132,7 +154,11 @@ impl Deferred {
         let set = set_of(signals);
         // SAFETY: the set is initialised, and the new descriptor is ours.
         let queue = unsafe {
-            OwnedFd::from_raw_fd(checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?)
+            OwnedFd::from_raw_fd(checked(libc::signalfd(
+                -1,
+                &set,
+                libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
+            ))?)
         };
         Ok(Self { set, queue })
     }
@@ -181,5 +207,7 @@ pub fn die_by(signal: i32) -> ! {
 /// As a shell gives it: "Killed", "Segmentation fault".
 pub fn signal_name(signal: i32) -> String {
     // SAFETY: `strsignal` returns a terminated string for any number, which is copied at once.
-    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(libc::strsignal(signal)) }
+        .to_string_lossy()
+        .into_owned()
 }

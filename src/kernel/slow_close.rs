@@ -51,7 +51,12 @@ fn ring_holding(descriptors: &[RawFd]) -> Option<OwnedFd> {
     // SAFETY: `parameters` is a zeroed `io_uring_params`, the new descriptor is ours, and the
     // kernel reads as many descriptors as it is told.
     unsafe {
-        let ring = checked(libc::syscall(libc::SYS_io_uring_setup, 1, parameters.as_mut_ptr())).ok()?;
+        let ring = checked(libc::syscall(
+            libc::SYS_io_uring_setup,
+            1,
+            parameters.as_mut_ptr(),
+        ))
+        .ok()?;
         libc::syscall(
             libc::SYS_io_uring_register,
             ring,

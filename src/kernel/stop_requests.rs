@@ -34,7 +34,10 @@ pub(super) fn take() -> Option<Received> {
         // SAFETY: cancelling a timer is harmless.
         unsafe { libc::alarm(0) };
     }
-    Some(Received { number: (bit % FROM_TERMINAL) as i32, from_terminal: bit >= FROM_TERMINAL })
+    Some(Received {
+        number: (bit % FROM_TERMINAL) as i32,
+        from_terminal: bit >= FROM_TERMINAL,
+    })
 }
 
 /// Queues `signal`, which is blocked, for the loop.
@@ -46,7 +49,11 @@ pub(super) fn wake_with(signal: i32) {
 extern "C" fn on_request(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the kernel passes a valid `info`, and the calls are signal-safe and cannot fail.
     unsafe {
-        let shift = if (*info).si_code == libc::SI_KERNEL { FROM_TERMINAL } else { 0 };
+        let shift = if (*info).si_code == libc::SI_KERNEL {
+            FROM_TERMINAL
+        } else {
+            0
+        };
         if PENDING.fetch_or(1 << (signal as u32 + shift), SeqCst) == 0 {
             libc::signal(libc::SIGALRM, on_no_answer as *const () as usize);
             libc::alarm(PATIENCE_SECONDS);

@@ -36,7 +36,10 @@ struct Screen {
 
 impl Screen {
     fn guarded(file: File) -> Arc<Self> {
-        let screen = Arc::new(Self { file, found: Mutex::default() });
+        let screen = Arc::new(Self {
+            file,
+            found: Mutex::default(),
+        });
         // A release build aborts on a panic, so no destructor would run.
         let (guarded, report) = (screen.clone(), std::panic::take_hook());
         std::panic::set_hook(Box::new(move |panic| {
@@ -65,7 +68,12 @@ impl Screen {
     }
 
     fn give_back(&self) {
-        if let Some(found) = self.found.try_lock().ok().and_then(|mut found| found.take()) {
+        if let Some(found) = self
+            .found
+            .try_lock()
+            .ok()
+            .and_then(|mut found| found.take())
+        {
             // These fail only if the terminal is gone.
             let _ = termios::tcsetattr(&self.file, OptionalActions::Now, &found);
             let _ = (&self.file).write_all(GIVE_BACK);
@@ -76,9 +84,14 @@ impl Screen {
 impl Terminal {
     pub fn open() -> io::Result<Self> {
         Ok(Self {
-            keyboard: File::options().read(true).custom_flags(libc::O_NONBLOCK).open(DEVICE)?,
+            keyboard: File::options()
+                .read(true)
+                .custom_flags(libc::O_NONBLOCK)
+                .open(DEVICE)?,
             screen: Screen::guarded(File::options().write(true).open(DEVICE)?),
-            signals: Deferred::new([SIGTSTP, SIGCONT, SIGTTIN, SIGTTOU, SIGALRM, SIGUSR1, SIGUSR2])?,
+            signals: Deferred::new([
+                SIGTSTP, SIGCONT, SIGTTIN, SIGTTOU, SIGALRM, SIGUSR1, SIGUSR2,
+            ])?,
         })
     }
 
@@ -135,7 +148,9 @@ impl Terminal {
     /// Columns and lines.
     pub fn size(&self) -> (u16, u16) {
         let size = termios::tcgetwinsize(&self.keyboard).map(|size| (size.ws_col, size.ws_row));
-        size.ok().filter(|&(columns, lines)| columns > 0 && lines > 0).unwrap_or(USUAL_SIZE)
+        size.ok()
+            .filter(|&(columns, lines)| columns > 0 && lines > 0)
+            .unwrap_or(USUAL_SIZE)
     }
 
     /// A terminal that is gone shows in [`Self::claim`].
@@ -156,8 +171,19 @@ mod tests {
 
     #[test]
     fn a_panic_gives_the_terminal_back_without_unwinding_through_it() {
-        let screen = Screen::guarded(File::options().read(true).write(true).open("/dev/ptmx").unwrap());
-        let echoes = || termios::tcgetattr(&screen.file).unwrap().local_modes.contains(LocalModes::ECHO);
+        let screen = Screen::guarded(
+            File::options()
+                .read(true)
+                .write(true)
+                .open("/dev/ptmx")
+                .unwrap(),
+        );
+        let echoes = || {
+            termios::tcgetattr(&screen.file)
+                .unwrap()
+                .local_modes
+                .contains(LocalModes::ECHO)
+        };
         assert!(echoes());
         screen.take().unwrap();
         assert!(!echoes());

@@ -18,7 +18,11 @@ impl Survey<'_> {
             description: known.description.to_owned(),
             ..Entry::default()
         });
-        let caches = cache_names().map(|name| Entry { origin: Origin::Cache, name, ..Entry::default() });
+        let caches = cache_names().map(|name| Entry {
+            origin: Origin::Cache,
+            name,
+            ..Entry::default()
+        });
         let is_wanted = |entry: &Entry| {
             let kind = match entry.origin {
                 Origin::Hardware => Kind::Hardware,
@@ -27,21 +31,32 @@ impl Survey<'_> {
             };
             self.query.wants(kind) && entry.matches(self.query)
         };
-        named.chain(caches).filter(is_wanted).filter_map(|entry| self.on_this_machine(entry)).collect()
+        named
+            .chain(caches)
+            .filter(is_wanted)
+            .filter_map(|entry| self.on_this_machine(entry))
+            .collect()
     }
 
     /// On a hybrid CPU, one core type that has the event is enough.
     fn on_this_machine(&self, entry: Entry) -> Option<Entry> {
         let mut events = self.resolver.lookup(&entry.name)?.events;
         events.retain(|event| self.query.wants_unit(&event.pmu.name));
-        let (event, lack) =
-            events.iter().map(|event| (event, self.lack(event))).min_by_key(|(_, lack)| lack.is_some())?;
+        let (event, lack) = events
+            .iter()
+            .map(|event| (event, self.lack(event)))
+            .min_by_key(|(_, lack)| lack.is_some())?;
         let attr = event.generic?.attr();
         let encoding = match entry.origin {
             Origin::Tool => format!("tool/{}/", entry.name),
             _ => format!("{}:{:#x}", attr.kind.0, attr.config[0]),
         };
-        Some(Entry { unit: event.pmu.name.clone(), encoding, lack, ..entry })
+        Some(Entry {
+            unit: event.pmu.name.clone(),
+            encoding,
+            lack,
+            ..entry
+        })
     }
 
     pub(super) fn templates(&self) -> Vec<Entry> {
@@ -54,8 +69,12 @@ impl Survey<'_> {
             ..Entry::default()
         };
         let cores = self.resolver.machine.cores_or_stand_in();
-        let mut all =
-            vec![template(Origin::Raw, &cores[0].name, "rNNN", "A core event by its hexadecimal code")];
+        let mut all = vec![template(
+            Origin::Raw,
+            &cores[0].name,
+            "rNNN",
+            "A core event by its hexadecimal code",
+        )];
         all.extend(cores.iter().map(|core| {
             let name = format!("{}/t1=v1[,t2=v2,t3 ...]/modifier", core.name);
             let mut description = "Any PMU's event by the fields of its encoding".to_owned();
@@ -66,7 +85,12 @@ impl Survey<'_> {
             template(Origin::Raw, &core.name, &name, &description)
         }));
         all.extend([
-            template(Origin::Breakpoint, "breakpoint", "mem:<addr>[/len][:access]", "Accesses to an address"),
+            template(
+                Origin::Breakpoint,
+                "breakpoint",
+                "mem:<addr>[/len][:access]",
+                "Accesses to an address",
+            ),
             template(
                 Origin::Function,
                 "uprobe",

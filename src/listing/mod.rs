@@ -99,19 +99,29 @@ impl Survey<'_> {
         // Reading tracefs takes as long as all the rest, so the two overlap where a thread can be had.
         let (listing, found) = thread::scope(|scope| {
             let reader = thread::Builder::new().spawn_scoped(scope, read);
-            (self.without_tracepoints(), reader.ok().and_then(|reader| reader.join().ok()))
+            (
+                self.without_tracepoints(),
+                reader.ok().and_then(|reader| reader.join().ok()),
+            )
         });
         let mut listing = listing?;
         match found.unwrap_or_else(read) {
             Ok(found) => listing.tracepoints = found,
-            Err(error) => listing.problems.push(error.context("tracepoints are not listed")),
+            Err(error) => listing
+                .problems
+                .push(error.context("tracepoints are not listed")),
         }
         Ok(listing)
     }
 
     fn without_tracepoints(&self) -> Result<Listing> {
-        let (mut listing, query) =
-            (Listing { events: self.generic_events(), ..Listing::default() }, self.query);
+        let (mut listing, query) = (
+            Listing {
+                events: self.generic_events(),
+                ..Listing::default()
+            },
+            self.query,
+        );
         if query.wants(Kind::Pmu) {
             listing.events.extend(self.published_events()?);
         }
@@ -133,11 +143,16 @@ impl Survey<'_> {
         if event.pmu.is_core() && self.resolver.machine.cores().is_empty() {
             return Some("this machine has no hardware PMU".to_owned());
         }
-        let probe = self.probe.filter(|_| event.generic.is_some_and(|generic| generic.needs_core()))?;
+        let probe = self
+            .probe
+            .filter(|_| event.generic.is_some_and(|generic| generic.needs_core()))?;
         // A user who may not count at all still wants to know what the hardware has.
         let refusal = probe(&Opening::trial(event.attr.user_only(), None)).err();
-        matches!(refusal?, Errno::NOENT | Errno::INVAL | Errno::OPNOTSUPP | Errno::NODEV)
-            .then(|| format!("the driver of {} does not have it", event.pmu.name))
+        matches!(
+            refusal?,
+            Errno::NOENT | Errno::INVAL | Errno::OPNOTSUPP | Errno::NODEV
+        )
+        .then(|| format!("the driver of {} does not have it", event.pmu.name))
     }
 }
 
@@ -160,23 +175,42 @@ impl Listing {
 
     /// Every word that `-e` or `-M` takes as it stands, each once.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let events = self.events.iter().filter(|event| !event.is_template).flat_map(Entry::names);
-        let tracepoints = self.tracepoints.iter().map(|tracepoint| tracepoint.name.as_str());
-        let metrics = self.metrics.iter().map(|metric| metric.definition.name.as_str());
+        let events = self
+            .events
+            .iter()
+            .filter(|event| !event.is_template)
+            .flat_map(Entry::names);
+        let tracepoints = self
+            .tracepoints
+            .iter()
+            .map(|tracepoint| tracepoint.name.as_str());
+        let metrics = self
+            .metrics
+            .iter()
+            .map(|metric| metric.definition.name.as_str());
         let groups = self.groups.iter().map(|group| group.name.as_str());
         let mut seen = std::collections::HashSet::new();
-        events.chain(tracepoints).chain(metrics).chain(groups).filter(move |name| seen.insert(*name))
+        events
+            .chain(tracepoints)
+            .chain(metrics)
+            .chain(groups)
+            .filter(move |name| seen.insert(*name))
     }
 }
 
 impl Entry {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        [self.name.as_str()].into_iter().chain(self.other_name.as_deref())
+        [self.name.as_str()]
+            .into_iter()
+            .chain(self.other_name.as_deref())
     }
 
     fn matches(&self, query: &Query) -> bool {
         let names = Vec::from_iter(self.names());
-        query.matches(&names, &[&self.topic, &self.description, &self.long_description])
+        query.matches(
+            &names,
+            &[&self.topic, &self.description, &self.long_description],
+        )
     }
 }
 

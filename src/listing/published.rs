@@ -29,9 +29,10 @@ pub fn units(machine: &Machine, query: &Query) -> Vec<Unit> {
         if is_one && !query.instances && machine.pmu(&name).is_none() {
             units.push(Unit { name, instances });
         } else {
-            units.extend(
-                instances.into_iter().map(|pmu| Unit { name: pmu.name.clone(), instances: vec![pmu] }),
-            );
+            units.extend(instances.into_iter().map(|pmu| Unit {
+                name: pmu.name.clone(),
+                instances: vec![pmu],
+            }));
         }
     }
     units
@@ -39,13 +40,23 @@ pub fn units(machine: &Machine, query: &Query) -> Vec<Unit> {
 
 impl Survey<'_> {
     pub(super) fn published_events(&self) -> Result<Vec<Entry>> {
-        let (units, tables) = (units(self.resolver.machine, self.query), self.resolver.tables()?);
+        let (units, tables) = (
+            units(self.resolver.machine, self.query),
+            self.resolver.tables()?,
+        );
         let mut entries = Vec::new();
         for unit in &units {
-            let names =
-                unit.instances.iter().rev().flat_map(|pmu| pmu.alias_names().map(move |name| (name, pmu)));
+            let names = unit
+                .instances
+                .iter()
+                .rev()
+                .flat_map(|pmu| pmu.alias_names().map(move |name| (name, pmu)));
             for (name, pmu) in BTreeMap::from_iter(names) {
-                if !tables.events_named(name).iter().any(|definition| defines(definition, pmu)) {
+                if !tables
+                    .events_named(name)
+                    .iter()
+                    .any(|definition| defines(definition, pmu))
+                {
                     entries.extend(self.alias(unit, pmu, name));
                 }
             }
@@ -55,24 +66,44 @@ impl Survey<'_> {
             (self.query.deprecated || !event.deprecated) && Generic::named(&event.name).is_none()
         });
         definitions.sort_by(|a, b| a.topic.cmp(&b.topic));
-        entries.extend(definitions.iter().flat_map(|definition| self.defined(&units, definition)));
+        entries.extend(
+            definitions
+                .iter()
+                .flat_map(|definition| self.defined(&units, definition)),
+        );
         Ok(entries)
     }
 
     fn alias(&self, unit: &Unit, pmu: &Pmu, name: &str) -> Option<Entry> {
         let qualified = format!("{}/{name}/", unit.name);
-        let mut entry =
-            Entry { origin: Origin::Driver, name: qualified, unit: unit.name.clone(), ..Entry::default() };
+        let mut entry = Entry {
+            origin: Origin::Driver,
+            name: qualified,
+            unit: unit.name.clone(),
+            ..Entry::default()
+        };
         if !entry.matches(self.query) {
             return None;
         }
         let alias = match pmu.alias(name) {
             Ok(alias) => alias?,
-            Err(error) => return Some(Entry { lack: Some(error.message().to_owned()), ..entry }),
+            Err(error) => {
+                return Some(Entry {
+                    lack: Some(error.message().to_owned()),
+                    ..entry
+                });
+            }
         };
-        let open = parse_terms(&alias.terms).into_iter().flatten().filter(|term| term.value == Some("?"));
+        let open = parse_terms(&alias.terms)
+            .into_iter()
+            .flatten()
+            .filter(|term| term.value == Some("?"));
         let parameters = String::from_iter(open.map(|term| format!(",{}=?", term.key)));
-        entry.lack = self.refusal(&format!("{}/{name}{}/", pmu.name, parameters.replace('?', "0")));
+        entry.lack = self.refusal(&format!(
+            "{}/{name}{}/",
+            pmu.name,
+            parameters.replace('?', "0")
+        ));
         if !parameters.is_empty() {
             (entry.name, entry.is_template) = (format!("{}/{name}{parameters}/", unit.name), true);
         } else if pmu.is_core() && Generic::named(name).is_none() {
@@ -81,13 +112,25 @@ impl Survey<'_> {
         if !alias.unit.is_empty() {
             entry.scale_unit = format!("{}{}", alias.scale, alias.unit);
         }
-        Some(Entry { encoding: format!("{}/{}/", unit.name, alias.terms), ..entry })
+        Some(Entry {
+            encoding: format!("{}/{}/", unit.name, alias.terms),
+            ..entry
+        })
     }
 
     /// One entry for each unit that has the event.
     fn defined(&self, units: &[Unit], definition: &EventDef) -> Vec<Entry> {
-        let EventDef { name, topic, description, long_description, .. } = definition;
-        if !self.query.matches(&[name], &[topic, description, long_description]) {
+        let EventDef {
+            name,
+            topic,
+            description,
+            long_description,
+            ..
+        } = definition;
+        if !self
+            .query
+            .matches(&[name], &[topic, description, long_description])
+        {
             return Vec::new();
         }
         let entry = |unit: &str, lack| Entry {
@@ -98,14 +141,21 @@ impl Survey<'_> {
             description: description.clone(),
             long_description: long_description.clone(),
             encoding: format!("{unit}/{}/", definition.terms),
-            scale_unit: definition.scale_unit.as_ref().map(ToString::to_string).unwrap_or_default(),
+            scale_unit: definition
+                .scale_unit
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
             deprecated: definition.deprecated,
             lack,
             ..Entry::default()
         };
         let on_unit = |unit: &Unit| {
             let pmu = unit.instances.iter().find(|pmu| defines(definition, pmu))?;
-            Some(entry(&unit.name, self.refusal(&format!("{}/{name}/", pmu.name))))
+            Some(entry(
+                &unit.name,
+                self.refusal(&format!("{}/{name}/", pmu.name)),
+            ))
         };
         let mut entries = Vec::from_iter(units.iter().filter_map(on_unit));
         // An entry with a `Compat` that no PMU matches is about another chip altogether.

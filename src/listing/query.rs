@@ -27,7 +27,10 @@ impl Kind {
     ];
 
     fn named(word: &str) -> Option<Self> {
-        Self::SPELLINGS.iter().find(|(_, spellings)| spellings.contains(&word)).map(|&(kind, _)| kind)
+        Self::SPELLINGS
+            .iter()
+            .find(|(_, spellings)| spellings.contains(&word))
+            .map(|&(kind, _)| kind)
     }
 }
 
@@ -57,7 +60,8 @@ impl Query {
     pub fn of_words(words: &[String]) -> Self {
         let mut query = Self::default();
         for word in words.iter().map(|word| word.trim().to_lowercase()) {
-            let follows_metric = matches!(query.kinds.last(), Some(Kind::Metric | Kind::MetricGroup));
+            let follows_metric =
+                matches!(query.kinds.last(), Some(Kind::Metric | Kind::MetricGroup));
             match Kind::named(&word) {
                 // `list metric cache` asks for the metrics about caches.
                 Some(kind) if !(follows_metric && word == "cache") => query.kinds.push(kind),
@@ -72,11 +76,17 @@ impl Query {
     }
 
     pub fn wants_unit(&self, pmu: &str) -> bool {
-        self.unit.as_ref().is_none_or(|unit| PmuPattern::new(unit, Match::Instances).matches(pmu))
+        self.unit
+            .as_ref()
+            .is_none_or(|unit| PmuPattern::new(unit, Match::Instances).matches(pmu))
     }
 
     pub fn matches(&self, names: &[&str], descriptions: &[&str]) -> bool {
-        self.filters.is_empty() || self.filters.iter().any(|filter| filter.matches(names, descriptions))
+        self.filters.is_empty()
+            || self
+                .filters
+                .iter()
+                .any(|filter| filter.matches(names, descriptions))
     }
 }
 
@@ -96,12 +106,15 @@ impl Filter {
             Self::Pattern(pattern) => names().any(|name| pattern.matches(&name)),
             Self::Words(words) => words.iter().all(|word| {
                 names().any(|name| name.contains(word))
-                    || descriptions.iter().any(|text| begins_a_word(word, &text.to_lowercase()))
+                    || descriptions
+                        .iter()
+                        .any(|text| begins_a_word(word, &text.to_lowercase()))
             }),
         }
     }
 }
 
 fn begins_a_word(start: &str, text: &str) -> bool {
-    text.match_indices(start).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
+    text.match_indices(start)
+        .any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
 }

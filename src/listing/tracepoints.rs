@@ -18,7 +18,9 @@ impl Tracepoint {
     pub const LABEL: &str = "Tracepoint event";
 
     pub fn encoding(&self) -> String {
-        self.id.map(|id| format!("tracepoint/config={id:#x}/")).unwrap_or_default()
+        self.id
+            .map(|id| format!("tracepoint/config={id:#x}/"))
+            .unwrap_or_default()
     }
 }
 
@@ -26,13 +28,18 @@ pub(super) fn matching(tracefs: &Tracefs, query: &Query) -> Result<Vec<Tracepoin
     let mut found = Vec::new();
     for system in tracefs.systems() {
         for event in tracefs.events(&system) {
-            let mut tracepoint = Tracepoint { name: [&system, ":", &event].concat(), id: None };
+            let mut tracepoint = Tracepoint {
+                name: [&system, ":", &event].concat(),
+                id: None,
+            };
             if !query.matches(&[&tracepoint.name], &[]) {
                 continue;
             }
             // The folders may be open to a user to whom the ids are closed; the first one tells.
             if found.is_empty() || query.tracepoint_ids || system == TRACER_RECORDS {
-                let Some(id) = tracefs.id(&system, &event)? else { continue };
+                let Some(id) = tracefs.id(&system, &event)? else {
+                    continue;
+                };
                 tracepoint.id = query.tracepoint_ids.then_some(id);
             }
             found.push(tracepoint);

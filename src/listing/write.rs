@@ -23,10 +23,20 @@ pub fn names(listing: &Listing) -> Text {
 }
 
 pub fn human(listing: &Listing, detail: Detail) -> Text {
-    let mut page = Page { out: Text::default(), heading: "", detail };
+    let mut page = Page {
+        out: Text::default(),
+        heading: "",
+        detail,
+    };
     listing.events.iter().for_each(|event| page.event(event));
-    listing.tracepoints.iter().for_each(|tracepoint| page.tracepoint(tracepoint));
-    listing.metrics.iter().for_each(|metric| page.metric(metric));
+    listing
+        .tracepoints
+        .iter()
+        .for_each(|tracepoint| page.tracepoint(tracepoint));
+    listing
+        .metrics
+        .iter()
+        .for_each(|metric| page.metric(metric));
     listing.groups.iter().for_each(|group| page.group(group));
     page.out
 }
@@ -40,9 +50,18 @@ struct Page<'a> {
 impl<'a> Page<'a> {
     fn event(&mut self, event: &'a Entry) {
         self.under(&event.topic);
-        let both = event.other_name.as_ref().map(|other| format!("{} OR {other}", event.name));
-        let label = event.origin.label().or(event.deprecated.then_some("Deprecated"));
-        self.row(both.as_ref().unwrap_or(&event.name), label.unwrap_or_default());
+        let both = event
+            .other_name
+            .as_ref()
+            .map(|other| format!("{} OR {other}", event.name));
+        let label = event
+            .origin
+            .label()
+            .or(event.deprecated.then_some("Deprecated"));
+        self.row(
+            both.as_ref().unwrap_or(&event.name),
+            label.unwrap_or_default(),
+        );
         let unit = (event.origin == Origin::Table).then_some(event.unit.as_str());
         self.description(&event.description, &event.long_description, unit);
         self.definition("", &event.encoding);
@@ -58,9 +77,16 @@ impl<'a> Page<'a> {
     fn metric(&mut self, Metric { definition, lack }: &Metric) {
         self.under("Metrics (for -M)");
         self.row(&definition.name, &definition.groups.join(", "));
-        self.description(&definition.description, &definition.long_description, definition.pmu.as_deref());
+        self.description(
+            &definition.description,
+            &definition.long_description,
+            definition.pmu.as_deref(),
+        );
         self.definition("", &definition.formula);
-        self.definition("threshold: ", definition.threshold.as_deref().unwrap_or_default());
+        self.definition(
+            "threshold: ",
+            definition.threshold.as_deref().unwrap_or_default(),
+        );
         self.lack(lack.as_deref());
     }
 
@@ -85,19 +111,36 @@ impl<'a> Page<'a> {
     fn row(&mut self, name: &str, label: &str) {
         match label {
             "" => self.out.push("  ").name(name).push("\n"),
-            _ => self.out.push("  ").left(NAME_WIDTH, name).push(" [").name(label).push("]\n"),
+            _ => self
+                .out
+                .push("  ")
+                .left(NAME_WIDTH, name)
+                .push(" [")
+                .name(label)
+                .push("]\n"),
         };
     }
 
     fn description(&mut self, brief: &str, long: &str, unit: Option<&str>) {
-        let text = if self.detail.long_descriptions && !long.is_empty() { long } else { brief };
+        let text = if self.detail.long_descriptions && !long.is_empty() {
+            long
+        } else {
+            brief
+        };
         if !self.detail.descriptions || (text.is_empty() && unit.is_none()) {
             return;
         }
-        let text = Vec::from_iter(text.trim_end().trim_end_matches('.').split_whitespace()).join(" ");
+        let text =
+            Vec::from_iter(text.trim_end().trim_end_matches('.').split_whitespace()).join(" ");
         self.out.push("       [").name(&text);
         if let Some(unit) = unit {
-            self.out.push(if text.is_empty() { "Unit: " } else { ". Unit: " }).name(unit);
+            self.out
+                .push(if text.is_empty() {
+                    "Unit: "
+                } else {
+                    ". Unit: "
+                })
+                .name(unit);
         }
         self.out.push("]\n");
     }
@@ -110,7 +153,10 @@ impl<'a> Page<'a> {
 
     fn lack(&mut self, lack: Option<&str>) {
         if let Some(lack) = lack {
-            self.out.push("        not available: ").name(lack).push("\n");
+            self.out
+                .push("        not available: ")
+                .name(lack)
+                .push("\n");
         }
     }
 }
@@ -123,8 +169,14 @@ pub fn json(listing: &Listing) -> Text {
         .iter()
         .filter(|event| !event.is_template || event.origin == Origin::Driver)
         .for_each(|event| array.event(event));
-    listing.tracepoints.iter().for_each(|tracepoint| array.tracepoint(tracepoint));
-    listing.metrics.iter().for_each(|metric| array.metric(metric));
+    listing
+        .tracepoints
+        .iter()
+        .for_each(|tracepoint| array.tracepoint(tracepoint));
+    listing
+        .metrics
+        .iter()
+        .for_each(|metric| array.metric(metric));
     // Metrics name their groups themselves.
     if listing.metrics.is_empty() {
         listing.groups.iter().for_each(|group| array.group(group));
@@ -143,9 +195,15 @@ impl Array {
             ("Unit", &event.unit),
             ("Topic", &event.topic),
             ("EventName", &event.name),
-            ("EventAlias", event.other_name.as_deref().unwrap_or_default()),
+            (
+                "EventAlias",
+                event.other_name.as_deref().unwrap_or_default(),
+            ),
             ("ScaleUnit", &event.scale_unit),
-            ("EventType", event.origin.label().unwrap_or("Kernel PMU event")),
+            (
+                "EventType",
+                event.origin.label().unwrap_or("Kernel PMU event"),
+            ),
             ("Deprecated", if event.deprecated { "1" } else { "" }),
             ("BriefDescription", &event.description),
             ("PublicDescription", &event.long_description),
@@ -171,8 +229,18 @@ impl Array {
                 ("MetricGroup", group),
                 ("MetricName", &definition.name),
                 ("MetricExpr", &definition.formula),
-                ("MetricThreshold", definition.threshold.as_deref().unwrap_or_default()),
-                ("ScaleUnit", &definition.scale_unit.as_ref().map(ToString::to_string).unwrap_or_default()),
+                (
+                    "MetricThreshold",
+                    definition.threshold.as_deref().unwrap_or_default(),
+                ),
+                (
+                    "ScaleUnit",
+                    &definition
+                        .scale_unit
+                        .as_ref()
+                        .map(ToString::to_string)
+                        .unwrap_or_default(),
+                ),
                 ("BriefDescription", &definition.description),
                 ("PublicDescription", &definition.long_description),
                 ("Unit", definition.pmu.as_deref().unwrap_or_default()),
@@ -192,9 +260,18 @@ impl Array {
 
     /// An empty value leaves its key out.
     fn object(&mut self, fields: &[(&str, &str)]) {
-        self.0.push(if self.0.mark() == 0 { "[\n{" } else { ",\n{" });
-        for (index, (key, value)) in fields.iter().filter(|(_, value)| !value.is_empty()).enumerate() {
-            self.0.push(if index == 0 { "\n\t\"" } else { ",\n\t\"" }).push(key).push("\": ").json(value);
+        self.0
+            .push(if self.0.mark() == 0 { "[\n{" } else { ",\n{" });
+        for (index, (key, value)) in fields
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .enumerate()
+        {
+            self.0
+                .push(if index == 0 { "\n\t\"" } else { ",\n\t\"" })
+                .push(key)
+                .push("\": ")
+                .json(value);
         }
         self.0.push("\n}");
     }

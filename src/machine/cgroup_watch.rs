@@ -30,7 +30,14 @@ impl CgroupWatch {
     pub fn new() -> Self {
         let (folders, names, is_covered, is_stirred, reborn) = Default::default();
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-        Self { inotify, folders, names, is_covered, is_stirred, reborn }
+        Self {
+            inotify,
+            folders,
+            names,
+            is_covered,
+            is_stirred,
+            reborn,
+        }
     }
 
     pub fn descriptor(&self) -> Option<RawFd> {
@@ -59,12 +66,18 @@ impl CgroupWatch {
 
     /// Watches the folders above `names`. It costs nothing while those are as they were.
     pub fn cover<'a>(&mut self, hierarchy: &Cgroups, names: impl Iterator<Item = &'a String>) {
-        let Some(inotify) = self.inotify.as_ref().filter(|_| !self.is_covered) else { return };
+        let Some(inotify) = self.inotify.as_ref().filter(|_| !self.is_covered) else {
+            return;
+        };
         self.is_covered = true;
-        self.names = names.map(|name| (hierarchy.path(name), name.clone())).collect();
+        self.names = names
+            .map(|name| (hierarchy.path(name), name.clone()))
+            .collect();
         let above = self.names.keys().flat_map(|path| path.ancestors().skip(1));
         self.folders.clear();
-        for folder in HashSet::<_>::from_iter(above.filter(|folder| folder.starts_with(&hierarchy.root))) {
+        for folder in
+            HashSet::<_>::from_iter(above.filter(|folder| folder.starts_with(&hierarchy.root)))
+        {
             match inotify::add_watch(
                 inotify,
                 folder,
@@ -79,18 +92,28 @@ impl CgroupWatch {
 
     /// Takes in what the kernel has to say. True if a name that is covered has been made again.
     pub fn receive(&mut self) -> bool {
-        let Some(inotify) = &self.inotify else { return false };
+        let Some(inotify) = &self.inotify else {
+            return false;
+        };
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         while let Ok(event) = reader.next() {
             let place = self.folders.get(&event.wd()).zip(event.file_name());
             let path = place.map(|(folder, file)| folder.join(OsStr::from_bytes(file.to_bytes())));
             // Without a path, the kernel has dropped events or a watch.
-            if path.as_ref().is_none_or(|path| self.names.keys().any(|name| name.starts_with(path))) {
+            if path
+                .as_ref()
+                .is_none_or(|path| self.names.keys().any(|name| name.starts_with(path)))
+            {
                 (self.is_stirred, self.is_covered) = (true, false);
             }
-            let is_made = event.events().intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
-            self.reborn.extend(path.filter(|_| is_made).and_then(|path| self.names.get(&path).cloned()));
+            let is_made = event
+                .events()
+                .intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
+            self.reborn.extend(
+                path.filter(|_| is_made)
+                    .and_then(|path| self.names.get(&path).cloned()),
+            );
         }
         !self.reborn.is_empty()
     }

@@ -15,7 +15,13 @@ pub struct Field {
 impl Field {
     /// The whole of `config`, `config1` and so on.
     pub fn whole_word(name: &str) -> Option<Self> {
-        CONFIG_WORDS.iter().position(|word| *word == name).map(|word| Self { word, mask: u64::MAX })
+        CONFIG_WORDS
+            .iter()
+            .position(|word| *word == name)
+            .map(|word| Self {
+                word,
+                mask: u64::MAX,
+            })
     }
 
     pub fn maximum(self) -> u64 {
@@ -42,14 +48,24 @@ impl FromStr for Field {
     fn from_str(text: &str) -> Result<Self> {
         let bits = |range: &str| {
             let (low, high) = range.split_once('-').unwrap_or((range, range));
-            let (low, high) = (low.trim().parse::<u32>().ok()?, high.trim().parse::<u32>().ok()?);
+            let (low, high) = (
+                low.trim().parse::<u32>().ok()?,
+                high.trim().parse::<u32>().ok()?,
+            );
             (low <= high && high < 64).then(|| u64::MAX >> (63 - high) & u64::MAX << low)
         };
         let field = text.split_once(':').and_then(|(word, ranges)| {
-            let mask = ranges.split(',').try_fold(0, |mask, range| Some(mask | bits(range)?))?;
-            Some(Self { mask, ..Self::whole_word(word.trim())? })
+            let mask = ranges
+                .split(',')
+                .try_fold(0, |mask, range| Some(mask | bits(range)?))?;
+            Some(Self {
+                mask,
+                ..Self::whole_word(word.trim())?
+            })
         });
-        field.ok_or_else(|| Diagnostic::new(format!("`{text}` is not a bit field such as config:8-15")))
+        field.ok_or_else(|| {
+            Diagnostic::new(format!("`{text}` is not a bit field such as config:8-15"))
+        })
     }
 }
 
@@ -60,8 +76,18 @@ mod tests {
     #[test]
     fn a_value_is_spread_over_split_ranges() {
         for (format, value, maximum, config) in [
-            ("config:0-7,32-35", 0xabc, 0xfff, [0xa_0000_00bc, 0, 0, 0, 0]),
-            ("config1:1,6-10,44", 0x55, 0x7f, [0, 0x1000_0000_0282, 0, 0, 0]),
+            (
+                "config:0-7,32-35",
+                0xabc,
+                0xfff,
+                [0xa_0000_00bc, 0, 0, 0, 0],
+            ),
+            (
+                "config1:1,6-10,44",
+                0x55,
+                0x7f,
+                [0, 0x1000_0000_0282, 0, 0, 0],
+            ),
             ("config4:0-63", u64::MAX, u64::MAX, [0, 0, 0, 0, u64::MAX]),
             ("config:0-3,2-5", 0x3f, 0x3f, [0x3f, 0, 0, 0, 0]),
             ("config2:63", 1, 1, [0, 0, 1 << 63, 0, 0]),
@@ -76,7 +102,14 @@ mod tests {
 
     #[test]
     fn malformed_formats_are_refused() {
-        for format in ["", "config", "config:", "config:64", "config:7-3", "config9:0"] {
+        for format in [
+            "",
+            "config",
+            "config:",
+            "config:64",
+            "config:7-3",
+            "config9:0",
+        ] {
             assert!(format.parse::<Field>().is_err(), "{format}");
         }
     }

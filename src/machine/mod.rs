@@ -46,7 +46,11 @@ pub struct Roots {
 
 impl Default for Roots {
     fn default() -> Self {
-        Self { sysfs: "/sys".into(), procfs: "/proc".into(), cpuid: None }
+        Self {
+            sysfs: "/sys".into(),
+            procfs: "/proc".into(),
+            cpuid: None,
+        }
     }
 }
 
@@ -64,7 +68,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(roots: Roots) -> Self {
-        Self { roots, ..Self::default() }
+        Self {
+            roots,
+            ..Self::default()
+        }
     }
 
     pub fn sys(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -103,7 +110,10 @@ impl Machine {
             Some(only) => vec![only],
             None => {
                 let devices = self.sys(pmu::DEVICES);
-                let cores = self.pmu_names().iter().filter(|name| pmu::is_core(name, &devices.join(name)));
+                let cores = self
+                    .pmu_names()
+                    .iter()
+                    .filter(|name| pmu::is_core(name, &devices.join(name)));
                 cores.filter_map(|name| self.pmu(name)).collect()
             }
         })
@@ -123,7 +133,10 @@ impl Machine {
 
     /// The CPUs that were online when first asked.
     pub fn online(&self) -> Result<&CpuSet> {
-        self.online.get_or_init(|| self.online_now()).as_ref().map_err(Clone::clone)
+        self.online
+            .get_or_init(|| self.online_now())
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     pub fn online_now(&self) -> Result<CpuSet> {
@@ -131,7 +144,10 @@ impl Machine {
     }
 
     pub fn tracefs(&self) -> Result<&Tracefs> {
-        self.tracefs.get_or_init(|| Tracefs::find(self)).as_ref().map_err(Clone::clone)
+        self.tracefs
+            .get_or_init(|| Tracefs::find(self))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     pub fn smt_on(&self) -> bool {
@@ -151,7 +167,9 @@ impl Machine {
 pub fn text(path: &Path) -> io::Result<String> {
     const LARGEST: u64 = 16 << 20;
     let mut bytes = Vec::with_capacity(256);
-    fs::File::open(path)?.take(LARGEST).read_to_end(&mut bytes)?;
+    fs::File::open(path)?
+        .take(LARGEST)
+        .read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
@@ -159,7 +177,9 @@ pub fn text(path: &Path) -> io::Result<String> {
 fn value(path: &Path) -> io::Result<String> {
     let mut page = [0; 4096];
     match fs::File::open(path)?.read(&mut page)? {
-        length if length < page.len() - 1 => Ok(String::from_utf8_lossy(&page[..length]).trim().to_owned()),
+        length if length < page.len() - 1 => {
+            Ok(String::from_utf8_lossy(&page[..length]).trim().to_owned())
+        }
         _ => text(path),
     }
 }

@@ -63,7 +63,11 @@ fn without_digits(word: &str) -> &str {
 /// The digits of `l3`, `i915` and `smmuv3` belong to the name, and number no instance.
 fn without_instance(word: &str) -> &str {
     let stem = without_digits(word);
-    if stem.matches(char::is_alphabetic).count() == 1 || stem.ends_with('v') { word } else { stem }
+    if stem.matches(char::is_alphabetic).count() == 1 || stem.ends_with('v') {
+        word
+    } else {
+        stem
+    }
 }
 
 pub(super) fn natural_key(name: &str) -> impl Ord {
@@ -73,12 +77,21 @@ pub(super) fn natural_key(name: &str) -> impl Ord {
 impl Pmu {
     pub(super) fn open(name: &str, folder: PathBuf) -> Option<Self> {
         let kind = PmuType(number(&folder.join("type"))?);
-        Some(Self { name: name.to_owned(), kind, folder: Some(folder), ..Self::default() })
+        Some(Self {
+            name: name.to_owned(),
+            kind,
+            folder: Some(folder),
+            ..Self::default()
+        })
     }
 
     /// A PMU whose number and events are fixed, so that nothing needs reading.
     pub fn built_in(name: &str, kind: PmuType) -> Rc<Self> {
-        Rc::new(Self { name: name.to_owned(), kind, ..Self::default() })
+        Rc::new(Self {
+            name: name.to_owned(),
+            kind,
+            ..Self::default()
+        })
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -91,9 +104,13 @@ impl Pmu {
 
     /// `None` if there is no such file.
     fn read(&self, file: &str) -> Result<Option<String>> {
-        let Some(path) = self.path(file) else { return Ok(None) };
+        let Some(path) = self.path(file) else {
+            return Ok(None);
+        };
         match value(&path) {
-            Err(error) if matches!(error.kind(), NotFound | IsADirectory | InvalidFilename) => Ok(None),
+            Err(error) if matches!(error.kind(), NotFound | IsADirectory | InvalidFilename) => {
+                Ok(None)
+            }
             read => read.map(Some).map_err(|error| unreadable(&path, &error)),
         }
     }
@@ -104,7 +121,10 @@ impl Pmu {
     }
 
     pub fn cpu_list(&self, file: &str) -> Result<Option<CpuSet>> {
-        let list = self.read(file)?.map(|list| list.parse::<CpuSet>()).transpose();
+        let list = self
+            .read(file)?
+            .map(|list| list.parse::<CpuSet>())
+            .transpose();
         list.map_err(|error| error.context(format_args!("the {file} file of {}", self.name)))
     }
 
@@ -116,7 +136,9 @@ impl Pmu {
             if let Some(mask) = self.cpu_list("cpumask")? {
                 return Ok(Reach::Shared(mask));
             }
-            Ok(self.cpu_list("cpus")?.map_or(Reach::Anywhere, |cpus| Reach::Core(Some(cpus))))
+            Ok(self
+                .cpu_list("cpus")?
+                .map_or(Reach::Anywhere, |cpus| Reach::Core(Some(cpus))))
         };
         self.reach.get_or_init(read).as_ref().map_err(Clone::clone)
     }
@@ -135,15 +157,26 @@ impl Pmu {
         if self.is_core() {
             return self.name.clone();
         }
-        let is_address = |word: &str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_hexdigit());
-        let stem = self.name.rsplit_once('_').filter(|(_, last)| is_address(last));
+        let is_address =
+            |word: &str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_hexdigit());
+        let stem = self
+            .name
+            .rsplit_once('_')
+            .filter(|(_, last)| is_address(last));
         let stem = stem.map_or(self.name.as_str(), |(stem, _)| stem);
-        Vec::from_iter(stem.split('_').map(without_instance).filter(|word| !word.is_empty())).join("_")
+        Vec::from_iter(
+            stem.split('_')
+                .map(without_instance)
+                .filter(|word| !word.is_empty()),
+        )
+        .join("_")
     }
 
     /// How long a group keeps the counters while others wait for them.
     pub fn rotation_period(&self) -> Duration {
-        let milliseconds = self.attribute("perf_event_mux_interval_ms").and_then(|ms| ms.parse().ok());
+        let milliseconds = self
+            .attribute("perf_event_mux_interval_ms")
+            .and_then(|ms| ms.parse().ok());
         Duration::from_millis(milliseconds.unwrap_or(4_u32).into())
     }
 
@@ -151,28 +184,44 @@ impl Pmu {
         if let Some(known) = self.fields.borrow().get(name) {
             return known.clone();
         }
-        let in_file = |error: Diagnostic| error.context(format_args!("the field {name} of {}", self.name));
+        let in_file =
+            |error: Diagnostic| error.context(format_args!("the field {name} of {}", self.name));
         let bits = self.read(&format!("format/{name}"));
-        let field = bits.and_then(|bits| bits.map(|bits| bits.parse().map_err(in_file)).transpose());
-        self.fields.borrow_mut().insert(name.to_owned(), field.clone());
+        let field =
+            bits.and_then(|bits| bits.map(|bits| bits.parse().map_err(in_file)).transpose());
+        self.fields
+            .borrow_mut()
+            .insert(name.to_owned(), field.clone());
         field
     }
 
     pub fn field_names(&self) -> Vec<String> {
-        let mut names = self.path("format").and_then(|folder| entries(&folder).ok()).unwrap_or_default();
+        let mut names = self
+            .path("format")
+            .and_then(|folder| entries(&folder).ok())
+            .unwrap_or_default();
         names.sort_unstable();
         names
     }
 
     fn event_files(&self) -> &BTreeMap<String, String> {
         self.event_files.get_or_init(|| {
-            let files = self.path("events").and_then(|folder| entries(&folder).ok()).unwrap_or_default();
-            files.into_iter().map(|file| (file.to_lowercase(), file)).collect()
+            let files = self
+                .path("events")
+                .and_then(|folder| entries(&folder).ok())
+                .unwrap_or_default();
+            files
+                .into_iter()
+                .map(|file| (file.to_lowercase(), file))
+                .collect()
         })
     }
 
     pub fn alias_names(&self) -> impl Iterator<Item = &str> {
-        self.event_files().values().map(String::as_str).filter(|file| !is_alias_attribute(file))
+        self.event_files()
+            .values()
+            .map(String::as_str)
+            .filter(|file| !is_alias_attribute(file))
     }
 
     pub fn has_alias(&self, name: &str) -> bool {
@@ -185,11 +234,18 @@ impl Pmu {
             return Ok(None);
         }
         // Trying the name as typed is quicker than listing the folder, on each of hundreds of boxes.
-        let as_typed = self.event_files.get().is_none().then(|| self.read(&format!("events/{name}")));
+        let as_typed = self
+            .event_files
+            .get()
+            .is_none()
+            .then(|| self.read(&format!("events/{name}")));
         let (name, terms) = match as_typed.transpose()?.flatten() {
             Some(terms) => (name, terms),
             None => match self.event_files().get(&name.to_lowercase()) {
-                Some(file) => (&**file, self.read(&format!("events/{file}"))?.unwrap_or_default()),
+                Some(file) => (
+                    &**file,
+                    self.read(&format!("events/{file}"))?.unwrap_or_default(),
+                ),
                 None => return Ok(None),
             },
         };
@@ -198,9 +254,17 @@ impl Pmu {
             _ => self.read(&format!("events/{name}{suffix}")),
         };
         let scale = read(".scale")?.map_or(Ok(1.0), |scale| {
-            let bad =
-                || Diagnostic::new(format!("the scale of {}/{name}/ is `{scale}`, not a number", self.name));
-            scale.parse::<f64>().ok().filter(|scale| scale.is_finite()).ok_or_else(bad)
+            let bad = || {
+                Diagnostic::new(format!(
+                    "the scale of {}/{name}/ is `{scale}`, not a number",
+                    self.name
+                ))
+            };
+            scale
+                .parse::<f64>()
+                .ok()
+                .filter(|scale| scale.is_finite())
+                .ok_or_else(bad)
         })?;
         Ok(Some(Alias {
             terms,

@@ -26,7 +26,10 @@ struct Probe {
 }
 
 impl Probes {
-    pub fn define<'a>(machine: &Machine, functions: impl IntoIterator<Item = &'a Function>) -> Result<Self> {
+    pub fn define<'a>(
+        machine: &Machine,
+        functions: impl IntoIterator<Item = &'a Function>,
+    ) -> Result<Self> {
         let mut probes = Self::default();
         for function in functions {
             if probes.id(function).is_none() {
@@ -38,7 +41,10 @@ impl Probes {
     }
 
     pub fn id(&self, function: &Function) -> Option<u64> {
-        self.0.iter().find(|probe| probe.function == *function).map(|probe| probe.id)
+        self.0
+            .iter()
+            .find(|probe| probe.function == *function)
+            .map(|probe| probe.id)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -48,32 +54,50 @@ impl Probes {
 
 impl Probe {
     fn define(machine: &Machine, function: &Function, index: usize) -> Result<Self> {
-        let tracefs = machine
-            .tracefs()
-            .map_err(|error| Diagnostic::new(error.message()).hint("counting function calls needs root"))?;
+        let tracefs = machine.tracefs().map_err(|error| {
+            Diagnostic::new(error.message()).hint("counting function calls needs root")
+        })?;
         let definitions = tracefs.file("uprobe_events");
         if index == 0 {
             remove_abandoned(machine, &definitions);
         }
         // Containers share tracefs but not process ids, and two probes of one name would add up.
-        let moment = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let (group, event) =
-            (format!("{GROUP_PREFIX}{}", std::process::id()), format!("call{index}_{moment:x}"));
+        let moment = std::time::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_nanos();
+        let (group, event) = (
+            format!("{GROUP_PREFIX}{}", std::process::id()),
+            format!("call{index}_{moment:x}"),
+        );
         let name = format!("{group}/{event}");
         // Naming the file by a descriptor keeps its path, which may hold anything, out of the command.
         let defined = File::open(&function.path).and_then(|file| {
             command(
                 &definitions,
-                &format!("p:{name} /proc/self/fd/{}:{:#x}", file.as_raw_fd(), function.offset),
+                &format!(
+                    "p:{name} /proc/self/fd/{}:{:#x}",
+                    file.as_raw_fd(),
+                    function.offset
+                ),
             )
         });
         defined.map_err(|error| {
-            Diagnostic::new(format!("cannot set a probe in {}: {error}", function.path.display()))
-                .hint("counting function calls needs root and a kernel with CONFIG_UPROBE_EVENTS")
+            Diagnostic::new(format!(
+                "cannot set a probe in {}: {error}",
+                function.path.display()
+            ))
+            .hint("counting function calls needs root and a kernel with CONFIG_UPROBE_EVENTS")
         })?;
-        let mut probe = Self { function: function.clone(), id: 0, name, definitions };
-        probe.id =
-            tracefs.id(&group, &event)?.ok_or_else(|| Diagnostic::new("the new probe is not in tracefs"))?;
+        let mut probe = Self {
+            function: function.clone(),
+            id: 0,
+            name,
+            definitions,
+        };
+        probe.id = tracefs
+            .id(&group, &event)?
+            .ok_or_else(|| Diagnostic::new("the new probe is not in tracefs"))?;
         Ok(probe)
     }
 }
@@ -86,7 +110,10 @@ impl Drop for Probe {
 
 fn command(definitions: &Path, line: &str) -> io::Result<()> {
     // Without `append`, opening the file would delete everyone's probes.
-    OpenOptions::new().append(true).open(definitions)?.write_all(format!("{line}\n").as_bytes())
+    OpenOptions::new()
+        .append(true)
+        .open(definitions)?
+        .write_all(format!("{line}\n").as_bytes())
 }
 
 /// The kernel refuses while the probe is being counted, which protects those of live processes.
@@ -96,10 +123,16 @@ fn remove(definitions: &Path, name: &str) {
 
 fn remove_abandoned(machine: &Machine, definitions: &Path) {
     let listed = text(definitions).unwrap_or_default();
-    for name in listed.lines().filter_map(|line| line.strip_prefix("p:")?.split(' ').next()) {
-        let owner =
-            name.strip_prefix(GROUP_PREFIX).and_then(|rest| rest.split('/').next()?.parse::<u32>().ok());
-        if owner.is_some_and(|pid| pid == std::process::id() || !machine.process_is_alive(Tid(pid as i32))) {
+    for name in listed
+        .lines()
+        .filter_map(|line| line.strip_prefix("p:")?.split(' ').next())
+    {
+        let owner = name
+            .strip_prefix(GROUP_PREFIX)
+            .and_then(|rest| rest.split('/').next()?.parse::<u32>().ok());
+        if owner.is_some_and(|pid| {
+            pid == std::process::id() || !machine.process_is_alive(Tid(pid as i32))
+        }) {
             remove(definitions, name);
         }
     }

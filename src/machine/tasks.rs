@@ -16,7 +16,10 @@ pub struct CpuTimes {
 
 impl CpuTimes {
     pub fn plus(self, more: Self) -> Self {
-        Self { user: self.user + more.user, system: self.system + more.system }
+        Self {
+            user: self.user + more.user,
+            system: self.system + more.system,
+        }
     }
 
     pub fn since(self, earlier: Self) -> Self {
@@ -43,21 +46,36 @@ pub struct ProcessTimes {
 impl Default for ProcessTimes {
     fn default() -> Self {
         let (started, has_ended, is_asleep, own, reaped) = Default::default();
-        Self { parent: Tid(0), started, has_ended, is_asleep, own, reaped }
+        Self {
+            parent: Tid(0),
+            started,
+            has_ended,
+            is_asleep,
+            own,
+            reaped,
+        }
     }
 }
 
 /// The sum of the given columns of a line of clock ticks.
 fn ticks(line: &str, columns: &[usize]) -> Duration {
-    let chosen = line.split_whitespace().enumerate().filter(|(column, _)| columns.contains(column));
-    let ticks: u64 = chosen.filter_map(|(_, ticks)| ticks.parse::<u64>().ok()).sum();
+    let chosen = line
+        .split_whitespace()
+        .enumerate()
+        .filter(|(column, _)| columns.contains(column));
+    let ticks: u64 = chosen
+        .filter_map(|(_, ticks)| ticks.parse::<u64>().ok())
+        .sum();
     Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32
 }
 
 impl Machine {
     fn ids_in(&self, folder: &str) -> Vec<Tid> {
         let names = entries(&self.proc(folder)).unwrap_or_default();
-        names.iter().filter_map(|name| name.parse().ok().map(Tid)).collect()
+        names
+            .iter()
+            .filter_map(|name| name.parse().ok().map(Tid))
+            .collect()
     }
 
     pub fn processes(&self) -> Vec<Tid> {
@@ -84,19 +102,30 @@ impl Machine {
 
     /// At one instant, unlike [`Self::threads`], which skips threads while others end.
     pub fn thread_count(&self, process: Tid) -> usize {
-        let columns = self.task_columns(format!("{process}/task/{process}/stat")).unwrap_or_default();
-        columns.split_whitespace().nth(17).and_then(|count| count.parse().ok()).unwrap_or(0)
+        let columns = self
+            .task_columns(format!("{process}/task/{process}/stat"))
+            .unwrap_or_default();
+        columns
+            .split_whitespace()
+            .nth(17)
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0)
     }
 
     pub fn is_another_users(&self, task: Tid) -> bool {
-        let owner = self.proc(task.to_string()).metadata().map(|folder| folder.uid());
+        let owner = self
+            .proc(task.to_string())
+            .metadata()
+            .map(|folder| folder.uid());
         owner.is_ok_and(|owner| owner != rustix::process::getuid().as_raw())
     }
 
     /// Whether we hold a capability that lifts `perf_event_paranoid`.
     pub fn has_perfmon(&self) -> bool {
         const SYS_ADMIN_OR_PERFMON: u64 = 1 << 21 | 1 << 38;
-        let held = self.own_status("CapEff").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        let held = self
+            .own_status("CapEff")
+            .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
         held.is_some_and(|held| held & SYS_ADMIN_OR_PERFMON != 0)
     }
 
@@ -106,7 +135,8 @@ impl Machine {
 
     /// Only the first namespace maps every user id to itself.
     pub fn is_in_user_namespace(&self) -> bool {
-        text(&self.proc("self/uid_map")).is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
+        text(&self.proc("self/uid_map"))
+            .is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
     }
 
     /// The columns of a `stat` file from the state on; the name before it may hold anything.
@@ -121,28 +151,45 @@ impl Machine {
 
     /// `None` from the moment at which it is being reaped.
     pub fn process_times(&self, process: Tid) -> Option<ProcessTimes> {
-        let line = self.task_columns(format!("{process}/stat")).filter(|line| !line.starts_with('X'))?;
+        let line = self
+            .task_columns(format!("{process}/stat"))
+            .filter(|line| !line.starts_with('X'))?;
         let column = |index| line.split_whitespace().nth(index);
         Some(ProcessTimes {
             parent: Tid(column(1)?.parse().ok()?),
             started: ticks(&line, &[19]),
             has_ended: line.starts_with('Z') && column(17) == Some("1"),
             is_asleep: line.starts_with('S'),
-            own: CpuTimes { user: ticks(&line, &[11]), system: ticks(&line, &[12]) },
-            reaped: CpuTimes { user: ticks(&line, &[13]), system: ticks(&line, &[14]) },
+            own: CpuTimes {
+                user: ticks(&line, &[11]),
+                system: ticks(&line, &[12]),
+            },
+            reaped: CpuTimes {
+                user: ticks(&line, &[13]),
+                system: ticks(&line, &[14]),
+            },
         })
     }
 
     pub fn thread_times(&self, thread: Tid) -> Option<CpuTimes> {
         let line = self.task_columns(format!("{thread}/task/{thread}/stat"))?;
-        Some(CpuTimes { user: ticks(&line, &[11]), system: ticks(&line, &[12]) })
+        Some(CpuTimes {
+            user: ticks(&line, &[11]),
+            system: ticks(&line, &[12]),
+        })
     }
 
     pub fn cpu_times(&self) -> BTreeMap<Cpu, CpuTimes> {
         let stat = text(&self.proc("stat")).unwrap_or_default();
         let times = stat.lines().filter_map(|line| {
             let (cpu, line) = line.strip_prefix("cpu")?.split_once(' ')?;
-            Some((Cpu(cpu.parse().ok()?), CpuTimes { user: ticks(line, &[0, 1]), system: ticks(line, &[2]) }))
+            Some((
+                Cpu(cpu.parse().ok()?),
+                CpuTimes {
+                    user: ticks(line, &[0, 1]),
+                    system: ticks(line, &[2]),
+                },
+            ))
         });
         times.collect()
     }
@@ -158,6 +205,8 @@ impl Machine {
 
     fn status(&self, task: impl std::fmt::Display, key: &str) -> Option<String> {
         let status = text(&self.proc(format!("{task}/status"))).ok()?;
-        status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))
+        status
+            .lines()
+            .find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))
     }
 }

@@ -40,9 +40,13 @@ pub struct HotplugWatch {
 
 impl HotplugWatch {
     pub fn new(machine: &Machine) -> Self {
-        let file =
-            ["kernel/uevent_seqnum", ONLINE].iter().find_map(|path| File::open(machine.sys(path)).ok());
-        let mut watch = Self { file, seen: Vec::new() };
+        let file = ["kernel/uevent_seqnum", ONLINE]
+            .iter()
+            .find_map(|path| File::open(machine.sys(path)).ok());
+        let mut watch = Self {
+            file,
+            seen: Vec::new(),
+        };
         watch.has_changed();
         watch
     }
@@ -50,7 +54,9 @@ impl HotplugWatch {
     /// Also true if it cannot tell.
     pub fn has_changed(&mut self) -> bool {
         let mut page = [0; 4096];
-        let Some(Ok(length)) = self.file.as_ref().map(|file| file.read_at(&mut page, 0)) else { return true };
+        let Some(Ok(length)) = self.file.as_ref().map(|file| file.read_at(&mut page, 0)) else {
+            return true;
+        };
         let has_changed = self.seen != page[..length];
         page[..length].clone_into(&mut self.seen);
         has_changed
@@ -64,16 +70,20 @@ impl Machine {
 
     pub fn location(&self, cpu: Cpu, detail: Detail) -> Location {
         // A level that the machine lacks is absent or -1, and counts as one domain.
-        let id = |level: &str| number(&self.cpu_file(cpu, &format!("topology/{level}_id"))).unwrap_or(0);
+        let id =
+            |level: &str| number(&self.cpu_file(cpu, &format!("topology/{level}_id"))).unwrap_or(0);
         let mut location = Location::default();
         if detail >= Detail::Core {
-            (location.socket, location.die, location.core) = (id("physical_package"), id("die"), id("core"));
+            (location.socket, location.die, location.core) =
+                (id("physical_package"), id("die"), id("core"));
             location.core = self.core_in_device_tree(cpu).unwrap_or(location.core);
         }
         if detail == Detail::Full {
             let links = entries(&self.cpu_file(cpu, "")).unwrap_or_default();
-            location.node =
-                links.iter().find_map(|name| name.strip_prefix("node")?.parse().ok()).unwrap_or(0);
+            location.node = links
+                .iter()
+                .find_map(|name| name.strip_prefix("node")?.parse().ok())
+                .unwrap_or(0);
             location.cluster = id("cluster");
             location.caches = self.data_caches(cpu);
         }
@@ -82,25 +92,44 @@ impl Machine {
 
     /// A device tree numbers the cores of each cluster from zero, so there a core takes the number of its first CPU.
     fn core_in_device_tree(&self, cpu: Cpu) -> Option<u32> {
-        let has_tree = *self.has_device_tree.get_or_init(|| self.sys("firmware/devicetree/base").exists());
-        let is_in_cluster = has_tree && number::<u32>(&self.cpu_file(cpu, "topology/cluster_id")).is_some();
+        let has_tree = *self
+            .has_device_tree
+            .get_or_init(|| self.sys("firmware/devicetree/base").exists());
+        let is_in_cluster =
+            has_tree && number::<u32>(&self.cpu_file(cpu, "topology/cluster_id")).is_some();
         is_in_cluster.then(|| self.hardware_threads(cpu).first().unwrap_or(cpu).0)
     }
 
     fn data_caches(&self, cpu: Cpu) -> Vec<u32> {
-        let file = |index: usize, name: &str| self.cpu_file(cpu, &format!("cache/index{index}/{name}"));
+        let file =
+            |index: usize, name: &str| self.cpu_file(cpu, &format!("cache/index{index}/{name}"));
         let kinds = (0..).map_while(|index| Some((index, text(&file(index, "type")).ok()?)));
-        let first_sharer = |index| Some(parsed::<CpuSet>(&file(index, "shared_cpu_list")).ok()?.first()?.0);
+        let first_sharer = |index| {
+            Some(
+                parsed::<CpuSet>(&file(index, "shared_cpu_list"))
+                    .ok()?
+                    .first()?
+                    .0,
+            )
+        };
         kinds
             .filter(|(_, kind)| kind != "Instruction")
-            .map(|(index, _)| number(&file(index, "id")).or_else(|| first_sharer(index)).unwrap_or(0))
+            .map(|(index, _)| {
+                number(&file(index, "id"))
+                    .or_else(|| first_sharer(index))
+                    .unwrap_or(0)
+            })
             .collect()
     }
 
     /// How many different values `domain` takes over the online CPUs.
     pub fn count_domains<K: Ord>(&self, domain: impl Fn(Location) -> K) -> Result<usize> {
-        Ok(BTreeSet::from_iter(self.online()?.iter().map(|cpu| domain(self.location(cpu, Detail::Core))))
-            .len())
+        Ok(BTreeSet::from_iter(
+            self.online()?
+                .iter()
+                .map(|cpu| domain(self.location(cpu, Detail::Core))),
+        )
+        .len())
     }
 
     /// The CPUs that `representative` counts for: its widest domain that holds no other CPU of `mask`.
@@ -108,8 +137,9 @@ impl Machine {
         if let Some(stated) = pmu.cpu_list("associated_cpus")?.filter(|_| mask.len() == 1) {
             return Ok(stated);
         }
-        let mut domains =
-            DOMAINS.iter().filter_map(|file| parsed::<CpuSet>(&self.cpu_file(representative, file)).ok());
+        let mut domains = DOMAINS
+            .iter()
+            .filter_map(|file| parsed::<CpuSet>(&self.cpu_file(representative, file)).ok());
         let own = domains.find(|domain| domain.intersection(mask).len() == 1);
         Ok(own.unwrap_or_else(|| CpuSet::from_iter([representative])))
     }

@@ -17,8 +17,12 @@ pub struct Tracefs {
 impl Tracefs {
     pub(super) fn find(machine: &Machine) -> Result<Self> {
         let usual = machine.sys("kernel/tracing");
-        let mounted_at =
-            |root: PathBuf| root.join("events").metadata().map(|_| Self { root, _private_mount: None });
+        let mounted_at = |root: PathBuf| {
+            root.join("events").metadata().map(|_| Self {
+                root,
+                _private_mount: None,
+            })
+        };
         let is_forbidden = match mounted_at(usual.clone()) {
             Ok(tracefs) => return Ok(tracefs),
             Err(error) => error.kind() == ErrorKind::PermissionDenied,
@@ -26,15 +30,20 @@ impl Tracefs {
         let is_this_machine = machine.roots.sysfs == Roots::default().sysfs;
         if let Some(mount) = is_this_machine.then(mount_privately).and_then(Result::ok) {
             let root = PathBuf::from(format!("/proc/self/fd/{}", mount.as_raw_fd()));
-            return Ok(Self { root, _private_mount: Some(mount) });
+            return Ok(Self {
+                root,
+                _private_mount: Some(mount),
+            });
         }
         // This comes last, because looking there makes the kernel mount it for good.
-        mounted_at(machine.sys("kernel/debug/tracing")).map_err(|_| match is_forbidden {
+        mounted_at(machine.sys("kernel/debug/tracing")).map_err(|_| {
+            match is_forbidden {
             true => forbidden_error(&usual),
             false => Diagnostic::new("tracepoints need tracefs, which is not mounted").hint(format!(
                 "run as root, or mount it: sudo mount -t tracefs -o mode=750,gid=$(id -g) nodev {}",
                 usual.display()
             )),
+        }
         })
     }
 
@@ -52,8 +61,11 @@ impl Tracefs {
 
     /// Every `system:event`.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        let within =
-            |system: String| self.events(&system).into_iter().map(move |event| format!("{system}:{event}"));
+        let within = |system: String| {
+            self.events(&system)
+                .into_iter()
+                .map(move |event| format!("{system}:{event}"))
+        };
         self.systems().into_iter().flat_map(within)
     }
 
@@ -68,7 +80,9 @@ impl Tracefs {
         let path = self.file(&format!("events/{system}/{event}/id"));
         match text(&path) {
             Ok(id) => Ok(id.parse().ok()),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(forbidden_error(&self.root)),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Err(forbidden_error(&self.root))
+            }
             Err(error)
                 if matches!(
                     error.kind(),
@@ -89,15 +103,23 @@ impl ProgramProbes {
     /// `spec` starts with `system:event`. False if in doubt.
     pub fn fires_only_in_kernel(&self, spec: &str) -> bool {
         let mut parts = spec.split([':', '/']);
-        let (Some(system), Some(event)) = (parts.next(), parts.next()) else { return false };
+        let (Some(system), Some(event)) = (parts.next(), parts.next()) else {
+            return false;
+        };
         !["syscalls", "user_events"].contains(&system)
-            && self.0.as_ref().is_some_and(|probes| !probes.contains(&format!(":{system}/{event} ")))
+            && self
+                .0
+                .as_ref()
+                .is_some_and(|probes| !probes.contains(&format!(":{system}/{event} ")))
     }
 }
 
 fn forbidden_error(root: &Path) -> Diagnostic {
     let root = root.display();
-    Diagnostic::new(format!("this user may not read tracefs ({root}), which tracepoints need")).hint(format!(
+    Diagnostic::new(format!(
+        "this user may not read tracefs ({root}), which tracepoints need"
+    ))
+    .hint(format!(
         "run as root, or open it to your group: sudo mount -o remount,mode=750,gid=$(id -g) {root}"
     ))
 }
@@ -106,7 +128,11 @@ fn forbidden_error(root: &Path) -> Diagnostic {
 fn mount_privately() -> rustix::io::Result<OwnedFd> {
     let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
     fsconfig_create(&context)?;
-    fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())
+    fsmount(
+        &context,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        MountAttrFlags::empty(),
+    )
 }
 
 #[cfg(test)]
@@ -116,10 +142,26 @@ mod tests {
     #[test]
     fn probes_in_programs_and_system_calls_fire_in_user_mode() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("uprobe_events"), "p:probe_app/start /bin/app:0x10\n").unwrap();
-        let probes = Tracefs { root: folder.path().to_owned(), _private_mount: None }.program_probes();
-        let specs =
-            ["sched:sched_switch:u", "probe_app:sta", "probe_app:start:u", "syscalls:sys_enter_read", "2"];
-        assert_eq!(specs.map(|spec| probes.fires_only_in_kernel(spec)), [true, true, false, false, false]);
+        std::fs::write(
+            folder.path().join("uprobe_events"),
+            "p:probe_app/start /bin/app:0x10\n",
+        )
+        .unwrap();
+        let probes = Tracefs {
+            root: folder.path().to_owned(),
+            _private_mount: None,
+        }
+        .program_probes();
+        let specs = [
+            "sched:sched_switch:u",
+            "probe_app:sta",
+            "probe_app:start:u",
+            "syscalls:sys_enter_read",
+            "2",
+        ];
+        assert_eq!(
+            specs.map(|spec| probes.fires_only_in_kernel(spec)),
+            [true, true, false, false, false]
+        );
     }
 }

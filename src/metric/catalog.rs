@@ -22,29 +22,51 @@ pub struct Selected {
 
 impl<'a> Catalog<'a> {
     pub fn new(resolver: &'a Resolver) -> Result<Self> {
-        Ok(Self { tables: resolver.tables()?, common: common::definitions() })
+        Ok(Self {
+            tables: resolver.tables()?,
+            common: common::definitions(),
+        })
     }
 
     /// The common metrics that are `wanted` and that no table replaces.
     fn common(&self, wanted: impl Fn(&MetricDef) -> bool) -> impl Iterator<Item = MetricDef> {
         self.common
             .iter()
-            .filter(move |metric| wanted(metric) && self.tables.metrics_named(&metric.name).is_empty())
+            .filter(move |metric| {
+                wanted(metric) && self.tables.metrics_named(&metric.name).is_empty()
+            })
             .cloned()
     }
 
     pub fn all(&self) -> Vec<MetricDef> {
-        self.tables.metrics().into_iter().chain(self.common(|_| true)).collect()
+        self.tables
+            .metrics()
+            .into_iter()
+            .chain(self.common(|_| true))
+            .collect()
     }
 
     pub fn named(&self, name: &str) -> Vec<MetricDef> {
         let common = self.common(|metric| metric.name.eq_ignore_ascii_case(name));
-        self.tables.metrics_named(name).into_iter().chain(common).collect()
+        self.tables
+            .metrics_named(name)
+            .into_iter()
+            .chain(common)
+            .collect()
     }
 
     pub fn in_group(&self, group: &str) -> Vec<MetricDef> {
-        let common = self.common(|metric| metric.groups.iter().any(|own| own.eq_ignore_ascii_case(group)));
-        self.tables.metrics_in_group(group).into_iter().chain(common).collect()
+        let common = self.common(|metric| {
+            metric
+                .groups
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(group))
+        });
+        self.tables
+            .metrics_in_group(group)
+            .into_iter()
+            .chain(common)
+            .collect()
     }
 
     /// One word of `-M`: a metric, a group or `all`, with any modifiers after a colon.
@@ -56,16 +78,34 @@ impl<'a> Catalog<'a> {
                 "a metric takes the modifiers u k h I G H, and not `{letter}`"
             )));
         }
-        let members = if name.eq_ignore_ascii_case("all") { self.all() } else { self.in_group(name) };
-        let own = self.named(name).into_iter().map(|definition| (definition, None));
-        let all = own.chain(members.into_iter().map(|definition| (definition, Some(name.to_owned()))));
+        let members = if name.eq_ignore_ascii_case("all") {
+            self.all()
+        } else {
+            self.in_group(name)
+        };
+        let own = self
+            .named(name)
+            .into_iter()
+            .map(|definition| (definition, None));
+        let all = own.chain(
+            members
+                .into_iter()
+                .map(|definition| (definition, Some(name.to_owned()))),
+        );
         Ok(all
-            .map(|(definition, through)| Selected { definition, modifiers: modifiers.to_owned(), through })
+            .map(|(definition, through)| Selected {
+                definition,
+                modifiers: modifiers.to_owned(),
+                through,
+            })
             .collect())
     }
 
     pub fn unknown(&self, name: &str) -> Diagnostic {
-        let names = self.all().into_iter().flat_map(|metric| metric.groups.into_iter().chain([metric.name]));
+        let names = self
+            .all()
+            .into_iter()
+            .flat_map(|metric| metric.groups.into_iter().chain([metric.name]));
         Diagnostic::new(format!("unknown metric or metric group `{name}`"))
             .suggest(name, names)
             .hint("`evstat list metric` shows those of this machine")
@@ -73,15 +113,28 @@ impl<'a> Catalog<'a> {
 
     /// Tables tie the tree together by groups: the children of `x` are in `x_group`. A group on some
     /// topic takes nodes from all over the tree, and they make none.
-    pub fn topdown(&self, Selected { definition, modifiers, through }: &Selected) -> Option<Topdown> {
-        let has_whole_levels =
-            |group: &str| ["all", "Default"].iter().any(|name| name.eq_ignore_ascii_case(group));
+    pub fn topdown(
+        &self,
+        Selected {
+            definition,
+            modifiers,
+            through,
+        }: &Selected,
+    ) -> Option<Topdown> {
+        let has_whole_levels = |group: &str| {
+            ["all", "Default"]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(group))
+        };
         let has_a_level = definition.groups.iter().any(|group| is_level(group));
         let is_in_tree = match through.as_deref().filter(|group| !has_whole_levels(group)) {
             Some(group) => is_level(group) || group.to_ascii_lowercase().ends_with("_group"),
             None => has_a_level,
         };
-        let mut parents = definition.groups.iter().filter_map(|group| group.strip_suffix("_group"));
+        let mut parents = definition
+            .groups
+            .iter()
+            .filter_map(|group| group.strip_suffix("_group"));
         let parent = parents.find(|parent| is_in_tree && !self.named(parent).is_empty());
         (is_in_tree && (has_a_level || parent.is_some())).then(|| {
             let children = format!("{}_group", definition.name);
@@ -96,5 +149,7 @@ impl<'a> Catalog<'a> {
 
 fn is_level(group: &str) -> bool {
     let group = group.to_ascii_lowercase();
-    ["topdownl", "tmal", "pipelinel", "topdown_l"].iter().any(|start| group.starts_with(start))
+    ["topdownl", "tmal", "pipelinel", "topdown_l"]
+        .iter()
+        .any(|start| group.starts_with(start))
 }

@@ -66,7 +66,12 @@ const fn miss_rate(
     }
 }
 
-const fn idle(name: &'static str, stalls: &'static str, limit: f64, description: &'static str) -> Ratio {
+const fn idle(
+    name: &'static str,
+    stalls: &'static str,
+    limit: f64,
+    description: &'static str,
+) -> Ratio {
     Ratio {
         denominator: Per::Event("cycles"),
         unit: None,
@@ -99,7 +104,13 @@ pub const RATIOS: [Ratio; 16] = [
 ];
 
 /// The comment on an event that has no better one.
-pub const EVENT_RATE: Ratio = rate("event_rate", "", 1e9, "/sec", "Events in a second of CPU time");
+pub const EVENT_RATE: Ratio = rate(
+    "event_rate",
+    "",
+    1e9,
+    "/sec",
+    "Events in a second of CPU time",
+);
 
 const CLOCK: &str = r"(cpu\-clock if #target_cpu else task\-clock)";
 
@@ -113,18 +124,25 @@ impl Ratio {
         };
         MetricDef {
             name: self.name.to_owned(),
-            formula: format!("{} / {denominator}", self.numerator.map_or(CLOCK.to_owned(), escaped)),
+            formula: format!(
+                "{} / {denominator}",
+                self.numerator.map_or(CLOCK.to_owned(), escaped)
+            ),
             threshold: self.concern.map(|concern| match concern {
                 Concern::Above(limit) => format!("{} > {limit}", self.name),
                 Concern::Below(limit) => format!("{} < {limit}", self.name),
             }),
-            scale_unit: self.unit.map(|unit| ScaleUnit { scale: self.scale, unit: unit.to_owned() }),
+            scale_unit: self.unit.map(|unit| ScaleUnit {
+                scale: self.scale,
+                unit: unit.to_owned(),
+            }),
             groups: vec![if self.detail == 0 {
                 "Default".to_owned()
             } else {
                 format!("Default{}", self.detail + 1)
             }],
-            constraint: matches!(self.denominator, Per::ClockNanosecond).then_some(GroupConstraint::Always),
+            constraint: matches!(self.denominator, Per::ClockNanosecond)
+                .then_some(GroupConstraint::Always),
             description: self.description.to_owned(),
             ..MetricDef::default()
         }
@@ -139,9 +157,14 @@ pub fn definitions() -> Vec<MetricDef> {
             "((max({front}, {back}) if has_event({back}) else {front}) if has_event({front}) else {back}) / instructions"
         ),
         groups: vec!["Default".to_owned()],
-        description: "Stalled cycles for each instruction, at the end of the pipeline that stalls more"
-            .to_owned(),
+        description:
+            "Stalled cycles for each instruction, at the end of the pipeline that stalls more"
+                .to_owned(),
         ..MetricDef::default()
     };
-    RATIOS.iter().map(Ratio::definition).chain([stalls]).collect()
+    RATIOS
+        .iter()
+        .map(Ratio::definition)
+        .chain([stalls])
+        .collect()
 }

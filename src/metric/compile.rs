@@ -80,16 +80,22 @@ impl<'a> Compiler<'a> {
     pub fn variants(&self, metric: &MetricDef, modifiers: &str) -> Result<Vec<Variant>> {
         let machine = self.resolver.machine;
         let applies = |pmu: &crate::machine::Pmu| {
-            self.resolver.admits(pmu) && applies_to(metric.pmu.as_deref(), metric.compat.as_deref(), pmu)
+            self.resolver.admits(pmu)
+                && applies_to(metric.pmu.as_deref(), metric.compat.as_deref(), pmu)
         };
-        let core_types = machine.cores().iter().filter(|pmu| machine.is_hybrid() && applies(pmu));
+        let core_types = machine
+            .cores()
+            .iter()
+            .filter(|pmu| machine.is_hybrid() && applies(pmu));
         let mut cores = Vec::from_iter(core_types.map(|pmu| Some(pmu.name.clone())));
         let is_unbound = metric.pmu.is_none() && metric.compat.is_none();
         if cores.is_empty() && (is_unbound || machine.pmus().any(|pmu| applies(&pmu))) {
             cores.push(None);
         }
         let parameters = match metric.formula.contains('?') {
-            true => (0..facts::parameter_range(machine, metric.expansion)?).map(Some).collect(),
+            true => (0..facts::parameter_range(machine, metric.expansion)?)
+                .map(Some)
+                .collect(),
             false => vec![None],
         };
         let variant = |core: &Option<String>, parameter| Variant {
@@ -99,12 +105,18 @@ impl<'a> Compiler<'a> {
         };
         Ok(cores
             .iter()
-            .flat_map(|core| parameters.iter().map(move |&parameter| variant(core, parameter)))
+            .flat_map(|core| {
+                parameters
+                    .iter()
+                    .map(move |&parameter| variant(core, parameter))
+            })
             .collect())
     }
 
     pub fn formula(&mut self, metric: &MetricDef, variant: &Variant) -> Result<Program> {
-        let mut program = self.names(variant, vec![metric.name.clone()]).compile(&metric.formula)?;
+        let mut program = self
+            .names(variant, vec![metric.name.clone()])
+            .compile(&metric.formula)?;
         if variant.core.is_some() {
             self.use_time_of_core_type(&mut program);
         }
@@ -118,25 +130,43 @@ impl<'a> Compiler<'a> {
     /// its own events were enabled.
     fn use_time_of_core_type(&self, program: &mut Program) {
         let event = |input: usize| &self.operands[input].events[0];
-        let Some(on_core) = program.inputs().find(|&input| event(input).pmu.is_core()) else { return };
-        let is_clock =
-            |input| event(input).generic.is_some_and(Generic::is_clock) && event(input).cpus.is_none();
+        let Some(on_core) = program.inputs().find(|&input| event(input).pmu.is_core()) else {
+            return;
+        };
+        let is_clock = |input| {
+            event(input).generic.is_some_and(Generic::is_clock) && event(input).cpus.is_none()
+        };
         program.replace_counts(|input| is_clock(input).then_some(Step::Enabled(on_core)));
     }
 
     /// Tables write `… if has_event(e) else 0`, and that 0 was never measured. If `program` is such a 0,
     /// this says what is lacking. The user's own formulas mean what they say.
-    pub fn lack(&mut self, metric: &MetricDef, variant: &Variant, program: &Program) -> Option<String> {
+    pub fn lack(
+        &mut self,
+        metric: &MetricDef,
+        variant: &Variant,
+        program: &Program,
+    ) -> Option<String> {
         if *program != Program::from(0.0) || self.is_users(metric) {
             return None;
         }
-        let (formula, names) = (expr::parse(&metric.formula).ok()?, self.names(variant, Vec::new()));
-        let absent = formula.guarding_events().into_iter().find(|event| !names.has_event(event))?;
-        Some(format!("it needs the event {absent}, which this machine lacks"))
+        let (formula, names) = (
+            expr::parse(&metric.formula).ok()?,
+            self.names(variant, Vec::new()),
+        );
+        let absent = formula
+            .guarding_events()
+            .into_iter()
+            .find(|event| !names.has_event(event))?;
+        Some(format!(
+            "it needs the event {absent}, which this machine lacks"
+        ))
     }
 
     pub fn is_users(&self, metric: &MetricDef) -> bool {
-        self.resolver.tables().is_ok_and(|tables| tables.is_users_metric(&metric.name))
+        self.resolver
+            .tables()
+            .is_ok_and(|tables| tables.is_users_metric(&metric.name))
     }
 
     pub fn threshold(&mut self, threshold: &str, variant: &Variant) -> Result<Program> {
@@ -144,13 +174,21 @@ impl<'a> Compiler<'a> {
     }
 
     fn names(&mut self, variant: &Variant, trail: Vec<String>) -> Names<'_, 'a> {
-        Names { compiler: self, variant: Rc::new(variant.clone()), trail }
+        Names {
+            compiler: self,
+            variant: Rc::new(variant.clone()),
+            trail,
+        }
     }
 
     /// The events that `program` reads, each once, in the order of their first use.
     pub fn operands_of(program: &Program) -> Vec<OperandId> {
         let mut seen = vec![false; program.inputs().max().map_or(0, |last| last + 1)];
-        program.inputs().filter(|&input| !std::mem::replace(&mut seen[input], true)).map(OperandId).collect()
+        program
+            .inputs()
+            .filter(|&input| !std::mem::replace(&mut seen[input], true))
+            .map(OperandId)
+            .collect()
     }
 }
 
@@ -171,7 +209,10 @@ impl Names<'_, '_> {
             metric.pmu.is_none() || self.variant.core.is_none() || metric.pmu == self.variant.core
         };
         let metric = self.compiler.catalog.named(name).into_iter().find(fits);
-        let position = self.trail.iter().position(|outer| outer.eq_ignore_ascii_case(name));
+        let position = self
+            .trail
+            .iter()
+            .position(|outer| outer.eq_ignore_ascii_case(name));
         match (metric, position) {
             (None, _) => self.event(name),
             // A metric may bear the name of the event that it is made of.
@@ -181,9 +222,9 @@ impl Names<'_, '_> {
                     self.trail[start..].join(" -> ")
                 ))
             }),
-            (Some(_), None) if self.trail.len() > DEEPEST_REFERENCE => Err(Diagnostic::new(format!(
-                "metrics refer to each other more than {DEEPEST_REFERENCE} levels deep"
-            ))),
+            (Some(_), None) if self.trail.len() > DEEPEST_REFERENCE => Err(Diagnostic::new(
+                format!("metrics refer to each other more than {DEEPEST_REFERENCE} levels deep"),
+            )),
             (Some(metric), None) => {
                 self.trail.push(metric.name);
                 let program = self.compile(&metric.formula);
@@ -196,37 +237,53 @@ impl Names<'_, '_> {
     /// A formula writes `@` for the slashes of a spec.
     fn spec_text(&self, name: &str) -> String {
         let text = name.replace('@', "/");
-        self.variant.parameter.map_or(text.clone(), |value| text.replace('?', &value.to_string()))
+        self.variant
+            .parameter
+            .map_or(text.clone(), |value| text.replace('?', &value.to_string()))
     }
 
     fn request(&self, text: &str) -> Option<Request> {
         let resolver = self.compiler.resolver;
         let mut request = resolver.lookup(text)?;
-        let has_modes =
-            |event: &crate::resolve::Event| event.pmu.is_core() || event.attr.kind < PmuType::BREAKPOINT;
+        let has_modes = |event: &crate::resolve::Event| {
+            event.pmu.is_core() || event.attr.kind < PmuType::BREAKPOINT
+        };
         if !self.variant.modifiers.is_empty() && request.events.iter().all(has_modes) {
             request = resolver.lookup(&with_modifiers(text, &self.variant.modifiers))?;
         }
         // A bare name that the cores have means theirs, though a cache or an MMU may share it.
         if request.events.iter().any(|event| event.pmu.is_core()) {
-            let only = self.variant.core.as_ref().filter(|_| request.events.len() > 1 || !text.contains('/'));
-            request
-                .events
-                .retain(|event| event.pmu.is_core() && only.is_none_or(|core| event.pmu.name == *core));
-            request.merging = if self.variant.core.is_some() { Merging::ByCoreType } else { Merging::Summed };
+            let only = self
+                .variant
+                .core
+                .as_ref()
+                .filter(|_| request.events.len() > 1 || !text.contains('/'));
+            request.events.retain(|event| {
+                event.pmu.is_core() && only.is_none_or(|core| event.pmu.name == *core)
+            });
+            request.merging = if self.variant.core.is_some() {
+                Merging::ByCoreType
+            } else {
+                Merging::Summed
+            };
         }
         (!request.events.is_empty()).then_some(request)
     }
 
     fn event(&mut self, name: &str) -> Result<Program> {
         let text = self.spec_text(name);
-        if let Some(event) =
-            text.strip_suffix(":R").or(text.strip_suffix('R').filter(|event| event.ends_with('/')))
+        if let Some(event) = text
+            .strip_suffix(":R")
+            .or(text.strip_suffix('R').filter(|event| event.ends_with('/')))
         {
             let latency = self
                 .request(event)
                 .and_then(|request| request.events[0].definition.as_ref()?.retirement_latency);
-            let missing = || Diagnostic::new(format!("the table gives no retirement latency for `{event}`"));
+            let missing = || {
+                Diagnostic::new(format!(
+                    "the table gives no retirement latency for `{event}`"
+                ))
+            };
             return latency.map(Program::from).ok_or_else(missing);
         }
         let request = self.request(&text).ok_or_else(|| self.missing(&text))?;
@@ -236,54 +293,88 @@ impl Names<'_, '_> {
         }
         self.compiler.operands.push(request);
         let count = Program::from(Step::Count(self.compiler.operands.len() - 1));
-        Ok(if tool.is_some() { count.combine(Operator::Multiply, 1e-9.into()) } else { count })
+        Ok(if tool.is_some() {
+            count.combine(Operator::Multiply, 1e-9.into())
+        } else {
+            count
+        })
     }
 
     fn missing(&self, text: &str) -> Diagnostic {
         let resolver = self.compiler.resolver;
-        let in_full = self.compiler.explains.then(|| match spec::parse(text).as_deref() {
-            Ok([Item::Event(event)]) => resolver.resolve(text, event).err(),
-            other => other.err().cloned(),
-        });
-        in_full
-            .flatten()
-            .unwrap_or_else(|| Diagnostic::new(format!("`{text}` is no metric and no event of this machine")))
+        let in_full = self
+            .compiler
+            .explains
+            .then(|| match spec::parse(text).as_deref() {
+                Ok([Item::Event(event)]) => resolver.resolve(text, event).err(),
+                other => other.err().cloned(),
+            });
+        in_full.flatten().unwrap_or_else(|| {
+            Diagnostic::new(format!(
+                "`{text}` is no metric and no event of this machine"
+            ))
+        })
     }
 
     fn cpu_is(&self, pattern: &str) -> bool {
         let models = self.compiler.resolver.machine.models();
-        let meant = models.iter().find(|model| model.pmu.is_none() || model.pmu == self.variant.core);
+        let meant = models
+            .iter()
+            .find(|model| model.pmu.is_none() || model.pmu == self.variant.core);
         meant.is_some_and(|model| cpuid_matches(pattern, &model.cpuid))
     }
 
     fn has_event(&self, name: &str) -> bool {
         let is_real = |event: &crate::resolve::Event| match event.generic {
-            Some(stalls @ Generic::Hardware(7 | 8)) => {
-                stalls.native_aliases().any(|alias| event.pmu.has_alias(alias))
+            Some(stalls @ Generic::Hardware(7 | 8)) => stalls
+                .native_aliases()
+                .any(|alias| event.pmu.has_alias(alias)),
+            Some(generic) if generic.needs_core() => {
+                !self.compiler.resolver.machine.cores().is_empty()
             }
-            Some(generic) if generic.needs_core() => !self.compiler.resolver.machine.cores().is_empty(),
             _ => true,
         };
-        self.request(&self.spec_text(name)).is_some_and(|request| request.events.iter().any(is_real))
+        self.request(&self.spec_text(name))
+            .is_some_and(|request| request.events.iter().any(is_real))
     }
 }
 
 impl Scope for Names<'_, '_> {
     fn name(&mut self, name: &str) -> Result<Program> {
-        let key = if name.contains(['@', ':']) { name.to_owned() } else { name.to_ascii_lowercase() };
-        let is_own = self.trail.iter().any(|outer| outer.eq_ignore_ascii_case(name));
+        let key = if name.contains(['@', ':']) {
+            name.to_owned()
+        } else {
+            name.to_ascii_lowercase()
+        };
+        let is_own = self
+            .trail
+            .iter()
+            .any(|outer| outer.eq_ignore_ascii_case(name));
         let key = if is_own { format!("event {key}") } else { key };
-        if let Some(known) = self.compiler.meanings.get(&self.variant).and_then(|meanings| meanings.get(&key))
+        if let Some(known) = self
+            .compiler
+            .meanings
+            .get(&self.variant)
+            .and_then(|meanings| meanings.get(&key))
         {
             return known.clone();
         }
         let meaning = self.meaning(name);
-        self.compiler.meanings.entry(self.variant.clone()).or_default().insert(key, meaning.clone());
+        self.compiler
+            .meanings
+            .entry(self.variant.clone())
+            .or_default()
+            .insert(key, meaning.clone());
         meaning
     }
 
     fn literal(&mut self, name: &str) -> Result<f64> {
-        let Compiler { resolver, cpus, literals, .. } = self.compiler;
+        let Compiler {
+            resolver,
+            cpus,
+            literals,
+            ..
+        } = self.compiler;
         let known = literals.entry(self.variant.core.clone()).or_default();
         if let Some(&value) = known.get(name) {
             return Ok(value);

@@ -47,8 +47,11 @@ impl Formula {
     /// Those of the formula first.
     pub fn operands(&self) -> Vec<OperandId> {
         let mut operands = Compiler::operands_of(&self.program);
-        let extra =
-            self.threshold.iter().flat_map(Compiler::operands_of).filter(|extra| !operands.contains(extra));
+        let extra = self
+            .threshold
+            .iter()
+            .flat_map(Compiler::operands_of)
+            .filter(|extra| !operands.contains(extra));
         let extra = Vec::from_iter(extra);
         operands.extend(extra);
         operands
@@ -76,21 +79,41 @@ pub fn compile(
                 None => resolver.with_table_advice(unknown),
             });
         }
-        let attempts = selection.iter().map(|selected| formulas(&mut compiler, selected, thresholds));
-        let (worked, failed): (Vec<_>, Vec<_>) =
-            attempts.collect::<Result<Vec<_>>>()?.into_iter().flatten().partition(Result::is_ok);
+        let attempts = selection
+            .iter()
+            .map(|selected| formulas(&mut compiler, selected, thresholds));
+        let (worked, failed): (Vec<_>, Vec<_>) = attempts
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .partition(Result::is_ok);
         if worked.is_empty() {
-            let absent =
-                || Diagnostic::new(format!("the metric `{word}` is for a PMU that this machine lacks"));
+            let absent = || {
+                Diagnostic::new(format!(
+                    "the metric `{word}` is for a PMU that this machine lacks"
+                ))
+            };
             compiler.explain_errors();
-            let attempts =
-                selection.iter().flat_map(|selected| formulas(&mut compiler, selected, false)).flatten();
-            let first = attempts.filter_map(Result::err).next().unwrap_or_else(absent);
-            let is_users = selection.iter().any(|selected| compiler.is_users(&selected.definition));
-            return Err(if is_users { first } else { resolver.blame_missing_pmu(first, word) });
+            let attempts = selection
+                .iter()
+                .flat_map(|selected| formulas(&mut compiler, selected, false))
+                .flatten();
+            let first = attempts
+                .filter_map(Result::err)
+                .next()
+                .unwrap_or_else(absent);
+            let is_users = selection
+                .iter()
+                .any(|selected| compiler.is_users(&selected.definition));
+            return Err(if is_users {
+                first
+            } else {
+                resolver.blame_missing_pmu(first, word)
+            });
         }
         left_out.extend(failed.into_iter().filter_map(Result::err));
-        let is_new = |formula: &Formula| seen.insert((formula.name.to_lowercase(), formula.core.clone()));
+        let is_new =
+            |formula: &Formula| seen.insert((formula.name.to_lowercase(), formula.core.clone()));
         list.extend(worked.into_iter().flatten().filter(is_new));
     }
     let notes = left_out.first().map(|first| {
@@ -103,17 +126,40 @@ pub fn compile(
         Note::new(format!("left out {}{more}", first.message()))
     });
     let lacking = |formula: &Formula| {
-        Some(Note::new(format!("{} has no value: {}", formula.name, formula.lack.as_ref()?)))
+        Some(Note::new(format!(
+            "{} has no value: {}",
+            formula.name,
+            formula.lack.as_ref()?
+        )))
     };
-    let notes = notes.into_iter().chain(list.iter().filter_map(lacking)).collect();
-    Ok(Formulas { list, operands: compiler.operands, notes })
+    let notes = notes
+        .into_iter()
+        .chain(list.iter().filter_map(lacking))
+        .collect();
+    Ok(Formulas {
+        list,
+        operands: compiler.operands,
+        notes,
+    })
 }
 
 /// One result for each variant of the metric.
-fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> Result<Vec<Result<Formula>>> {
-    let Selected { definition, modifiers, through } = selected;
-    let in_ungrouped =
-        |group: &String| definition.ungrouped_in.iter().any(|own| own.eq_ignore_ascii_case(group));
+fn formulas(
+    compiler: &mut Compiler,
+    selected: &Selected,
+    thresholds: bool,
+) -> Result<Vec<Result<Formula>>> {
+    let Selected {
+        definition,
+        modifiers,
+        through,
+    } = selected;
+    let in_ungrouped = |group: &String| {
+        definition
+            .ungrouped_in
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(group))
+    };
     let constraint = through
         .as_ref()
         .is_some_and(in_ungrouped)
@@ -125,7 +171,11 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
             .formula(definition, &variant)
             .map_err(|error| error.context(format_args!("the metric {}", definition.name)))?;
         let lack = compiler.lack(definition, &variant, &program);
-        let program = if lack.is_some() { Step::Undefined.into() } else { program };
+        let program = if lack.is_some() {
+            Step::Undefined.into()
+        } else {
+            program
+        };
         // A threshold only colours the value, so the metric stands without one that cannot be computed.
         let threshold = definition
             .threshold
@@ -133,13 +183,19 @@ fn formulas(compiler: &mut Compiler, selected: &Selected, thresholds: bool) -> R
             .filter(|_| thresholds && lack.is_none())
             .and_then(|text| compiler.threshold(text, &variant).ok());
         let operands = Compiler::operands_of(&program);
-        let pmus = || operands.iter().flat_map(|id| &compiler.operands[id.0].events).map(|event| &event.pmu);
+        let pmus = || {
+            operands
+                .iter()
+                .flat_map(|id| &compiler.operands[id.0].events)
+                .map(|event| &event.pmu)
+        };
         let is_per_core_type = definition.pmu.is_some() || pmus().any(|pmu| pmu.is_core());
         let is_sized_by_machine = pmus().any(|pmu| pmu.is_shared())
             && definition.formula.to_ascii_lowercase().contains("#num_")
             && !compiler.is_users(definition);
-        let name =
-            variant.parameter.map_or(definition.name.clone(), |value| format!("{}_{value}", definition.name));
+        let name = variant.parameter.map_or(definition.name.clone(), |value| {
+            format!("{}_{value}", definition.name)
+        });
         Ok(Formula {
             name: with_modifiers(&name, modifiers),
             definition: definition.clone(),

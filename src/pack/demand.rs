@@ -37,7 +37,11 @@ pub struct Demand {
 
 impl Demand {
     pub(super) fn one_of(counters: CounterSet) -> Self {
-        Self { counters, paired: false, setting: None }
+        Self {
+            counters,
+            paired: false,
+            setting: None,
+        }
     }
 
     /// Whether this is a topdown metric event, which only a group led by `slots` can hold.
@@ -51,7 +55,11 @@ impl Demand {
 
     /// Every counter that the event might occupy.
     pub(super) fn reach(&self) -> CounterSet {
-        if self.paired { self.counters.with_partners() } else { self.counters }
+        if self.paired {
+            self.counters.with_partners()
+        } else {
+            self.counters
+        }
     }
 }
 
@@ -162,7 +170,10 @@ impl CounterSet {
 
     /// The kernel's choice: a special counter if there is one, else the lowest general one.
     pub fn preferred(self) -> Option<Counter> {
-        self.without(self.only_general()).iter().next().or_else(|| self.iter().next())
+        self.without(self.only_general())
+            .iter()
+            .next()
+            .or_else(|| self.iter().next())
     }
 
     pub fn iter(self) -> impl Iterator<Item = Counter> {

@@ -20,7 +20,9 @@ impl Vendor {
             Some(("genuineintel", _)) => Self::Intel,
             Some(("authenticamd" | "hygongenuine", _)) => Self::Amd,
             // A POWER version is hex too, but has no architecture field of 0xf.
-            None if hex(&cpuid).is_some_and(|id| id >> 24 != 0 && (id >> 16) & 0xf == 0xf) => Self::Arm,
+            None if hex(&cpuid).is_some_and(|id| id >> 24 != 0 && (id >> 16) & 0xf == 0xf) => {
+                Self::Arm
+            }
             _ => Self::Other,
         }
     }
@@ -77,7 +79,9 @@ impl Hardware {
         if never_multiplexes(kind) {
             return None;
         }
-        let stated = pmu.counters.map(|counters| counters.general.min(MOST_GENERAL));
+        let stated = pmu
+            .counters
+            .map(|counters| counters.general.min(MOST_GENERAL));
         let general = stated.unwrap_or_else(|| usual_general(pmu, kind));
         let design = match (pmu.vendor, pmu.is_core) {
             (Vendor::Intel, true) => Design::IntelCore(intel::Core::new(pmu.has_slots, general)),
@@ -103,7 +107,11 @@ impl Hardware {
 
     /// The same PMU with the number of general counters that trial opens found.
     pub fn limited_to(&self, general: u8) -> Self {
-        Self { general: general.min(MOST_GENERAL), is_guess: false, ..*self }
+        Self {
+            general: general.min(MOST_GENERAL),
+            is_guess: false,
+            ..*self
+        }
     }
 
     /// Whether the number of general counters has yet to be confirmed by a table or a trial.
@@ -129,13 +137,22 @@ impl Hardware {
 
     /// The NMI watchdog is a cycles event that is on the PMU before any other.
     pub(super) fn watchdog(&self) -> Option<Demand> {
-        let cycles = EventFacts { code: GENERIC_CYCLES, config1: 0, allowed: None, shared_register: None };
+        let cycles = EventFacts {
+            code: GENERIC_CYCLES,
+            config1: 0,
+            allowed: None,
+            shared_register: None,
+        };
         self.watchdog.then(|| self.demand(&cycles))
     }
 
     /// The general counters that the event's table allows and this PMU has.
     fn listed_counters(&self, event: &EventFacts) -> Option<CounterSet> {
-        let AllowedCounters::General { mask, mask_without_smt } = event.allowed? else {
+        let AllowedCounters::General {
+            mask,
+            mask_without_smt,
+        } = event.allowed?
+        else {
             return None;
         };
         let mask = mask_without_smt.filter(|_| !self.smt_on).unwrap_or(mask);
@@ -152,8 +169,17 @@ fn kind(name: &str) -> &str {
 }
 
 fn never_multiplexes(kind: &str) -> bool {
-    const NAMES: [&str; 9] =
-        ["software", "tracepoint", "breakpoint", "kprobe", "uprobe", "tool", "msr", "cpum_cf", "hv_24x7"];
+    const NAMES: [&str; 9] = [
+        "software",
+        "tracepoint",
+        "breakpoint",
+        "kprobe",
+        "uprobe",
+        "tool",
+        "msr",
+        "cpum_cf",
+        "hv_24x7",
+    ];
     const PREFIXES: [&str; 7] = ["power", "cstate_", "hwmon", "drm_", "i915", "xe_", "pai_"];
     NAMES.contains(&kind)
         || PREFIXES.iter().any(|prefix| kind.starts_with(prefix))
@@ -187,7 +213,11 @@ fn amd_demand(event: &EventFacts, all: CounterSet) -> Demand {
 fn arm_demand(event: &EventFacts, all: CounterSet) -> Demand {
     const CPU_CYCLES: Code = Code::Native(0x11);
     let is_long = event.config1 & 1 != 0;
-    let mut demand = if is_long { pair_among(all) } else { Demand::one_of(all) };
+    let mut demand = if is_long {
+        pair_among(all)
+    } else {
+        Demand::one_of(all)
+    };
     if matches!(event.code, CPU_CYCLES | GENERIC_CYCLES) {
         demand.counters = demand.counters | Counter::Fixed(0).into();
     }
@@ -195,5 +225,8 @@ fn arm_demand(event: &EventFacts, all: CounterSet) -> Demand {
 }
 
 fn pair_among(counters: CounterSet) -> Demand {
-    Demand { paired: true, ..Demand::one_of(counters.pair_starts()) }
+    Demand {
+        paired: true,
+        ..Demand::one_of(counters.pair_starts())
+    }
 }

@@ -21,7 +21,10 @@ const LOW_FOUR: u32 = 0xf;
 
 impl Core {
     pub fn new(has_slots: bool, general: u8) -> Self {
-        Self { has_slots, has_lesser_counters: has_slots && general == 8 }
+        Self {
+            has_slots,
+            has_lesser_counters: has_slots && general == 8,
+        }
     }
 
     /// `listed` is the part of `all` the general counters that the event's table allows.
@@ -38,9 +41,16 @@ impl Core {
         };
         let counters = self.special_counters(config, all).unwrap_or_else(|| {
             let general = listed.unwrap_or(all & CounterSet::general(self.usual_mask(config)));
-            if config & IN_TX_CHECKPOINTED == 0 { general } else { general & Counter::General(2).into() }
+            if config & IN_TX_CHECKPOINTED == 0 {
+                general
+            } else {
+                general & Counter::General(2).into()
+            }
         });
-        Demand { setting: core_setting(event, config), ..Demand::one_of(counters) }
+        Demand {
+            setting: core_setting(event, config),
+            ..Demand::one_of(counters)
+        }
     }
 
     /// The driver goes by the encoding here. Tables name only the fixed counter or only the general
@@ -81,7 +91,10 @@ fn core_setting(event: &EventFacts, config: u64) -> Option<Setting> {
             _ => return None,
         },
     };
-    Some(Setting { register, value: event.config1 })
+    Some(Setting {
+        register,
+        value: event.config1,
+    })
 }
 
 /// The kinds of uncore box whose counters differ from one another.
@@ -117,9 +130,15 @@ impl Uncore {
         let code = config as u8;
         let is_filtered = self == Self::CachingAgent && matches!(code, 0x35 | 0x36);
         // Later models keep the filter in `config`. Their events all want 0 here, and so agree.
-        let setting = Setting { register: Register::OpcodeFilter, value: event.config1 & OPCODE_FILTER };
+        let setting = Setting {
+            register: Register::OpcodeFilter,
+            value: event.config1 & OPCODE_FILTER,
+        };
         let counters = general & CounterSet::general(self.driver_mask(code));
-        Demand { setting: is_filtered.then_some(setting), ..Demand::one_of(counters) }
+        Demand {
+            setting: is_filtered.then_some(setting),
+            ..Demand::one_of(counters)
+        }
     }
 
     fn driver_mask(self, code: u8) -> u32 {

@@ -19,7 +19,10 @@ pub(super) struct Load([u8; MOST_LIMITS]);
 impl Load {
     pub fn within(self, capacity: Self) -> bool {
         // Without an early exit this is one vector instruction.
-        self.0.iter().zip(capacity.0).fold(true, |within, (&used, room)| within & (used <= room))
+        self.0
+            .iter()
+            .zip(capacity.0)
+            .fold(true, |within, (&used, room)| within & (used <= room))
     }
 }
 
@@ -41,13 +44,29 @@ pub(super) struct Limits {
 impl Limits {
     pub fn of(hardware: &Hardware, events: &[Demand]) -> Self {
         // An event tied to one special counter has no rival for it, so every group can have it free.
-        let reaches: BTreeSet<CounterSet> =
-            events.iter().map(Demand::reach).filter(|reach| reach.only_general().len() > 0).collect();
-        let everything = reaches.iter().fold(hardware.all_general(), |all, &reach| all | reach);
+        let reaches: BTreeSet<CounterSet> = events
+            .iter()
+            .map(Demand::reach)
+            .filter(|reach| reach.only_general().len() > 0)
+            .collect();
+        let everything = reaches
+            .iter()
+            .fold(hardware.all_general(), |all, &reach| all | reach);
         let mut sets = vec![everything];
-        sets.extend(reaches.into_iter().filter(|&reach| reach != everything).take(MOST_LIMITS - 1));
-        let mut limits = Self { sets, capacity: Load::default() };
-        let held = hardware.watchdog().map(|watchdog| limits.load(&watchdog)).unwrap_or_default();
+        sets.extend(
+            reaches
+                .into_iter()
+                .filter(|&reach| reach != everything)
+                .take(MOST_LIMITS - 1),
+        );
+        let mut limits = Self {
+            sets,
+            capacity: Load::default(),
+        };
+        let held = hardware
+            .watchdog()
+            .map(|watchdog| limits.load(&watchdog))
+            .unwrap_or_default();
         for (limit, set) in limits.sets.iter().enumerate() {
             limits.capacity.0[limit] = set.len().saturating_sub(held.0[limit]);
         }
@@ -57,7 +76,11 @@ impl Limits {
     /// The least that the event uses, wherever it is placed.
     pub fn load(&self, event: &Demand) -> Load {
         let reach = event.reach();
-        let width = if event.paired && reach == reach.only_general() { 2 } else { 1 };
+        let width = if event.paired && reach == reach.only_general() {
+            2
+        } else {
+            1
+        };
         let mut load = Load::default();
         for (used, set) in load.0.iter_mut().zip(&self.sets) {
             if set.contains(reach) {
@@ -70,8 +93,12 @@ impl Limits {
     /// The shares that the event takes of each limit and of its register, added up. Never zero, so
     /// that a group which has the event already is always the cheaper place for it.
     pub fn weight(&self, event: &Demand) -> u32 {
-        let shares = self.against_capacity(self.load(event)).map(|(used, room)| used * FULL / room);
-        let register = event.setting.map_or(0, |setting| FULL / setting.register.copies() as u32);
+        let shares = self
+            .against_capacity(self.load(event))
+            .map(|(used, room)| used * FULL / room);
+        let register = event
+            .setting
+            .map_or(0, |setting| FULL / setting.register.copies() as u32);
         (shares.sum::<u32>() + register).max(1)
     }
 
@@ -84,16 +111,26 @@ impl Limits {
                 *total += usize::from(used);
             }
             if let Some(setting) = event.setting {
-                values.entry(setting.register).or_default().insert(setting.value);
+                values
+                    .entry(setting.register)
+                    .or_default()
+                    .insert(setting.value);
             }
         }
-        let by_counters =
-            totals.iter().zip(self.capacity.0).map(|(total, room)| total.div_ceil(room.max(1).into()));
-        let by_registers = values.iter().map(|(register, values)| values.len().div_ceil(register.copies()));
+        let by_counters = totals
+            .iter()
+            .zip(self.capacity.0)
+            .map(|(total, room)| total.div_ceil(room.max(1).into()));
+        let by_registers = values
+            .iter()
+            .map(|(register, values)| values.len().div_ceil(register.copies()));
         by_counters.chain(by_registers).fold(1, usize::max)
     }
 
     fn against_capacity(&self, load: Load) -> impl Iterator<Item = (u32, u32)> {
-        load.0.into_iter().zip(self.capacity.0).map(|(used, room)| (used.into(), room.max(1).into()))
+        load.0
+            .into_iter()
+            .zip(self.capacity.0)
+            .map(|(used, room)| (used.into(), room.max(1).into()))
     }
 }

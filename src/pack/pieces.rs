@@ -28,8 +28,17 @@ pub struct Packing {
 ///
 /// Every event is in some group, alone if it fits nowhere. A unit with topdown events should name
 /// the `slots` that is to lead them. The same input always gives the same packing.
-pub fn pack(hardware: &Hardware, events: &[Demand], units: &[Vec<usize>], strategy: Strategy) -> Packing {
-    let cutter = Cutter { watchdog: hardware.watchdog(), events, strategy };
+pub fn pack(
+    hardware: &Hardware,
+    events: &[Demand],
+    units: &[Vec<usize>],
+    strategy: Strategy,
+) -> Packing {
+    let cutter = Cutter {
+        watchdog: hardware.watchdog(),
+        events,
+        strategy,
+    };
     let cuts: Vec<Vec<Piece>> = units.iter().map(|unit| cutter.cut(unit)).collect();
     let mut pieces = cuts.concat();
     let in_units = Holders::of(&pieces, events.len());
@@ -39,8 +48,9 @@ pub fn pack(hardware: &Hardware, events: &[Demand], units: &[Vec<usize>], strate
             .flat_map(|event| cutter.cut(&[event])),
     );
 
-    let (possible, impossible): (Vec<Piece>, Vec<Piece>) =
-        largest_only(pieces, events.len()).into_iter().partition(|piece| cutter.fits(piece));
+    let (possible, impossible): (Vec<Piece>, Vec<Piece>) = largest_only(pieces, events.len())
+        .into_iter()
+        .partition(|piece| cutter.fits(piece));
     let mut groups = fewest_groups(hardware, events, possible);
     groups.extend(impossible);
     for group in &mut groups {
@@ -49,7 +59,11 @@ pub fn pack(hardware: &Hardware, events: &[Demand], units: &[Vec<usize>], strate
     }
 
     let holders = Holders::of(&groups, events.len());
-    let sources = units.iter().zip(&cuts).map(|(unit, pieces)| holders.sources(unit, pieces)).collect();
+    let sources = units
+        .iter()
+        .zip(&cuts)
+        .map(|(unit, pieces)| holders.sources(unit, pieces))
+        .collect();
     Packing { groups, sources }
 }
 
@@ -61,8 +75,9 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn cut(&self, unit: &[usize]) -> Vec<Piece> {
-        let (topdown, mut others): (Vec<usize>, Vec<usize>) =
-            unit.iter().partition(|&&event| self.events[event].needs_slots());
+        let (topdown, mut others): (Vec<usize>, Vec<usize>) = unit
+            .iter()
+            .partition(|&&event| self.events[event].needs_slots());
         let mut pieces = Vec::new();
         if !topdown.is_empty() {
             let slots = others
@@ -83,13 +98,21 @@ impl Cutter<'_> {
 
     fn joined_if_possible(&self, pieces: Vec<Piece>) -> Vec<Piece> {
         let whole = piece(pieces.iter().flatten().copied());
-        if !whole.is_empty() && self.fits(&whole) { vec![whole] } else { pieces }
+        if !whole.is_empty() && self.fits(&whole) {
+            vec![whole]
+        } else {
+            pieces
+        }
     }
 
     fn fits(&self, piece: &Piece) -> bool {
-        let demands: Vec<Demand> =
-            self.watchdog.into_iter().chain(piece.iter().map(|&event| self.events[event])).collect();
-        let has_leader = demands.iter().any(Demand::is_slots) || !demands.iter().any(Demand::needs_slots);
+        let demands: Vec<Demand> = self
+            .watchdog
+            .into_iter()
+            .chain(piece.iter().map(|&event| self.events[event]))
+            .collect();
+        let has_leader =
+            demands.iter().any(Demand::is_slots) || !demands.iter().any(Demand::needs_slots);
         has_leader && fit(&demands)
     }
 }
@@ -131,7 +154,10 @@ impl Holders {
     }
 
     fn of_all(&self, piece: &Piece) -> impl Iterator<Item = usize> {
-        let of_rarest = piece.iter().map(|&event| &self.0[event]).min_by_key(|sets| sets.len());
+        let of_rarest = piece
+            .iter()
+            .map(|&event| &self.0[event])
+            .min_by_key(|sets| sets.len());
         of_rarest
             .into_iter()
             .flatten()
@@ -142,13 +168,20 @@ impl Holders {
     /// Reads each piece from the group that has the most of the unit, so that as many of its events
     /// as possible were counted at the same time.
     fn sources(&self, unit: &[usize], pieces: &[Piece]) -> Vec<usize> {
-        let overlap = |group| unit.iter().filter(|&&event| self.holds(group, event)).count();
+        let overlap = |group| {
+            unit.iter()
+                .filter(|&&event| self.holds(group, event))
+                .count()
+        };
         let source = |event| {
             let piece = pieces.iter().find(|piece| piece.contains(event))?;
-            self.of_all(piece).min_by_key(|&group| Reverse(overlap(group)))
+            self.of_all(piece)
+                .min_by_key(|&group| Reverse(overlap(group)))
         };
         unit.iter()
-            .map(|event| source(event).expect("every event is in a piece, and every piece in a group"))
+            .map(|event| {
+                source(event).expect("every event is in a piece, and every piece in a group")
+            })
             .collect()
     }
 }

@@ -35,7 +35,10 @@ impl Misfit {
 impl Hardware {
     /// The counter that each member gets when the group has the PMU to itself and the watchdog.
     pub fn place(&self, group: &[Demand]) -> Result<Vec<Counter>, Misfit> {
-        let misfit = |member, shortage| Misfit { member, reason: Reason(shortage) };
+        let misfit = |member, shortage| Misfit {
+            member,
+            reason: Reason(shortage),
+        };
         for member in 0..group.len() {
             if let Some(shortage) = refusal(&group[..member], group[member]) {
                 return Err(misfit(member, shortage));
@@ -77,8 +80,9 @@ pub(super) fn fit(demands: &[Demand]) -> bool {
 fn overbooked_register(demands: &[Demand]) -> Option<Register> {
     let settings = || demands.iter().filter_map(|demand| demand.setting);
     let distinct = || {
-        let firsts =
-            settings().enumerate().filter(|&(seen, new)| settings().take(seen).all(|old| old != new));
+        let firsts = settings()
+            .enumerate()
+            .filter(|&(seen, new)| settings().take(seen).all(|old| old != new));
         firsts.map(|(_, setting)| setting.register)
     };
     settings()
@@ -89,18 +93,27 @@ fn overbooked_register(demands: &[Demand]) -> Option<Register> {
 /// Tells `placed` of each index and its counter; false if an event finds none.
 fn assign(demands: &[Demand], mut placed: impl FnMut(usize, Counter)) -> bool {
     // Bit n: some event has n choices. Walking the bits sorts the events stably and in place.
-    let mut choices = demands.iter().fold(0_u64, |bits, demand| bits | (1 << demand.counters.len()));
+    let mut choices = demands
+        .iter()
+        .fold(0_u64, |bits, demand| bits | (1 << demand.counters.len()));
     let mut taken = CounterSet::default();
     while choices != 0 {
         let fewest = choices.trailing_zeros() as u8;
         choices &= choices - 1;
-        for (index, demand) in
-            demands.iter().enumerate().filter(|(_, demand)| demand.counters.len() == fewest)
+        for (index, demand) in demands
+            .iter()
+            .enumerate()
+            .filter(|(_, demand)| demand.counters.len() == fewest)
         {
             let Some(counter) = demand.counters.without(taken).preferred() else {
                 return false;
             };
-            taken = taken | Demand { counters: counter.into(), ..*demand }.reach();
+            taken = taken
+                | Demand {
+                    counters: counter.into(),
+                    ..*demand
+                }
+                .reach();
             placed(index, counter);
         }
     }
@@ -134,18 +147,29 @@ impl fmt::Display for Reason {
             Shortage::SlotsLeader => {
                 f.write_str("a topdown event needs `slots` as the first event of its group")
             }
-            Shortage::Watchdog => f.write_str("it needs one more counter than the NMI watchdog leaves free"),
+            Shortage::Watchdog => {
+                f.write_str("it needs one more counter than the NMI watchdog leaves free")
+            }
         }
     }
 }
 
 fn describe_counters(demand: Demand, f: &mut fmt::Formatter) -> fmt::Result {
-    let names: Vec<String> = demand.counters.iter().map(|counter| counter.to_string()).collect();
+    let names: Vec<String> = demand
+        .counters
+        .iter()
+        .map(|counter| counter.to_string())
+        .collect();
     match names.as_slice() {
         [] => f.write_str("this PMU has none of the counters that can count it"),
         _ if demand.needs_slots() => f.write_str("the group already has this topdown event"),
-        _ if demand.paired => f.write_str("it takes two adjacent counters, and the group leaves too few"),
-        [only] => write!(f, "it can use only counter {only}, which the rest of the group needs"),
+        _ if demand.paired => {
+            f.write_str("it takes two adjacent counters, and the group leaves too few")
+        }
+        [only] => write!(
+            f,
+            "it can use only counter {only}, which the rest of the group needs"
+        ),
         _ => write!(
             f,
             "the rest of the group needs all {} counters that it can use ({})",

@@ -35,12 +35,26 @@ pub(super) fn fewest_groups(
     mut pieces: Vec<Piece>,
 ) -> Vec<Vec<usize>> {
     let limits = Limits::of(hardware, events);
-    let costs =
-        events.iter().map(|event| Cost { load: limits.load(event), weight: limits.weight(event) }).collect();
-    let packer = Packer { events, costs, limits, watchdog: hardware.watchdog() };
+    let costs = events
+        .iter()
+        .map(|event| Cost {
+            load: limits.load(event),
+            weight: limits.weight(event),
+        })
+        .collect();
+    let packer = Packer {
+        events,
+        costs,
+        limits,
+        watchdog: hardware.watchdog(),
+    };
     // Events are numbered as they were first needed, so this puts related pieces in one batch.
     pieces.sort_by_key(|piece| piece.last().copied());
-    pieces.chunks(BATCH).flat_map(|batch| packer.search(batch)).map(|group| group.members).collect()
+    pieces
+        .chunks(BATCH)
+        .flat_map(|batch| packer.search(batch))
+        .map(|group| group.members)
+        .collect()
 }
 
 fn affordable_retries(pieces: usize, groups: usize) -> usize {
@@ -76,7 +90,9 @@ impl Group {
 impl Packer<'_> {
     fn search(&self, pieces: &[Piece]) -> Vec<Group> {
         let distinct = piece(pieces.iter().flatten().copied());
-        let bound = self.limits.fewest_groups(distinct.into_iter().map(|event| &self.events[event]));
+        let bound = self
+            .limits
+            .fewest_groups(distinct.into_iter().map(|event| &self.events[event]));
         let mut best = self.pass(pieces, || 1);
         let mut jitter = Jitter::default();
         for _ in 0..affordable_retries(pieces.len(), best.len()) {
@@ -103,14 +119,16 @@ impl Packer<'_> {
         let mut groups = Vec::new();
         let mut trial = Vec::new();
         for &piece in pieces {
-            let index = self.cheapest(&groups, piece, &mut trial).unwrap_or_else(|| {
-                groups.push(Group {
-                    members: Vec::new(),
-                    holds: vec![false; self.events.len()],
-                    load: Load::default(),
+            let index = self
+                .cheapest(&groups, piece, &mut trial)
+                .unwrap_or_else(|| {
+                    groups.push(Group {
+                        members: Vec::new(),
+                        holds: vec![false; self.events.len()],
+                        load: Load::default(),
+                    });
+                    groups.len() - 1
                 });
-                groups.len() - 1
-            });
             let group = &mut groups[index];
             for &event in piece {
                 if !std::mem::replace(&mut group.holds[event], true) {
@@ -135,7 +153,12 @@ impl Packer<'_> {
             trial.clear();
             trial.extend(self.watchdog);
             trial.extend(
-                group.members.iter().copied().chain(group.missing(piece)).map(|event| self.events[event]),
+                group
+                    .members
+                    .iter()
+                    .copied()
+                    .chain(group.missing(piece))
+                    .map(|event| self.events[event]),
             );
             if fit(trial) {
                 (cheapest, least) = (Some(index), weight);
@@ -162,7 +185,10 @@ struct Jitter(u64);
 impl Jitter {
     /// From 60 to 140.
     fn percent(&mut self) -> u64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         60 + (self.0 >> 32) % 81
     }
 }
@@ -173,8 +199,8 @@ mod tests {
 
     #[test]
     fn a_larger_problem_gets_fewer_retries() {
-        let retries =
-            [(6, 3), (300, 50), (512, 512)].map(|(pieces, groups)| affordable_retries(pieces, groups));
+        let retries = [(6, 3), (300, 50), (512, 512)]
+            .map(|(pieces, groups)| affordable_retries(pieces, groups));
         assert_eq!(retries, [MOST_RETRIES, 10, 0]);
     }
 
@@ -183,6 +209,9 @@ mod tests {
         let mut jitter = Jitter::default();
         let percents = Vec::from_iter((0..2000).map(|_| jitter.percent()));
 
-        assert_eq!((percents.iter().min(), percents.iter().max()), (Some(&60), Some(&140)));
+        assert_eq!(
+            (percents.iter().min(), percents.iter().max()),
+            (Some(&60), Some(&140))
+        );
     }
 }

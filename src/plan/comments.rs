@@ -22,10 +22,20 @@ pub(super) fn default_events(wishes: &Wishes, resolver: &Resolver, on_cpus: bool
     let mut sets: Vec<Vec<&str>> = Vec::new();
     if wishes.defaults {
         let clock = if on_cpus { "cpu-clock" } else { "task-clock" };
-        sets.extend([clock].into_iter().chain(SOFTWARE_DEFAULTS).map(|name| vec![name]));
-        sets.extend([vec!["cycles", "instructions"], vec!["branches", "branch-misses"]]);
+        sets.extend(
+            [clock]
+                .into_iter()
+                .chain(SOFTWARE_DEFAULTS)
+                .map(|name| vec![name]),
+        );
+        sets.extend([
+            vec!["cycles", "instructions"],
+            vec!["branches", "branch-misses"],
+        ]);
     }
-    let details = RATIOS.iter().filter(|ratio| (1..=wishes.detail).contains(&ratio.detail));
+    let details = RATIOS
+        .iter()
+        .filter(|ratio| (1..=wishes.detail).contains(&ratio.detail));
     sets.extend(details.filter_map(|ratio| match ratio.denominator {
         Per::Event(tries) => Some(vec![tries, ratio.numerator?]),
         _ => None,
@@ -33,8 +43,12 @@ pub(super) fn default_events(wishes: &Wishes, resolver: &Resolver, on_cpus: bool
     let mut defaults = Defaults::default();
     for names in sets {
         let first = defaults.requests.len();
-        defaults.requests.extend(names.into_iter().filter_map(|name| resolver.lookup(name)));
-        defaults.together.push((first..defaults.requests.len()).collect());
+        defaults
+            .requests
+            .extend(names.into_iter().filter_map(|name| resolver.lookup(name)));
+        defaults
+            .together
+            .push((first..defaults.requests.len()).collect());
     }
     defaults
 }
@@ -66,8 +80,10 @@ pub(super) fn add(plan: &mut Plan, count: usize) {
             clocks.insert(&item.key.cgroup, item);
         }
     }
-    let ratios: HashMap<Option<Generic>, &Ratio> =
-        RATIOS.iter().map(|ratio| (ratio.numerator.and_then(Generic::named), ratio)).collect();
+    let ratios: HashMap<Option<Generic>, &Ratio> = RATIOS
+        .iter()
+        .map(|ratio| (ratio.numerator.and_then(Generic::named), ratio))
+        .collect();
     let comment = |item: &Counted| {
         let clock = clocks.get(&item.key.cgroup).copied();
         let ratio = item
@@ -80,10 +96,19 @@ pub(super) fn add(plan: &mut Plan, count: usize) {
             Per::Event(name) => Some(of_ratio(
                 ratio,
                 item,
-                Some(by_key.get(&Key { generic: Generic::named(name), ..item.key.clone() })?),
+                Some(by_key.get(&Key {
+                    generic: Generic::named(name),
+                    ..item.key.clone()
+                })?),
             )),
         });
-        specific.or_else(|| Some(of_ratio(&EVENT_RATE, item, Some(clock.filter(|_| !item.has_unit)?))))
+        specific.or_else(|| {
+            Some(of_ratio(
+                &EVENT_RATE,
+                item,
+                Some(clock.filter(|_| !item.has_unit)?),
+            ))
+        })
     };
     let comments = Vec::from_iter(counted.iter().filter_map(comment));
     plan.metrics.splice(0..0, comments);
@@ -91,13 +116,19 @@ pub(super) fn add(plan: &mut Plan, count: usize) {
 
 fn counted(plan: &Plan, count: usize) -> Vec<Counted> {
     let mut cgroups = vec![None; plan.events.len()];
-    plan.groups
-        .iter()
-        .for_each(|group| group.members.iter().for_each(|id| cgroups[id.0] = group.cgroup.as_ref()));
+    plan.groups.iter().for_each(|group| {
+        group
+            .members
+            .iter()
+            .for_each(|id| cgroups[id.0] = group.cgroup.as_ref())
+    });
     let mut counted = Vec::new();
     for (index, series) in plan.series.iter().enumerate().take(count) {
         let by_core_type = series.merging == Merging::ByCoreType;
-        for parts in series.parts.chunks(if by_core_type { 1 } else { series.parts.len() }) {
+        for parts in series
+            .parts
+            .chunks(if by_core_type { 1 } else { series.parts.len() })
+        {
             let event = plan.event(parts[0].event);
             // A rate for each second of CPU time means nothing for these.
             if event.pmu.is_shared() || event.quantity.gauge || event.cpus.is_some() {
@@ -141,7 +172,11 @@ fn of_ratio(ratio: &Ratio, numerator: &Counted, denominator: Option<&Counted>) -
         pmu: numerator.key.core.clone(),
         formula,
         threshold,
-        inputs: [numerator].into_iter().chain(denominator).map(|item| item.events.clone()).collect(),
+        inputs: [numerator]
+            .into_iter()
+            .chain(denominator)
+            .map(|item| item.events.clone())
+            .collect(),
         anchor: numerator.series,
         topdown: None,
         comment: true,

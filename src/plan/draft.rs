@@ -18,7 +18,12 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(wishes: &'a Wishes, resolver: &'a Resolver, target: Target, fit: Fit<'a>) -> Result<Self> {
+    pub fn new(
+        wishes: &'a Wishes,
+        resolver: &'a Resolver,
+        target: Target,
+        fit: Fit<'a>,
+    ) -> Result<Self> {
         let watched = target.cpus(resolver.machine)?;
         let plan = Plan {
             target,
@@ -30,7 +35,13 @@ impl<'a> Draft<'a> {
             each_cgroup: wishes.each_cgroup.clone(),
             notes: Vec::new(),
         };
-        Ok(Self { plan, wishes, resolver, fit, watched })
+        Ok(Self {
+            plan,
+            wishes,
+            resolver,
+            fit,
+            watched,
+        })
     }
 
     /// The request's events with the run's settings applied, each where it will count.
@@ -49,21 +60,35 @@ impl<'a> Draft<'a> {
 
     pub fn add_event(&mut self, request: &Request, event: Event) -> EventId {
         let (name, typed) = (request.name.clone(), request.typed.clone());
-        self.plan.events.push(Planned { event, name, typed, merging: request.merging });
+        self.plan.events.push(Planned {
+            event,
+            name,
+            typed,
+            merging: request.merging,
+        });
         EventId(self.plan.events.len() - 1)
     }
 
     pub fn add_series(&mut self, request: &Request, parts: Vec<Part>) -> SeriesId {
-        self.plan.series.push(Series { name: request.name.clone(), merging: request.merging, parts });
+        self.plan.series.push(Series {
+            name: request.name.clone(),
+            merging: request.merging,
+            parts,
+        });
         SeriesId(self.plan.series.len() - 1)
     }
 
     pub fn finish(mut self) -> Result<Plan> {
         self.check_cgroups()?;
         let problems = self.resolver.table_problems();
-        self.plan.notes.extend(problems.iter().map(|problem| Note::new(format!("skipped {problem}"))));
-        let sees_all =
-            |group: &&Group| self.watched.is_none() && matches!(group.placement, Placement::Cpus(_));
+        self.plan.notes.extend(
+            problems
+                .iter()
+                .map(|problem| Note::new(format!("skipped {problem}"))),
+        );
+        let sees_all = |group: &&Group| {
+            self.watched.is_none() && matches!(group.placement, Placement::Cpus(_))
+        };
         if let Some(group) = self.plan.groups.iter().find(sees_all) {
             let pmu = self.plan.event(group.members[0]).pmu.family();
             self.plan.notes.push(Note::new(format!(
@@ -74,7 +99,12 @@ impl<'a> Draft<'a> {
     }
 
     fn check_cgroups(&self) -> Result<()> {
-        let mut named = self.plan.groups.iter().filter_map(|group| group.cgroup.as_deref()).peekable();
+        let mut named = self
+            .plan
+            .groups
+            .iter()
+            .filter_map(|group| group.cgroup.as_deref())
+            .peekable();
         if named.peek().is_none() && self.plan.each_cgroup.is_none() {
             return Ok(());
         }
@@ -84,7 +114,10 @@ impl<'a> Draft<'a> {
         }
         let cgroups = Cgroups::find(self.resolver.machine)?;
         named.try_for_each(|name| cgroups.require(name))?;
-        self.plan.each_cgroup.as_ref().map_or(Ok(()), |choice| choice.check(&cgroups))
+        self.plan
+            .each_cgroup
+            .as_ref()
+            .map_or(Ok(()), |choice| choice.check(&cgroups))
     }
 }
 

@@ -39,7 +39,11 @@ struct Contest {
 
 impl<'a> Fit<'a> {
     pub fn new(resolver: &'a Resolver, trial: Option<&'a dyn Trial>) -> Self {
-        Self { resolver, trial, models: RefCell::default() }
+        Self {
+            resolver,
+            trial,
+            models: RefCell::default(),
+        }
     }
 
     /// The model of the PMU that `events` share; `None` if it counts any number at once.
@@ -48,7 +52,11 @@ impl<'a> Fit<'a> {
         if pmu.is_built_in() || joins_any_group(events[0]) {
             return None;
         }
-        self.models.borrow_mut().entry(pmu.family()).or_insert_with(|| self.model(events)).clone()
+        self.models
+            .borrow_mut()
+            .entry(pmu.family())
+            .or_insert_with(|| self.model(events))
+            .clone()
     }
 
     fn model(&self, events: &[&Event]) -> Option<Hardware> {
@@ -67,7 +75,9 @@ impl<'a> Fit<'a> {
             has_slots: pmu.has_alias("slots"),
         })?;
         Some(match self.tried_counters(&stated, events) {
-            Some(found) if stated.is_guess() || found < stated.general_counters() => stated.limited_to(found),
+            Some(found) if stated.is_guess() || found < stated.general_counters() => {
+                stated.limited_to(found)
+            }
             _ => stated,
         })
     }
@@ -77,7 +87,12 @@ impl<'a> Fit<'a> {
         let (trial, pmu) = (self.trial?, &events[0].pmu);
         if let Reach::Shared(mask) = pmu.reach().ok()? {
             let takes_any = |event: &&&Event| {
-                stated.place(&vec![demand(stated, event); stated.general_counters().max(1).into()]).is_ok()
+                stated
+                    .place(&vec![
+                        demand(stated, event);
+                        stated.general_counters().max(1).into()
+                    ])
+                    .is_ok()
             };
             let unconstrained = events
                 .iter()
@@ -85,20 +100,41 @@ impl<'a> Fit<'a> {
                 .find(takes_any)?;
             return trial.counters(&unconstrained.attr, mask.first());
         }
-        trial.counters(&Generic::BRANCH_MISSES.for_trial(self.resolver.machine, pmu), None)
+        trial.counters(
+            &Generic::BRANCH_MISSES.for_trial(self.resolver.machine, pmu),
+            None,
+        )
     }
 
     /// The members of `group` that compete for counters.
     pub fn competitors(plan: &Plan, group: &Group) -> Vec<EventId> {
-        group.members.iter().copied().filter(|&id| !joins_any_group(plan.event(id))).collect()
+        group
+            .members
+            .iter()
+            .copied()
+            .filter(|&id| !joins_any_group(plan.event(id)))
+            .collect()
     }
 
     /// The model of `group`'s PMU and what the group asks of it.
     pub fn turn(&self, plan: &Plan, group: &Group) -> Option<(Hardware, Turn)> {
-        let events = Vec::from_iter(Self::competitors(plan, group).into_iter().map(|id| plan.event(id)));
+        let events = Vec::from_iter(
+            Self::competitors(plan, group)
+                .into_iter()
+                .map(|id| plan.event(id)),
+        );
         let hardware = self.hardware(&events)?;
-        let demands = events.iter().map(|event| demand(&hardware, event)).collect();
-        Some((hardware, Turn { demands, pinned: plan.event(group.members[0]).attr.pinned }))
+        let demands = events
+            .iter()
+            .map(|event| demand(&hardware, event))
+            .collect();
+        Some((
+            hardware,
+            Turn {
+                demands,
+                pinned: plan.event(group.members[0]).attr.pinned,
+            },
+        ))
     }
 
     /// Why a group that the user typed will not count, if it will not.
@@ -107,13 +143,15 @@ impl<'a> Fit<'a> {
         if competitors.len() <= SURELY_FITS {
             return None;
         }
-        let (hardware, turn) = self.turn(plan, group).filter(|(hardware, _)| !hardware.is_guess())?;
+        let (hardware, turn) = self
+            .turn(plan, group)
+            .filter(|(hardware, _)| !hardware.is_guess())?;
         let misfit = hardware.place(&turn.demands).err()?;
         let name = &plan.events[competitors[misfit.member].0].name;
         match (misfit.only_beside_watchdog(), group.weak) {
-            (true, _) => {
-                Some(format!("the group of {name} will open and never run: {misfit}\n{WATCHDOG_ADVICE}"))
-            }
+            (true, _) => Some(format!(
+                "the group of {name} will open and never run: {misfit}\n{WATCHDOG_ADVICE}"
+            )),
             (false, false) => Some(format!(
                 "{name} does not fit its group: {misfit}\nsplit the group, or let it fall apart with {{…}}:W"
             )),
@@ -127,15 +165,27 @@ impl<'a> Fit<'a> {
         for (index, group) in plan.groups.iter().enumerate() {
             if let Some((hardware, turn)) = self.turn(plan, group) {
                 let pmu = &plan.event(Self::competitors(plan, group)[0]).pmu.name;
-                let empty = Contest { hardware, groups: Vec::new(), turns: Vec::new() };
+                let empty = Contest {
+                    hardware,
+                    groups: Vec::new(),
+                    turns: Vec::new(),
+                };
                 let contest = contests.entry((pmu, &group.placement)).or_insert(empty);
                 contest.groups.push(index);
                 contest.turns.push(turn);
             }
         }
         let mut shares = vec![1.0; plan.groups.len()];
-        for Contest { hardware, groups, turns } in contests.into_values() {
-            groups.into_iter().zip(hardware.shares(&turns)).for_each(|(group, share)| shares[group] = share);
+        for Contest {
+            hardware,
+            groups,
+            turns,
+        } in contests.into_values()
+        {
+            groups
+                .into_iter()
+                .zip(hardware.shares(&turns))
+                .for_each(|(group, share)| shares[group] = share);
         }
         shares
     }

@@ -64,7 +64,12 @@ pub(super) fn resolve(picks: &[Pick], resolver: &Resolver) -> Result<Vec<Entry>>
     Ok(entries)
 }
 
-fn entries_of(text: &str, item: &Item, resolver: &Resolver, events: &mut usize) -> Result<Vec<Entry>> {
+fn entries_of(
+    text: &str,
+    item: &Item,
+    resolver: &Resolver,
+    events: &mut usize,
+) -> Result<Vec<Entry>> {
     let (specs, group) = match item {
         Item::Event(event) => (std::slice::from_ref(event), None),
         Item::Group { members, modifiers } => (&members[..], Some(*modifiers)),
@@ -73,7 +78,10 @@ fn entries_of(text: &str, item: &Item, resolver: &Resolver, events: &mut usize) 
     for spec in specs {
         for request in resolver.resolve(text, spec)? {
             *events += request.events.len();
-            members.push(Member { request, cgroup: None });
+            members.push(Member {
+                request,
+                cgroup: None,
+            });
         }
         if *events > MOST_EVENTS {
             return Err(too_many_events());
@@ -81,21 +89,33 @@ fn entries_of(text: &str, item: &Item, resolver: &Resolver, events: &mut usize) 
     }
     Ok(match group {
         Some(_) => vec![Entry { members, group }],
-        None => members.into_iter().map(|member| Entry { members: vec![member], group }).collect(),
+        None => members
+            .into_iter()
+            .map(|member| Entry {
+                members: vec![member],
+                group,
+            })
+            .collect(),
     })
 }
 
 fn add_filter(entries: &mut [Entry], filter: &str) -> Result<()> {
-    let events =
-        entries.iter_mut().flat_map(|entry| &mut entry.members).flat_map(|member| &mut member.request.events);
-    let mut tracepoints = events.filter(|event| event.attr.kind == PmuType::TRACEPOINT).peekable();
+    let events = entries
+        .iter_mut()
+        .flat_map(|entry| &mut entry.members)
+        .flat_map(|member| &mut member.request.events);
+    let mut tracepoints = events
+        .filter(|event| event.attr.kind == PmuType::TRACEPOINT)
+        .peekable();
     if tracepoints.peek().is_none() {
-        return Err(Diagnostic::new("--filter must follow an -e that names a tracepoint"));
+        return Err(Diagnostic::new(
+            "--filter must follow an -e that names a tracepoint",
+        ));
     }
     for event in tracepoints {
-        event.filter = Some(
-            event.filter.take().map_or(filter.to_owned(), |earlier| format!("({earlier}) && ({filter})")),
-        );
+        event.filter = Some(event.filter.take().map_or(filter.to_owned(), |earlier| {
+            format!("({earlier}) && ({filter})")
+        }));
     }
     Ok(())
 }
@@ -112,7 +132,9 @@ fn assign_cgroups(entries: &mut [Entry], list: &str) -> Result<()> {
     }
     for (position, member) in members.into_iter().enumerate() {
         let name = names.get(if names.len() == 1 { 0 } else { position });
-        member.cgroup = name.filter(|name| !name.is_empty()).map(|name| name.to_string());
+        member.cgroup = name
+            .filter(|name| !name.is_empty())
+            .map(|name| name.to_string());
     }
     Ok(())
 }
@@ -131,16 +153,24 @@ impl Draft<'_> {
             for index in first..self.plan.groups.len() {
                 match entry.group {
                     Some(modifiers) => self.arrange(index, keep, modifiers),
-                    None if !keep => loose_topdown.extend(self.holds_topdown(index).then_some(index)),
+                    None if !keep => {
+                        loose_topdown.extend(self.holds_topdown(index).then_some(index))
+                    }
                     None => {}
                 }
             }
         }
         self.gather_topdown(&loose_topdown);
         self.plan.groups.retain(|group| !group.members.is_empty());
-        let misfits =
-            Vec::from_iter(self.plan.groups.iter().filter_map(|group| self.fit.objection(&self.plan, group)));
-        self.plan.notes.extend(misfits.into_iter().map(Note::urgent));
+        let misfits = Vec::from_iter(
+            self.plan
+                .groups
+                .iter()
+                .filter_map(|group| self.fit.objection(&self.plan, group)),
+        );
+        self.plan
+            .notes
+            .extend(misfits.into_iter().map(Note::urgent));
         Ok(())
     }
 
@@ -159,7 +189,14 @@ impl Draft<'_> {
                 _ => LaneKind::Software,
             };
             parts.push(part(id, self.plan.event(id)));
-            members.push((id, Lane { kind, placement, cgroup: cgroup.clone() }));
+            members.push((
+                id,
+                Lane {
+                    kind,
+                    placement,
+                    cgroup: cgroup.clone(),
+                },
+            ));
         }
         self.add_series(request, parts);
         Ok(members)
@@ -170,15 +207,24 @@ impl Draft<'_> {
         // or on one type of core, they would miss counts.
         let is_everywhere =
             |id: EventId| !self.plan.event(id).pmu.is_core() || !self.resolver.machine.is_hybrid();
-        let can_host =
-            |(id, lane): &&(EventId, Lane)| matches!(lane.kind, LaneKind::Pmu(_)) && is_everywhere(*id);
-        let hosts = Vec::from_iter(members.iter().filter(can_host).map(|(_, lane)| lane.clone()));
-        let opened =
-            members.iter().map(|(_, lane)| lane).find(|lane| !matches!(lane.kind, LaneKind::Tool(_)));
+        let can_host = |(id, lane): &&(EventId, Lane)| {
+            matches!(lane.kind, LaneKind::Pmu(_)) && is_everywhere(*id)
+        };
+        let hosts = Vec::from_iter(
+            members
+                .iter()
+                .filter(can_host)
+                .map(|(_, lane)| lane.clone()),
+        );
+        let opened = members
+            .iter()
+            .map(|(_, lane)| lane)
+            .find(|lane| !matches!(lane.kind, LaneKind::Tool(_)));
         let kept = opened.filter(|_| keep).cloned();
         let mut groups = HashMap::new();
         for (id, own) in members {
-            let is_beside = |host: &&Lane| host.placement == own.placement && host.cgroup == own.cgroup;
+            let is_beside =
+                |host: &&Lane| host.placement == own.placement && host.cgroup == own.cgroup;
             let lane = match (&own.kind, &kept) {
                 (LaneKind::Tool(_), _) | (LaneKind::Pmu(_), None) => &own,
                 (_, Some(kept)) => kept,
@@ -199,7 +245,10 @@ impl Draft<'_> {
     }
 
     fn holds_topdown(&self, group: usize) -> bool {
-        let mut events = self.plan.groups[group].members.iter().map(|&id| self.plan.event(id));
+        let mut events = self.plan.groups[group]
+            .members
+            .iter()
+            .map(|&id| self.plan.event(id));
         events.any(|event| event.is_topdown())
     }
 
@@ -216,11 +265,19 @@ impl Draft<'_> {
 
     fn lead_with_slots(&mut self, group: usize) {
         let members = &self.plan.groups[group].members;
-        if let Some(slots) = members.iter().position(|&id| self.plan.event(id).is_slots()) {
-            self.plan.groups[group].members[..=slots].rotate_right(1);
-        } else if let Some(&fraction) = members.iter().find(|&&id| self.plan.event(id).is_topdown_fraction())
+        if let Some(slots) = members
+            .iter()
+            .position(|&id| self.plan.event(id).is_slots())
         {
-            let request = self.plan.event(fraction).slots_leader(self.resolver.machine.is_hybrid());
+            self.plan.groups[group].members[..=slots].rotate_right(1);
+        } else if let Some(&fraction) = members
+            .iter()
+            .find(|&&id| self.plan.event(id).is_topdown_fraction())
+        {
+            let request = self
+                .plan
+                .event(fraction)
+                .slots_leader(self.resolver.machine.is_hybrid());
             let id = self.add_event(&request, request.events[0].clone());
             self.add_series(&request, vec![part(id, &request.events[0])]);
             // Its row stands in front of the first row that it leads.
@@ -237,7 +294,12 @@ impl Draft<'_> {
     /// Moves each lone topdown event into the first group that has a `slots` for it, or starts one.
     fn gather_topdown(&mut self, loose: &[usize]) {
         for &index in loose {
-            let Group { members, placement, cgroup, .. } = self.plan.groups[index].clone();
+            let Group {
+                members,
+                placement,
+                cgroup,
+                ..
+            } = self.plan.groups[index].clone();
             let event = self.plan.event(members[0]);
             if !event.is_topdown_fraction() {
                 continue;
@@ -250,8 +312,10 @@ impl Draft<'_> {
                             == (event.attr.exclude, event.attr.inherit)
                 };
                 // The hardware has one place for each fraction.
-                let is_taken =
-                    group.members.iter().any(|&id| self.plan.event(id).attr.config == event.attr.config);
+                let is_taken = group
+                    .members
+                    .iter()
+                    .any(|&id| self.plan.event(id).attr.config == event.attr.config);
                 leader.is_some_and(|leader| leader.is_slots() && same(leader))
                     && !is_taken
                     && group.placement == placement
@@ -271,6 +335,8 @@ impl Draft<'_> {
 
 /// The kernel lets these PMUs' events into a group of any other.
 pub(super) fn joins_any_group(event: &Event) -> bool {
-    matches!(event.attr.kind, PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT)
-        || matches!(event.pmu.name.as_str(), "msr" | "uprobe" | "kprobe")
+    matches!(
+        event.attr.kind,
+        PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT
+    ) || matches!(event.pmu.name.as_str(), "msr" | "uprobe" | "kprobe")
 }

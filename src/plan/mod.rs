@@ -87,7 +87,9 @@ impl Plan {
     pub fn pieces(&self, members: &[EventId]) -> Vec<Vec<usize>> {
         let (led, alone): (Vec<_>, Vec<_>) =
             (0..members.len()).partition(|&at| self.event(members[at]).is_topdown());
-        let pieces = [led].into_iter().chain(alone.into_iter().map(|at| vec![at]));
+        let pieces = [led]
+            .into_iter()
+            .chain(alone.into_iter().map(|at| vec![at]));
         pieces.filter(|piece| !piece.is_empty()).collect()
     }
 
@@ -96,13 +98,22 @@ impl Plan {
         let wishes = &wishes.settled();
         let cpus = wishes.target.cpus(resolver.machine)?;
         let listed = listed::resolve(&wishes.picks, resolver)?;
-        let formulas = metric::compile(resolver, &wishes.metrics, cpus.as_ref(), wishes.thresholds)?;
+        let formulas =
+            metric::compile(resolver, &wishes.metrics, cpus.as_ref(), wishes.thresholds)?;
         let defaults = comments::default_events(wishes, resolver, cpus.is_some());
-        let mut requests =
-            Vec::from_iter(listed.iter().flat_map(|entry| &entry.members).map(|member| &member.request));
+        let mut requests = Vec::from_iter(
+            listed
+                .iter()
+                .flat_map(|entry| &entry.members)
+                .map(|member| &member.request),
+        );
         requests.extend(&defaults.requests);
         requests.extend(
-            formulas.list.iter().flat_map(|formula| formula.operands()).map(|id| &formulas.operands[id.0]),
+            formulas
+                .list
+                .iter()
+                .flat_map(|formula| formula.operands())
+                .map(|id| &formulas.operands[id.0]),
         );
         let target = placement::implied_target(&wishes.target, &requests);
         let mut draft = Draft::new(wishes, resolver, target, Fit::new(resolver, trial))?;
@@ -120,5 +131,7 @@ impl Plan {
 }
 
 fn too_many_events() -> Diagnostic {
-    Diagnostic::new(format!("the specs expand to more than {MOST_EVENTS} events"))
+    Diagnostic::new(format!(
+        "the specs expand to more than {MOST_EVENTS} events"
+    ))
 }

@@ -63,21 +63,31 @@ impl Draft<'_> {
                 operands.push(pooled[id]);
             }
             // On a hybrid CPU, `-C` may leave a core type out, and its metrics with it.
-            if operands.iter().any(|&operand| pools.operands[operand].events.is_empty()) {
+            if operands
+                .iter()
+                .any(|&operand| pools.operands[operand].events.is_empty())
+            {
                 continue;
             }
-            let inputs: HashMap<usize, usize> =
-                ids.iter().enumerate().map(|(input, id)| (id.0, input)).collect();
+            let inputs: HashMap<usize, usize> = ids
+                .iter()
+                .enumerate()
+                .map(|(input, id)| (id.0, input))
+                .collect();
             for program in formula.threshold.iter_mut().chain([&mut formula.program]) {
                 program.renumber_inputs(|id| inputs[&id]);
             }
             let ungrouped = self.must_stay_apart(&formula);
-            pending.push(Pending { units: pools.add_units(self, &operands, ungrouped)?, formula, operands });
+            pending.push(Pending {
+                units: pools.add_units(self, &operands, ungrouped)?,
+                formula,
+                operands,
+            });
         }
         match first_name {
-            Some(name) if pending.is_empty() => {
-                Err(Diagnostic::new(format!("the metric {name} can count on none of the chosen CPUs")))
-            }
+            Some(name) if pending.is_empty() => Err(Diagnostic::new(format!(
+                "the metric {name} can count on none of the chosen CPUs"
+            ))),
             _ => Ok(pending),
         }
     }
@@ -95,7 +105,9 @@ impl Draft<'_> {
                 formula.threshold.is_some() && machine.watchdog_on()
             }
         };
-        let note = Note::new(format!("some metrics' events are not grouped, because {WATCHDOG_ADVICE}"));
+        let note = Note::new(format!(
+            "some metrics' events are not grouped, because {WATCHDOG_ADVICE}"
+        ));
         if by_watchdog && !self.plan.notes.contains(&note) {
             self.plan.notes.push(note);
         }
@@ -106,9 +118,14 @@ impl Draft<'_> {
     fn pack(&self, pool: &Pool, known: &mut HashMap<Problem, Packing>) -> Packing {
         let events = Vec::from_iter(pool.members.iter().map(|member| &member.event));
         let topdown = Vec::from_iter(events.iter().map(|event| event.is_topdown()));
-        let Some(hardware) = (events.len() > 1).then(|| self.fit.hardware(&events)).flatten() else {
-            let apart =
-                Vec::from_iter(pool.units.iter().map(|unit| Unit { ungrouped: true, ..unit.clone() }));
+        let Some(hardware) = (events.len() > 1)
+            .then(|| self.fit.hardware(&events))
+            .flatten()
+        else {
+            let apart = Vec::from_iter(pool.units.iter().map(|unit| Unit {
+                ungrouped: true,
+                ..unit.clone()
+            }));
             return per_metric::group(&apart, &topdown, true);
         };
         let strategy = match self.wishes.grouping {
@@ -119,7 +136,11 @@ impl Draft<'_> {
             }
         };
         let demands = Vec::from_iter(events.iter().map(|event| demand(&hardware, event)));
-        let problem = Problem { family: events[0].pmu.family(), demands, units: pool.units.clone() };
+        let problem = Problem {
+            family: events[0].pmu.family(),
+            demands,
+            units: pool.units.clone(),
+        };
         let solve = |Problem { demands, units, .. }: &Problem| {
             let units = Vec::from_iter(units.iter().map(|unit| unit.events.clone()));
             pack::pack(&hardware, demands, &units, strategy)
@@ -132,7 +153,11 @@ impl Draft<'_> {
         let mut ids = HashMap::default();
         for (number, group) in packing.groups.iter().enumerate() {
             let members = group.iter().map(|&member| {
-                let Member { event, operand, first_copy } = &mut pool.members[member];
+                let Member {
+                    event,
+                    operand,
+                    first_copy,
+                } = &mut pool.members[member];
                 let id = self.add_event(&pools.operands[*operand].request, event.clone());
                 first_copy.get_or_insert(id);
                 ids.insert((number, member), id);
@@ -147,24 +172,38 @@ impl Draft<'_> {
             });
         }
         let copies = |(unit, sources): (&Unit, &Vec<usize>)| {
-            sources.iter().zip(&unit.events).map(|(&group, &event)| ids[&(group, event)]).collect()
+            sources
+                .iter()
+                .zip(&unit.events)
+                .map(|(&group, &event)| ids[&(group, event)])
+                .collect()
         };
-        pool.copies = pool.units.iter().zip(&packing.sources).map(copies).collect();
+        pool.copies = pool
+            .units
+            .iter()
+            .zip(&packing.sources)
+            .map(copies)
+            .collect();
     }
 
     /// One series for each name; on a hybrid CPU, the operands of both core types may share one.
     fn add_rows(&mut self, pools: &Pools) -> Vec<Option<SeriesId>> {
         let mut by_name: HashMap<String, SeriesId> = HashMap::default();
         let row = |Operand { request, events }: &Operand| {
-            let shown = |Pooled { event, pool, member }: &Pooled| {
+            let shown = |Pooled {
+                             event,
+                             pool,
+                             member,
+                         }: &Pooled| {
                 Some(part(pools.list[*pool].members[*member].first_copy?, event))
             };
             let mut parts = Vec::from_iter(events.iter().filter_map(shown));
             if parts.is_empty() {
                 return None;
             }
-            let id =
-                *by_name.entry(request.name.clone()).or_insert_with(|| self.add_series(request, Vec::new()));
+            let id = *by_name
+                .entry(request.name.clone())
+                .or_insert_with(|| self.add_series(request, Vec::new()));
             let known = &mut self.plan.series[id.0].parts;
             parts.retain(|part| known.iter().all(|known| known.event != part.event));
             known.extend(parts);
@@ -182,23 +221,45 @@ impl Draft<'_> {
         let needs_clock = |Pending { formula, .. }: &Pending| {
             formula.program.uses_elapsed() || formula.program.inputs().next().is_none()
         };
-        let clock = pending.iter().any(needs_clock).then(|| self.add_duration()).transpose()?.flatten();
+        let clock = pending
+            .iter()
+            .any(needs_clock)
+            .then(|| self.add_duration())
+            .transpose()?
+            .flatten();
         let mut load: HashMap<(SeriesId, Option<String>), usize> = HashMap::default();
-        for Pending { formula, operands, units } in pending {
+        for Pending {
+            formula,
+            operands,
+            units,
+        } in pending
+        {
             // A metric is printed beside its least crowded event, and beside a shared PMU's if it
             // has one, since it has a value only where that counts.
             let own = Vec::from_iter(formula.program.inputs().map(|input| operands[input]));
             let rank = |&&operand: &&usize| {
-                let crowd = series[operand].and_then(|id| load.get(&(id, formula.core.clone())).copied());
-                (!pools.operands[operand].events[0].event.pmu.is_shared(), crowd)
+                let crowd =
+                    series[operand].and_then(|id| load.get(&(id, formula.core.clone())).copied());
+                (
+                    !pools.operands[operand].events[0].event.pmu.is_shared(),
+                    crowd,
+                )
             };
-            let Some(anchor) = own.iter().min_by_key(rank).and_then(|&operand| series[operand]).or(clock)
+            let Some(anchor) = own
+                .iter()
+                .min_by_key(rank)
+                .and_then(|&operand| series[operand])
+                .or(clock)
             else {
                 continue;
             };
             *load.entry((anchor, formula.core.clone())).or_default() += 1;
             let input = |&operand: &usize| {
-                pools.operands[operand].events.iter().map(|pooled| pools.copy(&units, pooled)).collect()
+                pools.operands[operand]
+                    .events
+                    .iter()
+                    .map(|pooled| pools.copy(&units, pooled))
+                    .collect()
             };
             if formula.is_sized_by_machine {
                 self.plan.sized_by_machine.push(formula.name.clone());
@@ -222,11 +283,21 @@ impl Draft<'_> {
     }
 
     fn add_duration(&mut self) -> Result<Option<SeriesId>> {
-        let Some(request) = self.resolver.lookup("duration_time") else { return Ok(None) };
-        Ok(self.place(&request)?.pop().map(|Placed { event, placement }| {
-            let id = self.add_event(&request, event);
-            self.plan.groups.push(Group { members: vec![id], placement, cgroup: None, weak: false });
-            self.add_series(&request, vec![part(id, self.plan.event(id))])
-        }))
+        let Some(request) = self.resolver.lookup("duration_time") else {
+            return Ok(None);
+        };
+        Ok(self
+            .place(&request)?
+            .pop()
+            .map(|Placed { event, placement }| {
+                let id = self.add_event(&request, event);
+                self.plan.groups.push(Group {
+                    members: vec![id],
+                    placement,
+                    cgroup: None,
+                    weak: false,
+                });
+                self.add_series(&request, vec![part(id, self.plan.event(id))])
+            }))
     }
 }

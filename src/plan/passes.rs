@@ -63,45 +63,88 @@ impl Passes {
         } else {
             let witnesses = add_witnesses(&mut whole, resolver, &fit)?;
             let cutter = Cutter::new(&whole, &fit, witnesses);
-            cutter.cut().iter().map(|selection| cutter.pass(selection)).collect()
+            cutter
+                .cut()
+                .iter()
+                .map(|selection| cutter.pass(selection))
+                .collect()
         };
         Ok(Self { whole, list })
     }
 
     /// It has the events of the whole, under the same ids, and opens only those of `pass`.
     pub fn plan_of(&self, pass: &Pass) -> Plan {
-        Plan { groups: pass.groups.clone(), ..self.whole.clone() }
+        Plan {
+            groups: pass.groups.clone(),
+            ..self.whole.clone()
+        }
     }
 }
 
 impl Claim {
     fn of(plan: &Plan, fit: &Fit, group: &Group) -> Option<Self> {
         let (hardware, turn) = fit.turn(plan, group)?;
-        let pmu = plan.event(Fit::competitors(plan, group)[0]).pmu.name.clone();
-        Some(Self { group: group.clone(), pmu, hardware, turn })
+        let pmu = plan
+            .event(Fit::competitors(plan, group)[0])
+            .pmu
+            .name
+            .clone();
+        Some(Self {
+            group: group.clone(),
+            pmu,
+            hardware,
+            turn,
+        })
     }
 }
 
 /// One for each type of core that the plan counts on, in the privilege levels that it counts there.
 fn add_witnesses(plan: &mut Plan, resolver: &Resolver, fit: &Fit) -> Result<Vec<Witness>> {
     let has_cores = !resolver.machine.cores().is_empty();
-    let Some(request) = resolver.lookup("instructions").filter(|_| has_cores) else { return Ok(Vec::new()) };
+    let Some(request) = resolver.lookup("instructions").filter(|_| has_cores) else {
+        return Ok(Vec::new());
+    };
     let (watched, mut witnesses) = (plan.target.cpus(resolver.machine)?, Vec::new());
-    let counts_on_cores = plan.events.iter().any(|planned| planned.event.pmu.is_core());
-    for Placed { mut event, placement } in placement::place(resolver.machine, watched.as_ref(), &request)? {
-        let neighbour = plan.events.iter().find(|planned| planned.event.pmu.name == event.pmu.name);
+    let counts_on_cores = plan
+        .events
+        .iter()
+        .any(|planned| planned.event.pmu.is_core());
+    for Placed {
+        mut event,
+        placement,
+    } in placement::place(resolver.machine, watched.as_ref(), &request)?
+    {
+        let neighbour = plan
+            .events
+            .iter()
+            .find(|planned| planned.event.pmu.name == event.pmu.name);
         (event.attr.exclude, event.attr.inherit) = match neighbour {
             Some(neighbour) => (neighbour.event.attr.exclude, neighbour.event.attr.inherit),
             None if counts_on_cores => continue,
             None => (event.attr.exclude, placement == Placement::Task),
         };
         let encodings: [Attr; 2] = [event.attr, event.clone().into_native()?.attr];
-        let alike = plan.groups.iter().filter(|group| group.placement == placement && group.cgroup.is_none());
+        let alike = plan
+            .groups
+            .iter()
+            .filter(|group| group.placement == placement && group.cgroup.is_none());
         let members = alike.flat_map(|group| group.members.iter().copied());
-        let doubles = members.filter(|&id| encodings.contains(&plan.event(id).attr)).collect();
-        let group = Group { members: vec![EventId(plan.events.len())], placement, cgroup: None, weak: false };
+        let doubles = members
+            .filter(|&id| encodings.contains(&plan.event(id).attr))
+            .collect();
+        let group = Group {
+            members: vec![EventId(plan.events.len())],
+            placement,
+            cgroup: None,
+            weak: false,
+        };
         let (name, typed) = (request.name.clone(), request.typed.clone());
-        plan.events.push(Planned { event, name, typed, merging: request.merging });
+        plan.events.push(Planned {
+            event,
+            name,
+            typed,
+            merging: request.merging,
+        });
         witnesses.extend(Claim::of(plan, fit, &group).map(|claim| Witness { claim, doubles }));
     }
     Ok(witnesses)
@@ -109,11 +152,17 @@ fn add_witnesses(plan: &mut Plan, resolver: &Resolver, fit: &Fit) -> Result<Vec<
 
 impl<'a> Cutter<'a> {
     fn new(plan: &'a Plan, fit: &'a Fit<'a>, witnesses: Vec<Witness>) -> Self {
-        let mut cutter = Self { plan, fit, witnesses, claims: Vec::new(), free: Vec::new() };
+        let mut cutter = Self {
+            plan,
+            fit,
+            witnesses,
+            claims: Vec::new(),
+            free: Vec::new(),
+        };
         for group in &plan.groups {
             cutter.add(group);
-            let is_too_big =
-                Claim::of(plan, fit, group).is_some() && !cutter.fits(&[cutter.claims.len() - 1].into());
+            let is_too_big = Claim::of(plan, fit, group).is_some()
+                && !cutter.fits(&[cutter.claims.len() - 1].into());
             if is_too_big && group.weak {
                 cutter.claims.pop();
                 cutter.add_apart(group);
@@ -132,7 +181,10 @@ impl<'a> Cutter<'a> {
     fn add_apart(&mut self, group: &Group) {
         for piece in self.plan.pieces(&group.members) {
             let members = piece.into_iter().map(|at| group.members[at]).collect();
-            self.add(&Group { members, ..group.clone() });
+            self.add(&Group {
+                members,
+                ..group.clone()
+            });
         }
     }
 
@@ -157,14 +209,21 @@ impl<'a> Cutter<'a> {
 
     fn fits(&self, selection: &Selection) -> bool {
         let mut by_pmu: HashMap<&str, Vec<&Claim>> = HashMap::new();
-        for claim in self.chosen(selection).chain(self.missing_witnesses(selection)) {
+        for claim in self
+            .chosen(selection)
+            .chain(self.missing_witnesses(selection))
+        {
             by_pmu.entry(&claim.pmu).or_default().push(claim);
         }
         let is_exclusive = |claim: &&Claim| self.plan.event(claim.group.members[0]).attr.exclusive;
         by_pmu.values().all(|rivals| {
             let turns = Vec::from_iter(rivals.iter().map(|claim| claim.turn.clone()));
             (rivals.len() == 1 || !rivals.iter().any(is_exclusive))
-                && rivals[0].hardware.shares(&turns).iter().all(|&share| share == 1.0)
+                && rivals[0]
+                    .hardware
+                    .shares(&turns)
+                    .iter()
+                    .all(|&share| share == 1.0)
         })
     }
 
@@ -174,24 +233,33 @@ impl<'a> Cutter<'a> {
         let holder: HashMap<EventId, usize> = claims
             .flat_map(|(index, claim)| claim.group.members.iter().map(move |&id| (id, index)))
             .collect();
-        let mut metrics =
-            Vec::from_iter(self.plan.metrics.iter().filter(|metric| !metric.comment).map(|metric| {
-                Selection::from_iter(metric.events().filter_map(|id| holder.get(id).copied()))
-            }));
+        let mut metrics = Vec::from_iter(
+            self.plan
+                .metrics
+                .iter()
+                .filter(|metric| !metric.comment)
+                .map(|metric| {
+                    Selection::from_iter(metric.events().filter_map(|id| holder.get(id).copied()))
+                }),
+        );
         metrics.sort_by_key(|selection| Reverse(selection.len()));
         metrics
     }
 
     fn cut(&self) -> Vec<Selection> {
-        let whole_metrics =
-            self.metrics().into_iter().filter(|metric| !metric.is_empty() && self.fits(metric));
+        let whole_metrics = self
+            .metrics()
+            .into_iter()
+            .filter(|metric| !metric.is_empty() && self.fits(metric));
         let lone_claims = (0..self.claims.len()).map(|claim| Selection::from([claim]));
         let mut passes: Vec<Selection> = Vec::new();
         for wanted in whole_metrics.chain(lone_claims) {
             if passes.iter().any(|pass| wanted.is_subset(pass)) {
                 continue;
             }
-            let with_room = passes.iter_mut().filter(|pass| self.fits(&(&**pass | &wanted)));
+            let with_room = passes
+                .iter_mut()
+                .filter(|pass| self.fits(&(&**pass | &wanted)));
             match with_room.min_by_key(|pass| wanted.difference(pass).count()) {
                 Some(pass) => pass.extend(wanted),
                 None => passes.push(wanted),
@@ -204,11 +272,22 @@ impl<'a> Cutter<'a> {
         let mut groups = self.free.clone();
         groups.extend(self.chosen(selection).map(|claim| claim.group.clone()));
         if !self.fits(selection) {
-            return Pass { groups, witnesses: Vec::new() };
+            return Pass {
+                groups,
+                witnesses: Vec::new(),
+            };
         }
-        groups.extend(self.missing_witnesses(selection).map(|claim| claim.group.clone()));
-        let event =
-            |witness: &Witness| self.double(witness, selection).unwrap_or(witness.claim.group.members[0]);
-        Pass { groups, witnesses: self.witnesses.iter().map(event).collect() }
+        groups.extend(
+            self.missing_witnesses(selection)
+                .map(|claim| claim.group.clone()),
+        );
+        let event = |witness: &Witness| {
+            self.double(witness, selection)
+                .unwrap_or(witness.claim.group.members[0])
+        };
+        Pass {
+            groups,
+            witnesses: self.witnesses.iter().map(event).collect(),
+        }
     }
 }

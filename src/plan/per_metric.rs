@@ -17,21 +17,38 @@ pub(super) struct Unit {
 pub(super) fn group(units: &[Unit], topdown: &[bool], share: bool) -> Packing {
     let mut order = Vec::from_iter(0..units.len());
     order.sort_by_key(|&unit| Reverse(units[unit].events.len()));
-    let mut packing = Packing { groups: Vec::new(), sources: vec![Vec::new(); units.len()] };
+    let mut packing = Packing {
+        groups: Vec::new(),
+        sources: vec![Vec::new(); units.len()],
+    };
     // For each event, the groups that hold it.
     let mut holders = vec![Vec::new(); topdown.len()];
     for index in order {
         let Unit { events, ungrouped } = &units[index];
-        let (together, alone): (Vec<usize>, Vec<usize>) =
-            events.iter().partition(|&&event| !ungrouped || topdown[event]);
+        let (together, alone): (Vec<usize>, Vec<usize>) = events
+            .iter()
+            .partition(|&&event| !ungrouped || topdown[event]);
         let mut source = vec![0; events.len()];
-        for wanted in
-            alone.iter().map(std::slice::from_ref).chain([&together[..]]).filter(|wanted| !wanted.is_empty())
+        for wanted in alone
+            .iter()
+            .map(std::slice::from_ref)
+            .chain([&together[..]])
+            .filter(|wanted| !wanted.is_empty())
         {
-            let serves = |group: &usize| wanted.iter().all(|event| packing.groups[*group].contains(event));
-            let found = holders[wanted[0]].iter().copied().filter(|_| share).find(serves);
+            let serves = |group: &usize| {
+                wanted
+                    .iter()
+                    .all(|event| packing.groups[*group].contains(event))
+            };
+            let found = holders[wanted[0]]
+                .iter()
+                .copied()
+                .filter(|_| share)
+                .find(serves);
             let group = found.unwrap_or_else(|| {
-                wanted.iter().for_each(|&event| holders[event].push(packing.groups.len()));
+                wanted
+                    .iter()
+                    .for_each(|&event| holders[event].push(packing.groups.len()));
                 packing.groups.push(wanted.to_vec());
                 packing.groups.len() - 1
             });

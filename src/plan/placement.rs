@@ -13,31 +13,53 @@ pub(super) struct Placed {
 
 /// A command's own counts cannot come from PMUs that see no tasks, so these alone mean the system.
 pub(super) fn implied_target(wished: &Target, requests: &[&Request]) -> Target {
-    let mut counted =
-        requests.iter().flat_map(|request| &request.events).filter(|event| event.tool().is_none()).peekable();
+    let mut counted = requests
+        .iter()
+        .flat_map(|request| &request.events)
+        .filter(|event| event.tool().is_none())
+        .peekable();
     let only_shared = counted.peek().is_some() && counted.all(|event| event.pmu.is_shared());
-    if *wished == Target::Command && only_shared { Target::System } else { wished.clone() }
+    if *wished == Target::Command && only_shared {
+        Target::System
+    } else {
+        wished.clone()
+    }
 }
 
 /// The events of `request` that have somewhere to count. `watched` is `None` for tasks.
-pub(super) fn place(machine: &Machine, watched: Option<&CpuSet>, request: &Request) -> Result<Vec<Placed>> {
+pub(super) fn place(
+    machine: &Machine,
+    watched: Option<&CpuSet>,
+    request: &Request,
+) -> Result<Vec<Placed>> {
     let mut placed = Vec::new();
     for event in &request.events {
         let placement = placement(machine, watched, event)?;
         if placement.cpus().is_none_or(|cpus| !cpus.is_empty()) {
-            placed.push(Placed { event: event.clone(), placement });
+            placed.push(Placed {
+                event: event.clone(),
+                placement,
+            });
         }
     }
     if placed.is_empty() {
         // A box that lists a single CPU serves the whole machine, unless a sibling serves the CPUs asked for.
-        placed.extend(request.events.iter().filter_map(|event| match event.pmu.reach() {
-            Ok(Reach::Shared(mask))
-                if mask.len() == 1
-                    && request.events.iter().all(|other| other.pmu.reach() == event.pmu.reach()) =>
-            {
-                Some(Placed { event: event.clone(), placement: Placement::Cpus(mask.clone()) })
+        placed.extend(request.events.iter().filter_map(|event| {
+            match event.pmu.reach() {
+                Ok(Reach::Shared(mask))
+                    if mask.len() == 1
+                        && request
+                            .events
+                            .iter()
+                            .all(|other| other.pmu.reach() == event.pmu.reach()) =>
+                {
+                    Some(Placed {
+                        event: event.clone(),
+                        placement: Placement::Cpus(mask.clone()),
+                    })
+                }
+                _ => None,
             }
-            _ => None,
         }));
     }
     Ok(placed)
@@ -46,12 +68,18 @@ pub(super) fn place(machine: &Machine, watched: Option<&CpuSet>, request: &Reque
 pub(super) fn nowhere(request: &Request) -> Diagnostic {
     let event = &request.events[0];
     let home = match (&event.cpus, event.pmu.reach()) {
-        (Some(cpus), _) | (_, Ok(Reach::Core(Some(cpus)) | Reach::Shared(cpus))) if !cpus.is_empty() => {
+        (Some(cpus), _) | (_, Ok(Reach::Core(Some(cpus)) | Reach::Shared(cpus)))
+            if !cpus.is_empty() =>
+        {
             format!("its CPUs are: {cpus}")
         }
         _ => format!("{} has no CPU online", event.pmu.name),
     };
-    Diagnostic::new(format!("`{}` can count on none of the chosen CPUs", request.name)).hint(home)
+    Diagnostic::new(format!(
+        "`{}` can count on none of the chosen CPUs",
+        request.name
+    ))
+    .hint(home)
 }
 
 fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Result<Placement> {
@@ -68,14 +96,21 @@ fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Resu
         (Reach::Core(Some(own)), Some(wanted)) => wanted.intersection(own),
         (_, Some(wanted)) => wanted,
     };
-    Ok(if watched.is_some() { Placement::Cpus(cpus) } else { Placement::TaskOn(cpus) })
+    Ok(if watched.is_some() {
+        Placement::Cpus(cpus)
+    } else {
+        Placement::TaskOn(cpus)
+    })
 }
 
 /// One wanted CPU from each of the PMU's domains that holds any. A second would count it twice.
 fn representatives(machine: &Machine, pmu: &Pmu, mask: &CpuSet, wanted: &CpuSet) -> Result<CpuSet> {
     let chosen = mask.iter().map(|listed| match wanted.contains(listed) {
         true => Ok(Some(listed)),
-        false => Ok(machine.domain(pmu, mask, listed)?.intersection(wanted).first()),
+        false => Ok(machine
+            .domain(pmu, mask, listed)?
+            .intersection(wanted)
+            .first()),
     });
     chosen.filter_map(Result::transpose).collect()
 }

@@ -66,16 +66,31 @@ impl Pools {
                 self.list.len() - 1
             });
             let member = self.list[pool].intern(self.operands.len(), &event);
-            events.push(Pooled { event, pool, member });
+            events.push(Pooled {
+                event,
+                pool,
+                member,
+            });
         }
-        self.operands.push(Operand { request: request.clone(), events });
+        self.operands.push(Operand {
+            request: request.clone(),
+            events,
+        });
         Ok(self.operands.len() - 1)
     }
 
     /// Notes that these operands are best counted at the same time.
-    pub fn add_units(&mut self, draft: &Draft, operands: &[usize], ungrouped: bool) -> Result<Units> {
+    pub fn add_units(
+        &mut self,
+        draft: &Draft,
+        operands: &[usize],
+        ungrouped: bool,
+    ) -> Result<Units> {
         let mut wanted: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for pooled in operands.iter().flat_map(|&operand| &self.operands[operand].events) {
+        for pooled in operands
+            .iter()
+            .flat_map(|&operand| &self.operands[operand].events)
+        {
             let events = wanted.entry(pooled.pool).or_default();
             if !events.contains(&pooled.member) {
                 events.push(pooled.member);
@@ -95,20 +110,33 @@ impl Pools {
 
     /// The `slots` event that must lead `members`, if they need one.
     fn leader(&mut self, draft: &Draft, pool: usize, members: &[usize]) -> Result<Option<usize>> {
-        let mut own = members.iter().map(|&member| &self.list[pool].members[member].event);
-        let Some(fraction) = own.find(|event| event.is_topdown_fraction()) else { return Ok(None) };
+        let mut own = members
+            .iter()
+            .map(|&member| &self.list[pool].members[member].event);
+        let Some(fraction) = own.find(|event| event.is_topdown_fraction()) else {
+            return Ok(None);
+        };
         let request = fraction.slots_leader(draft.resolver.machine.is_hybrid());
-        if let Some(&known) = self.list[pool].by_encoding.get(&(request.events[0].attr, None)) {
+        if let Some(&known) = self.list[pool]
+            .by_encoding
+            .get(&(request.events[0].attr, None))
+        {
             return Ok(Some(known));
         }
         let operand = self.add_operand(draft, &request)?;
-        Ok(self.operands[operand].events.first().map(|pooled| pooled.member))
+        Ok(self.operands[operand]
+            .events
+            .first()
+            .map(|pooled| pooled.member))
     }
 
     /// The copy of `pooled` that the metric with these `units` reads.
     pub fn copy(&self, units: &Units, pooled: &Pooled) -> EventId {
         let (pool, unit) = (&self.list[pooled.pool], units[&pooled.pool]);
-        let position = pool.units[unit].events.iter().position(|&member| member == pooled.member);
+        let position = pool.units[unit]
+            .events
+            .iter()
+            .position(|&member| member == pooled.member);
         pool.copies[unit][position.expect("a unit holds the events of its operands")]
     }
 }
@@ -125,14 +153,20 @@ impl Pool {
     }
 
     fn intern(&mut self, operand: usize, event: &Event) -> usize {
-        let index =
-            *self.by_encoding.entry((event.attr, event.function.clone())).or_insert(self.members.len());
+        let index = *self
+            .by_encoding
+            .entry((event.attr, event.function.clone()))
+            .or_insert(self.members.len());
         match self.members.get_mut(index) {
             // The table's entry knows the event's counters, whichever name came first.
             Some(Member { event: known, .. }) => {
                 known.definition = known.definition.take().or_else(|| event.definition.clone())
             }
-            None => self.members.push(Member { event: event.clone(), operand, first_copy: None }),
+            None => self.members.push(Member {
+                event: event.clone(),
+                operand,
+                first_copy: None,
+            }),
         }
         index
     }

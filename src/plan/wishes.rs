@@ -80,8 +80,15 @@ impl Wishes {
     pub(super) fn settled(&self) -> Cow<'_, Self> {
         match &self.picks[..] {
             [Pick::Cgroups(name)] if !name.contains(',') => {
-                let only = CgroupChoice { names: vec![name.trim().to_owned()], patterns: Vec::new() };
-                Cow::Owned(Self { picks: Vec::new(), each_cgroup: Some(only), ..self.clone() })
+                let only = CgroupChoice {
+                    names: vec![name.trim().to_owned()],
+                    patterns: Vec::new(),
+                };
+                Cow::Owned(Self {
+                    picks: Vec::new(),
+                    each_cgroup: Some(only),
+                    ..self.clone()
+                })
             }
             _ => Cow::Borrowed(self),
         }
@@ -97,9 +104,9 @@ impl Target {
                 let online = machine.online()?;
                 match cpus.difference(online) {
                     absent if absent.is_empty() => Ok(Some(cpus.clone())),
-                    absent => {
-                        Err(Diagnostic::new(format!("CPU {absent} is not online; those online are {online}")))
-                    }
+                    absent => Err(Diagnostic::new(format!(
+                        "CPU {absent} is not online; those online are {online}"
+                    ))),
                 }
             }
             _ => Ok(None),
@@ -112,7 +119,11 @@ impl CgroupChoice {
     /// the start of the path.
     pub fn parse(list: &str) -> Result<Self> {
         let mut choice = Self::default();
-        for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        for word in list
+            .split(',')
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+        {
             if !word.contains(['*', '+', '?', '[', '^', '$', '(', '|']) {
                 choice.names.push(word.to_owned());
                 continue;
@@ -120,10 +131,17 @@ impl CgroupChoice {
             // perf's syntax wants a backslash in front of these operators; both spellings work here.
             let extended = ["(", ")", "|", "+", "?", "{", "}"]
                 .iter()
-                .fold(word.to_owned(), |text, op| text.replace(&format!("\\{op}"), op));
-            let bad = |error| Diagnostic::new(format!("`{word}` is not a regular expression: {error}"));
+                .fold(word.to_owned(), |text, op| {
+                    text.replace(&format!("\\{op}"), op)
+                });
+            let bad =
+                |error| Diagnostic::new(format!("`{word}` is not a regular expression: {error}"));
             choice.patterns.push(
-                Regex::new(&format!("^/?(?:{})", extended.trim_start_matches(['^', '/']))).map_err(bad)?,
+                Regex::new(&format!(
+                    "^/?(?:{})",
+                    extended.trim_start_matches(['^', '/'])
+                ))
+                .map_err(bad)?,
             );
         }
         if choice.names.is_empty() && choice.patterns.is_empty() {
@@ -133,12 +151,20 @@ impl CgroupChoice {
     }
 
     pub(super) fn check(&self, cgroups: &Cgroups) -> Result<()> {
-        self.names.iter().try_for_each(|name| cgroups.require(name))?;
+        self.names
+            .iter()
+            .try_for_each(|name| cgroups.require(name))?;
         match self.patterns.first() {
             Some(pattern) if self.present(cgroups).is_empty() => {
-                let typed =
-                    pattern.as_str().trim_start_matches("^/?(?:").strip_suffix(')').unwrap_or_default();
-                Err(Diagnostic::new(format!("no cgroup under {} matches `{typed}`", cgroups.root.display())))
+                let typed = pattern
+                    .as_str()
+                    .trim_start_matches("^/?(?:")
+                    .strip_suffix(')')
+                    .unwrap_or_default();
+                Err(Diagnostic::new(format!(
+                    "no cgroup under {} matches `{typed}`",
+                    cgroups.root.display()
+                )))
             }
             _ => Ok(()),
         }
@@ -146,9 +172,17 @@ impl CgroupChoice {
 
     /// The chosen cgroups that exist now, each once.
     pub fn present(&self, cgroups: &Cgroups) -> Vec<String> {
-        let named = self.names.iter().filter(|name| cgroups.inode(name).is_some()).cloned();
+        let named = self
+            .names
+            .iter()
+            .filter(|name| cgroups.inode(name).is_some())
+            .cloned();
         let mut seen = std::collections::HashSet::new();
-        let all = named.chain(self.patterns.iter().flat_map(|pattern| cgroups.matching(pattern)));
+        let all = named.chain(
+            self.patterns
+                .iter()
+                .flat_map(|pattern| cgroups.matching(pattern)),
+        );
         all.filter(|name| seen.insert(name.clone())).collect()
     }
 }

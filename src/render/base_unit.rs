@@ -52,7 +52,10 @@ pub fn conversion(unit: &str) -> Option<Conversion> {
         "MHz" => (Hertz, 1e6),
         "GHz" => (Hertz, 1e9),
         "C" | "'C" | "°C" => (Celsius, 1.0),
-        _ => (per_second.map_or(Bytes, |_| BytesPerSecond), bytes_in(per_second.unwrap_or(unit))?),
+        _ => (
+            per_second.map_or(Bytes, |_| BytesPerSecond),
+            bytes_in(per_second.unwrap_or(unit))?,
+        ),
     };
     Some(Conversion { base, factor })
 }
@@ -88,7 +91,11 @@ mod tests {
             ("GHz", Hertz, 1e9),
         ];
         for (unit, base, factor) in cases {
-            assert_eq!(conversion(unit), Some(Conversion { base, factor }), "{unit}");
+            assert_eq!(
+                conversion(unit),
+                Some(Conversion { base, factor }),
+                "{unit}"
+            );
         }
         for unit in ["", "MPKI", "M/sec", "cycles"] {
             assert_eq!(conversion(unit), None, "{unit}");

@@ -22,8 +22,17 @@ pub(super) const MEASURE: usize = 0;
 pub(super) const VERDICT: usize = 7;
 
 pub(super) fn headings(contender: usize) -> Cells {
-    ["measure", "A", "± sd", &letter(contender), "± sd", "change", "95% interval", "verdict"]
-        .map(str::to_owned)
+    [
+        "measure",
+        "A",
+        "± sd",
+        &letter(contender),
+        "± sd",
+        "change",
+        "95% interval",
+        "verdict",
+    ]
+    .map(str::to_owned)
 }
 
 pub(super) fn interval(step: &Change) -> Option<Interval> {
@@ -32,20 +41,36 @@ pub(super) fn interval(step: &Change) -> Option<Interval> {
 
 pub(super) fn cells(line: &Line, step: &Change) -> Cells {
     let unit = &line.measure.unit;
-    let mean = |summary: &Summary| summary.mean().map_or("-".to_owned(), |mean| quantity(mean, unit));
+    let mean = |summary: &Summary| {
+        summary
+            .mean()
+            .map_or("-".to_owned(), |mean| quantity(mean, unit))
+    };
     let spread = |summary: &Summary| match summary.deviation() {
         None => String::new(),
         Some(0.0) => "0%".to_owned(),
         Some(deviation) => format!("{:.1}%", 100.0 * deviation / summary.moments.mean().abs()),
     };
-    let signed = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, quantity(value, unit));
+    let signed = |value: f64| {
+        format!(
+            "{}{}",
+            if value > 0.0 { "+" } else { "" },
+            quantity(value, unit)
+        )
+    };
     // A change from about zero has no size in percent.
     let (size, range) = match (interval(step), step.difference) {
         (None, Some(difference)) => {
             let Interval { low, high } = difference.absolute_interval(CONFIDENCE);
-            (Some(signed(difference.absolute())), Some([low, high].map(signed)))
+            (
+                Some(signed(difference.absolute())),
+                Some([low, high].map(signed)),
+            )
         }
-        (range, _) => (step.relative.map(change), range.map(|range| [range.low, range.high].map(change))),
+        (range, _) => (
+            step.relative.map(change),
+            range.map(|range| [range.low, range.high].map(change)),
+        ),
     };
     [
         line.measure.title(),
@@ -74,16 +99,29 @@ pub(super) fn allowance(comparison: &Comparison) -> Option<String> {
 
 pub fn human(comparison: &Comparison, colour: bool, out: &mut Text) {
     for (index, contender) in comparison.contenders.iter().enumerate() {
-        writeln!(out, "{}: {}  ({})", letter(index), printable(&contender.name), runs(contender.runs));
+        writeln!(
+            out,
+            "{}: {}  ({})",
+            letter(index),
+            printable(&contender.name),
+            runs(contender.runs)
+        );
     }
     for contender in 1..comparison.contenders.len() {
         let mut table = vec![(headings(contender), "1")];
         table.extend(comparison.shown_lines().map(|line| {
             let step = &line.changes[contender - 1];
-            (cells(line, step).map(|cell| printable(&cell).into_owned()), terminal_style(step.verdict))
+            (
+                cells(line, step).map(|cell| printable(&cell).into_owned()),
+                terminal_style(step.verdict),
+            )
         }));
         let widths: [usize; 8] = std::array::from_fn(|column| {
-            table.iter().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or(0)
+            table
+                .iter()
+                .map(|(cells, _)| cells[column].chars().count())
+                .max()
+                .unwrap_or(0)
         });
         out.push("\n");
         for (cells, style) in &table {
@@ -97,7 +135,9 @@ pub fn human(comparison: &Comparison, colour: bool, out: &mut Text) {
             }
         }
     }
-    allowance(comparison).iter().for_each(|sentence| writeln!(out, "\n{sentence}"));
+    allowance(comparison)
+        .iter()
+        .for_each(|sentence| writeln!(out, "\n{sentence}"));
 }
 
 fn terminal_style(verdict: Verdict) -> &'static str {
@@ -111,22 +151,43 @@ fn terminal_style(verdict: Verdict) -> &'static str {
 
 pub fn markdown(comparison: &Comparison, out: &mut Text) {
     for (index, contender) in comparison.contenders.iter().enumerate() {
-        writeln!(out, "- **{}**: {} ({})", letter(index), literal(&contender.name), runs(contender.runs));
+        writeln!(
+            out,
+            "- **{}**: {} ({})",
+            letter(index),
+            literal(&contender.name),
+            runs(contender.runs)
+        );
     }
     for contender in 1..comparison.contenders.len() {
-        writeln!(out, "\n| {} |\n|:--|--:|--:|--:|--:|--:|--:|:--|", headings(contender).join(" | "));
+        writeln!(
+            out,
+            "\n| {} |\n|:--|--:|--:|--:|--:|--:|--:|:--|",
+            headings(contender).join(" | ")
+        );
         for line in comparison.shown_lines() {
             let cells = cells(line, &line.changes[contender - 1]).map(|cell| literal(&cell));
             writeln!(out, "| {} |", cells.join(" | "));
         }
     }
-    allowance(comparison).iter().for_each(|sentence| writeln!(out, "\n{sentence}"));
-    comparison.warnings.iter().for_each(|warning| writeln!(out, "\n> {}", literal(warning)));
+    allowance(comparison)
+        .iter()
+        .for_each(|sentence| writeln!(out, "\n{sentence}"));
+    comparison
+        .warnings
+        .iter()
+        .for_each(|warning| writeln!(out, "\n> {}", literal(warning)));
 }
 
 /// Text that Markdown shows as it is.
 fn literal(text: &str) -> String {
-    let escape = |c: char| r"\`*_[]<>|&~$@#!".contains(c).then_some('\\').into_iter().chain([c]);
+    let escape = |c: char| {
+        r"\`*_[]<>|&~$@#!"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
     printable(text).chars().flat_map(escape).collect()
 }
 
@@ -136,7 +197,10 @@ pub fn records(comparison: &Comparison, syntax: Syntax, out: &mut Text) {
     for (index, contender) in comparison.contenders.iter().enumerate() {
         for line in comparison.shown_lines() {
             let step = index.checked_sub(1).map(|index| &line.changes[index]);
-            let (measure, summary) = (&line.measure, step.map_or(&line.baseline, |step| &step.summary));
+            let (measure, summary) = (
+                &line.measure,
+                step.map_or(&line.baseline, |step| &step.summary),
+            );
             let (label, range) = (letter(index), step.and_then(interval));
             let percent = |share: Option<f64>| Cell::from(share.map(|share| 100.0 * share));
             let cells: [Cell; COLUMNS.len()] = [
@@ -157,7 +221,8 @@ pub fn records(comparison: &Comparison, syntax: Syntax, out: &mut Text) {
                 summary.deviation().into(),
                 Cell::Integer(summary.outliers as u64),
                 summary.mean().map(|_| summary.coverage).into(),
-                step.and_then(|_| Some(summary.mean()? - line.baseline.mean()?)).into(),
+                step.and_then(|_| Some(summary.mean()? - line.baseline.mean()?))
+                    .into(),
                 percent(step.and_then(|step| step.relative)),
                 percent(range.map(|range| range.low)),
                 percent(range.map(|range| range.high)),

@@ -35,11 +35,17 @@ pub struct Human {
 
 impl Format for Human {
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
-        let unit_width = frame.rows.iter().map(|row| row.unit.chars().count()).fold("unit".len(), usize::max);
+        let unit_width = frame
+            .rows
+            .iter()
+            .map(|row| row.unit.chars().count())
+            .fold("unit".len(), usize::max);
         self.heading(frame, unit_width, out);
         match &frame.pivot {
             Some(pivot) => self.pivot(frame, pivot, out),
-            None => frame.shown_rows().for_each(|row| self.row(frame, row, unit_width, out)),
+            None => frame
+                .shown_rows()
+                .for_each(|row| self.row(frame, row, unit_width, out)),
         }
         if let Some(times) = &frame.times {
             if self.style.terminal {
@@ -55,7 +61,11 @@ impl Format for Human {
 
 impl Human {
     pub fn new(style: Style) -> Self {
-        Self { style, intervals: 0, number: Text::default() }
+        Self {
+            style,
+            intervals: 0,
+            number: Text::default(),
+        }
     }
 
     fn heading(&mut self, frame: &Frame, unit_width: usize, out: &mut Text) {
@@ -70,7 +80,9 @@ impl Human {
                 } else if self.intervals % INTERVALS_UNDER_A_HEADING != 1 {
                     return;
                 }
-                out.push("#").right(TIME_WIDTH - 1, |out| out.push("time")).push(" ");
+                out.push("#")
+                    .right(TIME_WIDTH - 1, |out| out.push("time"))
+                    .push(" ");
                 region::column_headings(&frame.scope, out);
             }
         }
@@ -82,13 +94,18 @@ impl Human {
     fn prefix(frame: &Frame, row: &Row, out: &mut Text) -> Range<usize> {
         let start = out.mark();
         if frame.period == Period::Interval {
-            out.right(TIME_WIDTH, |out| out.seconds(frame.window.end)).push(" ");
+            out.right(TIME_WIDTH, |out| out.seconds(frame.window.end))
+                .push(" ");
             region::columns(&frame.scope, out);
         }
         match (row.key.level, row.key.label.rsplit_once('-')) {
             (Level::All, _) => {}
             (Level::Thread, Some((name, id))) => {
-                _ = out.right(16, |out| out.name(name)).push("-").left(7, id).push(" ")
+                _ = out
+                    .right(16, |out| out.name(name))
+                    .push("-")
+                    .left(7, id)
+                    .push(" ")
             }
             (level, _) => _ = out.left(spelling(level).width, &row.key.label).push(" "),
         }
@@ -108,7 +125,8 @@ impl Human {
             .push(" ")
             .left(NAME_WIDTH, &row.name);
         if frame.has_cgroups {
-            out.push(" ").left(CGROUP_WIDTH, row.key.cgroup.as_deref().unwrap_or_default());
+            out.push(" ")
+                .left(CGROUP_WIDTH, row.key.cgroup.as_deref().unwrap_or_default());
         }
         let comment = out.push(" ").mark();
         let mut metrics = frame.metrics_of(row);
@@ -132,27 +150,43 @@ impl Human {
                 || !metric.figure.error.is_like(row.figure.error)
         };
         metric_caveats(first.filter(says_more), out).push("\n");
-        let cgroup_column = if frame.has_cgroups { CGROUP_WIDTH + 1 } else { 0 };
+        let cgroup_column = if frame.has_cgroups {
+            CGROUP_WIDTH + 1
+        } else {
+            0
+        };
         for metric in metrics {
             let start = out.repeat(prefix.clone()).mark();
-            out.pad_to(start, (VALUE_WIDTH + 1) + (unit_width + 1) + (NAME_WIDTH + 1) + cgroup_column);
+            out.pad_to(
+                start,
+                (VALUE_WIDTH + 1) + (unit_width + 1) + (NAME_WIDTH + 1) + cgroup_column,
+            );
             self.comment(metric, out);
             metric_caveats(Some(metric), out).push("\n");
         }
     }
 
     fn comment(&self, metric: &MetricRow, out: &mut Text) {
-        self.metric_value(metric, 8, out.push("# ")).push(" ").name(&metric.label.title);
+        self.metric_value(metric, 8, out.push("# "))
+            .push(" ")
+            .name(&metric.label.title);
     }
 
-    fn metric_value<'t>(&self, metric: &MetricRow, width: usize, out: &'t mut Text) -> &'t mut Text {
+    fn metric_value<'t>(
+        &self,
+        metric: &MetricRow,
+        width: usize,
+        out: &'t mut Text,
+    ) -> &'t mut Text {
         let colour = metric
             .concern
             .filter(|_| self.style.colour)
             .map(|concern| if concern { "\x1b[31m" } else { "\x1b[32m" });
-        out.push(colour.unwrap_or_default()).right(width, |out| match metric.figure.value.number() {
-            Some(value) => out.fixed(value, telling_decimals(metric, value)),
-            None => out.push(missing(metric.figure.value)),
+        out.push(colour.unwrap_or_default()).right(width, |out| {
+            match metric.figure.value.number() {
+                Some(value) => out.fixed(value, telling_decimals(metric, value)),
+                None => out.push(missing(metric.figure.value)),
+            }
         });
         out.push_if(colour.is_some(), "\x1b[0m")
     }
@@ -160,17 +194,24 @@ impl Human {
     /// Writes `self.number` as the user's locale does.
     fn localised<'t>(&self, out: &'t mut Text) -> &'t mut Text {
         let plain = self.number.as_str();
-        let Some(digits) =
-            self.style.digits.as_ref().filter(|_| plain.starts_with(|c: char| c.is_ascii_digit()))
+        let Some(digits) = self
+            .style
+            .digits
+            .as_ref()
+            .filter(|_| plain.starts_with(|c: char| c.is_ascii_digit()))
         else {
             return out.push(plain);
         };
         let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
         for at in 0..whole.len() {
-            out.push_if(at > 0 && (whole.len() - at) % 3 == 0, &digits.thousands_separator)
-                .push(&whole[at..=at]);
+            out.push_if(
+                at > 0 && (whole.len() - at) % 3 == 0,
+                &digits.thousands_separator,
+            )
+            .push(&whole[at..=at]);
         }
-        out.push_if(!fraction.is_empty(), &digits.decimal_point).push(fraction)
+        out.push_if(!fraction.is_empty(), &digits.decimal_point)
+            .push(fraction)
     }
 
     fn pivot(&self, frame: &Frame, pivot: &Pivot, out: &mut Text) {
@@ -179,10 +220,14 @@ impl Human {
             let row = &frame.rows[line.row];
             Self::prefix(frame, row, out);
             if frame.has_cgroups {
-                out.left(cgroup_width, row.key.cgroup.as_deref().unwrap_or_default()).push(" ");
+                out.left(cgroup_width, row.key.cgroup.as_deref().unwrap_or_default())
+                    .push(" ");
             }
             for (column, cell) in pivot.columns.iter().zip(&line.cells) {
-                let (width, metric) = (column_width(&column.title), cell.map(|index| &frame.metrics[index]));
+                let (width, metric) = (
+                    column_width(&column.title),
+                    cell.map(|index| &frame.metrics[index]),
+                );
                 match metric.filter(|metric| metric.is_shown()) {
                     Some(metric) => self.metric_value(metric, width, out),
                     None => out.left(width, ""),
@@ -191,9 +236,20 @@ impl Human {
                     metric.is_some_and(|metric| metric.is_out_of_range() || metric.figure.partial);
                 out.push(if is_doubtful { "!" } else { " " });
             }
-            let figures = line.cells.iter().flatten().map(|&index| frame.metrics[index].figure);
+            let figures = line
+                .cells
+                .iter()
+                .flatten()
+                .map(|&index| frame.metrics[index].figure);
             if let Some(widest) = widest_estimate(figures) {
-                caveats("widest ", &Figure { partial: false, ..widest }, out);
+                caveats(
+                    "widest ",
+                    &Figure {
+                        partial: false,
+                        ..widest
+                    },
+                    out,
+                );
             }
             out.push("\n");
         }
@@ -208,7 +264,8 @@ fn column_headings(frame: &Frame, unit_width: usize, out: &mut Text) {
         Level::Thread => "            comm-pid",
         _ => level.name,
     };
-    out.left(level.width, name).push_if(frame.level != Level::All, " ");
+    out.left(level.width, name)
+        .push_if(frame.level != Level::All, " ");
     if frame.level.is_topology() {
         out.push(if is_interval { "ctrs " } else { "     " });
     }
@@ -217,10 +274,14 @@ fn column_headings(frame: &Frame, unit_width: usize, out: &mut Text) {
             out.left(cgroup_width(frame) + 1, "");
         }
         for column in &pivot.columns {
-            out.right(column_width(&column.title), |out| out.name(&column.title)).push(" ");
+            out.right(column_width(&column.title), |out| out.name(&column.title))
+                .push(" ");
         }
     } else {
-        out.right(VALUE_WIDTH, |out| out.push("counts")).push(" ").left(unit_width, "unit").push(" events");
+        out.right(VALUE_WIDTH, |out| out.push("counts"))
+            .push(" ")
+            .left(unit_width, "unit")
+            .push(" events");
     }
     out.push("\n");
 }
@@ -233,7 +294,9 @@ fn telling_decimals(metric: &MetricRow, value: f64) -> usize {
     if shows(usual) || metric.label.comment || metric.label.is_share() {
         return usual;
     }
-    (usual..=MOST).find(|&decimals| shows(decimals)).map_or(usual, |first| (first + 1).min(MOST))
+    (usual..=MOST)
+        .find(|&decimals| shows(decimals))
+        .map_or(usual, |first| (first + 1).min(MOST))
 }
 
 /// An unknown bar is wider than any other.
@@ -242,12 +305,16 @@ fn widest_estimate(figures: impl Iterator<Item = Figure>) -> Option<Figure> {
         ErrorBar::Percent(percent) => percent,
         _ => f64::INFINITY,
     };
-    figures.filter(|figure| figure.error != ErrorBar::Exact).max_by(|a, b| width(a).total_cmp(&width(b)))
+    figures
+        .filter(|figure| figure.error != ErrorBar::Exact)
+        .max_by(|a, b| width(a).total_cmp(&width(b)))
 }
 
 fn cgroup_width(frame: &Frame) -> usize {
     let names = frame.rows.iter().filter_map(|row| row.key.cgroup.as_ref());
-    names.map(|name| name.chars().count()).fold(CGROUP_WIDTH, usize::max)
+    names
+        .map(|name| name.chars().count())
+        .fold(CGROUP_WIDTH, usize::max)
 }
 
 fn column_width(title: &str) -> usize {
@@ -262,7 +329,10 @@ fn title(frame: &Frame, out: &mut Text) {
         Subject::Processes(ids) => ("process id '", &**ids),
         Subject::Threads(ids) => ("thread id '", &**ids),
     };
-    out.push("\n Performance counter stats for ").push(before).name(name).push("'");
+    out.push("\n Performance counter stats for ")
+        .push(before)
+        .name(name)
+        .push("'");
     end_title(frame, out);
 }
 
@@ -270,7 +340,12 @@ fn caveats(whose: &str, figure: &Figure, out: &mut Text) {
     match figure.error {
         ErrorBar::Exact => {}
         ErrorBar::Percent(percent) => {
-            _ = out.push("  ").push(whose).push("±").fixed(percent.max(0.01), 2).push("%")
+            _ = out
+                .push("  ")
+                .push(whose)
+                .push("±")
+                .fixed(percent.max(0.01), 2)
+                .push("%")
         }
         ErrorBar::Unknown => _ = out.push("  ").push(whose).push("±unknown"),
     }
@@ -279,7 +354,14 @@ fn caveats(whose: &str, figure: &Figure, out: &mut Text) {
 
 fn metric_caveats<'t>(metric: Option<&MetricRow>, out: &'t mut Text) -> &'t mut Text {
     if let Some(metric) = metric {
-        caveats("metric ", &Figure { partial: false, ..metric.figure }, out);
+        caveats(
+            "metric ",
+            &Figure {
+                partial: false,
+                ..metric.figure
+            },
+            out,
+        );
         out.push_if(metric.is_out_of_range(), "  [outside 0-100%]");
     }
     out

@@ -14,7 +14,10 @@ struct Object<'t> {
 impl<'t> Object<'t> {
     /// Starts with the keys that say when and where.
     fn open(frame: &Frame, row: &Row, out: &'t mut Text) -> Self {
-        let mut object = Self { out: out.push("{"), is_empty: true };
+        let mut object = Self {
+            out: out.push("{"),
+            is_empty: true,
+        };
         if frame.period == Period::Interval {
             object.key("interval").seconds(frame.window.end);
         }
@@ -24,11 +27,13 @@ impl<'t> Object<'t> {
         }
         let (level, label) = (row.key.level, &row.key.label);
         if level != Level::All {
-            object.key(spelling(level).name).json(if level == Level::Cpu {
-                label.trim_start_matches("CPU")
-            } else {
-                label
-            });
+            object
+                .key(spelling(level).name)
+                .json(if level == Level::Cpu {
+                    label.trim_start_matches("CPU")
+                } else {
+                    label
+                });
         }
         if frame.level.is_topology() {
             object.key("counters").integer(row.places as u64);
@@ -58,7 +63,8 @@ impl<'t> Object<'t> {
         self.quoted_value("metric-value", metric.figure.value, 6);
         self.key("metric-unit").json(&metric.label.title);
         if let Some(concern) = metric.concern {
-            self.key("metric-threshold").json(if concern { "bad" } else { "good" });
+            self.key("metric-threshold")
+                .json(if concern { "bad" } else { "good" });
         }
     }
 
@@ -71,7 +77,9 @@ impl Format for Json {
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
         match &frame.pivot {
             Some(pivot) => write_pivot(frame, pivot, out),
-            None => frame.shown_rows().for_each(|row| write_row(frame, row, out)),
+            None => frame
+                .shown_rows()
+                .for_each(|row| write_row(frame, row, out)),
         }
     }
 }
@@ -82,7 +90,9 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
     object.key("unit").json(&row.unit);
     object.key("event").json(&row.name);
     if frame.has_cgroups {
-        object.key("cgroup").json(row.key.cgroup.as_deref().unwrap_or_default());
+        object
+            .key("cgroup")
+            .json(row.key.cgroup.as_deref().unwrap_or_default());
     }
     if let Some(spread) = row.spread {
         object.key("variance").fixed(spread, 2);
@@ -109,8 +119,17 @@ fn write_pivot(frame: &Frame, pivot: &Pivot, out: &mut Text) {
         if let Some(cgroup) = &row.key.cgroup {
             object.key("cgroup").json(cgroup);
         }
-        for metric in line.cells.iter().flatten().map(|&index| &frame.metrics[index]) {
-            let value = metric.figure.value.number().map_or(Value::Undefined, Value::Real);
+        for metric in line
+            .cells
+            .iter()
+            .flatten()
+            .map(|&index| &frame.metrics[index])
+        {
+            let value = metric
+                .figure
+                .value
+                .number()
+                .map_or(Value::Undefined, Value::Real);
             object.quoted_value(&metric.label.title, value, metric_decimals(metric));
         }
         object.close();

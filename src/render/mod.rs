@@ -31,7 +31,10 @@ pub trait Format {
 }
 
 /// The items that share a key, in the order in which the keys first appear.
-fn gather<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+fn gather<T, K: Eq + Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
     let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
     for item in items {
         let place = *places.entry(key(&item)).or_insert(groups.len());

@@ -63,17 +63,36 @@ impl Namer {
         self.identify(Kind::Metric, &label.name, unit, label.pmu.as_deref(), key)
     }
 
-    fn identify(&mut self, kind: Kind, name: &str, unit: &str, pmu: Option<&str>, key: &Key) -> Identity {
+    fn identify(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        unit: &str,
+        pmu: Option<&str>,
+        key: &Key,
+    ) -> Identity {
         let converted = conversion(unit);
         let mut others = Text::default();
-        let optional =
-            [("unit", converted.is_none().then_some(unit)), ("pmu", pmu), ("cgroup", key.cgroup.as_deref())];
-        let present = optional.into_iter().filter_map(|(label, value)| Some((label, value?)));
+        let optional = [
+            ("unit", converted.is_none().then_some(unit)),
+            ("pmu", pmu),
+            ("cgroup", key.cgroup.as_deref()),
+        ];
+        let present = optional
+            .into_iter()
+            .filter_map(|(label, value)| Some((label, value?)));
         // To Prometheus, an empty label is no label.
-        for (label, value) in present.chain(place_labels(key)).filter(|(_, value)| !value.is_empty()) {
+        for (label, value) in present
+            .chain(place_labels(key))
+            .filter(|(_, value)| !value.is_empty())
+        {
             write!(others, ",{label}=\"{}\"", escaped(value));
         }
-        let subject = if kind == Kind::Metric { "metric" } else { "event" };
+        let subject = if kind == Kind::Metric {
+            "metric"
+        } else {
+            "event"
+        };
         let spell = |name: &str| format!("{{{subject}=\"{name}\"{}}}", others.as_str());
         let mut name = escaped(name);
         loop {
@@ -86,7 +105,10 @@ impl Namer {
         }
         Identity {
             labels: spell(&name),
-            family: Family { kind, unit: converted.map(|converted| converted.base) },
+            family: Family {
+                kind,
+                unit: converted.map(|converted| converted.base),
+            },
             factor: converted.map_or(1.0, |converted| converted.factor),
         }
     }
@@ -112,7 +134,10 @@ fn place_labels(key: &Key) -> Vec<(&'static str, &str)> {
         Level::Core => &["socket", "die", "core"],
         Level::Node => &["numa_node"],
     };
-    let numbers = key.label.split('-').map(|part| part.trim_start_matches(char::is_alphabetic));
+    let numbers = key
+        .label
+        .split('-')
+        .map(|part| part.trim_start_matches(char::is_alphabetic));
     names.iter().copied().zip(numbers).collect()
 }
 
@@ -131,14 +156,22 @@ impl Family {
     fn write(self, samples: &[Sample], out: &mut Text) {
         let suffix = self.unit.map_or("", BaseUnit::suffix);
         let (name, help) = match self.kind {
-            Kind::Count if self.unit.is_none() => {
-                ("evstat_events_total".to_owned(), "Events counted, scaled up for multiplexing.")
-            }
-            Kind::Count => {
-                (format!("evstat_event{suffix}_total"), "Amount counted, scaled up for multiplexing.")
-            }
-            Kind::Level => (format!("evstat_level{suffix}"), "Reading of an event that is a level."),
-            Kind::Metric => (format!("evstat_metric{suffix}"), "Value of a metric over the last interval."),
+            Kind::Count if self.unit.is_none() => (
+                "evstat_events_total".to_owned(),
+                "Events counted, scaled up for multiplexing.",
+            ),
+            Kind::Count => (
+                format!("evstat_event{suffix}_total"),
+                "Amount counted, scaled up for multiplexing.",
+            ),
+            Kind::Level => (
+                format!("evstat_level{suffix}"),
+                "Reading of an event that is a level.",
+            ),
+            Kind::Metric => (
+                format!("evstat_metric{suffix}"),
+                "Value of a metric over the last interval.",
+            ),
         };
         let value = |sample: &Sample| {
             Some(sample.value.filter(|_| sample.identity.family == self)? * sample.identity.factor)
@@ -154,10 +187,16 @@ fn write_series(
     value: impl Fn(&Sample) -> Option<f64>,
     out: &mut Text,
 ) {
-    let series = samples.iter().filter_map(|sample| Some((sample, value(sample)?)));
+    let series = samples
+        .iter()
+        .filter_map(|sample| Some((sample, value(sample)?)));
     for (index, (sample, value)) in series.enumerate() {
         if index == 0 {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+            let kind = if name.ends_with("_total") {
+                "counter"
+            } else {
+                "gauge"
+            };
             writeln!(out, "# HELP {name} {help}\n# TYPE {name} {kind}");
         }
         writeln!(out, "{name}{} {value}", sample.identity.labels);
@@ -181,23 +220,43 @@ impl Sample<'_> {
 /// The series that say how far to trust the values. `subject` is `event` or `metric`.
 fn write_quality(subject: &str, samples: &[Sample], out: &mut Text) {
     let mut write = |ending: &str, help: &str, value: fn(&Sample) -> Option<f64>| {
-        write_series(&Heading { name: &format!("evstat_{subject}_{ending}"), help }, samples, value, out);
+        write_series(
+            &Heading {
+                name: &format!("evstat_{subject}_{ending}"),
+                help,
+            },
+            samples,
+            value,
+            out,
+        );
     };
-    write("supported", "0 if the kernel refused it, so that it has no value.", |sample| {
-        Some(sample.is_supported().into())
-    });
-    write("coverage_ratio", "Share of the last interval for which it had a counter.", |sample| {
-        sample.coverage()
-    });
+    write(
+        "supported",
+        "0 if the kernel refused it, so that it has no value.",
+        |sample| Some(sample.is_supported().into()),
+    );
+    write(
+        "coverage_ratio",
+        "Share of the last interval for which it had a counter.",
+        |sample| sample.coverage(),
+    );
     write(
         "partial",
         "1 if a counter behind it failed, stopped or never ran in the last interval.",
-        |sample| sample.is_supported().then_some(is_partial(&sample.figure).into()),
+        |sample| {
+            sample
+                .is_supported()
+                .then_some(is_partial(&sample.figure).into())
+        },
     );
-    write("partial_intervals_total", "Intervals in which some or all of the count was missed.", |sample| {
-        let is_count = sample.is_supported() && sample.identity.kind() == Kind::Count;
-        is_count.then_some(sample.partial_intervals as f64)
-    });
+    write(
+        "partial_intervals_total",
+        "Intervals in which some or all of the count was missed.",
+        |sample| {
+            let is_count = sample.is_supported() && sample.identity.kind() == Kind::Count;
+            is_count.then_some(sample.partial_intervals as f64)
+        },
+    );
 }
 
 /// A running total lacks what was not counted at all, too.
@@ -208,7 +267,9 @@ pub fn is_partial(figure: &Figure) -> bool {
 pub fn write_page(events: &[Sample], metrics: &[Sample], out: &mut Text) {
     for (subject, samples) in [("event", events), ("metric", metrics)] {
         let families = BTreeSet::from_iter(samples.iter().map(|sample| sample.identity.family));
-        families.into_iter().for_each(|family| family.write(samples, out));
+        families
+            .into_iter()
+            .for_each(|family| family.write(samples, out));
         write_quality(subject, samples, out);
     }
 }
@@ -218,7 +279,11 @@ mod tests {
     use super::*;
 
     fn labels(namer: &mut Namer, name: &str, level: Level, place: &str) -> String {
-        let key = Key { level, label: place.to_owned(), cgroup: None };
+        let key = Key {
+            level,
+            label: place.to_owned(),
+            cgroup: None,
+        };
         namer.identify(Kind::Count, name, "", None, &key).labels
     }
 
@@ -232,7 +297,11 @@ mod tests {
                 "S1-D0-L3-ID8",
                 r#"{event="e",socket="1",die="0",cache_level="3",cache="8"}"#,
             ),
-            (Level::Thread, "a-\"b\\\n-77", r#"{event="e",comm="a-\"b\\\\n",tid="77"}"#),
+            (
+                Level::Thread,
+                "a-\"b\\\n-77",
+                r#"{event="e",comm="a-\"b\\\\n",tid="77"}"#,
+            ),
         ];
         for (level, place, expected) in cases {
             assert_eq!(labels(&mut Namer::default(), "e", level, place), expected);

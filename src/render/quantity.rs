@@ -4,7 +4,12 @@
 type Ladder = &'static [(f64, &'static str)];
 
 const SECONDS: Ladder = &[(1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")];
-const BYTES: Ladder = &[(1.0, " B"), (1024.0, " KiB"), (1_048_576.0, " MiB"), (1_073_741_824.0, " GiB")];
+const BYTES: Ladder = &[
+    (1.0, " B"),
+    (1024.0, " KiB"),
+    (1_048_576.0, " MiB"),
+    (1_073_741_824.0, " GiB"),
+];
 const PLAIN: Ladder = &[(1.0, ""), (1e6, " M"), (1e9, " G"), (1e12, " T")];
 
 pub struct Scale {
@@ -22,10 +27,19 @@ impl Scale {
             "B" => (BYTES, 1.0, ""),
             other => (PLAIN, 1.0, other),
         };
-        let (step, prefix) =
-            ladder.iter().rfind(|(step, _)| *step <= value.abs() * size).unwrap_or(&ladder[0]);
-        let gap = if unit.is_empty() || unit.starts_with('%') { "" } else { " " };
-        Self { step: step / size, suffix: format!("{prefix}{gap}{unit}") }
+        let (step, prefix) = ladder
+            .iter()
+            .rfind(|(step, _)| *step <= value.abs() * size)
+            .unwrap_or(&ladder[0]);
+        let gap = if unit.is_empty() || unit.starts_with('%') {
+            ""
+        } else {
+            " "
+        };
+        Self {
+            step: step / size,
+            suffix: format!("{prefix}{gap}{unit}"),
+        }
     }
 }
 
@@ -36,14 +50,25 @@ pub fn quantity(value: f64, unit: &str) -> String {
 
 /// At least four significant digits, and every digit of a whole number.
 pub fn digits(value: f64) -> String {
-    let decimals = if value.fract() == 0.0 { 0.0 } else { 3.0 - value.abs().log10().floor() };
+    let decimals = if value.fract() == 0.0 {
+        0.0
+    } else {
+        3.0 - value.abs().log10().floor()
+    };
     grouped(value, decimals.clamp(0.0, 9.0) as usize)
 }
 
 pub fn grouped(value: f64, decimals: usize) -> String {
     let mut text = format!("{value:.decimals$}");
-    let (first, point) = (usize::from(text.starts_with('-')), text.find('.').unwrap_or(text.len()));
-    (first + 1..=point).rev().skip(3).step_by(3).for_each(|at| text.insert(at, ','));
+    let (first, point) = (
+        usize::from(text.starts_with('-')),
+        text.find('.').unwrap_or(text.len()),
+    );
+    (first + 1..=point)
+        .rev()
+        .skip(3)
+        .step_by(3)
+        .for_each(|at| text.insert(at, ','));
     text
 }
 
@@ -51,7 +76,11 @@ pub fn grouped(value: f64, decimals: usize) -> String {
 pub fn change(share: f64) -> String {
     let percent = 100.0 * share;
     let decimals = (1.0 - percent.abs().log10().floor()).clamp(1.0, 9.0) as usize;
-    if percent == 0.0 { "0%".to_owned() } else { format!("{percent:+.decimals$}%") }
+    if percent == 0.0 {
+        "0%".to_owned()
+    } else {
+        format!("{percent:+.decimals$}%")
+    }
 }
 
 #[cfg(test)]
@@ -71,6 +100,9 @@ mod tests {
         ] {
             assert_eq!(quantity(value, unit), text);
         }
-        assert_eq!([0.01, -0.000_012, 0.0].map(change), ["+1.0%", "-0.0012%", "0%"]);
+        assert_eq!(
+            [0.01, -0.000_012, 0.0].map(change),
+            ["+1.0%", "-0.0012%", "0%"]
+        );
     }
 }

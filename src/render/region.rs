@@ -9,7 +9,10 @@ const ENTRIES_WIDTH: usize = 8;
 
 /// A mean of several runs may have a fraction.
 pub(super) fn entries<'t>(out: &'t mut Text, region: &Region) -> &'t mut Text {
-    out.fixed(region.entries, if region.entries.fract() == 0.0 { 0 } else { 2 })
+    out.fixed(
+        region.entries,
+        if region.entries.fract() == 0.0 { 0 } else { 2 },
+    )
 }
 
 /// The two fields of `-x`. It has no quotes, so what would split the name, hide its line or make it
@@ -21,7 +24,8 @@ pub(super) fn fields<'t>(scope: &Scope, separator: &str, out: &'t mut Text) -> &
         Scope::Region(region) => region,
     };
     for (at, c) in region.name.char_indices() {
-        if region.name[at..].starts_with(separator) || c == '"' || (at == 0 && "#=+-@".contains(c)) {
+        if region.name[at..].starts_with(separator) || c == '"' || (at == 0 && "#=+-@".contains(c))
+        {
             write!(out, "{}", c.escape_unicode());
         } else {
             out.name(c.encode_utf8(&mut [0; 4]));
@@ -35,22 +39,30 @@ pub(super) fn columns(scope: &Scope, out: &mut Text) {
     match scope {
         Scope::Unmarked => return,
         Scope::WholeRun => out.left(NAME_WIDTH + 1 + ENTRIES_WIDTH, ""),
-        Scope::Region(region) => {
-            out.left(NAME_WIDTH, &region.name).push(" ").right(ENTRIES_WIDTH, |out| entries(out, region))
-        }
+        Scope::Region(region) => out
+            .left(NAME_WIDTH, &region.name)
+            .push(" ")
+            .right(ENTRIES_WIDTH, |out| entries(out, region)),
     };
     out.push(" ");
 }
 
 pub(super) fn column_headings(scope: &Scope, out: &mut Text) {
     if *scope != Scope::Unmarked {
-        out.left(NAME_WIDTH, "region").push(" ").right(ENTRIES_WIDTH, |out| out.push("entries")).push(" ");
+        out.left(NAME_WIDTH, "region")
+            .push(" ")
+            .right(ENTRIES_WIDTH, |out| out.push("entries"))
+            .push(" ");
     }
 }
 
 pub(super) fn title(frame: &Frame, region: &Region, out: &mut Text) {
     entries(out.push(" Region '").name(&region.name).push("', "), region);
-    out.push(if region.entries == 1.0 { " entry" } else { " entries" });
+    out.push(if region.entries == 1.0 {
+        " entry"
+    } else {
+        " entries"
+    });
     end_title(frame, out);
 }
 

@@ -28,11 +28,16 @@ struct Labels {
 impl Labels {
     fn of(frame: &Frame, separator: &str) -> Self {
         let event = |row: &Row| {
-            let cgroup = frame.has_cgroups.then(|| row.key.cgroup.as_deref().unwrap_or_default());
+            let cgroup = frame
+                .has_cgroups
+                .then(|| row.key.cgroup.as_deref().unwrap_or_default());
             let fields = ["", &row.unit, &row.name].into_iter().chain(cgroup);
-            fields.map(|field| printable(field).into_owned() + separator).collect()
+            fields
+                .map(|field| printable(field).into_owned() + separator)
+                .collect()
         };
-        let metric = |metric: &MetricRow| format!("{separator}{}\n", printable(&metric.label.title));
+        let metric =
+            |metric: &MetricRow| format!("{separator}{}\n", printable(&metric.label.title));
         Self {
             edition: frame.edition.clone(),
             events: frame.rows.iter().map(event).collect(),
@@ -50,7 +55,12 @@ impl Format for Separated {
             self.labels = Labels::of(frame, &self.separator);
         }
         let mut stamp = None;
-        for (row, label) in frame.rows.iter().zip(&self.labels.events).filter(|(row, _)| !row.hidden) {
+        for (row, label) in frame
+            .rows
+            .iter()
+            .zip(&self.labels.events)
+            .filter(|(row, _)| !row.hidden)
+        {
             let start = out.mark();
             match stamp.clone() {
                 Some(written) => _ = out.repeat(written),
@@ -75,7 +85,9 @@ impl Separated {
     fn stamp<'t>(&self, frame: &Frame, out: &'t mut Text) -> &'t mut Text {
         match frame.period {
             Period::Interval => out.seconds(frame.window.end).push(&self.separator),
-            _ if self.marks_summary && frame.pivot.is_none() => out.push("summary").push(&self.separator),
+            _ if self.marks_summary && frame.pivot.is_none() => {
+                out.push("summary").push(&self.separator)
+            }
             _ => out,
         };
         region::fields(&frame.scope, &self.separator, out)
@@ -99,14 +111,17 @@ impl Separated {
         }
         coverage(out.integer(row.figure.running).push(separator), &row.figure).push(separator);
         let titles = &self.labels.metrics[row.metrics.clone()];
-        let mut metrics =
-            frame.metrics[row.metrics.clone()].iter().zip(titles).filter(|(metric, _)| metric.is_shown());
+        let mut metrics = frame.metrics[row.metrics.clone()]
+            .iter()
+            .zip(titles)
+            .filter(|(metric, _)| metric.is_shown());
         match metrics.next() {
             Some((first, title)) => value(out, first).push(title),
             None => out.push(separator).push("\n"),
         };
         for (metric, title) in metrics {
-            let event_fields = 5 + usize::from(frame.has_cgroups) + usize::from(row.spread.is_some());
+            let event_fields =
+                5 + usize::from(frame.has_cgroups) + usize::from(row.spread.is_some());
             out.repeat(prefix.clone());
             (0..event_fields).for_each(|_| _ = out.push(separator));
             value(out, metric).push(title);
@@ -123,7 +138,10 @@ impl Separated {
                 (frame.level.is_topology(), "ctrs"),
                 (frame.has_cgroups, "cgroup"),
             ];
-            let leading = leading.into_iter().filter(|(present, _)| *present).map(|(_, heading)| heading);
+            let leading = leading
+                .into_iter()
+                .filter(|(present, _)| *present)
+                .map(|(_, heading)| heading);
             for heading in leading.chain(pivot.columns.iter().map(|column| &*column.title)) {
                 out.name(heading).push(&self.separator);
             }
@@ -133,11 +151,13 @@ impl Separated {
             let row = &frame.rows[line.row];
             self.place(frame, row, self.stamp(frame, out));
             if frame.has_cgroups {
-                out.name(row.key.cgroup.as_deref().unwrap_or_default()).push(&self.separator);
+                out.name(row.key.cgroup.as_deref().unwrap_or_default())
+                    .push(&self.separator);
             }
             for cell in &line.cells {
-                if let Some(metric) =
-                    cell.map(|index| &frame.metrics[index]).filter(|metric| metric.is_shown())
+                if let Some(metric) = cell
+                    .map(|index| &frame.metrics[index])
+                    .filter(|metric| metric.is_shown())
                 {
                     value(out, metric);
                 }

@@ -47,7 +47,11 @@ pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
 
 /// A row without a count has a run time of 0 at 100%.
 pub(super) fn coverage<'t>(out: &'t mut Text, figure: &Figure) -> &'t mut Text {
-    if figure.is_multiplexed() { out.scaled(figure.coverage(), 2) } else { out.push("100.00") }
+    if figure.is_multiplexed() {
+        out.scaled(figure.coverage(), 2)
+    } else {
+        out.push("100.00")
+    }
 }
 
 /// Ends the title of a run or a region.

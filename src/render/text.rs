@@ -20,7 +20,11 @@ impl fmt::Write for Text {
 struct Harmless;
 
 impl serde_json::ser::Formatter for Harmless {
-    fn write_string_fragment<W: ?Sized + io::Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + io::Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
         if text.bytes().all(|byte| byte <= b'~') {
             return out.write_all(text.as_bytes());
         }
@@ -72,11 +76,18 @@ impl Text {
     /// Text from users or the machine, which must not break a line or drive a terminal.
     #[inline]
     pub fn name(&mut self, name: &str) -> &mut Self {
-        if is_plain(name) { self.push(name) } else { self.push(&printable(name)) }
+        if is_plain(name) {
+            self.push(name)
+        } else {
+            self.push(&printable(name))
+        }
     }
 
     pub fn json(&mut self, value: &(impl serde::Serialize + ?Sized)) -> &mut Self {
-        let _ = value.serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, Harmless));
+        let _ = value.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut self.0,
+            Harmless,
+        ));
         self
     }
 
@@ -89,7 +100,8 @@ impl Text {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(units).as_bytes();
         let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
-        self.0.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+        self.0
+            .extend_from_slice(if whole.is_empty() { b"0" } else { whole });
         if decimals > 0 {
             self.0.push(b'.');
             (fraction.len()..decimals).for_each(|_| self.0.push(b'0'));
@@ -115,12 +127,18 @@ impl Text {
 
     fn width_since(&self, mark: usize) -> usize {
         const CONTINUATION: u8 = 0b10;
-        self.0[mark..].iter().filter(|&&byte| byte >> 6 != CONTINUATION).count()
+        self.0[mark..]
+            .iter()
+            .filter(|&&byte| byte >> 6 != CONTINUATION)
+            .count()
     }
 
     /// Pads what was written since `mark` on its right.
     pub fn pad_to(&mut self, mark: usize, width: usize) -> &mut Self {
-        self.0.resize(self.0.len() + width.saturating_sub(self.width_since(mark)), b' ');
+        self.0.resize(
+            self.0.len() + width.saturating_sub(self.width_since(mark)),
+            b' ',
+        );
         self
     }
 
@@ -151,18 +169,31 @@ mod tests {
 
     #[test]
     fn fixed_agrees_with_the_standard_library() {
-        seeded((-40..60_i32, 1.0..2.0_f64, 0..=6_usize), |(exponent, mantissa, decimals)| {
-            let value = mantissa * 2_f64.powi(exponent);
-            let ours: f64 = Text::default().fixed(value, decimals).as_str().parse().unwrap();
-            let theirs: f64 = format!("{value:.decimals$}").parse().unwrap();
-            assert!((ours - theirs).abs() <= value * 1e-15, "{value} to {decimals}");
-        });
+        seeded(
+            (-40..60_i32, 1.0..2.0_f64, 0..=6_usize),
+            |(exponent, mantissa, decimals)| {
+                let value = mantissa * 2_f64.powi(exponent);
+                let ours: f64 = Text::default()
+                    .fixed(value, decimals)
+                    .as_str()
+                    .parse()
+                    .unwrap();
+                let theirs: f64 = format!("{value:.decimals$}").parse().unwrap();
+                assert!(
+                    (ours - theirs).abs() <= value * 1e-15,
+                    "{value} to {decimals}"
+                );
+            },
+        );
     }
 
     #[test]
     fn columns_count_characters() {
         let mut text = Text::default();
-        text.right(6, |text| text.scaled(5, 2)).push("|").left(3, "é").push("|");
+        text.right(6, |text| text.scaled(5, 2))
+            .push("|")
+            .left(3, "é")
+            .push("|");
         assert_eq!(text.as_str(), "  0.05|é  |");
     }
 }

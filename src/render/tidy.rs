@@ -47,13 +47,16 @@ pub enum Cell<'a> {
 
 impl<'a> From<Option<&'a str>> for Cell<'a> {
     fn from(text: Option<&'a str>) -> Self {
-        text.filter(|text| !text.is_empty()).map_or(Self::Empty, Self::Text)
+        text.filter(|text| !text.is_empty())
+            .map_or(Self::Empty, Self::Text)
     }
 }
 
 impl From<Option<f64>> for Cell<'_> {
     fn from(value: Option<f64>) -> Self {
-        value.filter(|value| value.is_finite()).map_or(Self::Empty, Self::Real)
+        value
+            .filter(|value| value.is_finite())
+            .map_or(Self::Empty, Self::Real)
     }
 }
 
@@ -67,7 +70,11 @@ pub struct Table {
 impl Table {
     /// `headed`: the destination has its header already.
     pub fn new(syntax: Syntax, columns: &'static [&'static str], headed: bool) -> Self {
-        Self { syntax, columns, headed }
+        Self {
+            syntax,
+            columns,
+            headed,
+        }
     }
 
     pub fn header(&mut self, out: &mut Text) {
@@ -101,7 +108,8 @@ impl Table {
 /// RFC 4180. An apostrophe keeps a spreadsheet from running the text as a formula.
 fn csv_text(text: &str, out: &mut Text) {
     let quote = if text.contains([',', '"']) { "\"" } else { "" };
-    out.push(quote).push_if(text.trim_start().starts_with(['=', '+', '-', '@']), "'");
+    out.push(quote)
+        .push_if(text.trim_start().starts_with(['=', '+', '-', '@']), "'");
     for (index, piece) in text.split('"').enumerate() {
         out.push_if(index > 0, "\"\"").name(piece);
     }
@@ -126,7 +134,10 @@ struct Measure<'a> {
 
 impl Tidy {
     pub fn new(syntax: Syntax, headed: bool) -> Self {
-        Self { table: Table::new(syntax, &COLUMNS, headed), time: Text::default() }
+        Self {
+            table: Table::new(syntax, &COLUMNS, headed),
+            time: Text::default(),
+        }
     }
 
     fn record(&self, frame: &Frame, key: &Key, measure: &Measure, out: &mut Text) {
@@ -141,8 +152,16 @@ impl Tidy {
             Cell::Text(self.time.as_str()),
             Cell::Real(frame.window.end.as_nanos() as f64 / 1e9),
             Cell::Real(frame.window.counting.as_nanos() as f64 / 1e9),
-            Cell::Text(if frame.period == Period::Interval { "interval" } else { "total" }),
-            Cell::Text(if key.level == Level::All { "all" } else { spelling(key.level).name }),
+            Cell::Text(if frame.period == Period::Interval {
+                "interval"
+            } else {
+                "total"
+            }),
+            Cell::Text(if key.level == Level::All {
+                "all"
+            } else {
+                spelling(key.level).name
+            }),
             Some(&*key.label).into(),
             key.cgroup.as_deref().into(),
             measure.pmu.into(),
@@ -154,12 +173,19 @@ impl Tidy {
                 figure.value.or_idle_zero().into()
             },
             measure.unit.into(),
-            Cell::Text(if measure.out_of_range && !figure.partial { "out of range" } else { status(figure) }),
+            Cell::Text(if measure.out_of_range && !figure.partial {
+                "out of range"
+            } else {
+                status(figure)
+            }),
             has_value.then(|| figure.coverage() as f64 / 100.0).into(),
             has_value.then_some(accuracy).into(),
             error.into(),
             Cell::Integer(frame.runs() as u64),
-            measure.spread.filter(|_| has_value && frame.period != Period::Interval).into(),
+            measure
+                .spread
+                .filter(|_| has_value && frame.period != Period::Interval)
+                .into(),
             frame.region().map(|region| &*region.name).into(),
             frame.region().map(|region| region.entries).into(),
         ];
@@ -168,7 +194,14 @@ impl Tidy {
 
     fn row(&self, frame: &Frame, row: &Row, out: &mut Text) {
         if frame.pivot.is_none() {
-            let Row { name, unit, pmu, figure, spread, .. } = row;
+            let Row {
+                name,
+                unit,
+                pmu,
+                figure,
+                spread,
+                ..
+            } = row;
             let event = Measure {
                 kind: "event",
                 name,
@@ -181,7 +214,10 @@ impl Tidy {
             self.record(frame, &row.key, &event, out);
         }
         // Comments are for readers. A program gets the metrics that it asked for.
-        for metric in frame.metrics_of(row).filter(|metric| !metric.label.comment || frame.pivot.is_some()) {
+        for metric in frame
+            .metrics_of(row)
+            .filter(|metric| !metric.label.comment || frame.pivot.is_some())
+        {
             let label = &metric.label;
             let measure = Measure {
                 kind: "metric",
@@ -212,7 +248,11 @@ impl Format for Tidy {
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
         self.table.header(out);
         self.time.clear();
-        write!(self.time, "{}", humantime::format_rfc3339_micros(frame.window.wall_clock.max(UNIX_EPOCH)));
+        write!(
+            self.time,
+            "{}",
+            humantime::format_rfc3339_micros(frame.window.wall_clock.max(UNIX_EPOCH))
+        );
         frame.shown_rows().for_each(|row| self.row(frame, row, out));
     }
 }

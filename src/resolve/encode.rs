@@ -62,7 +62,10 @@ fn invalid(culprit: &str, message: String) -> Refusal<'_> {
 }
 
 pub(super) fn blame<'a>(culprit: &'a str) -> impl Fn(Diagnostic) -> Refusal<'a> {
-    move |error| Refusal { culprit, reason: Reason::Invalid(error) }
+    move |error| Refusal {
+        culprit,
+        reason: Reason::Invalid(error),
+    }
 }
 
 /// The event that the terms refine.
@@ -91,7 +94,10 @@ struct Draft<'a> {
 /// `r1a8` or `r0x1a8`.
 pub(super) fn raw_code(name: &str) -> Option<u64> {
     let digits = name.strip_prefix('r')?;
-    parse_number(&format!("0x{}", digits.strip_prefix("0x").unwrap_or(digits)))
+    parse_number(&format!(
+        "0x{}",
+        digits.strip_prefix("0x").unwrap_or(digits)
+    ))
 }
 
 impl Resolver<'_> {
@@ -102,15 +108,24 @@ impl Resolver<'_> {
         base: Option<(&'a str, Base)>,
         terms: &[Term<'a>],
     ) -> Encoded<'a, Event> {
-        let mut draft = Draft { event: Event::new(pmu, Attr::new(pmu.kind, 0)), base, settings: Vec::new() };
+        let mut draft = Draft {
+            event: Event::new(pmu, Attr::new(pmu.kind, 0)),
+            base,
+            settings: Vec::new(),
+        };
         for term in terms {
             if !self.take_built_in(&mut draft.event, term)? {
                 self.take_encoding(&mut draft, term)?;
             }
         }
-        let Draft { mut event, base, settings } = draft;
+        let Draft {
+            mut event,
+            base,
+            settings,
+        } = draft;
         if let Some((name, base)) = base {
-            self.start_from(&mut event, base, &settings).map_err(blame(name))?;
+            self.start_from(&mut event, base, &settings)
+                .map_err(blame(name))?;
         }
         for setting in &settings {
             setting.field.deposit(setting.value, &mut event.attr.config);
@@ -130,7 +145,12 @@ impl Resolver<'_> {
             "cpu" => {
                 let value = required(term)?;
                 let added = self.cpus_named(value).map_err(blame(value))?;
-                event.cpus = Some(added.iter().chain(event.cpus.iter().flat_map(CpuSet::iter)).collect());
+                event.cpus = Some(
+                    added
+                        .iter()
+                        .chain(event.cpus.iter().flat_map(CpuSet::iter))
+                        .collect(),
+                );
             }
             _ => return Ok(false),
         }
@@ -147,9 +167,9 @@ impl Resolver<'_> {
         }
         let cpus: CpuSet = value.parse()?;
         match cpus.difference(online).first() {
-            Some(Cpu(cpu)) => {
-                Err(Diagnostic::new(format!("CPU {cpu} is not online; those online are {online}")))
-            }
+            Some(Cpu(cpu)) => Err(Diagnostic::new(format!(
+                "CPU {cpu} is not online; those online are {online}"
+            ))),
             None => Ok(cpus),
         }
     }
@@ -157,37 +177,57 @@ impl Resolver<'_> {
     fn take_encoding<'a>(&self, draft: &mut Draft<'a>, term: &Term<'a>) -> Encoded<'a, ()> {
         let pmu = draft.event.pmu.clone();
         // `event=NAME` is another way to name an alias.
-        let named = term
-            .value
-            .filter(|value| term.key == "event" && !value.starts_with(|c: char| c.is_ascii_digit()));
-        if let Some(field) = field_of(&pmu, term.key).map_err(blame(term.key))?.filter(|_| named.is_none()) {
+        let named = term.value.filter(|value| {
+            term.key == "event" && !value.starts_with(|c: char| c.is_ascii_digit())
+        });
+        if let Some(field) = field_of(&pmu, term.key)
+            .map_err(blame(term.key))?
+            .filter(|_| named.is_none())
+        {
             let value = field_value(field, term)?;
             draft.settings.retain(|earlier| earlier.key != term.key);
-            draft.settings.push(Setting { key: term.key, field, value });
+            draft.settings.push(Setting {
+                key: term.key,
+                field,
+                value,
+            });
             return Ok(());
         }
         let name = named.unwrap_or(term.key);
         let may_be_event = named.is_some() || term.value.is_none_or(|value| value == "1");
-        let base = may_be_event.then(|| self.base_on(&pmu, name)).transpose().map_err(blame(name))?.flatten();
+        let base = may_be_event
+            .then(|| self.base_on(&pmu, name))
+            .transpose()
+            .map_err(blame(name))?
+            .flatten();
         match (base, &draft.base) {
-            (Some(_), Some((first, _))) => {
-                Err(invalid(name, format!("`{first}` and `{name}` are two events")))
-            }
+            (Some(_), Some((first, _))) => Err(invalid(
+                name,
+                format!("`{first}` and `{name}` are two events"),
+            )),
             (Some(base), None) => {
                 draft.base = Some((name, base));
                 Ok(())
             }
-            (None, _) if SAMPLING_TERMS.contains(&name) => {
-                Err(invalid(name, format!("`{name}` is a term for sampling, and evstat counts")))
-            }
-            (None, _) => Err(Refusal { culprit: name, reason: Reason::Unknown(pmu) }),
+            (None, _) if SAMPLING_TERMS.contains(&name) => Err(invalid(
+                name,
+                format!("`{name}` is a term for sampling, and evstat counts"),
+            )),
+            (None, _) => Err(Refusal {
+                culprit: name,
+                reason: Reason::Unknown(pmu),
+            }),
         }
     }
 
     /// What `name` means inside `PMU/…/`.
     fn base_on(&self, pmu: &Pmu, name: &str) -> Result<Option<Base>> {
         let at_home = |generic: &Generic| {
-            if generic.needs_core() { pmu.is_core() } else { generic.attr().kind == pmu.kind }
+            if generic.needs_core() {
+                pmu.is_core()
+            } else {
+                generic.attr().kind == pmu.kind
+            }
         };
         if let Some(generic) = Generic::named(name).filter(at_home) {
             return Ok(Some(Base::Generic(generic)));
@@ -215,15 +255,28 @@ impl Resolver<'_> {
             Base::Generic(generic) => return self.start_from_generic(event, generic, settings),
             Base::Raw(code) => event.attr.config[0] = code,
             Base::Fixed(attr) => event.attr = attr,
-            Base::Alias(Alias { terms, scale, unit, per_package, gauge }) => {
+            Base::Alias(Alias {
+                terms,
+                scale,
+                unit,
+                per_package,
+                gauge,
+            }) => {
                 event.attr.config = defined_config(&event.pmu, &terms, settings)?;
-                event.quantity = Quantity { unit, scale, gauge, per_package, per_core };
+                event.quantity = Quantity {
+                    unit,
+                    scale,
+                    gauge,
+                    per_package,
+                    per_core,
+                };
             }
             Base::Table(definition) => {
                 event.attr.config = defined_config(&event.pmu, &definition.terms, settings)?;
                 event.quantity.per_package = definition.per_package;
                 if let Some(scaled) = &definition.scale_unit {
-                    (event.quantity.scale, event.quantity.unit) = (scaled.scale, scaled.unit.clone());
+                    (event.quantity.scale, event.quantity.unit) =
+                        (scaled.scale, scaled.unit.clone());
                 }
                 event.definition = Some(Rc::new(definition));
             }
@@ -231,13 +284,22 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn start_from_generic(&self, event: &mut Event, generic: Generic, settings: &[Setting]) -> Result<()> {
+    fn start_from_generic(
+        &self,
+        event: &mut Event,
+        generic: Generic,
+        settings: &[Setting],
+    ) -> Result<()> {
         // Only the extra config words mean the same beside a generic code as beside a native one.
-        if let Some(setting) =
-            settings.iter().find(|s| s.key == "config" || Field::whole_word(s.key).is_none())
+        if let Some(setting) = settings
+            .iter()
+            .find(|s| s.key == "config" || Field::whole_word(s.key).is_none())
         {
             let alias = native_alias(&event.pmu, generic)?.ok_or_else(|| {
-                Diagnostic::new(format!("`{}` needs a native event, and this one is generic", setting.key))
+                Diagnostic::new(format!(
+                    "`{}` needs a native event, and this one is generic",
+                    setting.key
+                ))
             })?;
             return self.start_from(event, Base::Alias(alias), settings);
         }
@@ -260,7 +322,11 @@ impl Event {
     /// A generic hardware event under its PMU's own code, if that is published, so that equal events look equal.
     pub fn into_native(mut self) -> Result<Self> {
         let generic = self.generic.filter(|_| self.attr.kind == PmuType::HARDWARE);
-        if let Some(alias) = generic.map(|generic| native_alias(&self.pmu, generic)).transpose()?.flatten() {
+        if let Some(alias) = generic
+            .map(|generic| native_alias(&self.pmu, generic))
+            .transpose()?
+            .flatten()
+        {
             self.attr.kind = self.pmu.kind;
             self.attr.config[0] = defined_config(&self.pmu, &alias.terms, &[])?[0];
         }
@@ -269,12 +335,16 @@ impl Event {
 }
 
 fn native_alias(pmu: &Pmu, generic: Generic) -> Result<Option<Alias>> {
-    generic.native_aliases().find(|name| pmu.has_alias(name)).map_or(Ok(None), |name| pmu.alias(name))
+    generic
+        .native_aliases()
+        .find(|name| pmu.has_alias(name))
+        .map_or(Ok(None), |name| pmu.alias(name))
 }
 
 /// The bits of an alias or table entry, less the fields that the user's `settings` replace.
 fn defined_config(pmu: &Pmu, definition: &str, settings: &[Setting]) -> Result<Config> {
-    let in_definition = |error: Diagnostic| error.context(format_args!("its definition on {}", pmu.name));
+    let in_definition =
+        |error: Diagnostic| error.context(format_args!("its definition on {}", pmu.name));
     let mut config = Config::default();
     for term in parse_terms(definition).map_err(in_definition)? {
         if term.key == "period" || settings.iter().any(|setting| setting.key == term.key) {
@@ -287,7 +357,10 @@ fn defined_config(pmu: &Pmu, definition: &str, settings: &[Setting]) -> Result<C
             )));
         }
         match field_of(pmu, term.key)? {
-            Some(field) => field.deposit(defined_value(field, &term).map_err(in_definition)?, &mut config),
+            Some(field) => field.deposit(
+                defined_value(field, &term).map_err(in_definition)?,
+                &mut config,
+            ),
             None if term.value.and_then(parse_number) == Some(0) => {}
             None => {
                 return Err(in_definition(Diagnostic::new(format!(
@@ -297,14 +370,24 @@ fn defined_config(pmu: &Pmu, definition: &str, settings: &[Setting]) -> Result<C
             }
         }
     }
-    let fields = settings.iter().filter(|setting| Field::whole_word(setting.key).is_none());
+    let fields = settings
+        .iter()
+        .filter(|setting| Field::whole_word(setting.key).is_none());
     fields.for_each(|setting| setting.field.clear(&mut config));
     Ok(config)
 }
 
 fn defined_value(field: Field, term: &Term) -> Result<u64> {
-    let value = term.value.map_or(Some(1), parse_number).filter(|&value| value <= field.maximum());
-    value.ok_or_else(|| Diagnostic::new(format!("the value of `{}` does not fit the field", term.key)))
+    let value = term
+        .value
+        .map_or(Some(1), parse_number)
+        .filter(|&value| value <= field.maximum());
+    value.ok_or_else(|| {
+        Diagnostic::new(format!(
+            "the value of `{}` does not fit the field",
+            term.key
+        ))
+    })
 }
 
 fn field_of(pmu: &Pmu, key: &str) -> Result<Option<Field>> {
@@ -320,14 +403,24 @@ fn field_value<'a>(field: Field, term: &Term<'a>) -> Encoded<'a, u64> {
     let too_big = || {
         invalid(
             text,
-            format!("the value of `{}` is too big: its maximum is {maximum} ({maximum:#x})", term.key),
+            format!(
+                "the value of `{}` is too big: its maximum is {maximum} ({maximum:#x})",
+                term.key
+            ),
         )
     };
-    Some(number(text)?).filter(|&value| value <= maximum).ok_or_else(too_big)
+    Some(number(text)?)
+        .filter(|&value| value <= maximum)
+        .ok_or_else(too_big)
 }
 
 fn required<'a>(term: &Term<'a>) -> Encoded<'a, &'a str> {
-    term.value.ok_or_else(|| invalid(term.key, format!("`{0}` needs a value, as in {0}=1", term.key)))
+    term.value.ok_or_else(|| {
+        invalid(
+            term.key,
+            format!("`{0}` needs a value, as in {0}=1", term.key),
+        )
+    })
 }
 
 fn number(text: &str) -> Encoded<'_, u64> {
@@ -338,6 +431,9 @@ fn number(text: &str) -> Encoded<'_, u64> {
 fn flag<'a>(term: &Term<'a>) -> Encoded<'a, bool> {
     match term.value.map_or(Ok(1), number)? {
         value @ (0 | 1) => Ok(value == 1),
-        _ => Err(invalid(term.key, format!("`{}` is either 0 or 1", term.key))),
+        _ => Err(invalid(
+            term.key,
+            format!("`{}` is either 0 or 1", term.key),
+        )),
     }
 }

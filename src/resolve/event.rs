@@ -62,7 +62,13 @@ pub struct Quantity {
 
 impl Default for Quantity {
     fn default() -> Self {
-        Self { unit: String::new(), scale: 1.0, gauge: false, per_package: false, per_core: false }
+        Self {
+            unit: String::new(),
+            scale: 1.0,
+            gauge: false,
+            per_package: false,
+            per_core: false,
+        }
     }
 }
 
@@ -116,10 +122,22 @@ impl Event {
             inherit: self.attr.inherit,
             ..Attr::new(self.pmu.kind, SLOTS)
         };
-        let label = if hybrid { format!("{}/slots/", self.pmu.name) } else { "slots".to_owned() };
-        let event =
-            Self { label, cpus: self.cpus.clone(), inherit: self.inherit, ..Self::new(&self.pmu, attr) };
-        let merging = if hybrid { Merging::ByCoreType } else { Merging::Summed };
+        let label = if hybrid {
+            format!("{}/slots/", self.pmu.name)
+        } else {
+            "slots".to_owned()
+        };
+        let event = Self {
+            label,
+            cpus: self.cpus.clone(),
+            inherit: self.inherit,
+            ..Self::new(&self.pmu, attr)
+        };
+        let merging = if hybrid {
+            Merging::ByCoreType
+        } else {
+            Merging::Summed
+        };
         Request {
             name: "slots".to_owned(),
             typed: event.label.clone(),
@@ -142,9 +160,12 @@ impl Event {
         (self.attr.pinned, self.attr.exclusive) = (modifiers.pinned, modifiers.exclusive);
         self.highest_precision = modifiers.highest_precision;
         self.attr.precision = match modifiers.highest_precision {
-            true => {
-                self.pmu.attribute("caps/max_precise").and_then(|most| most.parse().ok()).unwrap_or(0).min(3)
-            }
+            true => self
+                .pmu
+                .attribute("caps/max_precise")
+                .and_then(|most| most.parse().ok())
+                .unwrap_or(0)
+                .min(3),
             false => modifiers.precision,
         };
     }

@@ -23,7 +23,8 @@ const DRIVERS: [(&str, &str); 11] = [
     ("smmuv3", "arm_smmuv3_pmu"),
 ];
 
-pub const NO_HARDWARE_PMU: &str = "this machine has no hardware PMU, as is usual in a virtual machine";
+pub const NO_HARDWARE_PMU: &str =
+    "this machine has no hardware PMU, as is usual in a virtual machine";
 
 impl Resolver<'_> {
     pub(super) fn explain(&self, source: &str, spec: &EventSpec, refusal: Refusal) -> Diagnostic {
@@ -38,54 +39,95 @@ impl Resolver<'_> {
     }
 
     fn unknown_term(&self, pmu: &Pmu, culprit: &str, spec: &EventSpec) -> Diagnostic {
-        let error = Diagnostic::new(format!("{} has no field or event called `{culprit}`", pmu.name));
+        let error = Diagnostic::new(format!(
+            "{} has no field or event called `{culprit}`",
+            pmu.name
+        ));
         let fields = pmu.field_names();
-        let has_value = spec.term_list().iter().any(|term| term.key == culprit && term.value.is_some());
-        let events = if has_value { Vec::new() } else { self.event_names_on(pmu) };
+        let has_value = spec
+            .term_list()
+            .iter()
+            .any(|term| term.key == culprit && term.value.is_some());
+        let events = if has_value {
+            Vec::new()
+        } else {
+            self.event_names_on(pmu)
+        };
         let terms = fields.iter().map(String::as_str).chain(BUILT_IN_TERMS);
         let error = error.suggest(culprit, terms.chain(events.iter().map(String::as_str)));
         let error = match fields.is_empty() {
             true => error.hint(format!("every event takes: {}", BUILT_IN_TERMS.join(", "))),
-            false => error.hint(format!("the fields of {} are: {}", pmu.name, fields.join(", "))),
+            false => error.hint(format!(
+                "the fields of {} are: {}",
+                pmu.name,
+                fields.join(", ")
+            )),
         };
         if has_value {
             error
         } else {
-            error.hint(format!("`evstat list --unit {}` shows its events", pmu.name))
+            error.hint(format!(
+                "`evstat list --unit {}` shows its events",
+                pmu.name
+            ))
         }
     }
 
     fn event_names_on(&self, pmu: &Pmu) -> Vec<String> {
-        let defined = self.tables().map(|tables| tables.events()).unwrap_or_default();
+        let defined = self
+            .tables()
+            .map(|tables| tables.events())
+            .unwrap_or_default();
         let defined = defined
             .into_iter()
             .filter(|definition| defines(definition, pmu))
             .map(|definition| definition.name);
-        pmu.alias_names().map(str::to_owned).chain(defined).collect()
+        pmu.alias_names()
+            .map(str::to_owned)
+            .chain(defined)
+            .collect()
     }
 
     fn unknown_event(&self, name: &str) -> Diagnostic {
-        if let Some(definition) = self.definitions(name).ok().as_deref().and_then(<[_]>::first) {
+        if let Some(definition) = self
+            .definitions(name)
+            .ok()
+            .as_deref()
+            .and_then(<[_]>::first)
+        {
             let pmu = definition.pmu.as_deref().unwrap_or("cpu");
-            let error =
-                Diagnostic::new(format!("`{name}` is an event of the PMU {pmu}, which is not available"));
+            let error = Diagnostic::new(format!(
+                "`{name}` is an event of the PMU {pmu}, which is not available"
+            ));
             return self.why_absent(pmu, error);
         }
         if self.machine.pmu(name).is_some() {
             return Diagnostic::new(format!("`{name}` is a PMU, not an event"))
                 .hint(format!("write {name}/EVENT/"));
         }
-        let is_meant = |tracepoint: &String| tracepoint.split_once(':').is_some_and(|(_, own)| own == name);
-        if let Some(tracepoint) =
-            self.machine.tracefs().ok().and_then(|tracefs| tracefs.names().find(is_meant))
+        let is_meant = |tracepoint: &String| {
+            tracepoint
+                .split_once(':')
+                .is_some_and(|(_, own)| own == name)
+        };
+        if let Some(tracepoint) = self
+            .machine
+            .tracefs()
+            .ok()
+            .and_then(|tracefs| tracefs.names().find(is_meant))
         {
             return Diagnostic::new(format!("unknown event `{name}`"))
                 .hint(format!("did you mean {tracepoint}?"));
         }
-        let generic =
-            NAMED.iter().flat_map(|known| known.names).map(|name| name.to_string()).chain(cache_names());
-        let aliases =
-            self.machine.pmus().flat_map(|pmu| Vec::from_iter(pmu.alias_names().map(str::to_owned)));
+        let generic = NAMED
+            .iter()
+            .flat_map(|known| known.names)
+            .map(|name| name.to_string())
+            .chain(cache_names());
+        let aliases = self
+            .machine
+            .pmus()
+            .flat_map(|pmu| Vec::from_iter(pmu.alias_names().map(str::to_owned)));
         let defined = self
             .tables()
             .map(|tables| tables.events())
@@ -94,11 +136,16 @@ impl Resolver<'_> {
             .map(|event| event.name);
         let error = Diagnostic::new(format!("unknown event `{name}`"))
             .suggest(name, generic.chain(aliases).chain(defined));
-        match self.tables().is_ok_and(|tables| !tables.metrics_named(name).is_empty()) {
+        match self
+            .tables()
+            .is_ok_and(|tables| !tables.metrics_named(name).is_empty())
+        {
             true => error.hint(format!("it is a metric: use -M {name}")),
             // A near miss of a name that exists needs no word about missing hardware.
             false if error.has_hints() && self.machine.cores().is_empty() => error,
-            false => self.with_table_advice(error.hint("`evstat list` shows the events of this machine")),
+            false => {
+                self.with_table_advice(error.hint("`evstat list` shows the events of this machine"))
+            }
         }
     }
 
@@ -124,27 +171,45 @@ impl Resolver<'_> {
     }
 
     fn unknown_pmu(&self, name: &str, terms: &[Term]) -> Diagnostic {
-        if terms.iter().all(|term| term.key != "event" && term.value.is_some())
+        if terms
+            .iter()
+            .all(|term| term.key != "event" && term.value.is_some())
             && !name.contains(['*', '?', '['])
         {
             let as_event = self.unknown_event(name).context("no such PMU");
             return self.why_absent(name, as_event.suggest(name, self.machine.pmu_names()));
         }
-        let families = self.machine.pmus().map(|pmu| pmu.family().trim_start_matches("uncore_").to_owned());
+        let families = self
+            .machine
+            .pmus()
+            .map(|pmu| pmu.family().trim_start_matches("uncore_").to_owned());
         let error = Diagnostic::new(format!("no PMU matches `{name}`"));
-        self.why_absent(name, error.suggest(name, families.chain(self.machine.pmu_names().iter().cloned())))
+        self.why_absent(
+            name,
+            error.suggest(
+                name,
+                families.chain(self.machine.pmu_names().iter().cloned()),
+            ),
+        )
     }
 
     fn why_absent(&self, pmu: &str, error: Diagnostic) -> Diagnostic {
-        let driver = DRIVERS.iter().find(|(part, _)| pmu.contains(part)).map(|(_, driver)| driver);
+        let driver = DRIVERS
+            .iter()
+            .find(|(part, _)| pmu.contains(part))
+            .map(|(_, driver)| driver);
         match driver {
-            _ if self.only.is_some() => error.hint("--cputype or --pmu-filter may have left it out"),
-            _ if self.machine.cores().is_empty() && (driver.is_some() || pmu.starts_with("cpu")) => {
+            _ if self.only.is_some() => {
+                error.hint("--cputype or --pmu-filter may have left it out")
+            }
+            _ if self.machine.cores().is_empty()
+                && (driver.is_some() || pmu.starts_with("cpu")) =>
+            {
                 error.hint(NO_HARDWARE_PMU)
             }
-            Some(driver) => {
-                error.hint(format!("if the hardware has it, load its driver: sudo modprobe {driver}"))
-            }
+            Some(driver) => error.hint(format!(
+                "if the hardware has it, load its driver: sudo modprobe {driver}"
+            )),
             None => error,
         }
     }
@@ -162,7 +227,11 @@ impl Resolver<'_> {
         }
         blame(spec.text)(tracefs_error.unwrap_or_else(|| {
             let name = format!("{system}:{event}");
-            let names = self.machine.tracefs().into_iter().flat_map(|tracefs| tracefs.names());
+            let names = self
+                .machine
+                .tracefs()
+                .into_iter()
+                .flat_map(|tracefs| tracefs.names());
             Diagnostic::new(format!("no tracepoint matches `{name}`")).suggest(&name, names)
         }))
     }

@@ -26,7 +26,11 @@ pub struct Named {
 }
 
 const fn named(event: Generic, names: &'static [&'static str], description: &'static str) -> Named {
-    Named { event, names, description }
+    Named {
+        event,
+        names,
+        description,
+    }
 }
 
 use Generic::{Cache, Hardware, Software};
@@ -63,17 +67,28 @@ pub const NAMED: [Named; 25] = [
 /// Each cache's spellings, and which of load, store and prefetch it has. The index is its number.
 const CACHES: [(&[&str], [bool; 3]); 7] = [
     (&["L1-dcache", "l1-d", "l1d", "L1-data"], [true, true, true]),
-    (&["L1-icache", "l1-i", "l1i", "L1-instruction"], [true, false, true]),
+    (
+        &["L1-icache", "l1-i", "l1i", "L1-instruction"],
+        [true, false, true],
+    ),
     (&["LLC", "L2"], [true, true, true]),
     (&["dTLB", "d-tlb", "Data-TLB"], [true, true, true]),
     (&["iTLB", "i-tlb", "Instruction-TLB"], [true, false, false]),
-    (&["branch", "branches", "bpu", "btb", "bpc"], [true, false, false]),
+    (
+        &["branch", "branches", "bpu", "btb", "bpc"],
+        [true, false, false],
+    ),
     (&["node"], [true, true, true]),
 ];
 const OPERATIONS: [&[&str]; 3] = [
     &["load", "loads", "read"],
     &["store", "stores", "write"],
-    &["prefetch", "prefetches", "speculative-read", "speculative-load"],
+    &[
+        "prefetch",
+        "prefetches",
+        "speculative-read",
+        "speculative-load",
+    ],
 ];
 const RESULTS: [&[&str]; 2] = [&["refs", "reference", "ops", "access"], &["misses", "miss"]];
 
@@ -86,7 +101,9 @@ impl Generic {
 
     /// In any letter case.
     pub fn named(name: &str) -> Option<Self> {
-        let known = NAMED.iter().find(|known| known.names.iter().any(|own| own.eq_ignore_ascii_case(name)));
+        let known = NAMED
+            .iter()
+            .find(|known| known.names.iter().any(|own| own.eq_ignore_ascii_case(name)));
         known.map(|known| known.event).or_else(|| cache_named(name))
     }
 
@@ -101,7 +118,10 @@ impl Generic {
     }
 
     pub fn name(self) -> Option<String> {
-        let known = NAMED.iter().find(|known| known.event == self).map(|known| known.names[0].to_owned());
+        let known = NAMED
+            .iter()
+            .find(|known| known.event == self)
+            .map(|known| known.names[0].to_owned());
         known.or_else(|| cache_names().find(|name| cache_named(name) == Some(self)))
     }
 
@@ -130,7 +150,11 @@ impl Generic {
     /// In user mode, which anyone may count, and on one type of core.
     pub fn for_trial(self, machine: &Machine, core: &Pmu) -> Attr {
         let attr = self.attr().user_only();
-        if machine.is_hybrid() { attr.aimed_at(core.kind) } else { attr }
+        if machine.is_hybrid() {
+            attr.aimed_at(core.kind)
+        } else {
+            attr
+        }
     }
 
     /// The aliases under which a core PMU may publish its own code for this event.
@@ -147,7 +171,11 @@ impl Generic {
             Hardware(8) => Some("stall_backend"),
             _ => None,
         };
-        NAMED.iter().filter(move |known| known.event == self).map(|known| known.names[0]).chain(on_arm)
+        NAMED
+            .iter()
+            .filter(move |known| known.event == self)
+            .map(|known| known.names[0])
+            .chain(on_arm)
     }
 }
 
@@ -155,24 +183,35 @@ impl Generic {
 fn cache_named(name: &str) -> Option<Generic> {
     let (cache, rest) = leading(name, CACHES.iter().map(|(spellings, _)| *spellings))?;
     let optional = |text, choices: &[&[&str]]| {
-        let found = str::strip_prefix(text, '-').and_then(|text| leading(text, choices.iter().copied()));
+        let found =
+            str::strip_prefix(text, '-').and_then(|text| leading(text, choices.iter().copied()));
         found.map_or((None, text), |(index, rest)| (Some(index), rest))
     };
     let (operation, rest) = optional(rest, &OPERATIONS);
     let (result, rest) = optional(rest, &RESULTS);
-    let (operation, rest) = if operation.is_some() { (operation, rest) } else { optional(rest, &OPERATIONS) };
+    let (operation, rest) = if operation.is_some() {
+        (operation, rest)
+    } else {
+        optional(rest, &OPERATIONS)
+    };
     let (operation, result) = (operation.unwrap_or(0), result.unwrap_or(0));
     (rest.is_empty() && CACHES[cache].1[operation])
         .then_some(Cache((cache | operation << 8 | result << 16) as u64))
 }
 
 /// Which of `choices` starts `text` as whole words, and what follows.
-fn leading<'a, 'b>(text: &'a str, choices: impl Iterator<Item = &'b [&'b str]>) -> Option<(usize, &'a str)> {
+fn leading<'a, 'b>(
+    text: &'a str,
+    choices: impl Iterator<Item = &'b [&'b str]>,
+) -> Option<(usize, &'a str)> {
     let after = |word: &&str| {
         let (head, rest) = text.split_at_checked(word.len())?;
-        (head.eq_ignore_ascii_case(word) && (rest.is_empty() || rest.starts_with('-'))).then_some(rest)
+        (head.eq_ignore_ascii_case(word) && (rest.is_empty() || rest.starts_with('-')))
+            .then_some(rest)
     };
-    choices.enumerate().find_map(|(index, spellings)| Some((index, spellings.iter().find_map(after)?)))
+    choices
+        .enumerate()
+        .find_map(|(index, spellings)| Some((index, spellings.iter().find_map(after)?)))
 }
 
 /// One spelling of every cache event.
@@ -181,7 +220,10 @@ pub fn cache_names() -> impl Iterator<Item = String> {
         let operations = OPERATIONS.iter().zip(has).filter(|(_, has)| **has);
         let cache = spellings[0];
         operations.flat_map(move |(words, _)| {
-            [format!("{cache}-{}", words[1]), format!("{cache}-{}-misses", words[0])]
+            [
+                format!("{cache}-{}", words[1]),
+                format!("{cache}-{}-misses", words[0]),
+            ]
         })
     })
 }

@@ -60,15 +60,24 @@ pub fn defines(definition: &EventDef, pmu: &Pmu) -> bool {
 
 /// Whether a table entry with this `Unit` and `Compat` is meant for `pmu`.
 pub fn applies_to(unit: Option<&str>, compat: Option<&str>, pmu: &Pmu) -> bool {
-    unit.map_or_else(|| pmu.is_core(), |unit| tables::unit_covers(unit, &pmu.name))
-        && compat.is_none_or(|pattern| {
-            pmu.attribute("identifier").is_some_and(|id| tables::compat_matches(pattern, &id))
-        })
+    unit.map_or_else(
+        || pmu.is_core(),
+        |unit| tables::unit_covers(unit, &pmu.name),
+    ) && compat.is_none_or(|pattern| {
+        pmu.attribute("identifier")
+            .is_some_and(|id| tables::compat_matches(pattern, &id))
+    })
 }
 
 impl<'m> Resolver<'m> {
     pub fn new(machine: &'m Machine, sources: &'m Sources) -> Self {
-        Self { machine, sources, tables: OnceCell::new(), definitions: RefCell::default(), only: None }
+        Self {
+            machine,
+            sources,
+            tables: OnceCell::new(),
+            definitions: RefCell::default(),
+            only: None,
+        }
     }
 
     pub fn narrow(&mut self, filter: PmuFilter) -> Result<()> {
@@ -82,7 +91,11 @@ impl<'m> Resolver<'m> {
             false => format!("no PMU matches `{typed}`; there are: {}", names.join(", ")),
         });
         self.only = Some(filter);
-        if candidates.iter().any(|pmu| self.admits(pmu)) { Ok(()) } else { Err(none) }
+        if candidates.iter().any(|pmu| self.admits(pmu)) {
+            Ok(())
+        } else {
+            Err(none)
+        }
     }
 
     pub fn admits(&self, pmu: &Pmu) -> bool {
@@ -106,7 +119,12 @@ impl<'m> Resolver<'m> {
 
     /// The entries that had to be skipped in the tables, if these were opened.
     pub fn table_problems(&self) -> Vec<Diagnostic> {
-        self.tables.get().into_iter().flatten().flat_map(Tables::problems).collect()
+        self.tables
+            .get()
+            .into_iter()
+            .flatten()
+            .flat_map(Tables::problems)
+            .collect()
     }
 
     pub fn add_metrics(&mut self, metrics: &[MetricDef]) -> Result<()> {
@@ -122,19 +140,26 @@ impl<'m> Resolver<'m> {
             return Ok(known.clone());
         }
         let found: Rc<[EventDef]> = self.tables()?.events_named(name).into();
-        self.definitions.borrow_mut().insert(name.to_owned(), found.clone());
+        self.definitions
+            .borrow_mut()
+            .insert(name.to_owned(), found.clone());
         Ok(found)
     }
 
     /// Resolves one event of `source`. A tracepoint pattern gives a request for each match.
     pub fn resolve(&self, source: &str, spec: &EventSpec) -> Result<Vec<Request>> {
-        self.requests(spec).map_err(|refusal| self.explain(source, spec, refusal))
+        self.requests(spec)
+            .map_err(|refusal| self.explain(source, spec, refusal))
     }
 
     /// Resolves text that holds a single event, or says nothing of why it cannot.
     pub fn lookup(&self, text: &str) -> Option<Request> {
         match &spec::parse(text).ok()?[..] {
-            [Item::Event(spec)] => self.requests(spec).ok().filter(|found| found.len() == 1)?.pop(),
+            [Item::Event(spec)] => self
+                .requests(spec)
+                .ok()
+                .filter(|found| found.len() == 1)?
+                .pop(),
             _ => None,
         }
     }
@@ -143,7 +168,10 @@ impl<'m> Resolver<'m> {
         let found = match spec.head {
             Head::Name(name) => self.named(name, spec)?,
             Head::Tracepoint { system, event } => return self.tracepoints(system, event, spec),
-            _ => Found { events: vec![self.spelled_out(spec)?], by_event_name: false },
+            _ => Found {
+                events: vec![self.spelled_out(spec)?],
+                by_event_name: false,
+            },
         };
         Ok(vec![self.request(spec, spec.text, found)])
     }
@@ -152,21 +180,37 @@ impl<'m> Resolver<'m> {
     fn named<'a>(&self, name: &'a str, spec: &EventSpec<'a>) -> Encoded<'a, Found> {
         let terms = spec.term_list();
         if spec.terms.is_none() {
-            return self.as_event(name, terms)?.ok_or(Refusal { culprit: name, reason: Reason::NoSuchEvent });
+            return self.as_event(name, terms)?.ok_or(Refusal {
+                culprit: name,
+                reason: Reason::NoSuchEvent,
+            });
         }
         let mut refusal = None;
         let mut attempt = |pmus: Vec<Rc<Pmu>>| {
-            let events = accepted(pmus.iter().map(|pmu| self.encode(pmu, None, terms)), &mut refusal);
-            (!events.is_empty()).then_some(Found { events, by_event_name: false })
+            let events = accepted(
+                pmus.iter().map(|pmu| self.encode(pmu, None, terms)),
+                &mut refusal,
+            );
+            (!events.is_empty()).then_some(Found {
+                events,
+                by_event_name: false,
+            })
         };
-        let exact =
-            if name == "tool" { Some(Pmu::built_in(name, TOOL_TYPE)) } else { self.machine.pmu(name) };
-        let by_name =
-            attempt(Vec::from_iter(exact)).or_else(|| attempt(self.matching(name, Match::Instances)));
+        let exact = if name == "tool" {
+            Some(Pmu::built_in(name, TOOL_TYPE))
+        } else {
+            self.machine.pmu(name)
+        };
+        let by_name = attempt(Vec::from_iter(exact))
+            .or_else(|| attempt(self.matching(name, Match::Instances)));
         let is_generic = Generic::named(name).is_some();
-        if let Some(found) =
-            by_name.or_else(|| if is_generic { None } else { attempt(self.by_other_name(name)) })
-        {
+        if let Some(found) = by_name.or_else(|| {
+            if is_generic {
+                None
+            } else {
+                attempt(self.by_other_name(name))
+            }
+        }) {
             return Ok(found);
         }
         let as_event = match self.as_event(name, terms) {
@@ -175,24 +219,40 @@ impl<'m> Resolver<'m> {
         };
         let by_prefix = attempt(self.matching(name, Match::Prefix));
         by_prefix.ok_or_else(|| {
-            as_event.or(refusal).unwrap_or(Refusal { culprit: name, reason: Reason::NoSuchPmu })
+            as_event.or(refusal).unwrap_or(Refusal {
+                culprit: name,
+                reason: Reason::NoSuchPmu,
+            })
         })
     }
 
     fn matching(&self, name: &str, how: Match) -> Vec<Rc<Pmu>> {
         let pattern = PmuPattern::new(name, how);
-        let names = self.machine.pmu_names().iter().filter(|name| pattern.matches(name));
-        names.filter_map(|name| self.machine.pmu(name)).filter(|pmu| self.admits(pmu)).collect()
+        let names = self
+            .machine
+            .pmu_names()
+            .iter()
+            .filter(|name| pattern.matches(name));
+        names
+            .filter_map(|name| self.machine.pmu(name))
+            .filter(|pmu| self.admits(pmu))
+            .collect()
     }
 
     /// PMUs also answer to the name in their `alias` file.
     fn by_other_name(&self, name: &str) -> Vec<Rc<Pmu>> {
         let pattern = PmuPattern::new(name, Match::Instances);
-        let others = self.machine.pmus().filter_map(|pmu| Some((pmu.attribute("alias")?, pmu)));
+        let others = self
+            .machine
+            .pmus()
+            .filter_map(|pmu| Some((pmu.attribute("alias")?, pmu)));
         let (exact, instances): (Vec<_>, Vec<_>) = others
             .filter(|(other, pmu)| pattern.matches(other) && self.admits(pmu))
             .partition(|(other, _)| other == name);
-        (if exact.is_empty() { instances } else { exact }).into_iter().map(|(_, pmu)| pmu).collect()
+        (if exact.is_empty() { instances } else { exact })
+            .into_iter()
+            .map(|(_, pmu)| pmu)
+            .collect()
     }
 
     /// `name` as an event, on every PMU that has it. `None` if none has.
@@ -200,19 +260,29 @@ impl<'m> Resolver<'m> {
         let homes = self.homes(name).map_err(blame(name))?;
         let mut refusal = None;
         let events = accepted(
-            homes.into_iter().map(|(pmu, base)| self.encode(&pmu, Some((name, base)), terms)),
+            homes
+                .into_iter()
+                .map(|(pmu, base)| self.encode(&pmu, Some((name, base)), terms)),
             &mut refusal,
         );
         if events.is_empty() {
             refusal.map_or(Ok(None), Err)
         } else {
-            Ok(Some(Found { events, by_event_name: true }))
+            Ok(Some(Found {
+                events,
+                by_event_name: true,
+            }))
         }
     }
 
     /// The PMUs that have an event called `name`, each with what it is there.
     fn homes(&self, name: &str) -> Result<Vec<(Rc<Pmu>, Base)>> {
-        let cores = || self.machine.cores_or_stand_in().into_iter().filter(|pmu| self.admits(pmu));
+        let cores = || {
+            self.machine
+                .cores_or_stand_in()
+                .into_iter()
+                .filter(|pmu| self.admits(pmu))
+        };
         let raw = |code| {
             // The bare raw type belongs to one core PMU, if any has it.
             let owned = cores().any(|pmu| pmu.kind == PmuType::RAW);
@@ -227,13 +297,18 @@ impl<'m> Resolver<'m> {
                 Generic::Tool(_) => vec![Pmu::built_in("tool", TOOL_TYPE)],
                 _ => cores().collect(),
             };
-            return Ok(pmus.into_iter().map(|pmu| (pmu, Base::Generic(generic))).collect());
+            return Ok(pmus
+                .into_iter()
+                .map(|pmu| (pmu, Base::Generic(generic)))
+                .collect());
         }
         if let Some(code) = raw_code(name).filter(|_| name.contains(|c: char| c.is_ascii_digit())) {
             return Ok(raw(code));
         }
         let homes = self.published(name)?;
-        Ok(raw_code(name).filter(|_| homes.is_empty()).map_or(homes, raw))
+        Ok(raw_code(name)
+            .filter(|_| homes.is_empty())
+            .map_or(homes, raw))
     }
 
     fn published(&self, name: &str) -> Result<Vec<(Rc<Pmu>, Base)>> {
@@ -242,16 +317,30 @@ impl<'m> Resolver<'m> {
         // Some names are the cores' alone, and need no look at hundreds of other PMUs: drivers put no
         // dot in an alias, and only on Arm, where aliases have underscores, do caches share the cores'.
         let on_cores = match name.contains('.') {
-            true => !definitions.is_empty() && definitions.iter().all(|definition| definition.pmu.is_none()),
+            true => {
+                !definitions.is_empty()
+                    && definitions
+                        .iter()
+                        .all(|definition| definition.pmu.is_none())
+            }
             false => !name.contains('_') && cores.iter().any(|pmu| pmu.has_alias(name)),
         };
-        let pmus = if on_cores { cores.to_vec() } else { self.machine.pmus().collect() };
+        let pmus = if on_cores {
+            cores.to_vec()
+        } else {
+            self.machine.pmus().collect()
+        };
         let mut homes = Vec::new();
         for pmu in pmus.into_iter().filter(|pmu| self.admits(pmu)) {
-            let defined =
-                definitions.iter().find(|definition| defines(definition, &pmu)).cloned().map(Base::Table);
+            let defined = definitions
+                .iter()
+                .find(|definition| defines(definition, &pmu))
+                .cloned()
+                .map(Base::Table);
             let base = match defined {
-                None if definitions.is_empty() || !name.contains('.') => pmu.alias(name)?.map(Base::Alias),
+                None if definitions.is_empty() || !name.contains('.') => {
+                    pmu.alias(name)?.map(Base::Alias)
+                }
                 defined => defined,
             };
             homes.extend(base.map(|base| (pmu, base)));
@@ -260,9 +349,23 @@ impl<'m> Resolver<'m> {
     }
 
     /// Names the request and its events, and decides whether they may be summed.
-    fn request(&self, spec: &EventSpec, typed: &str, Found { mut events, by_event_name }: Found) -> Request {
-        let given = spec.term_list().iter().rev().find(|term| term.key == "name").and_then(|term| term.value);
-        let on_core_types = events.iter().all(|event| event.pmu.is_core()) && self.machine.is_hybrid();
+    fn request(
+        &self,
+        spec: &EventSpec,
+        typed: &str,
+        Found {
+            mut events,
+            by_event_name,
+        }: Found,
+    ) -> Request {
+        let given = spec
+            .term_list()
+            .iter()
+            .rev()
+            .find(|term| term.key == "name")
+            .and_then(|term| term.value);
+        let on_core_types =
+            events.iter().all(|event| event.pmu.is_core()) && self.machine.is_hybrid();
         let alike = |a: &Event, b: &Event| {
             (&a.quantity.unit, a.quantity.scale) == (&b.quantity.unit, b.quantity.scale)
                 && (!by_event_name || a.pmu.family() == b.pmu.family())
@@ -289,7 +392,13 @@ impl<'m> Resolver<'m> {
                 false => name.clone(),
             };
         }
-        Request { name, typed: typed.to_owned(), events, merging, keep_group: spec.modifiers.keep_group }
+        Request {
+            name,
+            typed: typed.to_owned(),
+            events,
+            merging,
+            keep_group: spec.modifiers.keep_group,
+        }
     }
 }
 
@@ -303,7 +412,11 @@ fn accepted<'a>(
     for attempt in attempts {
         match attempt {
             Ok(event) => events.push(event),
-            Err(refusal) if kept.as_ref().is_none_or(|kept| is_unknown(kept) && !is_unknown(&refusal)) => {
+            Err(refusal)
+                if kept
+                    .as_ref()
+                    .is_none_or(|kept| is_unknown(kept) && !is_unknown(&refusal)) =>
+            {
                 *kept = Some(refusal);
             }
             Err(_) => {}

@@ -19,15 +19,17 @@ impl Run<'_, '_> {
         }
         match event {
             None => self.sink.note(&Note::switch(on)),
-            Some(event) if !known => {
-                self.sink.note(&Note::urgent(format!("--control: no event is called `{event}`")))
-            }
+            Some(event) if !known => self.sink.note(&Note::urgent(format!(
+                "--control: no event is called `{event}`"
+            ))),
             Some(_) => Ok(()),
         }
     }
 
     pub(super) fn obey(&mut self) -> Result<()> {
-        let Some((control, orders)) = self.control.and_then(|control| Some((control, control.receive()?)))
+        let Some((control, orders)) = self
+            .control
+            .and_then(|control| Some((control, control.receive()?)))
         else {
             self.control = None;
             return Ok(());
@@ -42,9 +44,9 @@ impl Run<'_, '_> {
                     }
                 }
                 Order::Ping => control.acknowledge(),
-                Order::Unknown(line) => {
-                    self.sink.note(&Note::urgent(format!("--control: unknown command `{line}`")))?
-                }
+                Order::Unknown(line) => self.sink.note(&Note::urgent(format!(
+                    "--control: unknown command `{line}`"
+                )))?,
             }
         }
         Ok(())
@@ -52,7 +54,9 @@ impl Run<'_, '_> {
 
     /// The answer follows the sweep at once, so that the command waits for nothing else.
     pub(super) fn take_marks(&mut self) -> Result<()> {
-        let Some(mut marks) = self.marks.take() else { return Ok(()) };
+        let Some(mut marks) = self.marks.take() else {
+            return Ok(());
+        };
         for Line(mark) in marks.receive(self.host.now()) {
             let mark = mark.filter(|_| self.ticks_left != Some(0));
             if let Some(mark) = &mark {
@@ -75,7 +79,9 @@ impl Run<'_, '_> {
         while self.marks.as_ref().and_then(Marks::descriptor).is_some() {
             self.take_marks()?;
         }
-        let Some(marks) = self.marks.take() else { return Ok(None) };
+        let Some(marks) = self.marks.take() else {
+            return Ok(None);
+        };
         self.counters.notes.extend(marks.into_notes());
         Ok(Some(self.host.now()))
     }

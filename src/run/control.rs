@@ -34,9 +34,10 @@ impl Control {
     /// From `fd:CTL[,ACK]` or `fifo:CTL[,ACK]`.
     pub fn open(text: &str) -> Result<Self> {
         let (open, ends): (fn(&str) -> std::io::Result<File>, _) = match text.split_once(':') {
-            Some(("fd", ends)) => {
-                (|number| inherited_file(number.parse().map_err(std::io::Error::other)?), ends)
-            }
+            Some(("fd", ends)) => (
+                |number| inherited_file(number.parse().map_err(std::io::Error::other)?),
+                ends,
+            ),
             Some(("fifo", ends)) => (open_fifo, ends),
             _ => {
                 return Err(Diagnostic::new(format!(
@@ -45,11 +46,19 @@ impl Control {
             }
         };
         let open = |end: &str| {
-            open(end).map_err(|error| Diagnostic::new(format!("cannot use `{end}` for --control: {error}")))
+            open(end).map_err(|error| {
+                Diagnostic::new(format!("cannot use `{end}` for --control: {error}"))
+            })
         };
-        let (commands, answers) =
-            ends.split_once(',').map_or((ends, None), |(commands, answers)| (commands, Some(answers)));
-        Ok(Self { commands: open(commands)?, answers: answers.map(open).transpose()? })
+        let (commands, answers) = ends
+            .split_once(',')
+            .map_or((ends, None), |(commands, answers)| {
+                (commands, Some(answers))
+            });
+        Ok(Self {
+            commands: open(commands)?,
+            answers: answers.map(open).transpose()?,
+        })
     }
 
     pub(super) fn descriptor(&self) -> RawFd {
@@ -69,7 +78,10 @@ impl Control {
     /// A client that does not read its answers must not stop the counting.
     pub(super) fn acknowledge(&self) {
         let has_room = |file: &&File| {
-            poll(&mut [PollFd::new(file, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1)
+            poll(
+                &mut [PollFd::new(file, PollFlags::OUT)],
+                Some(&Timespec::default()),
+            ) == Ok(1)
         };
         if let Some(mut answers) = self.answers.as_ref().filter(has_room) {
             let _ = answers.write_all(ACKNOWLEDGEMENT);
@@ -79,11 +91,17 @@ impl Control {
 
 /// Opened for both directions, a FIFO neither waits for a peer nor ends when one leaves.
 fn open_fifo(path: &str) -> std::io::Result<File> {
-    let file = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     if file.metadata()?.file_type().is_fifo() {
         Ok(file)
     } else {
-        Err(std::io::Error::other("it is not a FIFO; make one with mkfifo"))
+        Err(std::io::Error::other(
+            "it is not a FIFO; make one with mkfifo",
+        ))
     }
 }
 
@@ -91,7 +109,9 @@ fn parse(text: &str) -> Vec<Order> {
     let order = |line: &str| {
         let (verb, event) = line
             .split_once(char::is_whitespace)
-            .map_or((line, None), |(verb, event)| (verb, Some(event.trim().to_owned())));
+            .map_or((line, None), |(verb, event)| {
+                (verb, Some(event.trim().to_owned()))
+            });
         match verb.to_ascii_lowercase().as_str() {
             "enable" => Order::Switch { on: true, event },
             "disable" => Order::Switch { on: false, event },
@@ -99,7 +119,11 @@ fn parse(text: &str) -> Vec<Order> {
             _ => Order::Unknown(line.to_owned()),
         }
     };
-    text.split(['\n', '\0']).map(str::trim).filter(|line| !line.is_empty()).map(order).collect()
+    text.split(['\n', '\0'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(order)
+        .collect()
 }
 
 #[cfg(test)]
@@ -108,9 +132,16 @@ mod tests {
 
     #[test]
     fn a_command_ends_at_a_newline_a_nul_or_the_last_byte() {
-        let switch = |on, event: Option<&str>| Order::Switch { on, event: event.map(str::to_owned) };
-        let wanted =
-            [switch(true, None), Order::Ping, Order::Unknown("go".into()), switch(false, Some("cs"))];
+        let switch = |on, event: Option<&str>| Order::Switch {
+            on,
+            event: event.map(str::to_owned),
+        };
+        let wanted = [
+            switch(true, None),
+            Order::Ping,
+            Order::Unknown("go".into()),
+            switch(false, Some("cs")),
+        ];
         assert_eq!(parse("enable\r\n\0ping\0go\ndisable  cs"), wanted);
     }
 }

@@ -43,7 +43,9 @@ impl Marks {
     pub fn open() -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()
             .and_then(|(ours, theirs)| ours.set_nonblocking(true).map(|()| (ours, theirs)))
-            .map_err(|error| Diagnostic::new(format!("cannot make a socket for --regions: {error}")))?;
+            .map_err(|error| {
+                Diagnostic::new(format!("cannot make a socket for --regions: {error}"))
+            })?;
         Ok(Self {
             ours,
             theirs,
@@ -106,7 +108,9 @@ impl Marks {
         if let (Err(cause), ..=FAULTS_QUOTED) = (&parsed, self.faults) {
             let text = String::from_utf8_lossy(self.unfinished.trim_ascii());
             let start = String::from_iter(text.chars().take(CHARACTERS_QUOTED));
-            self.notes.push(Note::new(format!("--regions: the line `{start}` was left out: {cause}")));
+            self.notes.push(Note::new(format!(
+                "--regions: the line `{start}` was left out: {cause}"
+            )));
         }
         self.unfinished.clear();
         let mark = parsed.unwrap_or_default();
@@ -121,7 +125,10 @@ impl Marks {
 
     fn send_answers(&mut self) {
         if self.answers_owed > 0 {
-            match self.ours.write(&ANSWERS[..self.answers_owed.min(ANSWERS.len())]) {
+            match self
+                .ours
+                .write(&ANSWERS[..self.answers_owed.min(ANSWERS.len())])
+            {
                 Ok(sent) => self.answers_owed -= sent,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(_) => self.answers_owed = 0,
@@ -138,9 +145,13 @@ impl Marks {
     pub fn into_notes(mut self) -> Vec<Note> {
         let mut remark = |text: String| self.notes.push(Note::new(format!("--regions: {text}")));
         if self.faults > FAULTS_QUOTED {
-            remark(format!("{} malformed lines were left out in all", self.faults));
+            remark(format!(
+                "{} malformed lines were left out in all",
+                self.faults
+            ));
         }
-        let unread = rustix::io::ioctl_fionread(&self.theirs).unwrap_or(0) + self.answers_owed as u64;
+        let unread =
+            rustix::io::ioctl_fionread(&self.theirs).unwrap_or(0) + self.answers_owed as u64;
         if !self.any_marks {
             remark(
                 "the command marked no region; it should write `begin NAME` to descriptor $EVSTAT_FD".into(),
@@ -171,8 +182,13 @@ fn parse(line: &[u8]) -> Result<Option<Mark>, String> {
     };
     match name.trim_start() {
         "" => Err("it names no region".to_owned()),
-        name if name.len() > LONGEST_NAME => Err(format!("its name is longer than {LONGEST_NAME} bytes")),
-        name => Ok(Some(Mark { edge, region: name.to_owned() })),
+        name if name.len() > LONGEST_NAME => {
+            Err(format!("its name is longer than {LONGEST_NAME} bytes"))
+        }
+        name => Ok(Some(Mark {
+            edge,
+            region: name.to_owned(),
+        })),
     }
 }
 
@@ -183,13 +199,26 @@ mod tests {
     fn regions(marks: &mut Marks, written: &str, second: u64) -> Vec<Option<String>> {
         marks.theirs.write_all(written.as_bytes()).unwrap();
         let lines = marks.receive(Duration::from_secs(second));
-        lines.into_iter().map(|Line(mark)| mark.map(|mark| mark.region)).collect()
+        lines
+            .into_iter()
+            .map(|Line(mark)| mark.map(|mark| mark.region))
+            .collect()
     }
 
     #[test]
     fn a_line_is_read_as_people_type_it() {
-        for line in ["begin a b\n", "\u{feff}BEGIN\ta b \r\n", "\0  Begin   a b\n"] {
-            assert_eq!(parse(line.as_bytes()), Ok(Some(Mark { edge: Edge::Begin, region: "a b".into() })));
+        for line in [
+            "begin a b\n",
+            "\u{feff}BEGIN\ta b \r\n",
+            "\0  Begin   a b\n",
+        ] {
+            assert_eq!(
+                parse(line.as_bytes()),
+                Ok(Some(Mark {
+                    edge: Edge::Begin,
+                    region: "a b".into()
+                }))
+            );
         }
         assert_eq!(parse(b" \r\n"), Ok(None));
         assert!(parse(b"end \xff\n").is_err());
@@ -210,6 +239,10 @@ mod tests {
         assert_eq!(regions(&mut marks, "begin x", 10), []);
         assert_eq!(marks.deadline(), Some(Duration::from_secs(12)));
         assert_eq!(regions(&mut marks, "", 12), [None]);
-        assert!(marks.into_notes()[0].text.contains("`begin x` was left out: it does not end in a newline"));
+        assert!(
+            marks.into_notes()[0]
+                .text
+                .contains("`begin x` was left out: it does not end in a newline")
+        );
     }
 }

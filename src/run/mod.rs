@@ -47,10 +47,20 @@ impl Settings {
 }
 
 /// The command never outlives this call, however it ends.
-pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
+pub fn once(
+    bench: Bench,
+    host: &dyn Host,
+    settings: &Settings,
+    sink: &mut dyn Sink,
+) -> Result<Outcome> {
     let marks = settings.regions.then(Marks::open).transpose()?;
-    let launch = Launch { marks: marks.as_ref().map(Marks::commands_end), ..settings.launch.clone() };
-    let child = (!launch.words.is_empty()).then(|| host.park(&launch)).transpose()?;
+    let launch = Launch {
+        marks: marks.as_ref().map(Marks::commands_end),
+        ..settings.launch.clone()
+    };
+    let child = (!launch.words.is_empty())
+        .then(|| host.park(&launch))
+        .transpose()?;
     let mut counters = Counters::open(bench, &settings.setup, child, settings.delay != Delay::None)
         .inspect_err(|_| host.abandon())?;
     // Until its exec, the command is still called as we are.
@@ -63,8 +73,15 @@ pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn S
         settings,
         sink,
         counters,
-        command: if child.is_some() { Command::Parked } else { Command::Absent },
-        attached: child.is_none().then(|| Attached::watch(host, &bench.plan.target)).flatten(),
+        command: if child.is_some() {
+            Command::Parked
+        } else {
+            Command::Absent
+        },
+        attached: child
+            .is_none()
+            .then(|| Attached::watch(host, &bench.plan.target))
+            .flatten(),
         control: settings.control.as_ref(),
         marks,
         due: Due::default(),
@@ -76,7 +93,10 @@ pub fn once(bench: Bench, host: &dyn Host, settings: &Settings, sink: &mut dyn S
     let outcome = run.perform();
     match run.command {
         Command::Parked => host.abandon(),
-        Command::Running => drop(workload::await_exit(host, workload::relay(host, libc::SIGTERM, false))),
+        Command::Running => drop(workload::await_exit(
+            host,
+            workload::relay(host, libc::SIGTERM, false),
+        )),
         Command::Absent | Command::Ended(_) => {}
     }
     outcome
@@ -115,7 +135,8 @@ impl Run<'_, '_> {
         self.outcome.exit = self.exit();
         if let (Status::Signal(signal), None) = (self.outcome.status(), self.outcome.interrupt) {
             let program = self.settings.launch.words[0].to_string_lossy();
-            self.sink.note(&Note::urgent(format!("{program}: {}", signal_name(signal))))?;
+            self.sink
+                .note(&Note::urgent(format!("{program}: {}", signal_name(signal))))?;
         }
         self.sink.end(&self.outcome)?;
         Ok(self.outcome)
@@ -128,14 +149,19 @@ impl Run<'_, '_> {
         }
         if let Some(exit) = self.exit().filter(|_| self.saw_whole_command()) {
             let is_set_id = || workload::is_set_id(&self.settings.launch);
-            self.counters.mark_if_detached(&mut self.snapshot.readings, &exit, is_set_id);
+            self.counters
+                .mark_if_detached(&mut self.snapshot.readings, &exit, is_set_id);
             self.counters.remark_on_switches(exit.switches);
         }
         self.sink.snapshot(&self.snapshot)
     }
 
     fn exit(&self) -> Option<Exit> {
-        if let Command::Ended(exit) = self.command { Some(exit) } else { None }
+        if let Command::Ended(exit) = self.command {
+            Some(exit)
+        } else {
+            None
+        }
     }
 
     fn saw_whole_command(&self) -> bool {
@@ -146,18 +172,30 @@ impl Run<'_, '_> {
 
     /// Everything slow comes before the counters start.
     fn start(&mut self) -> Result<()> {
-        let Settings { delay, interval, .. } = self.settings;
-        let wait = if let Delay::After(wait) = delay { *wait } else { Duration::ZERO };
+        let Settings {
+            delay, interval, ..
+        } = self.settings;
+        let wait = if let Delay::After(wait) = delay {
+            *wait
+        } else {
+            Duration::ZERO
+        };
         let manifest = &mut self.counters.manifest;
         manifest.started = self.host.wall_clock() + wait;
         manifest.interval = *interval;
         manifest.regions = self.settings.regions;
         self.sink.begin(&self.counters.manifest)?;
         // Remarks on the counters would only distract from a command that cannot be run.
-        let remarks =
-            Vec::from_iter(self.counters.notes.extract_if(.., |note| note.kind == NoteKind::Remark));
+        let remarks = Vec::from_iter(
+            self.counters
+                .notes
+                .extract_if(.., |note| note.kind == NoteKind::Remark),
+        );
         self.pass_notes()?;
-        let cycle = self.counters.rotation_cycle().filter(|_| self.sink.shows_error_bars());
+        let cycle = self
+            .counters
+            .rotation_cycle()
+            .filter(|_| self.sink.shows_error_bars());
         match delay {
             Delay::None => self.counters.begin(),
             _ => self.sink.note(&Note::switch(false))?,
@@ -168,7 +206,10 @@ impl Run<'_, '_> {
         let origin = now + wait;
         self.due.ticks = interval.map(|interval| Metronome::new(origin, interval));
         self.due.slices = cycle.map(|cycle| Metronome::for_slices(origin, cycle, *interval));
-        self.due.upkeep = self.counters.needs_upkeep().then(|| Metronome::for_upkeep(origin, *interval));
+        self.due.upkeep = self
+            .counters
+            .needs_upkeep()
+            .then(|| Metronome::for_upkeep(origin, *interval));
         self.due.task_times = (interval.is_none_or(|interval| interval > 2 * TIMES_GAP)
             && self.counters.follows_task_times())
         .then(|| Metronome::new(now, TIMES_GAP));
@@ -223,6 +264,9 @@ impl Run<'_, '_> {
     }
 
     fn pass_notes(&mut self) -> Result<()> {
-        self.counters.notes.drain(..).try_for_each(|note| self.sink.note(&note))
+        self.counters
+            .notes
+            .drain(..)
+            .try_for_each(|note| self.sink.note(&note))
     }
 }

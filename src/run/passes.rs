@@ -10,8 +10,8 @@ use std::collections::HashSet;
 use crate::diag::Result;
 use crate::plan::{Pass, Passes, Plan};
 use crate::sample::{
-    CgroupId, EventId, Manifest, Metric, Note, Occasion, Outcome, Reading, Sink, Slot, Snapshot, Status,
-    Subject,
+    CgroupId, EventId, Manifest, Metric, Note, Occasion, Outcome, Reading, Sink, Slot, Snapshot,
+    Status, Subject,
 };
 
 /// Passes disagree if one takes this many percent more instructions than another.
@@ -25,15 +25,34 @@ pub fn in_passes(
 ) -> Result<Outcome> {
     let (mut results, mut ending) = (Vec::new(), Ok(Outcome::default()));
     for pass in &passes.list {
-        let mut collector =
-            Collector { notes_to: &mut *sink, manifest: None, total: Snapshot::default(), outcome: None };
+        let mut collector = Collector {
+            notes_to: &mut *sink,
+            manifest: None,
+            total: Snapshot::default(),
+            outcome: None,
+        };
         let outcome = run(&passes.plan_of(pass), &mut collector);
-        if let Collector { manifest: Some(manifest), total, outcome: Some(outcome), .. } = collector {
-            results.push(Counted { pass, manifest, total, outcome });
+        if let Collector {
+            manifest: Some(manifest),
+            total,
+            outcome: Some(outcome),
+            ..
+        } = collector
+        {
+            results.push(Counted {
+                pass,
+                manifest,
+                total,
+                outcome,
+            });
         }
         let is_last = outcome.as_ref().map_or(true, was_cut_short);
         // The first failure decides the status.
-        if is_last || ending.as_ref().is_ok_and(|earlier| earlier.status() == Status::SUCCESS) {
+        if is_last
+            || ending
+                .as_ref()
+                .is_ok_and(|earlier| earlier.status() == Status::SUCCESS)
+        {
             ending = outcome;
         }
         if is_last {
@@ -43,8 +62,13 @@ pub fn in_passes(
     if let Some(first) = results.first() {
         let (manifest, readings) = Joiner::new(passes, &results).join();
         sink.begin(&manifest)?;
-        sink.snapshot(&Snapshot { readings, ..first.total })?;
-        remarks(passes, &results).into_iter().try_for_each(|remark| sink.note(&Note::new(remark)))?;
+        sink.snapshot(&Snapshot {
+            readings,
+            ..first.total
+        })?;
+        remarks(passes, &results)
+            .into_iter()
+            .try_for_each(|remark| sink.note(&Note::new(remark)))?;
         sink.end(&first.outcome)?;
     }
     ending
@@ -67,9 +91,13 @@ impl Counted<'_> {
     }
 
     fn instructions(&self) -> Option<u64> {
-        let witnessed = || self.slots().filter(|(slot, _)| self.pass.witnesses.contains(&slot.event));
+        let witnessed = || {
+            self.slots()
+                .filter(|(slot, _)| self.pass.witnesses.contains(&slot.event))
+        };
         let is_exact = witnessed().all(|(_, reading)| reading.running >= reading.enabled);
-        Some(witnessed().map(|(_, reading)| reading.value).sum()).filter(|&count| is_exact && count > 0)
+        Some(witnessed().map(|(_, reading)| reading.value).sum())
+            .filter(|&count| is_exact && count > 0)
     }
 }
 
@@ -80,10 +108,15 @@ fn remarks(passes: &Passes, results: &[Counted]) -> Vec<String> {
             "only {made} of {planned} passes were made; the events of the others are not counted"
         ));
     }
-    if let Some(cut) =
-        results.iter().position(|counted| was_cut_short(&counted.outcome)).filter(|_| planned > 1)
+    if let Some(cut) = results
+        .iter()
+        .position(|counted| was_cut_short(&counted.outcome))
+        .filter(|_| planned > 1)
     {
-        remarks.push(format!("pass {} was cut short, and its counts with it", cut + 1));
+        remarks.push(format!(
+            "pass {} was cut short, and its counts with it",
+            cut + 1
+        ));
     }
     let instructions = || results.iter().filter_map(Counted::instructions);
     if let (Some(fewest), Some(most)) = (instructions().min(), instructions().max()) {
@@ -96,13 +129,24 @@ fn remarks(passes: &Passes, results: &[Counted]) -> Vec<String> {
         }));
     }
     let status = |counted: &Counted| counted.outcome.status().code();
-    if let Some(other) = results.iter().position(|counted| status(counted) != status(&results[0])) {
+    if let Some(other) = results
+        .iter()
+        .position(|counted| status(counted) != status(&results[0]))
+    {
         let (first, later) = (status(&results[0]), status(&results[other]));
-        remarks.push(format!("the command's status was {first} in pass 1 and {later} in pass {}", other + 1));
+        remarks.push(format!(
+            "the command's status was {first} in pass 1 and {later} in pass {}",
+            other + 1
+        ));
     }
-    if results.iter().flat_map(Counted::slots).any(|(_, reading)| reading.running < reading.enabled) {
+    if results
+        .iter()
+        .flat_map(Counted::slots)
+        .any(|(_, reading)| reading.running < reading.enabled)
+    {
         remarks.push(
-            "some events had to wait for a counter even so: something else is holding counters".to_owned(),
+            "some events had to wait for a counter even so: something else is holding counters"
+                .to_owned(),
         );
     }
     remarks
@@ -119,14 +163,35 @@ struct Joiner<'a> {
 
 impl<'a> Joiner<'a> {
     fn new(passes: &'a Passes, results: &'a [Counted]) -> Self {
-        let made = |counted: &Counted| counted.manifest.slots.iter().map(|slot| slot.event).collect();
-        let planned = |pass: &Pass| pass.groups.iter().flat_map(|group| &group.members).copied().collect();
+        let made = |counted: &Counted| {
+            counted
+                .manifest
+                .slots
+                .iter()
+                .map(|slot| slot.event)
+                .collect()
+        };
+        let planned = |pass: &Pass| {
+            pass.groups
+                .iter()
+                .flat_map(|group| &group.members)
+                .copied()
+                .collect()
+        };
         let unmade = &passes.list[results.len()..];
         Self {
             passes,
             results,
-            counted: results.iter().map(made).chain(unmade.iter().map(planned)).collect(),
-            manifest: Manifest { events: Vec::new(), slots: Vec::new(), ..results[0].manifest.clone() },
+            counted: results
+                .iter()
+                .map(made)
+                .chain(unmade.iter().map(planned))
+                .collect(),
+            manifest: Manifest {
+                events: Vec::new(),
+                slots: Vec::new(),
+                ..results[0].manifest.clone()
+            },
             readings: Vec::new(),
         }
     }
@@ -137,33 +202,69 @@ impl<'a> Joiner<'a> {
         let mut series = std::mem::take(&mut self.manifest.series);
         let parts = series.iter_mut().flat_map(|series| &mut series.parts);
         parts.for_each(|part| part.event = self.copy(0, part.event));
-        self.manifest.metrics = self.manifest.metrics.iter().map(|metric| self.bound(metric)).collect();
-        (Manifest { series, ..self.manifest }, self.readings)
+        self.manifest.metrics = self
+            .manifest
+            .metrics
+            .iter()
+            .map(|metric| self.bound(metric))
+            .collect();
+        (
+            Manifest {
+                series,
+                ..self.manifest
+            },
+            self.readings,
+        )
     }
 
     fn add_pass(&mut self, pass: usize) {
         let counted = &self.results[pass];
-        let Manifest { events, series, locations, thread_names, cgroups, .. } = &counted.manifest;
+        let Manifest {
+            events,
+            series,
+            locations,
+            thread_names,
+            cgroups,
+            ..
+        } = &counted.manifest;
         let known = &mut self.manifest.cgroups;
         let cgroup_ids = Vec::from_iter(cgroups.iter().map(|cgroup| {
-            CgroupId(known.iter().position(|known| known.name == cgroup.name).unwrap_or_else(|| {
-                known.push(cgroup.clone());
-                known.len() - 1
-            }))
+            CgroupId(
+                known
+                    .iter()
+                    .position(|known| known.name == cgroup.name)
+                    .unwrap_or_else(|| {
+                        known.push(cgroup.clone());
+                        known.len() - 1
+                    }),
+            )
         }));
         // The command is a new process in each pass, and one process in the report.
         let is_command = matches!(self.manifest.subject, Subject::Command(_));
-        let command =
-            self.results[0].manifest.slots.iter().find_map(|slot| slot.thread).filter(|_| is_command);
+        let command = self.results[0]
+            .manifest
+            .slots
+            .iter()
+            .find_map(|slot| slot.thread)
+            .filter(|_| is_command);
         for (slot, reading) in counted.slots() {
-            let (thread, cgroup) =
-                (slot.thread.map(|own| command.unwrap_or(own)), slot.cgroup.map(|id| cgroup_ids[id.0]));
-            self.manifest.slots.push(Slot { event: self.copy(pass, slot.event), thread, cgroup, ..*slot });
+            let (thread, cgroup) = (
+                slot.thread.map(|own| command.unwrap_or(own)),
+                slot.cgroup.map(|id| cgroup_ids[id.0]),
+            );
+            self.manifest.slots.push(Slot {
+                event: self.copy(pass, slot.event),
+                thread,
+                cgroup,
+                ..*slot
+            });
             self.readings.push(*reading);
         }
         // A fallback to user mode renames a series in the pass that counts it.
-        for (index, own) in
-            series.iter().enumerate().filter(|&(index, own)| *own != self.passes.whole.series[index])
+        for (index, own) in series
+            .iter()
+            .enumerate()
+            .filter(|&(index, own)| *own != self.passes.whole.series[index])
         {
             self.manifest.series[index] = own.clone();
         }
@@ -175,30 +276,62 @@ impl<'a> Joiner<'a> {
     /// Its events still get their rows, as not counted.
     fn add_unmade_pass(&mut self, pass: usize) {
         for group in &self.passes.list[pass].groups {
-            let cpus = group.placement.cpus().map_or(vec![None], |cpus| cpus.iter().map(Some).collect());
+            let cpus = group
+                .placement
+                .cpus()
+                .map_or(vec![None], |cpus| cpus.iter().map(Some).collect());
             for &member in &group.members {
                 let event = self.copy(pass, member);
-                let slot = |&cpu| Slot { event, cpu, thread: None, cgroup: None, supported: true };
+                let slot = |&cpu| Slot {
+                    event,
+                    cpu,
+                    thread: None,
+                    cgroup: None,
+                    supported: true,
+                };
                 self.manifest.slots.extend(cpus.iter().map(slot));
             }
         }
-        self.manifest.events.extend_from_slice(&self.results[0].manifest.events);
-        self.readings.resize(self.manifest.slots.len(), Reading { pauses: 1, ..Reading::default() });
+        self.manifest
+            .events
+            .extend_from_slice(&self.results[0].manifest.events);
+        self.readings.resize(
+            self.manifest.slots.len(),
+            Reading {
+                pauses: 1,
+                ..Reading::default()
+            },
+        );
     }
 
     /// The copy of `event` in the `preferred` pass, or else in the first that counted it.
     fn copy(&self, preferred: usize, event: EventId) -> EventId {
         let mut candidates = [preferred].into_iter().chain(0..self.counted.len());
-        let pass = candidates.find(|&pass| self.counted[pass].contains(&event)).unwrap_or(0);
+        let pass = candidates
+            .find(|&pass| self.counted[pass].contains(&event))
+            .unwrap_or(0);
         EventId(pass * self.passes.whole.events.len() + event.0)
     }
 
     fn bound(&self, metric: &Metric) -> Metric {
         let needed = Vec::from_iter(metric.events());
-        let held =
-            |&pass: &usize| Reverse(needed.iter().filter(|event| self.counted[pass].contains(event)).count());
-        let (home, mut metric) = ((0..self.counted.len()).min_by_key(held).unwrap_or(0), metric.clone());
-        metric.inputs.iter_mut().flatten().for_each(|event| *event = self.copy(home, *event));
+        let held = |&pass: &usize| {
+            Reverse(
+                needed
+                    .iter()
+                    .filter(|event| self.counted[pass].contains(event))
+                    .count(),
+            )
+        };
+        let (home, mut metric) = (
+            (0..self.counted.len()).min_by_key(held).unwrap_or(0),
+            metric.clone(),
+        );
+        metric
+            .inputs
+            .iter_mut()
+            .flatten()
+            .for_each(|event| *event = self.copy(home, *event));
         metric.pass_length = self.results.get(home).map(|counted| counted.total.counting);
         metric
     }

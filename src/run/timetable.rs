@@ -35,12 +35,18 @@ pub(super) struct Metronome {
 
 impl Metronome {
     pub fn new(origin: Duration, period: Duration) -> Self {
-        Self { next: origin + period, period, beats: 0 }
+        Self {
+            next: origin + period,
+            period,
+            beats: 0,
+        }
     }
 
     /// Whether a beat is due. Beats that were missed are skipped, so a stall gives one long interval.
     pub fn strikes(&mut self, now: Duration) -> bool {
-        let Some(late) = now.checked_sub(self.next) else { return false };
+        let Some(late) = now.checked_sub(self.next) else {
+            return false;
+        };
         let into_period = Duration::from_nanos((late.as_nanos() % self.period.as_nanos()) as u64);
         self.next = now - into_period + self.period;
         self.beats = self.beats.wrapping_add(1);
@@ -51,15 +57,18 @@ impl Metronome {
         // A whole number of intervals needs no wake-ups of its own.
         let period = interval
             .filter(|interval| *interval <= UPKEEP_GAPS.end)
-            .map(|interval| interval * UPKEEP_GAPS.start.as_nanos().div_ceil(interval.as_nanos()) as u32);
+            .map(|interval| {
+                interval * UPKEEP_GAPS.start.as_nanos().div_ceil(interval.as_nanos()) as u32
+            });
         Self::new(origin, period.unwrap_or(UPKEEP_GAPS.end))
     }
 
     /// A slice is a whole number of rotation cycles, so that every group has the same share of each.
     pub fn for_slices(origin: Duration, cycle: Duration, interval: Option<Duration>) -> Self {
         let cycle = cycle.max(Duration::from_millis(1));
-        let cycles =
-            interval.map_or(1, |interval| (interval / SLICES_IN_AN_INTERVAL).as_nanos() / cycle.as_nanos());
+        let cycles = interval.map_or(1, |interval| {
+            (interval / SLICES_IN_AN_INTERVAL).as_nanos() / cycle.as_nanos()
+        });
         Self::new(origin, cycle * cycles.clamp(1, u32::MAX.into()) as u32)
     }
 
@@ -80,12 +89,22 @@ impl Delay {
     pub(super) fn switches(&self, launch: Duration) -> VecDeque<Switch> {
         match self {
             Self::None => VecDeque::new(),
-            Self::After(delay) => [Switch { at: launch + *delay, on: true }].into(),
+            Self::After(delay) => [Switch {
+                at: launch + *delay,
+                on: true,
+            }]
+            .into(),
             Self::Windows(windows) => {
                 let edges = |window: &Range<Duration>| {
                     [
-                        Switch { at: launch + window.start, on: true },
-                        Switch { at: launch + window.end, on: false },
+                        Switch {
+                            at: launch + window.start,
+                            on: true,
+                        },
+                        Switch {
+                            at: launch + window.end,
+                            on: false,
+                        },
                     ]
                 };
                 windows.iter().flat_map(edges).collect()
@@ -112,7 +131,11 @@ impl Due {
             .into_iter()
             .flatten()
             .map(|beat| beat.next);
-        let once = [self.switches.front().map(|switch| switch.at), self.timeout, self.kill];
+        let once = [
+            self.switches.front().map(|switch| switch.at),
+            self.timeout,
+            self.kill,
+        ];
         beats.chain(once.into_iter().flatten()).min()
     }
 }

@@ -47,8 +47,14 @@ impl Run<'_, '_> {
 
     fn deadline(&self, now: Duration) -> Option<Duration> {
         let marks = self.marks.as_ref().and_then(Marks::deadline);
-        let next_look = self.attached.as_ref().and_then(|tasks| tasks.next_look(now));
-        [self.due.earliest(), marks, next_look].into_iter().flatten().min()
+        let next_look = self
+            .attached
+            .as_ref()
+            .and_then(|tasks| tasks.next_look(now));
+        [self.due.earliest(), marks, next_look]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn react(&mut self, wake: Wake) -> Result<ControlFlow<()>> {
@@ -57,7 +63,10 @@ impl Run<'_, '_> {
                 self.command = Command::Ended(exit);
                 return Ok(Break(()));
             }
-            Wake::Signal { number, from_terminal } => {
+            Wake::Signal {
+                number,
+                from_terminal,
+            } => {
                 self.outcome.interrupt = Some(number);
                 return Ok(self.stop_command(number, from_terminal));
             }
@@ -66,10 +75,16 @@ impl Run<'_, '_> {
                     self.upkeep(Look::News)?;
                 }
             }
-            Wake::Readable(ready) if self.control.is_some_and(|control| control.descriptor() == ready) => {
+            Wake::Readable(ready)
+                if self
+                    .control
+                    .is_some_and(|control| control.descriptor() == ready) =>
+            {
                 self.obey()?
             }
-            Wake::Readable(ready) if self.marks.as_ref().and_then(Marks::descriptor) == Some(ready) => {
+            Wake::Readable(ready)
+                if self.marks.as_ref().and_then(Marks::descriptor) == Some(ready) =>
+            {
                 self.take_marks()?
             }
             Wake::Readable(ready) if self.sink.input() != Some(ready) => {}
@@ -84,10 +99,13 @@ impl Run<'_, '_> {
             }
             Wake::Deadline => {}
         }
-        let have_ended =
-            self.attached.as_mut().is_some_and(|tasks| tasks.have_ended(self.bench.machine, wake));
+        let have_ended = self
+            .attached
+            .as_mut()
+            .is_some_and(|tasks| tasks.have_ended(self.bench.machine, wake));
         if have_ended {
-            self.sink.note(&Note::status("what was watched has ended"))?;
+            self.sink
+                .note(&Note::status("what was watched has ended"))?;
         }
         Ok(end_if(have_ended))
     }
@@ -95,7 +113,10 @@ impl Run<'_, '_> {
     /// The run goes on while there is a command to wait for.
     fn stop_command(&mut self, signal: i32, from_terminal: bool) -> ControlFlow<()> {
         if self.command == Command::Running {
-            self.due.kill = self.due.kill.or(workload::relay(self.host, signal, from_terminal));
+            self.due.kill = self
+                .due
+                .kill
+                .or(workload::relay(self.host, signal, from_terminal));
         }
         end_if(self.command != Command::Running)
     }
@@ -103,11 +124,18 @@ impl Run<'_, '_> {
     /// Does what is due.
     fn keep_time(&mut self, now: Duration) -> Result<ControlFlow<()>> {
         self.make_due_switches(now)?;
-        if self.marks.as_ref().and_then(Marks::deadline).is_some_and(|at| at <= now) {
+        if self
+            .marks
+            .as_ref()
+            .and_then(Marks::deadline)
+            .is_some_and(|at| at <= now)
+        {
             self.take_marks()?;
         }
         let strikes = |metronome: &mut Option<Metronome>| {
-            metronome.as_mut().is_some_and(|metronome| metronome.strikes(now))
+            metronome
+                .as_mut()
+                .is_some_and(|metronome| metronome.strikes(now))
         };
         let (tick, slice) = (strikes(&mut self.due.ticks), strikes(&mut self.due.slices));
         if tick {
@@ -120,7 +148,10 @@ impl Run<'_, '_> {
         }
         if strikes(&mut self.due.task_times) {
             self.counters.look_at_times();
-            self.due.task_times.iter_mut().for_each(Metronome::slow_down);
+            self.due
+                .task_times
+                .iter_mut()
+                .for_each(Metronome::slow_down);
         }
         self.pass_notes()?;
         if self.due.kill.take_if(|at| *at <= now).is_some() {
@@ -133,11 +164,15 @@ impl Run<'_, '_> {
             self.outcome.stopped = true;
             return Ok(self.stop_command(libc::SIGTERM, false));
         }
-        Ok(end_if(self.ticks_left == Some(0) && self.command != Command::Running))
+        Ok(end_if(
+            self.ticks_left == Some(0) && self.command != Command::Running,
+        ))
     }
 
     fn make_due_switches(&mut self, now: Duration) -> Result<()> {
-        while let Some(&Switch { on, .. }) = self.due.switches.front().filter(|switch| switch.at <= now) {
+        while let Some(&Switch { on, .. }) =
+            self.due.switches.front().filter(|switch| switch.at <= now)
+        {
             self.due.switches.pop_front();
             self.switch(on, None)?;
             if matches!(self.settings.delay, Delay::After(_)) {
@@ -155,8 +190,9 @@ impl Run<'_, '_> {
             (self.outcome.elapsed, self.outcome.outlasted) =
                 (self.snapshot.time, self.command == Command::Running);
             if self.outcome.outlasted {
-                self.sink
-                    .note(&Note::status("the last interval is printed; waiting for the command to end"))?;
+                self.sink.note(&Note::status(
+                    "the last interval is printed; waiting for the command to end",
+                ))?;
             }
         }
         Ok(())
@@ -166,11 +202,18 @@ impl Run<'_, '_> {
         self.report(Occasion::Slice)?;
         // Groups that have all been counting since they began fit together.
         let readings = &self.snapshot.readings;
-        let has_begun = readings
-            .iter()
-            .zip(&self.counters.manifest.slots)
-            .any(|(reading, slot)| reading.enabled > 0 && self.bench.plan.event(slot.event).tool().is_none());
-        if has_begun && readings.iter().all(|reading| reading.running >= reading.enabled) {
+        let has_begun =
+            readings
+                .iter()
+                .zip(&self.counters.manifest.slots)
+                .any(|(reading, slot)| {
+                    reading.enabled > 0 && self.bench.plan.event(slot.event).tool().is_none()
+                });
+        if has_begun
+            && readings
+                .iter()
+                .all(|reading| reading.running >= reading.enabled)
+        {
             self.due.slices = None;
         }
         if let (Some(slices), None) = (&mut self.due.slices, self.settings.interval) {

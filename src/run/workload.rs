@@ -26,11 +26,15 @@ enum Task {
 
 impl Attached {
     pub fn watch(host: &dyn Host, target: &Target) -> Option<Self> {
-        let process =
-            |&process: &Tid| host.watch_exit(process).map_or(Task::Process(process), Task::Notifying);
+        let process = |&process: &Tid| {
+            host.watch_exit(process)
+                .map_or(Task::Process(process), Task::Notifying)
+        };
         match target {
             Target::Processes(processes) => Some(Self(processes.iter().map(process).collect())),
-            Target::Threads(threads) => Some(Self(threads.iter().copied().map(Task::Thread).collect())),
+            Target::Threads(threads) => {
+                Some(Self(threads.iter().copied().map(Task::Thread).collect()))
+            }
             _ => None,
         }
     }
@@ -78,9 +82,16 @@ pub(super) fn await_exit(host: &dyn Host, mut kill_at: Option<Duration>) -> Resu
     loop {
         match host.wait(kill_at, &[])? {
             Wake::ChildEnded(exit) => {
-                return Ok(Outcome { exit: Some(exit), interrupt, ..Outcome::default() });
+                return Ok(Outcome {
+                    exit: Some(exit),
+                    interrupt,
+                    ..Outcome::default()
+                });
             }
-            Wake::Signal { number, from_terminal } => {
+            Wake::Signal {
+                number,
+                from_terminal,
+            } => {
                 interrupt = Some(number);
                 kill_at = kill_at.or(relay(host, number, from_terminal));
             }
@@ -103,16 +114,24 @@ pub fn uncounted(host: &dyn Host, launch: &Launch) -> Result<Outcome> {
 /// What the kernel calls a task that has just begun to run `launch`.
 pub(super) fn task_name(launch: &Launch) -> String {
     const LONGEST: usize = 15;
-    let file = std::path::Path::new(&launch.words[0]).file_name().unwrap_or_default().as_encoded_bytes();
+    let file = std::path::Path::new(&launch.words[0])
+        .file_name()
+        .unwrap_or_default()
+        .as_encoded_bytes();
     String::from_utf8_lossy(&file[..file.len().min(LONGEST)]).into_owned()
 }
 
 /// Whether the program that `launch` names takes on another user or group.
 pub(super) fn is_set_id(launch: &Launch) -> bool {
     const SET_ID_BITS: u32 = 0o6000;
-    let Some(program) = launch.words.first().map(std::path::Path::new) else { return false };
-    let folders = std::env::var_os("PATH").filter(|_| program.components().count() == 1).unwrap_or_default();
-    let found = std::env::split_paths(&folders).find_map(|folder| folder.join(program).metadata().ok());
+    let Some(program) = launch.words.first().map(std::path::Path::new) else {
+        return false;
+    };
+    let folders = std::env::var_os("PATH")
+        .filter(|_| program.components().count() == 1)
+        .unwrap_or_default();
+    let found =
+        std::env::split_paths(&folders).find_map(|folder| folder.join(program).metadata().ok());
     found.is_some_and(|file| file.permissions().mode() & SET_ID_BITS != 0)
 }
 

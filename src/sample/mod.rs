@@ -103,7 +103,9 @@ pub struct Outcome {
 impl Outcome {
     /// The command's, unless it ended because evstat told it to.
     pub fn status(&self) -> Status {
-        self.exit.filter(|_| !self.stopped).map_or(Status::SUCCESS, |exit| exit.status)
+        self.exit
+            .filter(|_| !self.stopped)
+            .map_or(Status::SUCCESS, |exit| exit.status)
     }
 }
 
@@ -180,19 +182,35 @@ pub enum NoteKind {
 
 impl Note {
     pub fn new(text: impl ToString) -> Self {
-        Self { text: text.to_string(), kind: NoteKind::Remark }
+        Self {
+            text: text.to_string(),
+            kind: NoteKind::Remark,
+        }
     }
 
     pub fn urgent(text: impl ToString) -> Self {
-        Self { kind: NoteKind::Urgent, ..Self::new(text) }
+        Self {
+            kind: NoteKind::Urgent,
+            ..Self::new(text)
+        }
     }
 
     pub fn status(text: impl ToString) -> Self {
-        Self { kind: NoteKind::Status, ..Self::new(text) }
+        Self {
+            kind: NoteKind::Status,
+            ..Self::new(text)
+        }
     }
 
     pub fn switch(on: bool) -> Self {
-        Self { kind: NoteKind::Switch, ..Self::new(if on { "Events enabled" } else { "Events disabled" }) }
+        Self {
+            kind: NoteKind::Switch,
+            ..Self::new(if on {
+                "Events enabled"
+            } else {
+                "Events disabled"
+            })
+        }
     }
 
     /// It still matters to someone who reads the numbers later.
@@ -264,11 +282,15 @@ impl Sink for Tee<'_> {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.0.revise(manifest).and_then(|()| self.1.revise(manifest))
+        self.0
+            .revise(manifest)
+            .and_then(|()| self.1.revise(manifest))
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.0.snapshot(snapshot).and_then(|()| self.1.snapshot(snapshot))
+        self.0
+            .snapshot(snapshot)
+            .and_then(|()| self.1.snapshot(snapshot))
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
@@ -280,7 +302,9 @@ impl Sink for Tee<'_> {
     }
 
     fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
-        self.0.mark(mark, snapshot).and_then(|()| self.1.mark(mark, snapshot))
+        self.0
+            .mark(mark, snapshot)
+            .and_then(|()| self.1.mark(mark, snapshot))
     }
 
     fn input(&self) -> Option<RawFd> {
@@ -288,7 +312,11 @@ impl Sink for Tee<'_> {
     }
 
     fn attend(&mut self) -> Result<ControlFlow<()>> {
-        if self.0.input().is_some() { self.0.attend() } else { self.1.attend() }
+        if self.0.input().is_some() {
+            self.0.attend()
+        } else {
+            self.1.attend()
+        }
     }
 
     fn wants_reading(&self) -> bool {

@@ -20,8 +20,18 @@ const LONGEST_LINE: u64 = 128 << 20;
 enum Line<'a> {
     Begin(Cow<'a, Manifest>),
     Revise(Cow<'a, Manifest>),
-    Snapshot { occasion: Occasion, time: u64, counting: u64, readings: Vec<StoredReading> },
-    Mark { mark: Cow<'a, Mark>, time: u64, counting: u64, readings: Vec<StoredReading> },
+    Snapshot {
+        occasion: Occasion,
+        time: u64,
+        counting: u64,
+        readings: Vec<StoredReading>,
+    },
+    Mark {
+        mark: Cow<'a, Mark>,
+        time: u64,
+        counting: u64,
+        readings: Vec<StoredReading>,
+    },
     Note(Cow<'a, Note>),
     End(Outcome),
 }
@@ -31,7 +41,10 @@ enum Line<'a> {
 struct StoredReading(u64, u64, u64, u32, u32);
 
 fn store(readings: &[Reading]) -> Vec<StoredReading> {
-    readings.iter().map(|r| StoredReading(r.value, r.enabled, r.running, r.gaps, r.pauses)).collect()
+    readings
+        .iter()
+        .map(|r| StoredReading(r.value, r.enabled, r.running, r.gaps, r.pauses))
+        .collect()
 }
 
 fn restore(occasion: Occasion, time: u64, counting: u64, readings: &[StoredReading]) -> Snapshot {
@@ -43,7 +56,12 @@ fn restore(occasion: Occasion, time: u64, counting: u64, readings: &[StoredReadi
         gaps,
         pauses,
     };
-    Snapshot { occasion, time, counting, readings: readings.iter().map(reading).collect() }
+    Snapshot {
+        occasion,
+        time,
+        counting,
+        readings: readings.iter().map(reading).collect(),
+    }
 }
 
 pub struct Recorder<W> {
@@ -59,16 +77,23 @@ impl<W: Write> Recorder<W> {
     }
 
     fn write(&mut self, line: &Line) -> Result<()> {
-        self.write_line(serde_json::to_vec(line).map_err(|error| Diagnostic::new(error.to_string()))?)
+        self.write_line(
+            serde_json::to_vec(line).map_err(|error| Diagnostic::new(error.to_string()))?,
+        )
     }
 
     fn write_line(&mut self, mut bytes: Vec<u8>) -> Result<()> {
         bytes.push(b'\n');
         if bytes.len() as u64 >= LONGEST_LINE {
-            let cause = format!("there are too many counters for a line of {} MiB", LONGEST_LINE >> 20);
+            let cause = format!(
+                "there are too many counters for a line of {} MiB",
+                LONGEST_LINE >> 20
+            );
             return Err(Diagnostic::new(cause).context(&self.name));
         }
-        self.file.write_all(&bytes).map_err(|error| Diagnostic::failed_write(&self.name, &error))
+        self.file
+            .write_all(&bytes)
+            .map_err(|error| Diagnostic::failed_write(&self.name, &error))
     }
 }
 
@@ -118,7 +143,11 @@ struct OpenRun {
 
 impl OpenRun {
     fn announce(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        if std::mem::replace(&mut self.announced, true) { Ok(()) } else { sink.begin(&self.manifest) }
+        if std::mem::replace(&mut self.announced, true) {
+            Ok(())
+        } else {
+            sink.begin(&self.manifest)
+        }
     }
 }
 
@@ -132,7 +161,10 @@ impl<R: BufRead> Recording<R> {
     /// `name` is for messages.
     pub fn open(mut file: R, name: &str) -> Result<Self> {
         check_signature(&mut file).map_err(|error| error.context(name))?;
-        Ok(Self { file, name: name.to_owned() })
+        Ok(Self {
+            file,
+            name: name.to_owned(),
+        })
     }
 
     /// Sends it to `sink`, as the live run did.
@@ -147,7 +179,10 @@ impl<R: BufRead> Recording<R> {
                 .read_until(b'\n', &mut bytes)
                 .map_err(|error| fault(error.to_string()))?;
             if bytes.len() as u64 == LONGEST_LINE {
-                return Err(fault(format!("line {number} is longer than {} MiB", LONGEST_LINE >> 20)));
+                return Err(fault(format!(
+                    "line {number} is longer than {} MiB",
+                    LONGEST_LINE >> 20
+                )));
             }
             let line = match serde_json::from_slice::<Line>(&bytes) {
                 Ok(line) => line,
@@ -156,24 +191,40 @@ impl<R: BufRead> Recording<R> {
                 Err(error) => return Err(fault(format!("line {number} is damaged: {error}"))),
             };
             if !follows(&line, run.as_ref()) {
-                return Err(fault(format!("line {number} is damaged: it does not fit the lines before it")));
+                return Err(fault(format!(
+                    "line {number} is damaged: it does not fit the lines before it"
+                )));
             }
             if matches!(&line, Line::Begin(manifest) | Line::Revise(manifest) if manifest.is_out_of_proportion())
             {
-                return Err(fault(format!("line {number} declares far more rows than it has counters")));
+                return Err(fault(format!(
+                    "line {number} declares far more rows than it has counters"
+                )));
             }
             whole_runs += usize::from(matches!(line, Line::End(_)));
             deliver(line, &mut run, sink)?;
         }
-        let cut_off = |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
+        let cut_off =
+            |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
         match run {
-            Some(OpenRun { last_tick: Some(elapsed), manifest, .. }) => {
-                let interval = format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64());
+            Some(OpenRun {
+                last_tick: Some(elapsed),
+                manifest,
+                ..
+            }) => {
+                let interval =
+                    format!("its last whole interval, at {:.3} s", elapsed.as_secs_f64());
                 if manifest.repeated && whole_runs > 0 {
-                    return sink.note(&cut_off(format!("{interval}, and the mean leaves that run out")));
+                    return sink.note(&cut_off(format!(
+                        "{interval}, and the mean leaves that run out"
+                    )));
                 }
                 sink.note(&cut_off(interval))?;
-                sink.end(&Outcome { elapsed, cut_off: true, ..Outcome::default() })
+                sink.end(&Outcome {
+                    elapsed,
+                    cut_off: true,
+                    ..Outcome::default()
+                })
             }
             _ if whole_runs == 0 => Err(fault("it was cut off before its first counts".to_owned())),
             None if bytes.is_empty() => Ok(()),
@@ -184,10 +235,17 @@ impl<R: BufRead> Recording<R> {
 
 fn check_signature(file: &mut impl BufRead) -> Result<()> {
     let mut first = Vec::new();
-    file.take(64).read_until(b'\n', &mut first).map_err(|error| Diagnostic::new(error.to_string()))?;
-    if PERF_SIGNATURES.iter().any(|signature| first.starts_with(signature)) {
-        return Err(Diagnostic::new("this is a perf.data file, which evstat does not read")
-            .hint("open it with perf, or record again with `evstat stat record`"));
+    file.take(64)
+        .read_until(b'\n', &mut first)
+        .map_err(|error| Diagnostic::new(error.to_string()))?;
+    if PERF_SIGNATURES
+        .iter()
+        .any(|signature| first.starts_with(signature))
+    {
+        return Err(
+            Diagnostic::new("this is a perf.data file, which evstat does not read")
+                .hint("open it with perf, or record again with `evstat stat record`"),
+        );
     }
     let first = String::from_utf8_lossy(&first);
     match first
@@ -197,11 +255,13 @@ fn check_signature(file: &mut impl BufRead) -> Result<()> {
         .and_then(|version| version.parse::<u32>().ok())
     {
         Some(VERSION) => Ok(()),
-        Some(other) => {
-            Err(Diagnostic::new(format!("its format is version {other}, and this evstat reads {VERSION}"))
-                .hint("use a newer evstat"))
-        }
-        None => Err(Diagnostic::new("this is not a recording made by `evstat stat record`")),
+        Some(other) => Err(Diagnostic::new(format!(
+            "its format is version {other}, and this evstat reads {VERSION}"
+        ))
+        .hint("use a newer evstat")),
+        None => Err(Diagnostic::new(
+            "this is not a recording made by `evstat stat record`",
+        )),
     }
 }
 
@@ -209,7 +269,11 @@ fn deliver(line: Line, run: &mut Option<OpenRun>, sink: &mut dyn Sink) -> Result
     match (line, run.as_mut()) {
         (Line::Note(note), _) => sink.note(&note)?,
         (Line::Begin(manifest), _) => {
-            *run = Some(OpenRun { manifest: manifest.into_owned(), announced: false, last_tick: None });
+            *run = Some(OpenRun {
+                manifest: manifest.into_owned(),
+                announced: false,
+                last_tick: None,
+            });
         }
         (Line::Revise(manifest), Some(run)) => {
             run.manifest = manifest.into_owned();
@@ -217,13 +281,31 @@ fn deliver(line: Line, run: &mut Option<OpenRun>, sink: &mut dyn Sink) -> Result
                 sink.revise(&run.manifest)?;
             }
         }
-        (Line::Snapshot { occasion, time, counting, readings }, Some(run)) => {
+        (
+            Line::Snapshot {
+                occasion,
+                time,
+                counting,
+                readings,
+            },
+            Some(run),
+        ) => {
             let snapshot = restore(occasion, time, counting, &readings);
             run.announce(sink)?;
             sink.snapshot(&snapshot)?;
-            run.last_tick = (occasion == Occasion::Tick).then_some(snapshot.time).or(run.last_tick);
+            run.last_tick = (occasion == Occasion::Tick)
+                .then_some(snapshot.time)
+                .or(run.last_tick);
         }
-        (Line::Mark { mark, time, counting, readings }, Some(run)) => {
+        (
+            Line::Mark {
+                mark,
+                time,
+                counting,
+                readings,
+            },
+            Some(run),
+        ) => {
             run.announce(sink)?;
             sink.mark(&mark, &restore(Occasion::Slice, time, counting, &readings))?;
         }
@@ -254,14 +336,12 @@ fn follows(line: &Line, run: Option<&OpenRun>) -> bool {
 
 fn is_consistent(manifest: &Manifest) -> bool {
     let exists = |event: &EventId| event.0 < manifest.events.len();
-    let series = manifest
-        .series
-        .iter()
-        .all(|series| !series.parts.is_empty() && series.parts.iter().all(|part| exists(&part.event)));
-    let slots = manifest
-        .slots
-        .iter()
-        .all(|slot| exists(&slot.event) && slot.cgroup.is_none_or(|id| id.0 < manifest.cgroups.len()));
+    let series = manifest.series.iter().all(|series| {
+        !series.parts.is_empty() && series.parts.iter().all(|part| exists(&part.event))
+    });
+    let slots = manifest.slots.iter().all(|slot| {
+        exists(&slot.event) && slot.cgroup.is_none_or(|id| id.0 < manifest.cgroups.len())
+    });
     let metrics = manifest.metrics.iter().all(|metric| {
         metric.anchor.0 < manifest.series.len()
             && metric.inputs.iter().flatten().all(exists)

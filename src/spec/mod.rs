@@ -10,7 +10,10 @@ pub use parse::{parse, parse_number, parse_terms};
 #[derive(Debug, PartialEq)]
 pub enum Item<'a> {
     Event(EventSpec<'a>),
-    Group { members: Vec<EventSpec<'a>>, modifiers: Modifiers },
+    Group {
+        members: Vec<EventSpec<'a>>,
+        modifiers: Modifiers,
+    },
 }
 
 #[derive(Debug, PartialEq)]

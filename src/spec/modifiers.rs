@@ -60,7 +60,10 @@ impl Modifiers {
                     );
                 }
                 _ => {
-                    return fail(culprit, format!("unknown modifier `{letter}`; there are {MODIFIER_LIST}"));
+                    return fail(
+                        culprit,
+                        format!("unknown modifier `{letter}`; there are {MODIFIER_LIST}"),
+                    );
                 }
             }
         }
@@ -74,7 +77,14 @@ pub fn with_modifiers(label: &str, letters: &str) -> String {
         .rsplit_once(['/', ':'])
         .map(|(_, own)| own)
         .filter(|own| own.chars().all(|c| LETTERS.contains(c)));
-    let added =
-        String::from_iter(letters.chars().filter(|&letter| !own.is_some_and(|own| own.contains(letter))));
-    if own.is_some() || added.is_empty() { format!("{label}{added}") } else { format!("{label}:{added}") }
+    let added = String::from_iter(
+        letters
+            .chars()
+            .filter(|&letter| !own.is_some_and(|own| own.contains(letter))),
+    );
+    if own.is_some() || added.is_empty() {
+        format!("{label}{added}")
+    } else {
+        format!("{label}:{added}")
+    }
 }

@@ -17,12 +17,17 @@ const LONGEST_SPEC: usize = 1 << 20;
 
 pub fn parse(spec: &str) -> Result<Vec<Item<'_>>> {
     if spec.len() > LONGEST_SPEC {
-        return Err(Diagnostic::new(format!("the event spec is longer than {LONGEST_SPEC} bytes")));
+        return Err(Diagnostic::new(format!(
+            "the event spec is longer than {LONGEST_SPEC} bytes"
+        )));
     }
     let at_end = |input| end(input).map(|(rest, _)| (rest, ()));
     let comma = terminated(token(","), not(at_end));
     let tail = (opt(token(",")), expect("`,` before another event", end));
-    finish(spec, terminated(separated_list1(comma, item), tail).parse(spec))
+    finish(
+        spec,
+        terminated(separated_list1(comma, item), tail).parse(spec),
+    )
 }
 
 /// The terms that define an alias in sysfs or an event in a table.
@@ -30,7 +35,10 @@ pub fn parse_terms(text: &str) -> Result<Vec<Term<'_>>> {
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    finish(text, terminated(separated_list1(token(","), term), expect("`,`", end)).parse(text))
+    finish(
+        text,
+        terminated(separated_list1(token(","), term), expect("`,`", end)).parse(text),
+    )
 }
 
 /// Decimal, or hexadecimal after `0x`. A leading zero does not mean octal.
@@ -64,7 +72,10 @@ fn item(input: &str) -> Parsed<'_, Item<'_>> {
     }
     let (rest, event) = event(input)?;
     if event.modifiers.weak {
-        return fail(event.modifier_text, "`W` makes a group weak, and this event is in no group");
+        return fail(
+            event.modifier_text,
+            "`W` makes a group weak, and this event is in no group",
+        );
     }
     Ok((rest, Item::Event(event)))
 }
@@ -72,7 +83,10 @@ fn item(input: &str) -> Parsed<'_, Item<'_>> {
 fn group(input: &str) -> Parsed<'_, Item<'_>> {
     let (rest, mut members) = separated_list1(token(","), event).parse(input)?;
     let (rest, _) = expect("`}` to close the group", token("}"))(rest)?;
-    let letters = preceded(token(":"), expect("modifiers", |i| alphanumeric1(str::trim_start(i))));
+    let letters = preceded(
+        token(":"),
+        expect("modifiers", |i| alphanumeric1(str::trim_start(i))),
+    );
     let (rest, letters) = opt(letters).parse(rest)?;
     let letters = letters.unwrap_or_default();
     let (_, mut modifiers) = Modifiers::default().add(letters)?;
@@ -80,7 +94,11 @@ fn group(input: &str) -> Parsed<'_, Item<'_>> {
         let own = member.modifiers;
         modifiers.weak |= own.weak;
         // Only a leader can be pinned or exclusive, and the leader is not known yet.
-        member.modifiers = Modifiers { pinned: own.pinned, exclusive: own.exclusive, ..own.add(letters)?.1 };
+        member.modifiers = Modifiers {
+            pinned: own.pinned,
+            exclusive: own.exclusive,
+            ..own.add(letters)?.1
+        };
     }
     Ok((rest, Item::Group { members, modifiers }))
 }
@@ -99,7 +117,16 @@ fn event(input: &str) -> Parsed<'_, EventSpec<'_>> {
     };
     let (_, modifiers) = Modifiers::default().add(modifier_text)?;
     let text = input[..input.len() - rest.len()].trim_end();
-    Ok((rest, EventSpec { text, head, terms, modifiers, modifier_text }))
+    Ok((
+        rest,
+        EventSpec {
+            text,
+            head,
+            terms,
+            modifiers,
+            modifier_text,
+        },
+    ))
 }
 
 fn named(input: &str) -> Parsed<'_, Head<'_>> {
@@ -108,24 +135,36 @@ fn named(input: &str) -> Parsed<'_, Head<'_>> {
         return Ok((rest, Head::Name(first)));
     };
     if let (Some(kind), Some(config)) = (parse_number(first), parse_number(second)) {
-        let Ok(kind) = kind.try_into() else { return fail(first, "a PMU type has at most 32 bits") };
+        let Ok(kind) = kind.try_into() else {
+            return fail(first, "a PMU type has at most 32 bits");
+        };
         return Ok((after, Head::Numeric { kind, config }));
     }
     if second.chars().all(|letter| LETTERS.contains(letter)) {
         return Ok((rest, Head::Name(first)));
     }
-    Ok((after, Head::Tracepoint { system: first, event: second }))
+    Ok((
+        after,
+        Head::Tracepoint {
+            system: first,
+            event: second,
+        },
+    ))
 }
 
 fn number<'a>(wanted: &'static str, input: &'a str) -> Parsed<'a, u64> {
     let (rest, digits) = expect(wanted, alphanumeric1)(input.trim_start())?;
-    parse_number(digits)
-        .map_or_else(|| fail(digits, format!("expected {wanted} of at most 64 bits")), |n| Ok((rest, n)))
+    parse_number(digits).map_or_else(
+        || fail(digits, format!("expected {wanted} of at most 64 bits")),
+        |n| Ok((rest, n)),
+    )
 }
 
 fn breakpoint(input: &str) -> Parsed<'_, Head<'_>> {
     let (rest, address) = preceded(tag("mem:"), |i| number("an address", i)).parse(input)?;
-    let length = preceded((char('/'), peek(one_of("0123456789"))), |i| number("a length", i));
+    let length = preceded((char('/'), peek(one_of("0123456789"))), |i| {
+        number("a length", i)
+    });
     let letters = preceded(char(':'), recognize(many1_count(one_of("rwx"))));
     let (rest, (length, letters)) = (opt(length), opt(letters)).parse(rest)?;
     let access = letters.map(|letters| Access {
@@ -134,17 +173,37 @@ fn breakpoint(input: &str) -> Parsed<'_, Head<'_>> {
         execute: letters.contains('x'),
     });
     match letters {
-        Some(letters) if "rwx".chars().any(|letter| letters.matches(letter).count() > 1) => {
+        Some(letters)
+            if "rwx"
+                .chars()
+                .any(|letter| letters.matches(letter).count() > 1) =>
+        {
             fail(letters, "a kind of access is given twice")
         }
-        _ => Ok((rest, Head::Breakpoint { address, length, access })),
+        _ => Ok((
+            rest,
+            Head::Breakpoint {
+                address,
+                length,
+                access,
+            },
+        )),
     }
 }
 
 fn function(input: &str) -> Parsed<'_, Head<'_>> {
-    let path = expect("a path", alt((quoted, take_till1(|c| c == ':' || c == ','))));
-    let symbol = alt((quoted, take_while1(|c: char| c.is_alphanumeric() || "_.$".contains(c))));
-    let symbol = expect("`:` and a symbol, as in uprobe:/bin/bash:readline", preceded(char(':'), symbol));
+    let path = expect(
+        "a path",
+        alt((quoted, take_till1(|c| c == ':' || c == ','))),
+    );
+    let symbol = alt((
+        quoted,
+        take_while1(|c: char| c.is_alphanumeric() || "_.$".contains(c)),
+    ));
+    let symbol = expect(
+        "`:` and a symbol, as in uprobe:/bin/bash:readline",
+        preceded(char(':'), symbol),
+    );
     preceded(tag("uprobe:"), (path, symbol))
         .map(|(path, symbol)| Head::Function { path, symbol })
         .parse(input)
@@ -153,9 +212,19 @@ fn function(input: &str) -> Parsed<'_, Head<'_>> {
 fn terms(input: &str) -> Parsed<'_, Terms<'_>> {
     let none = peek(token("/")).map(|_| Vec::new());
     let list = consumed(alt((none, separated_list1(token(","), term))));
-    let (rest, (text, list)) =
-        delimited(token("/"), list, expect("`/` to close the terms", token("/"))).parse(input)?;
-    Ok((rest, Terms { text: text.trim(), list }))
+    let (rest, (text, list)) = delimited(
+        token("/"),
+        list,
+        expect("`/` to close the terms", token("/")),
+    )
+    .parse(input)?;
+    Ok((
+        rest,
+        Terms {
+            text: text.trim(),
+            list,
+        },
+    ))
 }
 
 fn term(input: &str) -> Parsed<'_, Term<'_>> {

@@ -12,15 +12,51 @@ fn event(text: &str) -> EventSpec<'_> {
 
 #[test]
 fn heads_are_told_apart_by_syntax() {
-    let write = Some(Access { read: false, write: true, execute: false });
+    let write = Some(Access {
+        read: false,
+        write: true,
+        execute: false,
+    });
     for (text, head) in [
         ("cycles:uk", Head::Name("cycles")),
         ("imc_[01]/x/", Head::Name("imc_[01]")),
-        ("sched:sched_*:u", Head::Tracepoint { system: "sched", event: "sched_*" }),
-        ("4:0x1a8", Head::Numeric { kind: 4, config: 0x1a8 }),
-        ("mem:0x10/8:w/name=x/u", Head::Breakpoint { address: 16, length: Some(8), access: write }),
-        ("mem:16:u", Head::Breakpoint { address: 16, length: None, access: None }),
-        ("uprobe:/lib/libc.so.6:malloc/name=m/", Head::Function { path: "/lib/libc.so.6", symbol: "malloc" }),
+        (
+            "sched:sched_*:u",
+            Head::Tracepoint {
+                system: "sched",
+                event: "sched_*",
+            },
+        ),
+        (
+            "4:0x1a8",
+            Head::Numeric {
+                kind: 4,
+                config: 0x1a8,
+            },
+        ),
+        (
+            "mem:0x10/8:w/name=x/u",
+            Head::Breakpoint {
+                address: 16,
+                length: Some(8),
+                access: write,
+            },
+        ),
+        (
+            "mem:16:u",
+            Head::Breakpoint {
+                address: 16,
+                length: None,
+                access: None,
+            },
+        ),
+        (
+            "uprobe:/lib/libc.so.6:malloc/name=m/",
+            Head::Function {
+                path: "/lib/libc.so.6",
+                symbol: "malloc",
+            },
+        ),
     ] {
         assert_eq!(event(text).head, head);
     }
@@ -28,14 +64,25 @@ fn heads_are_told_apart_by_syntax() {
 
 #[test]
 fn quoted_values_may_hold_separators() {
-    let terms = [Term { key: "name", value: Some("a,b=c/") }, Term { key: "inv", value: None }];
+    let terms = [
+        Term {
+            key: "name",
+            value: Some("a,b=c/"),
+        },
+        Term {
+            key: "inv",
+            value: None,
+        },
+    ];
     assert_eq!(event("cpu/ name = 'a,b=c/' , inv /k").term_list(), terms);
 }
 
 #[test]
 fn group_modifiers_add_to_each_members() {
     let items = parse("{cycles:kp,cs}:upD").unwrap();
-    let [Item::Group { members, modifiers }] = &items[..] else { panic!("{items:?}") };
+    let [Item::Group { members, modifiers }] = &items[..] else {
+        panic!("{items:?}")
+    };
     let first = members[0].modifiers;
     assert!(first.user && first.kernel && !first.pinned && modifiers.pinned);
     assert_eq!((first.precision, members[0].text), (2, "cycles:kp"));
@@ -61,24 +108,36 @@ fn bad_specs_name_the_cause() {
         ("cs:W", "in no group"),
         ("mem:0x10000000000000000", "at most 64 bits"),
     ] {
-        assert!(parse(text).unwrap_err().message().contains(cause), "{cause}");
+        assert!(
+            parse(text).unwrap_err().message().contains(cause),
+            "{cause}"
+        );
     }
 }
 
 #[test]
 fn events_come_back_as_typed_whatever_the_spacing() {
     let one = "[a-l][a-z_.-]{0,6}(:u|:kp|/([a-z]{1,4}(=[0-9a-z]{1,3})?,)?inv/[uk]?)?";
-    seeded((prop::collection::vec(one, 1..6), "[ \t\r\n]{0,2}"), |(events, space)| {
-        let typed = format!("{space}{}{space}", events.join(&format!("{space},{space}")));
-        let items = parse(&typed).unwrap();
-        assert_eq!(items, Vec::from_iter(events.iter().map(|text| Item::Event(event(text)))));
-    });
+    seeded(
+        (prop::collection::vec(one, 1..6), "[ \t\r\n]{0,2}"),
+        |(events, space)| {
+            let typed = format!("{space}{}{space}", events.join(&format!("{space},{space}")));
+            let items = parse(&typed).unwrap();
+            assert_eq!(
+                items,
+                Vec::from_iter(events.iter().map(|text| Item::Event(event(text))))
+            );
+        },
+    );
 }
 
 #[test]
 fn any_text_parses_or_gets_a_caret() {
-    seeded("(mem:|uprobe:|[a-z0-9{}/,:='* é]){0,12}", |text| match parse(&text) {
-        Ok(items) => assert!(!items.is_empty()),
-        Err(error) => assert!(error.to_string().contains('^')),
-    });
+    seeded(
+        "(mem:|uprobe:|[a-z0-9{}/,:='* é]){0,12}",
+        |text| match parse(&text) {
+            Ok(items) => assert!(!items.is_empty()),
+            Err(error) => assert!(error.to_string().contains('^')),
+        },
+    );
 }

@@ -42,8 +42,16 @@ impl Difference {
         let variance = baseline.variance + candidate.variance;
         let part = |mean: Mean| (mean.variance / variance).powi(2) / mean.freedom;
         // With no variance, intervals have no width whatever the degrees of freedom.
-        let freedom = if variance > 0.0 { (part(baseline) + part(candidate)).recip() } else { 1.0 };
-        Some(Self { baseline, candidate, student: Student::new(freedom)? })
+        let freedom = if variance > 0.0 {
+            (part(baseline) + part(candidate)).recip()
+        } else {
+            1.0
+        };
+        Some(Self {
+            baseline,
+            candidate,
+            student: Student::new(freedom)?,
+        })
     }
 
     /// The candidate's mean less the baseline's.
@@ -72,7 +80,10 @@ impl Difference {
 
     /// The confidence interval of [`Self::absolute`] at a `level` between 0 and 1, such as 0.95.
     pub fn absolute_interval(&self, level: f64) -> Interval {
-        Interval::around(self.absolute(), self.student.reach(level) * self.standard_error())
+        Interval::around(
+            self.absolute(),
+            self.student.reach(level) * self.standard_error(),
+        )
     }
 
     /// The confidence interval of [`Self::relative`], by Fieller's method, which allows for the
@@ -86,7 +97,10 @@ impl Difference {
         }
         // Each mean's squared half-width, on a scale where the baseline is 1.
         let scale = (self.student.reach(level) / self.baseline.value).powi(2);
-        let (baseline, candidate) = (self.baseline.variance * scale, self.candidate.variance * scale);
+        let (baseline, candidate) = (
+            self.baseline.variance * scale,
+            self.candidate.variance * scale,
+        );
         let firmness = 1.0 - baseline;
         let ratio = self.candidate.value / self.baseline.value.abs();
         (firmness > 0.0).then(|| {
@@ -102,7 +116,10 @@ impl Difference {
 
 impl Interval {
     fn around(centre: f64, half_width: f64) -> Self {
-        Self { low: centre - half_width, high: centre + half_width }
+        Self {
+            low: centre - half_width,
+            high: centre + half_width,
+        }
     }
 }
 
@@ -115,17 +132,26 @@ mod tests {
     use super::*;
 
     fn between(baseline: &[f64], candidate: &[f64]) -> Option<Difference> {
-        Difference::between(&baseline.iter().copied().collect(), &candidate.iter().copied().collect())
+        Difference::between(
+            &baseline.iter().copied().collect(),
+            &candidate.iter().copied().collect(),
+        )
     }
 
     #[test]
     fn welch_matches_the_closed_form_for_two_degrees_of_freedom() {
         // Each mean has variance 1, so t = √2, and with 2 degrees of freedom p = 1 − t / √(t² + 2).
         let difference = between(&[99.0, 101.0], &[101.0, 103.0]).unwrap();
-        assert_eq!((difference.absolute(), difference.relative()), (2.0, Some(0.02)));
+        assert_eq!(
+            (difference.absolute(), difference.relative()),
+            (2.0, Some(0.02))
+        );
         assert!((difference.p_value() - (1.0 - 0.5_f64.sqrt())).abs() < 1e-12);
         let Interval { low, high } = difference.absolute_interval(0.95);
-        assert!((low + 4.0849).abs() < 1e-3 && (high - 8.0849).abs() < 1e-3, "{low} {high}");
+        assert!(
+            (low + 4.0849).abs() < 1e-3 && (high - 8.0849).abs() < 1e-3,
+            "{low} {high}"
+        );
     }
 
     #[test]
@@ -144,7 +170,13 @@ mod tests {
         ] {
             let difference = between(&[baseline; 3], &[candidate; 7]).unwrap();
             assert_eq!(difference.p_value(), p_value);
-            assert_eq!(difference.relative_interval(0.95), Some(Interval { low: change, high: change }));
+            assert_eq!(
+                difference.relative_interval(0.95),
+                Some(Interval {
+                    low: change,
+                    high: change
+                })
+            );
         }
     }
 
@@ -152,10 +184,19 @@ mod tests {
     fn a_change_from_about_zero_has_no_relative_size() {
         let from_zero = between(&[0.0; 3], &[4.0; 3]).unwrap();
         assert_eq!(
-            (from_zero.relative(), from_zero.relative_interval(0.95), from_zero.p_value()),
+            (
+                from_zero.relative(),
+                from_zero.relative_interval(0.95),
+                from_zero.p_value()
+            ),
             (None, None, 0.0)
         );
-        assert_eq!(between(&[0.0, 0.0, 1.0], &[4.0; 3]).unwrap().relative_interval(0.95), None);
+        assert_eq!(
+            between(&[0.0, 0.0, 1.0], &[4.0; 3])
+                .unwrap()
+                .relative_interval(0.95),
+            None
+        );
     }
 
     #[test]

@@ -28,7 +28,11 @@ impl Moments {
 
     /// The sample standard deviation; 0 for fewer than two values.
     pub fn deviation(&self) -> f64 {
-        if self.count < 2 { 0.0 } else { (self.squares / (self.count - 1) as f64).sqrt() }
+        if self.count < 2 {
+            0.0
+        } else {
+            (self.squares / (self.count - 1) as f64).sqrt()
+        }
     }
 
     /// The standard deviation of the mean; 0 for fewer than two values.
@@ -52,8 +56,14 @@ mod tests {
     #[test]
     fn a_small_spread_survives_a_large_mean() {
         for base in [0.0, 1e15] {
-            let moments: Moments = [2.0, 6.0, 10.0].into_iter().map(|value| base + value).collect();
-            assert_eq!((moments.count(), moments.mean(), moments.deviation()), (3, base + 6.0, 4.0));
+            let moments: Moments = [2.0, 6.0, 10.0]
+                .into_iter()
+                .map(|value| base + value)
+                .collect();
+            assert_eq!(
+                (moments.count(), moments.mean(), moments.deviation()),
+                (3, base + 6.0, 4.0)
+            );
             assert_eq!(moments.standard_error(), 4.0 / 3_f64.sqrt());
         }
     }

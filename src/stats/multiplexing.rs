@@ -23,7 +23,12 @@ pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Optio
         return None;
     }
     let slices = predictions.len() as f64;
-    let powers = |power| predictions.windows(2).map(|pair| (pair[1] - pair[0]).powi(power)).sum::<f64>();
+    let powers = |power| {
+        predictions
+            .windows(2)
+            .map(|pair| (pair[1] - pair[0]).powi(power))
+            .sum::<f64>()
+    };
     let squares = powers(2);
     // When a few differences make up the variance, as with bursts, it is known only as well as from a few.
     let telling = (NORMAL_KURTOSIS * squares * squares / powers(4)).round() as usize;
@@ -52,9 +57,12 @@ mod tests {
 
     #[test]
     fn the_bar_narrows_with_more_slices_and_more_running_time() {
-        for (slices, share, width) in
-            [(32, 0.0, 2.096), (32, 0.75, 1.048), (16, 0.5, 2.262), (8, 0.75, 2.725)]
-        {
+        for (slices, share, width) in [
+            (32, 0.0, 2.096),
+            (32, 0.75, 1.048),
+            (16, 0.5, 2.262),
+            (8, 0.75, 2.725),
+        ] {
             let found = multiplexing_half_width(&alternating(slices), share).unwrap();
             assert!((found - width).abs() < 2e-3, "{slices} slices: {found}");
         }
@@ -75,7 +83,10 @@ mod tests {
             assert_eq!(multiplexing_half_width(&alternating(32), share), None);
         }
         for bad in [f64::NAN, f64::INFINITY] {
-            assert_eq!(multiplexing_half_width(&[alternating(32), vec![bad]].concat(), 0.5), None);
+            assert_eq!(
+                multiplexing_half_width(&[alternating(32), vec![bad]].concat(), 0.5),
+                None
+            );
         }
     }
 }

@@ -24,11 +24,20 @@ pub fn outliers(values: &[f64]) -> Vec<usize> {
         PER_MEAN_DISTANCE * distances.iter().mean()
     };
     let farthest = (HIGHEST_SCORE * spread).max(HARMLESS * centre.abs());
-    (0..values.len()).filter(|&index| distances[index] > farthest).collect()
+    (0..values.len())
+        .filter(|&index| distances[index] > farthest)
+        .collect()
 }
 
 fn median(values: &[f64]) -> f64 {
-    Data::new(values.iter().copied().filter(|value| value.is_finite()).collect::<Vec<_>>()).median()
+    Data::new(
+        values
+            .iter()
+            .copied()
+            .filter(|value| value.is_finite())
+            .collect::<Vec<_>>(),
+    )
+    .median()
 }
 
 #[cfg(test)]
@@ -38,7 +47,10 @@ mod tests {
     #[test]
     fn far_values_are_found_on_both_sides() {
         // The median is 100 and the median distance 2, so the cut-off is 10.4 away.
-        assert_eq!(outliers(&[89.0, 98.0, 99.0, 100.0, 100.0, 101.0, 102.0, 110.0, 111.0]), [0, 8]);
+        assert_eq!(
+            outliers(&[89.0, 98.0, 99.0, 100.0, 100.0, 101.0, 102.0, 110.0, 111.0]),
+            [0, 8]
+        );
     }
 
     #[test]
@@ -50,7 +62,13 @@ mod tests {
 
     #[test]
     fn too_little_data_has_no_outliers() {
-        for values in [&[][..], &[1.0], &[1.0, 900.0], &[0.0; 9], &[f64::NAN, 1.0, 2.0]] {
+        for values in [
+            &[][..],
+            &[1.0],
+            &[1.0, 900.0],
+            &[0.0; 9],
+            &[f64::NAN, 1.0, 2.0],
+        ] {
             assert!(outliers(values).is_empty(), "{values:?}");
         }
     }

@@ -43,18 +43,28 @@ mod tests {
 
     #[test]
     fn student_matches_the_printed_tables() {
-        for (freedom, level, reach) in
-            [(1.0, 0.95, 12.706), (9.0, 0.95, 2.262), (30.0, 0.99, 2.750), (1e5, 0.95, 1.960)]
-        {
+        for (freedom, level, reach) in [
+            (1.0, 0.95, 12.706),
+            (9.0, 0.95, 2.262),
+            (30.0, 0.99, 2.750),
+            (1e5, 0.95, 1.960),
+        ] {
             let student = Student::new(freedom).unwrap();
-            assert!((student.reach(level) - reach).abs() < 1e-3, "{freedom}: {}", student.reach(level));
+            assert!(
+                (student.reach(level) - reach).abs() < 1e-3,
+                "{freedom}: {}",
+                student.reach(level)
+            );
             assert!((student.p_value(-reach) - (1.0 - level)).abs() < 1e-4);
         }
     }
 
     #[test]
     fn holm_keeps_the_order_of_the_evidence() {
-        assert_eq!(holm(&[0.25, 0.0625, 0.1875, 0.03125]), [0.375, 0.1875, 0.375, 0.125]);
+        assert_eq!(
+            holm(&[0.25, 0.0625, 0.1875, 0.03125]),
+            [0.375, 0.1875, 0.375, 0.125]
+        );
         assert_eq!(holm(&[0.75, 0.0, 0.625]), [1.0, 0.0, 1.0]);
         assert!(holm(&[]).is_empty());
     }

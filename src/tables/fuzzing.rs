@@ -17,16 +17,30 @@ pub fn fuzz(bytes: &[u8]) {
     tables.add_metrics(metrics_file::parse(Path::new("metrics.json"), bytes).unwrap_or_default());
     let root = Path::new("x86");
     for mapfile in [KERNEL_MAPFILE, PERFMON_MAPFILE, bytes] {
-        let json =
-            ["a.json", "toy/a.json", "toy/counter.json", "toy/metricgroups.json"].map(|name| (name, bytes));
+        let json = [
+            "a.json",
+            "toy/a.json",
+            "toy/counter.json",
+            "toy/metricgroups.json",
+        ]
+        .map(|name| (name, bytes));
         let files = json.into_iter().chain([("mapfile.csv", mapfile)]);
         let files = files.map(|(name, bytes)| (root.join(name), Content::InMemory(bytes.to_vec())));
         // An error is as good an outcome as any.
         let _ = tables.push_tree(root, &Tree::new(root.to_owned(), files.collect()), CPUID);
     }
-    tables.layers.extend(Layer::open(Origin::Embedded, Storage::Memory(bytes.to_vec()), CPUID));
+    tables.layers.extend(Layer::open(
+        Origin::Embedded,
+        Storage::Memory(bytes.to_vec()),
+        CPUID,
+    ));
     for group in tables.metric_groups() {
         tables.metrics_in_group(&group.name);
     }
-    std::hint::black_box((tables.events(), tables.counters("cpu", true), tables.origin(), tables.problems()));
+    std::hint::black_box((
+        tables.events(),
+        tables.counters("cpu", true),
+        tables.origin(),
+        tables.problems(),
+    ));
 }

@@ -24,9 +24,10 @@ impl Storage {
         match self {
             Storage::Static(bytes) => Ok(bytes.len() as u64),
             Storage::Memory(bytes) => Ok(bytes.len() as u64),
-            Storage::File(file) => {
-                Ok(file.metadata().map_err(|error| Diagnostic::new(error.to_string()))?.len())
-            }
+            Storage::File(file) => Ok(file
+                .metadata()
+                .map_err(|error| Diagnostic::new(error.to_string()))?
+                .len()),
         }
     }
 
@@ -40,7 +41,9 @@ impl Storage {
             Storage::Memory(bytes) => Some(Cow::Owned(bytes.get(range)?.to_vec())),
             Storage::File(file) => {
                 let mut bytes = vec![0; range.len()];
-                file.read_exact_at(&mut bytes, offset).ok().map(|()| Cow::Owned(bytes))
+                file.read_exact_at(&mut bytes, offset)
+                    .ok()
+                    .map(|()| Cow::Owned(bytes))
             }
         }
     }
@@ -48,7 +51,9 @@ impl Storage {
     fn read_checked(&self, offset: u64, length: u32, checksum: u32) -> Result<Cow<'static, [u8]>> {
         // A fuzzer would never get past a checksum.
         let is_intact = |bytes: &Cow<[u8]>| cfg!(fuzzing) || crc32fast::hash(bytes) == checksum;
-        self.read(offset, length).filter(is_intact).ok_or_else(damaged)
+        self.read(offset, length)
+            .filter(is_intact)
+            .ok_or_else(damaged)
     }
 }
 
@@ -65,18 +70,31 @@ pub struct Index {
 impl Index {
     pub fn open(storage: Storage) -> Result<Rc<Self>> {
         let directory_start = MAGIC.len() + size_of::<Header>();
-        let front = storage.read(0, directory_start as u32).ok_or_else(damaged)?;
-        let header = front.strip_prefix(MAGIC).and_then(|header| postcard::from_bytes::<Header>(header).ok());
+        let front = storage
+            .read(0, directory_start as u32)
+            .ok_or_else(damaged)?;
+        let header = front
+            .strip_prefix(MAGIC)
+            .and_then(|header| postcard::from_bytes::<Header>(header).ok());
         let header = header.ok_or_else(damaged)?;
-        let [version, length, checksum] =
-            [header.version, header.directory_length, header.directory_checksum].map(u32::from_le_bytes);
+        let [version, length, checksum] = [
+            header.version,
+            header.directory_length,
+            header.directory_checksum,
+        ]
+        .map(u32::from_le_bytes);
         if version != VERSION {
-            let cause =
-                format!("the index has format version {version}, and this evstat reads version {VERSION}");
+            let cause = format!(
+                "the index has format version {version}, and this evstat reads version {VERSION}"
+            );
             return Err(Diagnostic::new(cause));
         }
         let directory = storage.read_checked(directory_start as u64, length, checksum)?;
-        Ok(Rc::new(Self { storage, directory, body_start: directory_start as u64 + u64::from(length) }))
+        Ok(Rc::new(Self {
+            storage,
+            directory,
+            body_start: directory_start as u64 + u64::from(length),
+        }))
     }
 
     pub fn directory(&self) -> Result<Directory<'_>> {
@@ -86,14 +104,20 @@ impl Index {
     }
 
     fn read_block(&self, Block { extent, checksum }: Block) -> Result<Cow<'static, [u8]>> {
-        self.storage.read_checked(self.body_start + u64::from(extent.offset), extent.length, checksum)
+        self.storage.read_checked(
+            self.body_start + u64::from(extent.offset),
+            extent.length,
+            checksum,
+        )
     }
 
     /// Checks every byte, for all CPUs.
     pub fn verify(&self) -> Result<()> {
         let directory = self.directory()?;
         let blocks = directory.tables.iter().map(|listing| listing.block);
-        blocks.chain([directory.descriptions]).try_for_each(|block| self.read_block(block).map(drop))
+        blocks
+            .chain([directory.descriptions])
+            .try_for_each(|block| self.read_block(block).map(drop))
     }
 }
 
@@ -107,7 +131,11 @@ pub struct Part {
 impl Part {
     pub fn open(index: &Rc<Index>, directory: &Directory, listing: &Listing) -> Result<Self> {
         let descriptions_start = index.body_start + u64::from(directory.descriptions.extent.offset);
-        let part = Self { index: index.clone(), descriptions_start, bytes: index.read_block(listing.block)? };
+        let part = Self {
+            index: index.clone(),
+            descriptions_start,
+            bytes: index.read_block(listing.block)?,
+        };
         part.sections().ok_or_else(damaged)?;
         Ok(part)
     }
@@ -122,27 +150,43 @@ impl Part {
         pick: fn(Sections<'a>) -> Section<'a>,
         key: Option<&str>,
     ) -> impl Iterator<Item = Row<'a>> + use<'a> {
-        let section = self.sections().map_or(Section { starts: &[], rows: &[] }, pick);
+        let section = self.sections().map_or(
+            Section {
+                starts: &[],
+                rows: &[],
+            },
+            pick,
+        );
         let row = move |start: &[u8; 4]| {
             let (key, value) =
-                postcard::take_from_bytes(section.rows.get(u32::from_le_bytes(*start) as usize..)?).ok()?;
+                postcard::take_from_bytes(section.rows.get(u32::from_le_bytes(*start) as usize..)?)
+                    .ok()?;
             Some(Row { key, value })
         };
         let mut starts = section.starts.as_chunks().0;
         if key.is_some() {
             let key_at = |start: &[u8; 4]| row(start).map(|row| row.key);
             starts = &starts[starts.partition_point(|start| key_at(start) < key)..];
-            starts = &starts[..starts.iter().take_while(|start| key_at(start) == key).count()];
+            starts = &starts[..starts
+                .iter()
+                .take_while(|start| key_at(start) == key)
+                .count()];
         }
         starts.iter().filter_map(row)
     }
 
     fn description(&self, extent: Extent) -> Description {
-        let bytes =
-            self.index.storage.read(self.descriptions_start + u64::from(extent.offset), extent.length);
-        let unreadable =
-            || Description { brief: "(the description is damaged)".to_owned(), long: String::new() };
-        bytes.and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_else(unreadable)
+        let bytes = self.index.storage.read(
+            self.descriptions_start + u64::from(extent.offset),
+            extent.length,
+        );
+        let unreadable = || Description {
+            brief: "(the description is damaged)".to_owned(),
+            long: String::new(),
+        };
+        bytes
+            .and_then(|bytes| postcard::from_bytes(&bytes).ok())
+            .unwrap_or_else(unreadable)
     }
 
     pub fn event_keys(&self) -> impl Iterator<Item = &str> {
@@ -154,19 +198,40 @@ impl Part {
     }
 
     pub fn events(&self, key: &str) -> Vec<EventDef> {
-        let complete = |Described { record, description }| {
+        let complete = |Described {
+                            record,
+                            description,
+                        }| {
             let Description { brief, long } = self.description(description);
-            EventDef { name: key.to_owned(), description: brief, long_description: long, ..record }
+            EventDef {
+                name: key.to_owned(),
+                description: brief,
+                long_description: long,
+                ..record
+            }
         };
-        self.rows(|all| all.events, Some(key)).filter_map(Row::decode).map(complete).collect()
+        self.rows(|all| all.events, Some(key))
+            .filter_map(Row::decode)
+            .map(complete)
+            .collect()
     }
 
     pub fn metrics(&self, key: &str) -> Vec<MetricDef> {
-        let complete = |Described { record, description }| {
+        let complete = |Described {
+                            record,
+                            description,
+                        }| {
             let Description { brief, long } = self.description(description);
-            MetricDef { description: brief, long_description: long, ..record }
+            MetricDef {
+                description: brief,
+                long_description: long,
+                ..record
+            }
         };
-        self.rows(|all| all.metrics, Some(key)).filter_map(Row::decode).map(complete).collect()
+        self.rows(|all| all.metrics, Some(key))
+            .filter_map(Row::decode)
+            .map(complete)
+            .collect()
     }
 
     pub fn group(&self, key: &str) -> Option<Group<'_>> {
@@ -175,7 +240,9 @@ impl Part {
 
     /// The counters of the first PMU that `is_wanted`; the core's name is empty.
     pub fn counters(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Counters> {
-        self.rows(|all| all.counters, None).find(|row| is_wanted(row.key))?.decode()
+        self.rows(|all| all.counters, None)
+            .find(|row| is_wanted(row.key))?
+            .decode()
     }
 }
 

@@ -53,26 +53,39 @@ impl Layer {
             .iter()
             .filter(|listing| serves(&listing.scope, cpuid))
             .partition(|listing| matches!(listing.scope, Scope::Model { .. }));
-        let ranked = models.into_iter().filter_map(|listing| match listing.scope {
-            Scope::Model { rank, version, .. } => Some((rank, listing, version)),
-            _ => None,
-        });
+        let ranked = models
+            .into_iter()
+            .filter_map(|listing| match listing.scope {
+                Scope::Model { rank, version, .. } => Some((rank, listing, version)),
+                _ => None,
+            });
         let model = ranked.min_by_key(|(rank, ..)| *rank);
         // One table for the system PMUs and one common table are all that a real index has.
-        let listings = model.iter().map(|(_, listing, _)| *listing).chain(others.into_iter().take(2));
+        let listings = model
+            .iter()
+            .map(|(_, listing, _)| *listing)
+            .chain(others.into_iter().take(2));
         Ok(Self {
             origin,
             model: model.map(|(_, listing, version)| format!("{} {version}", listing.name)),
-            parts: listings.map(|listing| Part::open(&index, &directory, listing)).collect::<Result<_>>()?,
+            parts: listings
+                .map(|listing| Part::open(&index, &directory, listing))
+                .collect::<Result<_>>()?,
         })
     }
 
     pub fn events(&self, key: &str) -> Option<Vec<EventDef>> {
-        self.parts.iter().map(|part| part.events(key)).find(|events| !events.is_empty())
+        self.parts
+            .iter()
+            .map(|part| part.events(key))
+            .find(|events| !events.is_empty())
     }
 
     pub fn metrics(&self, key: &str) -> Option<Vec<MetricDef>> {
-        self.parts.iter().map(|part| part.metrics(key)).find(|metrics| !metrics.is_empty())
+        self.parts
+            .iter()
+            .map(|part| part.metrics(key))
+            .find(|metrics| !metrics.is_empty())
     }
 
     /// What each table says of the group; some give only a description.

@@ -24,11 +24,17 @@ fn hexadecimal(text: &str) -> Option<u64> {
 /// Whether a row of `mapfile.csv` with this pattern serves the CPU.
 pub fn cpuid_matches(pattern: &str, cpuid: &str) -> bool {
     match architecture(cpuid) {
-        "arm64" => hexadecimal(pattern).zip(hexadecimal(cpuid)).is_some_and(|(row, cpu)| {
-            row & !MIDR_REVISION == cpu & !MIDR_REVISION && row & MIDR_REVISION <= cpu & MIDR_REVISION
-        }),
+        "arm64" => hexadecimal(pattern)
+            .zip(hexadecimal(cpuid))
+            .is_some_and(|(row, cpu)| {
+                row & !MIDR_REVISION == cpu & !MIDR_REVISION
+                    && row & MIDR_REVISION <= cpu & MIDR_REVISION
+            }),
         "x86" if !names_stepping(pattern) => {
-            let model_end = cpuid.match_indices('-').nth(2).map_or(cpuid.len(), |(at, _)| at);
+            let model_end = cpuid
+                .match_indices('-')
+                .nth(2)
+                .map_or(cpuid.len(), |(at, _)| at);
             matches_whole(pattern, &cpuid[..model_end])
         }
         _ => matches_whole(pattern, cpuid),
@@ -54,20 +60,29 @@ pub fn compat_matches(pattern: &str, identifier: &str) -> bool {
 }
 
 fn matches_whole(pattern: &str, text: &str) -> bool {
-    decide_without_regex(pattern, text)
-        .unwrap_or_else(|| compile::pattern::compile(pattern).is_ok_and(|regex| regex.is_match(text)))
+    decide_without_regex(pattern, text).unwrap_or_else(|| {
+        compile::pattern::compile(pattern).is_ok_and(|regex| regex.is_match(text))
+    })
 }
 
 /// Settles `stem`, `stem(A|B)` and any `stem[…` whose stem differs, which is nearly every row.
 fn decide_without_regex(pattern: &str, text: &str) -> Option<bool> {
     let is_literal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
     let (stem, tail) = pattern.split_at(pattern.find(|c| !is_literal(c)).unwrap_or(pattern.len()));
-    let rest = text.split_at_checked(stem.len()).filter(|(start, _)| start.eq_ignore_ascii_case(stem));
+    let rest = text
+        .split_at_checked(stem.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(stem));
     let rest = rest.map(|(_, rest)| rest);
-    let choices = tail.strip_prefix('(').and_then(|tail| tail.strip_suffix(')'));
+    let choices = tail
+        .strip_prefix('(')
+        .and_then(|tail| tail.strip_suffix(')'));
     match choices.or(tail.is_empty().then_some("")) {
         Some(choices) if choices.chars().all(|c| is_literal(c) || c == '|') => {
-            Some(rest.is_some_and(|rest| choices.split('|').any(|choice| choice.eq_ignore_ascii_case(rest))))
+            Some(rest.is_some_and(|rest| {
+                choices
+                    .split('|')
+                    .any(|choice| choice.eq_ignore_ascii_case(rest))
+            }))
         }
         Some(choices) if !choices.contains(')') => rest.is_none().then_some(false),
         _ => (rest.is_none() && tail.starts_with('[') && !tail.contains('|')).then_some(false),
@@ -78,11 +93,14 @@ fn decide_without_regex(pattern: &str, text: &str) -> Option<bool> {
 pub fn unit_covers(unit: &str, pmu_name: &str) -> bool {
     let [unit, name] = [unit, pmu_name].map(|name| name.strip_prefix("uncore_").unwrap_or(name));
     let Some((first, second)) = unit.split_once(',') else {
-        return name.strip_prefix(unit).is_some_and(|suffix| is_box_suffix(unit, suffix));
+        return name
+            .strip_prefix(unit)
+            .is_some_and(|suffix| is_box_suffix(unit, suffix));
     };
     let is_number = |c: char| c.is_ascii_digit() || c == '_';
-    let rest =
-        name.strip_prefix(first).and_then(|rest| rest.trim_start_matches(is_number).strip_prefix(second));
+    let rest = name
+        .strip_prefix(first)
+        .and_then(|rest| rest.trim_start_matches(is_number).strip_prefix(second));
     rest.is_some_and(|suffix| suffix.chars().all(is_number))
 }
 
@@ -92,7 +110,10 @@ fn is_box_suffix(unit: &str, suffix: &str) -> bool {
         // Some drivers name a box by its address; `_df` and `_cf` are words.
         Some(number) if number.len() > 2 => number.bytes().all(|byte| byte.is_ascii_hexdigit()),
         Some(number) => !number.is_empty() && is_decimal(number),
-        None => suffix.is_empty() || (is_decimal(suffix) && !unit.ends_with(|c: char| c.is_ascii_digit())),
+        None => {
+            suffix.is_empty()
+                || (is_decimal(suffix) && !unit.ends_with(|c: char| c.is_ascii_digit()))
+        }
     }
 }
 
@@ -111,8 +132,16 @@ mod tests {
             ("GenuineIntel-6-55-[01234]", "GenuineIntel-6-55-4", true),
             ("GenuineIntel-6-55-[01234]", "GenuineIntel-6-55-7", false),
             ("GenuineIntel-6-55-[01234]", "GenuineIntel-6-55", false),
-            ("AuthenticAMD-23-([12][0-9A-F]|[0-9A-F])", "AuthenticAMD-23-18-1", true),
-            ("AuthenticAMD-25-[[:xdigit:]]+", "AuthenticAMD-25-11-1", true),
+            (
+                "AuthenticAMD-23-([12][0-9A-F]|[0-9A-F])",
+                "AuthenticAMD-23-18-1",
+                true,
+            ),
+            (
+                "AuthenticAMD-25-[[:xdigit:]]+",
+                "AuthenticAMD-25-11-1",
+                true,
+            ),
             ("0x00000000410fd490", "0x00000000410fd493", true),
             ("0x410fd493", "0x00000000410fd492", false),
             ("0x410fd493", "0x00000000411fd490", true),
@@ -123,7 +152,11 @@ mod tests {
             ("0x5b7-0x0-0x0", "0x5b7-0x0-0x0", true),
             ("Genuine(", "GenuineIntel-6-8F-8", false),
         ] {
-            assert_eq!(cpuid_matches(pattern, cpuid), matches, "{pattern} on {cpuid}");
+            assert_eq!(
+                cpuid_matches(pattern, cpuid),
+                matches,
+                "{pattern} on {cpuid}"
+            );
         }
     }
 
@@ -137,7 +170,11 @@ mod tests {
             ("a[0]|b", "b", true),
             ("a(0)|(b)", "b", true),
         ] {
-            assert_eq!(compat_matches(pattern, identifier), matches, "{pattern} on {identifier}");
+            assert_eq!(
+                compat_matches(pattern, identifier),
+                matches,
+                "{pattern} on {identifier}"
+            );
         }
     }
 
@@ -148,7 +185,11 @@ mod tests {
             ("uncore_imc", "uncore_imc_11", true),
             ("uncore_imc", "uncore_imc_free_running_0", false),
             ("uncore_cha", "uncore_chacms_0", false),
-            ("uncore_imc_free_running_1", "uncore_imc_free_running_10", false),
+            (
+                "uncore_imc_free_running_1",
+                "uncore_imc_free_running_10",
+                false,
+            ),
             ("imx8_ddr", "imx8_ddr0", true),
             ("ali_drw", "ali_drw_4002a080", true),
             ("amd", "amd_df", false),

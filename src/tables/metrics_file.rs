@@ -29,7 +29,8 @@ pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<MetricDef>> {
         let entry = Entry::parse(raw.get())
             .map_err(|cause| Diagnostic::new(cause).context(place(&Entry::default())))?;
         metrics.extend(
-            read_entry(&entry, &translator, &mut table).map_err(|error| error.context(place(&entry)))?,
+            read_entry(&entry, &translator, &mut table)
+                .map_err(|error| error.context(place(&entry)))?,
         );
         table.check_size(path)?;
     }
@@ -37,9 +38,17 @@ pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<MetricDef>> {
 }
 
 /// `None` if the entry only repeats an earlier one, which `table` holds.
-fn read_entry(entry: &Entry, translator: &Translator, table: &mut Table) -> Result<Option<MetricDef>> {
+fn read_entry(
+    entry: &Entry,
+    translator: &Translator,
+    table: &mut Table,
+) -> Result<Option<MetricDef>> {
     let is_perfmon = entry.has("Formula") && !entry.has("MetricExpr");
-    let metric = if is_perfmon { translator.read(entry, table) } else { metric::read(entry) };
+    let metric = if is_perfmon {
+        translator.read(entry, table)
+    } else {
+        metric::read(entry)
+    };
     let mut metric = metric.map_err(Diagnostic::new)?;
     metric::correct_system_power(&mut metric);
     expr::parse(&metric.formula).map_err(|error| error.context("the formula"))?;

@@ -76,7 +76,10 @@ impl Definition for MetricDef {
 impl Tables {
     pub fn open(sources: &Sources, models: &[Model]) -> Result<Self> {
         let open = |model: &Model| {
-            Ok(OfModel { core: model.pmu.clone(), stack: Stack::open(sources, &model.cpuid)? })
+            Ok(OfModel {
+                core: model.pmu.clone(),
+                stack: Stack::open(sources, &model.cpuid)?,
+            })
         };
         models.iter().map(open).collect::<Result<_>>().map(Self)
     }
@@ -94,7 +97,9 @@ impl Tables {
         let mut merged = Vec::new();
         for (model, own) in self.0.iter().zip(&by_model) {
             for mut definition in own.iter().cloned() {
-                if definition.pmu().is_none() && !by_model.iter().all(|other| other.contains(&definition)) {
+                if definition.pmu().is_none()
+                    && !by_model.iter().all(|other| other.contains(&definition))
+                {
                     definition.pmu().clone_from(&model.core);
                 }
                 merged.push(definition);
@@ -107,7 +112,9 @@ impl Tables {
 
     /// The user's own metrics. They replace any of the same name, and join the groups that they name.
     pub fn add_metrics(&mut self, metrics: &[MetricDef]) {
-        self.0.iter_mut().for_each(|model| model.stack.add_metrics(metrics.to_vec()));
+        self.0
+            .iter_mut()
+            .for_each(|model| model.stack.add_metrics(metrics.to_vec()));
     }
 
     pub fn is_users_metric(&self, name: &str) -> bool {
@@ -143,8 +150,12 @@ impl Tables {
 
     /// For the sysfs PMU `pmu`.
     pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
-        let is_its_own = |model: &&OfModel| !is_core || model.core.as_ref().is_none_or(|core| core == pmu);
-        self.0.iter().filter(is_its_own).find_map(|model| model.stack.counters(pmu, is_core))
+        let is_its_own =
+            |model: &&OfModel| !is_core || model.core.as_ref().is_none_or(|core| core == pmu);
+        self.0
+            .iter()
+            .filter(is_its_own)
+            .find_map(|model| model.stack.counters(pmu, is_core))
     }
 
     /// Whether anything but the built-in tables knows a model of this machine.
@@ -174,7 +185,9 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 fn check_formula(formula: &str) -> Result<(), String> {
-    crate::expr::parse(formula).map(drop).map_err(|error| error.message().to_owned())
+    crate::expr::parse(formula)
+        .map(drop)
+        .map_err(|error| error.message().to_owned())
 }
 
 impl From<Problem> for Diagnostic {

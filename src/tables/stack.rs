@@ -46,7 +46,9 @@ impl Stack {
         }
         for (origin, index) in [(Origin::Embedded, EMBEDDED), (Origin::BuiltIn, BUILT_IN)] {
             if !index.is_empty() {
-                stack.layers.push(Layer::open(origin, Storage::Static(index), cpuid)?);
+                stack
+                    .layers
+                    .push(Layer::open(origin, Storage::Static(index), cpuid)?);
             }
         }
         Ok(stack)
@@ -61,7 +63,8 @@ impl Stack {
         };
         let compiled = compile::compile(tree, &mut wanted, check_formula)?;
         let origin = Origin::Folder(folder.display().to_string());
-        self.layers.push(Layer::open(origin, Storage::Memory(compiled.index), cpuid)?);
+        self.layers
+            .push(Layer::open(origin, Storage::Memory(compiled.index), cpuid)?);
         self.problems.extend(compiled.report.problems);
         Ok(())
     }
@@ -70,7 +73,8 @@ impl Stack {
         let mut added: BTreeMap<String, Vec<MetricDef>> = BTreeMap::new();
         for metric in metrics {
             let namesakes = added.entry(metric.name.to_lowercase()).or_default();
-            namesakes.retain(|earlier| (&earlier.pmu, &earlier.compat) != (&metric.pmu, &metric.compat));
+            namesakes
+                .retain(|earlier| (&earlier.pmu, &earlier.compat) != (&metric.pmu, &metric.compat));
             namesakes.push(metric);
         }
         self.own_metrics.extend(added);
@@ -82,7 +86,10 @@ impl Stack {
 
     pub fn events_named(&self, name: &str) -> Vec<EventDef> {
         let key = name.to_lowercase();
-        self.layers.iter().find_map(|layer| layer.events(&key)).unwrap_or_default()
+        self.layers
+            .iter()
+            .find_map(|layer| layer.events(&key))
+            .unwrap_or_default()
     }
 
     /// Their `groups` are those that select them, once all layers are laid over each other.
@@ -90,12 +97,21 @@ impl Stack {
         let key = name.to_lowercase();
         let mut found = self.own_metrics.get(&key).cloned();
         for (depth, layer) in self.layers.iter().enumerate() {
-            let Some(mut metrics) = layer.metrics(&key) else { continue };
-            let is_replaced =
-                |group: &str| self.layers[..depth].iter().any(|above| above.has_group(&group.to_lowercase()));
-            metrics.iter_mut().for_each(|metric| metric.groups.retain(|group| !is_replaced(group)));
+            let Some(mut metrics) = layer.metrics(&key) else {
+                continue;
+            };
+            let is_replaced = |group: &str| {
+                self.layers[..depth]
+                    .iter()
+                    .any(|above| above.has_group(&group.to_lowercase()))
+            };
+            metrics
+                .iter_mut()
+                .for_each(|metric| metric.groups.retain(|group| !is_replaced(group)));
             match &mut found {
-                Some(found) => found.iter_mut().for_each(|metric| inherit_groups(metric, &metrics)),
+                Some(found) => found
+                    .iter_mut()
+                    .for_each(|metric| inherit_groups(metric, &metrics)),
                 None => found = Some(metrics),
             }
         }
@@ -106,23 +122,44 @@ impl Stack {
     pub fn metrics_in_group(&self, group: &str) -> Vec<MetricDef> {
         let key = group.to_lowercase();
         if key == NO_GROUP {
-            return self.metrics().into_iter().filter(|metric| self.never_had_group(metric)).collect();
+            return self
+                .metrics()
+                .into_iter()
+                .filter(|metric| self.never_had_group(metric))
+                .collect();
         }
-        let is_member = |metric: &MetricDef| metric.groups.iter().any(|group| group.to_lowercase() == key);
-        let own = self.own_metrics.iter().filter(|(_, metrics)| metrics.iter().any(is_member));
+        let is_member = |metric: &MetricDef| {
+            metric
+                .groups
+                .iter()
+                .any(|group| group.to_lowercase() == key)
+        };
+        let own = self
+            .own_metrics
+            .iter()
+            .filter(|(_, metrics)| metrics.iter().any(is_member));
         let mut names: BTreeSet<&str> = own.map(|(name, _)| name.as_str()).collect();
         if let Some(layer) = self.layers.iter().find(|layer| layer.has_group(&key)) {
             names.extend(layer.group(&key).flat_map(|group| group.members));
         }
-        names.into_iter().flat_map(|name| self.metrics_named(name)).filter(is_member).collect()
+        names
+            .into_iter()
+            .flat_map(|name| self.metrics_named(name))
+            .filter(is_member)
+            .collect()
     }
 
     /// A metric that lost its groups to a higher layer's does not turn up in `No_group` instead.
     fn never_had_group(&self, metric: &MetricDef) -> bool {
         let key = metric.name.to_lowercase();
         let as_written = self.own_metrics.get(&key).cloned();
-        let as_written = as_written.or_else(|| self.layers.iter().find_map(|layer| layer.metrics(&key)));
-        metric.groups.is_empty() && as_written.iter().flatten().any(|written| written.groups.is_empty())
+        let as_written =
+            as_written.or_else(|| self.layers.iter().find_map(|layer| layer.metrics(&key)));
+        metric.groups.is_empty()
+            && as_written
+                .iter()
+                .flatten()
+                .any(|written| written.groups.is_empty())
     }
 
     fn parts(&self) -> impl Iterator<Item = &Part> {
@@ -132,14 +169,24 @@ impl Stack {
     /// Sorted by name.
     pub fn events(&self) -> Vec<EventDef> {
         let names: BTreeSet<&str> = self.parts().flat_map(Part::event_keys).collect();
-        names.into_iter().flat_map(|name| self.events_named(name)).collect()
+        names
+            .into_iter()
+            .flat_map(|name| self.events_named(name))
+            .collect()
     }
 
     /// Sorted by name.
     pub fn metrics(&self) -> Vec<MetricDef> {
         let own = self.own_metrics.keys().map(String::as_str);
-        let names: BTreeSet<&str> = self.parts().flat_map(Part::metric_keys).chain(own).collect();
-        names.into_iter().flat_map(|name| self.metrics_named(name)).collect()
+        let names: BTreeSet<&str> = self
+            .parts()
+            .flat_map(Part::metric_keys)
+            .chain(own)
+            .collect();
+        names
+            .into_iter()
+            .flat_map(|name| self.metrics_named(name))
+            .collect()
     }
 
     /// Those that have members, sorted by name.
@@ -150,9 +197,14 @@ impl Stack {
         }
         let describe = |(key, name): (String, String)| {
             let owner = self.layers.iter().find(|layer| layer.has_group(&key));
-            let mut descriptions =
-                owner.iter().flat_map(|layer| layer.group(&key)).map(|group| group.description);
-            let description = descriptions.find(|text| !text.is_empty()).unwrap_or_default().to_owned();
+            let mut descriptions = owner
+                .iter()
+                .flat_map(|layer| layer.group(&key))
+                .map(|group| group.description);
+            let description = descriptions
+                .find(|text| !text.is_empty())
+                .unwrap_or_default()
+                .to_owned();
             MetricGroupDef { name, description }
         };
         names.into_iter().map(describe).collect()
@@ -171,11 +223,14 @@ impl Stack {
     }
 
     pub fn has_vendor_tables(&self) -> bool {
-        self.layers.iter().any(|layer| layer.model.is_some() && !matches!(layer.origin, Origin::BuiltIn))
+        self.layers
+            .iter()
+            .any(|layer| layer.model.is_some() && !matches!(layer.origin, Origin::BuiltIn))
     }
 
     pub fn origin(&self) -> String {
-        let describe = |layer: &Layer| Some(format!("{} ({})", layer.model.as_ref()?, layer.origin));
+        let describe =
+            |layer: &Layer| Some(format!("{} ({})", layer.model.as_ref()?, layer.origin));
         let models: Vec<String> = self.layers.iter().filter_map(describe).collect();
         if models.is_empty() {
             return "generic metrics only: no table knows this CPU".to_owned();
@@ -184,15 +239,28 @@ impl Stack {
     }
 
     pub fn problems(&self) -> Vec<Diagnostic> {
-        self.problems.iter().cloned().map(Diagnostic::from).collect()
+        self.problems
+            .iter()
+            .cloned()
+            .map(Diagnostic::from)
+            .collect()
     }
 }
 
 fn inherit_groups(metric: &mut MetricDef, replaced: &[MetricDef]) {
-    let shares_pmu = |old: &&MetricDef| old.pmu.is_none() || metric.pmu.is_none() || old.pmu == metric.pmu;
-    let inherited: Vec<&String> = replaced.iter().filter(shares_pmu).flat_map(|old| &old.groups).collect();
+    let shares_pmu =
+        |old: &&MetricDef| old.pmu.is_none() || metric.pmu.is_none() || old.pmu == metric.pmu;
+    let inherited: Vec<&String> = replaced
+        .iter()
+        .filter(shares_pmu)
+        .flat_map(|old| &old.groups)
+        .collect();
     for group in inherited {
-        if !metric.groups.iter().any(|own| own.eq_ignore_ascii_case(group)) {
+        if !metric
+            .groups
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(group))
+        {
             metric.groups.push(group.clone());
         }
     }

@@ -39,7 +39,9 @@ pub struct Contents {
 
 impl Store {
     pub fn new(sources: &Sources) -> Option<Self> {
-        Some(Self { folder: sources.data_home.as_ref()?.join("evstat/tables") })
+        Some(Self {
+            folder: sources.data_home.as_ref()?.join("evstat/tables"),
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -60,11 +62,14 @@ impl Store {
         for entry in entries {
             let entry = entry?;
             let file_name = entry.file_name().into_string().unwrap_or_default();
-            if let Some((name, EXTENSION)) =
-                file_name.rsplit_once('.').filter(|(name, _)| is_valid_name(name))
+            if let Some((name, EXTENSION)) = file_name
+                .rsplit_once('.')
+                .filter(|(name, _)| is_valid_name(name))
             {
-                found
-                    .push((Reverse(entry.metadata().and_then(|file| file.modified()).ok()), name.to_owned()));
+                found.push((
+                    Reverse(entry.metadata().and_then(|file| file.modified()).ok()),
+                    name.to_owned(),
+                ));
             }
         }
         found.sort();
@@ -76,14 +81,20 @@ impl Store {
         let names = match self.names() {
             // A service or container often has a `HOME` that is not its own, or none.
             Err(error)
-                if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::NotADirectory) =>
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::PermissionDenied | io::ErrorKind::NotADirectory
+                ) =>
             {
                 Vec::new()
             }
             names => names.map_err(|error| failure(&self.folder, error))?,
         };
-        let layer =
-            |name: &String| self.read(name, |file| Layer::open(Origin::Installed(name.clone()), file, cpuid));
+        let layer = |name: &String| {
+            self.read(name, |file| {
+                Layer::open(Origin::Installed(name.clone()), file, cpuid)
+            })
+        };
         names.iter().map(layer).collect()
     }
 
@@ -93,8 +104,10 @@ impl Store {
             let index = Index::open(file)?;
             index.verify()?;
             let directory = index.directory()?;
-            let models =
-                directory.tables.iter().filter(|listing| matches!(listing.scope, Scope::Model { .. }));
+            let models = directory
+                .tables
+                .iter()
+                .filter(|listing| matches!(listing.scope, Scope::Model { .. }));
             let mut offsets: Vec<_> = models.map(|listing| listing.block.extent.offset).collect();
             offsets.dedup();
             Ok(Contents {
@@ -109,7 +122,10 @@ impl Store {
         let path = self.path(name);
         self.check_folder()?;
         // Without the flag, a FIFO of that name would hang every run.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&path);
+        let file = File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(&path);
         let file = file.map_err(|error| failure(&path, error))?;
         check_control(&path, file.metadata())?;
         read(Storage::File(file)).map_err(|error| {
@@ -130,9 +146,16 @@ impl Store {
             );
             return Err(Diagnostic::new(format!("'{name}' cannot name tables")).hint(rule));
         }
-        let Compiled { index, layout, report } = compile(&Tree::open(source)?, &mut |_| true, check_formula)?;
+        let Compiled {
+            index,
+            layout,
+            report,
+        } = compile(&Tree::open(source)?, &mut |_| true, check_formula)?;
         if report.loaded == Totals::default() {
-            let error = Diagnostic::new(format!("{}: no event or metric could be loaded", source.display()));
+            let error = Diagnostic::new(format!(
+                "{}: no event or metric could be loaded",
+                source.display()
+            ));
             return Err(report
                 .problems
                 .iter()
@@ -143,23 +166,36 @@ impl Store {
         let path = self.path(&name);
         let replaced_earlier = path.exists();
         self.create_folder()?;
-        self.write(&path, &index).map_err(|error| failure(&path, error))?;
-        Ok(Installation { name, path, replaced_earlier, report })
+        self.write(&path, &index)
+            .map_err(|error| failure(&path, error))?;
+        Ok(Installation {
+            name,
+            path,
+            replaced_earlier,
+            report,
+        })
     }
 
     fn create_folder(&self) -> Result<()> {
         // Root must not leave folders of its own in a user's home, nor follow that user's links.
         if let Some(nearest) = self.folder.ancestors().find(|folder| folder.exists()) {
-            check_owner(nearest, &fs::metadata(nearest).map_err(|error| failure(nearest, error))?)?;
+            check_owner(
+                nearest,
+                &fs::metadata(nearest).map_err(|error| failure(nearest, error))?,
+            )?;
         }
-        let created = DirBuilder::new().recursive(true).mode(0o755).create(&self.folder);
+        let created = DirBuilder::new()
+            .recursive(true)
+            .mode(0o755)
+            .create(&self.folder);
         created.map_err(|error| failure(&self.folder, error))?;
         self.check_folder()
     }
 
     fn write(&self, path: &Path, index: &[u8]) -> io::Result<()> {
-        let mut file =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&self.folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o644))
+            .tempfile_in(&self.folder)?;
         file.write_all(index)?;
         // The kernel's own stamp is too coarse to order two quick installs.
         file.as_file().set_modified(std::time::SystemTime::now())?;
@@ -171,11 +207,12 @@ impl Store {
     /// Removes the tables of that name, or all. Returns their names.
     pub fn remove(&self, name: Option<&str>) -> Result<Vec<String>> {
         let installed = self.names().map_err(|error| failure(&self.folder, error))?;
-        let is_chosen = |candidate: &&String| name.is_none_or(|name| name.eq_ignore_ascii_case(candidate));
+        let is_chosen =
+            |candidate: &&String| name.is_none_or(|name| name.eq_ignore_ascii_case(candidate));
         let chosen: Vec<String> = installed.iter().filter(is_chosen).cloned().collect();
         if let Some(name) = name.filter(|_| chosen.is_empty()) {
-            let error =
-                Diagnostic::new(format!("no tables are installed as '{name}'")).suggest(name, &installed);
+            let error = Diagnostic::new(format!("no tables are installed as '{name}'"))
+                .suggest(name, &installed);
             return Err(error.hint("evstat tables list shows the names"));
         }
         for path in chosen.iter().map(|name| self.path(name)) {
@@ -188,7 +225,9 @@ impl Store {
 fn is_valid_name(name: &str) -> bool {
     name.len() <= LONGEST_NAME
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
 }
 
 fn failure(path: &Path, error: io::Error) -> Diagnostic {
@@ -199,7 +238,10 @@ fn check_control(path: &Path, metadata: io::Result<Metadata>) -> Result<()> {
     let metadata = metadata.map_err(|error| failure(path, error))?;
     check_owner(path, &metadata)?;
     if metadata.mode() & 0o002 != 0 {
-        let error = Diagnostic::new(format!("{}: any user can change these tables", path.display()));
+        let error = Diagnostic::new(format!(
+            "{}: any user can change these tables",
+            path.display()
+        ));
         return Err(error.hint("take that right away with chmod o-w"));
     }
     Ok(())
@@ -210,7 +252,10 @@ fn check_owner(path: &Path, metadata: &Metadata) -> Result<()> {
     if owner == 0 || owner == user {
         return Ok(());
     }
-    let cause = format!("{}: belongs to user {owner}, and evstat runs as user {user}", path.display());
+    let cause = format!(
+        "{}: belongs to user {owner}, and evstat runs as user {user}",
+        path.display()
+    );
     Err(Diagnostic::new(cause)
         .hint("installed tables must belong to root or to the user who runs evstat")
         .hint("use sudo -H, or set XDG_DATA_HOME to a folder of that user's own"))

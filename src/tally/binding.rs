@@ -47,21 +47,35 @@ impl Builder<'_> {
             let (label, recipe) = (Rc::new(self.label(metric)), Rc::new(recipe(number, metric)));
             by_anchor[metric.anchor.0].push(Shared { label, recipe });
         }
-        let (mut placed, mut known_inputs, mut metric_rows) = (HashSet::new(), HashMap::new(), Vec::new());
+        let (mut placed, mut known_inputs, mut metric_rows) =
+            (HashSet::new(), HashMap::new(), Vec::new());
         for (row, line) in lines.iter().enumerate() {
             let (first, level) = (metric_rows.len(), line.summed_at.place.level);
             for Shared { label, recipe } in &by_anchor[line.series] {
-                if self.belongs_elsewhere(label, line) || !placed.insert((recipe.number, line.shown_at)) {
+                if self.belongs_elsewhere(label, line)
+                    || !placed.insert((recipe.number, line.shown_at))
+                {
                     continue;
                 }
-                let sums: &Vec<Sums> = known_inputs.entry((recipe.number, level)).or_insert_with(|| {
-                    metrics[recipe.number].inputs.iter().map(|events| self.sums(events, level)).collect()
-                });
-                let inputs = SmallVec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
+                let sums: &Vec<Sums> =
+                    known_inputs
+                        .entry((recipe.number, level))
+                        .or_insert_with(|| {
+                            metrics[recipe.number]
+                                .inputs
+                                .iter()
+                                .map(|events| self.sums(events, level))
+                                .collect()
+                        });
+                let inputs =
+                    SmallVec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
                 if self.lacks_core_type(&metrics[recipe.number], &inputs) {
                     continue;
                 }
-                self.layout.metrics.push(MetricSource { recipe: recipe.clone(), inputs });
+                self.layout.metrics.push(MetricSource {
+                    recipe: recipe.clone(),
+                    inputs,
+                });
                 metric_rows.push(MetricRow {
                     row,
                     label: label.clone(),
@@ -78,27 +92,45 @@ impl Builder<'_> {
     /// Whether the metric describes a core type that has another of the series' rows.
     fn belongs_elsewhere(&self, label: &MetricLabel, line: &Line) -> bool {
         let Some(pmu) = &label.pmu else { return false };
-        let has_pmu =
-            |parts: &[Part]| parts.iter().any(|part| self.manifest.events[part.event.0].pmu == *pmu);
+        let has_pmu = |parts: &[Part]| {
+            parts
+                .iter()
+                .any(|part| self.manifest.events[part.event.0].pmu == *pmu)
+        };
         has_pmu(&self.manifest.series[line.series].parts) && !has_pmu(line.parts)
     }
 
     /// The row sums both types of core, and its place has only the other one than the metric's.
     fn lacks_core_type(&self, metric: &Metric, sums: &[Option<usize>]) -> bool {
-        let is_own = |event: &EventId| metric.pmu.as_ref() == Some(&self.manifest.events[event.0].pmu);
-        metric.inputs.iter().zip(sums).any(|(events, sum)| sum.is_none() && events.iter().any(is_own))
+        let is_own =
+            |event: &EventId| metric.pmu.as_ref() == Some(&self.manifest.events[event.0].pmu);
+        metric
+            .inputs
+            .iter()
+            .zip(sums)
+            .any(|(events, sum)| sum.is_none() && events.iter().any(is_own))
     }
 
     fn label(&self, metric: &Metric) -> MetricLabel {
-        let mut title =
-            metric.unit.as_ref().map_or(metric.name.clone(), |unit| format!("{unit}  {}", metric.name));
+        let mut title = metric.unit.as_ref().map_or(metric.name.clone(), |unit| {
+            format!("{unit}  {}", metric.name)
+        });
         // Elsewhere the row that it stands beside names the core type.
-        if let Some(pmu) =
-            metric.pmu.as_ref().filter(|_| self.view.metrics_only || self.view.merge_core_types)
+        if let Some(pmu) = metric
+            .pmu
+            .as_ref()
+            .filter(|_| self.view.metrics_only || self.view.merge_core_types)
         {
             title += &format!(" [{pmu}]");
         }
-        let Metric { name, unit, pmu, topdown, comment, .. } = metric;
+        let Metric {
+            name,
+            unit,
+            pmu,
+            topdown,
+            comment,
+            ..
+        } = metric;
         MetricLabel {
             name: name.clone(),
             unit: unit.clone(),
@@ -128,11 +160,12 @@ fn recipe(number: usize, metric: &Metric) -> Recipe {
 fn merged_over_core_types(metrics: &[Metric]) -> Vec<Metric> {
     let (mut merged, mut first_of) = (Vec::<Metric>::new(), HashMap::new());
     for metric in metrics {
-        let first = *first_of.entry((&metric.name, metric.anchor)).or_insert(merged.len());
-        match merged
-            .get_mut(first)
-            .filter(|first| first.formula == metric.formula && first.inputs.len() == metric.inputs.len())
-        {
+        let first = *first_of
+            .entry((&metric.name, metric.anchor))
+            .or_insert(merged.len());
+        match merged.get_mut(first).filter(|first| {
+            first.formula == metric.formula && first.inputs.len() == metric.inputs.len()
+        }) {
             Some(first) => {
                 first.pmu = None;
                 for (all, more) in first.inputs.iter_mut().zip(&metric.inputs) {

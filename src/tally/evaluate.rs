@@ -36,15 +36,22 @@ impl Inputs for Bound<'_> {
     fn count(&self, input: usize) -> f64 {
         let count = self.inputs[input].and_then(|sum| {
             let figure = &self.evaluator.figures[sum];
-            let nudge =
-                self.towards.map_or(0.0, |(slices, slice)| NUDGE * slices.deviation(sum, slice, figure));
-            if figure.value == Value::Idle { Some(self.idle) } else { Some(figure.value.number()? + nudge) }
+            let nudge = self.towards.map_or(0.0, |(slices, slice)| {
+                NUDGE * slices.deviation(sum, slice, figure)
+            });
+            if figure.value == Value::Idle {
+                Some(self.idle)
+            } else {
+                Some(figure.value.number()? + nudge)
+            }
         });
         count.unwrap_or(f64::NAN)
     }
 
     fn sources(&self, input: usize) -> f64 {
-        self.inputs[input].map_or(f64::NAN, |sum| self.evaluator.layout.sums[sum].sources as f64)
+        self.inputs[input].map_or(f64::NAN, |sum| {
+            self.evaluator.layout.sums[sum].sources as f64
+        })
     }
 
     fn enabled(&self, input: usize) -> f64 {
@@ -52,7 +59,9 @@ impl Inputs for Bound<'_> {
     }
 
     fn summed(&self, input: usize) -> f64 {
-        self.inputs[input].map_or(f64::NAN, |sum| self.evaluator.layout.sums[sum].places as f64)
+        self.inputs[input].map_or(f64::NAN, |sum| {
+            self.evaluator.layout.sums[sum].places as f64
+        })
     }
 }
 
@@ -61,10 +70,18 @@ impl Evaluator<'_> {
     pub fn evaluate(&self, source: &MetricSource, stack: &mut Vec<f64>) -> (Figure, Option<bool>) {
         let (recipe, bound) = (
             &source.recipe,
-            Bound { evaluator: self, inputs: &source.inputs, towards: None, idle: f64::NAN },
+            Bound {
+                evaluator: self,
+                inputs: &source.inputs,
+                towards: None,
+                idle: f64::NAN,
+            },
         );
         let result = recipe.formula.evaluate(&bound, stack);
-        let mut figure = Figure { value: Value::Undefined, ..Figure::default() };
+        let mut figure = Figure {
+            value: Value::Undefined,
+            ..Figure::default()
+        };
         for input in recipe
             .needed
             .iter()
@@ -77,27 +94,52 @@ impl Evaluator<'_> {
                 (figure.enabled, figure.running) = (input.enabled, input.running);
             }
             figure.partial |= input.partial;
-            figure.error = if input.error == ErrorBar::Exact { figure.error } else { ErrorBar::Unknown };
+            figure.error = if input.error == ErrorBar::Exact {
+                figure.error
+            } else {
+                ErrorBar::Unknown
+            };
         }
         if !(result * recipe.scale).is_finite() {
             let value = match figure.value {
                 Value::Idle if !self.is_zero_when_idle(source, stack) => Value::NotCounted,
                 value => value,
             };
-            return (Figure { value, ..Figure::default() }, None);
+            return (
+                Figure {
+                    value,
+                    ..Figure::default()
+                },
+                None,
+            );
         }
         figure.value = Value::Real(result * recipe.scale);
         if figure.error == ErrorBar::Unknown {
-            figure.error = self.error_bar(source, result, &figure, stack).unwrap_or(ErrorBar::Unknown);
+            figure.error = self
+                .error_bar(source, result, &figure, stack)
+                .unwrap_or(ErrorBar::Unknown);
         }
-        let crossed = recipe.threshold.as_ref().map(|threshold| threshold.evaluate(&bound, stack));
-        (figure, crossed.filter(|crossed| !crossed.is_nan()).map(|crossed| crossed != 0.0))
+        let crossed = recipe
+            .threshold
+            .as_ref()
+            .map(|threshold| threshold.evaluate(&bound, stack));
+        (
+            figure,
+            crossed
+                .filter(|crossed| !crossed.is_nan())
+                .map(|crossed| crossed != 0.0),
+        )
     }
 
     /// A rate of a target that did not run is a true zero. A ratio of its counts has no value.
     fn is_zero_when_idle(&self, source: &MetricSource, stack: &mut Vec<f64>) -> bool {
         let formula = &source.recipe.formula;
-        let bound = Bound { evaluator: self, inputs: &source.inputs, towards: None, idle: 0.0 };
+        let bound = Bound {
+            evaluator: self,
+            inputs: &source.inputs,
+            towards: None,
+            idle: 0.0,
+        };
         !formula.hides_zero_divisors() && formula.evaluate(&bound, stack) == 0.0
     }
 
@@ -110,7 +152,13 @@ impl Evaluator<'_> {
         stack: &mut Vec<f64>,
     ) -> Option<ErrorBar> {
         let slices = self.slices?;
-        let sums = || source.recipe.needed.iter().filter_map(|&input| source.inputs[input]);
+        let sums = || {
+            source
+                .recipe
+                .needed
+                .iter()
+                .filter_map(|&input| source.inputs[input])
+        };
         if sums().any(|sum| self.figures[sum].error == ErrorBar::Unknown) {
             return None;
         }

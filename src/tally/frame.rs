@@ -195,7 +195,11 @@ impl Value {
 
     /// Like [`Self::number`], but a target that did not run has counted zero.
     pub fn or_idle_zero(self) -> Option<f64> {
-        if self == Self::Idle { Some(0.0) } else { self.number() }
+        if self == Self::Idle {
+            Some(0.0)
+        } else {
+            self.number()
+        }
     }
 }
 
@@ -235,12 +239,18 @@ impl Figure {
 
 impl MetricLabel {
     pub fn is_share(&self) -> bool {
-        self.unit.as_deref().is_some_and(|unit| unit.starts_with('%'))
+        self.unit
+            .as_deref()
+            .is_some_and(|unit| unit.starts_with('%'))
     }
 
     /// A comment that only gives its row's count by the second.
     pub(super) fn restates_its_row(&self) -> bool {
-        self.comment && self.unit.as_deref().is_some_and(|unit| unit.ends_with("/sec"))
+        self.comment
+            && self
+                .unit
+                .as_deref()
+                .is_some_and(|unit| unit.ends_with("/sec"))
     }
 }
 
@@ -260,7 +270,11 @@ impl MetricRow {
 
 impl Frame {
     pub fn region(&self) -> Option<&Region> {
-        if let Scope::Region(region) = &self.scope { Some(region) } else { None }
+        if let Scope::Region(region) = &self.scope {
+            Some(region)
+        } else {
+            None
+        }
     }
 
     /// How many runs it is the mean of.
@@ -275,10 +289,15 @@ impl Frame {
     /// Those with a metric whose row is shown.
     pub fn shown_lines<'f>(&'f self, pivot: &'f Pivot) -> impl Iterator<Item = &'f PivotLine> {
         let is_shown = |&metric: &usize| !self.rows[self.metrics[metric].row].hidden;
-        pivot.lines.iter().filter(move |line| line.cells.iter().flatten().any(is_shown))
+        pivot
+            .lines
+            .iter()
+            .filter(move |line| line.cells.iter().flatten().any(is_shown))
     }
 
     pub fn metrics_of(&self, row: &Row) -> impl Iterator<Item = &MetricRow> {
-        self.metrics[row.metrics.clone()].iter().filter(|metric| metric.is_shown())
+        self.metrics[row.metrics.clone()]
+            .iter()
+            .filter(|metric| metric.is_shown())
     }
 }

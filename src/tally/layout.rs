@@ -26,7 +26,10 @@ pub(super) struct RowSource {
 impl RowSource {
     pub fn in_its_unit(&self, figure: Figure) -> Figure {
         let count = figure.value.number().filter(|_| self.scale != 1.0);
-        Figure { value: count.map_or(figure.value, |count| Value::Real(count * self.scale)), ..figure }
+        Figure {
+            value: count.map_or(figure.value, |count| Value::Real(count * self.scale)),
+            ..figure
+        }
     }
 }
 
@@ -95,7 +98,12 @@ fn slots_by_event(manifest: &Manifest) -> Vec<Vec<usize>> {
         let repeats_package =
             manifest.events[slot.event.0].per_package && slot.cpu.is_some() && slot.supported;
         if !repeats_package
-            || packages.insert((slot.event, slot.cgroup, slot.thread, Level::Die.place_of(slot, manifest)))
+            || packages.insert((
+                slot.event,
+                slot.cgroup,
+                slot.thread,
+                Level::Die.place_of(slot, manifest),
+            ))
         {
             slots[slot.event.0].push(index);
         }
@@ -107,9 +115,11 @@ impl<'m> Builder<'m> {
     fn lines(&mut self) -> Vec<Line<'m>> {
         let (mut lines, mut order) = (Vec::new(), 0);
         for (index, series) in self.manifest.series.iter().enumerate() {
-            for parts in
-                series.parts.chunks(if self.view.merges(series.merging) { series.parts.len() } else { 1 })
-            {
+            for parts in series.parts.chunks(if self.view.merges(series.merging) {
+                series.parts.len()
+            } else {
+                1
+            }) {
                 let events = Vec::from_iter(parts.iter().map(|part| part.event));
                 let level = if self.view.level == Level::Cpu && parts[0].per_core {
                     Level::Core
@@ -117,7 +127,11 @@ impl<'m> Builder<'m> {
                     self.view.level
                 };
                 let sums = self.sums(&events, level);
-                let shown_level = if self.view.show_core_threads { self.view.level } else { level };
+                let shown_level = if self.view.show_core_threads {
+                    self.view.level
+                } else {
+                    level
+                };
                 let cells: BTreeMap<Cell, Cell> = match shown_level == level {
                     true => sums.keys().map(|&cell| (cell, cell)).collect(),
                     false => self
@@ -140,18 +154,31 @@ impl<'m> Builder<'m> {
     }
 
     fn slots_of(&self, events: &[EventId]) -> impl Iterator<Item = usize> {
-        events.iter().flat_map(|event| &self.slots_by_event[event.0]).copied()
+        events
+            .iter()
+            .flat_map(|event| &self.slots_by_event[event.0])
+            .copied()
     }
 
     fn cell(&self, slot: usize, level: Level) -> Cell {
         let slot = &self.manifest.slots[slot];
-        Cell { cgroup: slot.cgroup, place: level.place_of(slot, self.manifest) }
+        Cell {
+            cgroup: slot.cgroup,
+            place: level.place_of(slot, self.manifest),
+        }
     }
 
     fn key(&mut self, cell: Cell) -> Rc<Key> {
-        let cgroup = || cell.cgroup.map(|id| self.manifest.cgroups[id.0].name.clone());
+        let cgroup = || {
+            cell.cgroup
+                .map(|id| self.manifest.cgroups[id.0].name.clone())
+        };
         let key = || {
-            Rc::new(Key { level: cell.place.level, label: cell.place.label(self.manifest), cgroup: cgroup() })
+            Rc::new(Key {
+                level: cell.place.level,
+                label: cell.place.label(self.manifest),
+                cgroup: cgroup(),
+            })
         };
         self.keys.entry(cell).or_insert_with(key).clone()
     }
@@ -163,11 +190,19 @@ impl<'m> Builder<'m> {
             return known.clone();
         }
         let mut members: BTreeMap<Cell, Vec<usize>> = BTreeMap::new();
-        self.slots_of(&events).for_each(|slot| members.entry(self.cell(slot, level)).or_default().push(slot));
+        self.slots_of(&events).for_each(|slot| {
+            members
+                .entry(self.cell(slot, level))
+                .or_default()
+                .push(slot)
+        });
         let add = |(cell, slots)| {
             let (sum, key) = (self.sum_of(slots), self.key(cell));
             self.layout.sums.push(sum);
-            self.layout.names.push(SumName { events: events.clone(), key });
+            self.layout.names.push(SumName {
+                events: events.clone(),
+                key,
+            });
             (cell, self.layout.sums.len() - 1)
         };
         let sums: Sums = Rc::new(members.into_iter().map(add).collect());
@@ -177,10 +212,13 @@ impl<'m> Builder<'m> {
 
     fn sum_of(&self, mut slots: Vec<usize>) -> Sum {
         let (all, count) = (&self.manifest.slots, slots.len());
-        let mut places = Vec::from_iter(slots.iter().map(|&slot| (all[slot].cpu, all[slot].thread)));
+        let mut places =
+            Vec::from_iter(slots.iter().map(|&slot| (all[slot].cpu, all[slot].thread)));
         places.sort_unstable();
         places.dedup();
-        let sources = slots.chunk_by(|&a, &b| all[a].event == all[b].event).count();
+        let sources = slots
+            .chunk_by(|&a, &b| all[a].event == all[b].event)
+            .count();
         let gauge = self.manifest.events[all[slots[0]].event.0].gauge;
         slots.retain(|&slot| all[slot].supported);
         Sum {
@@ -194,12 +232,24 @@ impl<'m> Builder<'m> {
 
     fn row(&mut self, line: &Line) -> Row {
         let (series, part) = (&self.manifest.series[line.series], &line.parts[0]);
-        let cgroup_removed = line.shown_at.cgroup.is_some_and(|id| self.manifest.cgroups[id.0].removed);
-        self.layout.rows.push(RowSource { sum: line.sum, scale: part.scale, cgroup_removed });
+        let cgroup_removed = line
+            .shown_at
+            .cgroup
+            .is_some_and(|id| self.manifest.cgroups[id.0].removed);
+        self.layout.rows.push(RowSource {
+            sum: line.sum,
+            scale: part.scale,
+            cgroup_removed,
+        });
         Row {
             key: self.key(line.shown_at),
             places: self.layout.sums[line.sum].places,
-            name: if self.view.merges(series.merging) { &series.name } else { &part.label }.clone(),
+            name: if self.view.merges(series.merging) {
+                &series.name
+            } else {
+                &part.label
+            }
+            .clone(),
             unit: part.unit.clone(),
             pmu: (line.parts.len() == 1).then(|| self.manifest.events[part.event.0].pmu.clone()),
             fractional: part.scale.fract() != 0.0,

@@ -37,48 +37,104 @@ pub enum Position {
 impl Measure {
     pub fn new(kind: MeasureKind, name: &str, unit: &str) -> Self {
         let (name, unit) = (name.to_owned(), unit.to_owned());
-        Self { kind, name, unit, pmu: None, place: String::new(), cgroup: None, occurrence: 1 }
+        Self {
+            kind,
+            name,
+            unit,
+            pmu: None,
+            place: String::new(),
+            cgroup: None,
+            occurrence: 1,
+        }
     }
 
     fn at(self, key: &Key) -> Self {
-        Self { place: key.label.clone(), cgroup: key.cgroup.clone(), ..self }
+        Self {
+            place: key.label.clone(),
+            cgroup: key.cgroup.clone(),
+            ..self
+        }
     }
 
     /// What is measured, wherever that is.
     pub fn what(&self) -> String {
         let pmu = self.pmu.as_ref().map(|pmu| format!(" [{pmu}]"));
         let occurrence = (self.occurrence > 1).then(|| format!(" #{}", self.occurrence));
-        format!("{}{}{}", self.name, pmu.unwrap_or_default(), occurrence.unwrap_or_default())
+        format!(
+            "{}{}{}",
+            self.name,
+            pmu.unwrap_or_default(),
+            occurrence.unwrap_or_default()
+        )
     }
 
     /// The place and the cgroup; empty for the whole target.
     pub fn whereabouts(&self) -> String {
-        format!("{} {}", self.place, self.cgroup.as_deref().unwrap_or_default()).trim().to_owned()
+        format!(
+            "{} {}",
+            self.place,
+            self.cgroup.as_deref().unwrap_or_default()
+        )
+        .trim()
+        .to_owned()
     }
 
     pub fn title(&self) -> String {
-        format!("{} {}", self.whereabouts(), self.what()).trim_start().to_owned()
+        format!("{} {}", self.whereabouts(), self.what())
+            .trim_start()
+            .to_owned()
     }
 }
 
 impl Frame {
     /// The events, then the metrics. Comments that only restate a count as a rate are left out.
     pub fn measures(&self) -> Vec<(Measure, Position)> {
-        let rows = self.rows.iter().enumerate().filter(|_| self.pivot.is_none()).map(|(index, row)| {
-            let kind = if row.gauge { MeasureKind::Gauge } else { MeasureKind::Event };
-            (Measure::new(kind, &row.name, &row.unit).at(&row.key), Position::Row(index))
-        });
-        let metrics = self.metrics.iter().enumerate().filter_map(|(index, metric)| {
-            let (label, unit) = (&metric.label, metric.label.unit.as_deref().unwrap_or_default());
-            let measure = Measure::new(MeasureKind::Metric, &label.name, unit);
-            let measure = Measure { pmu: label.pmu.clone(), ..measure.at(&self.rows[metric.row].key) };
-            let restates = label.restates_its_row() && self.pivot.is_none();
-            (!restates).then_some((measure, Position::Metric(index)))
-        });
+        let rows = self
+            .rows
+            .iter()
+            .enumerate()
+            .filter(|_| self.pivot.is_none())
+            .map(|(index, row)| {
+                let kind = if row.gauge {
+                    MeasureKind::Gauge
+                } else {
+                    MeasureKind::Event
+                };
+                (
+                    Measure::new(kind, &row.name, &row.unit).at(&row.key),
+                    Position::Row(index),
+                )
+            });
+        let metrics = self
+            .metrics
+            .iter()
+            .enumerate()
+            .filter_map(|(index, metric)| {
+                let (label, unit) = (
+                    &metric.label,
+                    metric.label.unit.as_deref().unwrap_or_default(),
+                );
+                let measure = Measure::new(MeasureKind::Metric, &label.name, unit);
+                let measure = Measure {
+                    pmu: label.pmu.clone(),
+                    ..measure.at(&self.rows[metric.row].key)
+                };
+                let restates = label.restates_its_row() && self.pivot.is_none();
+                (!restates).then_some((measure, Position::Metric(index)))
+            });
         let mut seen = HashMap::new();
         let number = |(measure, position): (Measure, Position)| {
-            let occurrence = *seen.entry(measure.clone()).and_modify(|count| *count += 1).or_insert(1);
-            (Measure { occurrence, ..measure }, position)
+            let occurrence = *seen
+                .entry(measure.clone())
+                .and_modify(|count| *count += 1)
+                .or_insert(1);
+            (
+                Measure {
+                    occurrence,
+                    ..measure
+                },
+                position,
+            )
         };
         rows.chain(metrics).map(number).collect()
     }

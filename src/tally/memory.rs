@@ -43,11 +43,19 @@ impl Memory {
 
     /// Every period ends at the latest tick.
     pub fn start_of(&self, period: Period) -> &Snapshot {
-        if period == Period::Interval { &self.previous_tick } else { &self.beginning }
+        if period == Period::Interval {
+            &self.previous_tick
+        } else {
+            &self.beginning
+        }
     }
 
     pub fn slices_of(&self, period: Period) -> &Slices {
-        if period == Period::Interval { &self.interval_slices } else { &self.total_slices }
+        if period == Period::Interval {
+            &self.interval_slices
+        } else {
+            &self.total_slices
+        }
     }
 
     /// Follows the sums from one layout to the next, so that a revision costs no error bar.

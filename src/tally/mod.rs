@@ -87,12 +87,19 @@ enum Basis<'a> {
 
 impl Tally {
     pub fn new(manifest: &Manifest, view: View) -> Self {
-        let view = View { hide_zeros: view.hides_zeros_of(&manifest.subject), ..view };
+        let view = View {
+            hide_zeros: view.hides_zeros_of(&manifest.subject),
+            ..view
+        };
         let (layout, rows, metrics) = layout::build(manifest, view);
         let frame = Frame {
             edition: Edition::default(),
             subject: manifest.subject.clone(),
-            scope: if manifest.regions { Scope::WholeRun } else { Scope::Unmarked },
+            scope: if manifest.regions {
+                Scope::WholeRun
+            } else {
+                Scope::Unmarked
+            },
             period: Period::Total,
             window: Window {
                 end: Default::default(),
@@ -140,7 +147,11 @@ impl Tally {
     pub fn since_tick(&self, now: &Snapshot) -> impl Iterator<Item = Figure> {
         self.layout.rows.iter().map(|source| {
             let sum = &self.layout.sums[source.sum];
-            source.in_its_unit(sum.measure(&self.memory.tick.readings, &now.readings, !self.view.unscaled))
+            source.in_its_unit(sum.measure(
+                &self.memory.tick.readings,
+                &now.readings,
+                !self.view.unscaled,
+            ))
         })
     }
 
@@ -148,8 +159,9 @@ impl Tally {
     pub fn total(&mut self, period: Period, outcome: &Outcome) -> &Frame {
         self.measure(period);
         self.derive(Basis::Readings);
-        let usage =
-            outcome.exit.filter(|_| matches!(self.frame.subject, Subject::Command(_)) && !outcome.outlasted);
+        let usage = outcome
+            .exit
+            .filter(|_| matches!(self.frame.subject, Subject::Command(_)) && !outcome.outlasted);
         self.frame.times = Some(Times {
             elapsed: vec![outcome.elapsed],
             mean: outcome.elapsed.as_secs_f64(),
@@ -162,7 +174,12 @@ impl Tally {
     pub fn add_to(&mut self, runs: &mut Runs, outcome: &Outcome) {
         if runs.admits(outcome) {
             self.measure(Period::Total);
-            runs.add(&self.layout, &self.figures, self.frame.window.counting, outcome);
+            runs.add(
+                &self.layout,
+                &self.figures,
+                self.frame.window.counting,
+                outcome,
+            );
         }
     }
 
@@ -188,17 +205,22 @@ impl Tally {
             if let (ErrorBar::Unknown, Some(value), false) =
                 (figure.error, figure.value.number(), self.view.unscaled)
             {
-                let bar =
-                    slices.error_bar(index, value, &figure, |slice| slices.deviation(index, slice, &figure));
+                let bar = slices.error_bar(index, value, &figure, |slice| {
+                    slices.deviation(index, slice, &figure)
+                });
                 figure.error = bar.unwrap_or(ErrorBar::Unknown);
             }
             figure
         };
         self.figures.clear();
-        self.figures.extend(self.layout.sums.iter().enumerate().map(measure));
+        self.figures
+            .extend(self.layout.sums.iter().enumerate().map(measure));
         let wall_clock = self.started.checked_add(later.time).unwrap_or(self.started);
-        self.frame.window =
-            Window { end: later.time, wall_clock, counting: later.counting.saturating_sub(earlier.counting) };
+        self.frame.window = Window {
+            end: later.time,
+            wall_clock,
+            counting: later.counting.saturating_sub(earlier.counting),
+        };
         (self.frame.period, self.frame.times) = (period, None);
     }
 
@@ -208,8 +230,8 @@ impl Tally {
         for (row, source) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
             row.figure = source.in_its_unit(self.figures[source.sum]);
             row.is_over = source.cgroup_removed && is_interval && row.figure.running == 0;
-            row.hidden =
-                row.is_over || (self.view.hide_zeros && row.figure.value.or_idle_zero() == Some(0.0));
+            row.hidden = row.is_over
+                || (self.view.hide_zeros && row.figure.value.or_idle_zero() == Some(0.0));
             row.spread = self.repeated.then_some(0.0);
         }
         let slices = self.memory.slices_of(self.frame.period);
@@ -220,10 +242,21 @@ impl Tally {
                 Basis::Means(runs) => runs.pass_length(&source.recipe),
             };
             let counting = pass_length.unwrap_or(self.frame.window.counting);
-            let evaluator = Evaluator { layout: &self.layout, figures: &self.figures, counting, slices };
+            let evaluator = Evaluator {
+                layout: &self.layout,
+                figures: &self.figures,
+                counting,
+                slices,
+            };
             (metric.figure, metric.concern) = evaluator.evaluate(source, &mut self.stack);
             // A zero that carries a metric that was asked for stays.
-            let says_nothing = || metric.figure.value.or_idle_zero().is_none_or(|value| value == 0.0);
+            let says_nothing = || {
+                metric
+                    .figure
+                    .value
+                    .or_idle_zero()
+                    .is_none_or(|value| value == 0.0)
+            };
             let hidden = &mut self.frame.rows[metric.row].hidden;
             *hidden = *hidden && (metric.label.comment || says_nothing());
         }

@@ -14,13 +14,19 @@ pub(super) fn pivot(rows: &[Row], metrics: &[MetricRow]) -> Pivot {
             pivot.columns.len() - 1
         });
         let line = *lines.entry(&rows[metric.row].key).or_insert_with(|| {
-            pivot.lines.push(PivotLine { row: metric.row, cells: Vec::new() });
+            pivot.lines.push(PivotLine {
+                row: metric.row,
+                cells: Vec::new(),
+            });
             pivot.lines.len() - 1
         });
         let cells = &mut pivot.lines[line].cells;
         cells.resize(cells.len().max(column + 1), None);
         cells[column] = Some(index);
     }
-    pivot.lines.iter_mut().for_each(|line| line.cells.resize(pivot.columns.len(), None));
+    pivot
+        .lines
+        .iter_mut()
+        .for_each(|line| line.cells.resize(pivot.columns.len(), None));
     pivot
 }

@@ -32,7 +32,10 @@ impl Level {
 
     pub(super) fn place_of(self, slot: &Slot, manifest: &Manifest) -> Place {
         let unknown = Default::default();
-        let at = slot.cpu.and_then(|cpu| manifest.locations.get(&cpu)).unwrap_or(&unknown);
+        let at = slot
+            .cpu
+            .and_then(|cpu| manifest.locations.get(&cpu))
+            .unwrap_or(&unknown);
         let ids = match self {
             Self::All => [0; 4],
             Self::Cpu => [slot.cpu.map_or(0, |cpu| cpu.0), 0, 0, 0],
@@ -44,7 +47,14 @@ impl Level {
             Self::Node => [at.node, 0, 0, 0],
             Self::Cache(wanted) => {
                 let level = wanted.unwrap_or(u32::MAX).min(at.caches.len() as u32);
-                [at.socket, at.die, level, level.checked_sub(1).map_or(0, |index| at.caches[index as usize])]
+                [
+                    at.socket,
+                    at.die,
+                    level,
+                    level
+                        .checked_sub(1)
+                        .map_or(0, |index| at.caches[index as usize]),
+                ]
             }
         };
         Place { level: self, ids }
@@ -58,7 +68,13 @@ impl Place {
             Level::All => String::new(),
             Level::Cpu => format!("CPU{a}"),
             Level::Thread => {
-                format!("{}-{a}", manifest.thread_names.get(&Tid(a as i32)).map_or("all", String::as_str))
+                format!(
+                    "{}-{a}",
+                    manifest
+                        .thread_names
+                        .get(&Tid(a as i32))
+                        .map_or("all", String::as_str)
+                )
             }
             Level::Socket => format!("S{a}"),
             Level::Die => format!("S{a}-D{b}"),

@@ -52,23 +52,36 @@ struct Ledger {
 
 impl Ledger {
     fn settle(&mut self, now: &Snapshot, manifest: &Manifest) {
-        self.settled.readings.resize(now.readings.len(), Reading::default());
-        self.spent.readings.resize(now.readings.len(), Reading::default());
+        self.settled
+            .readings
+            .resize(now.readings.len(), Reading::default());
+        self.spent
+            .readings
+            .resize(now.readings.len(), Reading::default());
         let ends = self.settled.readings.iter().zip(&now.readings);
-        for ((spent, (earlier, later)), slot) in self.spent.readings.iter_mut().zip(ends).zip(&manifest.slots)
+        for ((spent, (earlier, later)), slot) in self
+            .spent
+            .readings
+            .iter_mut()
+            .zip(ends)
+            .zip(&manifest.slots)
         {
             *spent = spent.plus(later.since(*earlier));
             if manifest.events[slot.event.0].gauge {
                 spent.value = later.value;
             }
         }
-        self.spent.counting =
-            self.spent.counting.saturating_add(now.counting.saturating_sub(self.settled.counting));
+        self.spent.counting = self
+            .spent
+            .counting
+            .saturating_add(now.counting.saturating_sub(self.settled.counting));
         self.settled.copy_from(now);
     }
 
     fn close_interval(&mut self) {
-        self.interval = self.was_open_since_tick.then_some(self.entries - self.entries_at_tick);
+        self.interval = self
+            .was_open_since_tick
+            .then_some(self.entries - self.entries_at_tick);
         (self.entries_at_tick, self.was_open_since_tick) = (self.entries, self.depth > 0);
     }
 }
@@ -88,12 +101,17 @@ impl Regions {
 
     pub fn begin_run(&mut self, manifest: &Manifest) {
         self.manifest.clone_from(manifest);
-        self.accounts.iter_mut().for_each(|account| account.run = Ledger::default());
+        self.accounts
+            .iter_mut()
+            .for_each(|account| account.run = Ledger::default());
     }
 
     pub fn revise(&mut self, manifest: &Manifest) {
         self.manifest.clone_from(manifest);
-        let tallies = self.accounts.iter_mut().filter_map(|account| account.tally.as_mut());
+        let tallies = self
+            .accounts
+            .iter_mut()
+            .filter_map(|account| account.tally.as_mut());
         tallies.for_each(|tally| tally.revise(manifest));
     }
 
@@ -101,7 +119,8 @@ impl Regions {
         let known = self.by_name.get(&*mark.region).copied();
         match (mark.edge, known) {
             (_, None) if self.accounts.len() == MOST_NAMES => {
-                self.first_past_limit.get_or_insert_with(|| mark.region.clone());
+                self.first_past_limit
+                    .get_or_insert_with(|| mark.region.clone());
             }
             (Edge::Begin, _) => {
                 let index = known.unwrap_or_else(|| self.open_account(&mark.region));
@@ -109,7 +128,8 @@ impl Regions {
                 if run.depth == 0 {
                     run.settled.copy_from(snapshot);
                 }
-                (run.depth, run.entries, run.was_open_since_tick) = (run.depth + 1, run.entries + 1, true);
+                (run.depth, run.entries, run.was_open_since_tick) =
+                    (run.depth + 1, run.entries + 1, true);
             }
             (Edge::End, Some(index)) if self.accounts[index].run.depth > 0 => {
                 let run = &mut self.accounts[index].run;
@@ -117,7 +137,8 @@ impl Regions {
                 run.depth -= 1;
             }
             (Edge::End, _) => {
-                if self.ended_unbegun.len() < STRAYS_REMEMBERED && !self.ended_unbegun.contains(&mark.region)
+                if self.ended_unbegun.len() < STRAYS_REMEMBERED
+                    && !self.ended_unbegun.contains(&mark.region)
                 {
                     self.ended_unbegun.push(mark.region.clone());
                 }
@@ -129,12 +150,22 @@ impl Regions {
         let name = Rc::<str>::from(name);
         self.by_name.insert(name.clone(), self.accounts.len());
         let (run, tally, totals, entries) = Default::default();
-        self.accounts.push(Account { name, run, tally, totals, entries });
+        self.accounts.push(Account {
+            name,
+            run,
+            tally,
+            totals,
+            entries,
+        });
         self.accounts.len() - 1
     }
 
     pub fn observe(&mut self, snapshot: &Snapshot) {
-        for Account { run, tally, .. } in self.accounts.iter_mut().filter(|account| account.run.entries > 0) {
+        for Account { run, tally, .. } in self
+            .accounts
+            .iter_mut()
+            .filter(|account| account.run.entries > 0)
+        {
             if run.depth > 0 {
                 run.settle(snapshot, &self.manifest);
             }
@@ -142,7 +173,9 @@ impl Regions {
             if !std::mem::replace(&mut run.is_tallied, true) {
                 *tally = None;
             }
-            tally.get_or_insert_with(|| Tally::new(&self.manifest, self.view)).observe(&run.spent);
+            tally
+                .get_or_insert_with(|| Tally::new(&self.manifest, self.view))
+                .observe(&run.spent);
             if snapshot.occasion == Occasion::Tick {
                 run.close_interval();
             }
@@ -151,7 +184,10 @@ impl Regions {
 
     /// A frame for each region that was open in the latest interval.
     pub fn intervals(&mut self, mut print: impl FnMut(&Frame) -> Result<()>) -> Result<()> {
-        for Account { name, run, tally, .. } in &mut self.accounts {
+        for Account {
+            name, run, tally, ..
+        } in &mut self.accounts
+        {
             if let (Some(entries), Some(tally)) = (run.interval, tally) {
                 print(named(tally, name, entries as f64).interval())?;
             }
@@ -159,8 +195,15 @@ impl Regions {
         Ok(())
     }
 
-    pub fn totals(&mut self, period: Period, mut print: impl FnMut(&Frame) -> Result<()>) -> Result<()> {
-        for Account { name, run, tally, .. } in &mut self.accounts {
+    pub fn totals(
+        &mut self,
+        period: Period,
+        mut print: impl FnMut(&Frame) -> Result<()>,
+    ) -> Result<()> {
+        for Account {
+            name, run, tally, ..
+        } in &mut self.accounts
+        {
             if let (entries @ 1.., Some(tally)) = (run.entries_at_tick, tally) {
                 let outcome = time_within(tally);
                 print(named(tally, name, entries as f64).total(period, &outcome))?;
@@ -172,7 +215,14 @@ impl Regions {
     /// Keeps this run's totals for [`Self::means`].
     pub fn add_run(&mut self) {
         self.runs += 1;
-        for Account { run, tally, totals, entries, .. } in &mut self.accounts {
+        for Account {
+            run,
+            tally,
+            totals,
+            entries,
+            ..
+        } in &mut self.accounts
+        {
             if let (1.., Some(tally)) = (run.entries_at_tick, tally) {
                 tally.add_to(totals, &time_within(tally));
                 entries.push(run.entries_at_tick as f64);
@@ -181,8 +231,19 @@ impl Regions {
     }
 
     /// Each is the mean of the runs that entered the region.
-    pub fn means(&mut self, period: Period, mut print: impl FnMut(&Frame) -> Result<()>) -> Result<()> {
-        for Account { name, tally, totals, entries, .. } in &mut self.accounts {
+    pub fn means(
+        &mut self,
+        period: Period,
+        mut print: impl FnMut(&Frame) -> Result<()>,
+    ) -> Result<()> {
+        for Account {
+            name,
+            tally,
+            totals,
+            entries,
+            ..
+        } in &mut self.accounts
+        {
             if let (1.., Some(tally)) = (totals.count(), tally) {
                 print(named(tally, name, entries.mean()).mean(period, totals))?;
             }
@@ -192,7 +253,10 @@ impl Regions {
 
     /// What was wrong with the marks of the run that has just ended.
     pub fn faults(&mut self, outcome: &Outcome) -> impl Iterator<Item = Note> + use<> {
-        let (strays, excess) = (std::mem::take(&mut self.ended_unbegun), self.first_past_limit.take());
+        let (strays, excess) = (
+            std::mem::take(&mut self.ended_unbegun),
+            self.first_past_limit.take(),
+        );
         let remarks = [
             remark(
                 match outcome.outlasted {
@@ -201,19 +265,31 @@ impl Regions {
                 },
                 self.names(|account| account.run.depth > 0),
             ),
-            remark("ended while not open, which was ignored", strays.iter().map(String::as_str)),
-            remark(&format!("names after the first {MOST_NAMES} were left out, from"), excess.as_deref()),
+            remark(
+                "ended while not open, which was ignored",
+                strays.iter().map(String::as_str),
+            ),
+            remark(
+                &format!("names after the first {MOST_NAMES} were left out, from"),
+                excess.as_deref(),
+            ),
         ];
         remarks.into_iter().flatten()
     }
 
     pub fn caveat_on_means(&self) -> Option<Note> {
         let sometimes = self.names(|account| (1..self.runs).contains(&account.totals.count()));
-        remark("not entered in every run, so the mean is of the runs that did", sometimes)
+        remark(
+            "not entered in every run, so the mean is of the runs that did",
+            sometimes,
+        )
     }
 
     fn names(&self, wanted: impl Fn(&&Account) -> bool) -> impl Iterator<Item = &str> {
-        self.accounts.iter().filter(wanted).map(|account| &*account.name)
+        self.accounts
+            .iter()
+            .filter(wanted)
+            .map(|account| &*account.name)
     }
 }
 
@@ -223,10 +299,16 @@ fn remark<'a>(what: &str, names: impl IntoIterator<Item = &'a str>) -> Option<No
 }
 
 fn named<'t>(tally: &'t mut Tally, name: &Rc<str>, entries: f64) -> &'t mut Tally {
-    tally.frame.scope = Scope::Region(Region { name: name.clone(), entries });
+    tally.frame.scope = Scope::Region(Region {
+        name: name.clone(),
+        entries,
+    });
     tally
 }
 
 fn time_within(tally: &Tally) -> Outcome {
-    Outcome { elapsed: tally.memory.tick.counting, ..Outcome::default() }
+    Outcome {
+        elapsed: tally.memory.tick.counting,
+        ..Outcome::default()
+    }
 }

@@ -47,12 +47,21 @@ impl Runs {
         outcome.interrupt.is_none() || self.count() == 0
     }
 
-    pub(super) fn add(&mut self, layout: &Layout, figures: &[Figure], counting: Duration, outcome: &Outcome) {
+    pub(super) fn add(
+        &mut self,
+        layout: &Layout,
+        figures: &[Figure],
+        counting: Duration,
+        outcome: &Outcome,
+    ) {
         self.elapsed.push(outcome.elapsed);
         self.counting.push(counting.as_secs_f64());
         for recipe in layout.metrics.iter().map(|source| &source.recipe) {
             if let Some(length) = recipe.pass_length {
-                self.pass_lengths.entry(recipe.number).or_default().push(length.as_secs_f64());
+                self.pass_lengths
+                    .entry(recipe.number)
+                    .or_default()
+                    .push(length.as_secs_f64());
             }
         }
         for (name, figure) in layout.names.iter().zip(figures) {
@@ -71,12 +80,23 @@ impl Runs {
     }
 
     pub(super) fn mean(&self, name: &SumName) -> Mean {
-        let Some(fold) = self.sums.get(name) else { return Mean::default() };
+        let Some(fold) = self.sums.get(name) else {
+            return Mean::default();
+        };
         if !fold.any_ran {
-            return Mean { figure: fold.last, spread: 0.0 };
+            return Mean {
+                figure: fold.last,
+                spread: 0.0,
+            };
         }
         let mean = fold.counts.mean();
-        let percent = |error: f64| if error == 0.0 { 0.0 } else { 100.0 * error / mean };
+        let percent = |error: f64| {
+            if error == 0.0 {
+                0.0
+            } else {
+                100.0 * error / mean
+            }
+        };
         let figure = Figure {
             value: Value::Real(mean),
             enabled: fold.enabled.mean().round() as u64,
@@ -88,7 +108,10 @@ impl Runs {
                 _ => ErrorBar::Unknown,
             },
         };
-        Mean { figure, spread: percent(fold.counts.standard_error()) }
+        Mean {
+            figure,
+            spread: percent(fold.counts.standard_error()),
+        }
     }
 
     pub(super) fn counting(&self) -> Duration {

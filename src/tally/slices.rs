@@ -47,7 +47,12 @@ impl Slices {
     pub fn clear(&mut self) {
         self.cells.clear();
         self.totals.clear();
-        (self.count, self.least_length, self.last_length, self.whole_length) = Default::default();
+        (
+            self.count,
+            self.least_length,
+            self.last_length,
+            self.whole_length,
+        ) = Default::default();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -60,12 +65,15 @@ impl Slices {
             return;
         }
         let blank = ([Seen::default(); MOST_SLICES], Total::default());
-        let kept = |origin: &Option<usize>| origin.map_or(blank, |sum| (self.cells[sum], self.totals[sum]));
+        let kept = |origin: &Option<usize>| {
+            origin.map_or(blank, |sum| (self.cells[sum], self.totals[sum]))
+        };
         (self.cells, self.totals) = origins.iter().map(kept).unzip();
     }
 
     pub fn add(&mut self, sums: &[Sum], earlier: &Snapshot, later: &Snapshot) {
-        self.cells.resize(sums.len(), [Seen::default(); MOST_SLICES]);
+        self.cells
+            .resize(sums.len(), [Seen::default(); MOST_SLICES]);
         self.totals.resize(sums.len(), Total::default());
         if self.count == 0 || self.last_length >= self.least_length {
             if self.count == MOST_SLICES {
@@ -74,8 +82,10 @@ impl Slices {
             (self.count, self.last_length) = (self.count + 1, Duration::ZERO);
         }
         let length = later.time.saturating_sub(earlier.time);
-        (self.last_length, self.whole_length) =
-            (self.last_length.saturating_add(length), self.whole_length.saturating_add(length));
+        (self.last_length, self.whole_length) = (
+            self.last_length.saturating_add(length),
+            self.whole_length.saturating_add(length),
+        );
         for ((sum, cells), total) in sums.iter().zip(&mut self.cells).zip(&mut self.totals) {
             for &slot in &sum.slots {
                 let change = change(slot, &earlier.readings, &later.readings);
@@ -85,8 +95,10 @@ impl Slices {
                 // As in the estimate itself, a turn weighs the same in a slice that a tick cut short.
                 let so_far = later.readings[slot];
                 let factor = so_far.enabled.max(so_far.running) as f64 / so_far.running as f64;
-                let seen =
-                    Seen { count: change.value as f64 * factor, enabled: change.running as f64 * factor };
+                let seen = Seen {
+                    count: change.value as f64 * factor,
+                    enabled: change.running as f64 * factor,
+                };
                 total.slices += usize::from(cells[self.count - 1].enabled == 0.0);
                 cells[self.count - 1].add(seen);
                 total.seen.add(seen);
@@ -115,7 +127,8 @@ impl Slices {
         if enabled == 0.0 {
             return 0.0;
         }
-        (count - all.count * enabled / all.enabled) * slices as f64 * whole.enabled as f64 / all.enabled
+        (count - all.count * enabled / all.enabled) * slices as f64 * whole.enabled as f64
+            / all.enabled
     }
 
     /// The bar of `value`, from its `deviation` in each slice in which `sum` ran.
@@ -131,9 +144,13 @@ impl Slices {
             predictions[count] = value + deviation(slice);
             count += 1;
         }
-        let half_width =
-            multiplexing_half_width(&predictions[..count], figure.running as f64 / figure.enabled as f64)?;
+        let half_width = multiplexing_half_width(
+            &predictions[..count],
+            figure.running as f64 / figure.enabled as f64,
+        )?;
         let percent = 100.0 * half_width / value.abs();
-        percent.is_finite().then(|| ErrorBar::Percent(percent.max(NARROWEST_PERCENT)))
+        percent
+            .is_finite()
+            .then(|| ErrorBar::Percent(percent.max(NARROWEST_PERCENT)))
     }
 }

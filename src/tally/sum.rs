@@ -28,12 +28,20 @@ pub(super) fn change(slot: usize, earlier: &[Reading], later: &[Reading]) -> Rea
 }
 
 /// What the counter would have read had it run all the time. `running` is not zero.
-pub(super) fn scaled(Reading { value, enabled, running, .. }: Reading) -> u64 {
+pub(super) fn scaled(
+    Reading {
+        value,
+        enabled,
+        running,
+        ..
+    }: Reading,
+) -> u64 {
     if running >= enabled {
         return value;
     }
     // At 3 GHz the product leaves 64 bits within three seconds.
-    let estimate = (u128::from(value) * u128::from(enabled) + u128::from(running / 2)) / u128::from(running);
+    let estimate =
+        (u128::from(value) * u128::from(enabled) + u128::from(running / 2)) / u128::from(running);
     estimate.try_into().unwrap_or(u64::MAX)
 }
 
@@ -51,8 +59,10 @@ impl Sum {
                 _ => change.value,
             };
             count = count.saturating_add(share);
-            (enabled, running) =
-                (enabled.saturating_add(change.enabled), running.saturating_add(change.running));
+            (enabled, running) = (
+                enabled.saturating_add(change.enabled),
+                running.saturating_add(change.running),
+            );
             missed |= change.gaps > 0 || (change.enabled > 0 && change.running == 0);
             paused |= change.pauses > 0;
         }
@@ -63,8 +73,18 @@ impl Sum {
             0 => Value::Idle,
         };
         let is_estimate = running > 0 && running < enabled && !self.gauge;
-        let error = if is_estimate { ErrorBar::Unknown } else { ErrorBar::Exact };
-        Figure { value, enabled, running, partial: running > 0 && (missed || self.refused), error }
+        let error = if is_estimate {
+            ErrorBar::Unknown
+        } else {
+            ErrorBar::Exact
+        };
+        Figure {
+            value,
+            enabled,
+            running,
+            partial: running > 0 && (missed || self.refused),
+            error,
+        }
     }
 }
 
@@ -73,11 +93,19 @@ mod tests {
     use super::*;
 
     fn read(value: u64, enabled: u64, running: u64) -> Reading {
-        Reading { value, enabled, running, ..Reading::default() }
+        Reading {
+            value,
+            enabled,
+            running,
+            ..Reading::default()
+        }
     }
 
     fn of(readings: &[Reading]) -> Sum {
-        Sum { slots: (0..readings.len()).collect(), ..Sum::default() }
+        Sum {
+            slots: (0..readings.len()).collect(),
+            ..Sum::default()
+        }
     }
 
     #[test]
@@ -102,22 +130,44 @@ mod tests {
         let error = ErrorBar::Unknown;
         assert_eq!(
             figure,
-            Figure { value: Value::Count(1100), enabled: 20, running: 11, partial: false, error }
+            Figure {
+                value: Value::Count(1100),
+                enabled: 20,
+                running: 11,
+                partial: false,
+                error
+            }
         );
-        assert_eq!(of(&later).measure(&earlier, &later, false).value, Value::Count(200));
+        assert_eq!(
+            of(&later).measure(&earlier, &later, false).value,
+            Value::Count(200)
+        );
     }
 
     #[test]
     fn a_gauge_is_its_last_value_however_long_it_ran() {
         let (earlier, later) = ([read(70, 10, 10)], [read(40, 20, 15)]);
-        let figure = Sum { gauge: true, ..of(&later) }.measure(&earlier, &later, true);
-        assert_eq!((figure.value, figure.error), (Value::Count(40), ErrorBar::Exact));
+        let figure = Sum {
+            gauge: true,
+            ..of(&later)
+        }
+        .measure(&earlier, &later, true);
+        assert_eq!(
+            (figure.value, figure.error),
+            (Value::Count(40), ErrorBar::Exact)
+        );
     }
 
     #[test]
     fn zero_missing_and_partial_are_told_apart() {
         let (whole, starved, asleep) = (read(5, 10, 10), read(0, 10, 0), read(0, 0, 0));
-        let (stopped, paused) = (Reading { gaps: 1, ..whole }, Reading { pauses: 1, ..asleep });
+        let (stopped, paused) = (
+            Reading { gaps: 1, ..whole },
+            Reading {
+                pauses: 1,
+                ..asleep
+            },
+        );
         for (readings, refused, value, partial) in [
             (&[whole, asleep][..], false, Value::Count(5), false),
             (&[whole, paused], false, Value::Count(5), false),
@@ -131,8 +181,16 @@ mod tests {
             (&[asleep], true, Value::NotCounted, false),
             (&[], true, Value::NotSupported, false),
         ] {
-            let figure = Sum { refused, ..of(readings) }.measure(&[], readings, true);
-            assert_eq!((figure.value, figure.partial), (value, partial), "{readings:?} {refused}");
+            let figure = Sum {
+                refused,
+                ..of(readings)
+            }
+            .measure(&[], readings, true);
+            assert_eq!(
+                (figure.value, figure.partial),
+                (value, partial),
+                "{readings:?} {refused}"
+            );
         }
     }
 
@@ -140,6 +198,9 @@ mod tests {
     fn only_a_count_that_missed_some_time_is_an_estimate() {
         let error = |reading| of(&[reading]).measure(&[], &[reading], true).error;
         let errors = [read(5, 10, 10), read(5, 10, 9), read(0, 10, 0)].map(error);
-        assert_eq!(errors, [ErrorBar::Exact, ErrorBar::Unknown, ErrorBar::Exact]);
+        assert_eq!(
+            errors,
+            [ErrorBar::Exact, ErrorBar::Unknown, ErrorBar::Exact]
+        );
     }
 }

@@ -41,9 +41,19 @@ pub struct Point {
 
 impl Point {
     fn of(figure: Figure, kind: MeasureKind, seconds: f64) -> Self {
-        let Some(value) = figure.value.or_idle_zero() else { return Self::default() };
-        let amount = if kind == MeasureKind::Event { value } else { value * seconds };
-        Self { amount, seconds, variance: figure.error.squared_half_width(amount) }
+        let Some(value) = figure.value.or_idle_zero() else {
+            return Self::default();
+        };
+        let amount = if kind == MeasureKind::Event {
+            value
+        } else {
+            value * seconds
+        };
+        Self {
+            amount,
+            seconds,
+            variance: figure.error.squared_half_width(amount),
+        }
     }
 
     fn merged(self, other: &Self) -> Self {
@@ -67,7 +77,10 @@ impl Point {
 
 impl Track {
     pub fn mean(&self) -> Option<f64> {
-        self.points.iter().fold(Point::default(), Point::merged).value()
+        self.points
+            .iter()
+            .fold(Point::default(), Point::merged)
+            .value()
     }
 }
 
@@ -95,8 +108,11 @@ impl Timeline {
         }
         let end = (self.run_start + frame.window.end.as_secs_f64()).max(self.duration());
         // The rate over a run's last few microseconds would dwarf all others.
-        let is_sliver = period.is_some_and(|period| end - self.duration() < period.as_secs_f64() / 4.0);
-        if self.ends.is_empty() || (self.intervals_in_last >= self.intervals_per_point() && !is_sliver) {
+        let is_sliver =
+            period.is_some_and(|period| end - self.duration() < period.as_secs_f64() / 4.0);
+        if self.ends.is_empty()
+            || (self.intervals_in_last >= self.intervals_per_point() && !is_sliver)
+        {
             self.open_point();
         }
         let last = self.ends.len() - 1;
@@ -104,7 +120,11 @@ impl Timeline {
         self.intervals_in_last += 1;
         for &(position, track) in &self.feeds {
             let Track { measure, points } = &mut self.tracks[track];
-            let point = Point::of(frame.figure(position), measure.kind, frame.window.counting.as_secs_f64());
+            let point = Point::of(
+                frame.figure(position),
+                measure.kind,
+                frame.window.counting.as_secs_f64(),
+            );
             points[last] = points[last].merged(&point);
         }
     }
@@ -116,7 +136,10 @@ impl Timeline {
             if !self.by_measure.contains_key(&measure) && self.tracks.len() < MOST_TRACKS {
                 self.by_measure.insert(measure.clone(), self.tracks.len());
                 let points = vec![Point::default(); self.ends.len()];
-                self.tracks.push(Track { measure: measure.clone(), points });
+                self.tracks.push(Track {
+                    measure: measure.clone(),
+                    points,
+                });
             }
             match self.by_measure.get(&measure) {
                 Some(&track) => self.feeds.push((position, track)),
@@ -130,11 +153,17 @@ impl Timeline {
             self.halvings += 1;
             self.ends = self.ends.chunks_exact(2).map(|pair| pair[1]).collect();
             for track in &mut self.tracks {
-                track.points = track.points.chunks_exact(2).map(|pair| pair[0].merged(&pair[1])).collect();
+                track.points = track
+                    .points
+                    .chunks_exact(2)
+                    .map(|pair| pair[0].merged(&pair[1]))
+                    .collect();
             }
         }
         self.ends.push(0.0);
-        self.tracks.iter_mut().for_each(|track| track.points.push(Point::default()));
+        self.tracks
+            .iter_mut()
+            .for_each(|track| track.points.push(Point::default()));
         self.intervals_in_last = 0;
     }
 }

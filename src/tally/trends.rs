@@ -22,7 +22,10 @@ pub struct History {
 
 impl Default for History {
     fn default() -> Self {
-        Self { ticks: [Rc::default()].into(), slices: Default::default() }
+        Self {
+            ticks: [Rc::default()].into(),
+            slices: Default::default(),
+        }
     }
 }
 
@@ -37,7 +40,12 @@ impl History {
         *latest = std::mem::take(under_way);
         self.ticks.push_back(Rc::new(copy));
         let affordable = MOST_BYTES / (snapshot.readings.len() * size_of::<Reading>()).max(1);
-        self.ticks.drain(..self.ticks.len().saturating_sub(affordable.clamp(1, MOST_INTERVALS) + 1));
+        self.ticks.drain(
+            ..self
+                .ticks
+                .len()
+                .saturating_sub(affordable.clamp(1, MOST_INTERVALS) + 1),
+        );
     }
 
     fn in_order(&self) -> impl Iterator<Item = &Snapshot> {
@@ -81,13 +89,17 @@ impl Trend {
 
     fn add(&mut self, figure: Figure, window: &Window) {
         let value = match self.kind {
-            TrendKind::Rate => figure.value.or_idle_zero().map(|count| count / window.counting.as_secs_f64()),
+            TrendKind::Rate => figure
+                .value
+                .or_idle_zero()
+                .map(|count| count / window.counting.as_secs_f64()),
             TrendKind::Gauge | TrendKind::Metric => figure.value.number(),
         };
         if self.values.len() == MOST_INTERVALS {
             self.values.pop_front();
         }
-        self.values.push_back(value.filter(|value| value.is_finite()));
+        self.values
+            .push_back(value.filter(|value| value.is_finite()));
         self.figure = figure;
     }
 }
@@ -106,7 +118,12 @@ impl Trends {
         let mut tally = Tally::new(manifest, view);
         let mut past = history.in_order();
         past.next().inspect(|baseline| tally.observe(baseline));
-        let mut trends = Self { all: blank_trends(&tally.frame), tally, shown: Vec::new(), window: None };
+        let mut trends = Self {
+            all: blank_trends(&tally.frame),
+            tally,
+            shown: Vec::new(),
+            window: None,
+        };
         past.for_each(|snapshot| trends.observe(snapshot));
         trends
     }
@@ -121,17 +138,23 @@ impl Trends {
         self.shown.clear();
         let mut trends = self.all.iter_mut().enumerate();
         for row in &frame.rows {
-            let Some((index, trend)) = trends.next() else { break };
+            let Some((index, trend)) = trends.next() else {
+                break;
+            };
             trend.add(row.figure, &frame.window);
-            self.shown.extend((!row.hidden && frame.pivot.is_none()).then_some(index));
-            for (metric, (index, trend)) in frame.metrics[row.metrics.clone()].iter().zip(&mut trends) {
+            self.shown
+                .extend((!row.hidden && frame.pivot.is_none()).then_some(index));
+            for (metric, (index, trend)) in
+                frame.metrics[row.metrics.clone()].iter().zip(&mut trends)
+            {
                 trend.add(metric.figure, &frame.window);
                 (trend.concern, trend.out_of_range) = (metric.concern, metric.is_out_of_range());
                 // A comment that has once had a value keeps its line, so that the others stay in place.
                 let is_worth_a_line = !metric.label.comment
                     || (trend.values.iter().any(Option::is_some)
                         && (frame.pivot.is_some() || !metric.label.restates_its_row()));
-                self.shown.extend((!row.hidden && is_worth_a_line).then_some(index));
+                self.shown
+                    .extend((!row.hidden && is_worth_a_line).then_some(index));
             }
         }
     }
@@ -157,12 +180,23 @@ fn blank_trends(frame: &Frame) -> Vec<Trend> {
         trends.push(blank(
             row.name.clone(),
             &row.unit,
-            if row.gauge { TrendKind::Gauge } else { TrendKind::Rate },
+            if row.gauge {
+                TrendKind::Gauge
+            } else {
+                TrendKind::Rate
+            },
         ));
         trends.extend(frame.metrics[row.metrics.clone()].iter().map(|metric| {
             let label = &metric.label;
-            let name = label.pmu.as_ref().map_or(label.name.clone(), |pmu| format!("{} [{pmu}]", label.name));
-            blank(name, label.unit.as_deref().unwrap_or_default(), TrendKind::Metric)
+            let name = label
+                .pmu
+                .as_ref()
+                .map_or(label.name.clone(), |pmu| format!("{} [{pmu}]", label.name));
+            blank(
+                name,
+                label.unit.as_deref().unwrap_or_default(),
+                TrendKind::Metric,
+            )
         }));
     }
     trends
@@ -176,11 +210,19 @@ mod tests {
 
     fn snapshot(occasion: Occasion, second: u64, slots: usize) -> Snapshot {
         let time = Duration::from_secs(second);
-        Snapshot { occasion, time, counting: time, readings: vec![Reading::default(); slots] }
+        Snapshot {
+            occasion,
+            time,
+            counting: time,
+            readings: vec![Reading::default(); slots],
+        }
     }
 
     fn seconds(history: &History) -> Vec<u64> {
-        history.in_order().map(|snapshot| snapshot.time.as_secs()).collect()
+        history
+            .in_order()
+            .map(|snapshot| snapshot.time.as_secs())
+            .collect()
     }
 
     #[test]
@@ -188,7 +230,11 @@ mod tests {
         let mut history = History::default();
         assert_eq!(seconds(&history), [0]);
         for second in 1..=7 {
-            let occasion = if second % 3 == 0 { Occasion::Tick } else { Occasion::Slice };
+            let occasion = if second % 3 == 0 {
+                Occasion::Tick
+            } else {
+                Occasion::Slice
+            };
             history.observe(&snapshot(occasion, second, 1));
         }
         assert_eq!(seconds(&history), [0, 3, 4, 5, 6, 7]);
@@ -196,9 +242,13 @@ mod tests {
 
     #[test]
     fn history_is_bounded_in_length_and_in_bytes() {
-        for (slots, ticks, oldest) in [(1, 1000, 760), (MOST_BYTES / size_of::<Reading>() / 8, 12, 4)] {
+        for (slots, ticks, oldest) in [
+            (1, 1000, 760),
+            (MOST_BYTES / size_of::<Reading>() / 8, 12, 4),
+        ] {
             let mut history = History::default();
-            (1..=ticks).for_each(|second| history.observe(&snapshot(Occasion::Tick, second, slots)));
+            (1..=ticks)
+                .for_each(|second| history.observe(&snapshot(Occasion::Tick, second, slots)));
             assert_eq!(seconds(&history), Vec::from_iter(oldest..=ticks));
         }
     }

@@ -24,7 +24,9 @@ pub struct Trace {
 /// A number from 0 to 1 that depends on nothing but its arguments.
 fn chance(seed: u64, code: u64, index: u64) -> f64 {
     // Neighbouring seeds give related first numbers, so the first only seeds the second.
-    fastrand::Rng::with_seed(seed ^ code.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ index << 20).fork().f64()
+    fastrand::Rng::with_seed(seed ^ code.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ index << 20)
+        .fork()
+        .f64()
 }
 
 impl Trace {
@@ -39,8 +41,14 @@ impl Trace {
             stretch += u64::from(random.u32(..mean_turns) == 0);
             stretch
         };
-        let stretches = (0..=length.as_nanos() / TURN.as_nanos()).map(next).collect();
-        Self { load, seed: random.u64(..), stretches }
+        let stretches = (0..=length.as_nanos() / TURN.as_nanos())
+            .map(next)
+            .collect();
+        Self {
+            load,
+            seed: random.u64(..),
+            stretches,
+        }
     }
 
     pub fn rate(&self, Moment { code, time, .. }: Moment) -> u64 {

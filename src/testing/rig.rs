@@ -40,7 +40,11 @@ pub struct Rig {
 }
 
 pub fn args(line: &str) -> StatArgs {
-    parse(&Vec::from_iter(line.split_whitespace().map(OsString::from)), Operands::Command).unwrap()
+    parse(
+        &Vec::from_iter(line.split_whitespace().map(OsString::from)),
+        Operands::Command,
+    )
+    .unwrap()
 }
 
 pub fn view(options: &str) -> View {
@@ -63,19 +67,36 @@ impl Rig {
     }
 
     pub fn with_tables(files: FakeMachine, world: World, line: &str, sources: Sources) -> Self {
-        files.write("proc/sys/kernel/nmi_watchdog", if world.watchdog { "1" } else { "0" });
+        files.write(
+            "proc/sys/kernel/nmi_watchdog",
+            if world.watchdog { "1" } else { "0" },
+        );
         let (root, cpuid) = (files.root.path(), Some(files.cpuid.clone()));
         let environment = Environment {
-            roots: Roots { sysfs: root.join("sys"), procfs: root.join("proc"), cpuid },
+            roots: Roots {
+                sysfs: root.join("sys"),
+                procfs: root.join("proc"),
+                cpuid,
+            },
             sources,
             ..Environment::read()
         };
         let (files, args, machine) = (Rc::new(files), args(line), environment.machine());
         let kernel = Simulator::new(world, files.clone());
         let mut resolver = Resolver::new(&machine, &environment.sources);
-        let plan = args.request().plan(&mut resolver, Some(&TrialOpens(&kernel))).unwrap();
+        let plan = args
+            .request()
+            .plan(&mut resolver, Some(&TrialOpens(&kernel)))
+            .unwrap();
         drop(resolver);
-        Self { files, environment, machine, args, kernel, plan }
+        Self {
+            files,
+            environment,
+            machine,
+            args,
+            kernel,
+            plan,
+        }
     }
 
     /// Starts time anew in another world, and keeps the plan.
@@ -99,8 +120,12 @@ impl Rig {
     pub fn run(&self, sink: &mut dyn Sink) -> Result<Outcome> {
         let settings = self.settings()?;
         let once = |plan: &Plan, sink: &mut dyn Sink| {
-            let bench =
-                Bench { plan, machine: &self.machine, probes: &Probes::default(), kernel: &self.kernel };
+            let bench = Bench {
+                plan,
+                machine: &self.machine,
+                probes: &Probes::default(),
+                kernel: &self.kernel,
+            };
             run::once(bench, &self.kernel, &settings, sink)
         };
         let outcome = match self.args.no_multiplex {
@@ -125,6 +150,8 @@ impl Rig {
         feed(&mut report);
         report.finish().unwrap();
         let text = std::fs::read_to_string(path).unwrap();
-        text.split_inclusive('\n').filter(|line| !line.starts_with("# started on")).collect()
+        text.split_inclusive('\n')
+            .filter(|line| !line.starts_with("# started on"))
+            .collect()
     }
 }

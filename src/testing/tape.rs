@@ -33,7 +33,9 @@ impl Tape {
     /// `options` are those that say how counts are added up.
     pub fn total(&self, options: &str) -> Sheet {
         let mut tally = self.tally(options);
-        self.snapshots.iter().for_each(|snapshot| tally.observe(snapshot));
+        self.snapshots
+            .iter()
+            .for_each(|snapshot| tally.observe(snapshot));
         Sheet::of(tally.total(Period::Total, &self.outcome))
     }
 
@@ -47,21 +49,39 @@ impl Tape {
     }
 
     pub fn slices(&self) -> usize {
-        self.snapshots.iter().filter(|snapshot| snapshot.occasion == Occasion::Slice).count()
+        self.snapshots
+            .iter()
+            .filter(|snapshot| snapshot.occasion == Occasion::Slice)
+            .count()
     }
 
     #[track_caller]
     pub fn has_noted(&self, text: &str) {
-        assert!(self.notes.iter().any(|note| note.contains(text)), "no `{text}` in {:?}", self.notes);
+        assert!(
+            self.notes.iter().any(|note| note.contains(text)),
+            "no `{text}` in {:?}",
+            self.notes
+        );
     }
 }
 
 impl Sheet {
     fn of(frame: &Frame) -> Self {
-        let entry = |name: &String, figure| Entry { name: name.clone(), figure };
+        let entry = |name: &String, figure| Entry {
+            name: name.clone(),
+            figure,
+        };
         Self {
-            rows: frame.rows.iter().map(|row| entry(&row.name, row.figure)).collect(),
-            metrics: frame.metrics.iter().map(|metric| entry(&metric.label.name, metric.figure)).collect(),
+            rows: frame
+                .rows
+                .iter()
+                .map(|row| entry(&row.name, row.figure))
+                .collect(),
+            metrics: frame
+                .metrics
+                .iter()
+                .map(|metric| entry(&metric.label.name, metric.figure))
+                .collect(),
         }
     }
 
@@ -75,12 +95,21 @@ impl Sheet {
 
     #[track_caller]
     pub fn counts(&self) -> Vec<u64> {
-        self.each(|figure| figure.value.or_idle_zero().unwrap_or_else(|| panic!("{self:?}")) as u64)
+        self.each(|figure| {
+            figure
+                .value
+                .or_idle_zero()
+                .unwrap_or_else(|| panic!("{self:?}")) as u64
+        })
     }
 
     #[track_caller]
     pub fn metric(&self, name: &str) -> Figure {
-        self.metrics.iter().find(|metric| metric.name == name).unwrap().figure
+        self.metrics
+            .iter()
+            .find(|metric| metric.name == name)
+            .unwrap()
+            .figure
     }
 }
 
@@ -91,7 +120,10 @@ impl Sink for Tape {
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.snapshots.push(Snapshot { readings: snapshot.readings.clone(), ..*snapshot });
+        self.snapshots.push(Snapshot {
+            readings: snapshot.readings.clone(),
+            ..*snapshot
+        });
         Ok(())
     }
 

@@ -20,14 +20,26 @@ const LINES: [(&str, &str); 14] = [
     ("evstat list metricg", "evstat list metricgroup"),
     ("evstat --grouping=ti", "evstat --grouping=tight"),
     ("evstat -e sched:sched_swi", "evstat -e sched:sched_switch"),
-    ("evstat --event=cs,sched:sched_swi", "evstat --event=cs,sched:sched_switch"),
+    (
+        "evstat --event=cs,sched:sched_swi",
+        "evstat --event=cs,sched:sched_switch",
+    ),
     ("evstat -ae '{cs,task-c", "evstat -ae '{cs,task-clock"),
     ("evstat -e cpu/event=1,uma", "evstat -e cpu/event=1,umask="),
     ("evstat -e imc/cas_count_r", "evstat -e imc/cas_count_read/"),
-    ("evstat -M Summary,insn_per_c", "evstat -M Summary,insn_per_cycle"),
-    ("evstat -e cs:u -o only-f", "evstat -e cs:u -o only-file.txt"),
+    (
+        "evstat -M Summary,insn_per_c",
+        "evstat -M Summary,insn_per_cycle",
+    ),
+    (
+        "evstat -e cs:u -o only-f",
+        "evstat -e cs:u -o only-file.txt",
+    ),
     ("evstat -e cs:u sha256s", "evstat -e cs:u sha256sum"),
-    ("evstat -r 2 -- cat only-f", "evstat -r 2 -- cat only-file.txt"),
+    (
+        "evstat -r 2 -- cat only-f",
+        "evstat -r 2 -- cat only-file.txt",
+    ),
 ];
 
 #[test]
@@ -36,7 +48,10 @@ fn the_binary_says_what_a_word_can_become() {
     for (line, expected) in [
         ("-e task-c", "words task-clock"),
         ("-ecs,TASK-c", "words -ecs,task-clock"),
-        ("-e cpu/event=1,umask=2/,sche", "words cpu/event=1,umask=2/,sched:"),
+        (
+            "-e cpu/event=1,umask=2/,sche",
+            "words cpu/event=1,umask=2/,sched:",
+        ),
         ("-e cycles:", "words cycles:k cycles:u"),
         ("list --unit uncore_imc_1", "words uncore_imc_1"),
         ("--format ", "words csv jsonl"),
@@ -56,7 +71,11 @@ fn the_binary_says_what_a_word_can_become() {
         ("-e mem:0x10/8,task-c", "words mem:0x10/8,task-clock"),
         ("-e é", "words"),
     ] {
-        let answer = machine.evstat(["--complete"]).args(line.split(' ')).succeeds().stdout;
+        let answer = machine
+            .evstat(["--complete"])
+            .args(line.split(' '))
+            .succeeds()
+            .stdout;
         let words = Vec::from_iter(answer.lines().map(|line| line.split('\t').next().unwrap()));
         assert_eq!(words.join(" "), expected, "{line}");
     }
@@ -66,14 +85,18 @@ fn completes_in(shell: &str, script: &str, start: &str) {
     let machine = machine();
     machine.write(script, &evstat(["--generate", shell]).succeeds().stdout);
     machine.write("bashrc", "source ~/evstat.bash; PS1='ready> '");
-    machine
-        .write(".zshrc", "fpath=(~/zsh $fpath); autoload compinit; compinit -uD; bindkey -e; PS1='ready> '");
+    machine.write(
+        ".zshrc",
+        "fpath=(~/zsh $fpath); autoload compinit; compinit -uD; bindkey -e; PS1='ready> '",
+    );
     let config = "function fish_prompt; echo 'ready> '; end; set fish_autosuggestion_enabled 0";
     machine.write(".config/fish/config.fish", config);
     // Without this folder, fish starts to read every man page in the background.
     machine.write(".local/share/fish/generated_completions/none", "");
     let (tmux, root, cpuid) = (Tmux::start(), machine.root.path().display(), &machine.cpuid);
-    tmux.enter(&format!("HOME='{root}'; export HOME SYSFS_PATH=~/sys PROCFS_PATH=~/proc PERF_CPUID={cpuid}"));
+    tmux.enter(&format!(
+        "HOME='{root}'; export HOME SYSFS_PATH=~/sys PROCFS_PATH=~/proc PERF_CPUID={cpuid}"
+    ));
     tmux.enter(&format!("cd ~/work; exec {start}"));
     tmux.wait_for("ready>");
     for (typed, completed) in LINES {
@@ -104,11 +127,23 @@ fn fish_completes() {
 fn each_command_has_a_man_page_with_every_option_of_its_help() {
     let folder = tempfile::tempdir().unwrap();
     evstat(["--generate", "man"]).arg(folder.path()).succeeds();
-    let pages = Vec::from_iter(folder.path().read_dir().unwrap().map(|page| page.unwrap().path()));
+    let pages = Vec::from_iter(
+        folder
+            .path()
+            .read_dir()
+            .unwrap()
+            .map(|page| page.unwrap().path()),
+    );
     assert!(pages.contains(&folder.path().join("evstat-stat-report.1")));
     for path in pages {
         let page = std::fs::read_to_string(&path).unwrap().replace(r"\-", "-");
-        let words = path.file_stem().unwrap().to_str().unwrap().split('-').skip(1);
+        let words = path
+            .file_stem()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .split('-')
+            .skip(1);
         let help = evstat(words.chain(["--help"])).succeeds().stdout;
         let (_, options) = help.split_once("Usage:").unwrap();
         let words = options.split(|c: char| !c.is_ascii_lowercase() && c != '-');

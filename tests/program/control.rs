@@ -16,7 +16,9 @@ fn calls(options: &str, steps: &str) -> Command {
 }
 
 fn in_new_folder(command: &mut Command) -> Finished {
-    command.current_dir(TempDir::new().unwrap().path()).finished()
+    command
+        .current_dir(TempDir::new().unwrap().path())
+        .finished()
 }
 
 fn sum<'a>(counts: impl IntoIterator<Item = &'a str>) -> u64 {
@@ -39,8 +41,14 @@ fn await_calls(counting: &mut Running, wanted: u64) {
 /// Runs steps that can send `control` commands, each of which is one argument.
 fn controlled(options: &str, steps: &[&str]) -> Finished {
     let folder = TempDir::new().unwrap();
-    Command::new("mkfifo").args(["ctl", "ack"]).current_dir(&folder).succeeds();
-    let mut command = calls(&format!("--control fifo:ctl,ack {options}"), "fifos ctl ack");
+    Command::new("mkfifo")
+        .args(["ctl", "ack"])
+        .current_dir(&folder)
+        .succeeds();
+    let mut command = calls(
+        &format!("--control fifo:ctl,ack {options}"),
+        "fifos ctl ack",
+    );
     command.args(steps).current_dir(&folder).succeeds()
 }
 
@@ -54,7 +62,10 @@ fn intervals_arrive_while_the_command_runs_and_add_up_to_the_summary() {
     let finished = counting.finish();
     let rows = finished.rows();
     let (summary, intervals) = rows.split_last().unwrap();
-    assert_eq!((sum(intervals.iter().map(|row| row[1])), &summary[..2]), (600, &["summary", "657"][..]));
+    assert_eq!(
+        (sum(intervals.iter().map(|row| row[1])), &summary[..2]),
+        (600, &["summary", "657"][..])
+    );
 }
 
 #[test]
@@ -68,18 +79,42 @@ fn a_last_interval_follows_the_command_whose_status_is_kept() {
 fn interval_count_ends_a_run_without_a_command() {
     needs!(counting);
     let service = Running::service("", "");
-    let options = format!("-x, -e faults:u -I 5 --interval-count 3 -p {}", service.id());
+    let options = format!(
+        "-x, -e faults:u -I 5 --interval-count 3 -p {}",
+        service.id()
+    );
     let finished = evstat(options.split(' ')).succeeds();
-    let times = Vec::from_iter(finished.column(0).iter().map(|time| time.parse::<f64>().unwrap()));
-    assert!(times.len() == 3 && times.is_sorted() && times[2] >= 0.015, "{times:?}");
+    let times = Vec::from_iter(
+        finished
+            .column(0)
+            .iter()
+            .map(|time| time.parse::<f64>().unwrap()),
+    );
+    assert!(
+        times.len() == 3 && times.is_sorted() && times[2] >= 0.015,
+        "{times:?}"
+    );
     count("--interval-count 3", "say ran").is_refused("goes with -I");
 }
 
 #[test]
 fn a_timeout_counts_what_the_command_does_on_its_way_out() {
     needs!(tracepoints);
-    let script = format!("trap '{} a 1000; exit' TERM; while :; do sleep 0.01; done", *WORK);
-    let finished = evstat(["-x,", "-e", CALL_A, "--timeout", "1000", "sh", "-c", &script]).succeeds();
+    let script = format!(
+        "trap '{} a 1000; exit' TERM; while :; do sleep 0.01; done",
+        *WORK
+    );
+    let finished = evstat([
+        "-x,",
+        "-e",
+        CALL_A,
+        "--timeout",
+        "1000",
+        "sh",
+        "-c",
+        &script,
+    ])
+    .succeeds();
     assert_eq!(finished.column(0), ["1000"]);
 }
 
@@ -93,8 +128,14 @@ fn repeats_give_the_mean_and_its_standard_error() {
 #[test]
 fn warm_up_runs_are_not_counted() {
     needs!(tracepoints);
-    assert_eq!(in_new_folder(&mut calls("--warmup 2 -r 3", "grow runs 100")).column(0), ["400"]);
-    assert_eq!(in_new_folder(&mut calls("--warmup 1", "grow runs 100")).column(0), ["200"]);
+    assert_eq!(
+        in_new_folder(&mut calls("--warmup 2 -r 3", "grow runs 100")).column(0),
+        ["400"]
+    );
+    assert_eq!(
+        in_new_folder(&mut calls("--warmup 1", "grow runs 100")).column(0),
+        ["200"]
+    );
     evstat(["--warmup", "1", "-a"]).is_refused("needs a command");
 }
 
@@ -102,7 +143,11 @@ fn warm_up_runs_are_not_counted() {
 fn the_table_lists_each_run() {
     needs!(counting);
     let text = count("-n -r 4 --table", "").succeeds().stderr;
-    assert_eq!(text.lines().filter(|line| line.contains(") #")).count(), 4, "{text}");
+    assert_eq!(
+        text.lines().filter(|line| line.contains(") #")).count(),
+        4,
+        "{text}"
+    );
     count("--table", "say ran").is_refused("-r");
 }
 
@@ -112,24 +157,48 @@ fn a_run_that_fails_is_named_and_sets_the_status() {
     let script = "echo ran; test -e once || { touch once; exit 5; }";
     let finished = in_new_folder(&mut evstat(["-n", "-r", "3", "sh", "-c", script]));
     assert_eq!((finished.status, &*finished.stdout), (5, "ran\nran\nran\n"));
-    assert!(finished.stderr.contains("# run 1 failed with status 5"), "{finished:?}");
+    assert!(
+        finished.stderr.contains("# run 1 failed with status 5"),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn repeating_forever_reports_each_run_until_one_is_killed() {
     needs!(counting);
     let script = "echo >> runs; test $(wc -l < runs) -lt 3 || kill $$";
-    let finished = in_new_folder(&mut evstat(["-x,", "-e", "faults:u", "-r", "0", "sh", "-c", script]));
-    assert_eq!((finished.status, finished.column(2)), (143, vec!["faults:u"; 3]));
+    let finished = in_new_folder(&mut evstat([
+        "-x,", "-e", "faults:u", "-r", "0", "sh", "-c", script,
+    ]));
+    assert_eq!(
+        (finished.status, finished.column(2)),
+        (143, vec!["faults:u"; 3])
+    );
 }
 
 #[test]
 fn hooks_wrap_each_run_uncounted() {
     needs!(tracepoints);
     let hook = |word| format!("'{}' a 1000 say {word}", *WORK);
-    let options = ["-x,", "-e", CALL_A, "-S", "-r", "2", "--pre", &hook("pre"), "--post", &hook("post")];
-    let finished = evstat(options).args([&WORK, "a", "5", "say", "run"]).succeeds();
-    assert_eq!((finished.column(0), &*finished.stdout), (vec!["5"], &*"pre\nrun\npost\n".repeat(2)));
+    let options = [
+        "-x,",
+        "-e",
+        CALL_A,
+        "-S",
+        "-r",
+        "2",
+        "--pre",
+        &hook("pre"),
+        "--post",
+        &hook("post"),
+    ];
+    let finished = evstat(options)
+        .args([&WORK, "a", "5", "say", "run"])
+        .succeeds();
+    assert_eq!(
+        (finished.column(0), &*finished.stdout),
+        (vec!["5"], &*"pre\nrun\npost\n".repeat(2))
+    );
 }
 
 #[test]
@@ -146,7 +215,10 @@ fn a_delay_counts_what_follows_its_announcement() {
     needs!(tracepoints);
     for delay in ["1".to_owned(), format!("1-{NEVER}")] {
         let mut counting = Running::start(&mut calls(&format!("-D {delay}"), "wait a 12"));
-        assert_eq!([counting.reports(), counting.reports()], ["Events disabled", "Events enabled"]);
+        assert_eq!(
+            [counting.reports(), counting.reports()],
+            ["Events disabled", "Events enabled"]
+        );
         assert_eq!(counting.finish().column(0), ["12"]);
     }
 }
@@ -156,7 +228,10 @@ fn nothing_counts_after_the_last_window() {
     needs!(tracepoints);
     let mut counting = Running::start(&mut calls("-D 1-2,3-4", "wait a 12"));
     let switches = [(); 5].map(|()| counting.reports().replace("Events ", ""));
-    assert_eq!(switches, ["disabled", "enabled", "disabled", "enabled", "disabled"]);
+    assert_eq!(
+        switches,
+        ["disabled", "enabled", "disabled", "enabled", "disabled"]
+    );
     assert_eq!(sum(counting.finish().column(0)), 0);
 }
 
@@ -174,8 +249,17 @@ fn a_run_that_ends_before_counting_starts_is_not_counted() {
 #[test]
 fn control_brackets_regions() {
     needs!(tracepoints);
-    let region = |calls| ["control", "enable", "a", calls, "control", "disable", "a", "5000"];
-    let steps = [&["a", "5000", "control", "ping"][..], &region("100"), &region("11")].concat();
+    let region = |calls| {
+        [
+            "control", "enable", "a", calls, "control", "disable", "a", "5000",
+        ]
+    };
+    let steps = [
+        &["a", "5000", "control", "ping"][..],
+        &region("100"),
+        &region("11"),
+    ]
+    .concat();
     assert_eq!(controlled("-D -1", &steps).column(0), ["111"]);
 }
 
@@ -183,10 +267,18 @@ fn control_brackets_regions() {
 fn control_switches_one_event() {
     needs!(tracepoints);
     let (first, second) = (format!("enable {CALL_B}"), format!("enable {CALL_A}"));
-    let steps = ["control", &first, "a", "1", "b", "2", "control", &second, "a", "30", "b", "40"];
-    assert_eq!(controlled(&format!("-D -1 -e {CALL_B}"), &steps).column(0), ["30", "42"]);
+    let steps = [
+        "control", &first, "a", "1", "b", "2", "control", &second, "a", "30", "b", "40",
+    ];
+    assert_eq!(
+        controlled(&format!("-D -1 -e {CALL_B}"), &steps).column(0),
+        ["30", "42"]
+    );
     let with_metric = controlled(&format!("-D -1 -e {CALL_B},task-clock"), &steps).stderr;
-    assert!(with_metric.contains("counts of different spans"), "{with_metric}");
+    assert!(
+        with_metric.contains("counts of different spans"),
+        "{with_metric}"
+    );
 }
 
 #[test]
@@ -197,8 +289,12 @@ fn control_by_descriptor_answers_with_five_bytes() {
     let (commands, mut sender) = std::io::pipe().unwrap();
     let (mut receiver, answers) = std::io::pipe().unwrap();
     let mut command = evstat(options.split(' '));
-    let mut counting =
-        command.stdin(commands).stdout(answers).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut counting = command
+        .stdin(commands)
+        .stdout(answers)
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     drop(command);
     for order in ["ping\n", "disable\n", "enable\n\0", "disable"] {
         let mut answer = [0; 64];
@@ -222,9 +318,21 @@ fn a_control_channel_that_cannot_be_used_is_refused() {
 #[test]
 fn a_timeout_ends_the_command_and_is_no_failure() {
     needs!(counting);
-    let finished = count("-x, -e duration_time --timeout 20", &format!("sleep {NEVER} say late")).succeeds();
-    assert!(finished.stdout.is_empty() && sum(finished.column(0)) >= 19_000_000, "{finished:?}");
-    assert_eq!(count(&format!("-n --timeout {NEVER}"), "exit 6").finished().status, 6);
+    let finished = count(
+        "-x, -e duration_time --timeout 20",
+        &format!("sleep {NEVER} say late"),
+    )
+    .succeeds();
+    assert!(
+        finished.stdout.is_empty() && sum(finished.column(0)) >= 19_000_000,
+        "{finished:?}"
+    );
+    assert_eq!(
+        count(&format!("-n --timeout {NEVER}"), "exit 6")
+            .finished()
+            .status,
+        6
+    );
 }
 
 #[test]
@@ -233,12 +341,27 @@ fn a_warm_up_is_stopped_and_answered_like_any_run() {
     let folder = TempDir::new().unwrap();
     let warm = |options: &str, script: &str| {
         let mut command = evstat(["--warmup", "1", "-e", "task-clock"]);
-        command.args(options.split(' ')).args(["sh", "-c", script]).current_dir(&folder).succeeds().stdout
+        command
+            .args(options.split(' '))
+            .args(["sh", "-c", script])
+            .current_dir(&folder)
+            .succeeds()
+            .stdout
     };
     assert_eq!(warm("--timeout 50", "exec timeout 20 sleep 30"), "");
-    assert!(Command::new("mkfifo").args(["ctl", "ack"]).current_dir(&folder).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .args(["ctl", "ack"])
+            .current_dir(&folder)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(
-        warm("--control fifo:ctl,ack", "echo ping >ctl; timeout 20 head -c 5 ack"),
+        warm(
+            "--control fifo:ctl,ack",
+            "echo ping >ctl; timeout 20 head -c 5 ack"
+        ),
         "ack\n\0".repeat(2)
     );
 }

@@ -6,18 +6,37 @@ use crate::support::{FakeMachine, Run};
 
 /// Each group as `CPUS: PMU NAME, PMU NAME`.
 fn groups(plan: &Value) -> Vec<String> {
-    let event =
-        |event: &Value| format!("{} {}", event["pmu"].as_str().unwrap(), event["name"].as_str().unwrap());
+    let event = |event: &Value| {
+        format!(
+            "{} {}",
+            event["pmu"].as_str().unwrap(),
+            event["name"].as_str().unwrap()
+        )
+    };
     let group = |group: &Value| {
         let events = Vec::from_iter(group["events"].as_array().unwrap().iter().map(event));
-        format!("{}: {}", group["cpus"].as_str().unwrap_or("task"), events.join(", "))
+        format!(
+            "{}: {}",
+            group["cpus"].as_str().unwrap_or("task"),
+            events.join(", ")
+        )
     };
-    plan["groups"].as_array().unwrap().iter().map(group).collect()
+    plan["groups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(group)
+        .collect()
 }
 
 fn pmus(machine: &FakeMachine, spec: &str) -> String {
     let plan = machine.plan(&format!("-a -e {spec}"));
-    let first = |group: &Value| group["events"][0]["pmu"].as_str().unwrap().replace("uncore_", "");
+    let first = |group: &Value| {
+        group["events"][0]["pmu"]
+            .as_str()
+            .unwrap()
+            .replace("uncore_", "")
+    };
     Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(first)).join(" ")
 }
 
@@ -33,21 +52,57 @@ fn terms_are_encoded() {
             "split/event=0xabc,third=1,fourth=0x81/",
             json!({"type": 50, "config": "0xa000000bc", "config3": "0x10", "config4": "0x8100"}),
         ),
-        ("cpu/event=0xa8,umask=1,inv,edge=0/", json!({"type": 4, "config": "0x8001a8"})),
+        (
+            "cpu/event=0xa8,umask=1,inv,edge=0/",
+            json!({"type": 4, "config": "0x8001a8"}),
+        ),
         ("cpu/event=1,event=2/", json!({"type": 4, "config": "0x2"})),
-        ("cpu/config=0x101,event=2/", json!({"type": 4, "config": "0x103"})),
-        ("cpu/ldlat=30,MEM-LOADS/", json!({"type": 4, "config": "0x1cd", "config1": "0x1e"})),
-        ("cpu/mem-loads,config1=4/", json!({"type": 4, "config": "0x1cd", "config1": "0x7"})),
-        ("cpu/event=mem-loads/", json!({"type": 4, "config": "0x1cd", "config1": "0x3"})),
-        ("cpu/mem-loads=1,period=5/", json!({"type": 4, "config": "0x1cd", "config1": "0x3"})),
-        ("split/whole,config=5/", json!({"type": 50, "config": "0x5", "config1": "0x56"})),
-        ("split/flagged/", json!({"type": 50, "config": "0x8000000000000002"})),
-        ("shadow/config=0x12,period=9/", json!({"type": 51, "config": "0x12"})),
-        ("param/core_cycles,core=5/", json!({"type": 52, "config": "0xe000050002"})),
+        (
+            "cpu/config=0x101,event=2/",
+            json!({"type": 4, "config": "0x103"}),
+        ),
+        (
+            "cpu/ldlat=30,MEM-LOADS/",
+            json!({"type": 4, "config": "0x1cd", "config1": "0x1e"}),
+        ),
+        (
+            "cpu/mem-loads,config1=4/",
+            json!({"type": 4, "config": "0x1cd", "config1": "0x7"}),
+        ),
+        (
+            "cpu/event=mem-loads/",
+            json!({"type": 4, "config": "0x1cd", "config1": "0x3"}),
+        ),
+        (
+            "cpu/mem-loads=1,period=5/",
+            json!({"type": 4, "config": "0x1cd", "config1": "0x3"}),
+        ),
+        (
+            "split/whole,config=5/",
+            json!({"type": 50, "config": "0x5", "config1": "0x56"}),
+        ),
+        (
+            "split/flagged/",
+            json!({"type": 50, "config": "0x8000000000000002"}),
+        ),
+        (
+            "shadow/config=0x12,period=9/",
+            json!({"type": 51, "config": "0x12"}),
+        ),
+        (
+            "param/core_cycles,core=5/",
+            json!({"type": 52, "config": "0xe000050002"}),
+        ),
         ("cycles/cmask=1/", json!({"type": 4, "config": "0x100003c"})),
         ("cycles/config=2/", json!({"type": 4, "config": "0x3e"})),
-        ("cycles/config1=2/", json!({"type": 0, "config": "0x0", "config1": "0x2"})),
-        ("cpu/LLC-store-misses/", json!({"type": 3, "config": "0x10102"})),
+        (
+            "cycles/config1=2/",
+            json!({"type": 0, "config": "0x0", "config1": "0x2"}),
+        ),
+        (
+            "cpu/LLC-store-misses/",
+            json!({"type": 3, "config": "0x10102"}),
+        ),
         ("l1d-miss-prefetch", json!({"type": 3, "config": "0x10200"})),
         ("software/faults/", json!({"type": 1, "config": "0x2"})),
         ("r1a8/cmask=1/", json!({"type": 4, "config": "0x10001a8"})),
@@ -63,9 +118,16 @@ fn terms_are_encoded() {
             "cs:kIDpp",
             json!({"type": 1, "config": "0x3", "precise_ip": 2, "exclude_user": true, "exclude_hv": true, "exclude_idle": true, "pinned": true}),
         ),
-        ("cycles:PG", json!({"type": 0, "config": "0x0", "precise_ip": 3, "exclude_host": true})),
+        (
+            "cycles:PG",
+            json!({"type": 0, "config": "0x0", "precise_ip": 3, "exclude_host": true}),
+        ),
     ] {
-        assert_eq!(machine.plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"], attr, "{spec}");
+        assert_eq!(
+            machine.plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"],
+            attr,
+            "{spec}"
+        );
     }
 }
 
@@ -73,8 +135,9 @@ fn terms_are_encoded() {
 fn inheritance_follows_the_term_then_the_option() {
     let plan = FakeMachine::named("seed")
         .plan("-i -e cs/inherit/,cs/no-inherit=0/,cs/no-inherit/,cs/inherit=0/,cs true");
-    let inherits =
-        Vec::from_iter((0..5).map(|group| plan["groups"][group]["events"][0]["attr"]["inherit"] == true));
+    let inherits = Vec::from_iter(
+        (0..5).map(|group| plan["groups"][group]["events"][0]["attr"]["inherit"] == true),
+    );
     assert_eq!(inherits, [true, true, false, false, false]);
 }
 
@@ -94,26 +157,43 @@ fn a_pmu_name_is_exact_then_instances_then_a_prefix() {
     ] {
         assert_eq!(pmus(&machine, spec), wanted, "{spec}");
     }
-    assert_eq!(pmus(&FakeMachine::named("spr"), "uncore_type_6_1/cas_count_read/"), "imc_1");
+    assert_eq!(
+        pmus(
+            &FakeMachine::named("spr"),
+            "uncore_type_6_1/cas_count_read/"
+        ),
+        "imc_1"
+    );
 }
 
 #[test]
 fn the_alias_gives_the_unit_and_scale() {
-    let event =
-        &FakeMachine::named("spr").plan("-e imc*/cas_count_read/ -a -I 1000")["groups"][0]["events"][0];
+    let event = &FakeMachine::named("spr").plan("-e imc*/cas_count_read/ -a -I 1000")["groups"][0]
+        ["events"][0];
     assert_eq!(
         [&event["name"], &event["unit"], &event["scale"]],
-        [&json!("imc*/cas_count_read/"), &json!("MiB"), &json!(1.0 / 16384.0)]
+        [
+            &json!("imc*/cas_count_read/"),
+            &json!("MiB"),
+            &json!(1.0 / 16384.0)
+        ]
     );
 }
 
 #[test]
 fn times_have_a_unit_and_counts_have_none() {
     let machine = FakeMachine::named("seed");
-    for (spec, unit, scale) in [("task-clock", "msec", 1e-6), ("duration_time", "ns", 1.0), ("cs", "", 1.0)] {
+    for (spec, unit, scale) in [
+        ("task-clock", "msec", 1e-6),
+        ("duration_time", "ns", 1.0),
+        ("cs", "", 1.0),
+    ] {
         let event = &machine.plan(&format!("-e {spec} true"))["groups"][0]["events"][0];
         assert_eq!(
-            (event["unit"].as_str().unwrap_or(""), event["scale"].as_f64().unwrap_or(1.0)),
+            (
+                event["unit"].as_str().unwrap_or(""),
+                event["scale"].as_f64().unwrap_or(1.0)
+            ),
             (unit, scale)
         );
     }
@@ -122,7 +202,8 @@ fn times_have_a_unit_and_counts_have_none() {
 #[test]
 fn a_generic_event_carries_its_core_type_only_on_a_hybrid_cpu() {
     let config = |machine, spec: &str| {
-        FakeMachine::named(machine).plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]["config"]
+        FakeMachine::named(machine).plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]
+            ["config"]
             .clone()
     };
     assert_eq!(config("adl", "cpu_atom/instructions/"), "0x800000001");
@@ -158,18 +239,37 @@ fn groups_follow_the_kernels_rules() {
         (
             "spr",
             "-e topdown-fe-bound,cycles,topdown-be-bound true",
-            &["task: cpu slots, cpu topdown-fe-bound, cpu topdown-be-bound", "task: cpu cycles"],
+            &[
+                "task: cpu slots, cpu topdown-fe-bound, cpu topdown-be-bound",
+                "task: cpu cycles",
+            ],
         ),
-        ("spr", "-e {topdown-retiring,slots}:X true", &["task: cpu topdown-retiring, cpu slots"]),
+        (
+            "spr",
+            "-e {topdown-retiring,slots}:X true",
+            &["task: cpu topdown-retiring, cpu slots"],
+        ),
         // With one type of core, `cs` would miss the switches on the other.
         (
             "adl",
             "-e {cycles:u,cs} -C 6-9",
-            &["8-9: cpu_atom cpu_atom/cycles/u", "6-7: cpu_core cpu_core/cycles/u", "6-9: software cs"],
+            &[
+                "8-9: cpu_atom cpu_atom/cycles/u",
+                "6-7: cpu_core cpu_core/cycles/u",
+                "6-9: software cs",
+            ],
         ),
-        ("adl", "--cputype atom -e cycles --hybrid-merge true", &["task: cpu_atom cycles"]),
+        (
+            "adl",
+            "--cputype atom -e cycles --hybrid-merge true",
+            &["task: cpu_atom cycles"],
+        ),
     ] {
-        assert_eq!(groups(&FakeMachine::named(machine).plan(options)), wanted, "{options}");
+        assert_eq!(
+            groups(&FakeMachine::named(machine).plan(options)),
+            wanted,
+            "{options}"
+        );
     }
 }
 
@@ -186,7 +286,11 @@ fn a_shared_pmu_is_counted_once_in_each_domain_that_holds_a_chosen_cpu() {
         ("adl", "-e cs/cpu=cpu_atom/ -a", "8-15"),
         ("spr", "-e cs/cpu=uncore_imc_0/ -a", "0,4"),
     ] {
-        assert_eq!(FakeMachine::named(machine).plan(options)["groups"][0]["cpus"], cpus, "{options}");
+        assert_eq!(
+            FakeMachine::named(machine).plan(options)["groups"][0]["cpus"],
+            cpus,
+            "{options}"
+        );
     }
 }
 
@@ -195,7 +299,10 @@ fn things_of_different_kinds_are_not_summed() {
     let plan = FakeMachine::named("spr").plan("-a -e c6-residency");
     assert_eq!(
         groups(&plan),
-        ["0-7: cstate_core cstate_core/c6-residency/", "0,4: cstate_pkg cstate_pkg/c6-residency/"]
+        [
+            "0-7: cstate_core cstate_core/c6-residency/",
+            "0,4: cstate_pkg cstate_pkg/c6-residency/"
+        ]
     );
 }
 
@@ -206,8 +313,14 @@ fn table_events_keep_the_vendors_encoding() {
         machine.plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]["config"].clone()
     };
     assert_eq!(config("MEM_LOAD_RETIRED.l3_miss"), "0x20d1");
-    assert_eq!(config("cpu/mem_load_retired.l3_miss,umask=1,cmask=2/"), "0x20001d1");
-    assert_eq!(pmus(&machine, "unc_m_cas_count.rd"), "imc_0 imc_1 imc_2 imc_3");
+    assert_eq!(
+        config("cpu/mem_load_retired.l3_miss,umask=1,cmask=2/"),
+        "0x20001d1"
+    );
+    assert_eq!(
+        pmus(&machine, "unc_m_cas_count.rd"),
+        "imc_0 imc_1 imc_2 imc_3"
+    );
 }
 
 #[test]
@@ -215,7 +328,10 @@ fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
     let machine = FakeMachine::named("spr");
     machine.write("sys/kernel/tracing/events/sched/sched_switch/id", "1");
     for (spec, cause) in [
-        ("cs,task-clok", "    cs,task-clok\n       ^^^^^^^^^\n  did you mean task-clock?"),
+        (
+            "cs,task-clok",
+            "    cs,task-clok\n       ^^^^^^^^^\n  did you mean task-clock?",
+        ),
         ("msr/evnt=1/", "the fields of msr are: event"),
         ("cpu/event=256/", "its maximum is 255 (0xff)"),
         ("cpu/event=zz/", "no field or event called `zz`"),
@@ -237,9 +353,13 @@ fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
         ("no.such_event", "evstat tables install"),
         (&"x".repeat(5000), "unknown event"),
     ] {
-        machine.evstat(["explain", "-a", "-e", spec]).is_refused(cause);
+        machine
+            .evstat(["explain", "-a", "-e", spec])
+            .is_refused(cause);
     }
-    FakeMachine::named("seed").evstat(["explain", "-e", "param/core_cycles/"]).is_refused("add core=N");
+    FakeMachine::named("seed")
+        .evstat(["explain", "-e", "param/core_cycles/"])
+        .is_refused("add core=N");
     FakeMachine::named("adl")
         .evstat(["explain", "-C0", "-e", "cpu_atom/cycles/"])
         .is_refused("its CPUs are: 8-15");
@@ -250,9 +370,16 @@ fn a_definition_that_the_driver_cannot_encode_is_refused() {
     let machine = FakeMachine::described(
         "package 0\npmu box 9\nformat event=config:0-3\nevent wide event=0x10\nevent odd event=1,port=2\nevent fine event=1,port=0,period=7",
     );
-    machine.evstat(["explain", "-e", "box/wide/"]).is_refused("does not fit the field");
-    machine.evstat(["explain", "-e", "box/odd/"]).is_refused("has no field `port`");
-    assert_eq!(machine.plan("-e box/fine/")["groups"][0]["events"][0]["attr"]["config"], "0x1");
+    machine
+        .evstat(["explain", "-e", "box/wide/"])
+        .is_refused("does not fit the field");
+    machine
+        .evstat(["explain", "-e", "box/odd/"])
+        .is_refused("has no field `port`");
+    assert_eq!(
+        machine.plan("-e box/fine/")["groups"][0]["events"][0]["attr"]["config"],
+        "0x1"
+    );
 }
 
 #[test]
@@ -260,7 +387,13 @@ fn a_group_that_cannot_count_is_reported_with_the_event_that_does_not_fit() {
     let machine = FakeMachine::named("skx");
     let notes = |spec: &str| machine.plan(&format!("-a -e {spec}"))["notes"].to_string();
     assert!(notes("{r11,r12,r13,r14,r15}").contains("r15 does not fit its group"));
-    assert_eq!([notes("{r11,r12,r13,r14,r15}:W"), notes("{cycles,r11,r12,r13,r14}")], ["[]", "[]"]);
+    assert_eq!(
+        [
+            notes("{r11,r12,r13,r14,r15}:W"),
+            notes("{cycles,r11,r12,r13,r14}")
+        ],
+        ["[]", "[]"]
+    );
     machine.write("proc/sys/kernel/nmi_watchdog", "1");
     assert!(notes("{cycles,r11,r12,r13,r14}").contains("will open and never run"));
 }
@@ -269,7 +402,10 @@ fn a_group_that_cannot_count_is_reported_with_the_event_that_does_not_fit() {
 fn a_time_in_a_group_takes_no_software_event_away_from_it() {
     let plan = FakeMachine::named("skx").plan("-e {duration_time,cs,cycles} true");
     let size = |group: &Value| group["events"].as_array().unwrap().len();
-    assert_eq!(Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(size)), [1, 2]);
+    assert_eq!(
+        Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(size)),
+        [1, 2]
+    );
 }
 
 #[test]
@@ -277,26 +413,45 @@ fn each_arm_core_type_takes_its_codes_from_its_own_table() {
     let (machine, tables) = (FakeMachine::named("little"), tempfile::tempdir().unwrap());
     let arm = tables.path().join("arm64");
     for (folder, json) in [
-        ("small", r#"[{"EventName": "both", "EventCode": 1}, {"EventName": "small", "EventCode": 2}]"#),
-        ("big", r#"[{"EventName": "both", "EventCode": 3}, {"MetricName": "wide", "MetricExpr": "both"}]"#),
+        (
+            "small",
+            r#"[{"EventName": "both", "EventCode": 1}, {"EventName": "small", "EventCode": 2}]"#,
+        ),
+        (
+            "big",
+            r#"[{"EventName": "both", "EventCode": 3}, {"MetricName": "wide", "MetricExpr": "both"}]"#,
+        ),
     ] {
         std::fs::create_dir_all(arm.join(folder)).unwrap();
         std::fs::write(arm.join(folder).join("all.json"), json).unwrap();
     }
-    std::fs::write(arm.join("mapfile.csv"), "0x410fd0c0,v1,small,core\n0x410fd4f0,v1,big,core").unwrap();
+    std::fs::write(
+        arm.join("mapfile.csv"),
+        "0x410fd0c0,v1,small,core\n0x410fd4f0,v1,big,core",
+    )
+    .unwrap();
     for (option, wanted) in [
         ("-eboth", &["armv8_pmuv3_0 0x1", "armv8_pmuv3_1 0x3"][..]),
         ("-esmall", &["armv8_pmuv3_0 0x2"]),
         ("-Mwide", &["armv8_pmuv3_1 0x3"]),
     ] {
         let mut explain = machine.evstat(["explain", "--json", option]);
-        let printed = explain.env("EVSTAT_PMU_EVENTS", tables.path()).succeeds().stdout;
+        let printed = explain
+            .env("EVSTAT_PMU_EVENTS", tables.path())
+            .succeeds()
+            .stdout;
         let plan: Value = serde_json::from_str(&printed).unwrap();
         let code = |group: &Value| {
             let event = &group["events"][0];
-            [&event["pmu"], &event["attr"]["config"]].map(|text| text.as_str().unwrap()).join(" ")
+            [&event["pmu"], &event["attr"]["config"]]
+                .map(|text| text.as_str().unwrap())
+                .join(" ")
         };
-        assert_eq!(Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(code)), wanted, "{option}");
+        assert_eq!(
+            Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(code)),
+            wanted,
+            "{option}"
+        );
     }
 }
 
@@ -304,15 +459,28 @@ fn each_arm_core_type_takes_its_codes_from_its_own_table() {
 fn a_core_type_without_a_table_keeps_the_generic_metrics() {
     let machine = FakeMachine::named("little");
     let identify = |cpu: u32, id| {
-        machine.write(&format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1"), id)
+        machine.write(
+            &format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1"),
+            id,
+        )
     };
     let pmus = |metric: &str| {
         let plan = machine.plan(&format!("-M {metric} true"));
-        Vec::from_iter(plan["metrics"].as_array().unwrap().iter().map(|metric| metric["pmu"].clone()))
+        Vec::from_iter(
+            plan["metrics"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|metric| metric["pmu"].clone()),
+        )
     };
     for id in ["0x00000000410fd050", ""] {
         (0..2).for_each(|cpu| identify(cpu, id));
-        assert_eq!([pmus("branch_mpki"), pmus("ipc")], [["armv8_pmuv3_0", "armv8_pmuv3_1"]; 2], "{id}");
+        assert_eq!(
+            [pmus("branch_mpki"), pmus("ipc")],
+            [["armv8_pmuv3_0", "armv8_pmuv3_1"]; 2],
+            "{id}"
+        );
     }
 }
 
@@ -333,7 +501,13 @@ fn messages_keep_the_digits_that_are_part_of_a_pmus_name() {
     ] {
         let machine = FakeMachine::described(&format!("package 0\npmu {name} 20\ncpumask 0"));
         let plan = machine.plan(&format!("-e cs,{name}/config=1/ true"));
-        assert!(plan["notes"][0].as_str().unwrap().starts_with(&format!("{family} cannot")), "{plan}");
+        assert!(
+            plan["notes"][0]
+                .as_str()
+                .unwrap()
+                .starts_with(&format!("{family} cannot")),
+            "{plan}"
+        );
     }
 }
 
@@ -341,15 +515,24 @@ fn messages_keep_the_digits_that_are_part_of_a_pmus_name() {
 fn the_spec_that_explain_prints_keeps_the_modifiers_of_groups_and_options() {
     let machine = FakeMachine::named("seed");
     let attrs = |plan: &Value| {
-        let events =
-            plan["groups"].as_array().unwrap().iter().flat_map(|group| group["events"].as_array().unwrap());
+        let events = plan["groups"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|group| group["events"].as_array().unwrap());
         Vec::from_iter(events.map(|event| event["attr"].clone()))
     };
-    for options in
-        ["-e {cs,faults:k,software/config=5/}:uD", "--all-user -e cs:k,mem:0x10:w,cycles", "-e cs:,faults:S"]
-    {
+    for options in [
+        "-e {cs,faults:k,software/config=5/}:uD",
+        "--all-user -e cs:k,mem:0x10:w,cycles",
+        "-e cs:,faults:S",
+    ] {
         let plan = machine.plan(options);
         let spec = plan["spec"].as_str().unwrap();
-        assert_eq!(attrs(&machine.plan(&format!("-e {spec}"))), attrs(&plan), "{spec}");
+        assert_eq!(
+            attrs(&machine.plan(&format!("-e {spec}"))),
+            attrs(&plan),
+            "{spec}"
+        );
     }
 }

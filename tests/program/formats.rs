@@ -37,9 +37,12 @@ fn plain() -> MadeUp {
 }
 
 fn of_a_thread(name: &str) -> MadeUp {
-    let recording =
-        plain().with("/subject", json!({"processes": "7"})).with("/thread_names", json!({"7": name}));
-    recording.with("/slots/0/cpu", ()).with("/slots/0/thread", 7)
+    let recording = plain()
+        .with("/subject", json!({"processes": "7"}))
+        .with("/thread_names", json!({"7": name}));
+    recording
+        .with("/slots/0/cpu", ())
+        .with("/slots/0/thread", 7)
 }
 
 fn trimmed(text: &str) -> Vec<&str> {
@@ -102,17 +105,27 @@ fn tidy_csv_tells_zero_from_not_counted_from_not_supported() {
         "cpu,event,starved,,,not counted,,,,1,",
         "cpu,event,absent,,,not supported,,,,1,",
     ];
-    let rows = rows.map(|row| format!("2001-09-09T01:46:41.000000Z,1.0,1.0,total,all,,,{row},,\r\n"));
-    assert_eq!(varied().report("--format csv").stderr, HEADER.to_owned() + &rows.concat());
+    let rows =
+        rows.map(|row| format!("2001-09-09T01:46:41.000000Z,1.0,1.0,total,all,,,{row},,\r\n"));
+    assert_eq!(
+        varied().report("--format csv").stderr,
+        HEADER.to_owned() + &rows.concat()
+    );
 }
 
 #[test]
 fn tidy_records_have_the_same_columns_in_every_mode() {
     let mut columns = Vec::from_iter(HEADER.trim_end().split(','));
     columns.sort_unstable();
-    for recording in [varied(), varied().intervals(&[1, 2]), varied().runs(&[1, 2])] {
+    for recording in [
+        varied(),
+        varied().intervals(&[1, 2]),
+        varied().runs(&[1, 2]),
+    ] {
         for options in ["", "-A", "--per-core --summary", "--metric-only"] {
-            let records = recording.report(&format!("--format jsonl {options}")).objects();
+            let records = recording
+                .report(&format!("--format jsonl {options}"))
+                .objects();
             assert!(!records.is_empty());
             for record in records {
                 let mut keys = Vec::from_iter(record.as_object().unwrap().keys());
@@ -132,7 +145,10 @@ fn intervals_carry_their_time_in_each_format() {
         "     2.000000000                200      ops",
     ];
     assert_eq!(trimmed(&recording.report("").stderr), wanted);
-    assert_eq!(recording.rows("--summary", 2), ["1.000000000,100", "2.000000000,200", "summary,300"]);
+    assert_eq!(
+        recording.rows("--summary", 2),
+        ["1.000000000,100", "2.000000000,200", "summary,300"]
+    );
     assert_eq!(recording.rows("--summary --no-csv-summary", 2)[2], "300,");
     let objects = recording.report("-j --summary").objects();
     assert_eq!(
@@ -140,8 +156,9 @@ fn intervals_carry_their_time_in_each_format() {
         [Some(1.0), Some(2.0), None]
     );
     let records = recording.report("--format jsonl --summary").objects();
-    let windows =
-        records.iter().map(|row| json!([row["period"], row["elapsed"], row["duration"], row["time"]]));
+    let windows = records
+        .iter()
+        .map(|row| json!([row["period"], row["elapsed"], row["duration"], row["time"]]));
     let wanted = [
         json!(["interval", 1, 1, "2001-09-09T01:46:41.000000Z"]),
         json!(["interval", 2, 1, "2001-09-09T01:46:42.000000Z"]),
@@ -158,8 +175,22 @@ fn a_summary_is_marked_even_without_intervals() {
 #[test]
 fn the_heading_of_intervals_repeats_and_the_screen_clears_on_request() {
     let recording = plain().intervals(&Vec::from_iter(1..=27));
-    assert_eq!(recording.report("").stderr.matches("counts unit events").count(), 2);
-    assert_eq!(recording.report("--interval-clear").stderr.matches("\x1b[2J#").count(), 27);
+    assert_eq!(
+        recording
+            .report("")
+            .stderr
+            .matches("counts unit events")
+            .count(),
+        2
+    );
+    assert_eq!(
+        recording
+            .report("--interval-clear")
+            .stderr
+            .matches("\x1b[2J#")
+            .count(),
+        27
+    );
 }
 
 #[test]
@@ -168,40 +199,77 @@ fn repeats_add_the_spread_in_each_format() {
     assert_eq!(recording.rows("", 6), ["200,,ops,28.87%,1000000000,100.00"]);
     assert_eq!(recording.report("-j").objects()[0]["variance"], 28.87);
     let record = &recording.report("--format jsonl").objects()[0];
-    assert_eq!((&record["runs"], record["spread_percent"].as_f64().unwrap().round()), (&json!(3), 29.0));
+    assert_eq!(
+        (
+            &record["runs"],
+            record["spread_percent"].as_f64().unwrap().round()
+        ),
+        (&json!(3), 29.0)
+    );
     let human = recording.report("--table").stderr;
-    assert!(human.contains("'system wide' (3 runs):") && human.contains("  ( +- 28.87% )\n"), "{human}");
-    assert_eq!(human.matches("       1.000000000 (+0.000000000) #\n").count(), 3, "{human}");
+    assert!(
+        human.contains("'system wide' (3 runs):") && human.contains("  ( +- 28.87% )\n"),
+        "{human}"
+    );
+    assert_eq!(
+        human
+            .matches("       1.000000000 (+0.000000000) #\n")
+            .count(),
+        3,
+        "{human}"
+    );
 }
 
 #[test]
 fn metric_only_is_a_table() {
-    assert_eq!(varied().report("-x, --metric-only").stderr, "%  busy,lost,\n49.4,<not counted>,\n");
-    assert_eq!(varied().report("-j --metric-only").stderr, "{\"%  busy\" : \"49.4\", \"lost\" : \"none\"}\n");
+    assert_eq!(
+        varied().report("-x, --metric-only").stderr,
+        "%  busy,lost,\n49.4,<not counted>,\n"
+    );
+    assert_eq!(
+        varied().report("-j --metric-only").stderr,
+        "{\"%  busy\" : \"49.4\", \"lost\" : \"none\"}\n"
+    );
     let human = varied().report("--metric-only").stderr;
     assert_eq!(
         trimmed(&human)[3..5],
-        ["             %  busy                 lost", "                49.4        <not counted>"]
+        [
+            "             %  busy                 lost",
+            "                49.4        <not counted>"
+        ]
     );
 }
 
 #[test]
 fn a_sum_that_lacks_a_counter_is_marked_in_each_format() {
-    let recording = MadeUp::new().event("ops", "cpu", &[(0, 5), (1, 0)]).running(1, 0);
+    let recording = MadeUp::new()
+        .event("ops", "cpu", &[(0, 5), (1, 0)])
+        .running(1, 0);
     assert!(recording.report("").stderr.contains("[partial]"));
     assert!(recording.report("-x,").stderr.contains("\n# partial, "));
-    assert_eq!(recording.report("--format jsonl").objects()[0]["status"], "partial");
+    assert_eq!(
+        recording.report("--format jsonl").objects()[0]["status"],
+        "partial"
+    );
 }
 
 #[test]
 fn a_threads_name_stays_text() {
     let place = |name| {
         let text = of_a_thread(name).report("--per-thread --format csv").stderr;
-        csv::Reader::from_reader(text.as_bytes()).records().next().unwrap().unwrap()[5].to_owned()
+        csv::Reader::from_reader(text.as_bytes())
+            .records()
+            .next()
+            .unwrap()
+            .unwrap()[5]
+            .to_owned()
     };
     assert_eq!([place("=1+1"), place("a,\"b\"")], ["'=1+1-7", "a,\"b\"-7"]);
     let awkward = of_a_thread("a\"\\\n\x1b[2J");
-    assert_eq!(awkward.report("--per-thread -j").objects()[0]["thread"], "a\"\\\n\x1b[2J-7");
+    assert_eq!(
+        awkward.report("--per-thread -j").objects()[0]["thread"],
+        "a\"\\\n\x1b[2J-7"
+    );
     for format in ["", "-x,", "--format csv"] {
         let text = awkward.report(&format!("--per-thread {format}")).stderr;
         assert!(!text.contains('\x1b') && !text.contains("\\\n"), "{text:?}");
@@ -214,18 +282,29 @@ fn a_file_starts_as_perfs_does_and_tidy_csv_gets_one_header() {
     let twice = |format: &str| {
         for options in ["-o out", "-o out --append"] {
             assert_eq!(
-                plain().command(&format!("{format} {options}")).current_dir(&folder).succeeds().stderr,
+                plain()
+                    .command(&format!("{format} {options}"))
+                    .current_dir(&folder)
+                    .succeeds()
+                    .stderr,
                 ""
             );
         }
         std::fs::read_to_string(folder.path().join("out")).unwrap()
     };
     let separated = twice("-x,");
-    let starts = Vec::from_iter(separated.lines().map(|line| line.get(..12).unwrap_or_default()));
+    let starts = Vec::from_iter(
+        separated
+            .lines()
+            .map(|line| line.get(..12).unwrap_or_default()),
+    );
     assert_eq!(starts, ["# started on", "", "100,,ops,100"].repeat(2));
     assert_eq!(twice("-j"), plain().report("-j").stderr.repeat(2));
     let once = plain().report("--format csv").stderr;
-    assert_eq!(twice("--format csv"), once.clone() + once.strip_prefix(HEADER).unwrap());
+    assert_eq!(
+        twice("--format csv"),
+        once.clone() + once.strip_prefix(HEADER).unwrap()
+    );
 }
 
 #[test]
@@ -233,15 +312,31 @@ fn only_the_human_report_follows_the_locale() {
     needs!(locale_sources);
     let folder = TempDir::new().unwrap();
     let mut compile = Command::new("localedef");
-    let compiled =
-        compile.args(["-i", "de_DE", "-f", "UTF-8"]).arg(folder.path().join("de_DE.UTF-8")).output();
+    let compiled = compile
+        .args(["-i", "de_DE", "-f", "UTF-8"])
+        .arg(folder.path().join("de_DE.UTF-8"))
+        .output();
     assert!(compiled.unwrap().status.success());
     let german = |options| {
-        varied().command(options).env("LOCPATH", folder.path()).env("LC_ALL", "de_DE.UTF-8").succeeds().stderr
+        varied()
+            .command(options)
+            .env("LOCPATH", folder.path())
+            .env("LC_ALL", "de_DE.UTF-8")
+            .succeeds()
+            .stderr
     };
     let human = german("");
-    assert!(human.contains("\n         1.234.567      ops") && human.contains(" 2,50 msec"), "{human}");
-    for options in ["--no-big-num", "-x,", "-j", "--format csv", "--format jsonl"] {
+    assert!(
+        human.contains("\n         1.234.567      ops") && human.contains(" 2,50 msec"),
+        "{human}"
+    );
+    for options in [
+        "--no-big-num",
+        "-x,",
+        "-j",
+        "--format csv",
+        "--format jsonl",
+    ] {
         assert_eq!(german(options), varied().report(options).stderr);
     }
 }
@@ -254,14 +349,23 @@ fn tidy_records_of_no_events_still_have_the_time() {
         records[0]["name"] == "duration_time" && records[0]["value"].as_u64() >= Some(10_000_000),
         "{records:?}"
     );
-    let records = count("-n --format jsonl --formula x=faults", "").succeeds().objects();
-    assert!(records.iter().all(|record| record["name"] != "duration_time"), "{records:?}");
+    let records = count("-n --format jsonl --formula x=faults", "")
+        .succeeds()
+        .objects();
+    assert!(
+        records
+            .iter()
+            .all(|record| record["name"] != "duration_time"),
+        "{records:?}"
+    );
 }
 
 #[test]
 fn a_small_metric_does_not_look_like_zero_to_people() {
-    let made =
-        MadeUp::new().event("a", "cpu", &[(0, 1)]).event("b", "cpu", &[(0, 3000)]).ratio("small", &[0], &[1]);
+    let made = MadeUp::new()
+        .event("a", "cpu", &[(0, 1)])
+        .event("b", "cpu", &[(0, 3000)])
+        .ratio("small", &[0], &[1]);
     assert!(made.report("").stderr.contains(" 0.00033 "));
     assert_eq!(made.report("-x,").rows()[0][5], "0.00");
 }

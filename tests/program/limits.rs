@@ -10,8 +10,13 @@ use crate::support::{EVSTAT, Run, count};
 /// evstat with `options`, split at spaces, and then `last`.
 fn confined(options: &str, last: &(impl AsRef<std::ffi::OsStr> + ?Sized)) -> Command {
     let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -v 1000000; exec "$@""#, "sh", EVSTAT]).args(options.split(' ')).arg(last);
-    command.env("LC_ALL", "C").env("XDG_DATA_HOME", "/nonexistent");
+    command
+        .args(["-c", r#"ulimit -v 1000000; exec "$@""#, "sh", EVSTAT])
+        .args(options.split(' '))
+        .arg(last);
+    command
+        .env("LC_ALL", "C")
+        .env("XDG_DATA_HOME", "/nonexistent");
     command
 }
 
@@ -27,9 +32,13 @@ fn specs_past_a_limit_are_refused() {
     confined("explain -e", &"x".repeat(100_000)).is_refused("xxx");
     confined("explain -C", "0-4000000000").is_refused("limit of 65535");
     confined("explain --events-from", "/dev/zero").is_refused("larger than 1048576 bytes");
-    confined("explain --events-from", &file("cs\n".repeat(100_001))).is_refused("more than 100000 events");
-    confined("explain --events-from", &file("{".to_owned() + &"cs\n".repeat(300_000)))
-        .is_refused("close the group");
+    confined("explain --events-from", &file("cs\n".repeat(100_001)))
+        .is_refused("more than 100000 events");
+    confined(
+        "explain --events-from",
+        &file("{".to_owned() + &"cs\n".repeat(300_000)),
+    )
+    .is_refused("close the group");
     confined("explain --events-from", &file("/".repeat(1_000_000))).is_refused("line 1");
 }
 
@@ -37,29 +46,57 @@ fn specs_past_a_limit_are_refused() {
 fn large_specs_are_planned() {
     let planned = confined("explain --events-from", &file("cs\n".repeat(100_000))).succeeds();
     assert!(planned.stdout.matches("cs").count() >= 100_000);
-    confined("explain -e", &format!("software/{}config=2/", "config1=0,".repeat(10_000))).succeeds();
+    confined(
+        "explain -e",
+        &format!("software/{}config=2/", "config1=0,".repeat(10_000)),
+    )
+    .succeeds();
 }
 
 #[test]
 fn thousands_of_events_and_a_huge_name_are_counted() {
     needs!(counting, many_descriptors);
     let finished = confined(&format!("-x, -e {}", "faults,".repeat(8000)), "true").succeeds();
-    assert_eq!(finished.column(0).iter().filter(|value| value.parse::<u64>().is_ok()).count(), 8000);
+    assert_eq!(
+        finished
+            .column(0)
+            .iter()
+            .filter(|value| value.parse::<u64>().is_ok())
+            .count(),
+        8000
+    );
     let name = "n".repeat(100_000);
-    assert!(confined(&format!("-x, -e faults/name={name}/u"), "true").succeeds().column(2)[0] == name);
+    assert!(
+        confined(&format!("-x, -e faults/name={name}/u"), "true")
+            .succeeds()
+            .column(2)[0]
+            == name
+    );
 }
 
 #[test]
 fn formulas_past_a_limit_are_refused() {
-    confined("explain --formula", &format!("a={}1", "(".repeat(20_000))).is_refused("deeper than 100");
-    confined("explain --formula", &format!("a={}cs", "cs+".repeat(10_000))).is_refused("more than 1000");
+    confined("explain --formula", &format!("a={}1", "(".repeat(20_000)))
+        .is_refused("deeper than 100");
+    confined(
+        "explain --formula",
+        &format!("a={}cs", "cs+".repeat(10_000)),
+    )
+    .is_refused("more than 1000");
     let chain = |links: usize, formula: fn(usize) -> String| {
         let metric = |n| json!({"MetricName": format!("m{n}"), "MetricExpr": if n == links { "cs".into() } else { formula(n + 1) }});
         file(Value::from_iter((0..=links).map(metric)).to_string())
     };
-    confined("explain -M m0 --metrics-file", &chain(30, |n| format!("m{n} + m{n}")))
-        .is_refused("200000 steps");
-    confined("explain -M m0 --metrics-file", &chain(5000, |n| format!("m{n}"))).is_refused("32");
+    confined(
+        "explain -M m0 --metrics-file",
+        &chain(30, |n| format!("m{n} + m{n}")),
+    )
+    .is_refused("200000 steps");
+    confined(
+        "explain -M m0 --metrics-file",
+        &chain(5000, |n| format!("m{n}")),
+    )
+    .is_refused("32");
     confined("explain --metrics-file", "/dev/zero").is_refused("/dev/zero");
 }
 
@@ -71,16 +108,25 @@ fn a_recording_cannot_ask_for_more_than_it_holds() {
     let mut begin: Value = serde_json::from_str(recorded.lines().nth(1).unwrap()).unwrap();
     let manifest = &mut begin["begin"];
     manifest["series"] = vec![manifest["series"][0].clone(); 10_000].into();
-    manifest["slots"] = (0..10_000).map(|cpu| json!({"event": 0, "cpu": cpu, "supported": true})).collect();
-    let snapshot =
-        json!({"snapshot": {"occasion": "tick", "time": 1, "counting": 1, "readings": vec![[1; 5]; 10_000]}});
-    confined("report -A -i", &file(format!("evstat recording 1\n{begin}\n{snapshot}\n")))
-        .is_refused("far more rows");
+    manifest["slots"] = (0..10_000)
+        .map(|cpu| json!({"event": 0, "cpu": cpu, "supported": true}))
+        .collect();
+    let snapshot = json!({"snapshot": {"occasion": "tick", "time": 1, "counting": 1, "readings": vec![[1; 5]; 10_000]}});
+    confined(
+        "report -A -i",
+        &file(format!("evstat recording 1\n{begin}\n{snapshot}\n")),
+    )
+    .is_refused("far more rows");
 }
 
 #[test]
 fn a_recordings_line_has_an_end() {
     let path = file("evstat recording 1\n");
-    std::fs::File::options().write(true).open(&path).unwrap().set_len(1 << 31).unwrap();
+    std::fs::File::options()
+        .write(true)
+        .open(&path)
+        .unwrap()
+        .set_len(1 << 31)
+        .unwrap();
     confined("report -i", &path).is_refused("longer than 128 MiB");
 }

@@ -15,7 +15,10 @@ fn list(machine: &FakeMachine, words: &[&str]) -> String {
 }
 
 fn names(machine: &FakeMachine, words: &[&str]) -> Vec<String> {
-    list(machine, &[&["--raw-dump"], words].concat()).split_whitespace().map(str::to_owned).collect()
+    list(machine, &[&["--raw-dump"], words].concat())
+        .split_whitespace()
+        .map(str::to_owned)
+        .collect()
 }
 
 fn without_hardware() -> FakeMachine {
@@ -26,12 +29,26 @@ fn without_hardware() -> FakeMachine {
 
 #[test]
 fn every_listed_name_can_be_planned() {
-    for machine in MACHINES.map(FakeMachine::named).into_iter().chain([without_hardware()]) {
+    for machine in MACHINES
+        .map(FakeMachine::named)
+        .into_iter()
+        .chain([without_hardware()])
+    {
         let events = names(&machine, &["hw", "sw", "cache", "pmu", "tracepoint"]);
         assert!(events.len() > 15);
-        machine.evstat(["explain", "-a", "-e", &events.join(",")]).succeeds();
+        machine
+            .evstat(["explain", "-a", "-e", &events.join(",")])
+            .succeeds();
         let metrics = names(&machine, &["metric", "metricgroup"]);
-        machine.evstat(["explain", "-a", "--metric-no-group", "-M", &metrics.join(",")]).succeeds();
+        machine
+            .evstat([
+                "explain",
+                "-a",
+                "--metric-no-group",
+                "-M",
+                &metrics.join(","),
+            ])
+            .succeeds();
         let mut everything = names(&machine, &[]);
         everything.retain(|name| !events.contains(name) && !metrics.contains(name));
         assert_eq!(everything, [""; 0]);
@@ -44,19 +61,32 @@ fn words_and_patterns_select_in_any_case() {
     let faults = ["page-faults", "faults", "minor-faults", "major-faults"];
     assert_eq!(names(&machine, &["sw", "Page Fault"]), faults);
     assert_eq!(names(&machine, &["SW", "M??OR-*"]), faults[2..]);
-    assert_eq!(names(&machine, &["sw", "disk", "dummy"]), ["major-faults", "dummy"]);
-    assert_eq!(names(&machine, &["metric", "cache"]), names(&machine, &["metric", "Cache"]));
+    assert_eq!(
+        names(&machine, &["sw", "disk", "dummy"]),
+        ["major-faults", "dummy"]
+    );
+    assert_eq!(
+        names(&machine, &["metric", "cache"]),
+        names(&machine, &["metric", "Cache"])
+    );
     assert!(!names(&machine, &["metric", "cache"]).contains(&"LLC-loads".to_owned()));
 }
 
 #[test]
 fn instances_are_merged_unless_asked_for() {
     let machine = FakeMachine::named("spr");
-    assert_eq!(names(&machine, &["/cas_count_read/"]), ["uncore_imc/cas_count_read/"]);
-    assert!(
-        names(&machine, &["-v", "/cas_count_read/"]).contains(&"uncore_imc_1/cas_count_read/".to_owned())
+    assert_eq!(
+        names(&machine, &["/cas_count_read/"]),
+        ["uncore_imc/cas_count_read/"]
     );
-    assert_eq!(names(&machine, &["--unit", "imc_1", "/cas_count_read/"]), ["uncore_imc_1/cas_count_read/"]);
+    assert!(
+        names(&machine, &["-v", "/cas_count_read/"])
+            .contains(&"uncore_imc_1/cas_count_read/".to_owned())
+    );
+    assert_eq!(
+        names(&machine, &["--unit", "imc_1", "/cas_count_read/"]),
+        ["uncore_imc_1/cas_count_read/"]
+    );
     assert!(!names(&machine, &["--unit", "imc"]).contains(&"instructions".to_owned()));
 }
 
@@ -65,7 +95,10 @@ fn what_cannot_be_counted_needs_all_and_says_why() {
     let machine = without_hardware();
     for words in [&["hw"][..], &["metric", "insn_per_cycle"]] {
         let plain = machine.evstat(["list"]).args(words).succeeds();
-        assert!(plain.stdout.is_empty() && plain.stderr.contains("--all shows"), "{plain:?}");
+        assert!(
+            plain.stdout.is_empty() && plain.stderr.contains("--all shows"),
+            "{plain:?}"
+        );
         assert!(list(&machine, &[&["--all"], words].concat()).contains("has no hardware PMU"));
     }
 }
@@ -73,7 +106,10 @@ fn what_cannot_be_counted_needs_all_and_says_why() {
 #[test]
 fn an_alias_with_a_parameter_is_shown_but_not_dumped() {
     let machine = FakeMachine::named("spr");
-    machine.write("sys/bus/event_source/devices/cpu/events/open", "event=1,umask=?");
+    machine.write(
+        "sys/bus/event_source/devices/cpu/events/open",
+        "event=1,umask=?",
+    );
     assert!(list(&machine, &["/open"]).starts_with("  cpu/open,umask=?/ "));
     assert_eq!(names(&machine, &["/open"]), [""; 0]);
 }
@@ -84,12 +120,22 @@ fn deprecated_events_and_long_descriptions_are_asked_for() {
         "BriefDescription": "Brief \"text\"", "PublicDescription": "At length"}]"#;
     let machine = FakeMachine::named("spr").with_table(event);
     let list = |options: &str| {
-        machine.evstat(["list", "old.one"].into_iter().chain(options.split_whitespace())).succeeds().stdout
+        machine
+            .evstat(
+                ["list", "old.one"]
+                    .into_iter()
+                    .chain(options.split_whitespace()),
+            )
+            .succeeds()
+            .stdout
     };
     assert_eq!(list(""), "");
     assert!(list("--deprecated").ends_with("[Brief \"text\". Unit: cpu]\n"));
     assert!(list("--deprecated -v").ends_with("[At length. Unit: cpu]\n"));
-    assert!(list("--deprecated --no-desc --details").ends_with("[Deprecated]\n        cpu/event=0x11/\n"));
+    assert!(
+        list("--deprecated --no-desc --details")
+            .ends_with("[Deprecated]\n        cpu/event=0x11/\n")
+    );
     let json: Value = serde_json::from_str(&list("--deprecated -j")).unwrap();
     assert_eq!(json[0]["BriefDescription"], "Brief \"text\"");
 }
@@ -97,14 +143,22 @@ fn deprecated_events_and_long_descriptions_are_asked_for() {
 #[test]
 fn the_full_list_shows_how_to_spell_events_out() {
     let text = list(&FakeMachine::named("skx"), &[]);
-    for start in ["rNNN ", "cpu/t1=v1[,t2=v2,t3 ...]/modifier ", "mem:<addr>", "uprobe:<path>"] {
+    for start in [
+        "rNNN ",
+        "cpu/t1=v1[,t2=v2,t3 ...]/modifier ",
+        "mem:<addr>",
+        "uprobe:<path>",
+    ] {
         assert!(text.contains(&format!("\n  {start}")), "{start}");
     }
 }
 
 #[test]
 fn details_give_a_metrics_formula() {
-    let text = list(&FakeMachine::named("seed"), &["--details", "metric", "insn_per_cycle"]);
+    let text = list(
+        &FakeMachine::named("seed"),
+        &["--details", "metric", "insn_per_cycle"],
+    );
     assert!(text.contains("\n        instructions / "), "{text}");
 }
 
@@ -120,28 +174,51 @@ fn no_match_is_said_on_standard_error() {
 #[test]
 fn missing_tracefs_is_said_only_where_it_matters() {
     let machine = FakeMachine::described("cpuid GenuineIntel-6-8F-8\npackage 0");
-    assert!(machine.evstat(["list"]).succeeds().stderr.contains("tracepoints are not listed"));
+    assert!(
+        machine
+            .evstat(["list"])
+            .succeeds()
+            .stderr
+            .contains("tracepoints are not listed")
+    );
     assert_eq!(machine.evstat(["list", "sw"]).succeeds().stderr, "");
 }
 
 #[test]
 fn this_kernels_tracepoints_can_all_be_planned() {
     needs!(tracepoints);
-    let names = evstat(["list", "--raw-dump", "tracepoint"]).succeeds().stdout;
+    let names = evstat(["list", "--raw-dump", "tracepoint"])
+        .succeeds()
+        .stdout;
     let names = Vec::from_iter(names.split_whitespace());
     assert!(names.contains(&"sched:sched_switch"));
-    evstat(["explain", "-a"]).args(names.iter().flat_map(|name| ["-e", name])).succeeds();
+    evstat(["explain", "-a"])
+        .args(names.iter().flat_map(|name| ["-e", name]))
+        .succeeds();
 }
 
 #[test]
 fn output_goes_where_it_is_sent_or_fails() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    assert_eq!(evstat(["list", "--raw", "sw", "dummy", "-o"]).arg(file.path()).succeeds().stdout, "");
+    assert_eq!(
+        evstat(["list", "--raw", "sw", "dummy", "-o"])
+            .arg(file.path())
+            .succeeds()
+            .stdout,
+        ""
+    );
     assert_eq!(std::fs::read_to_string(file.path()).unwrap(), "dummy\n");
-    evstat(["list", "sw"]).stdout(File::create("/dev/full").unwrap()).is_refused("No space left");
+    evstat(["list", "sw"])
+        .stdout(File::create("/dev/full").unwrap())
+        .is_refused("No space left");
     let (_, closed) = std::io::pipe().unwrap();
-    let finished = evstat(["list", "sw"]).stdout(Stdio::from(closed)).finished();
-    assert_eq!((finished.status, finished.stderr.as_str()), (128 + libc::SIGPIPE, ""));
+    let finished = evstat(["list", "sw"])
+        .stdout(Stdio::from(closed))
+        .finished();
+    assert_eq!(
+        (finished.status, finished.stderr.as_str()),
+        (128 + libc::SIGPIPE, "")
+    );
 }
 
 #[test]
@@ -156,7 +233,11 @@ fn a_full_pipe_that_does_not_block_still_gets_the_whole_list() {
     let whole = machine.evstat(["list", "--json"]).succeeds().stdout;
     assert!(whole.len() > rustix::pipe::fcntl_setpipe_size(&writer, 1).unwrap());
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
-    let mut child = machine.evstat(["list", "--json"]).stdout(writer).spawn().unwrap();
+    let mut child = machine
+        .evstat(["list", "--json"])
+        .stdout(writer)
+        .spawn()
+        .unwrap();
     assert_eq!(std::io::read_to_string(&mut reader).unwrap(), whole);
     assert!(child.wait().unwrap().success());
 }

@@ -29,8 +29,16 @@ fn signal(tmux: &Tmux, name: &str) {
 /// Returns the screen, and the status with which the shell got the terminal back.
 #[track_caller]
 fn restored(tmux: &Tmux) -> (String, i32) {
-    let screen = tmux.wait_until(|screen| screen.trim_end().ends_with('$') && !screen.contains("q quit"));
-    assert_eq!(tmux.run(&["display", "-p", "#{alternate_on} #{cursor_flag} #{wrap_flag}"]), "0 1 1\n");
+    let screen =
+        tmux.wait_until(|screen| screen.trim_end().ends_with('$') && !screen.contains("q quit"));
+    assert_eq!(
+        tmux.run(&[
+            "display",
+            "-p",
+            "#{alternate_on} #{cursor_flag} #{wrap_flag}"
+        ]),
+        "0 1 1\n"
+    );
     tmux.enter(r#"s=$?; clear; stty -g | cmp - modes && echo "status:$s:""same""#);
     let verdict = tmux.wait_for(":same");
     tmux.enter("clear");
@@ -39,7 +47,11 @@ fn restored(tmux: &Tmux) -> (String, i32) {
 }
 
 fn line<'s>(screen: &'s str, with: &str) -> &'s str {
-    screen.lines().skip(1).find(|line| line.contains(with)).unwrap_or_default()
+    screen
+        .lines()
+        .skip(1)
+        .find(|line| line.contains(with))
+        .unwrap_or_default()
 }
 
 fn bars(line: &str) -> usize {
@@ -48,13 +60,17 @@ fn bars(line: &str) -> usize {
 
 fn seconds(screen: &str) -> f64 {
     let title = screen.lines().next().unwrap_or_default();
-    title.split(" | ").find_map(|part| part.strip_suffix(" s")?.parse().ok()).unwrap_or(0.0)
+    title
+        .split(" | ")
+        .find_map(|part| part.strip_suffix(" s")?.parse().ok())
+        .unwrap_or(0.0)
 }
 
 #[test]
 fn counts_are_rates_and_metrics_are_values() {
     needs!(tmux, counting);
-    let tmux = watch("-e duration_time --formula 'answer=42*duration_time/duration_time' sleep 600");
+    let tmux =
+        watch("-e duration_time --formula 'answer=42*duration_time/duration_time' sleep 600");
     tmux.wait_until(|screen| {
         line(screen, "duration_time").contains("1000000000 ns/s")
             && line(screen, "# answer").contains("42.0 ")
@@ -64,7 +80,13 @@ fn counts_are_rates_and_metrics_are_values() {
 #[test]
 fn every_ending_restores_the_terminal() {
     needs!(tmux, counting);
-    for (ending, status) in [("q", 0), ("C-c", 130), ("TERM", 143), ("HUP", 129), ("QUIT", 131)] {
+    for (ending, status) in [
+        ("q", 0),
+        ("C-c", 130),
+        ("TERM", 143),
+        ("HUP", 129),
+        ("QUIT", 131),
+    ] {
         let tmux = watch("-e task-clock sleep 600");
         if status == 0 || status == 130 {
             tmux.press(ending)
@@ -72,7 +94,10 @@ fn every_ending_restores_the_terminal() {
             signal(&tmux, ending)
         }
         let (screen, found) = restored(&tmux);
-        assert!(screen.contains(TOTAL) && found == status, "{ending} gave {found}:\n{screen}");
+        assert!(
+            screen.contains(TOTAL) && found == status,
+            "{ending} gave {found}:\n{screen}"
+        );
     }
     let tmux = watch("-e task-clock -p $$");
     signal(&tmux, "USR1");
@@ -96,7 +121,10 @@ fn the_command_gets_no_keys_and_its_output_and_total_follow_the_view() {
     tmux.wait_until(|screen| screen.contains("> three") && bars(line(screen, CALL_A)) > 0);
     std::fs::write(tmux.folder().join("go"), "").unwrap();
     let (screen, status) = restored(&tmux);
-    assert!(screen.contains(&format!("one\nthree\n1000,,{CALL_A}")) && status == 3, "{screen}");
+    assert!(
+        screen.contains(&format!("one\nthree\n1000,,{CALL_A}")) && status == 3,
+        "{screen}"
+    );
 }
 
 #[test]
@@ -133,10 +161,15 @@ fn a_terminal_that_goes_away_ends_the_run_with_its_total() {
     let folder = tempfile::tempdir().unwrap();
     let total = folder.path().join("total");
     let tmux = Tmux::start();
-    tmux.enter(&format!("trap '' HUP; evstat --live -e task-clock -o {} sleep 600; exit", total.display()));
+    tmux.enter(&format!(
+        "trap '' HUP; evstat --live -e task-clock -o {} sleep 600; exit",
+        total.display()
+    ));
     tmux.wait_for("q quit");
     drop(tmux);
-    assert!(eventually(|| std::fs::read_to_string(&total).unwrap().contains(TOTAL)));
+    assert!(eventually(|| std::fs::read_to_string(&total)
+        .unwrap()
+        .contains(TOTAL)));
 }
 
 #[test]
@@ -146,12 +179,16 @@ fn views_switch_while_paused_and_keep_their_past() {
     tmux.wait_until(|screen| bars(line(screen, "cs")) >= 5);
     tmux.press("Space");
     let paused = tmux.wait_until(|screen| screen.contains("PAUSED"));
-    for (key, title, label) in
-        [("c", "per CPU", "CPU0"), ("s", "per socket", "S0"), ("p", "per PMU", "cs"), ("m", "merged", "cs")]
-    {
+    for (key, title, label) in [
+        ("c", "per CPU", "CPU0"),
+        ("s", "per socket", "S0"),
+        ("p", "per PMU", "cs"),
+        ("m", "merged", "cs"),
+    ] {
         tmux.press(key);
-        let screen = tmux
-            .wait_until(|screen| screen.contains(&format!("| {title}")) && bars(line(screen, label)) >= 5);
+        let screen = tmux.wait_until(|screen| {
+            screen.contains(&format!("| {title}")) && bars(line(screen, label)) >= 5
+        });
         assert_eq!(seconds(&screen), seconds(&paused));
     }
     tmux.press("Space");
@@ -170,7 +207,9 @@ fn tasks_split_by_thread_and_their_names_drive_nothing() {
     tmux.wait_for("that needs -a or -C");
     tmux.press("t");
     tmux.wait_until(|screen| {
-        ["per thread", r"w\u{1b}[2J-", "w1-", "w2-"].iter().all(|text| screen.contains(text))
+        ["per thread", r"w\u{1b}[2J-", "w1-", "w2-"]
+            .iter()
+            .all(|text| screen.contains(text))
     });
     tmux.press("q");
     tmux.wait_for(TOTAL);
@@ -180,14 +219,19 @@ fn tasks_split_by_thread_and_their_names_drive_nothing() {
 fn rows_sort_scroll_and_survive_any_size() {
     needs!(tmux, counting);
     let tmux = watch("-e page-faults,duration_time,alignment-faults sleep 600");
-    let first_row_is = |name: &str| _ = tmux.wait_until(|screen| line(screen, "").starts_with(name));
+    let first_row_is =
+        |name: &str| _ = tmux.wait_until(|screen| line(screen, "").starts_with(name));
     for name in ["duration_time", "alignment-faults", "page-faults"] {
         tmux.press("o");
         first_row_is(name);
     }
     tmux.resize(80, 4);
     tmux.wait_for("rows 1-1 of 3");
-    for (key, name) in [("Down", "duration_time"), ("End", "alignment-faults"), ("PageUp", "duration_time")] {
+    for (key, name) in [
+        ("Down", "duration_time"),
+        ("End", "alignment-faults"),
+        ("PageUp", "duration_time"),
+    ] {
         tmux.press(key);
         first_row_is(name);
     }
@@ -203,7 +247,9 @@ fn it_is_refused_without_a_terminal_and_beside_options_that_make_no_sense() {
         evstat(["--live", option, "true"]).is_refused("--live does not go with");
     }
     needs!(counting);
-    Command::new("setsid").args(["-w", EVSTAT, "--live", "true"]).is_refused("--live needs a terminal");
+    Command::new("setsid")
+        .args(["-w", EVSTAT, "--live", "true"])
+        .is_refused("--live needs a terminal");
 }
 
 #[test]
@@ -222,25 +268,41 @@ fn a_terminal_is_never_told_that_a_starved_row_is_a_zero() {
     std::fs::write(tmux.folder().join("perf.data"), starved.text()).unwrap();
     tmux.enter("evstat stat report; echo status $?");
     let screen = tmux.wait_for("status 0");
-    assert!(screen.contains("may hide a count") && !screen.contains("true 0"), "{screen}");
+    assert!(
+        screen.contains("may hide a count") && !screen.contains("true 0"),
+        "{screen}"
+    );
 }
 
 #[test]
 fn the_tree_marks_the_worst_loss_and_never_useful_work() {
     needs!(tmux);
     let mut made = MadeUp::new().event("slots", "cpu", &[(0, 100)]);
-    let nodes = [("light:u", "retiring:u", 50), ("memory:u", "backend:u", 20), ("fetch:u", "frontend:u", 10)];
+    let nodes = [
+        ("light:u", "retiring:u", 50),
+        ("memory:u", "backend:u", 20),
+        ("fetch:u", "frontend:u", 10),
+    ];
     for (index, (name, parent, share)) in nodes.into_iter().enumerate() {
         let place = serde_json::json!({"parent": parent, "children": "deeper:u"});
-        made = made.event(&format!("e{index}"), "cpu", &[(0, share)]).ratio(name, &[index + 1], &[0]);
+        made = made
+            .event(&format!("e{index}"), "cpu", &[(0, share)])
+            .ratio(name, &[index + 1], &[0]);
         let field = |name: &str| format!("/metrics/{index}/{name}");
-        made = made.with(&field("unit"), "%").with(&field("scale"), 100.0).with(&field("topdown"), place);
+        made = made
+            .with(&field("unit"), "%")
+            .with(&field("scale"), 100.0)
+            .with(&field("topdown"), place);
     }
     let tmux = Tmux::start();
     std::fs::write(tmux.folder().join("perf.data"), made.text()).unwrap();
     tmux.enter("evstat stat report; echo status $?");
     let screen = tmux.wait_for("status 0");
-    let marked = Vec::from_iter(screen.lines().filter(|line| line.contains("<== bottleneck")));
+    let marked = Vec::from_iter(
+        screen
+            .lines()
+            .filter(|line| line.contains("<== bottleneck")),
+    );
     assert!(
         marked.len() == 1 && marked[0].contains("memory:u") && screen.contains("-M deeper:u"),
         "{screen}"

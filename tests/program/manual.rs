@@ -9,7 +9,9 @@ use crate::support::{EVSTAT, Run};
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .chain([root.join("README.md")])
         .collect()
@@ -18,8 +20,11 @@ fn pages() -> Vec<PathBuf> {
 #[test]
 fn every_example_runs() {
     needs!(tracepoints);
-    let path =
-        format!("{}:{}", Path::new(EVSTAT).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        Path::new(EVSTAT).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
     for page in pages() {
         // The examples of a page may build on each other.
         let folder = tempfile::tempdir().unwrap();
@@ -33,7 +38,13 @@ fn every_example_runs() {
                 .env("PATH", &path)
                 .env("HOME", folder.path());
             let finished = shell.env_remove("XDG_DATA_HOME").finished();
-            assert_eq!(finished.status, 0, "{}:\n{script}\n{}", page.display(), finished.stderr);
+            assert_eq!(
+                finished.status,
+                0,
+                "{}:\n{script}\n{}",
+                page.display(),
+                finished.stderr
+            );
         }
     }
 }
@@ -43,9 +54,15 @@ fn every_link_leads_to_a_file() {
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
         let prose = String::from_iter(text.split("```").step_by(2));
-        for target in prose.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
+        for target in prose
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next())
+        {
             assert!(
-                target.starts_with("http") || page.with_file_name(target).exists() || target.is_empty(),
+                target.starts_with("http")
+                    || page.with_file_name(target).exists()
+                    || target.is_empty(),
                 "{}: {target}",
                 page.display()
             );

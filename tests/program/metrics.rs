@@ -14,16 +14,24 @@ fn each<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
 
 /// The names in each group on the PMU `cpu`.
 fn core_groups(plan: &Value) -> Vec<String> {
-    let names =
-        |group| Vec::from_iter(each(group, "events").map(|event| event["name"].as_str().unwrap())).join(" ");
-    each(plan, "groups").filter(|group| group["events"][0]["pmu"] == "cpu").map(names).collect()
+    let names = |group| {
+        Vec::from_iter(each(group, "events").map(|event| event["name"].as_str().unwrap())).join(" ")
+    };
+    each(plan, "groups")
+        .filter(|group| group["events"][0]["pmu"] == "cpu")
+        .map(names)
+        .collect()
 }
 
 fn metric_names(plan: &Value) -> Vec<String> {
     let name = |metric: &Value| {
-        [&metric["name"], &metric["pmu"]].map(|part| part.as_str().unwrap_or_default()).join(" ")
+        [&metric["name"], &metric["pmu"]]
+            .map(|part| part.as_str().unwrap_or_default())
+            .join(" ")
     };
-    each(plan, "metrics").map(|metric| name(metric).trim().to_owned()).collect()
+    each(plan, "metrics")
+        .map(|metric| name(metric).trim().to_owned())
+        .collect()
 }
 
 fn file(json: &str) -> NamedTempFile {
@@ -32,38 +40,65 @@ fn file(json: &str) -> NamedTempFile {
     file
 }
 
-const WIDE: &str =
-    "-a --formula abc=r11+r12+r13 --formula def=r14+r15+r16 --formula af=r11/r16 --formula ab=r11/r12";
+const WIDE: &str = "-a --formula abc=r11+r12+r13 --formula def=r14+r15+r16 --formula af=r11/r16 --formula ab=r11/r12";
 
 #[test]
 fn each_mode_groups_the_same_events_in_its_own_way() {
     let machine = FakeMachine::named("skx");
     let groups = |mode: &str| core_groups(&machine.plan(&format!("{WIDE} {mode}")));
-    assert_eq!(groups("--grouping per-metric"), ["r11 r12 r13", "r14 r15 r16", "r11 r16"]);
-    assert_eq!(groups("--metric-no-merge"), ["r11 r12 r13", "r14 r15 r16", "r11 r16", "r11 r12"]);
-    assert_eq!(groups("--metric-no-group"), ["r11", "r12", "r13", "r14", "r15", "r16"]);
-    assert_eq!(groups("--grouping tight").iter().map(|group| group.split(' ').count()).sum::<usize>(), 6);
+    assert_eq!(
+        groups("--grouping per-metric"),
+        ["r11 r12 r13", "r14 r15 r16", "r11 r16"]
+    );
+    assert_eq!(
+        groups("--metric-no-merge"),
+        ["r11 r12 r13", "r14 r15 r16", "r11 r16", "r11 r12"]
+    );
+    assert_eq!(
+        groups("--metric-no-group"),
+        ["r11", "r12", "r13", "r14", "r15", "r16"]
+    );
+    assert_eq!(
+        groups("--grouping tight")
+            .iter()
+            .map(|group| group.split(' ').count())
+            .sum::<usize>(),
+        6
+    );
     let coherent = machine.plan(WIDE);
     assert_eq!(core_groups(&coherent).len(), 2);
     for metric in each(&coherent, "metrics") {
-        assert!(each(metric, "events").all(|event| event[0] == metric["events"][0][0]), "{metric}");
+        assert!(
+            each(metric, "events").all(|event| event[0] == metric["events"][0][0]),
+            "{metric}"
+        );
     }
     assert!(each(&coherent, "groups").all(|group| group["share"] == 0.5));
 }
 
 #[test]
 fn equal_encodings_are_opened_once() {
-    let plan =
-        FakeMachine::named("spr").plan("-a --formula x=cycles+cpu_clk_unhalted.thread+r3c+instructions");
+    let plan = FakeMachine::named("spr")
+        .plan("-a --formula x=cycles+cpu_clk_unhalted.thread+r3c+instructions");
     assert_eq!(core_groups(&plan)[0].split(' ').count(), 2);
 }
 
 #[test]
 fn slots_leads_topdown_events_in_every_mode() {
-    for mode in ["", "--grouping tight", "--grouping per-metric", "--metric-no-group"] {
-        let plan = FakeMachine::named("spr")
-            .plan(&format!("-a --formula x=topdown-retiring/topdown-bad-spec {mode}"));
-        assert_eq!(core_groups(&plan), ["slots topdown-retiring topdown-bad-spec"], "{mode}");
+    for mode in [
+        "",
+        "--grouping tight",
+        "--grouping per-metric",
+        "--metric-no-group",
+    ] {
+        let plan = FakeMachine::named("spr").plan(&format!(
+            "-a --formula x=topdown-retiring/topdown-bad-spec {mode}"
+        ));
+        assert_eq!(
+            core_groups(&plan),
+            ["slots topdown-retiring topdown-bad-spec"],
+            "{mode}"
+        );
     }
 }
 
@@ -71,7 +106,10 @@ fn slots_leads_topdown_events_in_every_mode() {
 fn the_spec_of_a_plan_parses_back_to_the_same_groups() {
     let shape = |plan: &Value| {
         let group = |group: &Value| {
-            (group["cpus"].clone(), Vec::from_iter(each(group, "events").map(|event| event["attr"].clone())))
+            (
+                group["cpus"].clone(),
+                Vec::from_iter(each(group, "events").map(|event| event["attr"].clone())),
+            )
         };
         Vec::from_iter(each(plan, "groups").map(group))
     };
@@ -94,7 +132,11 @@ fn a_hybrid_cpu_has_a_metric_for_each_core_type_that_is_watched() {
     let names = |options: &str| metric_names(&machine.plan(options));
     assert_eq!(
         names("-a -M insn_per_cycle,CPUs_utilized"),
-        ["insn_per_cycle cpu_atom", "insn_per_cycle cpu_core", "CPUs_utilized"]
+        [
+            "insn_per_cycle cpu_atom",
+            "insn_per_cycle cpu_core",
+            "CPUs_utilized"
+        ]
     );
     assert_eq!(names("-C 0 -M IPC"), ["ipc cpu_core"]);
     assert_eq!(names("-a --cputype atom -M ipc:u"), ["ipc:u cpu_atom"]);
@@ -103,20 +145,29 @@ fn a_hybrid_cpu_has_a_metric_for_each_core_type_that_is_watched() {
 #[test]
 fn only_the_side_of_a_condition_that_is_taken_is_opened() {
     let formula = "x=(r11 if #SMT_on & #num_packages > 1 & #num_cores < 9 else absent) + (r12 if has_event(absent) else r13)";
-    let plan = FakeMachine::named("skx").evstat(["explain", "--json", "-a", "--formula", formula]).succeeds();
-    assert_eq!(core_groups(&serde_json::from_str(&plan.stdout).unwrap()), ["r11 r13"]);
+    let plan = FakeMachine::named("skx")
+        .evstat(["explain", "--json", "-a", "--formula", formula])
+        .succeeds();
+    assert_eq!(
+        core_groups(&serde_json::from_str(&plan.stdout).unwrap()),
+        ["r11 r13"]
+    );
 }
 
 #[test]
 fn thresholds_add_their_events_unless_nothing_shows_them() {
-    let metrics = file(r#"[{"MetricName": "x", "MetricExpr": "r11", "MetricThreshold": "x > r12"}]"#);
+    let metrics =
+        file(r#"[{"MetricName": "x", "MetricExpr": "r11", "MetricThreshold": "x > r12"}]"#);
     let groups = |options| {
-        core_groups(
-            &FakeMachine::named("skx")
-                .plan(&format!("-a --metrics-file {} {options}", metrics.path().display())),
-        )
+        core_groups(&FakeMachine::named("skx").plan(&format!(
+            "-a --metrics-file {} {options}",
+            metrics.path().display()
+        )))
     };
-    assert_eq!([groups(""), groups("--metric-no-threshold"), groups("-x,")], [["r11 r12"], ["r11"], ["r11"]]);
+    assert_eq!(
+        [groups(""), groups("--metric-no-threshold"), groups("-x,")],
+        [["r11 r12"], ["r11"], ["r11"]]
+    );
 }
 
 #[test]
@@ -126,7 +177,10 @@ fn a_constraint_that_bites_is_honoured_with_a_hint() {
     );
     let (machine, options) = (
         FakeMachine::named("skx"),
-        format!("-a --grouping per-metric --metrics-file {}", metrics.path().display()),
+        format!(
+            "-a --grouping per-metric --metrics-file {}",
+            metrics.path().display()
+        ),
     );
     assert_eq!(core_groups(&machine.plan(&options)), ["r11 r12"]);
     machine.write("proc/sys/kernel/nmi_watchdog", "1");
@@ -139,7 +193,10 @@ fn a_constraint_that_bites_is_honoured_with_a_hint() {
 fn a_question_mark_gives_a_metric_for_each_chip() {
     let plan = FakeMachine::named("seed").plan(r"-a --formula x=param@core_cycles,core=?@");
     assert_eq!(metric_names(&plan), ["x_0", "x_1"]);
-    assert_eq!(plan["groups"][0]["events"][1]["attr"]["config"], "0xe000010002");
+    assert_eq!(
+        plan["groups"][0]["events"][1]["attr"]["config"],
+        "0xe000010002"
+    );
 }
 
 #[test]
@@ -149,21 +206,34 @@ fn a_metric_that_cannot_work_says_why() {
         ("-M TopdwnL1", "did you mean TopdownL1?"),
         ("-M nothing_like_it", "evstat tables install"),
         ("-M ipc:q", "not `q`"),
-        ("--formula a=b --formula b=c --formula c=a", "in a cycle: a -> b -> c -> a"),
-        ("--formula x=cycles/instrucitons", "did you mean instructions?"),
+        (
+            "--formula a=b --formula b=c --formula c=a",
+            "in a cycle: a -> b -> c -> a",
+        ),
+        (
+            "--formula x=cycles/instrucitons",
+            "did you mean instructions?",
+        ),
         ("--formula x=cycles/#num_cpu", "did you mean num_cpus?"),
         ("--formula x=(cycles", "expected `)`"),
         ("--formula cycles/2", "does not start with a name"),
-        ("--topdown --td-level 3", "the deepest topdown level here is 2"),
+        (
+            "--topdown --td-level 3",
+            "the deepest topdown level here is 2",
+        ),
     ] {
-        machine.evstat(["explain", "-a"].into_iter().chain(options.split(' '))).is_refused(cause);
+        machine
+            .evstat(["explain", "-a"].into_iter().chain(options.split(' ')))
+            .is_refused(cause);
     }
 }
 
 #[test]
 fn a_hardware_metric_on_a_machine_without_a_pmu_says_that() {
     let machine = FakeMachine::described("cpuid GenuineIntel-6-6A-6\npackage 0");
-    machine.evstat(["explain", "-M", "TopdownL1"]).is_refused("no hardware PMU");
+    machine
+        .evstat(["explain", "-M", "TopdownL1"])
+        .is_refused("no hardware PMU");
 }
 
 #[test]
@@ -171,22 +241,39 @@ fn a_group_goes_on_without_the_metrics_that_cannot_work() {
     let metrics = file(
         r#"[{"MetricName": "a", "MetricExpr": "r11", "MetricGroup": "G"}, {"MetricName": "b", "MetricExpr": "absent", "MetricGroup": "G"}]"#,
     );
-    let plan =
-        FakeMachine::named("skx").plan(&format!("-a -M g --metrics-file {}", metrics.path().display()));
+    let plan = FakeMachine::named("skx").plan(&format!(
+        "-a -M g --metrics-file {}",
+        metrics.path().display()
+    ));
     assert_eq!(metric_names(&plan), ["a"]);
-    assert!(plan["notes"].to_string().contains("left out the metric b"), "{plan}");
+    assert!(
+        plan["notes"].to_string().contains("left out the metric b"),
+        "{plan}"
+    );
 }
 
 #[test]
 fn smi_cost_puts_its_setting_back_even_if_the_command_cannot_start() {
-    let (machine, setting) = (FakeMachine::named("spr"), "sys/bus/event_source/devices/cpu/freeze_on_smi");
+    let (machine, setting) = (
+        FakeMachine::named("spr"),
+        "sys/bus/event_source/devices/cpu/freeze_on_smi",
+    );
     machine.write(setting, "0");
     let path = machine.root.path().join(setting);
-    assert_ne!(machine.evstat(["--smi-cost", "/nonexistent"]).finished().status, 0);
+    assert_ne!(
+        machine
+            .evstat(["--smi-cost", "/nonexistent"])
+            .finished()
+            .status,
+        0
+    );
     assert_eq!(std::fs::read_to_string(&path).unwrap().trim(), "0");
     needs!(root);
     assert_eq!(
-        machine.evstat(["--smi-cost".as_ref(), "cat".as_ref(), path.as_os_str()]).succeeds().stdout,
+        machine
+            .evstat(["--smi-cost".as_ref(), "cat".as_ref(), path.as_os_str()])
+            .succeeds()
+            .stdout,
         "1"
     );
     assert_eq!(std::fs::read_to_string(&path).unwrap().trim(), "0");
@@ -199,14 +286,23 @@ fn formulas_are_computed_from_exact_counts() {
         "--format jsonl --formula ratio={CALL_A}/{CALL_B} --formula twice=2*ratio --formula none=1/({CALL_B}-8) --formula lost=software@config=9999@"
     );
     let finished = count(&options, "a 100 b 8").succeeds();
-    let metrics = finished.objects().into_iter().filter(|row| row["kind"] == "metric");
-    let mut metrics = Vec::from_iter(
-        metrics.map(|row| format!("{} {} {}", row["name"], row["value"], row["status"]).replace('"', "")),
-    );
+    let metrics = finished
+        .objects()
+        .into_iter()
+        .filter(|row| row["kind"] == "metric");
+    let mut metrics =
+        Vec::from_iter(metrics.map(|row| {
+            format!("{} {} {}", row["name"], row["value"], row["status"]).replace('"', "")
+        }));
     metrics.sort();
     assert_eq!(
         metrics,
-        ["lost null not supported", "none null undefined", "ratio 12.5 counted", "twice 25 counted"]
+        [
+            "lost null not supported",
+            "none null undefined",
+            "ratio 12.5 counted",
+            "twice 25 counted"
+        ]
     );
 }
 
@@ -217,12 +313,21 @@ fn a_tables_zero_for_a_missing_event_is_no_value() {
         {"MetricName": "user", "MetricExpr": "guarded + 2"}, {"MetricName": "plain", "MetricExpr": "cs if #has_pmem else 0"}]"#;
     let machine = FakeMachine::named("skx").with_table(metrics);
     let run = |words: &str| machine.evstat(words.split(' ')).succeeds();
-    let finished =
-        run("--format jsonl -M guarded,user,plain --formula own=absent\tif\thas_event(absent)\telse\t0 true");
-    let metrics = finished.objects().into_iter().filter(|record| record["kind"] == "metric");
+    let finished = run(
+        "--format jsonl -M guarded,user,plain --formula own=absent\tif\thas_event(absent)\telse\t0 true",
+    );
+    let metrics = finished
+        .objects()
+        .into_iter()
+        .filter(|record| record["kind"] == "metric");
     let values = Vec::from_iter(metrics.map(|record| record["value"].as_f64()));
     assert_eq!(values, [None, Some(2.0), Some(0.0), Some(0.0)]);
-    assert!(finished.stderr.contains("guarded has no value: it needs the event absent"), "{finished:?}");
+    assert!(
+        finished
+            .stderr
+            .contains("guarded has no value: it needs the event absent"),
+        "{finished:?}"
+    );
     assert!(!run("list metric").stdout.contains("guarded"));
 }
 
@@ -230,29 +335,50 @@ fn a_tables_zero_for_a_missing_event_is_no_value() {
 fn a_metric_that_needs_a_missing_pmu_says_that_first() {
     let mut machine = FakeMachine::described("package 0");
     machine.cpuid = "GenuineIntel-6-6A-6".to_owned();
-    let refused = machine.evstat(["explain", "-M", "TopdownL1"]).is_refused("doctor");
-    assert!(refused.stderr.starts_with("evstat: cannot compute TopdownL1: this machine has no hardware PMU"));
+    let refused = machine
+        .evstat(["explain", "-M", "TopdownL1"])
+        .is_refused("doctor");
+    assert!(
+        refused
+            .stderr
+            .starts_with("evstat: cannot compute TopdownL1: this machine has no hardware PMU")
+    );
     let mine = file(r#"[{"MetricName": "m", "MetricExpr": "fautls", "MetricGroup": "Mine"}]"#);
     machine
         .evstat(["explain", "-M", "Mine", "--metrics-file"])
         .arg(mine.path())
         .is_refused("did you mean faults?");
-    machine.evstat(["explain", "-M", "page-faults"]).is_refused("use -e page-faults");
+    machine
+        .evstat(["explain", "-M", "page-faults"])
+        .is_refused("use -e page-faults");
 }
 
 #[test]
 fn explain_says_when_its_plan_is_not_the_answer() {
     let machine = FakeMachine::described("package 0");
     for (words, doubt) in [
-        ("-e cs,cycles true", "stat could not count cycles: this machine has no hardware PMU"),
+        (
+            "-e cs,cycles true",
+            "stat could not count cycles: this machine has no hardware PMU",
+        ),
         ("page-faults", "`page-faults` is taken as the command"),
         ("Summary", "`Summary` is taken as the command"),
         ("-e cs --interval-count 2", "--interval-count goes with -I"),
     ] {
-        let stderr = machine.evstat(["explain"]).args(words.split(' ')).succeeds().stderr;
+        let stderr = machine
+            .evstat(["explain"])
+            .args(words.split(' '))
+            .succeeds()
+            .stderr;
         assert!(stderr.contains(doubt), "{words}: {stderr}");
     }
-    assert_eq!(machine.evstat(["explain", "-e", "cs", "true"]).succeeds().stderr, "");
+    assert_eq!(
+        machine
+            .evstat(["explain", "-e", "cs", "true"])
+            .succeeds()
+            .stderr,
+        ""
+    );
 }
 
 #[test]
@@ -266,7 +392,14 @@ fn a_metric_that_does_not_hold_for_the_rows_is_pointed_out() {
         ("--per-core", [true, true]),
         ("-C1", [true, true]),
     ] {
-        let plan = machine.evstat(["explain", "-M", "sized,mixed", options]).succeeds().stdout;
-        assert_eq!(["uses: sized", "CPUs: mixed"].map(|doubt| plan.contains(doubt)), doubted, "{options}");
+        let plan = machine
+            .evstat(["explain", "-M", "sized,mixed", options])
+            .succeeds()
+            .stdout;
+        assert_eq!(
+            ["uses: sized", "CPUs: mixed"].map(|doubt| plan.contains(doubt)),
+            doubted,
+            "{options}"
+        );
     }
 }

@@ -9,7 +9,13 @@ use crate::support::{CALL_A, Run, WORK};
 fn a_command_is_counted_exactly() {
     needs!(tracepoints, mounted_tracefs);
     let options = format!("-x, -e {CALL_A} -- {} a 7 threads 2 100", *WORK);
-    assert_eq!(Confined::new().on_the_oldest_kernel(&options).succeeds().column(0), ["207"]);
+    assert_eq!(
+        Confined::new()
+            .on_the_oldest_kernel(&options)
+            .succeeds()
+            .column(0),
+        ["207"]
+    );
 }
 
 #[test]
@@ -29,11 +35,23 @@ fn whole_cpus_are_counted_in_intervals() {
     let options = "-x, -a -e cpu-clock -I 10 --interval-count 3";
     let finished = Confined::new().on_the_oldest_kernel(options).succeeds();
     assert_eq!(finished.column(3), ["cpu-clock"; 3]);
-    assert!(finished.column(1).iter().all(|time| time.parse::<f64>().unwrap() > 0.0), "{finished:?}");
+    assert!(
+        finished
+            .column(1)
+            .iter()
+            .all(|time| time.parse::<f64>().unwrap() > 0.0),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn the_events_are_listed() {
     needs!(counting);
-    assert!(Confined::new().on_the_oldest_kernel("list").succeeds().stdout.contains("task-clock"));
+    assert!(
+        Confined::new()
+            .on_the_oldest_kernel("list")
+            .succeeds()
+            .stdout
+            .contains("task-clock")
+    );
 }

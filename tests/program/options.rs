@@ -19,14 +19,20 @@ const PERF_OPTIONS: &str = "all-cpus no-aggr big-num cpu delay detailed event cg
 fn as_perf(name: &str, words: &[&str]) -> Finished {
     let folder = TempDir::new().unwrap();
     std::os::unix::fs::symlink(EVSTAT, folder.path().join(name)).unwrap();
-    Command::new(folder.path().join(name)).args(words).current_dir(&folder).finished()
+    Command::new(folder.path().join(name))
+        .args(words)
+        .current_dir(&folder)
+        .finished()
 }
 
 #[test]
 fn every_option_of_perf_is_known() {
     let help = evstat(["stat", "-h"]).succeeds().stdout;
     for name in PERF_OPTIONS.split_whitespace() {
-        assert!(help.contains(&format!("--{name}")) || help.contains(&format!("--no-{name}")), "{name}");
+        assert!(
+            help.contains(&format!("--{name}")) || help.contains(&format!("--no-{name}")),
+            "{name}"
+        );
     }
 }
 
@@ -49,7 +55,10 @@ fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
     ] {
         let name = option.split([' ', '=']).next().unwrap();
         let message = count(option, "say ran").is_refused(&format!("{name} is not supported"));
-        assert!(message.status == 129 && message.stderr.contains(advice), "{message:?}");
+        assert!(
+            message.status == 129 && message.stderr.contains(advice),
+            "{message:?}"
+        );
     }
 }
 
@@ -57,14 +66,24 @@ fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
 fn spellings_of_the_same_options_give_the_same_plan() {
     let machine = FakeMachine::named("spr");
     for spellings in [
-        &["-a -A -e cs", "-aAecs", "-aA --event=cs", "--all-c --no-ag --ev cs", "-a -i --inherit -Ae cs"][..],
+        &[
+            "-a -A -e cs",
+            "-aAecs",
+            "-aA --event=cs",
+            "--all-c --no-ag --ev cs",
+            "-a -i --inherit -Ae cs",
+        ][..],
         &["-ddd true", "-d -d -d true", "--detailed --det -d -- true"],
-        &["-e cs true", "-a --no-all-cpus -e cs true", "-C 1 --no-cpu -e cs true"],
+        &[
+            "-e cs true",
+            "-a --no-all-cpus -e cs true",
+            "-C 1 --no-cpu -e cs true",
+        ],
         &["-e cs -C 2", "-e cs -C1 --cpu=2"],
     ] {
-        spellings
-            .iter()
-            .for_each(|other| assert_eq!(machine.plan(other), machine.plan(spellings[0]), "{other}"));
+        spellings.iter().for_each(|other| {
+            assert_eq!(machine.plan(other), machine.plan(spellings[0]), "{other}")
+        });
     }
 }
 
@@ -75,7 +94,10 @@ fn of_an_option_and_its_opposite_the_later_holds() {
     assert_eq!(recording.rows("--scale --no-scale", 1), ["255"]);
     assert_eq!(recording.rows("--summary --no-csv", 1), ["264"]);
     assert_eq!(recording.rows("--summary --no-csv --csv", 1), ["summary"]);
-    assert_eq!(recording.rows("--per-core --no-per-core -A --aggr -j --no-json", 1), ["264"]);
+    assert_eq!(
+        recording.rows("--per-core --no-per-core -A --aggr -j --no-json", 1),
+        ["264"]
+    );
 }
 
 #[test]
@@ -91,7 +113,11 @@ fn a_mistyped_option_is_explained_and_nothing_runs() {
         ("--per-cache=L9", "L1, L2, L3 or L4"),
         ("-j -x,", "cannot be used with"),
     ] {
-        assert_eq!(count(option, "say ran").is_refused(message).status, 129, "{option}");
+        assert_eq!(
+            count(option, "say ran").is_refused(message).status,
+            129,
+            "{option}"
+        );
     }
     evstat(["-e"]).is_refused("--event needs a value");
 }
@@ -108,7 +134,10 @@ fn an_option_that_perf_drops_is_accepted_with_a_note() {
         ("--csv", "use -x, or --format csv"),
     ] {
         let finished = count(&format!("-e duration_time {options}"), "say ran").succeeds();
-        assert!(finished.stdout.starts_with("ran\n") && finished.stderr.contains(note), "{finished:?}");
+        assert!(
+            finished.stdout.starts_with("ran\n") && finished.stderr.contains(note),
+            "{finished:?}"
+        );
     }
 }
 
@@ -116,7 +145,11 @@ fn an_option_that_perf_drops_is_accepted_with_a_note() {
 fn options_end_at_the_command() {
     needs!(counting);
     assert_eq!(
-        evstat(["stat", "-n", &WORK, "say", "-e", "say", "--", "say", "--help"]).succeeds().stdout,
+        evstat([
+            "stat", "-n", &WORK, "say", "-e", "say", "--", "say", "--help"
+        ])
+        .succeeds()
+        .stdout,
         "-e\n--\n--help\n"
     );
     evstat(["stat", "-n", "--", "report"]).is_refused("report");
@@ -125,10 +158,19 @@ fn options_end_at_the_command() {
 #[test]
 fn the_version_has_the_form_that_clients_parse() {
     let own = format!("evstat version {}\n", env!("CARGO_PKG_VERSION"));
-    assert_eq!([evstat(["-v"]).succeeds().stdout, evstat(["--version"]).succeeds().stdout], [&*own; 2]);
-    for (name, word) in
-        [("perf", "--version"), ("perf", "-v"), ("perf", "version"), ("perf_6.1", "--version")]
-    {
+    assert_eq!(
+        [
+            evstat(["-v"]).succeeds().stdout,
+            evstat(["--version"]).succeeds().stdout
+        ],
+        [&*own; 2]
+    );
+    for (name, word) in [
+        ("perf", "--version"),
+        ("perf", "-v"),
+        ("perf", "version"),
+        ("perf_6.1", "--version"),
+    ] {
         assert_eq!(as_perf(name, &[word]).stdout, "perf version 7.3.8\n");
     }
 }
@@ -136,8 +178,23 @@ fn the_version_has_the_form_that_clients_parse() {
 #[test]
 fn under_the_name_perf_stat_works_and_other_commands_never_run() {
     needs!(counting);
-    let finished = as_perf("perf", &["--no-pager", "stat", "-x,", "-e", "faults:u", &WORK, "say", "ran"]);
-    assert_eq!((finished.status, &*finished.stdout, finished.column(2)), (0, "ran\n", vec!["faults:u"]));
+    let finished = as_perf(
+        "perf",
+        &[
+            "--no-pager",
+            "stat",
+            "-x,",
+            "-e",
+            "faults:u",
+            &WORK,
+            "say",
+            "ran",
+        ],
+    );
+    assert_eq!(
+        (finished.status, &*finished.stdout, finished.column(2)),
+        (0, "ran\n", vec!["faults:u"])
+    );
     for words in [
         &["record", "echo", "ran"][..],
         &["script"],
@@ -146,8 +203,16 @@ fn under_the_name_perf_stat_works_and_other_commands_never_run() {
         &["-e", "cs", "echo", "ran"],
     ] {
         let finished = as_perf("perf", words);
-        assert!(finished.status != 0 && finished.stdout.is_empty(), "{finished:?}");
-        assert!(finished.stderr.contains(&format!("`perf {}` is not available", words[0])), "{finished:?}");
+        assert!(
+            finished.status != 0 && finished.stdout.is_empty(),
+            "{finished:?}"
+        );
+        assert!(
+            finished
+                .stderr
+                .contains(&format!("`perf {}` is not available", words[0])),
+            "{finished:?}"
+        );
     }
 }
 
@@ -159,7 +224,10 @@ fn help_is_there_for_every_command_and_short_with_one_letter() {
         ("help stat report", "evstat stat report"),
         ("stat record --help", "The recording; - is standard output"),
     ] {
-        assert!(evstat(words.split(' ')).succeeds().stdout.contains(wanted), "{words}");
+        assert!(
+            evstat(words.split(' ')).succeeds().stdout.contains(wanted),
+            "{words}"
+        );
     }
     let lines = |option| evstat([option]).succeeds().stdout.lines().count();
     assert!(lines("-h") < lines("--help") * 3 / 4);
@@ -181,8 +249,15 @@ fn a_word_that_is_no_program_gets_what_it_may_have_meant_and_nothing_else() {
         (&["app"], "write ./app"),
         (&["ls -l"], "drop the quotes"),
     ] {
-        let finished = evstat(words).current_dir(&folder).env("PATH", "/nonexistent").is_refused(hint);
-        assert_eq!((finished.status, finished.stderr.lines().count()), (127, 2), "{finished:?}");
+        let finished = evstat(words)
+            .current_dir(&folder)
+            .env("PATH", "/nonexistent")
+            .is_refused(hint);
+        assert_eq!(
+            (finished.status, finished.stderr.lines().count()),
+            (127, 2),
+            "{finished:?}"
+        );
     }
 }
 
@@ -192,7 +267,9 @@ fn a_program_is_not_overwritten_for_want_of_a_file_name() {
     let app = folder.path().join("app");
     std::fs::write(&app, "#!/bin/sh\n").unwrap();
     for options in [&["-o"][..], &["--html"], &["stat", "record", "-o"]] {
-        evstat(options).arg(&app).is_refused("would overwrite the program");
+        evstat(options)
+            .arg(&app)
+            .is_refused("would overwrite the program");
     }
     assert_eq!(std::fs::read_to_string(app).unwrap(), "#!/bin/sh\n");
 }

@@ -18,7 +18,11 @@ fn checks(doctor: &mut Command) -> Value {
         "wrong" => 3,
         _ => 0,
     };
-    assert_eq!((finished.status, &report["version"]), (status, &json!(1)), "{finished:?}");
+    assert_eq!(
+        (finished.status, &report["version"]),
+        (status, &json!(1)),
+        "{finished:?}"
+    );
     report["checks"].clone()
 }
 
@@ -26,17 +30,31 @@ fn checks(doctor: &mut Command) -> Value {
 fn the_advice_names_the_level_that_is_needed() {
     needs!(root, setpriv, user_mode_only_for_users);
     let confined = Confined::new();
-    for (options, level) in
-        [("-e cs:k", 1), ("-a -e faults:u", 0), ("-a -e faults:k", 0), ("-C 0 -e faults", 0)]
-    {
+    for (options, level) in [
+        ("-e cs:k", 1),
+        ("-a -e faults:u", 0),
+        ("-a -e faults:k", 0),
+        ("-C 0 -e faults", 0),
+    ] {
         let options = format!("-x, {options} true");
-        let refused = confined.as_user(&options).is_refused("perf_event_paranoid is 2");
+        let refused = confined
+            .as_user(&options)
+            .is_refused("perf_event_paranoid is 2");
         assert!(
-            refused.stderr.contains(&format!("sudo sysctl kernel.perf_event_paranoid={level}\n")),
+            refused
+                .stderr
+                .contains(&format!("sudo sysctl kernel.perf_event_paranoid={level}\n")),
             "{refused:?}"
         );
-        assert!(refused.stderr.contains("sudo setcap cap_perfmon+ep /"), "{refused:?}");
-        assert!(confined.with_perfmon(&options).succeeds().column(0)[0].parse::<u64>().is_ok());
+        assert!(
+            refused.stderr.contains("sudo setcap cap_perfmon+ep /"),
+            "{refused:?}"
+        );
+        assert!(
+            confined.with_perfmon(&options).succeeds().column(0)[0]
+                .parse::<u64>()
+                .is_ok()
+        );
     }
 }
 
@@ -44,8 +62,16 @@ fn the_advice_names_the_level_that_is_needed() {
 fn a_forgotten_command_is_pointed_out() {
     needs!(root, setpriv, user_mode_only_for_users);
     let confined = Confined::new();
-    confined.as_user("-e faults").is_refused("or name a command");
-    assert!(!confined.as_user("-a -e faults").is_refused("paranoid").stderr.contains("name a command"));
+    confined
+        .as_user("-e faults")
+        .is_refused("or name a command");
+    assert!(
+        !confined
+            .as_user("-a -e faults")
+            .is_refused("paranoid")
+            .stderr
+            .contains("name a command")
+    );
 }
 
 #[test]
@@ -53,41 +79,64 @@ fn another_users_process_is_named() {
     needs!(root, setpriv, user_mode_only_for_users);
     let (confined, id) = (Confined::new(), std::process::id());
     let options = format!("-e faults:u -p {id} true");
-    let refused = confined.as_user(&options).is_refused(&format!("process {id} belongs to another user"));
-    assert!(refused.stderr.contains("sudo") && !refused.stderr.contains("paranoid"), "{refused:?}");
+    let refused = confined
+        .as_user(&options)
+        .is_refused(&format!("process {id} belongs to another user"));
+    assert!(
+        refused.stderr.contains("sudo") && !refused.stderr.contains("paranoid"),
+        "{refused:?}"
+    );
     confined.with_perfmon(&options).succeeds();
 }
 
 #[test]
 fn a_seccomp_filter_is_told_from_the_paranoid_level() {
     let confined = Confined::new();
-    let refused =
-        confined.under_seccomp("-e faults true").is_refused("a seccomp filter blocks perf_event_open");
+    let refused = confined
+        .under_seccomp("-e faults true")
+        .is_refused("a seccomp filter blocks perf_event_open");
     assert!(
         refused.stderr.contains("--cap-add PERFMON") && !refused.stderr.contains("paranoid"),
         "{refused:?}"
     );
     let user_mode = &checks(&mut confined.under_seccomp("doctor --json"))["user_mode"];
     assert_eq!(user_mode["status"], "blocked");
-    assert!(refused.stderr.contains(user_mode["fixes"][0].as_str().unwrap()));
+    assert!(
+        refused
+            .stderr
+            .contains(user_mode["fixes"][0].as_str().unwrap())
+    );
 }
 
 #[test]
 fn closed_tracefs_is_explained() {
     needs!(root, setpriv, tracefs_closed_to_users);
     let confined = Confined::new();
-    let refused = confined.as_user("-e sched:sched_switch true").is_refused("tracefs");
-    assert!(refused.stderr.contains("mode=750,gid=$(id -g)"), "{refused:?}");
+    let refused = confined
+        .as_user("-e sched:sched_switch true")
+        .is_refused("tracefs");
+    assert!(
+        refused.stderr.contains("mode=750,gid=$(id -g)"),
+        "{refused:?}"
+    );
     let tracefs = &checks(&mut confined.as_user("doctor --json"))["tracefs"];
-    assert!(refused.stderr.contains(tracefs["fixes"][0].as_str().unwrap()), "{tracefs}");
+    assert!(
+        refused
+            .stderr
+            .contains(tracefs["fixes"][0].as_str().unwrap()),
+        "{tracefs}"
+    );
 }
 
 #[test]
 fn a_virtual_machine_without_a_pmu_is_named() {
     needs!(counting, no_core_pmu);
-    let machine =
-        FakeMachine::described("cpuid GenuineIntel-6-8F-8\ncpuinfo flags: fpu hypervisor\npackage 0");
-    let counted = machine.evstat(["-x,", "-e", "cycles,faults", "true"]).succeeds();
+    let machine = FakeMachine::described(
+        "cpuid GenuineIntel-6-8F-8\ncpuinfo flags: fpu hypervisor\npackage 0",
+    );
+    let counted = machine
+        .evstat(["-x,", "-e", "cycles,faults", "true"])
+        .succeeds();
     assert_eq!(counted.column(0)[0], "<not supported>");
     let checks = checks(&mut machine.evstat(["doctor", "--json"]));
     for said in [counted.stderr, checks["pmus"].to_string()] {
@@ -104,20 +153,34 @@ fn a_missing_driver_is_named() {
     let machine = FakeMachine::named("spr");
     let drivers = || checks(&mut machine.evstat(["doctor", "--json"]))["drivers"].clone();
     assert!(!drivers().to_string().contains("intel_uncore"));
-    for pmu in std::fs::read_dir(machine.root.path().join("sys/bus/event_source/devices")).unwrap().flatten()
+    for pmu in std::fs::read_dir(machine.root.path().join("sys/bus/event_source/devices"))
+        .unwrap()
+        .flatten()
     {
         if pmu.file_name().to_string_lossy().starts_with("uncore_") {
             std::fs::remove_dir_all(pmu.path()).unwrap();
         }
     }
-    machine.evstat(["-a", "-e", "imc/cas_count_read/", "true"]).is_refused("sudo modprobe intel_uncore");
-    assert!(drivers()["fixes"][0].as_str().unwrap().starts_with("sudo modprobe -a intel_uncore"));
+    machine
+        .evstat(["-a", "-e", "imc/cas_count_read/", "true"])
+        .is_refused("sudo modprobe intel_uncore");
+    assert!(
+        drivers()["fixes"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("sudo modprobe -a intel_uncore")
+    );
 }
 
 #[test]
 fn doctor_has_stable_keys_counts_known_work_and_leaves_no_mount() {
     needs!(counting);
-    let traces = || std::fs::read_to_string("/proc/mounts").unwrap().matches("tracefs").count();
+    let traces = || {
+        std::fs::read_to_string("/proc/mounts")
+            .unwrap()
+            .matches("tracefs")
+            .count()
+    };
     let (before, checks) = (traces(), checks(&mut evstat(["doctor", "--json"])));
     assert_eq!(traces(), before);
     let names = "cgroups counters cpu_wide descriptors drivers hardware_counts kernel kernel_mode pmus privileges \
@@ -125,7 +188,10 @@ fn doctor_has_stable_keys_counts_known_work_and_leaves_no_mount() {
     let manual = include_str!("../../docs/permissions.md");
     assert_eq!(checks.as_object().unwrap().len(), names.split(' ').count());
     for name in names.split(' ') {
-        assert!(checks[name]["summary"].is_string() && checks[name]["fixes"].is_array(), "{name}");
+        assert!(
+            checks[name]["summary"].is_string() && checks[name]["fixes"].is_array(),
+            "{name}"
+        );
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }
     assert_eq!(checks["software_counts"]["status"], "ok");
@@ -140,7 +206,10 @@ fn doctor_finds_what_each_user_may_count() {
         let checks = checks(&mut doctor);
         ["user_mode", "kernel_mode", "cpu_wide"].map(|name| checks[name]["status"].clone())
     };
-    assert_eq!(statuses(confined.as_user("doctor --json")), ["ok", "limited", "limited"]);
+    assert_eq!(
+        statuses(confined.as_user("doctor --json")),
+        ["ok", "limited", "limited"]
+    );
     assert_eq!(statuses(confined.with_perfmon("doctor --json")), ["ok"; 3]);
     assert!(
         confined
@@ -156,9 +225,32 @@ fn doctor_reads_the_machine_that_it_is_pointed_at() {
     let machine = FakeMachine::named("adl");
     machine.write("proc/sys/kernel/osrelease", "9.9\u{1b}[2J");
     machine.write("proc/sys/kernel/nmi_watchdog", "1");
-    let checks = checks(machine.evstat(["doctor", "--json"]).env("EVSTAT_PMU_EVENTS", "/nonexistent"));
-    assert_eq!(checks["pmus"]["facts"]["core"], json!(["cpu_atom", "cpu_core"]));
-    assert!(checks["watchdog"]["fixes"][0].as_str().unwrap().contains("kernel.nmi_watchdog=0"));
-    assert!(checks["tables"]["summary"].as_str().unwrap().contains("EVSTAT_PMU_EVENTS"));
-    assert!(machine.evstat(["doctor"]).finished().stdout.contains("Linux 9.9\\u{1b}[2J"));
+    let checks = checks(
+        machine
+            .evstat(["doctor", "--json"])
+            .env("EVSTAT_PMU_EVENTS", "/nonexistent"),
+    );
+    assert_eq!(
+        checks["pmus"]["facts"]["core"],
+        json!(["cpu_atom", "cpu_core"])
+    );
+    assert!(
+        checks["watchdog"]["fixes"][0]
+            .as_str()
+            .unwrap()
+            .contains("kernel.nmi_watchdog=0")
+    );
+    assert!(
+        checks["tables"]["summary"]
+            .as_str()
+            .unwrap()
+            .contains("EVSTAT_PMU_EVENTS")
+    );
+    assert!(
+        machine
+            .evstat(["doctor"])
+            .finished()
+            .stdout
+            .contains("Linux 9.9\\u{1b}[2J")
+    );
 }

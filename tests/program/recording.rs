@@ -11,24 +11,44 @@ use crate::support::running::{Cgroup, Running, usable_cpus, watch};
 use crate::support::{CALL_A, CALL_B, Run, count, evstat};
 
 fn report(folder: &TempDir, options: &str) -> Command {
-    let mut command = evstat(["stat", "report"].into_iter().chain(options.split_whitespace()));
+    let mut command = evstat(
+        ["stat", "report"]
+            .into_iter()
+            .chain(options.split_whitespace()),
+    );
     command.current_dir(folder);
     command
 }
 
 fn three_intervals() -> String {
-    MadeUp::new().event("ops", "cpu", &[(0, 100)]).intervals(&[1, 3, 6]).text()
+    MadeUp::new()
+        .event("ops", "cpu", &[(0, 100)])
+        .intervals(&[1, 3, 6])
+        .text()
 }
 
 #[test]
 fn a_report_equals_what_was_printed_while_recording() {
     needs!(root);
     let folder = TempDir::new().unwrap();
-    for counting in ["", "-r 2", "-I 5", "-a -e cs,faults", "-M page_faults_per_second"] {
+    for counting in [
+        "",
+        "-r 2",
+        "-I 5",
+        "-a -e cs,faults",
+        "-M page_faults_per_second",
+    ] {
         for printing in ["", "-x,", "-j --summary", "--format csv"] {
-            let mut record = count(&format!("stat record {counting} {printing}"), "touch 100 sleep 8");
+            let mut record = count(
+                &format!("stat record {counting} {printing}"),
+                "touch 100 sleep 8",
+            );
             let live = record.current_dir(&folder).succeeds().stderr;
-            assert_eq!(report(&folder, printing).succeeds().stderr, live, "{counting} {printing}");
+            assert_eq!(
+                report(&folder, printing).succeeds().stderr,
+                live,
+                "{counting} {printing}"
+            );
         }
     }
 }
@@ -37,27 +57,62 @@ fn a_report_equals_what_was_printed_while_recording() {
 fn a_recording_of_cpus_is_regrouped() {
     needs!(tracepoints, cgroups, two_cpus);
     let (folder, cgroup, cpus) = (TempDir::new().unwrap(), Cgroup::new(), usable_cpus());
-    let service = Running::service(&cgroup.join(), &format!("cpu {} a 10 cpu {} a 200", cpus[0], cpus[1]));
+    let service = Running::service(
+        &cgroup.join(),
+        &format!("cpu {} a 10 cpu {} a 200", cpus[0], cpus[1]),
+    );
     let (path, name) = (folder.path().join("saved"), cgroup.name());
     watch(
-        &format!("stat record -o {} -C {},{} -e {CALL_A} -G {name}", path.display(), cpus[0], cpus[1]),
+        &format!(
+            "stat record -o {} -C {},{} -e {CALL_A} -G {name}",
+            path.display(),
+            cpus[0],
+            cpus[1]
+        ),
         &mut [service],
     );
-    assert_eq!(report(&folder, "-i saved -x,").succeeds().column(0), ["210"]);
-    assert_eq!(report(&folder, "-i saved -x, -A").succeeds().column(1), ["10", "200"]);
+    assert_eq!(
+        report(&folder, "-i saved -x,").succeeds().column(0),
+        ["210"]
+    );
+    assert_eq!(
+        report(&folder, "-i saved -x, -A").succeeds().column(1),
+        ["10", "200"]
+    );
     let nodes = report(&folder, "-i saved -x, --per-node").succeeds();
-    assert_eq!(nodes.column(2).iter().map(|count| count.parse::<u64>().unwrap()).sum::<u64>(), 210);
+    assert_eq!(
+        nodes
+            .column(2)
+            .iter()
+            .map(|count| count.parse::<u64>().unwrap())
+            .sum::<u64>(),
+        210
+    );
 }
 
 #[test]
 fn a_recording_of_a_process_is_split_by_thread_but_not_by_cpu() {
     needs!(tracepoints);
-    let (folder, service) = (TempDir::new().unwrap(), Running::service("pool 1", "a 1 go 20"));
+    let (folder, service) = (
+        TempDir::new().unwrap(),
+        Running::service("pool 1", "a 1 go 20"),
+    );
     let path = folder.path().join("perf.data");
-    watch(&format!("stat record -o {} -e {CALL_A} -p {}", path.display(), service.id()), &mut [service]);
+    watch(
+        &format!(
+            "stat record -o {} -e {CALL_A} -p {}",
+            path.display(),
+            service.id()
+        ),
+        &mut [service],
+    );
     let threads = report(&folder, "-x, --per-thread").succeeds();
-    let mut rows =
-        Vec::from_iter(threads.rows().iter().map(|row| (row[0].split('-').next().unwrap(), row[1])));
+    let mut rows = Vec::from_iter(
+        threads
+            .rows()
+            .iter()
+            .map(|row| (row[0].split('-').next().unwrap(), row[1])),
+    );
     rows.sort_unstable();
     assert_eq!(rows, [("w1", "20"), ("work", "1")]);
     report(&folder, "--per-socket").is_refused("record with -a or -C");
@@ -68,9 +123,16 @@ fn a_recording_goes_through_a_pipe() {
     needs!(tracepoints);
     let folder = TempDir::new().unwrap();
     let mut record = count(&format!("stat record -o - -e {CALL_A},{CALL_B}"), "a 3 b 4");
-    let mut recorder = record.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut recorder = record
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut reader = evstat(["stat", "-x,", "report"]);
-    let reported = reader.stdin(recorder.stdout.take().unwrap()).current_dir(&folder).succeeds();
+    let reported = reader
+        .stdin(recorder.stdout.take().unwrap())
+        .current_dir(&folder)
+        .succeeds();
     assert_eq!(reported.column(0), ["3", "4"]);
     assert_eq!(recorder.wait_with_output().unwrap().stderr, b"");
 }
@@ -80,7 +142,12 @@ fn a_commands_own_output_stays_out_of_a_piped_recording() {
     needs!(tracepoints);
     let piped = count(&format!("stat record -o - -e {CALL_A}"), "a 3 say hello").succeeds();
     assert_eq!(piped.stderr, "hello\n");
-    assert_eq!(report_of(piped.stdout.as_bytes(), "-x,").succeeds().column(0), ["3"]);
+    assert_eq!(
+        report_of(piped.stdout.as_bytes(), "-x,")
+            .succeeds()
+            .column(0),
+        ["3"]
+    );
 }
 
 #[test]
@@ -88,18 +155,33 @@ fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
     needs!(tracepoints);
     let folder = TempDir::new().unwrap();
     for steps in ["a 1", "a 2"] {
-        count(&format!("stat record -e {CALL_A}"), steps).current_dir(&folder).succeeds();
+        count(&format!("stat record -e {CALL_A}"), steps)
+            .current_dir(&folder)
+            .succeeds();
     }
     let path = folder.path().join("perf.data");
     std::fs::hard_link(&path, folder.path().join("link")).unwrap();
-    for options in ["-o ./perf.data", "-o link", "--html link", "-i - -o link", "-i - --html link"] {
-        report(&folder, options).stdin(std::fs::File::open(&path).unwrap()).is_refused("would be lost");
+    for options in [
+        "-o ./perf.data",
+        "-o link",
+        "--html link",
+        "-i - -o link",
+        "-i - --html link",
+    ] {
+        report(&folder, options)
+            .stdin(std::fs::File::open(&path).unwrap())
+            .is_refused("would be lost");
     }
     for unusable in ["missing", ".", "/dev/null"] {
         report(&folder, &format!("-i {unusable} -o perf.data")).is_refused(unusable);
     }
-    count("stat record --append", "say ran").current_dir(&folder).is_refused("cannot be appended to");
-    assert_eq!(report(&folder, "-x, -i perf.data.old").succeeds().column(0), ["1"]);
+    count("stat record --append", "say ran")
+        .current_dir(&folder)
+        .is_refused("cannot be appended to");
+    assert_eq!(
+        report(&folder, "-x, -i perf.data.old").succeeds().column(0),
+        ["1"]
+    );
     assert_eq!(report(&folder, "-x,").succeeds().column(0), ["2"]);
 }
 
@@ -108,7 +190,9 @@ fn a_recording_cut_at_any_byte_opens_up_to_its_last_whole_interval() {
     let text = three_intervals();
     let ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
     // Within the manifest, which is most of the file, every seventh byte will do.
-    for length in (0..ends[5]).filter(|&length| length < 30 || length + 5 > ends[1] || length % 7 == 0) {
+    for length in
+        (0..ends[5]).filter(|&length| length < 30 || length + 5 > ends[1] || length % 7 == 0)
+    {
         let mut command = report_of(&text.as_bytes()[..length], "-x,");
         match ends[2..5].iter().filter(|&&end| end <= length).count() {
             0 => {
@@ -120,9 +204,15 @@ fn a_recording_cut_at_any_byte_opens_up_to_its_last_whole_interval() {
             }
             whole => {
                 let finished = command.succeeds();
-                assert_eq!(finished.column(1), ["100", "200", "300"][..whole], "{length}");
+                assert_eq!(
+                    finished.column(1),
+                    ["100", "200", "300"][..whole],
+                    "{length}"
+                );
                 assert!(
-                    finished.stderr.contains(&format!("last whole interval, at {whole}.000 s")),
+                    finished
+                        .stderr
+                        .contains(&format!("last whole interval, at {whole}.000 s")),
                     "{length}"
                 );
             }
@@ -132,27 +222,55 @@ fn a_recording_cut_at_any_byte_opens_up_to_its_last_whole_interval() {
 
 #[test]
 fn a_run_that_was_cut_off_is_left_out_of_the_mean() {
-    let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).runs(&[1, 3, 50]).text();
+    let text = MadeUp::new()
+        .event("ops", "cpu", &[(0, 100)])
+        .runs(&[1, 3, 50])
+        .text();
     let finished = report_of(&text.as_bytes()[..text.rfind("readings").unwrap()], "-x,").succeeds();
-    assert!(finished.column(0) == ["200"] && finished.stderr.contains("last whole run"), "{finished:?}");
-    let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).intervals(&[1, 6]).repeated(2).text();
-    let finished = report_of(&text.as_bytes()[..text.rfind("readings").unwrap()], "-x, --summary").succeeds();
+    assert!(
+        finished.column(0) == ["200"] && finished.stderr.contains("last whole run"),
+        "{finished:?}"
+    );
+    let text = MadeUp::new()
+        .event("ops", "cpu", &[(0, 100)])
+        .intervals(&[1, 6])
+        .repeated(2)
+        .text();
+    let finished = report_of(
+        &text.as_bytes()[..text.rfind("readings").unwrap()],
+        "-x, --summary",
+    )
+    .succeeds();
     assert_eq!(finished.column(1), ["100", "500", "100", "600"]);
-    assert!(finished.stderr.contains("the mean leaves that run out"), "{finished:?}");
+    assert!(
+        finished.stderr.contains("the mean leaves that run out"),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn error_bars_outlast_a_revision() {
     const SLICES: usize = 12;
-    let both = MadeUp::new().event("a", "cpu", &[(0, 100)]).event("b", "cpu", &[(0, 100)]);
-    let uneven = both.running(0, 50).running(1, 25).intervals(&[1, 3, 4, 7, 8, 10, 13, 14, 16, 17, 20, 21]);
-    let text = uneven.with("/interval", ()).text().replacen("tick", "slice", SLICES - 1);
+    let both = MadeUp::new()
+        .event("a", "cpu", &[(0, 100)])
+        .event("b", "cpu", &[(0, 100)]);
+    let uneven = both
+        .running(0, 50)
+        .running(1, 25)
+        .intervals(&[1, 3, 4, 7, 8, 10, 13, 14, 16, 17, 20, 21]);
+    let text = uneven
+        .with("/interval", ())
+        .text()
+        .replacen("tick", "slice", SLICES - 1);
     let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
-    let mut manifest = serde_json::from_str::<serde_json::Value>(&lines[1]).unwrap()["begin"].take();
+    let mut manifest =
+        serde_json::from_str::<serde_json::Value>(&lines[1]).unwrap()["begin"].take();
     manifest["series"].as_array_mut().unwrap().reverse();
     lines.insert(SLICES, serde_json::json!({"revise": manifest}).to_string());
     let bars = |text: &str| {
-        let records = report_of(text.as_bytes(), "--format jsonl").succeeds().objects();
+        let records = report_of(text.as_bytes(), "--format jsonl")
+            .succeeds()
+            .objects();
         [0, 1].map(|row| records[row]["error_percent"].as_f64().expect("a bar"))
     };
     let [a, b] = bars(&text);
@@ -162,7 +280,9 @@ fn error_bars_outlast_a_revision() {
 
 #[test]
 fn other_line_ends_and_blank_lines_change_nothing() {
-    let clean = report_of(three_intervals().as_bytes(), "-x,").succeeds().stderr;
+    let clean = report_of(three_intervals().as_bytes(), "-x,")
+        .succeeds()
+        .stderr;
     let edited = format!("\u{feff}{}", three_intervals().replace('\n', "\r\n\r\n"));
     assert_eq!(report_of(edited.as_bytes(), "-x,").succeeds().stderr, clean);
 }
@@ -175,8 +295,14 @@ fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
         (good.replace("recording 1", "recording 2"), "version 2"),
         ("1,,cs,100,100.00,,\n".to_owned(), "not a recording"),
         (good.replace("[[300,", "[[oops,"), "line 4 is damaged"),
-        (good.replace("[[300,", "[[1,1,1,0,0],[300,"), "line 4 is damaged"),
-        (good.replace("\"event\":0", "\"event\":9"), "line 2 is damaged"),
+        (
+            good.replace("[[300,", "[[1,1,1,0,0],[300,"),
+            "line 4 is damaged",
+        ),
+        (
+            good.replace("\"event\":0", "\"event\":9"),
+            "line 2 is damaged",
+        ),
     ] {
         report_of(text.as_bytes(), "").is_refused(cause);
     }
@@ -187,16 +313,32 @@ fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
 #[test]
 fn a_version_1_recording_still_gives_its_reports() {
     let read = |name: &str| {
-        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))
-            .unwrap()
+        std::fs::read_to_string(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("tests/fixtures")
+                .join(name),
+        )
+        .unwrap()
     };
-    for name in ["recording-1-cpus", "recording-1-command", "recording-1-tasks"] {
+    for name in [
+        "recording-1-cpus",
+        "recording-1-command",
+        "recording-1-tasks",
+    ] {
         let (recording, reports) = (read(name), read(&format!("{name}.reports")));
         assert!(reports.starts_with("$ "));
-        for (options, wanted) in reports[2..].split("\n$ ").map(|section| section.split_once('\n').unwrap()) {
+        for (options, wanted) in reports[2..]
+            .split("\n$ ")
+            .map(|section| section.split_once('\n').unwrap())
+        {
             let text = report_of(recording.as_bytes(), options).succeeds().stderr;
-            let lines =
-                |text: &str| Vec::from_iter(text.trim_end().lines().map(|line| line.trim_end().to_owned()));
+            let lines = |text: &str| {
+                Vec::from_iter(
+                    text.trim_end()
+                        .lines()
+                        .map(|line| line.trim_end().to_owned()),
+                )
+            };
             assert_eq!(lines(&text), lines(wanted), "{name} {options}");
         }
     }
@@ -206,18 +348,30 @@ fn a_version_1_recording_still_gives_its_reports() {
 fn a_recording_of_a_command_is_not_split_by_thread() {
     needs!(counting);
     let folder = TempDir::new().unwrap();
-    count("stat record -r 2 -e task-clock", "").current_dir(&folder).succeeds();
+    count("stat record -r 2 -e task-clock", "")
+        .current_dir(&folder)
+        .succeeds();
     report(&folder, "--per-thread").is_refused("counted together");
 }
 
 #[test]
 fn a_table_of_metrics_leaves_out_the_places_that_counted_nothing() {
     let used = MadeUp::new().event("used", "cpu", &[(0, 0), (1, 5)]);
-    let made = used.event("slots", "cpu", &[(0, 10), (1, 10)]).ratio("share", &[0], &[1]);
-    assert_eq!(made.rows("-A --metric-only --hide-zero-events", 2), ["cpu,share", "CPU1,0.50"]);
+    let made = used
+        .event("slots", "cpu", &[(0, 10), (1, 10)])
+        .ratio("share", &[0], &[1]);
+    assert_eq!(
+        made.rows("-A --metric-only --hide-zero-events", 2),
+        ["cpu,share", "CPU1,0.50"]
+    );
     for (format, lines) in [("", 1), ("-j", 0)] {
-        let report = made.report(&format!("-A --metric-only --hide-zero-events {format}")).stderr;
-        assert!(report.matches("CPU").count() == lines && !report.contains("\"0\""), "{report}");
+        let report = made
+            .report(&format!("-A --metric-only --hide-zero-events {format}"))
+            .stderr;
+        assert!(
+            report.matches("CPU").count() == lines && !report.contains("\"0\""),
+            "{report}"
+        );
     }
 }
 
@@ -226,15 +380,24 @@ fn an_empty_separator_is_refused_before_the_output_is_emptied() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "kept").unwrap();
     let mut report = report_of(three_intervals().as_bytes(), "");
-    report.args(["-x", "", "-o"]).arg(file.path()).is_refused("needs a separator");
+    report
+        .args(["-x", "", "-o"])
+        .arg(file.path())
+        .is_refused("needs a separator");
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "kept");
 }
 
 #[test]
 fn an_interrupted_run_is_left_out_of_the_mean() {
-    let text = MadeUp::new().event("ops", "cpu", &[(0, 100)]).runs(&[10, 10, 1]).text();
+    let text = MadeUp::new()
+        .event("ops", "cpu", &[(0, 100)])
+        .runs(&[10, 10, 1])
+        .text();
     let (whole, last) = text.rsplit_once(r#""interrupt":null"#).unwrap();
     let finished = report_of(format!(r#"{whole}"interrupt":2{last}"#).as_bytes(), "-x,").succeeds();
     assert_eq!(finished.column(0), ["1000"]);
-    assert!(finished.stderr.contains("interrupted run is left out"), "{finished:?}");
+    assert!(
+        finished.stderr.contains("interrupted run is left out"),
+        "{finished:?}"
+    );
 }

@@ -36,7 +36,9 @@ fn eventually<T>(mut answer: impl FnMut() -> Option<T>) -> T {
 
 fn connect(address: &str) -> TcpStream {
     let socket = TcpStream::connect(address).unwrap();
-    socket.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    socket
+        .set_read_timeout(Some(Duration::from_secs(20)))
+        .unwrap();
     socket
 }
 
@@ -55,7 +57,9 @@ fn get(address: &str, path: &str) -> Option<String> {
 
 /// Of the first series of `name` that has `label` in its labels.
 fn value(page: &str, name: &str, label: &str) -> Option<f64> {
-    let line = page.lines().find(|line| line.starts_with(&format!("{name}{{")) && line.contains(label))?;
+    let line = page
+        .lines()
+        .find(|line| line.starts_with(&format!("{name}{{")) && line.contains(label))?;
     line.rsplit(' ').next()?.parse().ok()
 }
 
@@ -63,8 +67,13 @@ impl Server {
     fn start(mut command: Command) -> Self {
         let mut process = Running::start(&mut command);
         let line = process.reports();
-        let address = line.strip_prefix("# serving http://").and_then(|rest| rest.strip_suffix("/metrics"));
-        Self { address: address.expect(&line).to_owned(), process }
+        let address = line
+            .strip_prefix("# serving http://")
+            .and_then(|rest| rest.strip_suffix("/metrics"));
+        Self {
+            address: address.expect(&line).to_owned(),
+            process,
+        }
     }
 
     fn counting(options: &str, steps: &str) -> Self {
@@ -84,27 +93,46 @@ impl Server {
 fn a_scrape_reads_the_counters_without_waiting_for_a_tick() {
     needs!(tracepoints);
     for interval in [3_600_000, 1] {
-        let mut server = Server::counting(&format!("-I {interval} -e {CALL_A}"), "a 5 wait a 1000 wait");
+        let mut server = Server::counting(
+            &format!("-I {interval} -e {CALL_A}"),
+            "a 5 wait a 1000 wait",
+        );
         server.await_value(TOTAL, CALL_A, Some(5.0));
         server.process.proceed();
         server.await_value(TOTAL, CALL_A, Some(1005.0));
-        assert_eq!(value(&server.page(), "evstat_event_coverage_ratio", CALL_A), Some(1.0));
+        assert_eq!(
+            value(&server.page(), "evstat_event_coverage_ratio", CALL_A),
+            Some(1.0)
+        );
     }
 }
 
 #[test]
 fn the_page_passes_promtool_and_has_no_series_twice() {
     needs!(root, prometheus);
-    let options = "-I 20 -a --per-core -e cs,cs,task-clock,software/config=999/ --formula half=cs/cs/2";
+    let options =
+        "-I 20 -a --per-core -e cs,cs,task-clock,software/config=999/ --formula half=cs/cs/2";
     let server = Server::counting(options, "wait");
     server.await_value("evstat_metric", "metric=\"half\"", Some(0.5));
     let page = server.page();
-    let series =
-        Vec::from_iter(page.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ')));
-    assert_eq!(HashSet::<_>::from_iter(series.iter().map(|parts| parts.unwrap().0)).len(), series.len());
+    let series = Vec::from_iter(
+        page.lines()
+            .filter(|line| !line.starts_with('#'))
+            .map(|line| line.rsplit_once(' ')),
+    );
+    assert_eq!(
+        HashSet::<_>::from_iter(series.iter().map(|parts| parts.unwrap().0)).len(),
+        series.len()
+    );
     assert!(value(&page, TOTAL, "event=\"cs#2\"").is_some(), "{page}");
-    assert!(value(&page, "evstat_event_seconds_total", "task-clock") > Some(0.0), "{page}");
-    assert_eq!(value(&page, "evstat_event_supported", "config=999"), Some(0.0));
+    assert!(
+        value(&page, "evstat_event_seconds_total", "task-clock") > Some(0.0),
+        "{page}"
+    );
+    assert_eq!(
+        value(&page, "evstat_event_supported", "config=999"),
+        Some(0.0)
+    );
     assert_eq!(value(&page, TOTAL, "config=999"), None);
     assert_passes_promtool(&page);
 }
@@ -112,15 +140,23 @@ fn the_page_passes_promtool_and_has_no_series_twice() {
 fn assert_passes_promtool(page: &str) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, page).unwrap();
-    Command::new("promtool").args(["check", "metrics"]).stdin(file.reopen().unwrap()).succeeds();
+    Command::new("promtool")
+        .args(["check", "metrics"])
+        .stdin(file.reopen().unwrap())
+        .succeeds();
 }
 
 #[test]
 fn cgroups_come_and_go_and_their_names_stay_text() {
     needs!(cgroups, prometheus);
     let parent = Cgroup::new();
-    let server = Server::counting(&format!("-I 50 -e cs --for-each-cgroup {}.*", parent.name()), "wait");
-    let folder = crate::support::running::cgroup_root().unwrap().join(parent.name());
+    let server = Server::counting(
+        &format!("-I 50 -e cs --for-each-cgroup {}.*", parent.name()),
+        "wait",
+    );
+    let folder = crate::support::running::cgroup_root()
+        .unwrap()
+        .join(parent.name());
     for (name, label) in [("a\"b\\c} 1", r#"/a\"b\\c} 1""#), ("second", "/second\"")] {
         std::fs::create_dir(folder.join(name)).unwrap();
         server.await_value(TOTAL, label, Some(0.0));
@@ -140,11 +176,19 @@ fn stalled_connections_do_not_stop_a_scrape() {
     for request in ["", "GET /metr", "GET /metrics HTTP/1.1\r\n\r\n"] {
         for _ in 0..100 {
             stalled.push(connect(&server.address));
-            stalled.last().unwrap().write_all(request.as_bytes()).unwrap();
+            stalled
+                .last()
+                .unwrap()
+                .write_all(request.as_bytes())
+                .unwrap();
         }
         assert!(value(&server.page(), TOTAL, "faults").is_some());
     }
-    assert_eq!(stalled[0].read(&mut [0]).unwrap(), 0, "the oldest is evicted");
+    assert_eq!(
+        stalled[0].read(&mut [0]).unwrap(),
+        0,
+        "the oldest is evicted"
+    );
 }
 
 #[test]
@@ -155,11 +199,19 @@ fn other_requests_get_their_status() {
     for (request, status) in [
         ("GET /metrics?x=1 HTTP/1.1\nHost: a\n\n", "200"),
         ("GET /other HTTP/1.1\r\n\r\n", "404"),
-        ("POST /metrics HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi", "405"),
+        (
+            "POST /metrics HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi",
+            "405",
+        ),
         ("\u{16}\u{3}\u{1}\0", "400"),
         (&endless, "431"),
     ] {
-        assert_eq!(exchange(&server.address, request.as_bytes()).split(' ').nth(1), Some(status));
+        assert_eq!(
+            exchange(&server.address, request.as_bytes())
+                .split(' ')
+                .nth(1),
+            Some(status)
+        );
     }
     assert!(exchange(&server.address, b"HEAD /metrics HTTP/1.1\r\n\r\n").ends_with("\r\n\r\n"));
 }
@@ -168,7 +220,8 @@ fn other_requests_get_their_status() {
 fn a_busy_port_is_refused_before_the_command_runs() {
     let holder = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = holder.local_addr().unwrap();
-    count(&format!("serve --listen {address}"), "say ran").is_refused(&format!("cannot listen on {address}"));
+    count(&format!("serve --listen {address}"), "say ran")
+        .is_refused(&format!("cannot listen on {address}"));
     count("serve --listen :1234", "say ran").is_refused("127.0.0.1:PORT");
     count(&format!("{SERVE} -I 0"), "say ran").is_refused("-I must be");
 }
@@ -176,12 +229,23 @@ fn a_busy_port_is_refused_before_the_command_runs() {
 #[test]
 fn it_ends_with_its_command_or_cleanly_on_sigterm() {
     needs!(counting);
-    assert_eq!(count("serve --listen 0 -e faults", "exit 7").finished().status, 7);
+    assert_eq!(
+        count("serve --listen 0 -e faults", "exit 7")
+            .finished()
+            .status,
+        7
+    );
     let target = std::process::id().to_string();
-    let server = Server::start(evstat(["serve", "--listen", "0", "-e", "faults", "-t", &target]));
+    let server = Server::start(evstat([
+        "serve", "--listen", "0", "-e", "faults", "-t", &target,
+    ]));
     assert!(server.address.starts_with("127.0.0.1:"));
     let _stalled = connect(&server.address);
-    kill_process(Pid::from_raw(server.process.id() as i32).unwrap(), Signal::TERM).unwrap();
+    kill_process(
+        Pid::from_raw(server.process.id() as i32).unwrap(),
+        Signal::TERM,
+    )
+    .unwrap();
     assert_eq!(server.process.finish().status, 0);
 }
 
@@ -202,18 +266,34 @@ fn prometheus_stores_exactly_what_the_workload_did() {
         "{{job_name: evstat, scrape_interval: 1s, static_configs: [targets: ['{}']]}}",
         server.address
     );
-    std::fs::write(folder.path().join("p.yml"), format!("scrape_configs: [{job}]")).unwrap();
+    std::fs::write(
+        folder.path().join("p.yml"),
+        format!("scrape_configs: [{job}]"),
+    )
+    .unwrap();
     let mut command = Command::new("prometheus");
     command.current_dir(&folder);
-    command.args(["--config.file=p.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]);
+    command.args([
+        "--config.file=p.yml",
+        "--storage.tsdb.path=data",
+        "--web.listen-address=127.0.0.1:0",
+    ]);
     let mut prometheus = Running::start(&mut command);
-    let listening =
-        std::iter::repeat_with(|| prometheus.reports()).find(|line| line.contains("\"Listening on\""));
-    let address = listening.unwrap().rsplit("address=").next().unwrap().to_owned();
+    let listening = std::iter::repeat_with(|| prometheus.reports())
+        .find(|line| line.contains("\"Listening on\""));
+    let address = listening
+        .unwrap()
+        .rsplit("address=")
+        .next()
+        .unwrap()
+        .to_owned();
     let query = |query: &str| {
         let answer: Value =
             serde_json::from_str(&get(&address, &format!("/api/v1/query?query={query}"))?).ok()?;
-        answer["data"]["result"][0]["value"][1].as_str()?.parse::<f64>().ok()
+        answer["data"]["result"][0]["value"][1]
+            .as_str()?
+            .parse::<f64>()
+            .ok()
     };
     eventually(|| query(TOTAL).filter(|&total| total == 1.0));
     server.process.proceed();

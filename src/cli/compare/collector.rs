@@ -16,14 +16,22 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(name: String, view: View) -> Self {
-        Self { sample: Sample::new(name), notes: Vec::new(), spoiled: 0, view, tally: None }
+        Self {
+            sample: Sample::new(name),
+            notes: Vec::new(),
+            spoiled: 0,
+            view,
+            tally: None,
+        }
     }
 }
 
 /// Their zeros would always compare as equal, and pass any limit.
 fn without_blind_events(manifest: &Manifest) -> Manifest {
     let mut seen = manifest.clone();
-    seen.slots.iter_mut().for_each(|slot| slot.supported &= !manifest.events[slot.event.0].blind);
+    seen.slots
+        .iter_mut()
+        .for_each(|slot| slot.supported &= !manifest.events[slot.event.0].blind);
     seen
 }
 
@@ -34,12 +42,16 @@ impl Sink for Collector {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.revise(&without_blind_events(manifest)));
+        self.tally
+            .iter_mut()
+            .for_each(|tally| tally.revise(&without_blind_events(manifest)));
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.observe(snapshot));
+        self.tally
+            .iter_mut()
+            .for_each(|tally| tally.observe(snapshot));
         Ok(())
     }
 
@@ -57,7 +69,9 @@ impl Sink for Collector {
             None => !outcome.cut_off,
         };
         match &mut self.tally {
-            Some(tally) if is_whole => self.sample.add_run(tally.total(Period::Total, outcome), outcome),
+            Some(tally) if is_whole => self
+                .sample
+                .add_run(tally.total(Period::Total, outcome), outcome),
             _ => self.spoiled += 1,
         }
         Ok(())

@@ -35,16 +35,24 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let args: Args = habits::parse_with(command(), words, Operands::Separate)?;
     let names = match &args.input[..] {
         [] => args.commands.clone(),
-        paths => paths.iter().map(|path| path.display().to_string()).collect(),
+        paths => paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect(),
     };
     if names.len() < 2 {
-        let refusal = usage("compare needs two or more commands, or -i for each of two or more recordings");
+        let refusal =
+            usage("compare needs two or more commands, or -i for each of two or more recordings");
         return Err(refusal
             .hint("quote each command: evstat compare 'gzip -1 -k big' 'gzip -9 -k big'")
             .into());
     }
     let view = args.view();
-    let race = args.input.is_empty().then(|| Race::prepare(&args, view, environment)).transpose()?;
+    let race = args
+        .input
+        .is_empty()
+        .then(|| Race::prepare(&args, view, environment))
+        .transpose()?;
     let mut collectors = Vec::from_iter(names.into_iter().map(|name| Collector::new(name, view)));
     // A bad recording must not cost an earlier result, nor a bad destination a measurement.
     read_recordings(&args.input, view, &mut collectors)?;
@@ -54,24 +62,38 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         None => None,
     };
     let mut comparison = conclude(collectors, view);
-    race.as_ref().and_then(Race::memory_floor).inspect(|&floor| comparison.mind_memory_floor(floor));
-    comparison.warnings.extend(race.iter().flat_map(Race::caveats));
+    race.as_ref()
+        .and_then(Race::memory_floor)
+        .inspect(|&floor| comparison.mind_memory_floor(floor));
+    comparison
+        .warnings
+        .extend(race.iter().flat_map(Race::caveats));
     destinations.write(&comparison, args.format, environment)?;
     let mut notes = Notes::new(false);
-    comparison.warnings.iter().for_each(|warning| notes.add(&Note::urgent(warning)));
+    comparison
+        .warnings
+        .iter()
+        .for_each(|warning| notes.add(&Note::urgent(warning)));
     if let Some(signal) = interrupt {
         return Ok(interrupted_by(signal));
     }
     let breaches = comparison.breaches(&args.limits())?;
-    breaches.iter().for_each(|breach| notes.add(&Note::urgent(format!("limit exceeded: {breach}"))));
-    Ok(if breaches.is_empty() { Status::SUCCESS } else { LIMIT_EXCEEDED })
+    breaches
+        .iter()
+        .for_each(|breach| notes.add(&Note::urgent(format!("limit exceeded: {breach}"))));
+    Ok(if breaches.is_empty() {
+        Status::SUCCESS
+    } else {
+        LIMIT_EXCEEDED
+    })
 }
 
 /// A recording has settled what is counted, so all options under that heading conflict with `-i`.
 pub fn command() -> clap::Command {
     let command = Args::command();
-    let counting =
-        command.get_arguments().filter(|option| option.get_help_heading() == Some("What to count"));
+    let counting = command
+        .get_arguments()
+        .filter(|option| option.get_help_heading() == Some("What to count"));
     let counting = Vec::from_iter(counting.map(|option| option.get_id().clone()));
     command.mut_arg("input", |input| input.conflicts_with_all(counting))
 }
@@ -95,8 +117,10 @@ fn read_recordings(paths: &[PathBuf], view: View, collectors: &mut [Collector]) 
 }
 
 fn conclude(collectors: Vec<Collector>, view: View) -> Comparison {
-    let (samples, notes): (Vec<_>, Vec<_>) =
-        collectors.into_iter().map(|collector| (collector.sample, collector.notes)).unzip();
+    let (samples, notes): (Vec<_>, Vec<_>) = collectors
+        .into_iter()
+        .map(|collector| (collector.sample, collector.notes))
+        .unzip();
     let mut comparison = Comparison::new(&samples, view.hide_zeros);
     for note in notes.into_iter().flatten() {
         if !comparison.warnings.contains(&note) {
@@ -116,10 +140,17 @@ impl Destinations {
     fn open(args: &Args) -> Result<Self> {
         let file = output::named_file(args.output.as_deref());
         let inputs = || args.input.iter().map(|input| location(input));
-        file.map(|path| check_distinct("-o", path, inputs())).transpose()?;
+        file.map(|path| check_distinct("-o", path, inputs()))
+            .transpose()?;
         Ok(Self {
-            page: args.html.as_deref().map(|path| open_page(path, inputs().chain(file))).transpose()?,
-            file: file.map(|path| Output::open(Some(path), false, None)).transpose()?,
+            page: args
+                .html
+                .as_deref()
+                .map(|path| open_page(path, inputs().chain(file)))
+                .transpose()?,
+            file: file
+                .map(|path| Output::open(Some(path), false, None))
+                .transpose()?,
         })
     }
 
@@ -138,7 +169,10 @@ impl Destinations {
             Some(Format::Jsonl) => comparison::records(result, Syntax::JsonLines, &mut text),
         }
         // Each is written even if the other cannot be.
-        let drawn = self.page.as_mut().map_or(Ok(()), |page| page.write(html::comparison(result).bytes()));
+        let drawn = self
+            .page
+            .as_mut()
+            .map_or(Ok(()), |page| page.write(html::comparison(result).bytes()));
         match &mut self.file {
             Some(file) => file.write(text.bytes()).and(drawn),
             None => output::print(text.bytes()).and(drawn),

@@ -59,7 +59,12 @@ pub struct Args {
     #[arg(value_parser = |text: &str| limit(text, Side::Below))]
     pub fail_below: Vec<Limit>,
     /// Print records or a Markdown table
-    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Output")]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        ignore_case = true,
+        help_heading = "Output"
+    )]
     pub format: Option<Format>,
     /// Write the result to a file, and not to standard output
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
@@ -84,8 +89,12 @@ impl Args {
     /// unless it names a PMU.
     pub fn view(&self) -> View {
         let (view, limits) = (self.aggregation.view(), self.limits());
-        let are_on_sums = !limits.is_empty() && limits.iter().all(|limit| !limit.measure.contains('/'));
-        View { merge_core_types: view.merge_core_types || are_on_sums, ..view }
+        let are_on_sums =
+            !limits.is_empty() && limits.iter().all(|limit| !limit.measure.contains('/'));
+        View {
+            merge_core_types: view.merge_core_types || are_on_sums,
+            ..view
+        }
     }
 
     pub fn limits(&self) -> Vec<Limit> {
@@ -99,8 +108,9 @@ fn time(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn limit(text: &str, side: Side) -> Result<Limit, &'static str> {
-    let (measure, percent) =
-        text.rsplit_once('=').ok_or("expected a measure and a percentage, as in cycles=2")?;
+    let (measure, percent) = text
+        .rsplit_once('=')
+        .ok_or("expected a measure and a percentage, as in cycles=2")?;
     let percent = percent.trim().trim_end_matches('%').trim_end().parse().ok();
     let percent = percent.filter(|percent| (0.0..f64::INFINITY).contains(percent));
     Ok(Limit {

@@ -36,12 +36,20 @@ impl<'a> Race<'a> {
     pub fn prepare(args: &'a Args, view: View, environment: &Environment) -> Result<Self> {
         let limits = args.limits();
         if !limits.is_empty()
-            && args.repeating.repeat.is_some_and(|runs| (1..FEWEST_RUNS).contains(&runs.into()))
+            && args
+                .repeating
+                .repeat
+                .is_some_and(|runs| (1..FEWEST_RUNS).contains(&runs.into()))
         {
-            return Err(usage(format!("a limit can be checked only with -r {FEWEST_RUNS} or more")));
+            return Err(usage(format!(
+                "a limit can be checked only with -r {FEWEST_RUNS} or more"
+            )));
         }
-        let commands =
-            args.commands.iter().map(|text| words::split(text, args.shell)).collect::<Result<Vec<_>>>()?;
+        let commands = args
+            .commands
+            .iter()
+            .map(|text| words::split(text, args.shell))
+            .collect::<Result<Vec<_>>>()?;
         let request = |command| Request {
             counting: &args.counting,
             watching: &args.watching,
@@ -53,21 +61,34 @@ impl<'a> Race<'a> {
             skip_thresholds: true,
         };
         let session = Session::open(&request(&commands[0]), environment)?;
-        limits.iter().try_for_each(|limit| check_name(limit, &session.plan))?;
+        limits
+            .iter()
+            .try_for_each(|limit| check_name(limit, &session.plan))?;
         let mut settings = Vec::new();
         for command in &commands {
             let mut own = request(command).settings(&session.plan, &Timing::default())?;
             own.launch.silent = !args.show_output;
             settings.push(own);
         }
-        Ok(Self { args, session, settings })
+        Ok(Self {
+            args,
+            session,
+            settings,
+        })
     }
 
     /// Returns the signal that ended it early, if one did.
     pub fn run(&self, collectors: &mut [Collector]) -> Result<Option<i32>> {
         let commands = self.settings.len() as u64;
         let warmups = u64::from(self.args.repeating.warmup.unwrap_or(1));
-        let progress = Progress::new("warm-up", if self.args.show_output { 0 } else { warmups * commands });
+        let progress = Progress::new(
+            "warm-up",
+            if self.args.show_output {
+                0
+            } else {
+                warmups * commands
+            },
+        );
         for command in (0..warmups).flat_map(|_| 0..self.settings.len()) {
             if let Some(signal) = self.once(command, None)? {
                 return Ok(Some(signal));
@@ -77,7 +98,14 @@ impl<'a> Race<'a> {
         drop(progress);
         let (started, mut order) = (Instant::now(), Vec::from_iter(0..self.settings.len()));
         let (mut done, mut rounds) = (0, self.rounds(0, Duration::ZERO));
-        let progress = Progress::new("run", if self.args.show_output { 0 } else { rounds * commands });
+        let progress = Progress::new(
+            "run",
+            if self.args.show_output {
+                0
+            } else {
+                rounds * commands
+            },
+        );
         while done < rounds {
             fastrand::shuffle(&mut order);
             for &command in &order {
@@ -96,8 +124,17 @@ impl<'a> Race<'a> {
     /// What a command that does nothing gets as its peak memory: the kernel counts the copy of
     /// evstat that each command is before its exec.
     pub fn memory_floor(&self) -> Option<u64> {
-        let launch = Launch { words: vec!["true".into()], silent: true, ..Launch::default() };
-        Some(run::uncounted(&self.session.linux, &launch).ok()?.exit?.peak_bytes)
+        let launch = Launch {
+            words: vec!["true".into()],
+            silent: true,
+            ..Launch::default()
+        };
+        Some(
+            run::uncounted(&self.session.linux, &launch)
+                .ok()?
+                .exit?
+                .peak_bytes,
+        )
     }
 
     /// What the options make of the commands, where the reader may expect something else.
@@ -105,7 +142,11 @@ impl<'a> Race<'a> {
         let mixed = (self.session.plan.target != Target::Command).then(|| {
             format!("{WALL_TIME} and {PEAK_MEMORY} are the commands' own; the rest is of what is watched")
         });
-        self.args.commands.iter().filter_map(|text| self.caveat_on(text)).chain(mixed)
+        self.args
+            .commands
+            .iter()
+            .filter_map(|text| self.caveat_on(text))
+            .chain(mixed)
     }
 
     fn caveat_on(&self, text: &str) -> Option<String> {
@@ -118,8 +159,12 @@ impl<'a> Race<'a> {
             Some(0) => done + 1,
             Some(rounds) => rounds.into(),
             None => {
-                let affordable =
-                    self.args.budget.unwrap_or(USUAL_BUDGET).div_duration_f64(spent) * done as f64;
+                let affordable = self
+                    .args
+                    .budget
+                    .unwrap_or(USUAL_BUDGET)
+                    .div_duration_f64(spent)
+                    * done as f64;
                 (affordable as u64).clamp(FEWEST_ROUNDS, MOST_ROUNDS)
             }
         }
@@ -128,10 +173,12 @@ impl<'a> Race<'a> {
     /// Without a collector, the run is a warm-up.
     fn once(&self, command: usize, collector: Option<&mut Collector>) -> Result<Option<i32>> {
         let (settings, text) = (&self.settings[command], &self.args.commands[command]);
-        let outcome = self.session.with_hooks(&self.args.repeating, || match collector {
-            Some(collector) => self.session.run(settings, collector),
-            None => run::uncounted(&self.session.linux, &settings.launch),
-        });
+        let outcome = self
+            .session
+            .with_hooks(&self.args.repeating, || match collector {
+                Some(collector) => self.session.run(settings, collector),
+                None => run::uncounted(&self.session.linux, &settings.launch),
+            });
         let outcome = outcome.map_err(|error| words::explain_misfire(error, text))?;
         let fate = match outcome.status() {
             status if status == Status::SUCCESS || outcome.interrupt.is_some() => {
@@ -150,11 +197,16 @@ impl<'a> Race<'a> {
 }
 
 fn check_name(limit: &Limit, plan: &Plan) -> Result<()> {
-    let events = plan
-        .series
-        .iter()
-        .flat_map(|series| series.parts.iter().map(|part| &part.label).chain([&series.name]));
-    let counted = events.chain(plan.metrics.iter().map(|metric| &metric.name)).map(String::as_str);
+    let events = plan.series.iter().flat_map(|series| {
+        series
+            .parts
+            .iter()
+            .map(|part| &part.label)
+            .chain([&series.name])
+    });
+    let counted = events
+        .chain(plan.metrics.iter().map(|metric| &metric.name))
+        .map(String::as_str);
     let known = Vec::from_iter(counted.chain([WALL_TIME, PEAK_MEMORY]));
     match known.iter().any(|name| limit.names(name)) {
         true => Ok(()),

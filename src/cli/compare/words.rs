@@ -15,12 +15,20 @@ pub fn split(text: &str, shell: bool) -> Result<Vec<OsString>> {
         true => return Ok(["/bin/sh", "-c", text].map(OsString::from).into()),
         false => shlex::split(text).filter(|words| !words.is_empty()),
     };
-    let words = words.ok_or_else(|| usage(format!("`{text}` has an unclosed quote, or no program")))?;
+    let words =
+        words.ok_or_else(|| usage(format!("`{text}` has an unclosed quote, or no program")))?;
     let is_syntax = |word: &&str| {
-        word.trim_start_matches(['1', '2']).starts_with(['|', '&', '<', '>', '$']) || word.ends_with(';')
+        word.trim_start_matches(['1', '2'])
+            .starts_with(['|', '&', '<', '>', '$'])
+            || word.ends_with(';')
     };
-    let assignment = words.first().filter(|first| first.contains('=') && !first.contains('/'));
-    match unquoted(text).find(is_syntax).or(assignment.map(String::as_str)) {
+    let assignment = words
+        .first()
+        .filter(|first| first.contains('=') && !first.contains('/'));
+    match unquoted(text)
+        .find(is_syntax)
+        .or(assignment.map(String::as_str))
+    {
         Some(word) => Err(usage(format!("`{word}` in `{text}` needs a shell"))
             .hint("add --shell, or quote the word to pass it on as it is")),
         None => Ok(words.into_iter().map(OsString::from).collect()),
@@ -48,8 +56,11 @@ fn unquoted(text: &str) -> impl Iterator<Item = &str> {
 
 /// For a command that is run without a shell, and has a word that one would have acted on.
 pub fn caveat(text: &str) -> Option<String> {
-    let word = unquoted(text).find(|word| word.contains(['*', '|', '<', '>']) || word.starts_with('~'))?;
-    Some(format!("`{word}` is passed on as it is; only --shell has patterns, pipes and redirections"))
+    let word =
+        unquoted(text).find(|word| word.contains(['*', '|', '<', '>']) || word.starts_with('~'))?;
+    Some(format!(
+        "`{word}` is passed on as it is; only --shell has patterns, pipes and redirections"
+    ))
 }
 
 /// Says what `text` may have been meant as, if it could not be started.
@@ -72,15 +83,31 @@ mod tests {
     #[test]
     fn only_what_a_shell_would_act_on_is_refused() {
         for (text, words) in [
-            (r"find . -exec ls ';'", &["find", ".", "-exec", "ls", ";"][..]),
+            (
+                r"find . -exec ls ';'",
+                &["find", ".", "-exec", "ls", ";"][..],
+            ),
             (r#"sh -c 'a ; b' ";" \;"#, &["sh", "-c", "a ; b", ";", ";"]),
             (r#"echo "a \" | b""#, &["echo", "a \" | b"]),
         ] {
             assert_eq!(split(text, false).unwrap(), words, "{text}");
             assert_eq!(caveat(text), None);
         }
-        for text in ["a | b", "a 'x' > b", "a; b", "a 2>/dev/null", "A=1 b", "echo $HOME"] {
-            assert!(split(text, false).unwrap_err().message().contains("needs a shell"), "{text}");
+        for text in [
+            "a | b",
+            "a 'x' > b",
+            "a; b",
+            "a 2>/dev/null",
+            "A=1 b",
+            "echo $HOME",
+        ] {
+            assert!(
+                split(text, false)
+                    .unwrap_err()
+                    .message()
+                    .contains("needs a shell"),
+                "{text}"
+            );
         }
     }
 

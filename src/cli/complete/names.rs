@@ -14,7 +14,14 @@ pub struct Names<'a>(pub &'a Environment);
 impl Names<'_> {
     /// An error means that there is nothing to offer; running the command will say why.
     fn listing(&self, kinds: &[Kind], query: Query) -> Listing {
-        survey(&Query { kinds: kinds.to_vec(), ..query }, self.0).unwrap_or_default()
+        survey(
+            &Query {
+                kinds: kinds.to_vec(),
+                ..query
+            },
+            self.0,
+        )
+        .unwrap_or_default()
     }
 
     pub fn events(&self, list: &str, candidates: &mut Candidates) {
@@ -36,45 +43,84 @@ impl Names<'_> {
             }
         }
         self.pmus(typed, "/", candidates);
-        for system in self.0.machine().tracefs().map(|tracefs| tracefs.systems()).unwrap_or_default() {
+        for system in self
+            .0
+            .machine()
+            .tracefs()
+            .map(|tracefs| tracefs.systems())
+            .unwrap_or_default()
+        {
             candidates.offer(typed, &format!("{system}:"), "Tracepoints");
         }
     }
 
     fn after_colon(&self, head: &str, typed: &str, candidates: &mut Candidates) {
-        let events = self.0.machine().tracefs().map(|tracefs| tracefs.events(head)).unwrap_or_default();
-        events.iter().for_each(|event| candidates.offer(typed, event, ""));
+        let events = self
+            .0
+            .machine()
+            .tracefs()
+            .map(|tracefs| tracefs.events(head))
+            .unwrap_or_default();
+        events
+            .iter()
+            .for_each(|event| candidates.offer(typed, event, ""));
         if events.is_empty() {
-            MODIFIERS.iter().for_each(|(letter, meaning)| candidates.offer(typed, letter, meaning));
+            MODIFIERS
+                .iter()
+                .for_each(|(letter, meaning)| candidates.offer(typed, letter, meaning));
         }
     }
 
     fn terms(&self, pmu: &str, terms: &str, candidates: &mut Candidates) {
         let (typed, machine) = (last_item(terms), self.0.machine());
         let pattern = PmuPattern::new(pmu, Match::Instances);
-        let fields =
-            machine.pmus().filter(|pmu| pattern.matches(&pmu.name)).flat_map(|pmu| pmu.field_names());
+        let fields = machine
+            .pmus()
+            .filter(|pmu| pattern.matches(&pmu.name))
+            .flat_map(|pmu| pmu.field_names());
         fields.for_each(|field| candidates.offer(typed, &format!("{field}="), "Field"));
         for term in BUILT_IN_TERMS {
             let is_flag = term.ends_with("inherit") || term == "percore";
-            candidates.offer(typed, &format!("{term}{}", if is_flag { "" } else { "=" }), "Term");
+            candidates.offer(
+                typed,
+                &format!("{term}{}", if is_flag { "" } else { "=" }),
+                "Term",
+            );
         }
-        let query = Query { unit: Some(pmu.to_owned()), ..Query::default() };
+        let query = Query {
+            unit: Some(pmu.to_owned()),
+            ..Query::default()
+        };
         for event in self.listing(&[Kind::Pmu], query).events {
-            let inside = event.name.split('/').nth(1).filter(|_| event.origin == Origin::Driver);
-            candidates.offer(typed, &format!("{}/", inside.unwrap_or(&event.name)), &event.description);
+            let inside = event
+                .name
+                .split('/')
+                .nth(1)
+                .filter(|_| event.origin == Origin::Driver);
+            candidates.offer(
+                typed,
+                &format!("{}/", inside.unwrap_or(&event.name)),
+                &event.description,
+            );
         }
     }
 
     pub fn pmus(&self, typed: &str, suffix: &str, candidates: &mut Candidates) {
         let machine = self.0.machine();
-        let families = units(&machine, &Query::default()).into_iter().map(|unit| unit.name);
+        let families = units(&machine, &Query::default())
+            .into_iter()
+            .map(|unit| unit.name);
         // A server has hundreds of instances; they wait until their family has been typed.
-        let is_begun =
-            |name: &&String| name.trim_end_matches(|c: char| c.is_ascii_digit()).len() <= typed.len();
+        let is_begun = |name: &&String| {
+            name.trim_end_matches(|c: char| c.is_ascii_digit()).len() <= typed.len()
+        };
         for name in families.chain(machine.pmu_names().iter().filter(is_begun).cloned()) {
             let short = name.strip_prefix("uncore_").filter(|_| !typed.is_empty());
-            for name in [name.as_str()].into_iter().chain(short).filter(|name| name.starts_with(typed)) {
+            for name in [name.as_str()]
+                .into_iter()
+                .chain(short)
+                .filter(|name| name.starts_with(typed))
+            {
                 candidates.offer(typed, &format!("{name}{suffix}"), "PMU");
             }
         }
@@ -88,7 +134,11 @@ impl Names<'_> {
 
     pub fn process_names(&self, typed: &str, candidates: &mut Candidates) {
         let machine = self.0.machine();
-        for name in machine.processes().into_iter().filter_map(|process| machine.task_name(process)) {
+        for name in machine
+            .processes()
+            .into_iter()
+            .filter_map(|process| machine.task_name(process))
+        {
             candidates.offer(typed, &name, "");
         }
     }
@@ -115,7 +165,9 @@ impl Names<'_> {
     }
 
     pub fn things_to_list(&self, typed: &str, candidates: &mut Candidates) {
-        Kind::SPELLINGS.iter().for_each(|(_, spellings)| candidates.offer(typed, spellings[0], "Kind"));
+        Kind::SPELLINGS
+            .iter()
+            .for_each(|(_, spellings)| candidates.offer(typed, spellings[0], "Kind"));
         if !typed.is_empty() {
             self.events(typed, candidates);
             self.metrics(typed, candidates);

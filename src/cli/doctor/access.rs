@@ -36,14 +36,21 @@ pub fn privileges(machine: &Machine) -> Finding {
 pub fn scope(permission: Permission, scope: Scope) -> Finding {
     let (if_allowed, if_refused) = match scope {
         Scope::UserMode => ("your own processes can be counted", Grade::Blocked),
-        Scope::KernelMode => ("their time in the kernel can be counted too", Grade::Limited),
-        Scope::WholeCpus => ("whole CPUs and sockets can be counted (-a, -C)", Grade::Limited),
+        Scope::KernelMode => (
+            "their time in the kernel can be counted too",
+            Grade::Limited,
+        ),
+        Scope::WholeCpus => (
+            "whole CPUs and sockets can be counted (-a, -C)",
+            Grade::Limited,
+        ),
     };
     match permission.trial(scope) {
         Ok(()) => Finding::new(Grade::Ok, if_allowed),
-        Err(errno) if is_denial(errno) => {
-            Finding::because(if_refused, &permission.explain(errno, scope, Watched::OURSELVES))
-        }
+        Err(errno) if is_denial(errno) => Finding::because(
+            if_refused,
+            &permission.explain(errno, scope, Watched::OURSELVES),
+        ),
         Err(errno) => Finding::new(if_refused, format!("the kernel refuses: {errno}")),
     }
 }
@@ -53,13 +60,19 @@ pub fn tracefs(machine: &Machine) -> Finding {
         let tracefs = machine.tracefs()?;
         let names = Vec::from_iter(tracefs.names());
         // The folders may be open to everyone while the files in them are not.
-        let (system, event) =
-            names.last().and_then(|name| name.split_once(':')).unwrap_or(("sched", "sched_switch"));
+        let (system, event) = names
+            .last()
+            .and_then(|name| name.split_once(':'))
+            .unwrap_or(("sched", "sched_switch"));
         tracefs.id(system, event).map(|_| names.len())
     };
     match count() {
-        Ok(0) => Finding::new(Grade::Limited, "this kernel has no tracepoints").fact("tracepoints", 0),
-        Ok(count) => Finding::new(Grade::Ok, format!("{count} tracepoints")).fact("tracepoints", count),
+        Ok(0) => {
+            Finding::new(Grade::Limited, "this kernel has no tracepoints").fact("tracepoints", 0)
+        }
+        Ok(count) => {
+            Finding::new(Grade::Ok, format!("{count} tracepoints")).fact("tracepoints", count)
+        }
         Err(cause) => Finding::because(Grade::Limited, &cause),
     }
 }
@@ -71,9 +84,10 @@ pub fn cgroups(permission: Permission) -> Finding {
     };
     let root = hierarchy.root.display().to_string();
     let finding = match count_cgroup(permission, &hierarchy) {
-        Ok(()) => {
-            Finding::new(Grade::Ok, format!("those under {root} can be counted (-G, --for-each-cgroup)"))
-        }
+        Ok(()) => Finding::new(
+            Grade::Ok,
+            format!("those under {root} can be counted (-G, --for-each-cgroup)"),
+        ),
         Err(cause) => Finding::because(Grade::Limited, &cause),
     };
     finding.fact("root", root)
@@ -81,11 +95,14 @@ pub fn cgroups(permission: Permission) -> Finding {
 
 fn count_cgroup(permission: Permission, hierarchy: &Cgroups) -> Result<()> {
     let Permission { machine, kernel } = permission;
-    let root = hierarchy
-        .open("/")
-        .map_err(|error| Diagnostic::new(format!("cannot open {}: {error}", hierarchy.root.display())))?;
+    let root = hierarchy.open("/").map_err(|error| {
+        Diagnostic::new(format!("cannot open {}: {error}", hierarchy.root.display()))
+    })?;
     let watched = Watched::Cgroup(root.folder.as_raw_fd());
-    let on_a_cpu = Opening::trial(Generic::CPU_CLOCK.attr().user_only(), machine.online()?.first());
+    let on_a_cpu = Opening::trial(
+        Generic::CPU_CLOCK.attr().user_only(),
+        machine.online()?.first(),
+    );
     kernel.try_open(&Opening { watched, ..on_a_cpu }).map_err(|errno| match is_denial(errno) {
         true => permission.explain(errno, Scope::WholeCpus, watched),
         false => Diagnostic::new(format!("the kernel cannot count cgroups: {errno}"))
@@ -94,11 +111,19 @@ fn count_cgroup(permission: Permission, hierarchy: &Cgroups) -> Result<()> {
 }
 
 pub fn descriptors(machine: &Machine, kernel: &dyn Kernel) -> Finding {
-    let (limit, cpus) = (kernel.descriptor_limit(), machine.online().map_or(1, CpuSet::len).max(1) as u64);
-    let summary = format!("{limit} open files: about {} events on each of {cpus} CPUs", limit / cpus);
+    let (limit, cpus) = (
+        kernel.descriptor_limit(),
+        machine.online().map_or(1, CpuSet::len).max(1) as u64,
+    );
+    let summary = format!(
+        "{limit} open files: about {} events on each of {cpus} CPUs",
+        limit / cpus
+    );
     let finding = match cpus * EVENTS_OF_A_LARGE_RUN {
-        wanted if limit < wanted => Finding::new(Grade::Limited, summary)
-            .fix(format!("sudo prlimit --pid $$ --nofile={}", (wanted + 1).next_power_of_two())),
+        wanted if limit < wanted => Finding::new(Grade::Limited, summary).fix(format!(
+            "sudo prlimit --pid $$ --nofile={}",
+            (wanted + 1).next_power_of_two()
+        )),
         _ => Finding::new(Grade::Ok, summary),
     };
     finding.fact("limit", limit)

@@ -38,8 +38,18 @@ enum Miss {
 }
 
 impl Test {
-    fn run(kernel: &dyn Kernel, event: String, attr: Attr, expected: u64, work: &dyn Fn() -> bool) -> Self {
-        let mut test = Self { event, expected, result: count(kernel, attr, work) };
+    fn run(
+        kernel: &dyn Kernel,
+        event: String,
+        attr: Attr,
+        expected: u64,
+        work: &dyn Fn() -> bool,
+    ) -> Self {
+        let mut test = Self {
+            event,
+            expected,
+            result: count(kernel, attr, work),
+        };
         for _ in 1..ATTEMPTS {
             if test.grade() != Grade::Ok {
                 test.result = count(kernel, attr, work).or(test.result);
@@ -50,7 +60,9 @@ impl Test {
 
     fn grade(&self) -> Grade {
         match self.result {
-            Ok(counted) if counted.abs_diff(self.expected) <= self.expected * TOLERANCE_PERCENT / 100 => {
+            Ok(counted)
+                if counted.abs_diff(self.expected) <= self.expected * TOLERANCE_PERCENT / 100 =>
+            {
                 Grade::Ok
             }
             Ok(_) => Grade::Wrong,
@@ -61,7 +73,11 @@ impl Test {
     }
 
     fn describe(&self) -> String {
-        let Self { event, expected, result } = self;
+        let Self {
+            event,
+            expected,
+            result,
+        } = self;
         match result {
             Ok(counted) => format!("{event}: {counted} for {expected}"),
             Err(Miss::Refused(errno)) => format!("{event}: does not open: {errno}"),
@@ -73,7 +89,9 @@ impl Test {
 
 /// `work` says whether it could be done.
 fn count(kernel: &dyn Kernel, attr: Attr, work: &dyn Fn() -> bool) -> Result<u64, Miss> {
-    let counter = kernel.open(&Opening::trial(attr, None)).map_err(Miss::Refused)?;
+    let counter = kernel
+        .open(&Opening::trial(attr, None))
+        .map_err(Miss::Refused)?;
     let mut words = [0; 3];
     let done = kernel.switch(counter, true).and_then(|()| {
         let done = work();
@@ -89,22 +107,40 @@ fn count(kernel: &dyn Kernel, attr: Attr, work: &dyn Fn() -> bool) -> Result<u64
 }
 
 fn judge(tests: &[Test]) -> Finding {
-    let grade = tests.iter().map(Test::grade).max().unwrap_or(Grade::Skipped);
+    let grade = tests
+        .iter()
+        .map(Test::grade)
+        .max()
+        .unwrap_or(Grade::Skipped);
     let facts = tests.iter().map(
         |test| json!({"event": test.event, "expected": test.expected, "counted": test.result.as_ref().ok()}),
     );
-    Finding::new(grade, Vec::from_iter(tests.iter().map(Test::describe)).join("; "))
-        .fact("tests", Vec::from_iter(facts))
+    Finding::new(
+        grade,
+        Vec::from_iter(tests.iter().map(Test::describe)).join("; "),
+    )
+    .fact("tests", Vec::from_iter(facts))
 }
 
 pub fn software(kernel: &dyn Kernel) -> Finding {
-    let (attr, work) = (PAGE_FAULTS.attr().user_only(), || touch_pages(PAGES).is_ok());
-    judge(&[Test::run(kernel, "page-faults".to_owned(), attr, PAGES as u64, &work)])
+    let (attr, work) = (PAGE_FAULTS.attr().user_only(), || {
+        touch_pages(PAGES).is_ok()
+    });
+    judge(&[Test::run(
+        kernel,
+        "page-faults".to_owned(),
+        attr,
+        PAGES as u64,
+        &work,
+    )])
 }
 
 pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
     let Some(count_down) = COUNT_DOWN else {
-        return Finding::new(Grade::Skipped, "there is no loop of known size for this architecture");
+        return Finding::new(
+            Grade::Skipped,
+            "there is no loop of known size for this architecture",
+        );
     };
     let work = || {
         count_down(ROUNDS);
@@ -113,8 +149,14 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
     let mut tests = Vec::new();
     for pmu in machine.cores() {
         move_to_its_cores(pmu, kernel);
-        for (event, name, per_round) in [(INSTRUCTIONS, "instructions", 2), (BRANCHES, "branches", 1)] {
-            let name = if machine.is_hybrid() { format!("{}/{name}/", pmu.name) } else { name.to_owned() };
+        for (event, name, per_round) in
+            [(INSTRUCTIONS, "instructions", 2), (BRANCHES, "branches", 1)]
+        {
+            let name = if machine.is_hybrid() {
+                format!("{}/{name}/", pmu.name)
+            } else {
+                name.to_owned()
+            };
             tests.push(Test::run(
                 kernel,
                 name,
@@ -131,7 +173,10 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
     let finding = judge(&tests);
     if finding.grade == Grade::Wrong {
         finding.fix("a hypervisor or emulator may imitate the PMU: pass the real one through (QEMU: -cpu host,pmu=on)")
-    } else if tests.iter().any(|test| matches!(test.result, Err(Miss::Crowded))) {
+    } else if tests
+        .iter()
+        .any(|test| matches!(test.result, Err(Miss::Crowded)))
+    {
         finding.fix("stop whatever else holds counters, and let evstat run on every type of core")
     } else {
         finding
@@ -151,7 +196,14 @@ mod tests {
 
     #[test]
     fn a_count_is_wrong_beyond_the_tolerance_on_either_side() {
-        let grade = |counted| Test { event: String::new(), expected: 1000, result: Ok(counted) }.grade();
+        let grade = |counted| {
+            Test {
+                event: String::new(),
+                expected: 1000,
+                result: Ok(counted),
+            }
+            .grade()
+        };
         assert_eq!([0, 979, 1021, u64::MAX].map(grade), [Grade::Wrong; 4]);
         assert_eq!([980, 1000, 1020].map(grade), [Grade::Ok; 3]);
     }

@@ -48,11 +48,19 @@ pub struct Check {
 
 impl Finding {
     pub fn new(grade: Grade, summary: impl Into<String>) -> Self {
-        Self { grade, summary: summary.into(), fixes: Vec::new(), facts: Map::new() }
+        Self {
+            grade,
+            summary: summary.into(),
+            fixes: Vec::new(),
+            facts: Map::new(),
+        }
     }
 
     pub fn because(grade: Grade, cause: &Diagnostic) -> Self {
-        Self { fixes: cause.hints().to_vec(), ..Self::new(grade, cause.message()) }
+        Self {
+            fixes: cause.hints().to_vec(),
+            ..Self::new(grade, cause.message())
+        }
     }
 
     pub fn fix(mut self, fix: impl Into<String>) -> Self {
@@ -68,19 +76,30 @@ impl Finding {
 
 pub fn worst(checks: &[Check]) -> Grade {
     let grades = checks.iter().map(|check| check.finding.grade);
-    grades.filter(|&grade| grade != Grade::Skipped).max().unwrap_or(Grade::Ok)
+    grades
+        .filter(|&grade| grade != Grade::Skipped)
+        .max()
+        .unwrap_or(Grade::Ok)
 }
 
 /// A fix that several findings share is given once.
 pub fn write_table(checks: &[Check], out: &mut Text) {
     const GRADE_WIDTH: usize = 9;
-    let name_width = checks.iter().map(|check| check.name.len() + 2).max().unwrap_or(0);
+    let name_width = checks
+        .iter()
+        .map(|check| check.name.len() + 2)
+        .max()
+        .unwrap_or(0);
     let mut given = std::collections::HashSet::new();
     for Check { name, finding } in checks {
-        out.left(GRADE_WIDTH, finding.grade.word()).left(name_width, &name.replace('_', " "));
+        out.left(GRADE_WIDTH, finding.grade.word())
+            .left(name_width, &name.replace('_', " "));
         out.name(&finding.summary).push("\n");
         for fix in finding.fixes.iter().filter(|fix| given.insert(*fix)) {
-            out.left(GRADE_WIDTH + name_width, "").push("-> ").name(fix).push("\n");
+            out.left(GRADE_WIDTH + name_width, "")
+                .push("-> ")
+                .name(fix)
+                .push("\n");
         }
     }
     out.push(match worst(checks) {
@@ -93,12 +112,18 @@ pub fn write_table(checks: &[Check], out: &mut Text) {
 
 pub fn write_json(checks: &[Check], out: &mut Text) {
     let entry = |Check { name, finding }: &Check| {
-        let Finding { grade, summary, fixes, facts } = finding;
+        let Finding {
+            grade,
+            summary,
+            fixes,
+            facts,
+        } = finding;
         (
             name.to_string(),
             json!({"status": grade.word(), "summary": summary, "fixes": fixes, "facts": facts}),
         )
     };
     let entries = Map::from_iter(checks.iter().map(entry));
-    out.json(&json!({"version": JSON_VERSION, "status": worst(checks).word(), "checks": entries})).push("\n");
+    out.json(&json!({"version": JSON_VERSION, "status": worst(checks).word(), "checks": entries}))
+        .push("\n");
 }

@@ -30,31 +30,42 @@ const DRIVERS: [Driver; 5] = [
 
 pub fn kernel(machine: &Machine) -> Finding {
     let release = text(&machine.proc("sys/kernel/osrelease")).ok();
-    let summary = format!("Linux {}", release.as_deref().unwrap_or("of an unknown version"));
+    let summary = format!(
+        "Linux {}",
+        release.as_deref().unwrap_or("of an unknown version")
+    );
     Finding::new(Grade::Ok, summary).fact("release", release)
 }
 
 pub fn virtualisation(machine: &Machine) -> Finding {
     let is_virtual = machine.is_virtual();
-    let summary = if is_virtual { "a virtual machine" } else { "the CPU reports no hypervisor" };
+    let summary = if is_virtual {
+        "a virtual machine"
+    } else {
+        "the CPU reports no hypervisor"
+    };
     Finding::new(Grade::Ok, summary).fact("virtual", is_virtual)
 }
 
 pub fn pmus(machine: &Machine) -> Finding {
     let all = Vec::from_iter(machine.pmus());
-    let kinds = all.chunk_by(|a, b| a.family() == b.family()).map(|boxes| match boxes {
-        [only] => only.name.clone(),
-        _ => format!("{} ({})", boxes[0].family(), boxes.len()),
-    });
+    let kinds = all
+        .chunk_by(|a, b| a.family() == b.family())
+        .map(|boxes| match boxes {
+            [only] => only.name.clone(),
+            _ => format!("{} ({})", boxes[0].family(), boxes.len()),
+        });
     let list = Vec::from_iter(kinds).join(", ");
     let finding = match machine.cores() {
-        [] if all.is_empty() => {
-            Finding::new(Grade::Limited, "sysfs lists no PMU, so only generic events have names")
-                .fix("sudo mount -t sysfs sysfs /sys")
-        }
-        [] => {
-            Finding::because(Grade::Limited, &no_hardware_pmu(machine).context(format_args!("only {list}")))
-        }
+        [] if all.is_empty() => Finding::new(
+            Grade::Limited,
+            "sysfs lists no PMU, so only generic events have names",
+        )
+        .fix("sudo mount -t sysfs sysfs /sys"),
+        [] => Finding::because(
+            Grade::Limited,
+            &no_hardware_pmu(machine).context(format_args!("only {list}")),
+        ),
         _ => Finding::new(Grade::Ok, list),
     };
     let cores = Vec::from_iter(machine.cores().iter().map(|pmu| pmu.name.clone()));
@@ -63,18 +74,34 @@ pub fn pmus(machine: &Machine) -> Finding {
 
 pub fn drivers(machine: &Machine) -> Finding {
     let cpuid = machine.cpuid();
-    let expected = Vec::from_iter(DRIVERS.iter().filter(|driver| cpuid.starts_with(driver.vendor)));
-    let is_present = |start: &&str| machine.pmu_names().iter().any(|name| name.starts_with(start));
-    let missing = Vec::from_iter(expected.iter().filter(|driver| !driver.pmus.iter().any(is_present)));
+    let expected = Vec::from_iter(
+        DRIVERS
+            .iter()
+            .filter(|driver| cpuid.starts_with(driver.vendor)),
+    );
+    let is_present = |start: &&str| {
+        machine
+            .pmu_names()
+            .iter()
+            .any(|name| name.starts_with(start))
+    };
+    let missing = Vec::from_iter(
+        expected
+            .iter()
+            .filter(|driver| !driver.pmus.iter().any(is_present)),
+    );
     let modules = Vec::from_iter(missing.iter().map(|driver| driver.module));
     let lost = Vec::from_iter(missing.iter().map(|driver| driver.counts)).join(", ");
     let finding = match missing[..] {
-        _ if expected.is_empty() => Finding::new(Grade::Skipped, "only Intel's and AMD's are known"),
-        [] => Finding::new(Grade::Ok, "none is missing"),
-        _ if machine.is_virtual() => {
-            Finding::new(Grade::Limited, format!("no PMU for {lost}, as is usual in a virtual machine"))
-                .fix("count those on the host")
+        _ if expected.is_empty() => {
+            Finding::new(Grade::Skipped, "only Intel's and AMD's are known")
         }
+        [] => Finding::new(Grade::Ok, "none is missing"),
+        _ if machine.is_virtual() => Finding::new(
+            Grade::Limited,
+            format!("no PMU for {lost}, as is usual in a virtual machine"),
+        )
+        .fix("count those on the host"),
         _ => Finding::new(Grade::Limited, format!("no PMU for {lost}"))
             .fix(format!("sudo modprobe -a {}", modules.join(" "))),
     };
@@ -82,25 +109,39 @@ pub fn drivers(machine: &Machine) -> Finding {
 }
 
 pub fn counters(machine: &Machine, kernel: &dyn Kernel) -> Finding {
-    let tried =
-        |pmu: &Pmu| TrialOpens(kernel).counters(&Generic::BRANCH_MISSES.for_trial(machine, pmu), None);
-    let found =
-        Vec::from_iter(machine.cores().iter().filter_map(|pmu| Some((pmu.name.clone(), tried(pmu)?))));
-    let each = Vec::from_iter(found.iter().map(|(pmu, count)| format!("{count} on {pmu}"))).join(", ");
+    let tried = |pmu: &Pmu| {
+        TrialOpens(kernel).counters(&Generic::BRANCH_MISSES.for_trial(machine, pmu), None)
+    };
+    let found = Vec::from_iter(
+        machine
+            .cores()
+            .iter()
+            .filter_map(|pmu| Some((pmu.name.clone(), tried(pmu)?))),
+    );
+    let each =
+        Vec::from_iter(found.iter().map(|(pmu, count)| format!("{count} on {pmu}"))).join(", ");
     let finding = match found[..] {
         [] => Finding::new(Grade::Skipped, "no hardware counter could be tried"),
         _ => Finding::new(Grade::Ok, format!("general counters, by trial: {each}")),
     };
-    finding.fact("general", Map::from_iter(found.into_iter().map(|(pmu, count)| (pmu, count.into()))))
+    finding.fact(
+        "general",
+        Map::from_iter(found.into_iter().map(|(pmu, count)| (pmu, count.into()))),
+    )
 }
 
 pub fn watchdog(machine: &Machine) -> Finding {
     let is_on = machine.watchdog_on();
     let finding = match is_on {
         false => Finding::new(Grade::Ok, "off"),
-        true if machine.cores().is_empty() => Finding::new(Grade::Ok, "on, with no counter to hold"),
-        true => Finding::new(Grade::Limited, "on, so a group that needs every counter opens and never runs")
-            .fix(WATCHDOG_ADVICE),
+        true if machine.cores().is_empty() => {
+            Finding::new(Grade::Ok, "on, with no counter to hold")
+        }
+        true => Finding::new(
+            Grade::Limited,
+            "on, so a group that needs every counter opens and never runs",
+        )
+        .fix(WATCHDOG_ADVICE),
     };
     finding.fact("on", is_on)
 }
@@ -114,16 +155,28 @@ pub fn tables(machine: &Machine, sources: &Sources) -> Finding {
     let (origin, problems) = (tables.origin(), tables.problems());
     let finding = match problems.first() {
         Some(first) => {
-            let summary = format!("{origin}; entries skipped: {}, first {}", problems.len(), first.message());
+            let summary = format!(
+                "{origin}; entries skipped: {}, first {}",
+                problems.len(),
+                first.message()
+            );
             Finding::new(Grade::Limited, summary).fix("correct them, or unset EVSTAT_PMU_EVENTS")
         }
-        None if tables.has_vendor_tables() || machine.cores().is_empty() => Finding::new(Grade::Ok, &origin),
-        None => Finding::new(Grade::Limited, format!("{origin}; the vendor's full tables are not installed"))
-            .fix("from a Linux source archive: evstat tables install linux-X.Y.tar.xz"),
+        None if tables.has_vendor_tables() || machine.cores().is_empty() => {
+            Finding::new(Grade::Ok, &origin)
+        }
+        None => Finding::new(
+            Grade::Limited,
+            format!("{origin}; the vendor's full tables are not installed"),
+        )
+        .fix("from a Linux source archive: evstat tables install linux-X.Y.tar.xz"),
     };
     finding
         .fact("cpuid", cpuid)
         .fact("origin", origin)
         .fact("vendor_tables", tables.has_vendor_tables())
-        .fact("problems", Vec::from_iter(problems.iter().map(|problem| problem.message().to_owned())))
+        .fact(
+            "problems",
+            Vec::from_iter(problems.iter().map(|problem| problem.message().to_owned())),
+        )
 }

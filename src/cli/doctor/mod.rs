@@ -43,7 +43,13 @@ pub struct Args {
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse(words, Operands::Separate)?;
     let (machine, linux) = (environment.machine(), Linux::new()?);
-    let checks = examine(Permission { machine: &machine, kernel: &linux }, environment);
+    let checks = examine(
+        Permission {
+            machine: &machine,
+            kernel: &linux,
+        },
+        environment,
+    );
     let mut text = Text::default();
     match args.json {
         true => finding::write_json(&checks, &mut text),
@@ -77,5 +83,7 @@ fn examine(permission: Permission, environment: &Environment) -> Vec<Check> {
         ("cgroups", access::cgroups(permission)),
         ("descriptors", access::descriptors(machine, kernel)),
     ];
-    findings.map(|(name, finding)| Check { name, finding }).into()
+    findings
+        .map(|(name, finding)| Check { name, finding })
+        .into()
 }

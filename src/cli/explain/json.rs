@@ -59,7 +59,8 @@ impl Serialize for Fields {
                 _ => map.serialize_entry(name, &format_args!("{value:#x}"))?,
             }
         }
-        attr.flags().try_for_each(|name| map.serialize_entry(name, &true))?;
+        attr.flags()
+            .try_for_each(|name| map.serialize_entry(name, &true))?;
         map.end()
     }
 }
@@ -67,7 +68,11 @@ impl Serialize for Fields {
 pub(super) fn write(explained: &Explained) -> Text {
     let (plan, mut places) = (explained.plan, vec![[0; 2]; explained.plan.events.len()]);
     for (index, group) in plan.groups.iter().enumerate() {
-        group.members.iter().enumerate().for_each(|(member, event)| places[event.0] = [index, member]);
+        group
+            .members
+            .iter()
+            .enumerate()
+            .for_each(|(member, event)| places[event.0] = [index, member]);
     }
     let event = |&id: &EventId| {
         let event = plan.event(id);
@@ -81,17 +86,26 @@ pub(super) fn write(explained: &Explained) -> Text {
             attr: Fields(event.attr),
         }
     };
-    let groups = plan.groups.iter().zip(&explained.shares).map(|(group, &share)| Group {
-        cpus: group.placement.cpus().map(ToString::to_string),
-        cgroup: group.cgroup.as_deref(),
-        weak: group.weak,
-        share,
-        events: group.members.iter().map(event).collect(),
-    });
+    let groups = plan
+        .groups
+        .iter()
+        .zip(&explained.shares)
+        .map(|(group, &share)| Group {
+            cpus: group.placement.cpus().map(ToString::to_string),
+            cgroup: group.cgroup.as_deref(),
+            weak: group.weak,
+            share,
+            events: group.members.iter().map(event).collect(),
+        });
     let metrics = plan.metrics.iter().map(|metric| Metric {
         name: &metric.name,
         pmu: metric.pmu.as_deref(),
-        events: metric.inputs.iter().flatten().map(|event| places[event.0]).collect(),
+        events: metric
+            .inputs
+            .iter()
+            .flatten()
+            .map(|event| places[event.0])
+            .collect(),
     });
     let notes = plan.notes.iter().map(|note| &*note.text).collect();
     let document = Document {

@@ -52,10 +52,16 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let (request, machine) = (args.request(), environment.machine());
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let plan = request.plan(&mut resolver, None)?;
-    let passes = args.no_multiplex.then(|| Passes::new(&plan, &resolver, None)).transpose()?;
+    let passes = args
+        .no_multiplex
+        .then(|| Passes::new(&plan, &resolver, None))
+        .transpose()?;
     let explained = Explained::new(&plan, passes.as_ref(), request.view, &resolver);
-    let text =
-        if as_json || args.printing.json_output { json::write(&explained) } else { prose::write(&explained) };
+    let text = if as_json || args.printing.json_output {
+        json::write(&explained)
+    } else {
+        prose::write(&explained)
+    };
     output::print(text.bytes())?;
     let mut notes = Notes::new(false);
     doubts(&args, &plan, &resolver).for_each(|doubt| notes.add(&Note::urgent(doubt)));
@@ -64,19 +70,33 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
 /// Why the plan may not be what the user will get, or meant to ask about.
 fn doubts(args: &stat::Args, plan: &Plan, resolver: &Resolver) -> impl Iterator<Item = String> {
-    let clash = args.check().err().map(|clash| clash.context("stat would refuse these options").to_string());
-    let on_cores = plan.events.iter().filter(|planned| planned.event.pmu.is_core());
+    let clash = args
+        .check()
+        .err()
+        .map(|clash| clash.context("stat would refuse these options").to_string());
+    let on_cores = plan
+        .events
+        .iter()
+        .filter(|planned| planned.event.pmu.is_core());
     let unsupported = some_of(on_cores.map(|planned| &*planned.name));
     let lack = (resolver.machine.cores().is_empty() && !unsupported.is_empty())
         .then(|| format!("stat could not count {unsupported}: {NO_HARDWARE_PMU}"));
-    let word = args.command.first().and_then(|word| word.to_str()).filter(|_| args.command.len() == 1);
+    let word = args
+        .command
+        .first()
+        .and_then(|word| word.to_str())
+        .filter(|_| args.command.len() == 1);
     let is_metric = |word| {
-        Catalog::new(resolver).and_then(|catalog| catalog.select(word)).is_ok_and(|found| !found.is_empty())
+        Catalog::new(resolver)
+            .and_then(|catalog| catalog.select(word))
+            .is_ok_and(|found| !found.is_empty())
     };
     let names_nothing = args.counting.picks.is_empty() && args.counting.metrics.is_empty();
-    let mistaken = word.filter(|word| names_nothing && (resolver.lookup(word).is_some() || is_metric(word)));
-    let mistaken = mistaken
-        .map(|word| format!("`{word}` is taken as the command; an event goes after -e, a metric after -M"));
+    let mistaken =
+        word.filter(|word| names_nothing && (resolver.lookup(word).is_some() || is_metric(word)));
+    let mistaken = mistaken.map(|word| {
+        format!("`{word}` is taken as the command; an event goes after -e, a metric after -M")
+    });
     [clash, lack, mistaken].into_iter().flatten()
 }
 
@@ -87,7 +107,12 @@ pub fn describe(
     machine: &Machine,
     environment: &Environment,
 ) -> Text {
-    prose::write(&Explained::new(plan, passes, view, &Resolver::new(machine, &environment.sources)))
+    prose::write(&Explained::new(
+        plan,
+        passes,
+        view,
+        &Resolver::new(machine, &environment.sources),
+    ))
 }
 
 impl<'a> Explained<'a> {
@@ -96,30 +121,55 @@ impl<'a> Explained<'a> {
         let passes = passes.map_or(Vec::new(), |passes| passes::groups_by_pass(plan, passes));
         // An event that has its PMU to itself needs no model, and so no tables.
         if !is_contested(plan) {
-            return Self { plan, view, shares: vec![1.0; plan.groups.len()], counters, passes };
+            return Self {
+                plan,
+                view,
+                shares: vec![1.0; plan.groups.len()],
+                counters,
+                passes,
+            };
         }
         for group in &plan.groups {
-            let placed =
-                fit.turn(plan, group).and_then(|(hardware, turn)| hardware.place(&turn.demands).ok());
-            for (event, counter) in
-                Fit::competitors(plan, group).into_iter().zip(placed.into_iter().flatten())
+            let placed = fit
+                .turn(plan, group)
+                .and_then(|(hardware, turn)| hardware.place(&turn.demands).ok());
+            for (event, counter) in Fit::competitors(plan, group)
+                .into_iter()
+                .zip(placed.into_iter().flatten())
             {
                 counters[event.0] = Some(counter);
             }
         }
-        let shares = if passes.is_empty() { fit.shares(plan) } else { vec![1.0; plan.groups.len()] };
-        Self { plan, view, shares, counters, passes }
+        let shares = if passes.is_empty() {
+            fit.shares(plan)
+        } else {
+            vec![1.0; plan.groups.len()]
+        };
+        Self {
+            plan,
+            view,
+            shares,
+            counters,
+            passes,
+        }
     }
 
     /// The name of the row that the event counts towards.
     fn label(&self, event: EventId) -> &'a str {
         let planned = &self.plan.events[event.0];
-        if self.view.merges(planned.merging) { &planned.name } else { &planned.event.label }
+        if self.view.merges(planned.merging) {
+            &planned.name
+        } else {
+            &planned.event.label
+        }
     }
 }
 
 fn is_contested(plan: &Plan) -> bool {
     let mut used = HashSet::new();
-    let mut competitors = plan.groups.iter().flat_map(|group| Fit::competitors(plan, group));
+    let mut competitors = plan
+        .groups
+        .iter()
+        .flat_map(|group| Fit::competitors(plan, group));
     competitors.any(|event| !used.insert(&plan.event(event).pmu.name))
 }

@@ -23,18 +23,34 @@ pub(super) fn write(explained: &Explained) -> Text {
             event(explained, id, width, &mut out);
         }
     }
-    for (index, metric) in plan.metrics.iter().filter(|metric| !metric.comment).enumerate() {
+    for (index, metric) in plan
+        .metrics
+        .iter()
+        .filter(|metric| !metric.comment)
+        .enumerate()
+    {
         let groups = BTreeSet::from_iter(metric.inputs.iter().flatten().map(|id| group_of[id.0]));
-        out.push(if index == 0 { "\nMetrics, and the groups that they read:\n  " } else { "  " })
-            .name(&metric.name);
-        metric.pmu.iter().for_each(|pmu| _ = out.push(" on ").name(pmu));
+        out.push(if index == 0 {
+            "\nMetrics, and the groups that they read:\n  "
+        } else {
+            "  "
+        })
+        .name(&metric.name);
+        metric
+            .pmu
+            .iter()
+            .for_each(|pmu| _ = out.push(" on ").name(pmu));
         out.push(":").push_if(groups.is_empty(), " none");
-        groups.into_iter().for_each(|group| _ = out.push(" ").integer(group as u64));
+        groups
+            .into_iter()
+            .for_each(|group| _ = out.push(" ").integer(group as u64));
         out.push("\n");
     }
     passes::describe(&explained.passes, &mut out);
     if !plan.groups.is_empty() {
-        out.push("\nAs a spec for -e:\n  ").name(&respell::spec(plan)).push("\n");
+        out.push("\nAs a spec for -e:\n  ")
+            .name(&respell::spec(plan))
+            .push("\n");
     }
     for line in plan.notes.iter().flat_map(|note| note.text.lines()) {
         out.push("# ").name(line).push("\n");
@@ -43,14 +59,27 @@ pub(super) fn write(explained: &Explained) -> Text {
 }
 
 fn heading(number: usize, group: &Group, share: f64, out: &mut Text) {
-    write!(out, "Group {number}{}: ", if group.weak && group.members.len() > 1 { " (weak)" } else { "" });
+    write!(
+        out,
+        "Group {number}{}: ",
+        if group.weak && group.members.len() > 1 {
+            " (weak)"
+        } else {
+            ""
+        }
+    );
     match &group.placement {
         Placement::Task => write!(out, "follows the task"),
         Placement::TaskOn(cpus) => write!(out, "follows the task on CPUs {cpus}"),
         Placement::Cpus(cpus) => write!(out, "CPUs {cpus}"),
     }
-    group.cgroup.iter().for_each(|cgroup| _ = out.push(", cgroup ").name(cgroup));
-    out.push(", counting ").fixed(100.0 * share, 0).push("% of the time\n");
+    group
+        .cgroup
+        .iter()
+        .for_each(|cgroup| _ = out.push(", cgroup ").name(cgroup));
+    out.push(", counting ")
+        .fixed(100.0 * share, 0)
+        .push("% of the time\n");
 }
 
 fn event(explained: &Explained, id: EventId, width: usize, out: &mut Text) {
@@ -61,16 +90,31 @@ fn event(explained: &Explained, id: EventId, width: usize, out: &mut Text) {
         .name(&event.pmu.name)
         .push("  type=")
         .integer(event.attr.kind.0.into());
-    event.attr.words().for_each(|(name, value)| write!(out, " {name}={value:#x}"));
-    event.attr.flags().filter(|&flag| flag != "inherit").for_each(|flag| _ = out.push(" ").push(flag));
-    event.function.iter().for_each(|function| write!(out, " offset={:#x}", function.offset));
-    event.filter.iter().for_each(|filter| _ = out.push(" filter=").name(filter));
+    event
+        .attr
+        .words()
+        .for_each(|(name, value)| write!(out, " {name}={value:#x}"));
+    event
+        .attr
+        .flags()
+        .filter(|&flag| flag != "inherit")
+        .for_each(|flag| _ = out.push(" ").push(flag));
+    event
+        .function
+        .iter()
+        .for_each(|function| write!(out, " offset={:#x}", function.offset));
+    event
+        .filter
+        .iter()
+        .for_each(|filter| _ = out.push(" filter=").name(filter));
     if event.quantity.scale != 1.0 {
         write!(out, "  × {:e}", event.quantity.scale);
     }
     if !event.quantity.unit.is_empty() {
         out.push(" ").name(&event.quantity.unit);
     }
-    explained.counters[id.0].iter().for_each(|counter| write!(out, "  [{counter}]"));
+    explained.counters[id.0]
+        .iter()
+        .for_each(|counter| write!(out, "  [{counter}]"));
     out.push("\n");
 }

@@ -7,7 +7,8 @@ use crate::render::spelling::spelling;
 use crate::sample::{Manifest, Snapshot, Subject};
 use crate::tally::{History, Level, Trend, Trends, View};
 
-const KEYS_FOR_CPUS: &str = " q quit  space pause  o order  ↑↓ scroll  m merged  p PMU  s socket  c CPU";
+const KEYS_FOR_CPUS: &str =
+    " q quit  space pause  o order  ↑↓ scroll  m merged  p PMU  s socket  c CPU";
 const KEYS_FOR_TASKS: &str = " q quit  space pause  o order  ↑↓ scroll  m merged  p PMU  t thread";
 const KEYS_FOR_A_COMMAND: &str = " q quit  space pause  o order  ↑↓ scroll  m merged  p PMU";
 
@@ -79,7 +80,12 @@ impl Board {
             Action::Group(grouping) => match self.level_for(grouping) {
                 Ok(level) => {
                     let split_pmus = grouping == Grouping::Pmu;
-                    self.view = View { level, split_pmus, merge_core_types: !split_pmus, ..self.view };
+                    self.view = View {
+                        level,
+                        split_pmus,
+                        merge_core_types: !split_pmus,
+                        ..self.view
+                    };
                     self.first_row = 0;
                     self.tally_again();
                 }
@@ -97,7 +103,11 @@ impl Board {
     }
 
     fn tally_again(&mut self) {
-        self.trends = Trends::new(&self.manifest, self.view, self.paused.as_ref().unwrap_or(&self.history));
+        self.trends = Trends::new(
+            &self.manifest,
+            self.view,
+            self.paused.as_ref().unwrap_or(&self.history),
+        );
     }
 
     /// The narrowest level that the counters tell apart.
@@ -125,8 +135,15 @@ impl Board {
         self.scroll(0, size);
         let rows = self.sorted();
         let visible = &rows[self.first_row..rows.len().min(self.first_row + size.rows())];
-        let waiting = self.trends.window.is_none().then_some("waiting for the first interval");
-        let message = self.reply.or(Some(message).filter(|message| !message.is_empty())).or(waiting);
+        let waiting = self
+            .trends
+            .window
+            .is_none()
+            .then_some("waiting for the first interval");
+        let message = self
+            .reply
+            .or(Some(message).filter(|message| !message.is_empty()))
+            .or(waiting);
         let keys = match self.finest_level() {
             Level::All => KEYS_FOR_A_COMMAND,
             Level::Thread => KEYS_FOR_TASKS,
@@ -160,7 +177,9 @@ impl Board {
         let (rows, first) = (self.trends.shown().len(), self.first_row);
         let parts = [
             self.paused.as_ref().map(|_| "PAUSED".to_owned()),
-            self.trends.window.map(|window| format!("{:.1} s", window.end.as_secs_f64())),
+            self.trends
+                .window
+                .map(|window| format!("{:.1} s", window.end.as_secs_f64())),
             Some(match (self.view.level, self.view.split_pmus) {
                 (Level::All, false) => "merged".to_owned(),
                 (Level::All, true) => "per PMU".to_owned(),
@@ -181,6 +200,9 @@ impl Board {
                 Subject::Threads(ids) => format!("thread {ids}"),
             }),
         ];
-        parts.into_iter().flatten().fold(" evstat".to_owned(), |title, part| title + " | " + &part)
+        parts
+            .into_iter()
+            .flatten()
+            .fold(" evstat".to_owned(), |title, part| title + " | " + &part)
     }
 }

@@ -24,7 +24,13 @@ impl Chatter {
     pub fn open() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         rustix::io::ioctl_fionbio(&reader, true)?;
-        Ok(Self { reader, writer, nothing: File::open("/dev/null")?, tail: VecDeque::new(), dropped: 0 })
+        Ok(Self {
+            reader,
+            writer,
+            nothing: File::open("/dev/null")?,
+            tail: VecDeque::new(),
+            dropped: 0,
+        })
     }
 
     /// For the command. A stream that the user has redirected is left alone.
@@ -47,13 +53,23 @@ impl Chatter {
     fn take_in(&mut self, most: usize) {
         // It ends in an error when the pipe is empty.
         let _ = io::copy(&mut (&self.reader).take(most as u64), &mut self.tail);
-        self.dropped += self.tail.drain(..self.tail.len().saturating_sub(BYTES_KEPT)).len() as u64;
+        self.dropped += self
+            .tail
+            .drain(..self.tail.len().saturating_sub(BYTES_KEPT))
+            .len() as u64;
     }
 
     pub fn last_line(&self) -> Option<String> {
-        let end = Vec::from_iter(self.tail.range(self.tail.len().saturating_sub(BYTES_SHOWN)..).copied());
+        let end = Vec::from_iter(
+            self.tail
+                .range(self.tail.len().saturating_sub(BYTES_SHOWN)..)
+                .copied(),
+        );
         let text = String::from_utf8_lossy(&end);
-        text.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty()).map(str::to_owned)
+        text.rsplit(['\n', '\r'])
+            .map(str::trim)
+            .find(|line| !line.is_empty())
+            .map(str::to_owned)
     }
 
     /// What is left to print.

@@ -30,29 +30,46 @@ pub enum Presence {
 }
 
 fn watch(inputs: &OwnedFd, source: BorrowedFd) -> io::Result<()> {
-    Ok(epoll::add(inputs, source, epoll::EventData::new_u64(0), epoll::EventFlags::IN)?)
+    Ok(epoll::add(
+        inputs,
+        source,
+        epoll::EventData::new_u64(0),
+        epoll::EventFlags::IN,
+    )?)
 }
 
 impl Console {
     pub fn open(is_dumb: bool) -> Result<Self> {
-        let refusal =
-            |cause: String| usage(format!("--live needs a terminal, {cause}")).hint(WITHOUT_A_TERMINAL);
-        let terminal =
-            Terminal::open().map_err(|error| refusal(format!("and /dev/tty cannot be opened: {error}")))?;
+        let refusal = |cause: String| {
+            usage(format!("--live needs a terminal, {cause}")).hint(WITHOUT_A_TERMINAL)
+        };
+        let terminal = Terminal::open()
+            .map_err(|error| refusal(format!("and /dev/tty cannot be opened: {error}")))?;
         if is_dumb {
-            return Err(refusal("and with TERM=dumb this one cannot move its cursor".to_owned()));
+            return Err(refusal(
+                "and with TERM=dumb this one cannot move its cursor".to_owned(),
+            ));
         }
         if !terminal.is_in_foreground().unwrap_or(false) {
             return Err(refusal("and was started in the background".to_owned()));
         }
-        Self::around(terminal).map_err(|error| Diagnostic::new(format!("cannot set up --live: {error}")))
+        Self::around(terminal)
+            .map_err(|error| Diagnostic::new(format!("cannot set up --live: {error}")))
     }
 
     fn around(terminal: Terminal) -> io::Result<Self> {
-        let (chatter, inputs) = (Chatter::open()?, epoll::create(epoll::CreateFlags::CLOEXEC)?);
+        let (chatter, inputs) = (
+            Chatter::open()?,
+            epoll::create(epoll::CreateFlags::CLOEXEC)?,
+        );
         watch(&inputs, chatter.descriptor())?;
         watch(&inputs, terminal.signals())?;
-        Ok(Self { terminal, chatter, inputs, presence: Presence::Hidden })
+        Ok(Self {
+            terminal,
+            chatter,
+            inputs,
+            presence: Presence::Hidden,
+        })
     }
 
     pub fn descriptor(&self) -> RawFd {
@@ -77,7 +94,10 @@ impl Console {
 
     pub fn size(&self) -> Size {
         let (columns, lines) = self.terminal.size();
-        Size { columns: columns.into(), lines: lines.into() }
+        Size {
+            columns: columns.into(),
+            lines: lines.into(),
+        }
     }
 
     /// Gives the terminal back, and prints there what the command wrote meanwhile.

@@ -28,9 +28,10 @@ pub fn actions(mut typed: &[u8]) -> impl Iterator<Item = Action> {
         let length = match typed {
             [] => return None,
             // A sequence is taken whole, so that its letters are not read as keys.
-            [ESCAPE, b'[' | b'O', rest @ ..] => {
-                rest.iter().position(|byte| (b'@'..=b'~').contains(byte)).map_or(typed.len(), |last| last + 3)
-            }
+            [ESCAPE, b'[' | b'O', rest @ ..] => rest
+                .iter()
+                .position(|byte| (b'@'..=b'~').contains(byte))
+                .map_or(typed.len(), |last| last + 3),
             _ => 1,
         };
         typed.split_off(..length).map(action)
@@ -62,7 +63,16 @@ mod tests {
 
     #[test]
     fn the_letters_of_a_sequence_are_no_keys() {
-        let wanted = [Action::Redraw, Action::Lines(1), Action::Pages(-1), Action::Quit, Action::Redraw];
-        assert_eq!(Vec::from_iter(actions(b"\x1bOQ\x1b[B\x1b[5~q\x1b[1;")), wanted);
+        let wanted = [
+            Action::Redraw,
+            Action::Lines(1),
+            Action::Pages(-1),
+            Action::Quit,
+            Action::Redraw,
+        ];
+        assert_eq!(
+            Vec::from_iter(actions(b"\x1bOQ\x1b[B\x1b[5~q\x1b[1;")),
+            wanted
+        );
     }
 }

@@ -30,10 +30,22 @@ const NOTES_KEPT: usize = 1000;
 /// Refuses the options that make no sense beside `--live`.
 pub fn check(repeating: &Repeating, printing: &Printing) -> Result<()> {
     let forbid = |is_given, option, reason| habits::forbid("--live", is_given, option, reason);
-    forbid(repeating.repeat.is_some_and(|runs| runs != 1), "-r", "it shows one run")?;
+    forbid(
+        repeating.repeat.is_some_and(|runs| runs != 1),
+        "-r",
+        "it shows one run",
+    )?;
     forbid(repeating.warmup.is_some(), "--warmup", "it shows one run")?;
-    forbid(printing.interval_clear, "--interval-clear", "it redraws the screen itself")?;
-    forbid(printing.summary, "--summary", "it always ends with the total")
+    forbid(
+        printing.interval_clear,
+        "--interval-clear",
+        "it redraws the screen itself",
+    )?;
+    forbid(
+        printing.summary,
+        "--summary",
+        "it always ends with the total",
+    )
 }
 
 /// The terminal, before there is anything to show on it.
@@ -47,7 +59,10 @@ impl Stage {
     pub fn open(settings: &mut Settings, environment: &Environment) -> Result<Self> {
         let console = Console::open(environment.is_dumb_terminal)?;
         settings.launch.streams = console.chatter.streams();
-        Ok(Self { console, colour: environment.colour_allowed })
+        Ok(Self {
+            console,
+            colour: environment.colour_allowed,
+        })
     }
 
     pub fn before(self, report: &mut dyn Sink, view: View) -> Live<'_> {
@@ -84,10 +99,14 @@ impl Live<'_> {
         let Some(board) = &mut self.board else { return };
         self.drawn = (self.console.claim() == Presence::Shown).then(|| self.console.size());
         let Some(size) = self.drawn else { return };
-        let note =
-            self.notes.last().and_then(|note| Some((note.kind, format!("# {}", note.text.lines().next()?))));
+        let note = self
+            .notes
+            .last()
+            .and_then(|note| Some((note.kind, format!("# {}", note.text.lines().next()?))));
         let message = match (note, self.console.chatter.last_line()) {
-            (None | Some((NoteKind::Remark | NoteKind::Switch, _)), Some(output)) => format!("> {output}"),
+            (None | Some((NoteKind::Remark | NoteKind::Switch, _)), Some(output)) => {
+                format!("> {output}")
+            }
             (note, _) => note.map(|(_, text)| text).unwrap_or_default(),
         };
         self.text.clear();
@@ -98,26 +117,36 @@ impl Live<'_> {
     fn leave(&mut self) -> Result<()> {
         self.board = None;
         self.console.close();
-        let mut lasting = self.notes.drain(..).filter(|note| note.kind != NoteKind::Status);
+        let mut lasting = self
+            .notes
+            .drain(..)
+            .filter(|note| note.kind != NoteKind::Status);
         lasting.try_for_each(|note| self.report.note(&note))
     }
 }
 
 impl Sink for Live<'_> {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.report.begin(&Manifest { interval: None, ..manifest.clone() })?;
+        self.report.begin(&Manifest {
+            interval: None,
+            ..manifest.clone()
+        })?;
         self.board = Some(Board::new(manifest, self.view, self.colour));
         self.draw();
         Ok(())
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.board.iter_mut().for_each(|board| board.revise(manifest));
+        self.board
+            .iter_mut()
+            .for_each(|board| board.revise(manifest));
         self.report.revise(manifest)
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.board.iter_mut().for_each(|board| board.observe(snapshot));
+        self.board
+            .iter_mut()
+            .for_each(|board| board.observe(snapshot));
         if snapshot.occasion == Occasion::Tick {
             self.draw();
         }
@@ -165,7 +194,11 @@ impl Sink for Live<'_> {
         if was_away || !actions.is_empty() || self.drawn != Some(size) {
             self.draw();
         }
-        Ok(if actions.contains(&Action::Quit) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if actions.contains(&Action::Quit) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     }
 }
 

@@ -14,19 +14,35 @@ pub struct Caveats {
 impl Caveats {
     /// Allocates nothing while the same rows have caveats.
     pub fn note(&mut self, frame: &Frame, notes: &mut Notes) {
-        let flags =
-            frame.rows.iter().map(|row| row.figure.partial).chain(frame.metrics.iter().map(is_suspect));
+        let flags = frame
+            .rows
+            .iter()
+            .map(|row| row.figure.partial)
+            .chain(frame.metrics.iter().map(is_suspect));
         if flags.clone().eq(self.flagged.iter().copied()) {
             return;
         }
         self.flagged.clear();
         self.flagged.extend(flags);
-        let partial = frame.rows.iter().filter(|row| row.figure.partial).map(|row| &*row.name);
-        let suspect =
-            frame.metrics.iter().filter(|metric| is_suspect(metric)).map(|metric| &*metric.label.name);
+        let partial = frame
+            .rows
+            .iter()
+            .filter(|row| row.figure.partial)
+            .map(|row| &*row.name);
+        let suspect = frame
+            .metrics
+            .iter()
+            .filter(|metric| is_suspect(metric))
+            .map(|metric| &*metric.label.name);
         for (caveat, names) in [
-            ("partial, because some of their counters failed, stopped or never ran", some_of(partial)),
-            ("outside 0-100%, so the formula does not hold for these counts", some_of(suspect)),
+            (
+                "partial, because some of their counters failed, stopped or never ran",
+                some_of(partial),
+            ),
+            (
+                "outside 0-100%, so the formula does not hold for these counts",
+                some_of(suspect),
+            ),
         ] {
             if !names.is_empty() {
                 notes.add(&Note::new(format!("{caveat}: {names}")));

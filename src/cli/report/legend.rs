@@ -31,7 +31,11 @@ const ENTRIES: [Entry; 3] = [
 ];
 
 fn rows(frame: &Frame) -> impl Iterator<Item = &Figure> {
-    frame.rows.iter().filter(|row| !row.hidden).map(|row| &row.figure)
+    frame
+        .rows
+        .iter()
+        .filter(|row| !row.hidden)
+        .map(|row| &row.figure)
 }
 
 fn shows(frame: &Frame, value: Value) -> bool {
@@ -44,7 +48,9 @@ pub struct Legend {
 
 impl Legend {
     pub fn new() -> Self {
-        Self { untold: ENTRIES.into() }
+        Self {
+            untold: ENTRIES.into(),
+        }
     }
 
     pub fn note(&mut self, frame: &Frame, notes: &mut Notes) {

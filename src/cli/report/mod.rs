@@ -39,17 +39,25 @@ impl Report {
     }
 
     fn period_of_total(&self) -> Option<Period> {
-        if self.has_intervals { self.summary.then_some(Period::Summary) } else { Some(Period::Total) }
+        if self.has_intervals {
+            self.summary.then_some(Period::Summary)
+        } else {
+            Some(Period::Total)
+        }
     }
 
     /// Prints the mean of the runs, if that is what is wanted, and the notes that are left.
     pub fn finish(&mut self) -> Result<()> {
-        if let (Some(period), Some(tally), 1..) = (self.period_of_total(), &mut self.tally, self.runs.count())
+        if let (Some(period), Some(tally), 1..) =
+            (self.period_of_total(), &mut self.tally, self.runs.count())
         {
-            self.printer.print(tally.mean(period, &std::mem::take(&mut self.runs)))?;
+            self.printer
+                .print(tally.mean(period, &std::mem::take(&mut self.runs)))?;
             if let Some(regions) = &mut self.regions {
                 regions.means(period, |frame| self.printer.print(frame))?;
-                regions.caveat_on_means().inspect(|note| self.printer.notes.add(note));
+                regions
+                    .caveat_on_means()
+                    .inspect(|note| self.printer.notes.add(note));
             }
         }
         self.printer.notes.flush();
@@ -59,11 +67,15 @@ impl Report {
 
 impl Sink for Report {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        (self.tally, self.has_intervals) =
-            (Some(Tally::new(manifest, self.view)), manifest.interval.is_some());
+        (self.tally, self.has_intervals) = (
+            Some(Tally::new(manifest, self.view)),
+            manifest.interval.is_some(),
+        );
         self.repeated = manifest.repeated;
         if manifest.regions {
-            self.regions.get_or_insert_with(|| Regions::new(manifest, self.view)).begin_run(manifest);
+            self.regions
+                .get_or_insert_with(|| Regions::new(manifest, self.view))
+                .begin_run(manifest);
         } else {
             self.regions = None;
         }
@@ -71,15 +83,23 @@ impl Sink for Report {
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally.iter_mut().for_each(|tally| tally.revise(manifest));
-        self.regions.iter_mut().for_each(|regions| regions.revise(manifest));
+        self.tally
+            .iter_mut()
+            .for_each(|tally| tally.revise(manifest));
+        self.regions
+            .iter_mut()
+            .for_each(|regions| regions.revise(manifest));
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Some(tally) = &mut self.tally else { return Ok(()) };
+        let Some(tally) = &mut self.tally else {
+            return Ok(());
+        };
         tally.observe(snapshot);
-        self.regions.iter_mut().for_each(|regions| regions.observe(snapshot));
+        self.regions
+            .iter_mut()
+            .for_each(|regions| regions.observe(snapshot));
         if self.has_intervals && snapshot.occasion == Occasion::Tick {
             self.printer.print(tally.interval())?;
             if let Some(regions) = &mut self.regions {
@@ -90,7 +110,9 @@ impl Sink for Report {
     }
 
     fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
-        self.regions.iter_mut().for_each(|regions| regions.mark(mark, snapshot));
+        self.regions
+            .iter_mut()
+            .for_each(|regions| regions.mark(mark, snapshot));
         Ok(())
     }
 
@@ -109,13 +131,17 @@ impl Sink for Report {
             (Some(period), Some(tally)) => self.printer.print(tally.total(period, outcome))?,
             _ => {}
         }
-        let Some(regions) = &mut self.regions else { return Ok(()) };
+        let Some(regions) = &mut self.regions else {
+            return Ok(());
+        };
         match period {
             Some(_) if self.repeated => regions.add_run(),
             Some(period) => regions.totals(period, |frame| self.printer.print(frame))?,
             None => {}
         }
-        regions.faults(outcome).for_each(|note| self.printer.notes.add(&note));
+        regions
+            .faults(outcome)
+            .for_each(|note| self.printer.notes.add(&note));
         Ok(())
     }
 }

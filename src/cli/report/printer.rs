@@ -34,19 +34,32 @@ impl Printer {
         let is_human = !holds_only_records && printing.field_separator.is_none();
         let mut notes = Notes::new(printing.quiet);
         idle_options(printing, is_human).for_each(|note| notes.add(&note));
-        let mut output = Output::open(printing.output.as_deref(), printing.append, printing.log_fd)?;
+        let mut output =
+            Output::open(printing.output.as_deref(), printing.append, printing.log_fd)?;
         let format = (!printing.quiet).then(|| format(printing, &output, environment));
-        let is_named_file = printing.output.as_ref().is_some_and(|path| path.as_os_str() != "-");
+        let is_named_file = printing
+            .output
+            .as_ref()
+            .is_some_and(|path| path.as_os_str() != "-");
         if is_named_file && !holds_only_records && !printing.quiet {
             output.write_start()?;
         }
         let caveats = printing.format.is_none().then(Caveats::default);
         let legend = (is_human && output.is_terminal()).then(Legend::new);
-        Ok(Self { format, caveats, legend, output, text: Text::default(), notes })
+        Ok(Self {
+            format,
+            caveats,
+            legend,
+            output,
+            text: Text::default(),
+            notes,
+        })
     }
 
     pub fn print(&mut self, frame: &Frame) -> Result<()> {
-        let Some(format) = &mut self.format else { return Ok(()) };
+        let Some(format) = &mut self.format else {
+            return Ok(());
+        };
         self.text.clear();
         format.frame(frame, &mut self.text);
         self.output.write(self.text.bytes())?;
@@ -72,19 +85,30 @@ fn idle_options(printing: &Printing, is_human: bool) -> impl Iterator<Item = Not
             printing.append && printing.output.is_none() && printing.log_fd.is_none(),
             "--append has no effect without -o",
         ),
-        (printing.says_csv && is_human, "--csv does not choose CSV; use -x, or --format csv"),
+        (
+            printing.says_csv && is_human,
+            "--csv does not choose CSV; use -x, or --format csv",
+        ),
     ];
-    remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| Note::new(text))
+    remarks
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, text)| Note::new(text))
 }
 
 fn format(printing: &Printing, output: &Output, environment: &Environment) -> Box<dyn Format> {
     match (&printing.field_separator, printing.format) {
-        (Some(separator), _) => {
-            Box::new(Separated::new(separator, printing.summary && !printing.no_csv_summary))
-        }
+        (Some(separator), _) => Box::new(Separated::new(
+            separator,
+            printing.summary && !printing.no_csv_summary,
+        )),
         (_, Some(format)) => Box::new(Tidy::new(format.into(), output.is_a_file_with_content())),
         _ if printing.json_output => Box::new(Json),
-        _ => Box::new(Human::new(style(printing, output.is_terminal(), environment))),
+        _ => Box::new(Human::new(style(
+            printing,
+            output.is_terminal(),
+            environment,
+        ))),
     }
 }
 

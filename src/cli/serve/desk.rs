@@ -23,7 +23,11 @@ pub struct Desk {
 
 impl Desk {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { page_wanted: Bell::new()?, page_ready: Bell::new()?, latest: Mutex::default() })
+        Ok(Self {
+            page_wanted: Bell::new()?,
+            page_ready: Bell::new()?,
+            latest: Mutex::default(),
+        })
     }
 
     pub fn publish(&self, page: Page) {
@@ -33,7 +37,10 @@ impl Desk {
 
     pub fn page_for(&self, arrival: Instant) -> Option<Arc<[u8]>> {
         let latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        latest.as_ref().filter(|page| arrival < page.good_until).map(|page| page.text.clone())
+        latest
+            .as_ref()
+            .filter(|page| arrival < page.good_until)
+            .map(|page| page.text.clone())
     }
 }
 
@@ -42,7 +49,10 @@ pub struct Bell(OwnedFd);
 
 impl Bell {
     fn new() -> io::Result<Self> {
-        Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+        Ok(Self(eventfd(
+            0,
+            EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK,
+        )?))
     }
 
     /// It fails only if the bell is ringing already.

@@ -58,19 +58,25 @@ impl Sink for Exporter {
     /// By now the command is forked, and the signals are blocked, which the new thread inherits.
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.ledger = Some(Ledger::new(manifest, self.view));
-        let Some(listener) = self.listener.take() else { return Ok(()) };
+        let Some(listener) = self.listener.take() else {
+            return Ok(());
+        };
         let address = listener.local_addr().map_err(cannot_serve)?;
         server::start(listener, self.desk.clone()).map_err(cannot_serve)?;
         self.note(&Note::new(format!("serving http://{address}/metrics")))
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.ledger.iter_mut().for_each(|ledger| ledger.revise(manifest));
+        self.ledger
+            .iter_mut()
+            .for_each(|ledger| ledger.revise(manifest));
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Some(ledger) = &mut self.ledger else { return Ok(()) };
+        let Some(ledger) = &mut self.ledger else {
+            return Ok(());
+        };
         if snapshot.occasion == Occasion::Tick {
             ledger.close_interval(snapshot);
         }
@@ -78,7 +84,10 @@ impl Sink for Exporter {
             self.text.clear();
             ledger.write_page(snapshot, &mut self.text);
             let life = (begun.elapsed() * PAGE_LIFE_PER_COST).max(SHORTEST_PAGE_LIFE);
-            self.desk.publish(Page { text: self.text.bytes().into(), good_until: begun + life });
+            self.desk.publish(Page {
+                text: self.text.bytes().into(),
+                good_until: begun + life,
+            });
         }
         Ok(())
     }

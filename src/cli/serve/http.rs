@@ -28,11 +28,19 @@ pub struct Response {
 pub fn interpret(received: &[u8]) -> Wish {
     let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
-    let refuse = |status| Wish::Other(Response::plain(status, "evstat answers GET /metrics\n", Method::Get));
+    let refuse = |status| {
+        Wish::Other(Response::plain(
+            status,
+            "evstat answers GET /metrics\n",
+            Method::Get,
+        ))
+    };
     match request.parse(received) {
         Ok(httparse::Status::Complete(_)) => {}
         Ok(httparse::Status::Partial) if received.len() < LONGEST_REQUEST => return Wish::Unknown,
-        Ok(_) | Err(httparse::Error::TooManyHeaders) => return refuse("431 Request Header Fields Too Large"),
+        Ok(_) | Err(httparse::Error::TooManyHeaders) => {
+            return refuse("431 Request Header Fields Too Large");
+        }
         Err(_) => return refuse("400 Bad Request"),
     }
     let method = match request.method {
@@ -43,7 +51,11 @@ pub fn interpret(received: &[u8]) -> Wish {
     match request.path.and_then(|target| target.split('?').next()) {
         Some("/metrics" | "/metrics/") => Wish::Page(method),
         Some("/") => Wish::Other(Response::plain("200 OK", "evstat: see /metrics\n", method)),
-        _ => Wish::Other(Response::plain("404 Not Found", "evstat: see /metrics\n", method)),
+        _ => Wish::Other(Response::plain(
+            "404 Not Found",
+            "evstat: see /metrics\n",
+            method,
+        )),
     }
 }
 
@@ -54,11 +66,20 @@ impl Response {
 
     /// Old numbers would pass for a machine on which nothing happens.
     pub fn no_reading(method: Method) -> Self {
-        Self::plain("503 Service Unavailable", "the counters could not be read in time\n", method)
+        Self::plain(
+            "503 Service Unavailable",
+            "the counters could not be read in time\n",
+            method,
+        )
     }
 
     fn plain(status: &str, text: &str, method: Method) -> Self {
-        Self::new(status, "text/plain; charset=utf-8", text.as_bytes().into(), method)
+        Self::new(
+            status,
+            "text/plain; charset=utf-8",
+            text.as_bytes().into(),
+            method,
+        )
     }
 
     fn new(status: &str, content_type: &str, body: Arc<[u8]>, method: Method) -> Self {
@@ -67,11 +88,19 @@ impl Response {
              Allow: GET, HEAD\r\nConnection: close\r\n\r\n",
             body.len()
         );
-        Self { head, body: if method == Method::Head { Arc::default() } else { body } }
+        Self {
+            head,
+            body: if method == Method::Head {
+                Arc::default()
+            } else {
+                body
+            },
+        }
     }
 
     /// The bytes to send next; none at the end.
     pub fn after(&self, sent: usize) -> &[u8] {
-        sent.checked_sub(self.head.len()).map_or_else(|| &self.head.as_bytes()[sent..], |at| &self.body[at..])
+        sent.checked_sub(self.head.len())
+            .map_or_else(|| &self.head.as_bytes()[sent..], |at| &self.body[at..])
     }
 }

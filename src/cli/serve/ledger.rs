@@ -39,9 +39,23 @@ struct History {
 impl Ledger {
     pub fn new(manifest: &Manifest, view: View) -> Self {
         // A counter that stands still for an interval must stay, so zeros are hidden by their totals.
-        let tally = Tally::new(manifest, View { hide_zeros: false, ..view });
-        let view = View { hide_zeros: view.hides_zeros_of(&manifest.subject), ..view };
-        let mut ledger = Self { view, tally, events: Vec::new(), metrics: Vec::new() };
+        let tally = Tally::new(
+            manifest,
+            View {
+                hide_zeros: false,
+                ..view
+            },
+        );
+        let view = View {
+            hide_zeros: view.hides_zeros_of(&manifest.subject),
+            ..view
+        };
+        let mut ledger = Self {
+            view,
+            tally,
+            events: Vec::new(),
+            metrics: Vec::new(),
+        };
         ledger.open_accounts();
         ledger
     }
@@ -54,20 +68,39 @@ impl Ledger {
     /// Rows that stay keep their history, and the others' is dropped.
     fn open_accounts(&mut self) {
         let old = self.events.drain(..).chain(self.metrics.drain(..));
-        let mut histories: HashMap<_, _> = old.map(|old| (old.identity.labels, old.history)).collect();
+        let mut histories: HashMap<_, _> =
+            old.map(|old| (old.identity.labels, old.history)).collect();
         let mut open = |identity: Identity, unwanted: bool, gone: bool| {
-            let mut history =
-                histories.remove(&identity.labels).unwrap_or(History { gone, ..History::default() });
+            let mut history = histories.remove(&identity.labels).unwrap_or(History {
+                gone,
+                ..History::default()
+            });
             history.gone &= gone;
-            Account { identity, unwanted, history }
+            Account {
+                identity,
+                unwanted,
+                history,
+            }
         };
-        let (frame, mut namer, only_metrics) =
-            (self.tally.interval(), Namer::default(), self.view.metrics_only);
-        self.events.extend(frame.rows.iter().map(|row| open(namer.event(row), only_metrics, row.is_over)));
+        let (frame, mut namer, only_metrics) = (
+            self.tally.interval(),
+            Namer::default(),
+            self.view.metrics_only,
+        );
+        self.events.extend(
+            frame
+                .rows
+                .iter()
+                .map(|row| open(namer.event(row), only_metrics, row.is_over)),
+        );
         self.metrics.extend(frame.metrics.iter().map(|metric| {
             let row = &frame.rows[metric.row];
             // Comments are for readers. A program gets the metrics that it asked for.
-            open(namer.metric(metric, &row.key), metric.label.comment && !only_metrics, row.hidden)
+            open(
+                namer.metric(metric, &row.key),
+                metric.label.comment && !only_metrics,
+                row.hidden,
+            )
         }));
     }
 
@@ -87,11 +120,17 @@ impl Ledger {
     pub fn write_page(&mut self, now: &Snapshot, out: &mut Text) {
         let hide_zeros = self.view.hide_zeros;
         let events = self.events.iter_mut().zip(self.tally.since_tick(now));
+        let events = events
+            .filter(|(account, _)| account.is_listed())
+            .map(|(account, open)| account.event(open));
         let events =
-            events.filter(|(account, _)| account.is_listed()).map(|(account, open)| account.event(open));
-        let events = Vec::from_iter(events.filter(|sample| !(hide_zeros && sample.value == Some(0.0))));
+            Vec::from_iter(events.filter(|sample| !(hide_zeros && sample.value == Some(0.0))));
         let metrics = self.metrics.iter().filter(|account| account.is_listed());
-        prometheus::write_page(&events, &Vec::from_iter(metrics.filter_map(Account::metric)), out);
+        prometheus::write_page(
+            &events,
+            &Vec::from_iter(metrics.filter_map(Account::metric)),
+            out,
+        );
     }
 }
 
@@ -130,7 +169,12 @@ impl Account {
             Kind::Count => self.history.total_with(open.value),
             _ => open.value.number().or(figure.value.number()),
         };
-        Sample { identity: &self.identity, value, figure, partial_intervals: self.history.partial_intervals }
+        Sample {
+            identity: &self.identity,
+            value,
+            figure,
+            partial_intervals: self.history.partial_intervals,
+        }
     }
 
     fn metric(&self) -> Option<Sample<'_>> {
@@ -149,7 +193,9 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::sample::{self, Cgroup, CgroupId, EventId, Merging, Part, Reading, Series, Slot, Subject};
+    use crate::sample::{
+        self, Cgroup, CgroupId, EventId, Merging, Part, Reading, Series, Slot, Subject,
+    };
     use crate::tally::Level;
 
     const TOTAL: &str = "evstat_events_total";
@@ -157,20 +203,47 @@ mod tests {
     /// One event, in each of `cgroups`.
     fn manifest(cgroups: &[&str], gauge: bool) -> Manifest {
         let event = EventId(0);
-        let part = Part { event, label: "e".into(), unit: String::new(), scale: 1.0, per_core: false };
-        let slot = |id| Slot { event, cpu: None, thread: None, cgroup: Some(CgroupId(id)), supported: true };
+        let part = Part {
+            event,
+            label: "e".into(),
+            unit: String::new(),
+            scale: 1.0,
+            per_core: false,
+        };
+        let slot = |id| Slot {
+            event,
+            cpu: None,
+            thread: None,
+            cgroup: Some(CgroupId(id)),
+            supported: true,
+        };
         Manifest {
             subject: Subject::System,
             started: SystemTime::UNIX_EPOCH,
             interval: None,
             repeated: false,
-            series: vec![Series { name: "e".into(), merging: Merging::Summed, parts: vec![part] }],
-            events: vec![sample::Event { pmu: "cpu".into(), gauge, per_package: false, blind: false }],
+            series: vec![Series {
+                name: "e".into(),
+                merging: Merging::Summed,
+                parts: vec![part],
+            }],
+            events: vec![sample::Event {
+                pmu: "cpu".into(),
+                gauge,
+                per_package: false,
+                blind: false,
+            }],
             metrics: Vec::new(),
             slots: (0..cgroups.len()).map(slot).collect(),
             locations: Default::default(),
             thread_names: Default::default(),
-            cgroups: cgroups.iter().map(|&name| Cgroup { name: name.into(), removed: false }).collect(),
+            cgroups: cgroups
+                .iter()
+                .map(|&name| Cgroup {
+                    name: name.into(),
+                    removed: false,
+                })
+                .collect(),
             for_each_cgroup: true,
             regions: false,
         }
@@ -178,7 +251,12 @@ mod tests {
 
     fn reading(value: u64, enabled: u64, running: u64) -> Snapshot {
         Snapshot {
-            readings: vec![Reading { value, enabled, running, ..Reading::default() }],
+            readings: vec![Reading {
+                value,
+                enabled,
+                running,
+                ..Reading::default()
+            }],
             ..Snapshot::default()
         }
     }
@@ -186,35 +264,65 @@ mod tests {
     fn value(ledger: &mut Ledger, now: &Snapshot, name: &str) -> Option<f64> {
         let mut page = Text::default();
         ledger.write_page(now, &mut page);
-        let line = page.as_str().lines().find(|line| line.starts_with(&format!("{name}{{")))?;
+        let line = page
+            .as_str()
+            .lines()
+            .find(|line| line.starts_with(&format!("{name}{{")))?;
         line.rsplit(' ').next()?.parse().ok()
     }
 
     #[test]
     fn a_total_never_falls_and_an_overestimate_does_not_last() {
         let mut ledger = Ledger::new(&manifest(&["a"], false), View::default());
-        assert_eq!(value(&mut ledger, &reading(100, 50, 5), TOTAL), Some(1000.0));
+        assert_eq!(
+            value(&mut ledger, &reading(100, 50, 5), TOTAL),
+            Some(1000.0)
+        );
         ledger.close_interval(&reading(100, 100, 50));
-        assert_eq!(value(&mut ledger, &reading(100, 100, 50), TOTAL), Some(1000.0));
-        assert_eq!(value(&mut ledger, &reading(100, 100, 50), "evstat_event_coverage_ratio"), Some(0.5));
-        assert_eq!(value(&mut ledger, &reading(1100, 150, 100), TOTAL), Some(1200.0));
+        assert_eq!(
+            value(&mut ledger, &reading(100, 100, 50), TOTAL),
+            Some(1000.0)
+        );
+        assert_eq!(
+            value(
+                &mut ledger,
+                &reading(100, 100, 50),
+                "evstat_event_coverage_ratio"
+            ),
+            Some(0.5)
+        );
+        assert_eq!(
+            value(&mut ledger, &reading(1100, 150, 100), TOTAL),
+            Some(1200.0)
+        );
     }
 
     #[test]
     fn an_event_that_never_got_a_counter_is_no_zero() {
-        let (mut ledger, starved) =
-            (Ledger::new(&manifest(&["a"], false), View::default()), reading(0, 100, 0));
+        let (mut ledger, starved) = (
+            Ledger::new(&manifest(&["a"], false), View::default()),
+            reading(0, 100, 0),
+        );
         ledger.close_interval(&starved);
         let later = reading(0, 150, 0);
         assert_eq!(value(&mut ledger, &later, TOTAL), None);
         assert_eq!(value(&mut ledger, &starved, TOTAL), None);
-        assert_eq!(value(&mut ledger, &later, "evstat_event_coverage_ratio"), Some(0.0));
-        assert_eq!(value(&mut ledger, &later, "evstat_event_partial_intervals_total"), Some(1.0));
+        assert_eq!(
+            value(&mut ledger, &later, "evstat_event_coverage_ratio"),
+            Some(0.0)
+        );
+        assert_eq!(
+            value(&mut ledger, &later, "evstat_event_partial_intervals_total"),
+            Some(1.0)
+        );
     }
 
     #[test]
     fn a_thread_that_has_counted_stays_on_the_page_while_it_sleeps() {
-        let by_thread = View { level: Level::Thread, ..View::default() };
+        let by_thread = View {
+            level: Level::Thread,
+            ..View::default()
+        };
         let mut ledger = Ledger::new(&manifest(&["a"], false), by_thread);
         for (tick, total) in [(0, None), (7, Some(7.0)), (7, Some(7.0))] {
             let tick = reading(tick, tick, tick);
@@ -227,7 +335,10 @@ mod tests {
     fn a_level_may_fall() {
         let mut ledger = Ledger::new(&manifest(&["a"], true), View::default());
         ledger.close_interval(&reading(70, 100, 100));
-        assert_eq!(value(&mut ledger, &reading(60, 150, 150), "evstat_level"), Some(60.0));
+        assert_eq!(
+            value(&mut ledger, &reading(60, 150, 150), "evstat_level"),
+            Some(60.0)
+        );
     }
 
     #[test]
@@ -235,6 +346,9 @@ mod tests {
         let mut ledger = Ledger::new(&manifest(&["old"], false), View::default());
         ledger.close_interval(&reading(500, 100, 100));
         ledger.revise(&manifest(&["new"], false));
-        assert_eq!(value(&mut ledger, &reading(507, 150, 150), TOTAL), Some(7.0));
+        assert_eq!(
+            value(&mut ledger, &reading(507, 150, 150), TOTAL),
+            Some(7.0)
+        );
     }
 }

@@ -55,7 +55,12 @@ pub struct Args {
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let mut args: Args = habits::parse(words, Operands::Command)?;
-    if args.timing.interval_print.get_or_insert(DEFAULT_INTERVAL).is_zero() {
+    if args
+        .timing
+        .interval_print
+        .get_or_insert(DEFAULT_INTERVAL)
+        .is_zero()
+    {
         return Err(usage("-I must be at least 1 millisecond").into());
     }
     if args.counting.null {
@@ -81,7 +86,11 @@ fn serve(args: &Args, environment: &Environment) -> Result<Status> {
     settings.keeps_totals = false;
     let outcome = session.run(&settings, &mut exporter)?;
     // A signal is how a server is meant to end.
-    Ok(Status::Code(if outcome.interrupt.is_some() { 0 } else { outcome.status().code() }))
+    Ok(Status::Code(if outcome.interrupt.is_some() {
+        0
+    } else {
+        outcome.status().code()
+    }))
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -22,8 +22,15 @@ const BACK_OFF: Duration = Duration::from_millis(50);
 /// The thread lasts as long as the process.
 pub fn start(listener: TcpListener, desk: Arc<Desk>) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let server = Server { listener, desk, clients: Vec::new() };
-    std::thread::Builder::new().name("evstat-http".into()).spawn(|| server.run()).map(drop)
+    let server = Server {
+        listener,
+        desk,
+        clients: Vec::new(),
+    };
+    std::thread::Builder::new()
+        .name("evstat-http".into())
+        .spawn(|| server.run())
+        .map(drop)
 }
 
 struct Server {
@@ -65,7 +72,9 @@ impl Server {
                 } else if client.interest().is_some() {
                     return now < client.deadline();
                 }
-                client.advance(&self.desk).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+                client
+                    .advance(&self.desk)
+                    .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
                     && now < client.deadline()
             });
             self.admit();
@@ -74,24 +83,35 @@ impl Server {
 
     /// For each client, whether its socket is ready.
     fn wait(&self) -> Vec<bool> {
-        let sockets = self
-            .clients
-            .iter()
-            .map(|client| PollFd::new(&client.socket, client.interest().unwrap_or(PollFlags::empty())));
-        let own =
-            [PollFd::new(&self.listener, PollFlags::IN), PollFd::new(&self.desk.page_ready, PollFlags::IN)];
+        let sockets = self.clients.iter().map(|client| {
+            PollFd::new(
+                &client.socket,
+                client.interest().unwrap_or(PollFlags::empty()),
+            )
+        });
+        let own = [
+            PollFd::new(&self.listener, PollFlags::IN),
+            PollFd::new(&self.desk.page_ready, PollFlags::IN),
+        ];
         let mut polled = Vec::from_iter(sockets.chain(own));
         let deadline = self.clients.iter().map(Client::deadline).min();
         let timeout = deadline.and_then(|at| Timespec::try_from(at - Instant::now()).ok());
         if poll(&mut polled, timeout.as_ref()).is_err() {
             std::thread::sleep(BACK_OFF);
         }
-        polled[..self.clients.len()].iter().map(|socket| !socket.revents().is_empty()).collect()
+        polled[..self.clients.len()]
+            .iter()
+            .map(|socket| !socket.revents().is_empty())
+            .collect()
     }
 
     fn admit(&mut self) {
         for _ in 0..ADMITTED_AT_ONCE {
-            match self.listener.accept().and_then(|(socket, _)| Client::new(socket)) {
+            match self
+                .listener
+                .accept()
+                .and_then(|(socket, _)| Client::new(socket))
+            {
                 Ok(client) => self.clients.push(client),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
@@ -111,7 +131,10 @@ impl Server {
     }
 
     fn has_newcomer(&self) -> bool {
-        poll(&mut [PollFd::new(&self.listener, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+        poll(
+            &mut [PollFd::new(&self.listener, PollFlags::IN)],
+            Some(&Timespec::default()),
+        ) == Ok(1)
     }
 
     /// Drops the client that has been silent for longest, sparing those that are waiting for us.
@@ -127,7 +150,12 @@ impl Client {
         socket.set_nonblocking(true)?;
         socket.set_nodelay(true)?;
         let now = Instant::now();
-        Ok(Self { socket, stage: Stage::Asking(Vec::new()), connected: now, last_active: now })
+        Ok(Self {
+            socket,
+            stage: Stage::Asking(Vec::new()),
+            connected: now,
+            last_active: now,
+        })
     }
 
     /// `None` while it is our turn.
@@ -164,7 +192,9 @@ impl Client {
                 },
                 &mut Stage::AwaitingPage { method, since } => match desk.page_for(since) {
                     Some(text) => self.respond(Response::page(text, method)),
-                    None if Instant::now() >= self.deadline() => self.respond(Response::no_reading(method)),
+                    None if Instant::now() >= self.deadline() => {
+                        self.respond(Response::no_reading(method))
+                    }
                     None => return self.socket.take_error()?.map_or_else(later, Err),
                 },
                 Stage::Receiving { response, sent } => match response.after(*sent) {
@@ -175,13 +205,22 @@ impl Client {
                     rest => *sent += self.socket.write(rest)?,
                 },
                 // One read at a time, since a client may never stop sending.
-                Stage::Leaving => return if self.socket.read(&mut buffer)? == 0 { Ok(()) } else { later() },
+                Stage::Leaving => {
+                    return if self.socket.read(&mut buffer)? == 0 {
+                        Ok(())
+                    } else {
+                        later()
+                    };
+                }
             }
         }
     }
 
     fn await_page(&mut self, method: Method, desk: &Desk) {
-        self.stage = Stage::AwaitingPage { method, since: Instant::now() };
+        self.stage = Stage::AwaitingPage {
+            method,
+            since: Instant::now(),
+        };
         desk.page_wanted.ring();
     }
 

@@ -32,7 +32,14 @@ fn the_vendor_comes_from_the_cpu_id() {
 
 #[test]
 fn some_pmus_have_no_limit() {
-    for name in ["software", "msr", "power", "power_core", "cstate_pkg", "uncore_iio_free_running_3"] {
+    for name in [
+        "software",
+        "msr",
+        "power",
+        "power_core",
+        "cstate_pkg",
+        "uncore_iio_free_running_3",
+    ] {
         assert_eq!(Hardware::of(&uncore(name)), None, "{name}");
     }
 }
@@ -41,20 +48,54 @@ fn some_pmus_have_no_limit() {
 fn without_a_table_the_count_is_a_guess() {
     for (pmu, general) in [
         (core(Vendor::Intel, None), 4),
-        (PmuFacts { has_slots: true, ..core(Vendor::Intel, None) }, 8),
-        (PmuFacts { name: "cpu_atom", ..core(Vendor::Intel, None) }, 6),
+        (
+            PmuFacts {
+                has_slots: true,
+                ..core(Vendor::Intel, None)
+            },
+            8,
+        ),
+        (
+            PmuFacts {
+                name: "cpu_atom",
+                ..core(Vendor::Intel, None)
+            },
+            6,
+        ),
         (core(Vendor::Amd, None), 6),
         (core(Vendor::Arm, None), 6),
         (core(Vendor::Other, None), 4),
         (uncore("uncore_imc_11"), 4),
         (uncore("uncore_irp_0"), 2),
         (uncore("uncore_clock"), 0),
-        (PmuFacts { vendor: Vendor::Amd, ..uncore("amd_l3") }, 6),
-        (PmuFacts { vendor: Vendor::Amd, ..uncore("amd_df") }, 16),
-        (PmuFacts { vendor: Vendor::Amd, ..uncore("amd_umc_2") }, 4),
+        (
+            PmuFacts {
+                vendor: Vendor::Amd,
+                ..uncore("amd_l3")
+            },
+            6,
+        ),
+        (
+            PmuFacts {
+                vendor: Vendor::Amd,
+                ..uncore("amd_df")
+            },
+            16,
+        ),
+        (
+            PmuFacts {
+                vendor: Vendor::Amd,
+                ..uncore("amd_umc_2")
+            },
+            4,
+        ),
     ] {
         let hardware = build(pmu);
-        assert_eq!((hardware.general_counters(), hardware.is_guess()), (general, true), "{pmu:?}");
+        assert_eq!(
+            (hardware.general_counters(), hardware.is_guess()),
+            (general, true),
+            "{pmu:?}"
+        );
     }
 }
 
@@ -66,31 +107,62 @@ fn a_trial_overrules_the_table() {
     assert_eq!(choices(&guest, only_on(0xf0)), "");
     assert_eq!(choices(&zen(false).limited_to(5), raw(0x03)), "02");
     assert!(!zen(false).limited_to(5).is_guess());
-    assert_eq!(build(core(Vendor::Intel, Some(200))).limited_to(255).general_counters(), 32);
+    assert_eq!(
+        build(core(Vendor::Intel, Some(200)))
+            .limited_to(255)
+            .general_counters(),
+        32
+    );
 }
 
 #[test]
 fn a_lone_thread_may_have_its_siblings_counters() {
-    let without_smt = |vendor, general| build(PmuFacts { smt_on: false, ..core(vendor, Some(general)) });
+    let without_smt = |vendor, general| {
+        build(PmuFacts {
+            smt_on: false,
+            ..core(vendor, Some(general))
+        })
+    };
     assert!(without_smt(Vendor::Intel, 4).is_guess());
     assert!(!without_smt(Vendor::Intel, 8).is_guess());
     assert!(!without_smt(Vendor::Amd, 4).is_guess());
     assert!(!skylake(false).is_guess());
 
-    let allowed = Some(AllowedCounters::General { mask: 0xf, mask_without_smt: Some(0xff) });
-    let event = EventFacts { allowed, ..raw(BRANCHES) };
+    let allowed = Some(AllowedCounters::General {
+        mask: 0xf,
+        mask_without_smt: Some(0xff),
+    });
+    let event = EventFacts {
+        allowed,
+        ..raw(BRANCHES)
+    };
     assert_eq!(choices(&without_smt(Vendor::Intel, 4), event), "0123");
-    assert_eq!(choices(&without_smt(Vendor::Intel, 4).limited_to(8), event), "01234567");
-    assert_eq!(choices(&without_smt(Vendor::Intel, 8), only_on(0xf)), "0123");
+    assert_eq!(
+        choices(&without_smt(Vendor::Intel, 4).limited_to(8), event),
+        "01234567"
+    );
+    assert_eq!(
+        choices(&without_smt(Vendor::Intel, 8), only_on(0xf)),
+        "0123"
+    );
     assert_eq!(choices(&skylake(false).limited_to(8), event), "0123");
 }
 
 #[test]
 fn intel_cores_go_by_encoding_then_by_table() {
-    let fixed_in_table = |config| EventFacts { allowed: Some(AllowedCounters::Fixed(1)), ..raw(config) };
+    let fixed_in_table = |config| EventFacts {
+        allowed: Some(AllowedCounters::Fixed(1)),
+        ..raw(config)
+    };
     for (event, expected) in [
         (fixed_in_table(INSTRUCTIONS), "01234567F0"),
-        (EventFacts { code: Code::Native(CYCLES), ..only_on(0xf) }, "01234567F1"),
+        (
+            EventFacts {
+                code: Code::Native(CYCLES),
+                ..only_on(0xf)
+            },
+            "01234567F1",
+        ),
         (raw(CYCLES | 1 << 21), "01234567F1"),
         (fixed_in_table(CYCLES | 1 << 24), "01234567"),
         (raw(CYCLES | 1 << 18), "01234567"),
@@ -117,7 +189,10 @@ fn intel_cores_go_by_encoding_then_by_table() {
 #[test]
 fn other_intel_cores_have_equal_counters() {
     let without_slots = build(core(Vendor::Intel, Some(8)));
-    let lion_cove = build(PmuFacts { has_slots: true, ..core(Vendor::Intel, Some(10)) });
+    let lion_cove = build(PmuFacts {
+        has_slots: true,
+        ..core(Vendor::Intel, Some(10))
+    });
     for event in [raw(0x20d1), coded(Code::Cache)] {
         assert_eq!(choices(&without_slots, event), "01234567");
         assert_eq!(choices(&lion_cove, event), "0123456789");
@@ -127,7 +202,10 @@ fn other_intel_cores_have_equal_counters() {
 
 #[test]
 fn shared_registers_are_known_by_address_or_by_encoding() {
-    let addressed = |address| EventFacts { shared_register: Some(address), ..raw(0x77) };
+    let addressed = |address| EventFacts {
+        shared_register: Some(address),
+        ..raw(0x77)
+    };
     for (event, register) in [
         (addressed(0x1a7), Some(Register::Offcore)),
         (addressed(0x3e2), Some(Register::OffModule)),
@@ -140,7 +218,10 @@ fn shared_registers_are_known_by_address_or_by_encoding() {
         (with_config1(0x77, 8), None),
     ] {
         assert_eq!(
-            skylake(false).demand(&event).setting.map(|setting| setting.register),
+            skylake(false)
+                .demand(&event)
+                .setting
+                .map(|setting| setting.register),
             register,
             "{event:x?}"
         );
@@ -155,12 +236,23 @@ fn uncore_boxes_have_their_own_limits() {
         ("uncore_imc_0", raw(0x2136), "0123"),
         ("uncore_imc_0", only_on(0b0110), "12"),
         ("uncore_imc_0", raw(0xff), "F0"),
-        ("uncore_imc_0", EventFacts { allowed: Some(AllowedCounters::Fixed(0)), ..raw(0) }, "F0"),
+        (
+            "uncore_imc_0",
+            EventFacts {
+                allowed: Some(AllowedCounters::Fixed(0)),
+                ..raw(0)
+            },
+            "F0",
+        ),
         ("uncore_iio_1", raw(0x83), "01"),
         ("uncore_iio_1", raw(0xc0), "23"),
         ("uncore_arb", raw(0x80), "0"),
     ] {
-        assert_eq!(choices(&build(uncore(name)), event), expected, "{name} {event:x?}");
+        assert_eq!(
+            choices(&build(uncore(name)), event),
+            expected,
+            "{name} {event:x?}"
+        );
     }
 }
 
@@ -181,5 +273,8 @@ fn amd_and_arm_pair_some_events() {
 
 #[test]
 fn sets_of_counters_may_overlap() {
-    assert_eq!(CounterSet::general(0b011) | CounterSet::general(0b110), CounterSet::general(0b111));
+    assert_eq!(
+        CounterSet::general(0b011) | CounterSet::general(0b110),
+        CounterSet::general(0b111)
+    );
 }

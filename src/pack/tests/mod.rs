@@ -17,11 +17,24 @@ const BRANCHES: u64 = 0xc4;
 
 fn core(vendor: Vendor, general: Option<u8>) -> PmuFacts<'static> {
     let counters = general.map(|general| CounterCounts { general, fixed: 3 });
-    PmuFacts { name: "cpu", is_core: true, vendor, counters, smt_on: true, watchdog: false, has_slots: false }
+    PmuFacts {
+        name: "cpu",
+        is_core: true,
+        vendor,
+        counters,
+        smt_on: true,
+        watchdog: false,
+        has_slots: false,
+    }
 }
 
 fn uncore(name: &str) -> PmuFacts<'_> {
-    PmuFacts { name, is_core: false, watchdog: true, ..core(Vendor::Intel, None) }
+    PmuFacts {
+        name,
+        is_core: false,
+        watchdog: true,
+        ..core(Vendor::Intel, None)
+    }
 }
 
 fn build(pmu: PmuFacts) -> Hardware {
@@ -29,23 +42,41 @@ fn build(pmu: PmuFacts) -> Hardware {
 }
 
 fn skylake(watchdog: bool) -> Hardware {
-    build(PmuFacts { watchdog, ..core(Vendor::Intel, Some(4)) })
+    build(PmuFacts {
+        watchdog,
+        ..core(Vendor::Intel, Some(4))
+    })
 }
 
 fn golden_cove(watchdog: bool) -> Hardware {
-    build(PmuFacts { watchdog, has_slots: true, ..core(Vendor::Intel, Some(8)) })
+    build(PmuFacts {
+        watchdog,
+        has_slots: true,
+        ..core(Vendor::Intel, Some(8))
+    })
 }
 
 fn zen(watchdog: bool) -> Hardware {
-    build(PmuFacts { watchdog, ..core(Vendor::Amd, None) })
+    build(PmuFacts {
+        watchdog,
+        ..core(Vendor::Amd, None)
+    })
 }
 
 fn arm(watchdog: bool) -> Hardware {
-    build(PmuFacts { watchdog, ..core(Vendor::Arm, None) })
+    build(PmuFacts {
+        watchdog,
+        ..core(Vendor::Arm, None)
+    })
 }
 
 fn coded(code: Code) -> EventFacts {
-    EventFacts { code, config1: 0, allowed: None, shared_register: None }
+    EventFacts {
+        code,
+        config1: 0,
+        allowed: None,
+        shared_register: None,
+    }
 }
 
 fn raw(config: u64) -> EventFacts {
@@ -53,11 +84,20 @@ fn raw(config: u64) -> EventFacts {
 }
 
 fn with_config1(config: u64, config1: u64) -> EventFacts {
-    EventFacts { config1, ..raw(config) }
+    EventFacts {
+        config1,
+        ..raw(config)
+    }
 }
 
 fn only_on(mask: u32) -> EventFacts {
-    EventFacts { allowed: Some(AllowedCounters::General { mask, mask_without_smt: None }), ..raw(0x74) }
+    EventFacts {
+        allowed: Some(AllowedCounters::General {
+            mask,
+            mask_without_smt: None,
+        }),
+        ..raw(0x74)
+    }
 }
 
 fn demands(hardware: &Hardware, events: &[EventFacts]) -> Vec<Demand> {

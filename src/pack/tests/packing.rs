@@ -9,7 +9,12 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::pack::load::Limits;
 
-fn packed(hardware: &Hardware, events: &[EventFacts], units: &[&[usize]], strategy: Strategy) -> Packing {
+fn packed(
+    hardware: &Hardware,
+    events: &[EventFacts],
+    units: &[&[usize]],
+    strategy: Strategy,
+) -> Packing {
     let units: Vec<Vec<usize>> = units.iter().map(|unit| unit.to_vec()).collect();
     pack(hardware, &demands(hardware, events), &units, strategy)
 }
@@ -25,42 +30,88 @@ fn coherent_spends_a_group_to_keep_metrics_whole() {
 #[test]
 fn a_piece_joins_the_group_that_has_most_of_it() {
     let units: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[8, 9, 10]];
-    let packing = packed(&golden_cove(false), &[raw(BRANCHES); 11], &units, Strategy::Coherent);
-    assert_eq!(packing.groups, [vec![0, 1, 2, 3, 4], vec![5, 6, 7, 8, 9, 10]]);
+    let packing = packed(
+        &golden_cove(false),
+        &[raw(BRANCHES); 11],
+        &units,
+        Strategy::Coherent,
+    );
+    assert_eq!(
+        packing.groups,
+        [vec![0, 1, 2, 3, 4], vec![5, 6, 7, 8, 9, 10]]
+    );
 }
 
 #[test]
 fn a_later_group_with_room_does_not_win_over_a_cheaper_one() {
     let units: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[0, 1, 10]];
-    let packing = packed(&golden_cove(false), &[raw(BRANCHES); 11], &units, Strategy::Coherent);
-    assert_eq!(packing.groups, [vec![0, 1, 2, 3, 4, 10], vec![5, 6, 7, 8, 9]]);
+    let packing = packed(
+        &golden_cove(false),
+        &[raw(BRANCHES); 11],
+        &units,
+        Strategy::Coherent,
+    );
+    assert_eq!(
+        packing.groups,
+        [vec![0, 1, 2, 3, 4, 10], vec![5, 6, 7, 8, 9]]
+    );
 }
 
 #[test]
 fn a_retry_that_saves_no_group_changes_nothing() {
     let units: [&[usize]; 4] = [&[0, 1, 2], &[3, 4, 5], &[6, 7, 8], &[9, 10, 11]];
-    assert_eq!(packed(&skylake(false), &[raw(BRANCHES); 12], &units, Strategy::Coherent).groups, units);
+    assert_eq!(
+        packed(
+            &skylake(false),
+            &[raw(BRANCHES); 12],
+            &units,
+            Strategy::Coherent
+        )
+        .groups,
+        units
+    );
 }
 
 #[test]
 fn a_metric_too_large_for_a_group_reads_from_its_fullest_groups() {
     let units: [&[usize]; 3] = [&[0, 1, 2, 3], &[3, 4, 5, 6], &[0, 3, 4, 5, 6]];
-    let packing = packed(&skylake(false), &[raw(BRANCHES); 7], &units, Strategy::Coherent);
-    assert_eq!(packing.sources, [vec![0; 4], vec![1; 4], vec![0, 1, 1, 1, 1]]);
+    let packing = packed(
+        &skylake(false),
+        &[raw(BRANCHES); 7],
+        &units,
+        Strategy::Coherent,
+    );
+    assert_eq!(
+        packing.sources,
+        [vec![0; 4], vec![1; 4], vec![0, 1, 1, 1, 1]]
+    );
 }
 
 #[test]
 fn slots_leads_the_topdown_events() {
-    let events = [raw(BRANCHES), raw(RETIRING), raw(BAD_SPECULATION), raw(SLOTS)];
+    let events = [
+        raw(BRANCHES),
+        raw(RETIRING),
+        raw(BAD_SPECULATION),
+        raw(SLOTS),
+    ];
     for strategy in [Strategy::Tight, Strategy::Coherent] {
-        assert_eq!(packed(&golden_cove(true), &events, &[&[0, 1, 3], &[2]], strategy).groups, [[3, 1, 2, 0]]);
+        assert_eq!(
+            packed(&golden_cove(true), &events, &[&[0, 1, 3], &[2]], strategy).groups,
+            [[3, 1, 2, 0]]
+        );
     }
 }
 
 #[test]
 fn an_event_that_fits_nowhere_stands_alone() {
     let events = [only_on(0x100), raw(BRANCHES), raw(RETIRING), raw(CYCLES)];
-    let packing = packed(&golden_cove(true), &events, &[&[0, 1, 2, 3], &[]], Strategy::Coherent);
+    let packing = packed(
+        &golden_cove(true),
+        &events,
+        &[&[0, 1, 2, 3], &[]],
+        Strategy::Coherent,
+    );
     assert_eq!(packing.groups, [vec![1, 3], vec![2], vec![0]]);
     assert_eq!(packing.sources, [vec![2, 0, 1, 0], vec![]]);
 }
@@ -68,43 +119,104 @@ fn an_event_that_fits_nowhere_stands_alone() {
 #[test]
 fn retries_find_what_one_pass_misses() {
     // Largest first puts the threes together and needs a third group.
-    let units: [&[usize]; 6] = [&[0, 1, 2], &[3, 4, 5], &[6, 7], &[8, 9], &[10, 11], &[12, 13]];
-    let packing = packed(&golden_cove(false).limited_to(7), &[raw(BRANCHES); 14], &units, Strategy::Coherent);
+    let units: [&[usize]; 6] = [
+        &[0, 1, 2],
+        &[3, 4, 5],
+        &[6, 7],
+        &[8, 9],
+        &[10, 11],
+        &[12, 13],
+    ];
+    let packing = packed(
+        &golden_cove(false).limited_to(7),
+        &[raw(BRANCHES); 14],
+        &units,
+        Strategy::Coherent,
+    );
     // Exactly this one: what `explain` showed a user must not change with the next build.
-    assert_eq!(packing.groups, [[6, 7, 3, 4, 5, 10, 11], [0, 1, 2, 12, 13, 8, 9]]);
+    assert_eq!(
+        packing.groups,
+        [[6, 7, 3, 4, 5, 10, 11], [0, 1, 2, 12, 13, 8, 9]]
+    );
 }
 
 #[test]
 fn more_events_than_one_batch_are_all_placed() {
-    let packing = packed(&skylake(false), &[raw(BRANCHES); 1200], &[], Strategy::Tight);
-    assert_eq!((packing.groups.len(), packing.groups.concat()), (300, (0..1200).collect()));
+    let packing = packed(
+        &skylake(false),
+        &[raw(BRANCHES); 1200],
+        &[],
+        Strategy::Tight,
+    );
+    assert_eq!(
+        (packing.groups.len(), packing.groups.concat()),
+        (300, (0..1200).collect())
+    );
 }
 
 #[test]
 fn the_scarcest_part_sets_the_number_of_groups() {
     let offcore = (1..=5).map(|value| with_config1(0x12a, value)).collect();
-    let with_cycles = [[raw(BRANCHES); 4].as_slice(), &[raw(CYCLES), raw(INSTRUCTIONS)]].concat();
+    let with_cycles = [
+        [raw(BRANCHES); 4].as_slice(),
+        &[raw(CYCLES), raw(INSTRUCTIONS)],
+    ]
+    .concat();
     for (hardware, events, groups) in [
         (skylake(false), with_cycles.clone(), 1),
         (skylake(true), with_cycles, 2),
-        (skylake(false), [[raw(CYCLES); 4], [raw(INSTRUCTIONS); 4]].concat(), 2),
-        (golden_cove(true), [[raw(BRANCHES); 12], [only_on(0xf); 12]].concat(), 3),
-        (golden_cove(true), [[raw(BRANCHES); 5], [only_on(1); 5]].concat(), 5),
+        (
+            skylake(false),
+            [[raw(CYCLES); 4], [raw(INSTRUCTIONS); 4]].concat(),
+            2,
+        ),
+        (
+            golden_cove(true),
+            [[raw(BRANCHES); 12], [only_on(0xf); 12]].concat(),
+            3,
+        ),
+        (
+            golden_cove(true),
+            [[raw(BRANCHES); 5], [only_on(1); 5]].concat(),
+            5,
+        ),
         (golden_cove(true), offcore, 3),
         (zen(true), [[raw(0xc0); 5], [raw(0x03); 5]].concat(), 3),
-        (arm(false), [[with_config1(0x08, 1); 3].as_slice(), &[with_config1(0x11, 1)]].concat(), 1),
+        (
+            arm(false),
+            [
+                [with_config1(0x08, 1); 3].as_slice(),
+                &[with_config1(0x11, 1)],
+            ]
+            .concat(),
+            1,
+        ),
     ] {
         let demands = demands(&hardware, &events);
-        assert_eq!(Limits::of(&hardware, &demands).fewest_groups(demands.iter()), groups, "{events:x?}");
-        assert_eq!(pack(&hardware, &demands, &[], Strategy::Tight).groups.len(), groups, "{events:x?}");
+        assert_eq!(
+            Limits::of(&hardware, &demands).fewest_groups(demands.iter()),
+            groups,
+            "{events:x?}"
+        );
+        assert_eq!(
+            pack(&hardware, &demands, &[], Strategy::Tight).groups.len(),
+            groups,
+            "{events:x?}"
+        );
     }
 }
 
 #[test]
 fn scarcer_events_weigh_more() {
     let hardware = golden_cove(true);
-    let rising =
-        [raw(SLOTS), raw(INSTRUCTIONS), raw(BRANCHES), only_on(0xf), with_config1(0x12a, 1), only_on(1)];
+    let rising = [
+        raw(SLOTS),
+        raw(INSTRUCTIONS),
+        raw(BRANCHES),
+        only_on(0xf),
+        with_config1(0x12a, 1),
+        only_on(1),
+    ];
     let demands = demands(&hardware, &rising);
     let limits = Limits::of(&hardware, &demands);
     let weights: Vec<u32> = demands.iter().map(|demand| limits.weight(demand)).collect();
@@ -136,7 +248,8 @@ fn a_table_with_every_possible_mask_still_packs() {
 
 fn any_hardware() -> impl Generator<Value = Hardware> {
     let designs = [skylake, golden_cove, golden_cove, zen, arm];
-    (any::<Index>(), any::<bool>()).prop_map(move |(design, watchdog)| design.get(&designs)(watchdog))
+    (any::<Index>(), any::<bool>())
+        .prop_map(move |(design, watchdog)| design.get(&designs)(watchdog))
 }
 
 /// Any two of the masks nest or are disjoint, so the order of a group does not decide whether it fits.
@@ -152,24 +265,38 @@ fn any_event() -> impl Generator<Value = EventFacts> {
 
 /// `slots` and the topdown events come first, and a unit with one of those has `slots`.
 fn any_workload() -> impl Generator<Value = (Vec<EventFacts>, Vec<Vec<usize>>)> {
-    (vec(any_event(), 0..30), vec(vec(any::<Index>(), 0..8), 0..16)).prop_map(|(others, picks)| {
-        let events = [vec![raw(SLOTS), raw(RETIRING), raw(BAD_SPECULATION)], others].concat();
-        let unit = |picks: &Vec<Index>| {
-            let mut unit: Vec<usize> = picks.iter().map(|pick| pick.index(events.len())).collect();
-            unit.extend(unit.iter().any(|&event| event < 3).then_some(0));
-            unit
-        };
-        let units = picks.iter().map(unit).collect();
-        (events, units)
-    })
+    (
+        vec(any_event(), 0..30),
+        vec(vec(any::<Index>(), 0..8), 0..16),
+    )
+        .prop_map(|(others, picks)| {
+            let events = [
+                vec![raw(SLOTS), raw(RETIRING), raw(BAD_SPECULATION)],
+                others,
+            ]
+            .concat();
+            let unit = |picks: &Vec<Index>| {
+                let mut unit: Vec<usize> =
+                    picks.iter().map(|pick| pick.index(events.len())).collect();
+                unit.extend(unit.iter().any(|&event| event < 3).then_some(0));
+                unit
+            };
+            let units = picks.iter().map(unit).collect();
+            (events, units)
+        })
 }
 
 fn runs(hardware: &Hardware, events: &[Demand], group: &[usize]) -> bool {
-    hardware.place(&group.iter().map(|&event| events[event]).collect::<Vec<_>>()).is_ok()
+    hardware
+        .place(&group.iter().map(|&event| events[event]).collect::<Vec<_>>())
+        .is_ok()
 }
 
 fn distinct(events: &[usize]) -> Vec<usize> {
-    std::collections::BTreeSet::from_iter(events).into_iter().copied().collect()
+    std::collections::BTreeSet::from_iter(events)
+        .into_iter()
+        .copied()
+        .collect()
 }
 
 proptest! {

@@ -14,10 +14,16 @@ pub fn comparison(comparison: &Comparison) -> Text {
     out.push("<ul>\n");
     for (index, contender) in comparison.contenders.iter().enumerate() {
         let (name, runs) = (escaped(&contender.name), runs(contender.runs));
-        writeln!(out, "<li><b>{}</b>: <code>{name}</code> <small>{runs}</small></li>", letter(index));
+        writeln!(
+            out,
+            "<li><b>{}</b>: <code>{name}</code> <small>{runs}</small></li>",
+            letter(index)
+        );
     }
     out.push("</ul>\n");
-    allowance(comparison).iter().for_each(|sentence| writeln!(out, "<p>{sentence}</p>"));
+    allowance(comparison)
+        .iter()
+        .for_each(|sentence| writeln!(out, "<p>{sentence}</p>"));
     (1..comparison.contenders.len()).for_each(|contender| table(comparison, contender, &mut out));
     notes(&comparison.warnings, &mut out);
     out
@@ -25,15 +31,32 @@ pub fn comparison(comparison: &Comparison) -> Text {
 
 fn table(comparison: &Comparison, contender: usize, out: &mut Text) {
     writeln!(out, "<h2>{} against A</h2>", letter(contender));
-    let mut rows = Vec::from_iter(comparison.shown_lines().map(|line| (line, &line.changes[contender - 1])));
+    let mut rows = Vec::from_iter(
+        comparison
+            .shown_lines()
+            .map(|line| (line, &line.changes[contender - 1])),
+    );
     cap(&mut rows, MOST_TABLE_ROWS, "rows", out);
     let ranges = rows.iter().filter_map(|(_, change)| interval(change));
-    let farthest = 100.0 * ranges.map(|range| range.high.max(-range.low)).fold(0.0, f64::max);
-    let reach = REACHES.into_iter().find(|&reach| reach >= farthest).unwrap_or(REACHES[REACHES.len() - 1]);
+    let farthest = 100.0
+        * ranges
+            .map(|range| range.high.max(-range.low))
+            .fold(0.0, f64::max);
+    let reach = REACHES
+        .into_iter()
+        .find(|&reach| reach >= farthest)
+        .unwrap_or(REACHES[REACHES.len() - 1]);
     let headings = headings(contender);
-    write!(out, "<div class=sheet><table>\n<tr><th class=words>{}<th>", headings[..VERDICT].join("<th>"));
+    write!(
+        out,
+        "<div class=sheet><table>\n<tr><th class=words>{}<th>",
+        headings[..VERDICT].join("<th>")
+    );
     begin_drawing(out);
-    write!(out, "<text x=-{HALF_WIDTH} y=4>-{reach}%</text><text y=4 text-anchor=middle>0</text>");
+    write!(
+        out,
+        "<text x=-{HALF_WIDTH} y=4>-{reach}%</text><text y=4 text-anchor=middle>0</text>"
+    );
     writeln!(
         out,
         "<text x={HALF_WIDTH} y=4 text-anchor=end>+{reach}%</text></svg><th class=words>{}",
@@ -47,7 +70,11 @@ fn table(comparison: &Comparison, contender: usize, out: &mut Text) {
             Verdict::Higher | Verdict::Lower => "changed",
             _ => "unchanged",
         };
-        write!(out, "<tr><td class=words>{}<td class={class}>", cells[MEASURE..VERDICT].join("<td>"));
+        write!(
+            out,
+            "<tr><td class=words>{}<td class={class}>",
+            cells[MEASURE..VERDICT].join("<td>")
+        );
         draw(change, reach, out);
         writeln!(out, "<td class='words {class}'>{}", cells[VERDICT]);
     }
@@ -59,7 +86,9 @@ fn begin_drawing(out: &mut Text) {
 }
 
 fn draw(change: &Change, reach: f64, out: &mut Text) {
-    let Some((range, centre)) = interval(change).zip(change.relative) else { return };
+    let Some((range, centre)) = interval(change).zip(change.relative) else {
+        return;
+    };
     let x = |share: f64| HALF_WIDTH * (100.0 * share / reach).clamp(-1.0, 1.0);
     begin_drawing(out);
     write!(
@@ -69,7 +98,11 @@ fn draw(change: &Change, reach: f64, out: &mut Text) {
         x(range.high)
     );
     for end in [range.low, range.high] {
-        let point = if (100.0 * end).abs() > reach { 5.0 * end.signum() } else { 0.0 };
+        let point = if (100.0 * end).abs() > reach {
+            5.0 * end.signum()
+        } else {
+            0.0
+        };
         write!(out, "M{:.1} -4l{point} 4 {} 4", x(end), -point);
     }
     out.push("'/>");

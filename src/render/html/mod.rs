@@ -61,7 +61,10 @@ fn circumstances(story: &Story) -> String {
     let (window, runs) = (story.total.window, story.total.runs());
     let latest = UNIX_EPOCH + Duration::from_secs(u32::MAX.into());
     let ended = humantime::format_rfc3339_seconds(window.wall_clock.clamp(UNIX_EPOCH, latest));
-    let mut text = format!("Counted for {}", quantity(window.counting.as_secs_f64(), "s"));
+    let mut text = format!(
+        "Counted for {}",
+        quantity(window.counting.as_secs_f64(), "s")
+    );
     if runs > 1 {
         text += &format!(" in each of {runs} runs, which the charts lay end to end");
     }
@@ -95,7 +98,11 @@ fn notes(notes: &[String], out: &mut Text) {
     if !notes.is_empty() {
         out.push("<h2>Notes</h2>\n<ul>\n");
         for note in notes {
-            writeln!(out, "<li>{}</li>", Vec::from_iter(note.lines().map(escaped)).join("\n"));
+            writeln!(
+                out,
+                "<li>{}</li>",
+                Vec::from_iter(note.lines().map(escaped)).join("\n")
+            );
         }
         out.push("</ul>\n");
     }
@@ -103,13 +110,20 @@ fn notes(notes: &[String], out: &mut Text) {
 
 /// Users' text, safe inside an element.
 fn escaped(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// Keeps the first `most` items, and says on the page if that was not all of them.
 fn cap<T>(items: &mut Vec<T>, most: usize, what: &str, out: &mut Text) {
     if items.len() > most {
-        writeln!(out, "<p>Only the first {most} of {} {what} are shown.</p>", items.len());
+        writeln!(
+            out,
+            "<p>Only the first {most} of {} {what} are shown.</p>",
+            items.len()
+        );
         items.truncate(most);
     }
 }
@@ -121,10 +135,12 @@ fn figures<'t, K: Eq + Hash>(
     key: impl Fn(&Measure) -> K,
 ) -> Vec<Vec<&'t Track>> {
     // The clock of a whole CPU runs while it idles, so a chart of it would show every CPU as busy.
-    let on_cpus =
-        matches!(story.total.subject, Subject::System | Subject::Cpus(_)) && !story.total.has_cgroups;
+    let on_cpus = matches!(story.total.subject, Subject::System | Subject::Cpus(_))
+        && !story.total.has_cgroups;
     let is_telling = |track: &&Track| !(on_cpus && track.measure.name == "CPUs_utilized");
-    let mut groups = gather(timeline.tracks.iter().filter(is_telling), |track| key(&track.measure));
+    let mut groups = gather(timeline.tracks.iter().filter(is_telling), |track| {
+        key(&track.measure)
+    });
     groups.sort_by_key(|tracks| tracks[0].measure.kind != MeasureKind::Metric);
     groups
 }
@@ -133,7 +149,11 @@ fn figures<'t, K: Eq + Hash>(
 fn legend(labels: impl IntoIterator<Item = impl Display>, out: &mut Text) {
     out.push("<div class=legend>");
     for (index, label) in labels.into_iter().enumerate() {
-        write!(out, "<span><i class=c{}></i>{label}</span>", index % COLOURS);
+        write!(
+            out,
+            "<span><i class=c{}></i>{label}</span>",
+            index % COLOURS
+        );
     }
     out.push("</div>");
 }

@@ -23,8 +23,16 @@ pub struct Plot<'t> {
 impl<'t> Plot<'t> {
     /// Begins an `<svg>` with a time axis alone.
     pub fn bare(timeline: &'t Timeline, height: f64, out: &mut Text) -> Self {
-        let plot = Self { timeline, bottom: TOP + height, values: 0.0..1.0 };
-        write!(out, "<svg role=img viewBox='0 0 {WIDTH} {}'>", plot.bottom + BELOW);
+        let plot = Self {
+            timeline,
+            bottom: TOP + height,
+            values: 0.0..1.0,
+        };
+        write!(
+            out,
+            "<svg role=img viewBox='0 0 {WIDTH} {}'>",
+            plot.bottom + BELOW
+        );
         let (size, unit) = [(3600.0, "h"), (60.0, "min"), (1.0, "s")]
             .into_iter()
             .find(|(size, _)| timeline.duration() >= if *size > 1.0 { 5.0 * size } else { 1.0 })
@@ -32,14 +40,21 @@ impl<'t> Plot<'t> {
         for (time, label) in ticks(0.0..timeline.duration() / size, 7.0) {
             let (x, y) = (plot.x(time * size), plot.bottom);
             write!(out, "<path class=rule d='M{x:.1} {y}v4'/>");
-            write!(out, "<text x={x:.1} y={} text-anchor=middle>{label} {unit}</text>", y + 16.0);
+            write!(
+                out,
+                "<text x={x:.1} y={} text-anchor=middle>{label} {unit}</text>",
+                y + 16.0
+            );
         }
         plot
     }
 
     /// Begins an `<svg>` with both axes. The labels count in steps of `scale`.
     pub fn new(timeline: &'t Timeline, values: Range<f64>, scale: &Scale, out: &mut Text) -> Self {
-        let plot = Self { values: values.clone(), ..Self::bare(timeline, HEIGHT, out) };
+        let plot = Self {
+            values: values.clone(),
+            ..Self::bare(timeline, HEIGHT, out)
+        };
         for (value, label) in ticks(values.start / scale.step..values.end / scale.step, 5.0) {
             let y = plot.y(value * scale.step);
             write!(out, "<path class=rule d='M{LEFT} {y:.1}H{RIGHT}'/>");
@@ -65,12 +80,22 @@ impl<'t> Plot<'t> {
 }
 
 pub fn side_label(y: f64, label: &str, out: &mut Text) {
-    write!(out, "<text x={} y={:.1} text-anchor=end>{}</text>", LEFT - 6.0, y + 4.0, escaped(label));
+    write!(
+        out,
+        "<text x={} y={:.1} text-anchor=end>{}</text>",
+        LEFT - 6.0,
+        y + 4.0,
+        escaped(label)
+    );
 }
 
 /// The unit of a track's values at this scale, as HTML.
 pub fn unit_of(track: &Track, scale: &Scale) -> String {
-    let per_second = if track.measure.kind == MeasureKind::Event { " per second" } else { "" };
+    let per_second = if track.measure.kind == MeasureKind::Event {
+        " per second"
+    } else {
+        ""
+    };
     escaped(format!("{}{per_second}", scale.suffix).trim())
 }
 
@@ -85,5 +110,7 @@ fn ticks(range: Range<f64>, most: f64) -> impl Iterator<Item = (f64, String)> {
         .unwrap_or(10.0 * power);
     let decimals = (-step.log10().floor()).max(0.0) as usize;
     let steps = (range.start / step).ceil() as i64..=(range.end / step).floor() as i64;
-    steps.map(move |count| count as f64 * step).map(move |value| (value, grouped(value, decimals)))
+    steps
+        .map(move |count| count as f64 * step)
+        .map(move |value| (value, grouped(value, decimals)))
 }

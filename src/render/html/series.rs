@@ -12,19 +12,30 @@ const MOST_CHARTS: usize = 24;
 pub fn section(story: &Story, out: &mut Text) {
     let timeline = story.timeline;
     let charts = figures(story, timeline, Measure::what);
-    let (mut charts, flat): (Vec<_>, Vec<_>) =
-        charts.into_iter().partition(|tracks| tracks.iter().any(|track| size(track) > 0.0));
+    let (mut charts, flat): (Vec<_>, Vec<_>) = charts
+        .into_iter()
+        .partition(|tracks| tracks.iter().any(|track| size(track) > 0.0));
     out.push("<h2>Over time</h2>\n");
     cap(&mut charts, MOST_CHARTS, "measures", out);
     if timeline.is_incomplete {
-        writeln!(out, "<p>Only the first {} rows were followed over time.</p>", timeline.tracks.len());
+        writeln!(
+            out,
+            "<p>Only the first {} rows were followed over time.</p>",
+            timeline.tracks.len()
+        );
     }
     if !flat.is_empty() {
         let names = some_of(flat.iter().map(|tracks| &*tracks[0].measure.name));
-        writeln!(out, "<p>Zero or not counted throughout: {}.</p>", escaped(&names));
+        writeln!(
+            out,
+            "<p>Zero or not counted throughout: {}.</p>",
+            escaped(&names)
+        );
     }
     out.push("<div class=grid>\n");
-    charts.into_iter().for_each(|tracks| chart(timeline, tracks, out));
+    charts
+        .into_iter()
+        .for_each(|tracks| chart(timeline, tracks, out));
     out.push("</div>\n");
 }
 
@@ -42,7 +53,9 @@ fn chart(timeline: &Timeline, mut tracks: Vec<&Track>, out: &mut Text) {
     let low = points().filter_map(Point::value).fold(0.0, f64::min);
     let high = points().filter_map(Point::value).fold(0.0, f64::max);
     // One wide error bar must not flatten the line.
-    let reach = points().filter_map(|point| Some(point.value()? + point.error()?)).fold(high, f64::max);
+    let reach = points()
+        .filter_map(|point| Some(point.value()? + point.error()?))
+        .fold(high, f64::max);
     let scale = Scale::fitting(high.max(-low), &tracks[0].measure.unit);
     let remarks = [
         Some(unit_of(tracks[0], &scale)).filter(|unit| !unit.is_empty()),
@@ -58,11 +71,27 @@ fn chart(timeline: &Timeline, mut tracks: Vec<&Track>, out: &mut Text) {
         "<figure><figcaption>{} <small>{remarks}</small></figcaption>",
         escaped(&tracks[0].measure.what())
     );
-    let plot = Plot::new(timeline, 1.05 * low..1.05 * reach.min(1.5 * high), &scale, out);
-    tracks.iter().enumerate().for_each(|(colour, track)| line(&plot, track, colour, out));
+    let plot = Plot::new(
+        timeline,
+        1.05 * low..1.05 * reach.min(1.5 * high),
+        &scale,
+        out,
+    );
+    tracks
+        .iter()
+        .enumerate()
+        .for_each(|(colour, track)| line(&plot, track, colour, out));
     out.push("</svg>");
-    if tracks.iter().any(|track| !track.measure.whereabouts().is_empty()) {
-        legend(tracks.iter().map(|track| escaped(&track.measure.whereabouts())), out);
+    if tracks
+        .iter()
+        .any(|track| !track.measure.whereabouts().is_empty())
+    {
+        legend(
+            tracks
+                .iter()
+                .map(|track| escaped(&track.measure.whereabouts())),
+            out,
+        );
     }
     out.push("</figure>\n");
 }
@@ -83,10 +112,22 @@ fn line(plot: &Plot, track: &Track, colour: usize, out: &mut Text) {
             write!(course, " {:.1} {y:.1}", span.end);
         }
         if let Some(error) = point.error().filter(|&error| error > 0.0) {
-            write!(bars, "M{x:.1} {:.1}V{:.1}", plot.y(value - error), plot.y(value + error));
+            write!(
+                bars,
+                "M{x:.1} {:.1}V{:.1}",
+                plot.y(value - error),
+                plot.y(value + error)
+            );
         }
     }
-    for (class, path) in [("bar", bars), ("line", course)].iter().filter(|(_, path)| path.mark() > 0) {
-        write!(out, "<path class='{class} c{colour}' d='{}'/>", path.as_str());
+    for (class, path) in [("bar", bars), ("line", course)]
+        .iter()
+        .filter(|(_, path)| path.mark() > 0)
+    {
+        write!(
+            out,
+            "<path class='{class} c{colour}' d='{}'/>",
+            path.as_str()
+        );
     }
 }

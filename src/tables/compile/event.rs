@@ -6,8 +6,11 @@ use super::mapfile::Layout;
 use super::pattern;
 
 /// Fields that say which event it is, and their terms. The last stands if none is given.
-const CODES: [(&str, &str); 3] =
-    [("ConfigCode", "config"), ("EventidCode", "eventid"), ("EventCode", "event")];
+const CODES: [(&str, &str); 3] = [
+    ("ConfigCode", "config"),
+    ("EventidCode", "eventid"),
+    ("EventCode", "event"),
+];
 
 /// Fields that are one term each, left out when zero.
 const QUALIFIERS: [(&str, &str); 13] = [
@@ -28,8 +31,14 @@ const QUALIFIERS: [(&str, &str); 13] = [
 
 /// Every field that goes into the encoding.
 pub fn encoding_fields() -> impl Iterator<Item = &'static str> {
-    let others = ["UMask", "UMaskExt", "ExtSel", "MSRIndex", "MSRValue", "Filter"];
-    CODES.into_iter().chain(QUALIFIERS).map(|(field, _)| field).chain(others)
+    let others = [
+        "UMask", "UMaskExt", "ExtSel", "MSRIndex", "MSRValue", "Filter",
+    ];
+    CODES
+        .into_iter()
+        .chain(QUALIFIERS)
+        .map(|(field, _)| field)
+        .chain(others)
 }
 
 /// Software, tool and legacy events are in the kernel's tables, but evstat knows them itself.
@@ -46,7 +55,8 @@ pub fn read(entry: &Entry, layout: Layout, topic: &str) -> Result<EventDef, Stri
     let (description, long_description) = descriptions(entry)?;
     let register = entry.integer("MSRIndex")?;
     Ok(EventDef {
-        terms: fixed_terms(&name).map_or_else(|| terms(entry, layout), |terms| Ok(terms.to_owned()))?,
+        terms: fixed_terms(&name)
+            .map_or_else(|| terms(entry, layout), |terms| Ok(terms.to_owned()))?,
         name,
         compat: compat(entry)?,
         scale_unit: scale_unit(entry)?,
@@ -75,14 +85,25 @@ fn fixed_terms(name: &str) -> Option<&'static str> {
 
 fn terms(entry: &Entry, layout: Layout) -> Result<String, String> {
     if layout == Layout::Perfmon && entry.has("Unit") {
-        match (entry.text("CounterType")?.as_deref(), entry.text("Counter")?.as_deref()) {
-            (Some("FREERUN"), _) => return Err("perfmon gives no code for a free-running counter".to_owned()),
+        match (
+            entry.text("CounterType")?.as_deref(),
+            entry.text("Counter")?.as_deref(),
+        ) {
+            (Some("FREERUN"), _) => {
+                return Err("perfmon gives no code for a free-running counter".to_owned());
+            }
             (Some("FIXED"), _) | (_, Some("FIXED")) => return Ok("event=0xff".to_owned()),
             _ => {}
         }
     }
-    let (field, term) = CODES.into_iter().find(|(field, _)| entry.has(field)).unwrap_or(CODES[2]);
-    let mut terms = vec![format!("{term}={:#x}", entry.integer(field)? | entry.integer("ExtSel")? << 8)];
+    let (field, term) = CODES
+        .into_iter()
+        .find(|(field, _)| entry.has(field))
+        .unwrap_or(CODES[2]);
+    let mut terms = vec![format!(
+        "{term}={:#x}",
+        entry.integer(field)? | entry.integer("ExtSel")? << 8
+    )];
     let mut qualify =
         |term: &str, value: u64| terms.extend((value != 0).then(|| format!("{term}={value:#x}")));
     qualify("umask", unit_mask(entry)?);
@@ -95,7 +116,9 @@ fn terms(entry: &Entry, layout: Layout) -> Result<String, String> {
         (0x3f7, value) => qualify("frontend", value),
         (0, _) => {}
         (address, _) => {
-            return Err(format!("MSRIndex {address:#x} is a register that evstat has no term for"));
+            return Err(format!(
+                "MSRIndex {address:#x} is a register that evstat has no term for"
+            ));
         }
     }
     match layout {
@@ -113,7 +136,11 @@ pub fn second_filter(value: u64) -> u64 {
 fn unit_mask(entry: &Entry) -> Result<u64, String> {
     // The port and class masks are the same bits as the extension, under other names.
     let is_spelled_out = entry.integer("PortMask")? != 0 || entry.integer("FCMask")? != 0;
-    let extension = if is_spelled_out { 0 } else { entry.integer("UMaskExt")? };
+    let extension = if is_spelled_out {
+        0
+    } else {
+        entry.integer("UMaskExt")?
+    };
     Ok(entry.integer("UMask")? | extension << 8)
 }
 
@@ -136,7 +163,10 @@ pub fn unit(entry: &Entry) -> Result<Option<String>, String> {
         "pai-crypto" => "pai_crypto",
         "pai-ext" => "pai_ext",
         "software" | "tool" | "ali_drw" | "imx8_ddr" | "imx9_ddr" => &unit,
-        _ if ["cpu_", "hisi_", "arm_", "amd_", "uncore_"].iter().any(|start| unit.starts_with(start)) => {
+        _ if ["cpu_", "hisi_", "arm_", "amd_", "uncore_"]
+            .iter()
+            .any(|start| unit.starts_with(start)) =>
+        {
             &unit
         }
         _ => return Ok(Some(format!("uncore_{unit}"))),
@@ -145,49 +175,84 @@ pub fn unit(entry: &Entry) -> Result<Option<String>, String> {
 }
 
 pub fn compat(entry: &Entry) -> Result<Option<String>, String> {
-    let Some(compat) = entry.text("Compat")? else { return Ok(None) };
+    let Some(compat) = entry.text("Compat")? else {
+        return Ok(None);
+    };
     pattern::compile(&compat).map_err(|cause| format!("Compat: {cause}"))?;
     Ok(Some(compat))
 }
 
 /// The brief description, and the long one if it says more.
 pub fn descriptions(entry: &Entry) -> Result<(String, String), String> {
-    Ok(match (entry.text("BriefDescription")?, entry.text("PublicDescription")?) {
-        (Some(brief), Some(long)) if brief != long => (brief, long),
-        (brief, long) => (brief.or(long).unwrap_or_default(), String::new()),
-    })
+    Ok(
+        match (
+            entry.text("BriefDescription")?,
+            entry.text("PublicDescription")?,
+        ) {
+            (Some(brief), Some(long)) if brief != long => (brief, long),
+            (brief, long) => (brief.or(long).unwrap_or_default(), String::new()),
+        },
+    )
 }
 
 pub fn scale_unit(entry: &Entry) -> Result<Option<ScaleUnit>, String> {
-    let Some(text) = entry.text("ScaleUnit")? else { return Ok(None) };
+    let Some(text) = entry.text("ScaleUnit")? else {
+        return Ok(None);
+    };
     // The longest start that is a number: the `e` of `1events` belongs to the unit.
-    let numeric = text.bytes().take(64).take_while(|byte| b"0123456789.eE+-".contains(byte)).count();
-    let split =
-        (1..=numeric).rev().find_map(|end| Some((text[..end].parse::<f64>().ok()?, text[end..].trim())));
+    let numeric = text
+        .bytes()
+        .take(64)
+        .take_while(|byte| b"0123456789.eE+-".contains(byte))
+        .count();
+    let split = (1..=numeric)
+        .rev()
+        .find_map(|end| Some((text[..end].parse::<f64>().ok()?, text[end..].trim())));
     let is_decimal_comma = |unit: &str| unit.starts_with(',');
-    match split.filter(|(scale, unit)| scale.is_finite() && *scale != 0.0 && !is_decimal_comma(unit)) {
-        Some((scale, unit)) => Ok(Some(ScaleUnit { scale, unit: unit.to_owned() })),
-        None => Err(format!("ScaleUnit '{text}' must be a factor and then a unit, as in 100% or 0.001MB")),
+    match split
+        .filter(|(scale, unit)| scale.is_finite() && *scale != 0.0 && !is_decimal_comma(unit))
+    {
+        Some((scale, unit)) => Ok(Some(ScaleUnit {
+            scale,
+            unit: unit.to_owned(),
+        })),
+        None => Err(format!(
+            "ScaleUnit '{text}' must be a factor and then a unit, as in 100% or 0.001MB"
+        )),
     }
 }
 
 fn counters(entry: &Entry) -> Result<Option<AllowedCounters>, String> {
-    let Some(text) = entry.text("Counter")?.map(|text| text.to_lowercase()) else { return Ok(None) };
+    let Some(text) = entry.text("Counter")?.map(|text| text.to_lowercase()) else {
+        return Ok(None);
+    };
     let invalid = || format!("Counter '{text}' must be like '0,1,2,3' or 'Fixed counter 1'");
     let fixed = match text.strip_prefix("fixed") {
         Some("") => Some(0),
-        Some(rest) => Some(json::integer(rest.trim().trim_start_matches("counter")).ok_or_else(invalid)?),
+        Some(rest) => {
+            Some(json::integer(rest.trim().trim_start_matches("counter")).ok_or_else(invalid)?)
+        }
         // Some perfmon files number the fixed counters from 32, as the hardware's enable bits do.
         None => json::integer(&text).and_then(|number| number.checked_sub(32)),
     };
     if let Some(number) = fixed {
-        return (number < 32).then_some(Some(AllowedCounters::Fixed(number as u8))).ok_or_else(invalid);
+        return (number < 32)
+            .then_some(Some(AllowedCounters::Fixed(number as u8)))
+            .ok_or_else(invalid);
     }
     let mask = counter_mask(&text).ok_or_else(invalid)?;
-    let mask_without_smt = entry.text("CounterHTOff")?.as_deref().and_then(counter_mask);
-    Ok(Some(AllowedCounters::General { mask, mask_without_smt }))
+    let mask_without_smt = entry
+        .text("CounterHTOff")?
+        .as_deref()
+        .and_then(counter_mask);
+    Ok(Some(AllowedCounters::General {
+        mask,
+        mask_without_smt,
+    }))
 }
 
 fn counter_mask(list: &str) -> Option<u32> {
-    list.split(',').try_fold(0, |mask, number| Some(mask | 1u32.checked_shl(number.trim().parse().ok()?)?))
+    list.split(',').try_fold(0, |mask, number| {
+        Some(mask | 1u32.checked_shl(number.trim().parse().ok()?)?)
+    })
 }

@@ -25,15 +25,21 @@ pub fn entries<'a>(bytes: &'a [u8], key: &str) -> Result<Vec<&'a RawValue>, Stri
     let mut text = decode(bytes)?;
     if text.trim_start().starts_with('{') {
         let members: BTreeMap<String, &RawValue> = parse(text)?;
-        let array = members.into_iter().find(|(written, _)| written.trim().eq_ignore_ascii_case(key));
+        let array = members
+            .into_iter()
+            .find(|(written, _)| written.trim().eq_ignore_ascii_case(key));
         text = array
-            .ok_or(format!("expected an array of entries, [{{…}}, …], or an object with \"{key}\""))?
+            .ok_or(format!(
+                "expected an array of entries, [{{…}}, …], or an object with \"{key}\""
+            ))?
             .1
             .get();
     }
     let entries: Vec<&RawValue> = parse(text)?;
     if entries.len() > MOST_ENTRIES {
-        return Err(format!("holds more than the limit of {MOST_ENTRIES} entries"));
+        return Err(format!(
+            "holds more than the limit of {MOST_ENTRIES} entries"
+        ));
     }
     Ok(entries)
 }
@@ -63,7 +69,9 @@ pub struct Entry(Vec<(String, Value)>);
 impl Entry {
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > LARGEST_ENTRY_KIB * 1024 {
-            return Err(format!("is larger than the limit of {LARGEST_ENTRY_KIB} KiB"));
+            return Err(format!(
+                "is larger than the limit of {LARGEST_ENTRY_KIB} KiB"
+            ));
         }
         match parse(text)? {
             Value::Object(fields) => Self::new(fields),
@@ -75,14 +83,22 @@ impl Entry {
         if fields.len() > MOST_FIELDS {
             return Err(format!("has more than the limit of {MOST_FIELDS} fields"));
         }
-        let is_blank =
-            |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        let is_blank = |value: &Value| {
+            value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+        };
         let filled = fields.into_iter().filter(|(_, value)| !is_blank(value));
-        Ok(Self(filled.map(|(key, value)| (key.trim().to_owned(), value)).collect()))
+        Ok(Self(
+            filled
+                .map(|(key, value)| (key.trim().to_owned(), value))
+                .collect(),
+        ))
     }
 
     fn get(&self, key: &str) -> Option<&Value> {
-        self.0.iter().find(|(written, _)| written.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+        self.0
+            .iter()
+            .find(|(written, _)| written.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -111,14 +127,19 @@ impl Entry {
     pub fn name(&self, key: &str) -> Result<String, String> {
         let name = self.required(key)?;
         if name.len() > LONGEST_NAME {
-            return Err(format!("{key} is longer than the limit of {LONGEST_NAME} bytes"));
+            return Err(format!(
+                "{key} is longer than the limit of {LONGEST_NAME} bytes"
+            ));
         }
         Ok(name)
     }
 
     /// The number, or the first of a list of alternatives such as `0xB7, 0xBB`. Absent is 0.
     pub fn integer(&self, key: &str) -> Result<u64, String> {
-        let Some(text) = self.text(key)?.filter(|text| text != "na" && text != "null") else {
+        let Some(text) = self
+            .text(key)?
+            .filter(|text| text != "na" && text != "null")
+        else {
             return Ok(0);
         };
         text.split(',')
@@ -128,18 +149,27 @@ impl Entry {
     }
 
     pub fn real(&self, key: &str) -> Result<Option<f64>, String> {
-        let real = |text: String| text.parse().map_err(|_| format!("{key} '{text}' is not a number"));
+        let real = |text: String| {
+            text.parse()
+                .map_err(|_| format!("{key} '{text}' is not a number"))
+        };
         self.text(key)?.map(real).transpose()
     }
 
     /// The words of a `;` list. No name can hold a comma, so that separates too.
     pub fn list(&self, key: &str) -> Result<Vec<String>, String> {
         let text = self.text(key)?.unwrap_or_default();
-        Ok(text.split([';', ',']).map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect())
+        Ok(text
+            .split([';', ','])
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+            .map(str::to_owned)
+            .collect())
     }
 
     pub fn object(&self, key: &str) -> Result<Entry, String> {
-        self.get(key).map_or(Ok(Entry::default()), |value| as_entry(key, value))
+        self.get(key)
+            .map_or(Ok(Entry::default()), |value| as_entry(key, value))
     }
 
     pub fn objects(&self, key: &str) -> Result<Vec<Entry>, String> {
@@ -151,7 +181,8 @@ impl Entry {
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.0.retain(|(written, _)| !written.eq_ignore_ascii_case(key));
+        self.0
+            .retain(|(written, _)| !written.eq_ignore_ascii_case(key));
     }
 
     /// Takes from `shared` the fields that this entry lacks.
@@ -161,5 +192,10 @@ impl Entry {
 }
 
 fn as_entry(key: &str, value: &Value) -> Result<Entry, String> {
-    Entry::new(value.as_object().ok_or_else(|| format!("{key} must hold objects, {{…}}"))?.clone())
+    Entry::new(
+        value
+            .as_object()
+            .ok_or_else(|| format!("{key} must hold objects, {{…}}"))?
+            .clone(),
+    )
 }

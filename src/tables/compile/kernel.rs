@@ -27,9 +27,17 @@ pub fn load(
     for mapfile in mapfiles {
         load_architecture(mapfile, wanted, loader, writer)?;
     }
-    let common: Vec<_> = loader.tree.paths().filter(|path| mapfile::is_common(path)).collect();
+    let common: Vec<_> = loader
+        .tree
+        .paths()
+        .filter(|path| mapfile::is_common(path))
+        .collect();
     if !common.is_empty() {
-        writer.add("common", load_table(&common, &Shared::new(), loader)?, &[Scope::Common])?;
+        writer.add(
+            "common",
+            load_table(&common, &Shared::new(), loader)?,
+            &[Scope::Common],
+        )?;
     }
     Ok(())
 }
@@ -44,15 +52,24 @@ fn load_architecture(
     let architecture = folder.file_name().unwrap_or_default().to_string_lossy();
     let mut models: BTreeMap<&Path, Vec<Scope>> = BTreeMap::new();
     for (rank, row) in mapfile.rows.iter().enumerate() {
-        let scope = Scope::Model { pattern: &row.pattern, version: &row.version, rank };
+        let scope = Scope::Model {
+            pattern: &row.pattern,
+            version: &row.version,
+            rank,
+        };
         if wanted(&scope) {
             models.entry(&row.target).or_default().push(scope);
         }
     }
-    let system_scope = Scope::System { architecture: &architecture };
+    let system_scope = Scope::System {
+        architecture: &architecture,
+    };
     let is_system = |file: &&Path| file.parent().is_some_and(|folder| folder.ends_with("sys"));
-    let system: Vec<_> =
-        if wanted(&system_scope) { tree.json_below(folder).filter(is_system).collect() } else { Vec::new() };
+    let system: Vec<_> = if wanted(&system_scope) {
+        tree.json_below(folder).filter(is_system).collect()
+    } else {
+        Vec::new()
+    };
     if models.is_empty() && system.is_empty() {
         return Ok(());
     }
@@ -61,14 +78,25 @@ fn load_architecture(
         let model_folder = folder.join(model);
         let files: Vec<_> = tree.json_in(&model_folder).collect();
         if files.is_empty() {
-            let cause = format!("names the folder {}, which holds no JSON file", model.display());
+            let cause = format!(
+                "names the folder {}, which holds no JSON file",
+                model.display()
+            );
             loader.complain(Problem::new(&mapfile.path, cause));
             continue;
         }
-        writer.add(&model.to_string_lossy(), load_table(&files, &shared, loader)?, &scopes)?;
+        writer.add(
+            &model.to_string_lossy(),
+            load_table(&files, &shared, loader)?,
+            &scopes,
+        )?;
     }
     if !system.is_empty() {
-        writer.add("sys", load_table(&system, &shared, loader)?, &[system_scope])?;
+        writer.add(
+            "sys",
+            load_table(&system, &shared, loader)?,
+            &[system_scope],
+        )?;
     }
     Ok(())
 }
@@ -78,7 +106,11 @@ fn load_shared(folder: &Path, loader: &mut Loader) -> Result<Shared, Problem> {
     let read_before = loader.tree.bytes_read();
     for file in loader.tree.json_in(folder) {
         loader.each_entry(file, "Events", |loader, placed| {
-            match placed.entry.name(if placed.entry.has("MetricName") { "MetricName" } else { "EventName" }) {
+            match placed.entry.name(if placed.entry.has("MetricName") {
+                "MetricName"
+            } else {
+                "EventName"
+            }) {
                 Ok(name) => drop(shared.insert(name.to_lowercase(), placed.entry)),
                 Err(cause) => loader.account(&placed, Kind::Other, Err(cause)),
             }
@@ -97,7 +129,11 @@ fn load_shared(folder: &Path, loader: &mut Loader) -> Result<Shared, Problem> {
 fn load_table(files: &[&Path], shared: &Shared, loader: &mut Loader) -> Result<Table, Problem> {
     let mut table = Table::default();
     for &file in files {
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let stem = file
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         let topic = stem.replace('-', " ");
         match stem.as_str() {
             "metricgroups" => {
@@ -106,7 +142,11 @@ fn load_table(files: &[&Path], shared: &Shared, loader: &mut Loader) -> Result<T
                 table.check_size(file)?;
             }
             "counter" => loader.each_entry(file, "Counters", |loader, placed| {
-                loader.account(&placed, Kind::Other, declare_counters(&placed.entry, &mut table));
+                loader.account(
+                    &placed,
+                    Kind::Other,
+                    declare_counters(&placed.entry, &mut table),
+                );
                 Ok(())
             })?,
             _ => loader.each_entry(file, "Events", |loader, mut placed| {
@@ -130,15 +170,22 @@ fn add_entry(placed: &Placed, topic: &str, table: &mut Table, loader: &mut Loade
     }
     if !is_metric || entry.has("EventName") {
         let event = event::read(entry, Layout::Kernel, topic);
-        let added =
-            event.and_then(|event| if event::is_native(entry) { Ok(()) } else { table.add_event(event) });
+        let added = event.and_then(|event| {
+            if event::is_native(entry) {
+                Ok(())
+            } else {
+                table.add_event(event)
+            }
+        });
         loader.account(placed, Kind::Event, added);
     }
 }
 
 /// Local fields win, but the encoding is the shared entry's if that has one.
 fn resolve_reference(entry: &mut Entry, shared: &Shared) -> Result<(), String> {
-    let Some(name) = entry.text("ArchStdEvent")? else { return Ok(()) };
+    let Some(name) = entry.text("ArchStdEvent")? else {
+        return Ok(());
+    };
     let unknown = || format!("ArchStdEvent '{name}' is in no JSON file beside the mapfile");
     let original = shared.get(&name.to_lowercase()).ok_or_else(unknown)?;
     if event::encoding_fields().any(|field| original.has(field)) {
@@ -151,7 +198,10 @@ fn resolve_reference(entry: &mut Entry, shared: &Shared) -> Result<(), String> {
 fn group_descriptions(bytes: &[u8]) -> Result<Vec<MetricGroupDef>, String> {
     let groups = Entry::parse(json::decode(bytes)?)?;
     let describe = |name: &str| {
-        Ok(MetricGroupDef { name: name.to_owned(), description: groups.text(name)?.unwrap_or_default() })
+        Ok(MetricGroupDef {
+            name: name.to_owned(),
+            description: groups.text(name)?.unwrap_or_default(),
+        })
     };
     groups.keys().map(describe).collect()
 }
@@ -159,7 +209,10 @@ fn group_descriptions(bytes: &[u8]) -> Result<Vec<MetricGroupDef>, String> {
 fn declare_counters(entry: &Entry, table: &mut Table) -> Result<(), String> {
     entry.required("CountersNumGeneric")?;
     let count = |key| u8::try_from(entry.integer(key)?).map_err(|_| format!("{key} is above 255"));
-    let counts = CounterCounts { general: count("CountersNumGeneric")?, fixed: count("CountersNumFixed")? };
+    let counts = CounterCounts {
+        general: count("CountersNumGeneric")?,
+        fixed: count("CountersNumFixed")?,
+    };
     table.declared_counters.insert(event::unit(entry)?, counts);
     Ok(())
 }

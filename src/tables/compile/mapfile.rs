@@ -57,21 +57,29 @@ pub fn find(loader: &mut Loader) -> Result<(Layout, Vec<Mapfile>), Problem> {
     let mut mapfiles = Vec::new();
     let mut rows_left = MOST_ROWS;
     for path in tree.paths().filter(|path| tree::is_mapfile(path)) {
-        let rows =
-            loader.read(path, |loader, bytes| rows(loader, path, bytes, rows_left))?.unwrap_or_default();
+        let rows = loader
+            .read(path, |loader, bytes| rows(loader, path, bytes, rows_left))?
+            .unwrap_or_default();
         rows_left -= rows.len();
-        mapfiles.push(Mapfile { path: path.to_owned(), rows });
+        mapfiles.push(Mapfile {
+            path: path.to_owned(),
+            rows,
+        });
     }
     mapfiles.sort_by_key(|mapfile| mapfile.path.components().count());
     if mapfiles.is_empty() && !tree.paths().any(is_common) {
-        let cause = "holds no mapfile.csv; expected the kernel's tools/perf/pmu-events or Intel's perfmon";
+        let cause =
+            "holds no mapfile.csv; expected the kernel's tools/perf/pmu-events or Intel's perfmon";
         return Err(Problem::new(tree.root(), cause));
     }
     let Some(perfmon) = mapfiles.iter().find(|mapfile| mapfile.is_perfmon()) else {
         return Ok((Layout::Kernel, mapfiles));
     };
     // Deeper ones are what perfmon's own scripts and tests leave behind.
-    if let Some(other) = mapfiles.iter().find(|other| !other.path.starts_with(perfmon.folder())) {
+    if let Some(other) = mapfiles
+        .iter()
+        .find(|other| !other.path.starts_with(perfmon.folder()))
+    {
         let (one, other) = (perfmon.folder().display(), other.folder().display());
         return Err(Problem::new(
             tree.root(),
@@ -84,32 +92,51 @@ pub fn find(loader: &mut Loader) -> Result<(Layout, Vec<Mapfile>), Problem> {
 
 /// Whether `file` is in the kernel's `common/common`, which serves every CPU.
 pub fn is_common(file: &Path) -> bool {
-    file.parent().is_some_and(|folder| folder.ends_with("common/common"))
+    file.parent()
+        .is_some_and(|folder| folder.ends_with("common/common"))
 }
 
 fn rows(loader: &mut Loader, path: &Path, bytes: &[u8], most: usize) -> Result<Vec<Row>, String> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).comment(Some(b'#')).trim(csv::Trim::All);
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .comment(Some(b'#'))
+        .trim(csv::Trim::All);
     let mut rows = Vec::new();
-    for record in builder.from_reader(json::decode(bytes)?.as_bytes()).records() {
+    for record in builder
+        .from_reader(json::decode(bytes)?.as_bytes())
+        .records()
+    {
         let record = record.map_err(|error| error.to_string())?;
         let [pattern, version, target, kind, role] =
             [0, 1, 2, 3, 6].map(|at| record.get(at).unwrap_or_default());
         if record.iter().all(str::is_empty) || pattern.starts_with('#') {
             continue;
         }
-        match record.iter().position(|field| field.eq_ignore_ascii_case("Filename")) {
+        match record
+            .iter()
+            .position(|field| field.eq_ignore_ascii_case("Filename"))
+        {
             Some(2) => continue,
             Some(_) => return Err(format!("the columns must be in this order: {COLUMNS}")),
             None => {}
         }
         if let Err(cause) = check_row(pattern, target) {
-            let entry = Some(format!("the row '{}'", pattern.chars().take(60).collect::<String>()));
-            loader.complain(Problem { entry, ..Problem::new(path, cause) });
+            let entry = Some(format!(
+                "the row '{}'",
+                pattern.chars().take(60).collect::<String>()
+            ));
+            loader.complain(Problem {
+                entry,
+                ..Problem::new(path, cause)
+            });
             continue;
         }
         if rows.len() == most {
-            return Err(format!("the mapfiles hold more than the limit of {MOST_ROWS} rows"));
+            return Err(format!(
+                "the mapfiles hold more than the limit of {MOST_ROWS} rows"
+            ));
         }
         rows.push(Row {
             pattern: pattern.to_owned(),

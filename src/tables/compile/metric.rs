@@ -14,9 +14,17 @@ pub fn read(entry: &Entry) -> Result<MetricDef, String> {
         threshold: entry.text("MetricThreshold")?,
         scale_unit: event::scale_unit(entry)?,
         groups: entry.list("MetricGroup")?,
-        constraint: entry.text("MetricConstraint")?.as_deref().map(constraint).transpose()?,
+        constraint: entry
+            .text("MetricConstraint")?
+            .as_deref()
+            .map(constraint)
+            .transpose()?,
         ungrouped_in: entry.list("MetricgroupNoGroup")?,
-        expansion: entry.text("AggregationMode")?.as_deref().map(expansion).transpose()?,
+        expansion: entry
+            .text("AggregationMode")?
+            .as_deref()
+            .map(expansion)
+            .transpose()?,
         description,
         long_description,
     })
@@ -39,7 +47,9 @@ fn expansion(text: &str) -> Result<Expansion, String> {
     match text.to_lowercase().as_str() {
         "perchip" => Ok(Expansion::PerChip),
         "percore" => Ok(Expansion::PerCore),
-        _ => Err(format!("AggregationMode '{text}' must be PerChip or PerCore")),
+        _ => Err(format!(
+            "AggregationMode '{text}' must be PerChip or PerCore"
+        )),
     }
 }
 
@@ -47,14 +57,19 @@ fn expansion(text: &str) -> Result<Expansion, String> {
 pub fn vet(mut metric: MetricDef, check: FormulaCheck) -> Result<MetricDef, String> {
     correct_system_power(&mut metric);
     check(&metric.formula).map_err(|cause| format!("the formula: {cause}"))?;
-    metric.threshold.as_deref().map_or(Ok(()), check).map_err(|cause| format!("the threshold: {cause}"))?;
+    metric
+        .threshold
+        .as_deref()
+        .map_or(Ok(()), check)
+        .map_err(|cause| format!("the threshold: {cause}"))?;
     Ok(metric)
 }
 
 /// Intel's formula takes a count to be 61 or 15.6 µJ, the hardware's units. The kernel's is 2^-32 J.
 pub fn correct_system_power(metric: &mut MetricDef) {
     let uses = |text: &str| metric.formula.contains(text);
-    if !metric.name.eq_ignore_ascii_case("tma_info_system_power") || !(uses(" 61") || uses("15.6")) {
+    if !metric.name.eq_ignore_ascii_case("tma_info_system_power") || !(uses(" 61") || uses("15.6"))
+    {
         return;
     }
     let energy = if uses("energy\\-ram") {
@@ -63,7 +78,10 @@ pub fn correct_system_power(metric: &mut MetricDef) {
         r"power@energy\-pkg@"
     };
     metric.formula = format!("{energy} / 4294967296 / duration_time");
-    metric.scale_unit = Some(ScaleUnit { scale: 1.0, unit: "W".to_owned() });
+    metric.scale_unit = Some(ScaleUnit {
+        scale: 1.0,
+        unit: "W".to_owned(),
+    });
     metric.description = format!(
         "{} (corrected by evstat: the vendor's formula assumes the hardware's energy unit, not the kernel's)",
         metric.description.trim_end_matches('.')

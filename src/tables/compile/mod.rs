@@ -43,7 +43,11 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(file: &Path, cause: impl fmt::Display) -> Self {
-        Self { file: file.to_owned(), entry: None, cause: cause.to_string() }
+        Self {
+            file: file.to_owned(),
+            entry: None,
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -86,5 +90,9 @@ pub fn compile(
         Layout::Kernel => kernel::load(&mapfiles, wanted, &mut loader, &mut writer)?,
         Layout::Perfmon => perfmon::load(&mapfiles[0], wanted, &mut loader, &mut writer)?,
     }
-    Ok(Compiled { index: writer.finish(loader.report.loaded)?, layout: layout.name(), report: loader.report })
+    Ok(Compiled {
+        index: writer.finish(loader.report.loaded)?,
+        layout: layout.name(),
+        report: loader.report,
+    })
 }

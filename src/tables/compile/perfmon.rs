@@ -43,7 +43,11 @@ impl File {
             "lowpower_atom" => Some("cpu_lowpower"),
             _ => None,
         };
-        Some(Self { holds, path: folder.join(&row.target), core_pmu })
+        Some(Self {
+            holds,
+            path: folder.join(&row.target),
+            core_pmu,
+        })
     }
 }
 
@@ -60,8 +64,16 @@ pub fn load(
         }
         scopes.retain(&mut *wanted);
         if !scopes.is_empty() {
-            let model = files[0].path.strip_prefix(mapfile.folder()).ok().and_then(|path| path.iter().next());
-            writer.add(&model.unwrap_or_default().to_string_lossy(), load_table(&files, loader)?, &scopes)?;
+            let model = files[0]
+                .path
+                .strip_prefix(mapfile.folder())
+                .ok()
+                .and_then(|path| path.iter().next());
+            writer.add(
+                &model.unwrap_or_default().to_string_lossy(),
+                load_table(&files, loader)?,
+                &scopes,
+            )?;
         }
     }
     Ok(())
@@ -71,8 +83,15 @@ pub fn load(
 fn models(mapfile: &Mapfile) -> BTreeMap<Vec<File>, Vec<Scope<'_>>> {
     let mut cpus: BTreeMap<&str, (Scope, Vec<File>)> = BTreeMap::new();
     for (rank, row) in mapfile.rows.iter().enumerate() {
-        let scope = Scope::Model { pattern: &row.pattern, version: &row.version, rank };
-        cpus.entry(&row.pattern).or_insert((scope, Vec::new())).1.extend(File::of(row, mapfile.folder()));
+        let scope = Scope::Model {
+            pattern: &row.pattern,
+            version: &row.version,
+            rank,
+        };
+        cpus.entry(&row.pattern)
+            .or_insert((scope, Vec::new()))
+            .1
+            .extend(File::of(row, mapfile.folder()));
     }
     let mut models: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (scope, mut files) in cpus.into_values() {
@@ -87,10 +106,15 @@ fn load_table(files: &[File], loader: &mut Loader) -> Result<Table, Problem> {
     for file in files {
         match file.holds {
             _ if !loader.tree.contains(&file.path) => {
-                loader.complain(Problem::new(&file.path, "is named in mapfile.csv but missing"));
+                loader.complain(Problem::new(
+                    &file.path,
+                    "is named in mapfile.csv but missing",
+                ));
             }
             Holds::Events => load_events(file, &mut table, loader)?,
-            Holds::Latencies => drop(loader.read(&file.path, |_, bytes| set_latencies(bytes, &mut table))?),
+            Holds::Latencies => {
+                drop(loader.read(&file.path, |_, bytes| set_latencies(bytes, &mut table))?)
+            }
             Holds::Metrics => load_metrics(file, &mut table, loader)?,
         }
     }
@@ -99,7 +123,11 @@ fn load_table(files: &[File], loader: &mut Loader) -> Result<Table, Problem> {
 
 fn load_events(file: &File, table: &mut Table, loader: &mut Loader) -> Result<(), Problem> {
     loader.each_entry(&file.path, "Events", |loader, placed| {
-        let topic = if placed.entry.has("Unit") { "uncore" } else { "core" };
+        let topic = if placed.entry.has("Unit") {
+            "uncore"
+        } else {
+            "core"
+        };
         let added = event::read(&placed.entry, Layout::Perfmon, topic).and_then(|event| {
             let pmu = event.pmu.clone().or(file.core_pmu.map(str::to_owned));
             table.add_event(EventDef { pmu, ..event })
@@ -112,7 +140,10 @@ fn load_events(file: &File, table: &mut Table, loader: &mut Loader) -> Result<()
 fn set_latencies(bytes: &[u8], table: &mut Table) -> Result<(), String> {
     let latencies = Entry::parse(json::decode(bytes)?)?.object("Data")?;
     for event in table.events.values_mut() {
-        event.retirement_latency = latencies.object(&event.name)?.real("MEAN")?.or(event.retirement_latency);
+        event.retirement_latency = latencies
+            .object(&event.name)?
+            .real("MEAN")?
+            .or(event.retirement_latency);
     }
     Ok(())
 }
@@ -120,7 +151,10 @@ fn set_latencies(bytes: &[u8], table: &mut Table) -> Result<(), String> {
 fn load_metrics(file: &File, table: &mut Table, loader: &mut Loader) -> Result<(), Problem> {
     // The second reading reports what is wrong with the file.
     let bytes = loader.tree.read(&file.path).unwrap_or_default();
-    let translator = Translator::new(file.core_pmu, &json::entries(&bytes, "Metrics").unwrap_or_default());
+    let translator = Translator::new(
+        file.core_pmu,
+        &json::entries(&bytes, "Metrics").unwrap_or_default(),
+    );
     loader.each_entry(&file.path, "Metrics", |loader, placed| {
         let metric = translator.read(&placed.entry, table);
         loader.add_metric(table, &placed, metric);

@@ -42,12 +42,15 @@ impl Suffixes {
                 "sup" => parsed.modifiers.push('k'),
                 "user" => parsed.modifiers.push('u'),
                 "retire_latency" => parsed.modifiers.push('R'),
-                "percore" => parsed.terms.push(Term { name: "percore", value: 1 }),
+                "percore" => parsed.terms.push(Term {
+                    name: "percore",
+                    value: 1,
+                }),
                 "one_unit" => parsed.one_box = true,
                 "perf_metrics" => {}
-                _ => parsed
-                    .terms
-                    .push(term(&suffix, is_uncore).ok_or(format!("the suffix :{suffix} is unknown"))?),
+                _ => parsed.terms.push(
+                    term(&suffix, is_uncore).ok_or(format!("the suffix :{suffix} is unknown"))?,
+                ),
             }
         }
         Ok(parsed)
@@ -55,8 +58,9 @@ impl Suffixes {
 }
 
 fn term(suffix: &str, is_uncore: bool) -> Option<Term> {
-    let (key, value) =
-        suffix.split_once('=').or_else(|| Some(suffix.split_at(suffix.find(char::is_numeric)?)))?;
+    let (key, value) = suffix
+        .split_once('=')
+        .or_else(|| Some(suffix.split_at(suffix.find(char::is_numeric)?)))?;
     let value = json::integer(value)?;
     let name = match key {
         "c" if is_uncore => "thresh",
@@ -66,7 +70,12 @@ fn term(suffix: &str, is_uncore: bool) -> Option<Term> {
         "eq" => "eq",
         "u" => "umask",
         "ocr_msr_val" => "offcore_rsp",
-        "filter1" => return Some(Term { name: "config1", value: event::second_filter(value) }),
+        "filter1" => {
+            return Some(Term {
+                name: "config1",
+                value: event::second_filter(value),
+            });
+        }
         _ => return None,
     };
     Some(Term { name, value })
@@ -81,7 +90,11 @@ pub fn operand(text: &str, core_pmu: Option<&str>, table: &mut Table) -> Result<
     let mut parts = text.split(':');
     let name = parts.next().unwrap_or_default().to_uppercase();
     let is_uncore = name.starts_with("UNC_");
-    let Suffixes { mut terms, modifiers, one_box: is_one_box } = Suffixes::parse(parts, is_uncore)?;
+    let Suffixes {
+        mut terms,
+        modifiers,
+        one_box: is_one_box,
+    } = Suffixes::parse(parts, is_uncore)?;
     let mut name = sysfs_name(&name).map_or_else(|| name.replace('-', r"\-"), str::to_owned);
     let pmu = core_pmu.filter(|_| !is_uncore && !name.contains('@'));
     if let Some(variant) = redefine(&name, pmu, &terms, text, table) {
@@ -89,7 +102,10 @@ pub fn operand(text: &str, core_pmu: Option<&str>, table: &mut Table) -> Result<
         terms.clear();
         table.add_event(variant)?;
     }
-    let terms: Vec<_> = terms.iter().map(|term| format!(r"{}\={:#x}", term.name, term.value)).collect();
+    let terms: Vec<_> = terms
+        .iter()
+        .map(|term| format!(r"{}\={:#x}", term.name, term.value))
+        .collect();
     let terms = terms.join(r"\,");
     let event = match pmu {
         Some(pmu) if terms.is_empty() => format!("{pmu}@{name}@{modifiers}"),
@@ -110,18 +126,35 @@ fn redefine(
     text: &str,
     table: &Table,
 ) -> Option<EventDef> {
-    let first = Identity { name: name.to_lowercase(), pmu: core_pmu.map(str::to_owned), compat: None };
+    let first = Identity {
+        name: name.to_lowercase(),
+        pmu: core_pmu.map(str::to_owned),
+        compat: None,
+    };
     let base = table
         .events
         .range(&first..)
         .next()
         .map(|(_, event)| event)
         .filter(|event| event.name == first.name)?;
-    let is_replaced = |own: &&str| terms.iter().any(|term| own.split('=').next() == Some(term.name));
+    let is_replaced = |own: &&str| {
+        terms
+            .iter()
+            .any(|term| own.split('=').next() == Some(term.name))
+    };
     base.terms.split(',').find(is_replaced)?;
-    let kept = base.terms.split(',').filter(|own| !is_replaced(own)).map(str::to_owned);
-    let added = terms.iter().map(|term| format!("{}={:#x}", term.name, term.value));
-    let ending: String = terms.iter().map(|term| format!(".{}_{:#x}", term.name, term.value)).collect();
+    let kept = base
+        .terms
+        .split(',')
+        .filter(|own| !is_replaced(own))
+        .map(str::to_owned);
+    let added = terms
+        .iter()
+        .map(|term| format!("{}={:#x}", term.name, term.value));
+    let ending: String = terms
+        .iter()
+        .map(|term| format!(".{}_{:#x}", term.name, term.value))
+        .collect();
     Some(EventDef {
         name: format!("{}{ending}", base.name),
         terms: kept.chain(added).collect::<Vec<_>>().join(","),

@@ -30,10 +30,20 @@ impl Translator {
     pub fn new(core_pmu: Option<&'static str>, entries: &[&RawValue]) -> Self {
         let scaled_value = |entry: Entry| {
             let (legacy_name, name) = (entry.name("LegacyName").ok()?, name(&entry).ok()?);
-            Some((legacy_name, if is_percentage(&entry) { format!("(100 * {name})") } else { name }))
+            Some((
+                legacy_name,
+                if is_percentage(&entry) {
+                    format!("(100 * {name})")
+                } else {
+                    name
+                },
+            ))
         };
         let entries = entries.iter().flat_map(|raw| Entry::parse(raw.get()));
-        Self { core_pmu, scaled_values: entries.filter_map(scaled_value).collect() }
+        Self {
+            core_pmu,
+            scaled_values: entries.filter_map(scaled_value).collect(),
+        }
     }
 
     /// `table` holds the CPU's events, and gains those that the metric redefines.
@@ -41,9 +51,20 @@ impl Translator {
         let formula = substitute(&entry.required("Formula")?, &self.operands(entry, table)?)?;
         let (description, long_description) = event::descriptions(entry)?;
         let (formula, scale_unit) = if is_percentage(entry) {
-            (format!("({formula}) / 100"), Some(ScaleUnit { scale: 100.0, unit: "%".to_owned() }))
+            (
+                format!("({formula}) / 100"),
+                Some(ScaleUnit {
+                    scale: 100.0,
+                    unit: "%".to_owned(),
+                }),
+            )
         } else {
-            (formula, entry.text("UnitOfMeasure")?.map(|unit| ScaleUnit { scale: 1.0, unit }))
+            (
+                formula,
+                entry
+                    .text("UnitOfMeasure")?
+                    .map(|unit| ScaleUnit { scale: 1.0, unit }),
+            )
         };
         Ok(MetricDef {
             name: name(entry)?,
@@ -61,28 +82,44 @@ impl Translator {
     fn operands(&self, entry: &Entry, table: &mut Table) -> Result<Aliases, String> {
         let mut aliases = Aliases::new();
         for event in entry.objects("Events")? {
-            aliases.insert(event.name("Alias")?, operand(&event.name("Name")?, self.core_pmu, table)?);
+            aliases.insert(
+                event.name("Alias")?,
+                operand(&event.name("Name")?, self.core_pmu, table)?,
+            );
         }
         for alias in entry.objects("Constants")? {
-            aliases.insert(alias.name("Alias")?, constant(&alias.name("Name")?, is_tma(entry))?);
+            aliases.insert(
+                alias.name("Alias")?,
+                constant(&alias.name("Name")?, is_tma(entry))?,
+            );
         }
         Ok(aliases)
     }
 
     fn threshold(&self, threshold: &Entry) -> Result<Option<String>, String> {
-        let Some(formula) = threshold.text("Formula")? else { return Ok(None) };
+        let Some(formula) = threshold.text("Formula")? else {
+            return Ok(None);
+        };
         let mut aliases = Aliases::new();
         for metric in threshold.objects("ThresholdMetrics")? {
             let name = metric.name("Value")?;
-            let unknown = || format!("the threshold refers to '{name}', which is no metric's LegacyName");
-            aliases.insert(metric.name("Alias")?, self.scaled_values.get(&name).ok_or_else(unknown)?.clone());
+            let unknown =
+                || format!("the threshold refers to '{name}', which is no metric's LegacyName");
+            aliases.insert(
+                metric.name("Alias")?,
+                self.scaled_values.get(&name).ok_or_else(unknown)?.clone(),
+            );
         }
         substitute(&formula, &aliases).map(Some)
     }
 }
 
 fn has_value(entry: &Entry, key: &str, value: &str) -> bool {
-    entry.text(key).ok().flatten().is_some_and(|text| text.eq_ignore_ascii_case(value))
+    entry
+        .text(key)
+        .ok()
+        .flatten()
+        .is_some_and(|text| text.eq_ignore_ascii_case(value))
 }
 
 fn is_tma(entry: &Entry) -> bool {
@@ -95,7 +132,11 @@ fn is_percentage(entry: &Entry) -> bool {
 
 fn name(entry: &Entry) -> Result<String, String> {
     let name = entry.name("MetricName")?;
-    Ok(if is_tma(entry) { format!("tma_{}", name.to_lowercase()) } else { name })
+    Ok(if is_tma(entry) {
+        format!("tma_{}", name.to_lowercase())
+    } else {
+        name
+    })
 }
 
 fn groups(entry: &Entry) -> Result<Vec<String>, String> {
@@ -105,11 +146,17 @@ fn groups(entry: &Entry) -> Result<Vec<String>, String> {
         let level = entry.integer("Level")?;
         groups.extend([format!("TopdownL{level}"), format!("tma_L{level}_group")]);
         groups.extend(
-            entry.text("ParentCategory")?.map(|parent| format!("tma_{}_group", parent.to_lowercase())),
+            entry
+                .text("ParentCategory")?
+                .map(|parent| format!("tma_{}_group", parent.to_lowercase())),
         );
     }
     let issues = entry.object("Threshold")?.list("ThresholdIssues")?;
-    groups.extend(issues.iter().filter_map(|issue| Some(format!("tma_{}", issue.strip_prefix('$')?))));
+    groups.extend(
+        issues
+            .iter()
+            .filter_map(|issue| Some(format!("tma_{}", issue.strip_prefix('$')?))),
+    );
     groups.sort();
     groups.dedup();
     Ok(groups)
@@ -140,7 +187,9 @@ fn substitute(formula: &str, aliases: &Aliases) -> Result<String, String> {
     let (mut rest, mut translated) = (formula.as_str(), String::new());
     while let Some(start) = rest.find(is_word) {
         translated += &rest[..start];
-        let end = rest[start..].find(|c| !is_word(c)).map_or(rest.len(), |length| start + length);
+        let end = rest[start..]
+            .find(|c| !is_word(c))
+            .map_or(rest.len(), |length| start + length);
         let word = translate_word(&rest[start..end], aliases)?;
         rest = &rest[end..];
         match rest.strip_prefix("[0]") {
@@ -151,7 +200,10 @@ fn substitute(formula: &str, aliases: &Aliases) -> Result<String, String> {
             None => translated += &word,
         }
         if translated.len() > LONGEST_FORMULA {
-            return Err(format!("the formula grows past the limit of {} KiB", LONGEST_FORMULA / 1024));
+            return Err(format!(
+                "the formula grows past the limit of {} KiB",
+                LONGEST_FORMULA / 1024
+            ));
         }
     }
     Ok(translated + rest)
@@ -163,6 +215,7 @@ fn translate_word(word: &str, aliases: &Aliases) -> Result<String, String> {
         (None, "#NA") => Ok("NaN".to_owned()),
         (None, "if" | "else" | "min" | "max" | "d_ratio") => Ok(word.to_owned()),
         _ if word.starts_with(|c: char| c.is_ascii_digit() || c == '.') => Ok(word.to_owned()),
-        _ => constant(word, false).map_err(|_| format!("'{word}' is the alias of no event or constant")),
+        _ => constant(word, false)
+            .map_err(|_| format!("'{word}' is the alias of no event or constant")),
     }
 }

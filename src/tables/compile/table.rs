@@ -36,38 +36,81 @@ pub struct Table {
 
 impl Table {
     pub fn add_event(&mut self, event: EventDef) -> Result<(), String> {
-        let texts = [&event.name, &event.terms, &event.description, &event.long_description];
-        self.grow(size_of::<EventDef>(), texts.into_iter().chain(&event.pmu).chain(&event.compat));
-        let identity =
-            Identity { name: event.name.clone(), pmu: event.pmu.clone(), compat: event.compat.clone() };
-        insert(self.events.entry(identity), event, |first, second| first.terms == second.terms)
+        let texts = [
+            &event.name,
+            &event.terms,
+            &event.description,
+            &event.long_description,
+        ];
+        self.grow(
+            size_of::<EventDef>(),
+            texts.into_iter().chain(&event.pmu).chain(&event.compat),
+        );
+        let identity = Identity {
+            name: event.name.clone(),
+            pmu: event.pmu.clone(),
+            compat: event.compat.clone(),
+        };
+        insert(self.events.entry(identity), event, |first, second| {
+            first.terms == second.terms
+        })
     }
 
     pub fn add_metric(&mut self, metric: MetricDef) -> Result<(), String> {
-        let texts = [&metric.name, &metric.formula, &metric.description, &metric.long_description];
-        let lists = metric.groups.iter().chain(&metric.ungrouped_in).chain(&metric.threshold);
+        let texts = [
+            &metric.name,
+            &metric.formula,
+            &metric.description,
+            &metric.long_description,
+        ];
+        let lists = metric
+            .groups
+            .iter()
+            .chain(&metric.ungrouped_in)
+            .chain(&metric.threshold);
         self.grow(
             size_of::<MetricDef>(),
-            texts.into_iter().chain(lists).chain(&metric.pmu).chain(&metric.compat),
+            texts
+                .into_iter()
+                .chain(lists)
+                .chain(&metric.pmu)
+                .chain(&metric.compat),
         );
         let (pmu, compat) = (metric.pmu.clone(), metric.compat.clone());
-        let identity = Identity { name: metric.name.to_lowercase(), pmu, compat };
-        insert(self.metrics.entry(identity), metric, |first, second| first.formula == second.formula)
+        let identity = Identity {
+            name: metric.name.to_lowercase(),
+            pmu,
+            compat,
+        };
+        insert(self.metrics.entry(identity), metric, |first, second| {
+            first.formula == second.formula
+        })
     }
 
     pub fn describe_groups(&mut self, groups: Vec<MetricGroupDef>) {
-        self.grow(0, groups.iter().flat_map(|group| [&group.name, &group.description]));
+        self.grow(
+            0,
+            groups
+                .iter()
+                .flat_map(|group| [&group.name, &group.description]),
+        );
         self.described_groups.extend(groups);
     }
 
     fn grow<'a>(&mut self, record: usize, texts: impl Iterator<Item = &'a String>) {
-        self.size += record + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>();
+        self.size += record
+            + texts
+                .map(|text| size_of::<String>() + text.len())
+                .sum::<usize>();
     }
 
     /// A little JSON can make a lot of text, through `ArchStdEvent` or aliases.
     pub fn check_size(&self, file: &Path) -> Result<(), Problem> {
         if self.size as u64 > LARGEST_TABLE {
-            return Err(Problem::new(file, tree::too_large("one CPU's table is", LARGEST_TABLE)));
+            return Err(Problem::new(
+                file,
+                tree::too_large("one CPU's table is", LARGEST_TABLE),
+            ));
         }
         Ok(())
     }
@@ -75,8 +118,18 @@ impl Table {
     /// For each PMU, what is declared, or else what its events' `Counter` fields imply.
     pub fn counters(&self) -> BTreeMap<Option<String>, Counters> {
         let mut all = BTreeMap::new();
-        for (pmu, allowed) in self.events.values().filter_map(|event| Some((&event.pmu, event.counters?))) {
-            let none = Counters { counts: CounterCounts { general: 0, fixed: 0 }, is_declared: false };
+        for (pmu, allowed) in self
+            .events
+            .values()
+            .filter_map(|event| Some((&event.pmu, event.counters?)))
+        {
+            let none = Counters {
+                counts: CounterCounts {
+                    general: 0,
+                    fixed: 0,
+                },
+                is_declared: false,
+            };
             let counts = &mut all.entry(pmu.clone()).or_insert(none).counts;
             match allowed {
                 AllowedCounters::General { mask, .. } => {
@@ -86,7 +139,15 @@ impl Table {
             }
         }
         let declared = self.declared_counters.iter();
-        all.extend(declared.map(|(pmu, &counts)| (pmu.clone(), Counters { counts, is_declared: true })));
+        all.extend(declared.map(|(pmu, &counts)| {
+            (
+                pmu.clone(),
+                Counters {
+                    counts,
+                    is_declared: true,
+                },
+            )
+        }));
         all
     }
 }
@@ -128,7 +189,11 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(tree: &'a Tree, check: FormulaCheck) -> Self {
-        Self { tree, report: Report::default(), check }
+        Self {
+            tree,
+            report: Report::default(),
+            check,
+        }
     }
 
     pub fn complain(&mut self, mut problem: Problem) {
@@ -148,7 +213,9 @@ impl<'a> Loader<'a> {
         let bytes = self.tree.read(file).map_err(|error| error.to_string());
         self.tree.check_total()?;
         let parsed = bytes.and_then(|bytes| parse(self, &bytes));
-        Ok(parsed.map_err(|cause| self.complain(Problem::new(file, cause))).ok())
+        Ok(parsed
+            .map_err(|cause| self.complain(Problem::new(file, cause)))
+            .ok())
     }
 
     /// Visits each object in the array of `file`, which perfmon puts under `key`.
@@ -159,17 +226,33 @@ impl<'a> Loader<'a> {
         mut visit: impl FnMut(&mut Self, Placed) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let outcome = self.read(file, |loader, bytes| {
-            Ok(json::entries(bytes, key)?.into_iter().enumerate().try_for_each(|(position, raw)| {
-                match Entry::parse(raw.get()) {
-                    Ok(entry) => return visit(loader, Placed { file, position, entry }),
-                    Err(cause) => loader.account(
-                        &Placed { file, position, entry: Entry::default() },
-                        Kind::Other,
-                        Err(cause),
-                    ),
-                }
-                Ok(())
-            }))
+            Ok(json::entries(bytes, key)?
+                .into_iter()
+                .enumerate()
+                .try_for_each(|(position, raw)| {
+                    match Entry::parse(raw.get()) {
+                        Ok(entry) => {
+                            return visit(
+                                loader,
+                                Placed {
+                                    file,
+                                    position,
+                                    entry,
+                                },
+                            );
+                        }
+                        Err(cause) => loader.account(
+                            &Placed {
+                                file,
+                                position,
+                                entry: Entry::default(),
+                            },
+                            Kind::Other,
+                            Err(cause),
+                        ),
+                    }
+                    Ok(())
+                }))
         })?;
         outcome.unwrap_or(Ok(()))
     }
@@ -179,7 +262,10 @@ impl<'a> Loader<'a> {
             Ok(()) => &mut self.report.loaded,
             Err(cause) => {
                 let entry = Some(json::label(placed.position, &placed.entry));
-                self.complain(Problem { entry, ..Problem::new(placed.file, cause) });
+                self.complain(Problem {
+                    entry,
+                    ..Problem::new(placed.file, cause)
+                });
                 &mut self.report.skipped
             }
         };
@@ -190,8 +276,17 @@ impl<'a> Loader<'a> {
         }
     }
 
-    pub fn add_metric(&mut self, table: &mut Table, placed: &Placed, metric: Result<MetricDef, String>) {
+    pub fn add_metric(
+        &mut self,
+        table: &mut Table,
+        placed: &Placed,
+        metric: Result<MetricDef, String>,
+    ) {
         let vetted = metric.and_then(|metric| metric::vet(metric, self.check));
-        self.account(placed, Kind::Metric, vetted.and_then(|metric| table.add_metric(metric)));
+        self.account(
+            placed,
+            Kind::Metric,
+            vetted.and_then(|metric| table.add_metric(metric)),
+        );
     }
 }

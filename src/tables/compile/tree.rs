@@ -43,7 +43,11 @@ impl Tree {
     }
 
     pub fn new(root: PathBuf, files: BTreeMap<PathBuf, Content>) -> Self {
-        Self { root, files, bytes_read: Cell::new(0) }
+        Self {
+            root,
+            files,
+            bytes_read: Cell::new(0),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -60,18 +64,25 @@ impl Tree {
 
     /// The JSON files in and below `folder`.
     pub fn json_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
-        let later = self.files.range(folder.to_owned()..).map(|(path, _)| path.as_path());
-        later.take_while(move |path| path.starts_with(folder)).filter(|path| !is_mapfile(path))
+        let later = self
+            .files
+            .range(folder.to_owned()..)
+            .map(|(path, _)| path.as_path());
+        later
+            .take_while(move |path| path.starts_with(folder))
+            .filter(|path| !is_mapfile(path))
     }
 
     /// The JSON files directly in `folder`.
     pub fn json_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
-        self.json_below(folder).filter(move |path| path.parent() == Some(folder))
+        self.json_below(folder)
+            .filter(move |path| path.parent() == Some(folder))
     }
 
     pub fn read(&self, path: &Path) -> io::Result<Cow<'_, [u8]>> {
         let bytes = self.follow(path, MOST_LINKS)?;
-        self.bytes_read.set(self.bytes_read.get() + bytes.len() as u64);
+        self.bytes_read
+            .set(self.bytes_read.get() + bytes.len() as u64);
         Ok(bytes)
     }
 
@@ -82,7 +93,10 @@ impl Tree {
     /// Fails once more was read than any real set of tables holds.
     pub fn check_total(&self) -> Result<(), Problem> {
         if self.bytes_read.get() > LARGEST_TOTAL {
-            return Err(Problem::new(&self.root, too_large("the tables are", LARGEST_TOTAL)));
+            return Err(Problem::new(
+                &self.root,
+                too_large("the tables are", LARGEST_TOTAL),
+            ));
         }
         Ok(())
     }
@@ -99,11 +113,19 @@ impl Tree {
 
 fn walk(root: &Path) -> io::Result<BTreeMap<PathBuf, Content>> {
     let in_kernel_source = root.join("tools/perf/pmu-events");
-    let start = if in_kernel_source.is_dir() { &in_kernel_source } else { root };
-    let entries = walkdir::WalkDir::new(start).follow_links(true).max_depth(DEEPEST_FOLDER).into_iter();
+    let start = if in_kernel_source.is_dir() {
+        &in_kernel_source
+    } else {
+        root
+    };
+    let entries = walkdir::WalkDir::new(start)
+        .follow_links(true)
+        .max_depth(DEEPEST_FOLDER)
+        .into_iter();
     let mut files = BTreeMap::new();
-    for (seen, entry) in
-        entries.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())).enumerate()
+    for (seen, entry) in entries
+        .filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()))
+        .enumerate()
     {
         if seen == MOST_FILES {
             return Err(too_many_files());
@@ -114,22 +136,29 @@ fn walk(root: &Path) -> io::Result<BTreeMap<PathBuf, Content>> {
             // A broken link is reported if it is ever read.
             Err(error) => error.path().map(Path::to_owned),
         };
-        files.extend(path.filter(|path| is_table_file(path)).map(|path| (path, Content::OnDisk)));
+        files.extend(
+            path.filter(|path| is_table_file(path))
+                .map(|path| (path, Content::OnDisk)),
+        );
     }
     Ok(files)
 }
 
 /// Editors' lock files and the `._*` that macOS adds to archives look like tables but are none.
 fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 pub fn is_mapfile(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("mapfile.csv"))
+    path.file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case("mapfile.csv"))
 }
 
 pub fn is_table_file(path: &Path) -> bool {
-    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let is_json = path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     !is_hidden(path) && (is_json || is_mapfile(path))
 }
 

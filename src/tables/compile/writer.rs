@@ -23,21 +23,33 @@ pub struct Writer {
 impl Writer {
     pub fn new(source: &Path) -> Self {
         let (body, descriptions, listings) = Default::default();
-        Self { source: source.to_owned(), body, descriptions, known_descriptions: BTreeMap::new(), listings }
+        Self {
+            source: source.to_owned(),
+            body,
+            descriptions,
+            known_descriptions: BTreeMap::new(),
+            listings,
+        }
     }
 
     pub fn add(&mut self, name: &str, table: Table, scopes: &[Scope]) -> Result<(), Problem> {
-        let block = self.encode(table).map_err(|error| Problem::new(&self.source, error))?;
+        let block = self
+            .encode(table)
+            .map_err(|error| Problem::new(&self.source, error))?;
         for &scope in scopes {
             let listing = postcard::to_stdvec(&Listing { scope, name, block });
-            self.listings.push(listing.map_err(|error| Problem::new(&self.source, error))?);
+            self.listings
+                .push(listing.map_err(|error| Problem::new(&self.source, error))?);
         }
         self.check_size(self.body.len() + self.descriptions.len())
     }
 
     fn check_size(&self, size: usize) -> Result<(), Problem> {
         if size as u64 > LARGEST_INDEX {
-            return Err(Problem::new(&self.source, tree::too_large("the index is", LARGEST_INDEX)));
+            return Err(Problem::new(
+                &self.source,
+                tree::too_large("the index is", LARGEST_INDEX),
+            ));
         }
         Ok(())
     }
@@ -51,21 +63,44 @@ impl Writer {
             counters.push(&pmu.unwrap_or_default(), &counts)?;
         }
         for mut record in table.events.into_values() {
-            let description = self.describe(&mut record.description, &mut record.long_description)?;
-            events.push(&take(&mut record.name), &Described { record, description })?;
+            let description =
+                self.describe(&mut record.description, &mut record.long_description)?;
+            events.push(
+                &take(&mut record.name),
+                &Described {
+                    record,
+                    description,
+                },
+            )?;
         }
         for (identity, mut record) in table.metrics {
-            let description = self.describe(&mut record.description, &mut record.long_description)?;
-            metrics.push(&identity.name, &Described { record, description })?;
+            let description =
+                self.describe(&mut record.description, &mut record.long_description)?;
+            metrics.push(
+                &identity.name,
+                &Described {
+                    record,
+                    description,
+                },
+            )?;
         }
-        let [events, metrics, groups, counters] = [&events, &metrics, &groups, &counters].map(Rows::section);
-        let sections = postcard::to_stdvec(&Sections { events, metrics, groups, counters })?;
+        let [events, metrics, groups, counters] =
+            [&events, &metrics, &groups, &counters].map(Rows::section);
+        let sections = postcard::to_stdvec(&Sections {
+            events,
+            metrics,
+            groups,
+            counters,
+        })?;
         Ok(append_block(&mut self.body, &sections))
     }
 
     /// Moves a record's descriptions to their own block.
     fn describe(&mut self, brief: &mut String, long: &mut String) -> postcard::Result<Extent> {
-        let description = Description { brief: take(brief), long: take(long) };
+        let description = Description {
+            brief: take(brief),
+            long: take(long),
+        };
         if let Some(&extent) = self.known_descriptions.get(&description) {
             return Ok(extent);
         }
@@ -77,20 +112,34 @@ impl Writer {
     pub fn finish(mut self, totals: Totals) -> Result<Vec<u8>, Problem> {
         self.known_descriptions.clear();
         let descriptions = append_block(&mut self.body, &take(&mut self.descriptions));
-        let front = self.front(totals, descriptions).map_err(|error| Problem::new(&self.source, error))?;
+        let front = self
+            .front(totals, descriptions)
+            .map_err(|error| Problem::new(&self.source, error))?;
         self.check_size(front.len() + self.body.len())?;
         Ok([front, self.body].concat())
     }
 
     /// All that stands before the body.
     fn front(&self, totals: Totals, descriptions: Block) -> postcard::Result<Vec<u8>> {
-        let tables =
-            self.listings.iter().map(|listing| postcard::from_bytes(listing)).collect::<Result<_, _>>()?;
+        let tables = self
+            .listings
+            .iter()
+            .map(|listing| postcard::from_bytes(listing))
+            .collect::<Result<_, _>>()?;
         // The name alone: the built-in index must not depend on where it was built.
-        let source = &self.source.file_name().unwrap_or_default().to_string_lossy();
+        let source = &self
+            .source
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let body_length = self.body.len() as u32;
-        let directory =
-            postcard::to_stdvec(&Directory { source, totals, body_length, descriptions, tables })?;
+        let directory = postcard::to_stdvec(&Directory {
+            source,
+            totals,
+            body_length,
+            descriptions,
+            tables,
+        })?;
         let header = postcard::to_stdvec(&Header {
             version: VERSION.to_le_bytes(),
             directory_length: (directory.len() as u32).to_le_bytes(),
@@ -111,19 +160,28 @@ fn collect_groups(table: &Table) -> BTreeMap<String, Group<'_>> {
         }
     }
     for group in &table.described_groups {
-        groups.entry(group.name.to_lowercase()).or_default().description = &group.description;
+        groups
+            .entry(group.name.to_lowercase())
+            .or_default()
+            .description = &group.description;
     }
     groups
 }
 
 fn append(buffer: &mut Vec<u8>, bytes: &[u8]) -> Extent {
-    let extent = Extent { offset: buffer.len() as u32, length: bytes.len() as u32 };
+    let extent = Extent {
+        offset: buffer.len() as u32,
+        length: bytes.len() as u32,
+    };
     buffer.extend_from_slice(bytes);
     extent
 }
 
 fn append_block(body: &mut Vec<u8>, bytes: &[u8]) -> Block {
-    Block { extent: append(body, bytes), checksum: crc32fast::hash(bytes) }
+    Block {
+        extent: append(body, bytes),
+        checksum: crc32fast::hash(bytes),
+    }
 }
 
 /// A section being written. Rows must come in the order of their keys.
@@ -141,6 +199,9 @@ impl Rows {
     }
 
     fn section(&self) -> Section<'_> {
-        Section { starts: &self.starts, rows: &self.rows }
+        Section {
+            starts: &self.starts,
+            rows: &self.rows,
+        }
     }
 }

@@ -36,7 +36,10 @@ fn a_counter_counts_only_while_it_is_on(kernel: &dyn Kernel, host: &dyn Host) {
     pause(host);
     kernel.switch(counter, false).unwrap();
     let reading @ [value, enabled, running] = read(kernel, counter);
-    assert!(value > 0 && enabled > 0 && running == enabled, "{reading:?}");
+    assert!(
+        value > 0 && enabled > 0 && running == enabled,
+        "{reading:?}"
+    );
     pause(host);
     assert_eq!(read(kernel, counter), reading);
     assert_eq!(kernel.filter(counter, "common_pid == 1"), Err(Errno::INVAL));
@@ -44,41 +47,94 @@ fn a_counter_counts_only_while_it_is_on(kernel: &dyn Kernel, host: &dyn Host) {
 }
 
 fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn Host) {
-    let leader = kernel.open(&Opening { read_as_group: true, ..clock() }).unwrap();
-    let follower = Opening { leader: Some(leader), start: Start::Now, read_as_group: true, ..clock() };
-    let sibling = kernel.open(&Opening { attr: Generic::DUMMY.attr().user_only(), ..follower }).unwrap();
+    let leader = kernel
+        .open(&Opening {
+            read_as_group: true,
+            ..clock()
+        })
+        .unwrap();
+    let follower = Opening {
+        leader: Some(leader),
+        start: Start::Now,
+        read_as_group: true,
+        ..clock()
+    };
+    let sibling = kernel
+        .open(&Opening {
+            attr: Generic::DUMMY.attr().user_only(),
+            ..follower
+        })
+        .unwrap();
     let mut words = [9; 6];
     pause(host);
-    assert_eq!((kernel.read(leader, &mut words), words), (Ok(5), [2, 0, 0, 0, 0, 9]));
+    assert_eq!(
+        (kernel.read(leader, &mut words), words),
+        (Ok(5), [2, 0, 0, 0, 0, 9])
+    );
     kernel.switch(leader, true).unwrap();
     pause(host);
     assert_eq!(kernel.read(leader, &mut words), Ok(5));
     assert!(matches!(words, [2, (1..), (1..), (1..), 0, 9]), "{words:?}");
     assert_eq!(kernel.read(leader, &mut words[..4]), Err(Errno::NOSPC));
-    for attr in [Attr { pinned: true, ..follower.attr }, Attr { inherit: true, ..follower.attr }] {
-        assert_eq!(kernel.open(&Opening { attr, ..follower }), Err(Errno::INVAL));
+    for attr in [
+        Attr {
+            pinned: true,
+            ..follower.attr
+        },
+        Attr {
+            inherit: true,
+            ..follower.attr
+        },
+    ] {
+        assert_eq!(
+            kernel.open(&Opening { attr, ..follower }),
+            Err(Errno::INVAL)
+        );
     }
-    [sibling, leader].into_iter().for_each(|counter| kernel.close(counter));
+    [sibling, leader]
+        .into_iter()
+        .for_each(|counter| kernel.close(counter));
 }
 
 fn refusals_have_their_errno(kernel: &dyn Kernel) {
-    let unknown = |kind| Opening { attr: Attr::new(kind, 0xfff).user_only(), ..clock() };
+    let unknown = |kind| Opening {
+        attr: Attr::new(kind, 0xfff).user_only(),
+        ..clock()
+    };
     assert_eq!(kernel.open(&unknown(PmuType::SOFTWARE)), Err(Errno::NOENT));
     assert_eq!(
-        kernel.open(&Opening { watched: Watched::Thread(Tid(i32::MAX)), ..clock() }),
+        kernel.open(&Opening {
+            watched: Watched::Thread(Tid(i32::MAX)),
+            ..clock()
+        }),
         Err(Errno::SRCH)
     );
 }
 
 fn a_command_is_counted_from_its_exec(kernel: &dyn Kernel, host: &dyn Host) {
-    let child = host.park(&Launch { words: vec!["false".into()], ..Launch::default() }).unwrap();
-    let counter =
-        kernel.open(&Opening { watched: Watched::Thread(child), start: Start::AtExec, ..clock() }).unwrap();
+    let child = host
+        .park(&Launch {
+            words: vec!["false".into()],
+            ..Launch::default()
+        })
+        .unwrap();
+    let counter = kernel
+        .open(&Opening {
+            watched: Watched::Thread(child),
+            start: Start::AtExec,
+            ..clock()
+        })
+        .unwrap();
     pause(host);
     assert_eq!(read(kernel, counter), [0; 3]);
     host.release().unwrap();
-    let wake = host.wait(Some(host.now() + Duration::from_secs(600)), &[]).unwrap();
-    assert!(matches!(wake, Wake::ChildEnded(exit) if exit.status == Status::Code(1)), "{wake:?}");
+    let wake = host
+        .wait(Some(host.now() + Duration::from_secs(600)), &[])
+        .unwrap();
+    assert!(
+        matches!(wake, Wake::ChildEnded(exit) if exit.status == Status::Code(1)),
+        "{wake:?}"
+    );
     assert!(read(kernel, counter)[0] > 0);
     kernel.close(counter);
 }
@@ -103,14 +159,24 @@ fn linux_keeps_it() {
     let linux = Linux::new().unwrap();
     if let Err(errno) = linux.open(&clock()).map(|counter| linux.close(counter)) {
         // Past the harness, which hides what a passing test prints.
-        return writeln!(std::io::stderr(), "skipped linux_keeps_it: this host refuses to count: {errno}")
-            .unwrap();
+        return writeln!(
+            std::io::stderr(),
+            "skipped linux_keeps_it: this host refuses to count: {errno}"
+        )
+        .unwrap();
     }
     if std::env::var_os(INNER).is_some() {
         return keeps_the_contract(&linux);
     }
     let mut again = Command::new(std::env::current_exe().unwrap());
-    let output = again.arg("contract::linux_keeps_it").env(INNER, "1").output().unwrap();
+    let output = again
+        .arg("contract::linux_keeps_it")
+        .env(INNER, "1")
+        .output()
+        .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    assert!(
+        output.status.success() && printed.contains("1 passed"),
+        "{printed}"
+    );
 }

@@ -17,10 +17,18 @@ use crate::testing::simulator::{Call, Pmu, World};
 
 /// The calls between the second wake-up and the next wait.
 fn calls_of_a_tick(line: &str) -> Vec<Call> {
-    let world = World { pmus: vec![Pmu::core(32)], ..World::default() };
+    let world = World {
+        pmus: vec![Pmu::core(32)],
+        ..World::default()
+    };
     let rig = Rig::small(world, &format!("-I 100 {line}"));
     rig.tape();
-    rig.kernel.calls().rsplit(|call| *call == Call::Wait).nth(2).unwrap().to_vec()
+    rig.kernel
+        .calls()
+        .rsplit(|call| *call == Call::Wait)
+        .nth(2)
+        .unwrap()
+        .to_vec()
 }
 
 fn reads(cpu: u32, count: usize) -> Vec<Call> {
@@ -32,26 +40,44 @@ fn a_tick_reads_each_group_once_and_goes_cpu_by_cpu() {
     let tick = calls_of_a_tick("-a -e {r1,r2,r3},r4,cs,faults,migrations app");
     assert_eq!(tick, [0, 1, 2, 3].map(|cpu| reads(cpu, 3)).concat());
     // An inherited group cannot be read as a whole.
-    assert_eq!(calls_of_a_tick("-e {r1,r2,r3},cs app"), [Call::Read(None); 4]);
+    assert_eq!(
+        calls_of_a_tick("-e {r1,r2,r3},cs app"),
+        [Call::Read(None); 4]
+    );
 }
 
 #[test]
 fn a_tick_moves_to_a_cpu_that_has_much_to_read() {
     let line = format!("-C 1,2 -e {} app", raw(1..=21));
     let visit = |cpu| [vec![Call::Move(Some(Cpu(cpu)))], reads(cpu, 21)].concat();
-    assert_eq!(calls_of_a_tick(&line), [visit(1), visit(2), vec![Call::Move(None)]].concat());
-    assert_eq!(calls_of_a_tick(&format!("--no-affinity {line}")), [reads(1, 21), reads(2, 21)].concat());
+    assert_eq!(
+        calls_of_a_tick(&line),
+        [visit(1), visit(2), vec![Call::Move(None)]].concat()
+    );
+    assert_eq!(
+        calls_of_a_tick(&format!("--no-affinity {line}")),
+        [reads(1, 21), reads(2, 21)].concat()
+    );
 }
 
 /// A run three times as long allocates no more, so memory stays flat however long it goes on.
 fn assert_ticks_allocate_nothing(metrics: &str, formats: &[&str]) {
-    let line = format!("-a -I 300 -e {},cs,duration_time -M {metrics} app", raw(1..=5));
+    let line = format!(
+        "-a -I 300 -e {},cs,duration_time -M {metrics} app",
+        raw(1..=5)
+    );
     let mut rig = Rig::small(uneven(), &line);
     // The machine's files are read during the first run only.
     rig.tape();
     for format in formats {
         let mut allocations = |ticks: u64| {
-            let (rig, mut count) = (rig.enter(World { lifetime: ms(300 * ticks + 290), ..uneven() }), 0);
+            let (rig, mut count) = (
+                rig.enter(World {
+                    lifetime: ms(300 * ticks + 290),
+                    ..uneven()
+                }),
+                0,
+            );
             let printed = rig.printed(&format!("-A {format}"), |report| {
                 count = allocation_counter::measure(|| _ = rig.run(report).unwrap()).count_total;
             });
@@ -81,14 +107,27 @@ fn cpu_time() -> Duration {
 /// The least time that reading, tallying and printing took in a few ticks.
 fn cost_of_a_tick(cpus: u32) -> Duration {
     let cores = Vec::from_iter((0..cpus).map(|cpu| cpu.to_string())).join(" ");
-    let files = FakeMachine::described(&format!("package {cores}\npmu cpu 4\nformat event=config:0-7"));
+    let files = FakeMachine::described(&format!(
+        "package {cores}\npmu cpu 4\nformat event=config:0-7"
+    ));
     let ratio = |first: u64| format!("--formula m{first}=r{first:x}/r{:x}", first + 1);
     let metrics = Vec::from_iter((0x100..0x114).step_by(2).map(ratio)).join(" ");
-    let world = World { pmus: vec![Pmu::core(100)], ..World::default() };
-    let rig = Rig::new(files, world, &format!("-a -A -I 4 -e {} {metrics}", raw(1..=80)));
+    let world = World {
+        pmus: vec![Pmu::core(100)],
+        ..World::default()
+    };
+    let rig = Rig::new(
+        files,
+        world,
+        &format!("-a -A -I 4 -e {} {metrics}", raw(1..=80)),
+    );
     assert_eq!(rig.plan.events.len(), 100);
-    let bench =
-        Bench { plan: &rig.plan, machine: &rig.machine, probes: &Probes::default(), kernel: &rig.kernel };
+    let bench = Bench {
+        plan: &rig.plan,
+        machine: &rig.machine,
+        probes: &Probes::default(),
+        kernel: &rig.kernel,
+    };
     let mut counters = Counters::open(bench, &rig.settings().unwrap().setup, None, false).unwrap();
     counters.manifest.interval = Some(ms(4));
     counters.begin();
@@ -101,7 +140,12 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
             let began = cpu_time();
             counters.sweep(
                 &mut snapshot.readings,
-                &Progress { gap: ms(4), counting: time, exit: None, occasion: Occasion::Tick },
+                &Progress {
+                    gap: ms(4),
+                    counting: time,
+                    exit: None,
+                    occasion: Occasion::Tick,
+                },
             );
             report.snapshot(&snapshot).unwrap();
             least = least.min(cpu_time() - began);

@@ -12,7 +12,11 @@ use crate::testing::tape::{Entry, Sheet, Tape};
 
 /// For each of the three machines.
 const BUILT_IN_METRICS: [&str; 3] = ["TopdownL1,Summary,Branch,Cache,TLB"; 3];
-const VENDOR_METRICS: [&str; 3] = ["TopdownL2,TopdownL3", "TopdownL2,TopdownL3", "PipelineL1,PipelineL2"];
+const VENDOR_METRICS: [&str; 3] = [
+    "TopdownL2,TopdownL3",
+    "TopdownL2,TopdownL3",
+    "PipelineL1,PipelineL2",
+];
 const LOADS: [Load; 3] = [Load::Steady, Load::Phased, Load::Bursty];
 const RUNS: u64 = 12;
 const RUN_MS: u64 = 4000;
@@ -28,10 +32,21 @@ struct Score {
 
 impl Score {
     fn add(&mut self, found: &[Entry], truth: &[Entry]) {
-        for entry in found.iter().filter(|entry| entry.figure.error != ErrorBar::Exact) {
-            let truth = truth.iter().find(|other| other.name == entry.name).unwrap().figure.value.number();
+        for entry in found
+            .iter()
+            .filter(|entry| entry.figure.error != ErrorBar::Exact)
+        {
+            let truth = truth
+                .iter()
+                .find(|other| other.name == entry.name)
+                .unwrap()
+                .figure
+                .value
+                .number();
             // A formula that is clamped at zero has no relative error.
-            let Some(truth) = truth.filter(|&truth| truth != 0.0) else { continue };
+            let Some(truth) = truth.filter(|&truth| truth != 0.0) else {
+                continue;
+            };
             let value = entry.figure.value.number().unwrap_or(f64::INFINITY);
             self.errors.push(100.0 * ((value - truth) / truth).abs());
             if let ErrorBar::Percent(bar) = entry.figure.error {
@@ -62,19 +77,39 @@ fn testbeds(metrics: [&str; 3], tables: &Sources, options: &str) -> [Testbed; 3]
     let machines = [
         ("skx", Pmu::core(4)),
         ("spr", Pmu::core_with_topdown(8)),
-        ("zen4", Pmu { fixed: &[], ..Pmu::core(6) }),
+        (
+            "zen4",
+            Pmu {
+                fixed: &[],
+                ..Pmu::core(6)
+            },
+        ),
     ];
     std::array::from_fn(|index| {
-        let ((name, pmu), line) = (machines[index].clone(), format!("-M {} {options} app", metrics[index]));
-        let world = World { pmus: vec![pmu.clone()], ..World::default() };
-        Testbed { rig: Rig::with_tables(FakeMachine::named(name), world, &line, tables.clone()), pmu }
+        let ((name, pmu), line) = (
+            machines[index].clone(),
+            format!("-M {} {options} app", metrics[index]),
+        );
+        let world = World {
+            pmus: vec![pmu.clone()],
+            ..World::default()
+        };
+        Testbed {
+            rig: Rig::with_tables(FakeMachine::named(name), world, &line, tables.clone()),
+            pmu,
+        }
     })
 }
 
 fn world(load: Load, seed: u64, pmu: Pmu) -> World {
     let trace = Trace::new(load, seed, ms(RUN_MS));
     let rate = Box::new(move |moment| trace.rate(moment));
-    World { pmus: vec![pmu], rate, lifetime: ms(RUN_MS), ..World::default() }
+    World {
+        pmus: vec![pmu],
+        rate,
+        lifetime: ms(RUN_MS),
+        ..World::default()
+    }
 }
 
 impl Testbed {
@@ -107,7 +142,8 @@ impl Scores {
 
     fn print(&self, title: &str) {
         for (kind, score) in [("counts", &self.counts), ("metrics", &self.metrics)] {
-            let (coverage, error, bar) = (score.coverage(), median(&score.errors), median(&score.bars));
+            let (coverage, error, bar) =
+                (score.coverage(), median(&score.errors), median(&score.bars));
             let size = score.errors.len();
             println!(
                 "{title}: {coverage:.1}% of {size} {kind} covered; median error {error:.2}%, bar {bar:.2}%"
@@ -122,12 +158,19 @@ fn assert_calibrated(by_load: &[Scores]) {
     for kind in kinds {
         let coverages = Vec::from_iter(by_load.iter().map(|scores| kind(scores).coverage()));
         let pooled = coverages.iter().sum::<f64>() / coverages.len() as f64;
-        assert!(coverages.iter().all(|&coverage| coverage >= 90.0) && pooled <= 99.5, "{coverages:?}");
+        assert!(
+            coverages.iter().all(|&coverage| coverage >= 90.0) && pooled <= 99.5,
+            "{coverages:?}"
+        );
     }
 }
 
 /// By load: the median error of a metric with `coherent` over that with `per-metric`, and `coherent`'s scores.
-fn compare_groupings(metrics: [&str; 3], tables: &Sources, runs_each: u64) -> (Vec<f64>, Vec<Scores>) {
+fn compare_groupings(
+    metrics: [&str; 3],
+    tables: &Sources,
+    runs_each: u64,
+) -> (Vec<f64>, Vec<Scores>) {
     let [mut coherent, mut per_metric] =
         ["", "--grouping per-metric"].map(|mode| testbeds(metrics, tables, mode));
     let results = LOADS.map(|load| {
@@ -139,7 +182,10 @@ fn compare_groupings(metrics: [&str; 3], tables: &Sources, runs_each: u64) -> (V
         }
         ours.print(&format!("{load:?}, coherent"));
         theirs.print(&format!("{load:?}, per-metric"));
-        (median(&ours.metrics.errors) / median(&theirs.metrics.errors), ours)
+        (
+            median(&ours.metrics.errors) / median(&theirs.metrics.errors),
+            ours,
+        )
     });
     let (ratios, scores): (Vec<_>, Vec<_>) = results.into_iter().unzip();
     println!("median metric error, coherent over per-metric: {ratios:.2?}");
@@ -168,7 +214,10 @@ fn each_interval_has_a_bar_of_its_own() {
         for (machine, seed) in runs(RUNS / 3) {
             let truth = testbeds[machine].truth(load, seed).intervals("");
             let found = testbeds[machine].estimate(load, seed).intervals("");
-            found.iter().zip(&truth).for_each(|(found, truth)| scores.add(found, truth));
+            found
+                .iter()
+                .zip(&truth)
+                .for_each(|(found, truth)| scores.add(found, truth));
         }
         scores.print(&format!("{load:?}, -I 1000"));
         scores
@@ -183,8 +232,30 @@ fn too_little_evidence_reads_unknown() {
         tape.intervals("")[0].each(|figure| figure.error)
     };
     let noisy = || world(Load::Steady, 0, Pmu::core(4));
-    assert!(bars(noisy(), "").iter().all(|bar| matches!(bar, ErrorBar::Percent(0.01..))));
-    assert_eq!(bars(World { lifetime: ms(200), ..noisy() }, ""), [ErrorBar::Unknown; 8]);
+    assert!(
+        bars(noisy(), "")
+            .iter()
+            .all(|bar| matches!(bar, ErrorBar::Percent(0.01..)))
+    );
+    assert_eq!(
+        bars(
+            World {
+                lifetime: ms(200),
+                ..noisy()
+            },
+            ""
+        ),
+        [ErrorBar::Unknown; 8]
+    );
     assert_eq!(bars(noisy(), "-I 200"), [ErrorBar::Unknown; 8]);
-    assert_eq!(bars(World { rate: Box::new(|_| 0), ..noisy() }, ""), [ErrorBar::Unknown; 8]);
+    assert_eq!(
+        bars(
+            World {
+                rate: Box::new(|_| 0),
+                ..noisy()
+            },
+            ""
+        ),
+        [ErrorBar::Unknown; 8]
+    );
 }

@@ -9,9 +9,12 @@ use crate::testing::simulator::World;
 
 #[test]
 fn an_idle_targets_rate_is_zero_and_its_ratios_have_no_value() {
-    let asleep =
-        World { whereabouts: Box::new(|time| (time < ms(500)).then_some(Cpu(0))), ..World::default() };
-    let formulas = "--formula rate=r1/duration_time --formula ratio=r1/r2 --formula guarded=d_ratio(r1,r2)";
+    let asleep = World {
+        whereabouts: Box::new(|time| (time < ms(500)).then_some(Cpu(0))),
+        ..World::default()
+    };
+    let formulas =
+        "--formula rate=r1/duration_time --formula ratio=r1/r2 --formula guarded=d_ratio(r1,r2)";
     let idle = &simulate(asleep, &format!("{formulas} -I 500 app")).intervals("")[1];
     let values = ["rate", "ratio", "guarded"].map(|name| idle.metric(name).value);
     assert_eq!(values, [Value::Idle, Value::NotCounted, Value::NotCounted]);
@@ -20,13 +23,29 @@ fn an_idle_targets_rate_is_zero_and_its_ratios_have_no_value() {
 #[test]
 fn a_topdown_tree_keeps_its_modifiers_and_comes_only_from_its_own_groups() {
     let places = |words: &str| {
-        let rig = Rig::new(FakeMachine::named("skx"), World::default(), &format!("-M {words} app"));
-        Vec::from_iter(rig.plan.metrics.iter().filter_map(|metric| metric.topdown.clone()))
+        let rig = Rig::new(
+            FakeMachine::named("skx"),
+            World::default(),
+            &format!("-M {words} app"),
+        );
+        Vec::from_iter(
+            rig.plan
+                .metrics
+                .iter()
+                .filter_map(|metric| metric.topdown.clone()),
+        )
     };
     assert!(
-        places("TopdownL1:u").iter().any(|place| place.children.as_deref() == Some("backend_bound_group:u"))
+        places("TopdownL1:u")
+            .iter()
+            .any(|place| place.children.as_deref() == Some("backend_bound_group:u"))
     );
     let below = places("backend_bound_group:u");
-    assert!(below.len() == 2 && below.iter().all(|place| place.parent.as_deref() == Some("backend_bound:u")));
+    assert!(
+        below.len() == 2
+            && below
+                .iter()
+                .all(|place| place.parent.as_deref() == Some("backend_bound:u"))
+    );
     assert_eq!(places("Summary,Cache"), []);
 }

@@ -12,10 +12,22 @@ const FOUR_GROUPS: &str = "-e {r1,r2,r3,r4},{r5,r6,r7,r8},{r9,r10,r11,r12},{r13,
 
 #[test]
 fn groups_that_take_turns_are_scaled_to_the_whole_run() {
-    let tape = simulate(World { lifetime: ms(1600), ..World::default() }, &format!("{FOUR_GROUPS} app"));
+    let tape = simulate(
+        World {
+            lifetime: ms(1600),
+            ..World::default()
+        },
+        &format!("{FOUR_GROUPS} app"),
+    );
     assert_eq!(tape.total("").each(Figure::coverage), [2500; 16]);
-    assert_eq!(tape.total("").counts()[..8], [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 1600));
-    assert_eq!(tape.total("--no-scale").counts()[..8], [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 400));
+    assert_eq!(
+        tape.total("").counts()[..8],
+        [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 1600)
+    );
+    assert_eq!(
+        tape.total("--no-scale").counts()[..8],
+        [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 400)
+    );
 }
 
 #[test]
@@ -40,28 +52,52 @@ fn each_interval_is_scaled_by_its_own_times() {
         ..World::default()
     };
     let intervals = simulate(world, "-C 0 -e r1,r2,r3,r4 -I 160 --interval-count 2").intervals("");
-    assert_eq!((intervals[0].counts(), intervals[1].counts()), (vec![160_000; 4], vec![1600; 4]));
-    assert_eq!(intervals[0].each(|figure| figure.error), [ErrorBar::Exact; 4]);
+    assert_eq!(
+        (intervals[0].counts(), intervals[1].counts()),
+        (vec![160_000; 4], vec![1600; 4])
+    );
+    assert_eq!(
+        intervals[0].each(|figure| figure.error),
+        [ErrorBar::Exact; 4]
+    );
     assert_eq!(intervals[1].each(Figure::coverage), [2500; 4]);
 }
 
 #[test]
 fn a_group_without_a_turn_is_not_counted_and_a_sleeping_task_counts_zero() {
-    let short = simulate(World { lifetime: ms(8), ..World::default() }, &format!("{FOUR_GROUPS} app"));
+    let short = simulate(
+        World {
+            lifetime: ms(8),
+            ..World::default()
+        },
+        &format!("{FOUR_GROUPS} app"),
+    );
     assert_eq!(short.total("").values()[8..], [Value::NotCounted; 8]);
     short.has_noted("never got a counter");
-    let asleep =
-        World { whereabouts: Box::new(|time| (time < ms(500)).then_some(Cpu(0))), ..World::default() };
+    let asleep = World {
+        whereabouts: Box::new(|time| (time < ms(500)).then_some(Cpu(0))),
+        ..World::default()
+    };
     let intervals = simulate(asleep, "-e r1 -I 500 app").intervals("");
-    assert_eq!([intervals[0].values()[0], intervals[1].values()[0]], [Value::Count(500), Value::Idle]);
+    assert_eq!(
+        [intervals[0].values()[0], intervals[1].values()[0]],
+        [Value::Count(500), Value::Idle]
+    );
 }
 
 /// The task spends 320 ms on a big core, and then 640 ms on a small one at half the rates.
 fn hybrid(line: &str) -> Rig {
     let world = World {
         pmus: vec![
-            Pmu { cpus: Some(0..8), ..Pmu::core(4) },
-            Pmu { kind: PmuType(8), cpus: Some(8..16), ..Pmu::core(4) },
+            Pmu {
+                cpus: Some(0..8),
+                ..Pmu::core(4)
+            },
+            Pmu {
+                kind: PmuType(8),
+                cpus: Some(8..16),
+                ..Pmu::core(4)
+            },
         ],
         whereabouts: Box::new(|time| Some(Cpu(if time < ms(320) { 2 } else { 9 }))),
         rate: Box::new(|moment| if moment.cpu < Cpu(8) { 100 } else { 50 }),
@@ -75,7 +111,10 @@ fn hybrid(line: &str) -> Rig {
 fn a_task_is_not_scaled_by_its_time_on_the_other_type_of_core() {
     let tape = hybrid("-e instructions app").tape();
     assert_eq!(tape.total("").counts(), [32_000; 2]);
-    assert_eq!(tape.total("").each(|figure| figure.error), [ErrorBar::Exact; 2]);
+    assert_eq!(
+        tape.total("").each(|figure| figure.error),
+        [ErrorBar::Exact; 2]
+    );
     assert_eq!(tape.total("--hybrid-merge").counts(), [64_000]);
 }
 
@@ -89,33 +128,69 @@ fn a_core_types_rate_is_for_its_own_share_of_the_clock() {
 #[test]
 fn a_multiplexed_task_is_scaled_to_its_time_on_each_type_of_core() {
     let events = |pmu| Vec::from_iter((1..=8).map(|code| format!("{pmu}/event={code}/"))).join(",");
-    let total = hybrid(&format!("-e {},{} app", events("cpu_core"), events("cpu_atom"))).tape().total("");
-    assert_eq!((total.counts(), total.each(Figure::coverage)), (vec![32_000; 16], vec![5000; 16]));
+    let total = hybrid(&format!(
+        "-e {},{} app",
+        events("cpu_core"),
+        events("cpu_atom")
+    ))
+    .tape()
+    .total("");
+    assert_eq!(
+        (total.counts(), total.each(Figure::coverage)),
+        (vec![32_000; 16], vec![5000; 16])
+    );
 }
 
 #[test]
 fn a_task_is_not_scaled_by_its_time_on_cpus_that_were_left_out() {
-    let world =
-        World { whereabouts: Box::new(|time| Some(Cpu((time >= ms(200)).into()))), ..World::default() };
-    assert_eq!(simulate(world, "-e cpu/event=2,cpu=0/ app").total("").counts(), [400]);
+    let world = World {
+        whereabouts: Box::new(|time| Some(Cpu((time >= ms(200)).into()))),
+        ..World::default()
+    };
+    assert_eq!(
+        simulate(world, "-e cpu/event=2,cpu=0/ app")
+            .total("")
+            .counts(),
+        [400]
+    );
 }
 
 fn sums_of_raw_events(count: u64) -> String {
-    let formula = |first: u64| format!("--formula m{first}={}", raw(first..=first + 1).replace(',', "+"));
+    let formula = |first: u64| {
+        format!(
+            "--formula m{first}={}",
+            raw(first..=first + 1).replace(',', "+")
+        )
+    };
     Vec::from_iter((0x11..0x11 + count).step_by(2).map(formula)).join(" ")
 }
 
 fn group_sizes(rig: &Rig) -> Vec<usize> {
-    rig.plan.groups.iter().map(|group| group.members.len()).collect()
+    rig.plan
+        .groups
+        .iter()
+        .map(|group| group.members.len())
+        .collect()
 }
 
 #[test]
 fn trial_opens_count_the_counters_of_a_cpu_without_a_table() {
     for (counters, sizes) in [(2, &[2, 2, 2, 2][..]), (8, &[8])] {
-        let world = World { pmus: vec![Pmu::core(counters)], lifetime: ms(160), ..World::default() };
-        let rig = Rig::new(FakeMachine::described(SMALL), world, &format!("{} app", sums_of_raw_events(8)));
+        let world = World {
+            pmus: vec![Pmu::core(counters)],
+            lifetime: ms(160),
+            ..World::default()
+        };
+        let rig = Rig::new(
+            FakeMachine::described(SMALL),
+            world,
+            &format!("{} app", sums_of_raw_events(8)),
+        );
         assert_eq!(group_sizes(&rig), sizes);
-        assert_eq!(rig.tape().total("").metric("m17").value, Value::Real(f64::from(0x11 + 0x12) * 160.0));
+        assert_eq!(
+            rig.tape().total("").metric("m17").value,
+            Value::Real(f64::from(0x11 + 0x12) * 160.0)
+        );
     }
 }
 
@@ -123,7 +198,11 @@ fn trial_opens_count_the_counters_of_a_cpu_without_a_table() {
 fn a_guest_with_fewer_counters_than_its_table_gets_smaller_groups() {
     let line = format!("{} app", sums_of_raw_events(8));
     let plan = |counters| {
-        let world = World { pmus: vec![Pmu::core(counters)], lifetime: ms(160), ..World::default() };
+        let world = World {
+            pmus: vec![Pmu::core(counters)],
+            lifetime: ms(160),
+            ..World::default()
+        };
         Rig::new(FakeMachine::named("skx"), world, &line)
     };
     assert_eq!(group_sizes(&plan(4)), [4, 4]);
@@ -133,8 +212,18 @@ fn a_guest_with_fewer_counters_than_its_table_gets_smaller_groups() {
 
 #[test]
 fn packed_groups_all_run_beside_the_watchdog() {
-    let world = World { watchdog: true, ..World::default() };
-    let rig = Rig::new(FakeMachine::named("skx"), world, "-M Summary,Branch,Cache,TLB app");
+    let world = World {
+        watchdog: true,
+        ..World::default()
+    };
+    let rig = Rig::new(
+        FakeMachine::named("skx"),
+        world,
+        "-M Summary,Branch,Cache,TLB app",
+    );
     let total = rig.tape().total("");
-    assert!(total.rows.len() > 8 && total.rows.iter().all(|row| row.figure.running > 0), "{total:?}");
+    assert!(
+        total.rows.len() > 8 && total.rows.iter().all(|row| row.figure.running > 0),
+        "{total:?}"
+    );
 }

@@ -9,12 +9,21 @@ use crate::sample::recording::{Recorder, Recording};
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::{Happening, Pmu, RESIDENT, World};
 
-pub const FORMATS: [&str; 6] = ["", "-x,", "-j", "--format csv", "--format jsonl", "--metric-only"];
+pub const FORMATS: [&str; 6] = [
+    "",
+    "-x,",
+    "-j",
+    "--format csv",
+    "--format jsonl",
+    "--metric-only",
+];
 
 /// Rates differ by event, CPU and time.
 pub fn uneven() -> World {
     World {
-        rate: Box::new(|at| at.code * u64::from(at.cpu.0 + 1) + at.time.as_millis().pow(2) as u64 % 97),
+        rate: Box::new(|at| {
+            at.code * u64::from(at.cpu.0 + 1) + at.time.as_millis().pow(2) as u64 % 97
+        }),
         pmus: vec![Pmu::core(4), Pmu::uncore(20), Pmu::uncore(21)],
         ..World::default()
     }
@@ -23,41 +32,81 @@ pub fn uneven() -> World {
 #[test]
 fn late_wake_ups_never_add_up() {
     let lateness = |due: Duration| Duration::from_micros(due.as_millis() as u64 * 7 % 900);
-    let world = World { lateness: Box::new(lateness), ..World::default() };
+    let world = World {
+        lateness: Box::new(lateness),
+        ..World::default()
+    };
     let tape = simulate(world, "-C 0 -e cs -I 1 --interval-count 5000");
     let expected = (1..=5000).map(|tick| ms(tick) + lateness(ms(tick)));
-    assert!(tape.snapshots.iter().map(|snapshot| snapshot.time).eq(expected));
+    assert!(
+        tape.snapshots
+            .iter()
+            .map(|snapshot| snapshot.time)
+            .eq(expected)
+    );
 }
 
 #[test]
 fn a_stall_gives_one_long_interval_and_the_grid_holds() {
     let lateness = Box::new(|due| if due == ms(20) { ms(35) } else { ms(0) });
-    let tape = simulate(World { lateness, ..World::default() }, "-C 0 -e r1 -I 10 --interval-count 4");
-    assert_eq!(Vec::from_iter(tape.intervals("").iter().map(|sheet| sheet.counts()[0])), [10, 45, 5, 10]);
+    let tape = simulate(
+        World {
+            lateness,
+            ..World::default()
+        },
+        "-C 0 -e r1 -I 10 --interval-count 4",
+    );
+    assert_eq!(
+        Vec::from_iter(tape.intervals("").iter().map(|sheet| sheet.counts()[0])),
+        [10, 45, 5, 10]
+    );
 }
 
 #[test]
 fn the_end_of_an_attached_task_is_reported_at_once() {
     for (option, noticed) in [("-p", 103), ("-t", 105)] {
-        let tape =
-            simulate(World { lifetime: ms(103), ..World::default() }, &format!("-e r1 {option} {RESIDENT}"));
-        assert_eq!((tape.outcome.elapsed, tape.total("").counts()), (ms(noticed), vec![103]));
+        let tape = simulate(
+            World {
+                lifetime: ms(103),
+                ..World::default()
+            },
+            &format!("-e r1 {option} {RESIDENT}"),
+        );
+        assert_eq!(
+            (tape.outcome.elapsed, tape.total("").counts()),
+            (ms(noticed), vec![103])
+        );
     }
 }
 
 #[test]
 fn a_summary_of_a_few_intervals_has_their_time_and_not_the_commands() {
-    let (rig, options) = (Rig::small(World::default(), "-e r1 -I 100 --interval-count 2 app"), "--summary");
+    let (rig, options) = (
+        Rig::small(World::default(), "-e r1 -I 100 --interval-count 2 app"),
+        "--summary",
+    );
     let printed = rig.printed(options, |report| _ = rig.run(report).unwrap());
-    assert!(printed.contains(" 0.200000000 seconds time elapsed"), "{printed}");
+    assert!(
+        printed.contains(" 0.200000000 seconds time elapsed"),
+        "{printed}"
+    );
     assert!(!printed.contains("seconds user"), "{printed}");
 }
 
 #[test]
 fn a_signal_ends_the_run_with_its_counts() {
     let script = vec![(ms(30), Happening::Signal(libc::SIGTERM))];
-    let tape = simulate(World { script, ..World::default() }, "-e r1 app");
-    assert_eq!((tape.outcome.interrupt, tape.total("").counts()), (Some(libc::SIGTERM), vec![30]));
+    let tape = simulate(
+        World {
+            script,
+            ..World::default()
+        },
+        "-e r1 app",
+    );
+    assert_eq!(
+        (tape.outcome.interrupt, tape.total("").counts()),
+        (Some(libc::SIGTERM), vec![30])
+    );
 }
 
 #[test]
@@ -71,21 +120,33 @@ fn a_run_that_does_not_multiplex_takes_at_most_one_slice() {
 
 #[test]
 fn a_long_run_takes_ever_fewer_slices() {
-    let tape = simulate(World { lifetime: ms(100_000), ..World::default() }, "-e {r1,r2,r3},{r4,r5} app");
+    let tape = simulate(
+        World {
+            lifetime: ms(100_000),
+            ..World::default()
+        },
+        "-e {r1,r2,r3},{r4,r5} app",
+    );
     assert!((64..320).contains(&tape.slices()), "{}", tape.slices());
 }
 
 #[test]
 fn totals_agree_under_every_key() {
-    let world = World { script: vec![(ms(0), Happening::Held(Cpu(1), 1))], ..uneven() };
+    let world = World {
+        script: vec![(ms(0), Happening::Held(Cpu(1), 1))],
+        ..uneven()
+    };
     let tape = simulate(world, &format!("-a -e {},imc/event=3/,cs app", raw(1..=6)));
     let total = tape.total("");
-    let keys =
-        "-A --per-socket --per-die --per-cluster --per-cache --per-cache=L2 --per-core --per-node --no-merge";
+    let keys = "-A --per-socket --per-die --per-cluster --per-cache --per-cache=L2 --per-core --per-node --no-merge";
     for key in keys.split(' ') {
         let counts = tape.total(key).counts();
         assert!(counts.len() > total.rows.len(), "{key}");
-        assert_eq!(counts.iter().sum::<u64>(), total.counts().iter().sum::<u64>(), "{key}");
+        assert_eq!(
+            counts.iter().sum::<u64>(),
+            total.counts().iter().sum::<u64>(),
+            "{key}"
+        );
     }
 }
 
@@ -93,22 +154,41 @@ fn totals_agree_under_every_key() {
 fn unscaled_intervals_add_up_to_the_total() {
     let tape = simulate(uneven(), &format!("-a -e {} -I 70 app", raw(1..=6)));
     let intervals = tape.intervals("--no-scale");
-    let sum = |row: usize| intervals.iter().map(|sheet| sheet.counts()[row]).sum::<u64>();
-    assert_eq!((intervals.len(), Vec::from_iter((0..6).map(sum))), (15, tape.total("--no-scale").counts()));
+    let sum = |row: usize| {
+        intervals
+            .iter()
+            .map(|sheet| sheet.counts()[row])
+            .sum::<u64>()
+    };
+    assert_eq!(
+        (intervals.len(), Vec::from_iter((0..6).map(sum))),
+        (15, tape.total("--no-scale").counts())
+    );
 }
 
 #[test]
 fn the_report_of_a_recording_is_the_direct_output() {
     for timing in ["", "-I 400", "--no-multiplex"] {
-        let mut rig = Rig::small(uneven(), &format!("-a -e {} -M insn_per_cycle {timing} app", raw(1..=6)));
-        for (format, key) in FORMATS.into_iter().zip(["", "-A", "--per-core --summary"].into_iter().cycle()) {
-            let (rig, options, mut file) = (rig.enter(uneven()), format!("{format} {key}"), Vec::new());
+        let mut rig = Rig::small(
+            uneven(),
+            &format!("-a -e {} -M insn_per_cycle {timing} app", raw(1..=6)),
+        );
+        for (format, key) in FORMATS
+            .into_iter()
+            .zip(["", "-A", "--per-core --summary"].into_iter().cycle())
+        {
+            let (rig, options, mut file) =
+                (rig.enter(uneven()), format!("{format} {key}"), Vec::new());
             let mut recorder = Recorder::new(&mut file, "file".into()).unwrap();
-            let direct =
-                rig.printed(&options, |report| _ = rig.run(&mut Tee(&mut recorder, report)).unwrap());
+            let direct = rig.printed(&options, |report| {
+                _ = rig.run(&mut Tee(&mut recorder, report)).unwrap()
+            });
             assert!(direct.contains("insn_per_cycle"), "{direct}");
             let recording = || Recording::open(&file[..], "file").unwrap();
-            assert_eq!(rig.printed(&options, |report| recording().replay(report).unwrap()), direct);
+            assert_eq!(
+                rig.printed(&options, |report| recording().replay(report).unwrap()),
+                direct
+            );
         }
     }
 }

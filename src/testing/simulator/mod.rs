@@ -66,8 +66,15 @@ struct Child {
 impl Simulator {
     /// It keeps the files of `machine` up to date.
     pub fn new(world: World, machine: Rc<FakeMachine>) -> Self {
-        let state = State { script: world.script.clone().into(), ..State::default() };
-        let simulator = Self { world, machine, state: state.into() };
+        let state = State {
+            script: world.script.clone().into(),
+            ..State::default()
+        };
+        let simulator = Self {
+            world,
+            machine,
+            state: state.into(),
+        };
         simulator.machine.write("sys/kernel/uevent_seqnum", "0");
         simulator.follow_script(&mut simulator.state.borrow_mut());
         simulator.set_resident_state('R');
@@ -83,8 +90,10 @@ impl Simulator {
     }
 
     fn set_resident_state(&self, state: char) {
-        self.machine
-            .write(&format!("proc/{RESIDENT}/task/{RESIDENT}/stat"), &format!("{RESIDENT} (app) {state}"));
+        self.machine.write(
+            &format!("proc/{RESIDENT}/task/{RESIDENT}/stat"),
+            &format!("{RESIDENT} (app) {state}"),
+        );
     }
 
     /// What the simulator allocates is not the program's.
@@ -116,10 +125,15 @@ impl Simulator {
             state.child.as_ref().and_then(|child| child.ends),
             Some(self.world.lifetime).filter(|&end| end > state.now),
         ];
-        let end = changes.into_iter().flatten().fold(limit.min(next_turn), Duration::min);
+        let end = changes
+            .into_iter()
+            .flatten()
+            .fold(limit.min(next_turn), Duration::min);
         let mut scheduler = std::mem::take(&mut state.scheduler);
         let length = (end - state.now).as_nanos() as u64;
-        scheduler.run(&self.world, state.now, length, |thread| self.place(state, thread));
+        scheduler.run(&self.world, state.now, length, |thread| {
+            self.place(state, thread)
+        });
         if end == next_turn {
             scheduler.rotate();
         }
@@ -144,17 +158,33 @@ impl Simulator {
             Happening::Held(cpu, counters) => _ = state.scheduler.held.insert(cpu, counters),
             Happening::Signal(number) => state.signal = Some(number),
         }
-        state.device_events += u64::from(matches!(happening, Happening::Offline(_) | Happening::Online(_)));
-        self.machine.write("sys/kernel/uevent_seqnum", &state.device_events.to_string());
-        let present = self.machine.root.path().join("sys/devices/system/cpu/present");
-        let present: CpuSet = std::fs::read_to_string(present).unwrap().trim().parse().unwrap();
+        state.device_events += u64::from(matches!(
+            happening,
+            Happening::Offline(_) | Happening::Online(_)
+        ));
+        self.machine
+            .write("sys/kernel/uevent_seqnum", &state.device_events.to_string());
+        let present = self
+            .machine
+            .root
+            .path()
+            .join("sys/devices/system/cpu/present");
+        let present: CpuSet = std::fs::read_to_string(present)
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap();
         let online = present.difference(&state.scheduler.offline.iter().copied().collect());
-        self.machine.write("sys/devices/system/cpu/online", &online.to_string());
+        self.machine
+            .write("sys/devices/system/cpu/online", &online.to_string());
     }
 
     fn pending(&self, state: &mut State, descriptors: &[RawFd]) -> Option<Wake> {
         let now = state.now;
-        if let Some(child) = state.child.take_if(|child| child.ends.is_some_and(|ends| ends <= now)) {
+        if let Some(child) = state
+            .child
+            .take_if(|child| child.ends.is_some_and(|ends| ends <= now))
+        {
             let (user, system) = Default::default();
             return Some(Wake::ChildEnded(Exit {
                 status: child.status,
@@ -164,9 +194,13 @@ impl Simulator {
                 switches: Default::default(),
             }));
         }
-        let ended =
-            state.exit_watch.filter(|watch| now >= self.world.lifetime && descriptors.contains(watch));
-        let signal = state.signal.take().map(|number| Wake::Signal { number, from_terminal: false });
+        let ended = state
+            .exit_watch
+            .filter(|watch| now >= self.world.lifetime && descriptors.contains(watch));
+        let signal = state.signal.take().map(|number| Wake::Signal {
+            number,
+            from_terminal: false,
+        });
         signal.or(ended.map(Wake::Readable))
     }
 }
@@ -200,7 +234,10 @@ impl Kernel for Simulator {
     fn read(&self, counter: Counter, words: &mut [u64]) -> Result<usize, Errno> {
         let cpu = self.state.borrow().scheduler.cpu_of(counter);
         self.call(Call::Read(cpu), |state| {
-            let again = state.reread.filter(|&(last, _)| last == counter).map_or(0, |(_, again)| again + 1);
+            let again = state
+                .reread
+                .filter(|&(last, _)| last == counter)
+                .map_or(0, |(_, again)| again + 1);
             state.reread = Some((counter, again));
             state.scheduler.read(counter, words, again)
         })
@@ -233,8 +270,15 @@ impl Host for Simulator {
         let mut state = self.state.borrow_mut();
         assert!(state.child.is_none(), "there is one child at a time");
         state.children += 1;
-        let (id, status) = (Tid(1000 + state.children), Status::Code((launch.words[0] == "false").into()));
-        state.child = Some(Child { id, ends: None, status });
+        let (id, status) = (
+            Tid(1000 + state.children),
+            Status::Code((launch.words[0] == "false").into()),
+        );
+        state.child = Some(Child {
+            id,
+            ends: None,
+            status,
+        });
         Ok(id)
     }
 
@@ -258,7 +302,11 @@ impl Host for Simulator {
     }
 
     fn watch_exit(&self, process: Tid) -> Option<OwnedFd> {
-        let watch = OwnedFd::from(File::open("/dev/null").ok().filter(|_| process == RESIDENT)?);
+        let watch = OwnedFd::from(
+            File::open("/dev/null")
+                .ok()
+                .filter(|_| process == RESIDENT)?,
+        );
         self.state.borrow_mut().exit_watch = Some(watch.as_raw_fd());
         Some(watch)
     }
@@ -267,7 +315,8 @@ impl Host for Simulator {
         const FOR_EVER: Duration = Duration::from_secs(3600);
         self.call(Call::Wait, |state| {
             state.reread = None;
-            let limit = deadline.map_or(state.now + FOR_EVER, |due| due + (self.world.lateness)(due));
+            let limit =
+                deadline.map_or(state.now + FOR_EVER, |due| due + (self.world.lateness)(due));
             loop {
                 if let Some(wake) = self.pending(state, descriptors) {
                     return Ok(wake);

@@ -81,10 +81,12 @@ enum State {
 
 impl Group {
     fn codes<'a>(&'a self, events: &'a [Event]) -> impl Iterator<Item = u64> + 'a {
-        self.members.iter().filter_map(|&member| match events[member].source {
-            Source::Hardware(code) => Some(code),
-            Source::Software(_) => None,
-        })
+        self.members
+            .iter()
+            .filter_map(|&member| match events[member].source {
+                Source::Hardware(code) => Some(code),
+                Source::Software(_) => None,
+            })
     }
 }
 
@@ -94,15 +96,31 @@ impl Scheduler {
         let group = match opening.leader {
             Some(leader) => self.join(world, self.event(leader).group, opening, seat, source)?,
             None => {
-                let state = if opening.start == Start::Now { State::On } else { State::Off };
+                let state = if opening.start == Start::Now {
+                    State::On
+                } else {
+                    State::Off
+                };
                 let members = Vec::new();
-                self.groups.push(Group { opening: *opening, seat, members, state, enabled: 0, running: 0 });
+                self.groups.push(Group {
+                    opening: *opening,
+                    seat,
+                    members,
+                    state,
+                    enabled: 0,
+                    running: 0,
+                });
                 self.enqueue(self.groups.len() - 1);
                 self.groups.len() - 1
             }
         };
         self.groups[group].members.push(self.events.len());
-        self.events.push(Event { group, source, count: 0, is_open: true });
+        self.events.push(Event {
+            group,
+            source,
+            count: 0,
+            is_open: true,
+        });
         self.open += 1;
         Ok(Counter(self.events.len() as i32 - 1))
     }
@@ -125,11 +143,18 @@ impl Scheduler {
         }
         let (index, code) = world.decode(&opening.attr).ok_or(Errno::NOENT)?;
         let pmu = &world.pmus[index];
-        let is_narrowed = matches!(owner, Owner::Thread(_)) || opening.attr.exclude != Exclude::default();
+        let is_narrowed =
+            matches!(owner, Owner::Thread(_)) || opening.attr.exclude != Exclude::default();
         match opening.cpu {
             Some(cpu) if !pmu.exists_on(cpu) => Err(Errno::NOENT),
             _ if pmu.cpus.is_none() && is_narrowed => Err(Errno::INVAL),
-            _ => Ok((Seat { owner, pmu: Some(index) }, Source::Hardware(code))),
+            _ => Ok((
+                Seat {
+                    owner,
+                    pmu: Some(index),
+                },
+                Source::Hardware(code),
+            )),
         }
     }
 
@@ -144,14 +169,21 @@ impl Scheduler {
     ) -> Result<usize, Errno> {
         let group = &self.groups[index];
         let is_alike = (seat.owner, sibling.cpu, sibling.attr.inherit)
-            == (group.seat.owner, group.opening.cpu, group.opening.attr.inherit);
+            == (
+                group.seat.owner,
+                group.opening.cpu,
+                group.opening.attr.inherit,
+            );
         if !is_alike || sibling.attr.pinned || sibling.attr.exclusive {
             return Err(Errno::INVAL);
         }
         if let (Some(pmu), Source::Hardware(code)) = (seat.pmu, source) {
             let is_overlooked =
                 world.pmus[pmu].overlooks_leader && group.opening.start == Start::WhenSwitchedOn;
-            let codes = group.codes(&self.events).chain([code]).skip(is_overlooked.into());
+            let codes = group
+                .codes(&self.events)
+                .chain([code])
+                .skip(is_overlooked.into());
             let room = Taken::default().with(&world.pmus[pmu], codes);
             if room.is_none() || group.seat.pmu.is_some_and(|own| own != pmu) {
                 return Err(Errno::INVAL);
@@ -191,7 +223,9 @@ impl Scheduler {
 
     pub fn close(&mut self, counter: Counter) {
         let group = self.event(counter).group;
-        self.groups[group].members.retain(|&member| member != counter.0 as usize);
+        self.groups[group]
+            .members
+            .retain(|&member| member != counter.0 as usize);
         if self.groups[group].members.is_empty() {
             self.dequeue(group);
         }
@@ -209,8 +243,9 @@ impl Scheduler {
     /// No two reads of a running counter show the same time, so `late` nanoseconds are added to it.
     pub fn read(&self, counter: Counter, words: &mut [u64], late: u64) -> Result<usize, Errno> {
         let group = &self.groups[self.event(counter).group];
-        let value =
-            |member: usize| (self.events[member].count / u128::from(NANOSECONDS_IN_A_MILLISECOND)) as u64;
+        let value = |member: usize| {
+            (self.events[member].count / u128::from(NANOSECONDS_IN_A_MILLISECOND)) as u64
+        };
         let members = match group.state {
             State::Evicted => return Ok(0),
             _ if !group.opening.read_as_group => &[],
@@ -218,11 +253,21 @@ impl Scheduler {
             State::On | State::Off => &group.members[..],
         };
         let words = words.get_mut(..3 + members.len()).ok_or(Errno::NOSPC)?;
-        let first = if members.is_empty() { value(counter.0 as usize) } else { members.len() as u64 };
-        let late =
-            if matches!((&group.state, group.seat.owner), (State::On, Owner::Cpu(_))) { late } else { 0 };
+        let first = if members.is_empty() {
+            value(counter.0 as usize)
+        } else {
+            members.len() as u64
+        };
+        let late = if matches!((&group.state, group.seat.owner), (State::On, Owner::Cpu(_))) {
+            late
+        } else {
+            0
+        };
         words[..3].copy_from_slice(&[first, group.enabled + late, group.running + late]);
-        words[3..].iter_mut().zip(members).for_each(|(word, &member)| *word = value(member));
+        words[3..]
+            .iter_mut()
+            .zip(members)
+            .for_each(|(word, &member)| *word = value(member));
         Ok(words.len())
     }
 
@@ -230,18 +275,30 @@ impl Scheduler {
         let waiting = |group: &&mut Group| {
             group.opening.start == Start::AtExec && group.seat.owner == Owner::Thread(thread)
         };
-        self.groups.iter_mut().filter(waiting).for_each(|group| group.state = State::On);
+        self.groups
+            .iter_mut()
+            .filter(waiting)
+            .for_each(|group| group.state = State::On);
     }
 
     /// Its groups come apart and stay off, also when it is back.
     pub fn take_offline(&mut self, cpu: Cpu) {
         self.offline.insert(cpu);
-        let on_it = self.groups.iter_mut().filter(|group| group.seat.owner == Owner::Cpu(cpu));
+        let on_it = self
+            .groups
+            .iter_mut()
+            .filter(|group| group.seat.owner == Owner::Cpu(cpu));
         on_it.for_each(|group| group.state = State::Dead);
     }
 
     /// Counts from `time` on for `length`, in which nothing changes. `place` says where a thread runs.
-    pub fn run(&mut self, world: &World, time: Duration, length: u64, place: impl Fn(Tid) -> Option<Cpu>) {
+    pub fn run(
+        &mut self,
+        world: &World,
+        time: Duration,
+        length: u64,
+        place: impl Fn(Tid) -> Option<Cpu>,
+    ) {
         for (seat, queue) in &mut self.queues {
             let cpu = match seat.owner {
                 Owner::Cpu(cpu) => Some(cpu),
@@ -253,7 +310,9 @@ impl Scheduler {
             let mut taken = Taken::default();
             if let Some(core) = pmu.filter(|pmu| pmu.cpus.is_some()) {
                 taken.general = self.held.get(&cpu).copied().unwrap_or(0);
-                taken = taken.with(core, world.watchdog.then_some(CYCLES)).unwrap_or(taken);
+                taken = taken
+                    .with(core, world.watchdog.then_some(CYCLES))
+                    .unwrap_or(taken);
             }
             for &index in queue.pinned.iter().chain(&queue.flexible) {
                 let group = &mut self.groups[index];
@@ -265,7 +324,9 @@ impl Scheduler {
                 if queue.is_crowded || !is_here || pmu.is_some_and(|pmu| !pmu.exists_on(cpu)) {
                     continue;
                 }
-                match pmu.map_or(Some(taken), |pmu| taken.with(pmu, group.codes(&self.events))) {
+                match pmu.map_or(Some(taken), |pmu| {
+                    taken.with(pmu, group.codes(&self.events))
+                }) {
                     Some(more) => {
                         taken = more;
                         count(group, &mut self.events, length, |code| {

@@ -11,8 +11,18 @@ pub const CYCLES: u64 = 0x3c;
 pub const INSTRUCTIONS: u64 = 0xc0;
 const REF_CYCLES: u64 = 0x300;
 /// What each generic hardware event stands for, by its number.
-const GENERIC: [u64; 10] =
-    [CYCLES, INSTRUCTIONS, 0x4f2e, 0x412e, 0xc4, 0xc5, 0x13c, 0x180_010e, 0x180_01b1, REF_CYCLES];
+const GENERIC: [u64; 10] = [
+    CYCLES,
+    INSTRUCTIONS,
+    0x4f2e,
+    0x412e,
+    0xc4,
+    0xc5,
+    0x13c,
+    0x180_010e,
+    0x180_01b1,
+    REF_CYCLES,
+];
 
 /// One event on one CPU at one time.
 #[derive(Clone, Copy)]
@@ -100,7 +110,13 @@ impl World {
 impl Pmu {
     pub fn core(general: usize) -> Self {
         let fixed = &[INSTRUCTIONS, CYCLES, REF_CYCLES];
-        Self { kind: PmuType::RAW, general, fixed, cpus: Some(0..u32::MAX), overlooks_leader: false }
+        Self {
+            kind: PmuType::RAW,
+            general,
+            fixed,
+            cpus: Some(0..u32::MAX),
+            overlooks_leader: false,
+        }
     }
 
     /// `slots` has a fixed counter, and the topdown fractions need no counter of their own.
@@ -119,11 +135,20 @@ impl Pmu {
             0x8600,
             0x8700,
         ];
-        Self { fixed, ..Self::core(general) }
+        Self {
+            fixed,
+            ..Self::core(general)
+        }
     }
 
     pub fn uncore(kind: u32) -> Self {
-        Self { kind: PmuType(kind), general: 4, fixed: &[], cpus: None, overlooks_leader: false }
+        Self {
+            kind: PmuType(kind),
+            general: 4,
+            fixed: &[],
+            cpus: None,
+            overlooks_leader: false,
+        }
     }
 
     pub(super) fn exists_on(&self, cpu: Cpu) -> bool {

@@ -24,28 +24,46 @@ impl Nest {
     }
 
     fn only(&self, name: &str) -> String {
-        format!("--cgroup={}/{name}", self.0.path().file_name().unwrap().display())
+        format!(
+            "--cgroup={}/{name}",
+            self.0.path().file_name().unwrap().display()
+        )
     }
 
     /// The option that chooses all those inside it.
     pub fn each(&self) -> String {
-        format!("--for-each-cgroup={}/.*", self.0.path().file_name().unwrap().display())
+        format!(
+            "--for-each-cgroup={}/.*",
+            self.0.path().file_name().unwrap().display()
+        )
     }
 }
 
 impl Drop for Nest {
     fn drop(&mut self) {
-        let inside = std::fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
-        inside.chain([self.0.path().to_owned()]).for_each(|path| _ = std::fs::remove_dir(path));
+        let inside = std::fs::read_dir(self.0.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        inside
+            .chain([self.0.path().to_owned()])
+            .for_each(|path| _ = std::fs::remove_dir(path));
     }
 }
 
 fn call_in(cgroup: &Path, calls: u32) {
-    shell(&format!("echo $$ > \"$G/cgroup.procs\" && exec $W a {calls}")).env("G", cgroup).succeeds();
+    shell(&format!(
+        "echo $$ > \"$G/cgroup.procs\" && exec $W a {calls}"
+    ))
+    .env("G", cgroup)
+    .succeeds();
 }
 
 fn rows_of(finished: &Finished, cgroup: &str) -> Vec<Value> {
-    finished.objects().into_iter().filter(|row| row["cgroup"].as_str().unwrap().ends_with(cgroup)).collect()
+    finished
+        .objects()
+        .into_iter()
+        .filter(|row| row["cgroup"].as_str().unwrap().ends_with(cgroup))
+        .collect()
 }
 
 fn sum(rows: &[Value]) -> u64 {
@@ -57,7 +75,14 @@ fn intervals_follow_cgroups_that_come_and_go() {
     needs!(tracepoints, cgroups);
     let nest = Nest::new();
     let old = nest.add("old");
-    let mut live = counting(["--format=jsonl", "-I20", "--summary", "-e", CALL_A, &nest.each()]);
+    let mut live = counting([
+        "--format=jsonl",
+        "-I20",
+        "--summary",
+        "-e",
+        CALL_A,
+        &nest.each(),
+    ]);
     call_in(&old, 5);
     std::fs::remove_dir(old).unwrap();
     live.hear("/old was removed");
@@ -67,7 +92,10 @@ fn intervals_follow_cgroups_that_come_and_go() {
     let finished = live.finish();
     let (old, new) = (rows_of(&finished, "/old"), rows_of(&finished, "/new"));
     assert_eq!((sum(&old), sum(&new)), (2 * 5, 2 * 7), "{finished:?}");
-    assert_eq!([&old, &new].map(|rows| &rows.last().unwrap()["status"]), ["counted", "partial"]);
+    assert_eq!(
+        [&old, &new].map(|rows| &rows.last().unwrap()["status"]),
+        ["counted", "partial"]
+    );
 }
 
 #[test]
@@ -81,10 +109,24 @@ fn a_total_keeps_a_removed_cgroup_and_admits_a_late_one() {
         std::fs::remove_dir(old).unwrap();
         call_in(&nest.add("new"), 7);
         let finished = live.finish();
-        let (old, new) = (&rows_of(&finished, "/old")[0], &rows_of(&finished, "/new")[0]);
-        assert!(old["value"] == 5 || old["counter-value"] == "5.000000", "{finished:?}");
-        assert!(new["status"] != "counted" && new["status"] != "idle", "{finished:?}");
-        assert!(finished.stderr.lines().any(|line| line.starts_with('#') && line.contains("/new appeared")));
+        let (old, new) = (
+            &rows_of(&finished, "/old")[0],
+            &rows_of(&finished, "/new")[0],
+        );
+        assert!(
+            old["value"] == 5 || old["counter-value"] == "5.000000",
+            "{finished:?}"
+        );
+        assert!(
+            new["status"] != "counted" && new["status"] != "idle",
+            "{finished:?}"
+        );
+        assert!(
+            finished
+                .stderr
+                .lines()
+                .any(|line| line.starts_with('#') && line.contains("/new appeared"))
+        );
     }
 }
 
@@ -128,8 +170,14 @@ fn a_cgroup_that_is_made_again_unnoticed_makes_the_total_partial() {
         send(live.id(), Signal::CONT);
         let finished = live.finish();
         let row = &rows_of(&finished, "/b")[0];
-        assert!(row["value"] == 5 && row["status"] == "partial", "{finished:?}");
-        assert!(finished.stderr.contains("before it was noticed"), "{finished:?}");
+        assert!(
+            row["value"] == 5 && row["status"] == "partial",
+            "{finished:?}"
+        );
+        assert!(
+            finished.stderr.contains("before it was noticed"),
+            "{finished:?}"
+        );
     }
 }
 
@@ -141,8 +189,28 @@ fn only_the_region_in_which_a_cgroup_is_made_again_is_partial() {
         call() { $W append $G/cgroup.procs 0 sleep 1 a $1; }
         mark begin during; call 5; rmdir $G; mkdir $G; mark end during
         mark begin after; call 7; mark end after"#;
-    let options = ["--format=jsonl", "--regions", "-a", "-e", CALL_A, &nest.only("b"), "bash", "-c", script];
-    let finished = evstat(options).env("G", nest.add("b")).env("W", &*WORK).succeeds();
-    let rows = finished.objects().into_iter().map(|row| format!("{} {}", row["value"], row["status"]));
-    assert_eq!(Vec::from_iter(rows), [r#"12 "partial""#, r#"5 "partial""#, r#"7 "counted""#], "{finished:?}");
+    let options = [
+        "--format=jsonl",
+        "--regions",
+        "-a",
+        "-e",
+        CALL_A,
+        &nest.only("b"),
+        "bash",
+        "-c",
+        script,
+    ];
+    let finished = evstat(options)
+        .env("G", nest.add("b"))
+        .env("W", &*WORK)
+        .succeeds();
+    let rows = finished
+        .objects()
+        .into_iter()
+        .map(|row| format!("{} {}", row["value"], row["status"]));
+    assert_eq!(
+        Vec::from_iter(rows),
+        [r#"12 "partial""#, r#"5 "partial""#, r#"7 "counted""#],
+        "{finished:?}"
+    );
 }

@@ -21,13 +21,23 @@ fn await_end(process: u32) {
 fn await_blocked_write(live: &Running) {
     let call = || std::fs::read_to_string(format!("/proc/{}/syscall", live.id())).unwrap();
     // A write to descriptor 2, with the pipe full.
-    await_that(|| call().starts_with(&format!("{} 0x2 ", libc::SYS_write)) && state(live.id()) == Some('S'));
+    await_that(|| {
+        call().starts_with(&format!("{} 0x2 ", libc::SYS_write)) && state(live.id()) == Some('S')
+    });
 }
 
 #[test]
 fn the_workloads_status_survives_every_mode() {
     needs!(counting);
-    for mode in ["", "-I 100", "--timeout 4000000", "-I 1 --interval-count 1", "-D 1", "-r 2", "-n"] {
+    for mode in [
+        "",
+        "-I 100",
+        "--timeout 4000000",
+        "-I 1 --interval-count 1",
+        "-D 1",
+        "-r 2",
+        "-n",
+    ] {
         assert_eq!(count(mode, "exit 3").finished().status, 3, "{mode}");
         assert_eq!(count(mode, "raise 9").finished().status, 137, "{mode}");
     }
@@ -38,15 +48,30 @@ fn a_failed_run_among_several_is_named() {
     needs!(counting);
     let folder = tempfile::tempdir().unwrap();
     let script = "[ -e ran ] || { : > ran; exit 3; }";
-    let finished = evstat(["-r3", "-efaults", "sh", "-c", script]).current_dir(&folder).finished();
-    assert!(finished.status == 3 && finished.stderr.contains("run 1 failed with status 3"), "{finished:?}");
+    let finished = evstat(["-r3", "-efaults", "sh", "-c", script])
+        .current_dir(&folder)
+        .finished();
+    assert!(
+        finished.status == 3 && finished.stderr.contains("run 1 failed with status 3"),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn a_command_that_cannot_start_has_the_shells_status() {
     needs!(counting);
-    assert_eq!(evstat(["/no/such"]).is_refused("cannot run `/no/such`").status, 127);
-    assert_eq!(evstat(["/etc/passwd"]).is_refused("Permission denied").status, 126);
+    assert_eq!(
+        evstat(["/no/such"])
+            .is_refused("cannot run `/no/such`")
+            .status,
+        127
+    );
+    assert_eq!(
+        evstat(["/etc/passwd"])
+            .is_refused("Permission denied")
+            .status,
+        126
+    );
 }
 
 #[test]
@@ -58,7 +83,9 @@ fn a_failed_write_is_an_error_and_ends_the_workload() {
     let full = || File::options().write(true).open("/dev/full").unwrap();
     assert_eq!(count("", "").stderr(full()).finished().status, 1);
     assert_eq!(count("-I 1", "pause").stderr(full()).finished().status, 1);
-    evstat(["list", "sw"]).stdout(full()).is_refused("No space left");
+    evstat(["list", "sw"])
+        .stdout(full())
+        .is_refused("No space left");
     shell("cd $F; ulimit -f 1; $E -I 1 -o out $W pause")
         .env("F", tempfile::tempdir().unwrap().path())
         .is_refused("too large");
@@ -70,8 +97,16 @@ fn a_closed_pipe_ends_evstat_and_the_workload() {
     for setup in ["", "trap '' PIPE;"] {
         let (reader, writer) = std::io::pipe().unwrap();
         let mut command = shell(&format!("{setup} exec $E -I 1000 $W pid pause"));
-        let mut child = command.stdout(Stdio::piped()).stderr(writer).spawn().unwrap();
-        let workload = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(writer)
+            .spawn()
+            .unwrap();
+        let workload = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         drop(reader);
         let status = Finished::from(child.wait_with_output().unwrap()).status;
         assert_eq!((status, state(workload.parse().unwrap())), (141, None));
@@ -84,7 +119,10 @@ fn a_signal_reaches_the_workload_and_the_report_follows() {
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
         let (live, workload) = running(&format!("-x, -e {CALL_A}"), "a 7", "pause");
         let finished = end_by(live, signal);
-        assert_eq!((finished.status, finished.column(0)), (128 + signal.as_raw(), vec!["7"]));
+        assert_eq!(
+            (finished.status, finished.column(0)),
+            (128 + signal.as_raw(), vec!["7"])
+        );
         assert_eq!(state(workload), None);
     }
 }
@@ -95,14 +133,20 @@ fn an_interrupt_without_a_command_prints_the_report() {
     let mut live = Running::start(&mut evstat("-a -x, -e cs -I 10 --summary".split(' ')));
     live.hear("cs");
     let finished = end_by(live, Signal::INT);
-    assert!(finished.status == 130 && finished.stderr.contains("summary,"), "{finished:?}");
+    assert!(
+        finished.status == 130 && finished.stderr.contains("summary,"),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn a_workload_that_ignores_the_request_to_end_is_killed() {
     needs!(counting);
     let finished = shell("trap '' TERM; $E --timeout 10 -e faults $W pause").succeeds();
-    assert!(finished.stderr.contains("was killed") && finished.stderr.contains("faults"), "{finished:?}");
+    assert!(
+        finished.stderr.contains("was killed") && finished.stderr.contains("faults"),
+        "{finished:?}"
+    );
 }
 
 #[test]
@@ -119,7 +163,11 @@ fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
         ]));
         let process = live.said().parse().unwrap();
         let finished = end_by(live, Signal::TERM);
-        assert_eq!((finished.status, finished.rows().len(), state(process)), (143, rows, None), "{hook}");
+        assert_eq!(
+            (finished.status, finished.rows().len(), state(process)),
+            (143, rows, None),
+            "{hook}"
+        );
     }
 }
 
@@ -165,8 +213,11 @@ fn the_last_interval_leaves_the_workload_to_finish() {
 #[test]
 fn a_stopped_workload_is_still_counted() {
     needs!(tracepoints);
-    let (mut live, workload) =
-        running(&format!("-x, -I 10 -e {CALL_A}"), "a 1", &format!("raise {} a 2 exit 5", libc::SIGSTOP));
+    let (mut live, workload) = running(
+        &format!("-x, -I 10 -e {CALL_A}"),
+        "a 1",
+        &format!("raise {} a 2 exit 5", libc::SIGSTOP),
+    );
     await_that(|| state(workload) == Some('T'));
     live.hear("<not counted>");
     send(workload, Signal::CONT);
@@ -191,5 +242,8 @@ fn many_tracepoints_leave_no_process_behind() {
     let live = Running::start(count("-x, -e sched:*,signal:*,timer:*", "").process_group(0));
     let group = Pid::from_raw(live.id() as i32).unwrap();
     assert!(live.finish().rows().len() > 30);
-    assert_eq!(rustix::process::test_kill_process_group(group), Err(rustix::io::Errno::SRCH));
+    assert_eq!(
+        rustix::process::test_kill_process_group(group),
+        Err(rustix::io::Errno::SRCH)
+    );
 }

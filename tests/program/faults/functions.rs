@@ -17,7 +17,11 @@ fn probed() -> String {
 fn calls_are_exact_across_forks_threads_and_runs() {
     needs!(uprobes);
     for options in ["", "-r 3"] {
-        let finished = count(&format!("{options} {}", probed()), "call 5 call-apart 100 call 1").succeeds();
+        let finished = count(
+            &format!("{options} {}", probed()),
+            "call 5 call-apart 100 call 1",
+        )
+        .succeeds();
         assert_eq!(finished.column(0), ["206"], "{finished:?}");
     }
 }
@@ -30,8 +34,16 @@ fn calls_are_exact_in_a_position_independent_program_and_its_library() {
         echo 'void shared(void); void own(void) { shared(); shared(); } int main() { own(); shared(); }' |
         cc -xc - -xnone -pie -fPIE -o pie \"$PWD/lib a.so\" && strip 'lib a.so'";
     shell(build).current_dir(&folder).succeeds();
-    let mut command = evstat(["-x,", "-e", "uprobe:pie:own,uprobe:'lib a.so':shared", "./pie"]);
-    assert_eq!(command.current_dir(&folder).succeeds().column(0), ["1", "3"]);
+    let mut command = evstat([
+        "-x,",
+        "-e",
+        "uprobe:pie:own,uprobe:'lib a.so':shared",
+        "./pie",
+    ]);
+    assert_eq!(
+        command.current_dir(&folder).succeeds().column(0),
+        ["1", "3"]
+    );
 }
 
 #[test]
@@ -47,7 +59,8 @@ fn calls_are_exact_in_a_running_process() {
 
 #[test]
 fn a_missing_function_or_file_is_named() {
-    count(&format!("-e uprobe:{}:probe", *WORK), "say ran").is_refused("no function is called `probe`");
+    count(&format!("-e uprobe:{}:probe", *WORK), "say ran")
+        .is_refused("no function is called `probe`");
     count("-e uprobe:/no/such:main", "say ran").is_refused("/no/such");
     count("-e uprobe:/etc/passwd:main", "say ran").is_refused("not an ELF");
 }

@@ -44,7 +44,11 @@ fn await_that(holds: impl Fn() -> bool) {
 /// The letter that `ps` shows, or `None` once the process is reaped.
 fn state(process: u32) -> Option<char> {
     let stat = std::fs::read(format!("/proc/{process}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.chars().next()
+    String::from_utf8_lossy(&stat)
+        .rsplit_once(") ")?
+        .1
+        .chars()
+        .next()
 }
 
 /// evstat with `options`, once it is counting. Its command stands by until it may proceed.
@@ -57,13 +61,25 @@ fn counting(options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Running {
 /// A bash script, in which `$E` is evstat and `$W` the workload.
 fn shell(script: &str) -> Command {
     let mut command = Command::new("bash");
-    command.args(["-c", script]).env("E", EVSTAT).env("W", &*WORK).env("LC_ALL", "C").stdin(Stdio::null());
+    command
+        .args(["-c", script])
+        .env("E", EVSTAT)
+        .env("W", &*WORK)
+        .env("LC_ALL", "C")
+        .stdin(Stdio::null());
     command
 }
 
 /// Another process copies the file: one that we had open for writing could not be run at once.
 fn install(from: &str, to: &Path, mode: &str) {
-    assert!(Command::new("install").args(["-m", mode, from]).arg(to).status().unwrap().success());
+    assert!(
+        Command::new("install")
+            .args(["-m", mode, from])
+            .arg(to)
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// A copy of evstat that `nobody` can reach and runs in `folder`.
@@ -71,12 +87,20 @@ fn as_nobody(folder: &Path, options: &str) -> Command {
     std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     install(EVSTAT, &folder.join("evstat"), "755");
     let mut command = Command::new(folder.join("evstat"));
-    command.args(options.split(' ')).current_dir(folder).env_clear().env("PATH", "/usr/bin:/bin");
+    command
+        .args(options.split(' '))
+        .current_dir(folder)
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin");
     command.uid(65534).gid(65534);
     command
 }
 
 /// The sum of one field of `-x,`, in which an interval without a count adds nothing.
 fn total(finished: &Finished, column: usize) -> u64 {
-    finished.column(column).iter().filter_map(|value| value.parse::<u64>().ok()).sum()
+    finished
+        .column(column)
+        .iter()
+        .filter_map(|value| value.parse::<u64>().ok())
+        .sum()
 }

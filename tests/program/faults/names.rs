@@ -15,15 +15,25 @@ fn stays_one_row(options: &[&str], plain: &str) {
     for format in ["-j", "--format=jsonl", "--format=csv", "-x;", "-B"] {
         let finished = evstat(options).args([format, "true"]).succeeds();
         let stderr = finished.stderr.replace("\r\n", "\n");
-        assert!(!stderr.contains(|c: char| c.is_control() && c != '\n'), "{stderr:?}");
+        assert!(
+            !stderr.contains(|c: char| c.is_control() && c != '\n'),
+            "{stderr:?}"
+        );
         assert!(stderr.contains(plain), "{stderr}");
         match format {
-            "-j" | "--format=jsonl" => assert_eq!((finished.objects().len(), stderr.lines().count()), (1, 1)),
+            "-j" | "--format=jsonl" => {
+                assert_eq!((finished.objects().len(), stderr.lines().count()), (1, 1))
+            }
             "--format=csv" => {
                 let rows = Vec::from_iter(
-                    csv::Reader::from_reader(stderr.as_bytes()).into_records().map(Result::unwrap),
+                    csv::Reader::from_reader(stderr.as_bytes())
+                        .into_records()
+                        .map(Result::unwrap),
                 );
-                assert!(rows.len() == 1 && rows[0].iter().all(|field| !field.starts_with('=')), "{stderr}");
+                assert!(
+                    rows.len() == 1 && rows[0].iter().all(|field| !field.starts_with('=')),
+                    "{stderr}"
+                );
             }
             "-x;" => assert_eq!(stderr.lines().count(), 1),
             _ => {}
@@ -36,10 +46,16 @@ fn a_threads_name_stays_text() {
     needs!(counting);
     let name = [AWKWARD, b"\nz"].concat();
     let mut target = Running::start(
-        Command::new(&*WORK).arg("name").arg(OsStr::from_bytes(&name)).args(["say", "on", "pause"]),
+        Command::new(&*WORK)
+            .arg("name")
+            .arg(OsStr::from_bytes(&name))
+            .args(["say", "on", "pause"]),
     );
     target.said();
-    stays_one_row(&["-efaults:u", "--per-thread", "-p", &target.id().to_string()], "[2J");
+    stays_one_row(
+        &["-efaults:u", "--per-thread", "-p", &target.id().to_string()],
+        "[2J",
+    );
 }
 
 #[test]
@@ -53,7 +69,13 @@ fn a_cgroups_name_stays_text() {
 #[test]
 fn an_events_name_stays_text() {
     needs!(counting);
-    stays_one_row(&["-e", "software/config=2,name='=a,\"b\"\x1b[2J\r\n\u{9b}\x7f\\'/u"], "[2J");
+    stays_one_row(
+        &[
+            "-e",
+            "software/config=2,name='=a,\"b\"\x1b[2J\r\n\u{9b}\x7f\\'/u",
+        ],
+        "[2J",
+    );
     evstat([OsStr::new("-e"), OsStr::from_bytes(AWKWARD)]).is_refused("UTF-8");
 }
 
@@ -61,7 +83,15 @@ fn an_events_name_stays_text() {
 fn a_comma_in_a_spec_is_quoted_in_tidy_csv_only() {
     needs!(counting);
     let spec = "software/config=2,config1=0/u";
-    for (format, field) in [("-x,", format!(",{spec},")), ("--format=csv", format!(",\"{spec}\","))] {
-        assert!(count(&format!("{format} -e {spec}"), "").succeeds().stderr.contains(&field));
+    for (format, field) in [
+        ("-x,", format!(",{spec},")),
+        ("--format=csv", format!(",\"{spec}\",")),
+    ] {
+        assert!(
+            count(&format!("{format} -e {spec}"), "")
+                .succeeds()
+                .stderr
+                .contains(&field)
+        );
     }
 }

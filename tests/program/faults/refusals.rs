@@ -18,10 +18,19 @@ fn counters_never_take_the_descriptors_that_reading_the_machine_needs() {
     let mut target = work("name sleeper say on pause");
     target.said();
     for limit in 8..20 {
-        let script =
-            format!("ulimit -n {limit}; $E -x, -e faults,faults,faults --per-thread -p {} true", target.id());
+        let script = format!(
+            "ulimit -n {limit}; $E -x, -e faults,faults,faults --per-thread -p {} true",
+            target.id()
+        );
         let Finished { status, stderr, .. } = shell(&script).finished();
-        assert!(stderr.contains(if status == 0 { "sleeper-" } else { "open files" }), "{limit}: {stderr}");
+        assert!(
+            stderr.contains(if status == 0 {
+                "sleeper-"
+            } else {
+                "open files"
+            }),
+            "{limit}: {stderr}"
+        );
     }
 }
 
@@ -29,9 +38,19 @@ fn counters_never_take_the_descriptors_that_reading_the_machine_needs() {
 fn a_group_too_large_for_one_read_is_counted() {
     needs!(root, many_descriptors);
     for (size, target) in [(1023, ""), (2100, "-C 0")] {
-        let finished =
-            count(&format!("-x, {target} -e {{{}faults}}", "faults,".repeat(size - 1)), "").succeeds();
-        assert_eq!(finished.column(0).iter().filter(|value| value.parse::<u64>().is_ok()).count(), size);
+        let finished = count(
+            &format!("-x, {target} -e {{{}faults}}", "faults,".repeat(size - 1)),
+            "",
+        )
+        .succeeds();
+        assert_eq!(
+            finished
+                .column(0)
+                .iter()
+                .filter(|value| value.parse::<u64>().is_ok())
+                .count(),
+            size
+        );
     }
 }
 
@@ -39,7 +58,10 @@ fn a_group_too_large_for_one_read_is_counted() {
 fn a_fifth_breakpoint_is_told_that_no_slot_is_left() {
     needs!(root, x86_breakpoints);
     let finished = count(&format!("-x, -e {}", "mem:0x1000:w,".repeat(5)), "").succeeds();
-    assert!(finished.stderr.contains("no hardware breakpoint slot"), "{finished:?}");
+    assert!(
+        finished.stderr.contains("no hardware breakpoint slot"),
+        "{finished:?}"
+    );
 }
 
 #[test]
@@ -47,40 +69,83 @@ fn an_ordinary_user_learns_what_user_mode_cannot_see() {
     needs!(root, user_mode_only_for_users);
     let folder = tempfile::tempdir().unwrap();
     as_nobody(folder.path(), "-e cs:k true").is_refused("perf_event_paranoid");
-    let stderr = as_nobody(folder.path(), "-x, -e cs,migrations,task-clock true").succeeds().stderr;
-    let blind = stderr.lines().find(|line| line.contains("always 0")).expect(&stderr);
-    assert!(blind.contains("cs:u, migrations:u") && stderr.contains("include kernel time"), "{stderr}");
-    let stderr = as_nobody(folder.path(), "-x, -e cs sleep 0.01").succeeds().stderr;
-    let waits =
-        stderr.split_once("accounting: ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
+    let stderr = as_nobody(folder.path(), "-x, -e cs,migrations,task-clock true")
+        .succeeds()
+        .stderr;
+    let blind = stderr
+        .lines()
+        .find(|line| line.contains("always 0"))
+        .expect(&stderr);
+    assert!(
+        blind.contains("cs:u, migrations:u") && stderr.contains("include kernel time"),
+        "{stderr}"
+    );
+    let stderr = as_nobody(folder.path(), "-x, -e cs sleep 0.01")
+        .succeeds()
+        .stderr;
+    let waits = stderr
+        .split_once("accounting: ")
+        .and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
     assert!(waits >= Some(1), "{stderr}");
-    let gate = as_nobody(folder.path(), "compare -r 5 -e cs,faults --fail-above cs=1 true true").finished();
-    assert!(gate.status == 1 && gate.stderr.contains("cs:u cannot be checked"), "{gate:?}");
-    assert!(gate.stdout.contains("faults:u") && !gate.stdout.contains("cs:u"), "{gate:?}");
+    let gate = as_nobody(
+        folder.path(),
+        "compare -r 5 -e cs,faults --fail-above cs=1 true true",
+    )
+    .finished();
+    assert!(
+        gate.status == 1 && gate.stderr.contains("cs:u cannot be checked"),
+        "{gate:?}"
+    );
+    assert!(
+        gate.stdout.contains("faults:u") && !gate.stdout.contains("cs:u"),
+        "{gate:?}"
+    );
 }
 
 #[test]
 fn counters_that_a_set_uid_program_sheds_are_marked() {
     needs!(root, user_mode_only_for_users);
     let folder = tempfile::tempdir().unwrap();
-    if rustix::fs::statvfs(folder.path()).unwrap().f_flag.contains(rustix::fs::StatVfsMountFlags::NOSUID) {
-        return writeln!(std::io::stderr(), "skipped: the temporary folder is mounted nosuid").unwrap();
+    if rustix::fs::statvfs(folder.path())
+        .unwrap()
+        .f_flag
+        .contains(rustix::fs::StatVfsMountFlags::NOSUID)
+    {
+        return writeln!(
+            std::io::stderr(),
+            "skipped: the temporary folder is mounted nosuid"
+        )
+        .unwrap();
     }
     // It takes on an id that owns nothing.
     let program = folder.path().join("other");
     install(&WORK, &program, "755");
     std::os::unix::fs::chown(&program, Some(65533), None).unwrap();
-    std::fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o4755)).unwrap();
+    std::fs::set_permissions(
+        &program,
+        std::os::unix::fs::PermissionsExt::from_mode(0o4755),
+    )
+    .unwrap();
     let finished = as_nobody(folder.path(), "--format jsonl -e faults ./other spin 50").succeeds();
-    assert!(finished.stderr.contains("the kernel detached them"), "{finished:?}");
+    assert!(
+        finished.stderr.contains("the kernel detached them"),
+        "{finished:?}"
+    );
     assert_ne!(finished.objects()[0]["status"], "counted");
 }
 
 #[test]
 fn a_tracepoints_label_keeps_its_modifier() {
     needs!(tracepoints);
-    let finished = count("-x, -e sched:sched_process_exit:u,sched:sched_process_exit", "").succeeds();
-    assert_eq!(finished.column(2), ["sched:sched_process_exit:u", "sched:sched_process_exit"]);
+    let finished = count(
+        "-x, -e sched:sched_process_exit:u,sched:sched_process_exit",
+        "",
+    )
+    .succeeds();
+    assert_eq!(
+        finished.column(2),
+        ["sched:sched_process_exit:u", "sched:sched_process_exit"]
+    );
 }
 
 #[test]
@@ -100,5 +165,10 @@ fn junk_is_refused_and_nothing_runs() {
 
 #[test]
 fn a_pattern_that_defeats_backtracking_lists_nothing() {
-    assert_eq!(evstat(["list", &format!("{}#", "*?".repeat(20))]).finished().stdout, "");
+    assert_eq!(
+        evstat(["list", &format!("{}#", "*?".repeat(20))])
+            .finished()
+            .stdout,
+        ""
+    );
 }

@@ -16,13 +16,22 @@ impl Confined {
         let folder = TempDir::new().unwrap();
         std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
         // A file that this process had open for writing could be busy in another test's fork.
-        Command::new("install").args(["-m755", EVSTAT]).arg(folder.path()).succeeds();
+        Command::new("install")
+            .args(["-m755", EVSTAT])
+            .arg(folder.path())
+            .succeeds();
         Self(folder)
     }
 
     fn under(&self, mut wrapper: Command, options: &str) -> Command {
-        wrapper.arg(self.0.path().join("evstat")).args(options.split_whitespace());
-        wrapper.stdin(Stdio::null()).current_dir(&self.0).env_clear().env("PATH", "/usr/bin:/bin");
+        wrapper
+            .arg(self.0.path().join("evstat"))
+            .args(options.split_whitespace());
+        wrapper
+            .stdin(Stdio::null())
+            .current_dir(&self.0)
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin");
         wrapper
     }
 
@@ -44,7 +53,11 @@ impl Confined {
     fn refused(&self, calls: &str, options: &str) -> Command {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/program/support/refuse.c");
         let program = self.0.path().join("refuse");
-        Command::new("cc").arg("-o").arg(&program).arg(source).succeeds();
+        Command::new("cc")
+            .arg("-o")
+            .arg(&program)
+            .arg(source)
+            .succeeds();
         let mut wrapper = Command::new(program);
         wrapper.arg(calls);
         self.under(wrapper, options)

@@ -47,7 +47,9 @@ impl FakeMachine {
 
     pub fn described(text: &str) -> Self {
         let mut description = Description::default();
-        for line in ["pmu software 1", "pmu tracepoint 2", "pmu breakpoint 5"].into_iter().chain(text.lines())
+        for line in ["pmu software 1", "pmu tracepoint 2", "pmu breakpoint 5"]
+            .into_iter()
+            .chain(text.lines())
         {
             if let [directive, words @ ..] =
                 &Vec::from_iter(line.split('#').next().unwrap().split_whitespace())[..]
@@ -56,8 +58,14 @@ impl FakeMachine {
             }
         }
         description.add_topology();
-        let machine = Self { root: TempDir::new().unwrap(), cpuid: description.cpuid };
-        description.files.iter().for_each(|(path, text)| machine.write(path, text));
+        let machine = Self {
+            root: TempDir::new().unwrap(),
+            cpuid: description.cpuid,
+        };
+        description
+            .files
+            .iter()
+            .for_each(|(path, text)| machine.write(path, text));
         machine
     }
 
@@ -85,12 +93,23 @@ impl Description {
     fn follow(&mut self, directive: &str, words: &[&str]) {
         match directive {
             "cpuid" => self.cpuid = words[0].to_owned(),
-            "cpuinfo" => *self.files.entry("proc/cpuinfo".into()).or_default() += &(words.join(" ") + "\n"),
-            "package" => self.packages.push(words.iter().map(|core| cpus(core)).collect()),
-            "l2" | "l3" => {
-                _ = self.caches.insert(directive.into(), words.iter().map(|domain| cpus(domain)).collect())
+            "cpuinfo" => {
+                *self.files.entry("proc/cpuinfo".into()).or_default() += &(words.join(" ") + "\n")
             }
-            "sys" => _ = self.files.insert(format!("sys/{}", words[0]), words[1..].join(" ")),
+            "package" => self
+                .packages
+                .push(words.iter().map(|core| cpus(core)).collect()),
+            "l2" | "l3" => {
+                _ = self.caches.insert(
+                    directive.into(),
+                    words.iter().map(|domain| cpus(domain)).collect(),
+                )
+            }
+            "sys" => {
+                _ = self
+                    .files
+                    .insert(format!("sys/{}", words[0]), words[1..].join(" "))
+            }
             "pmu" => self.start_pmus(words[0], words[1].parse().unwrap()),
             "format" => words
                 .iter()
@@ -115,28 +134,38 @@ impl Description {
     }
 
     fn start_pmus(&mut self, name: &str, first_type: u32) {
-        let [before, choices, after] =
-            Vec::from_iter(name.split(['{', '}'])).try_into().unwrap_or([name, "", ""]);
+        let [before, choices, after] = Vec::from_iter(name.split(['{', '}']))
+            .try_into()
+            .unwrap_or([name, "", ""]);
         let parts = match choices.split_once("..") {
-            Some((first, last)) => cpus(&format!("{first}-{last}")).iter().map(u32::to_string).collect(),
+            Some((first, last)) => cpus(&format!("{first}-{last}"))
+                .iter()
+                .map(u32::to_string)
+                .collect(),
             None => Vec::from_iter(choices.split(',').map(str::to_owned)),
         };
         self.current.clear();
         for (part, kind) in parts.into_iter().zip(first_type..) {
-            self.files.insert(format!("{DEVICES}/{before}{part}{after}/type"), kind.to_string());
+            self.files.insert(
+                format!("{DEVICES}/{before}{part}{after}/type"),
+                kind.to_string(),
+            );
             self.current.insert(format!("{before}{part}{after}"), part);
         }
     }
 
     fn put(&mut self, file: &str, text: &str) {
         for (pmu, part) in &self.current {
-            self.files.insert(format!("{DEVICES}/{pmu}/{file}"), text.replace("{}", part));
+            self.files
+                .insert(format!("{DEVICES}/{pmu}/{file}"), text.replace("{}", part));
         }
     }
 
     fn add_topology(&mut self) {
-        let (cores, sockets) =
-            (self.packages.concat(), Vec::from_iter(self.packages.iter().map(|package| package.concat())));
+        let (cores, sockets) = (
+            self.packages.concat(),
+            Vec::from_iter(self.packages.iter().map(|package| package.concat())),
+        );
         let (all, l2, l3) = (
             cores.concat(),
             self.caches.get("l2").unwrap_or(&cores),
@@ -145,11 +174,19 @@ impl Description {
         let mut put = |path: String, text: String| self.files.insert(path, text);
         put(format!("{CPUS}/online"), list(&all));
         put(format!("{CPUS}/present"), list(&all));
-        put(format!("{CPUS}/smt/active"), u8::from(cores.len() < all.len()).to_string());
+        put(
+            format!("{CPUS}/smt/active"),
+            u8::from(cores.len() < all.len()).to_string(),
+        );
         put("proc/sys/kernel/perf_event_paranoid".into(), "-1".into());
         put("proc/sys/kernel/nmi_watchdog".into(), "0".into());
         for cpu in all {
-            let index = |domains: &[Cpus]| domains.iter().position(|domain| domain.contains(&cpu)).unwrap();
+            let index = |domains: &[Cpus]| {
+                domains
+                    .iter()
+                    .position(|domain| domain.contains(&cpu))
+                    .unwrap()
+            };
             let socket = index(&sockets);
             let ids = [
                 ("physical_package", socket),
@@ -158,7 +195,10 @@ impl Description {
                 ("cluster", index(l2)),
             ];
             ids.iter().for_each(|(level, id)| {
-                _ = put(format!("{CPUS}/cpu{cpu}/topology/{level}_id"), id.to_string())
+                _ = put(
+                    format!("{CPUS}/cpu{cpu}/topology/{level}_id"),
+                    id.to_string(),
+                )
             });
             for (name, domains) in [
                 ("thread_siblings", &cores),
@@ -166,13 +206,23 @@ impl Description {
                 ("die_cpus", &sockets),
                 ("core_siblings", &sockets),
             ] {
-                put(format!("{CPUS}/cpu{cpu}/topology/{name}_list"), list(&domains[index(domains)]));
+                put(
+                    format!("{CPUS}/cpu{cpu}/topology/{name}_list"),
+                    list(&domains[index(domains)]),
+                );
             }
-            put(format!("{CPUS}/cpu{cpu}/node{socket}/cpulist"), list(&sockets[socket]));
-            for (number, (kind, domains)) in
-                [("Data", &cores), ("Instruction", &cores), ("Unified", l2), ("Unified", l3)]
-                    .into_iter()
-                    .enumerate()
+            put(
+                format!("{CPUS}/cpu{cpu}/node{socket}/cpulist"),
+                list(&sockets[socket]),
+            );
+            for (number, (kind, domains)) in [
+                ("Data", &cores),
+                ("Instruction", &cores),
+                ("Unified", l2),
+                ("Unified", l3),
+            ]
+            .into_iter()
+            .enumerate()
             {
                 let files = [
                     ("type", kind.to_owned()),

@@ -24,7 +24,16 @@ const TOPOLOGY: [[u32; 8]; 8] = [
     [1, 0, 0, 2, 2, 3, 2, 2],
 ];
 
-pub const EVERY_CPU: [(u32, u64); 8] = [(0, 1), (1, 2), (2, 4), (3, 8), (4, 16), (5, 32), (6, 64), (7, 128)];
+pub const EVERY_CPU: [(u32, u64); 8] = [
+    (0, 1),
+    (1, 2),
+    (2, 4),
+    (3, 8),
+    (4, 16),
+    (5, 32),
+    (6, 64),
+    (7, 128),
+];
 
 /// A system-wide recording of one second, which began at 2001-09-09 01:46:40 UTC.
 pub struct MadeUp {
@@ -47,7 +56,11 @@ impl MadeUp {
             "locations": serde_json::Map::from_iter(locations), "thread_names": {}, "cgroups": [],
             "for_each_cgroup": false,
         });
-        Self { manifest, rates: Vec::new(), runs: vec![vec![1]] }
+        Self {
+            manifest,
+            rates: Vec::new(),
+            runs: vec![vec![1]],
+        }
     }
 
     fn list(&mut self, name: &str) -> &mut Vec<Value> {
@@ -57,14 +70,23 @@ impl MadeUp {
     /// Adds an event with a count for each of some CPUs. The same name again adds a PMU to its series.
     pub fn event(mut self, name: &str, pmu: &str, counts: &[(u32, u64)]) -> Self {
         let event = self.list("events").len();
-        self.list("events").push(json!({"pmu": pmu, "gauge": false, "per_package": false}));
+        self.list("events")
+            .push(json!({"pmu": pmu, "gauge": false, "per_package": false}));
         let series = self.list("series");
         if series.last().is_none_or(|last| last["name"] != name) {
             series.push(json!({"name": name, "merging": "summed", "parts": []}));
         }
-        let label = if pmu == "cpu" { name.to_owned() } else { format!("{pmu}/{name}/") };
-        let part = json!({"event": event, "label": label, "unit": "", "scale": 1.0, "per_core": false});
-        series.last_mut().unwrap()["parts"].as_array_mut().unwrap().push(part);
+        let label = if pmu == "cpu" {
+            name.to_owned()
+        } else {
+            format!("{pmu}/{name}/")
+        };
+        let part =
+            json!({"event": event, "label": label, "unit": "", "scale": 1.0, "per_core": false});
+        series.last_mut().unwrap()["parts"]
+            .as_array_mut()
+            .unwrap()
+            .push(part);
         for &(cpu, count) in counts {
             self.list("slots")
                 .push(json!({"event": event, "cpu": cpu, "thread": null, "cgroup": null, "supported": true}));
@@ -96,7 +118,10 @@ impl MadeUp {
 
     /// Intervals of a second, after each of which the counts have reached the next multiple.
     pub fn intervals(self, multiples: &[u64]) -> Self {
-        Self { runs: vec![multiples.to_vec()], ..self.with("/interval", json!({"secs": 1, "nanos": 0})) }
+        Self {
+            runs: vec![multiples.to_vec()],
+            ..self.with("/interval", json!({"secs": 1, "nanos": 0}))
+        }
     }
 
     /// A run for each multiple of the counts.
@@ -109,7 +134,10 @@ impl MadeUp {
 
     /// The runs so far, `times` over.
     pub fn repeated(self, times: usize) -> Self {
-        Self { runs: vec![self.runs.clone(); times].concat(), ..self.with("/repeated", true) }
+        Self {
+            runs: vec![self.runs.clone(); times].concat(),
+            ..self.with("/repeated", true)
+        }
     }
 
     pub fn text(&self) -> String {
@@ -117,11 +145,11 @@ impl MadeUp {
         for run in &self.runs {
             lines.push(json!({"begin": self.manifest}).to_string());
             for (time, multiple) in (1..).map(|seconds| seconds * SECOND).zip(run) {
-                let reading =
-                    |&(count, percent): &(u64, u64)| [count * multiple, time, time / 100 * percent, 0, 0];
+                let reading = |&(count, percent): &(u64, u64)| {
+                    [count * multiple, time, time / 100 * percent, 0, 0]
+                };
                 let readings = Vec::from_iter(self.rates.iter().map(reading));
-                let snapshot =
-                    json!({"occasion": "tick", "time": time, "counting": time, "readings": readings});
+                let snapshot = json!({"occasion": "tick", "time": time, "counting": time, "readings": readings});
                 lines.push(json!({"snapshot": snapshot}).to_string());
             }
             let outcome = json!({"elapsed": {"secs": run.len(), "nanos": 0}, "exit": null, "interrupt": null, "stopped": false});
@@ -143,7 +171,11 @@ impl MadeUp {
     /// The first `fields` fields of each row of `-x,`.
     #[track_caller]
     pub fn rows(&self, options: &str, fields: usize) -> Vec<String> {
-        self.report(&format!("-x, {options}")).rows().iter().map(|row| row[..fields].join(",")).collect()
+        self.report(&format!("-x, {options}"))
+            .rows()
+            .iter()
+            .map(|row| row[..fields].join(","))
+            .collect()
     }
 }
 
@@ -151,7 +183,11 @@ impl MadeUp {
 pub fn report_of(recording: &[u8], options: &str) -> Command {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, recording).unwrap();
-    let mut command = evstat(["stat", "report", "-i", "-"].into_iter().chain(options.split_whitespace()));
+    let mut command = evstat(
+        ["stat", "report", "-i", "-"]
+            .into_iter()
+            .chain(options.split_whitespace()),
+    );
     command.stdin(file.reopen().unwrap());
     command
 }

@@ -24,9 +24,15 @@ pub const EVSTAT: &str = env!("CARGO_BIN_EXE_evstat");
 pub static WORK: LazyLock<String> = LazyLock::new(|| {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/program/support/work.c");
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
-    let (building, built) = (folder.join(format!("work-{}", std::process::id())), folder.join("work"));
-    let compiled =
-        Command::new("cc").args(["-O1", "-no-pie", "-pthread", "-o"]).arg(&building).arg(source).status();
+    let (building, built) = (
+        folder.join(format!("work-{}", std::process::id())),
+        folder.join("work"),
+    );
+    let compiled = Command::new("cc")
+        .args(["-O1", "-no-pie", "-pthread", "-o"])
+        .arg(&building)
+        .arg(source)
+        .status();
     assert!(compiled.expect("the tests need a C compiler").success());
     std::fs::rename(building, &built).unwrap();
     built.display().to_string()
@@ -35,8 +41,18 @@ pub static WORK: LazyLock<String> = LazyLock::new(|| {
 /// evstat, untouched by the locale and the tables of whoever runs the tests.
 pub fn evstat<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
     let mut command = Command::new(EVSTAT);
-    command.args(args).stdin(Stdio::null()).env("LC_ALL", "C").env("XDG_DATA_HOME", "/nonexistent");
-    for name in ["EVSTAT_PMU_EVENTS", "SYSFS_PATH", "PROCFS_PATH", "PERF_CPUID", "NO_COLOR"] {
+    command
+        .args(args)
+        .stdin(Stdio::null())
+        .env("LC_ALL", "C")
+        .env("XDG_DATA_HOME", "/nonexistent");
+    for name in [
+        "EVSTAT_PMU_EVENTS",
+        "SYSFS_PATH",
+        "PROCFS_PATH",
+        "PERF_CPUID",
+        "NO_COLOR",
+    ] {
         command.env_remove(name);
     }
     command
@@ -44,7 +60,12 @@ pub fn evstat<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
 
 /// evstat with `options`, counting the workload's `steps`. Both are split at spaces.
 pub fn count(options: &str, steps: &str) -> Command {
-    evstat(options.split_whitespace().chain(["--", &WORK]).chain(steps.split_whitespace()))
+    evstat(
+        options
+            .split_whitespace()
+            .chain(["--", &WORK])
+            .chain(steps.split_whitespace()),
+    )
 }
 
 impl FakeMachine {
@@ -62,7 +83,10 @@ impl FakeMachine {
 
     /// Gives its CPU a table of these events and metrics, above the built-in one.
     pub fn with_table(self, json: &str) -> Self {
-        self.write("tables/arch/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n.*,v1,toy,core");
+        self.write(
+            "tables/arch/x86/mapfile.csv",
+            "Family-model,Version,Filename,EventType\n.*,v1,toy,core",
+        );
         self.write("tables/arch/x86/toy/entries.json", json);
         self
     }
@@ -70,8 +94,13 @@ impl FakeMachine {
     /// What `explain --json` prints for `options`, which are split at spaces.
     #[track_caller]
     pub fn plan(&self, options: &str) -> serde_json::Value {
-        let finished =
-            self.evstat(["explain", "--json"].into_iter().chain(options.split_whitespace())).succeeds();
+        let finished = self
+            .evstat(
+                ["explain", "--json"]
+                    .into_iter()
+                    .chain(options.split_whitespace()),
+            )
+            .succeeds();
         serde_json::from_str(&finished.stdout).unwrap()
     }
 }
@@ -88,8 +117,15 @@ impl From<Output> for Finished {
     fn from(output: Output) -> Self {
         use std::os::unix::process::ExitStatusExt;
         let text = |bytes| String::from_utf8(bytes).expect("evstat writes UTF-8");
-        let status = output.status.code().unwrap_or_else(|| 128 + output.status.signal().unwrap());
-        Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+        let status = output
+            .status
+            .code()
+            .unwrap_or_else(|| 128 + output.status.signal().unwrap());
+        Self {
+            status,
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -107,8 +143,12 @@ pub trait Run {
     #[track_caller]
     fn is_refused(&mut self, cause: &str) -> Finished {
         let finished = self.finished();
-        let is_clean_failure = ![0, 101, 134, 139].contains(&finished.status) && finished.stdout.is_empty();
-        assert!(is_clean_failure && finished.stderr.contains(cause), "wanted `{cause}`: {finished:?}");
+        let is_clean_failure =
+            ![0, 101, 134, 139].contains(&finished.status) && finished.stdout.is_empty();
+        assert!(
+            is_clean_failure && finished.stderr.contains(cause),
+            "wanted `{cause}`: {finished:?}"
+        );
         finished
     }
 }
@@ -122,7 +162,10 @@ impl Run for Command {
 impl Finished {
     /// The rows of `-x,` on standard error.
     pub fn rows(&self) -> Vec<Vec<&str>> {
-        let lines = self.stderr.lines().filter(|line| !line.starts_with('#') && line.contains(','));
+        let lines = self
+            .stderr
+            .lines()
+            .filter(|line| !line.starts_with('#') && line.contains(','));
         lines.map(|line| line.split(',').collect()).collect()
     }
 
@@ -134,6 +177,8 @@ impl Finished {
     /// The objects of `-j` or `--format jsonl` on standard error.
     pub fn objects(&self) -> Vec<serde_json::Value> {
         let lines = self.stderr.lines().filter(|line| line.starts_with('{'));
-        lines.map(|line| serde_json::from_str(line).expect(line)).collect()
+        lines
+            .map(|line| serde_json::from_str(line).expect(line))
+            .collect()
     }
 }

@@ -19,22 +19,27 @@ fn read(path: &str) -> String {
 }
 
 fn paranoia() -> Option<i32> {
-    read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok()
+    read("/proc/sys/kernel/perf_event_paranoid")
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// With the capabilities that root lacks in most containers.
 pub fn root() -> bool {
     const SYS_ADMIN: u64 = 1 << 21;
     let status = read("/proc/self/status");
-    let held =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    let held = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
     held.is_some_and(|held| held & SYS_ADMIN != 0) && paranoia().is_some()
 }
 
 /// At least our own tasks, in user mode.
 pub fn counting() -> bool {
     root()
-        || (paranoia().is_some_and(|level| level <= 2) && !read("/proc/self/status").contains("Seccomp:\t2"))
+        || (paranoia().is_some_and(|level| level <= 2)
+            && !read("/proc/self/status").contains("Seccomp:\t2"))
 }
 
 pub fn tracepoints() -> bool {
@@ -67,7 +72,8 @@ pub fn user_mode_only_for_users() -> bool {
 
 /// Other processors report a watched address in other ways.
 pub fn x86_breakpoints() -> bool {
-    cfg!(target_arch = "x86_64") && !read("/sys/bus/event_source/devices/breakpoint/type").is_empty()
+    cfg!(target_arch = "x86_64")
+        && !read("/sys/bus/event_source/devices/breakpoint/type").is_empty()
 }
 
 /// Debian's package `locales`.
@@ -83,7 +89,10 @@ pub fn strace() -> bool {
 }
 
 pub fn tmux() -> bool {
-    std::process::Command::new("tmux").arg("-V").output().is_ok()
+    std::process::Command::new("tmux")
+        .arg("-V")
+        .output()
+        .is_ok()
 }
 
 pub fn uprobes() -> bool {
@@ -91,11 +100,16 @@ pub fn uprobes() -> bool {
 }
 
 pub fn many_descriptors() -> bool {
-    rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum.is_none_or(|limit| limit > 10_000)
+    rustix::process::getrlimit(rustix::process::Resource::Nofile)
+        .maximum
+        .is_none_or(|limit| limit > 10_000)
 }
 
 fn runs(program: &str) -> bool {
-    std::process::Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success())
+    std::process::Command::new(program)
+        .arg("--version")
+        .output()
+        .is_ok_and(|output| output.status.success())
 }
 
 pub fn bash() -> bool {
@@ -117,7 +131,9 @@ pub fn prometheus() -> bool {
 
 /// One that knows `CAP_PERFMON`.
 pub fn setpriv() -> bool {
-    let listed = std::process::Command::new("setpriv").arg("--list-caps").output();
+    let listed = std::process::Command::new("setpriv")
+        .arg("--list-caps")
+        .output();
     listed.is_ok_and(|listed| String::from_utf8_lossy(&listed.stdout).contains("perfmon"))
 }
 
@@ -129,6 +145,9 @@ pub fn tracefs_closed_to_users() -> bool {
 }
 
 pub fn no_core_pmu() -> bool {
-    let mut pmus = std::fs::read_dir("/sys/bus/event_source/devices").into_iter().flatten().flatten();
+    let mut pmus = std::fs::read_dir("/sys/bus/event_source/devices")
+        .into_iter()
+        .flatten()
+        .flatten();
     !pmus.any(|pmu| pmu.file_name() == "cpu" || pmu.path().join("cpus").exists())
 }

@@ -17,7 +17,12 @@ type Heard = String;
 impl Running {
     pub fn start(command: &mut Command) -> Self {
         Self(
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(),
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
             Heard::new(),
         )
     }
@@ -77,9 +82,24 @@ impl Running {
     pub fn finish(mut self) -> Finished {
         drop(self.0.stdin.take());
         let (mut stdout, mut stderr) = (Vec::new(), std::mem::take(&mut self.1).into_bytes());
-        self.0.stderr.take().unwrap().read_to_end(&mut stderr).unwrap();
-        self.0.stdout.take().unwrap().read_to_end(&mut stdout).unwrap();
-        std::process::Output { status: self.0.wait().unwrap(), stdout, stderr }.into()
+        self.0
+            .stderr
+            .take()
+            .unwrap()
+            .read_to_end(&mut stderr)
+            .unwrap();
+        self.0
+            .stdout
+            .take()
+            .unwrap()
+            .read_to_end(&mut stdout)
+            .unwrap();
+        std::process::Output {
+            status: self.0.wait().unwrap(),
+            stdout,
+            stderr,
+        }
+        .into()
     }
 }
 
@@ -93,7 +113,13 @@ impl Drop for Running {
 /// Reads no further than the line's end.
 fn line_of(stream: impl Read) -> String {
     let mut line = String::new();
-    assert!(BufReader::with_capacity(1, stream).read_line(&mut line).unwrap() > 0, "the output ended");
+    assert!(
+        BufReader::with_capacity(1, stream)
+            .read_line(&mut line)
+            .unwrap()
+            > 0,
+        "the output ended"
+    );
     line.trim_end().to_owned()
 }
 
@@ -112,8 +138,12 @@ pub fn watch(options: &str, services: &mut [Running]) -> Finished {
 pub fn cgroup_root() -> Option<PathBuf> {
     let mounts = std::fs::read_to_string("/proc/mounts").ok()?;
     let mounts = Vec::from_iter(mounts.lines().map(|line| Vec::from_iter(line.split(' '))));
-    let first = mounts.iter().find(|mount| mount[2] == "cgroup" && mount[3].contains("perf_event"));
-    first.or(mounts.iter().find(|mount| mount[2] == "cgroup2")).map(|mount| mount[1].into())
+    let first = mounts
+        .iter()
+        .find(|mount| mount[2] == "cgroup" && mount[3].contains("perf_event"));
+    first
+        .or(mounts.iter().find(|mount| mount[2] == "cgroup2"))
+        .map(|mount| mount[1].into())
 }
 
 /// A cgroup of the test's own. Declare it before the processes that join it, so that it outlives them.
@@ -122,7 +152,13 @@ pub struct Cgroup(TempDir);
 impl Cgroup {
     pub fn new() -> Self {
         let mut builder = tempfile::Builder::new();
-        Self(builder.prefix("evstat_test_").disable_cleanup(true).tempdir_in(cgroup_root().unwrap()).unwrap())
+        Self(
+            builder
+                .prefix("evstat_test_")
+                .disable_cleanup(true)
+                .tempdir_in(cgroup_root().unwrap())
+                .unwrap(),
+        )
     }
 
     pub fn name(&self) -> &str {
@@ -144,8 +180,17 @@ impl Drop for Cgroup {
 /// The CPUs that the tests may run on.
 pub fn usable_cpus() -> Vec<u32> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
-    let online =
-        super::machine::cpus(std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap().trim());
-    super::machine::cpus(list.trim()).into_iter().filter(|cpu| online.contains(cpu)).collect()
+    let list = status
+        .lines()
+        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
+        .unwrap();
+    let online = super::machine::cpus(
+        std::fs::read_to_string("/sys/devices/system/cpu/online")
+            .unwrap()
+            .trim(),
+    );
+    super::machine::cpus(list.trim())
+        .into_iter()
+        .filter(|cpu| online.contains(cpu))
+        .collect()
 }

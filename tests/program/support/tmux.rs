@@ -20,11 +20,30 @@ impl Tmux {
     /// never puts the terminal's modes right by itself.
     pub fn start() -> Self {
         static SERVERS: AtomicUsize = AtomicUsize::new(0);
-        let socket = format!("evstat-{}-{}", std::process::id(), SERVERS.fetch_add(1, Ordering::Relaxed));
-        let tmux = Self { socket, folder: tempfile::tempdir().unwrap() };
-        let path = format!("PATH={}:/usr/bin:/bin", Path::new(EVSTAT).parent().unwrap().display());
+        let socket = format!(
+            "evstat-{}-{}",
+            std::process::id(),
+            SERVERS.fetch_add(1, Ordering::Relaxed)
+        );
+        let tmux = Self {
+            socket,
+            folder: tempfile::tempdir().unwrap(),
+        };
+        let path = format!(
+            "PATH={}:/usr/bin:/bin",
+            Path::new(EVSTAT).parent().unwrap().display()
+        );
         let session = ["new-session", "-d", "-x", "100", "-y", "24"];
-        let shell = ["env", "-i", &path, &format!("WORK={}", *WORK), "TERM=screen", "PS1=$ ", "sh", "-i"];
+        let shell = [
+            "env",
+            "-i",
+            &path,
+            &format!("WORK={}", *WORK),
+            "TERM=screen",
+            "PS1=$ ",
+            "sh",
+            "-i",
+        ];
         tmux.run(&[&session[..], &shell].concat());
         tmux.wait_for("$");
         tmux
@@ -36,7 +55,10 @@ impl Tmux {
 
     fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new("tmux");
-        command.args(["-u", "-f", "/dev/null", "-L", &self.socket]).args(words).current_dir(&self.folder);
+        command
+            .args(["-u", "-f", "/dev/null", "-L", &self.socket])
+            .args(words)
+            .current_dir(&self.folder);
         command.env("TMUX_TMPDIR", self.folder()).env_remove("TMUX");
         command
     }
@@ -56,7 +78,13 @@ impl Tmux {
     }
 
     pub fn resize(&self, columns: usize, lines: usize) {
-        self.run(&["resize-window", "-x", &columns.to_string(), "-y", &lines.to_string()]);
+        self.run(&[
+            "resize-window",
+            "-x",
+            &columns.to_string(),
+            "-y",
+            &lines.to_string(),
+        ]);
     }
 
     pub fn screen(&self) -> String {
