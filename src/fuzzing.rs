@@ -4,16 +4,16 @@
 use std::hint::black_box;
 use std::path::PathBuf;
 
+use crate::aggregate::{Frame, Level, Period, Runs, Tally, View};
 use crate::diag::Result;
+use crate::format::tidy::{Syntax, Tidy};
+use crate::format::{Format, Human, Json, Separated, Style, Text};
 use crate::machine::{Machine, Roots};
 use crate::metric::user;
 use crate::plan::{Grouping, Pick, Plan, Target, Wishes};
-use crate::render::tidy::{Syntax, Tidy};
-use crate::render::{Format, Human, Json, Separated, Style, Text};
 use crate::resolve::Resolver;
-use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, recording};
+use crate::stream::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, recording};
 use crate::tables::Sources;
-use crate::tally::{Frame, Level, Period, Runs, Tally, View};
 
 /// A made-up machine.
 pub struct Site {

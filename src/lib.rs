@@ -1,29 +1,29 @@
 //! A Linux event counter that takes `perf stat`'s event specs, flags and output formats.
 
+mod aggregate;
 mod attr;
 mod cli;
 mod compare;
-mod counters;
 mod cpus;
 mod diag;
 mod expr;
+mod format;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod kernel;
-mod listing;
+mod list;
 mod machine;
 mod metric;
-mod pack;
 mod plan;
-mod render;
 mod resolve;
 mod run;
-mod sample;
+mod schedule;
+mod source;
 mod spec;
 mod stats;
+mod stream;
 mod syntax;
+mod sys;
 mod tables;
-mod tally;
 #[cfg(test)]
 mod testing;
 mod text;

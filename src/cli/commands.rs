@@ -6,7 +6,7 @@ use clap::{Command, CommandFactory};
 
 use super::environment::Environment;
 use super::{compare, doctor, explain, list, replay, serve, stat, tables};
-use crate::sample::Status;
+use crate::stream::Status;
 
 pub struct Subcommand {
     pub name: &'static str,

@@ -8,7 +8,7 @@ use clap_mangen::Man;
 
 use super::{VERSION, commands, output};
 use crate::diag::{Diagnostic, Result};
-use crate::sample::Status;
+use crate::stream::Status;
 
 /// Write the man pages, or print a shell's completion script
 #[derive(Parser)]

@@ -9,12 +9,12 @@ use super::environment::Environment;
 use super::habits::{self, Operands, usage};
 use super::output::{self, Notes, Output};
 use crate::diag::Result;
-use crate::kernel::probe;
-use crate::listing::write::{self, Detail};
-use crate::listing::{Listing, Probe, Query, Survey};
+use crate::list::write::{self, Detail};
+use crate::list::{Listing, Probe, Query, Survey};
 use crate::machine::Roots;
 use crate::resolve::Resolver;
-use crate::sample::{Note, Status};
+use crate::stream::{Note, Status};
+use crate::sys::probe;
 
 const INTRODUCTION: &str = "\
 List the events and metrics that this machine can count.

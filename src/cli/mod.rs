@@ -40,8 +40,8 @@ use habits::usage;
 pub use {habits::Operands, habits::parse, report::Report, stat::Args as StatArgs};
 
 use crate::diag::{Diagnostic, Kind};
-use crate::kernel::die_by;
-use crate::sample::Status;
+use crate::stream::Status;
+use crate::sys::die_by;
 
 /// The perf whose behaviour evstat follows. Clients read this number to decide which options to use.
 const PERF_VERSION: &str = "7.3.8";

@@ -9,7 +9,7 @@ use clap::{ArgAction, Args, ValueEnum};
 use super::picks::Picks;
 use crate::cpus::CpuSet;
 use crate::run::Delay;
-use crate::sample::Tid;
+use crate::stream::Tid;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "What to count")]

@@ -12,9 +12,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::habits::usage;
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::{inherited_file, local_time};
-use crate::render::Text;
-use crate::sample::{Note, NoteKind};
+use crate::format::Text;
+use crate::stream::{Note, NoteKind};
+use crate::sys::{inherited_file, local_time};
 
 /// After this many different notes, repeats are no longer recognised; it keeps memory flat.
 const NOTES_REMEMBERED: usize = 1000;

@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::habits::usage;
 use super::options::Printing;
 use super::output::{Output, check_distinct};
+use crate::aggregate::{Level, Period, Runs, Tally, Timeline, View};
 use crate::diag::Result;
-use crate::render::html::{self, Story};
-use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, Tee};
-use crate::tally::{Level, Period, Runs, Tally, Timeline, View};
+use crate::format::html::{self, Story};
+use crate::stream::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, Tee};
 
 const MOST_NOTES: usize = 50;
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::habits::{self, usage};
 use super::stat::Args;
 use crate::diag::Result;
+use crate::format::Text;
 use crate::plan::{Pass, Passes, Plan};
-use crate::render::Text;
 
 pub fn check(args: &Args) -> Result<()> {
     if args.command.is_empty() {

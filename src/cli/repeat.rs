@@ -6,7 +6,7 @@ use super::stat::Args;
 use crate::diag::Result;
 use crate::plan::Passes;
 use crate::run::{self, Settings};
-use crate::sample::{Discard, Note, Outcome, Sink, Status};
+use crate::stream::{Discard, Note, Outcome, Sink, Status};
 
 pub struct Job<'a> {
     pub args: &'a Args,

@@ -15,10 +15,10 @@ use super::output::check_distinct;
 use super::page::Page;
 use super::report::Report;
 use super::stat::DEFAULT_RECORDING;
+use crate::aggregate::Level;
 use crate::diag::{Diagnostic, Result};
-use crate::sample::recording::Recording;
-use crate::sample::{Manifest, Sink, Status, Subject, Tee};
-use crate::tally::Level;
+use crate::stream::recording::Recording;
+use crate::stream::{Manifest, Sink, Status, Subject, Tee};
 
 const INTRODUCTION: &str = "\
 Print a recording made by `evstat stat record`, grouped and formatted anew.

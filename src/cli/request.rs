@@ -8,15 +8,15 @@ use std::time::Duration;
 use super::habits::usage;
 use super::options::{Aggregation, Counting, GroupingMode, Timing, Watching};
 use super::scope;
-use crate::counters::Setup;
+use crate::aggregate::{Level, View};
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::Launch;
 use crate::machine::{Detail, Machine};
 use crate::plan::{CgroupChoice, Grouping, Mode, Pick, Plan, Target, Trial, Wishes};
 use crate::resolve::{PmuFilter, Resolver};
 use crate::run::{Control, Settings};
-use crate::sample::{Note, Subject, Tid};
-use crate::tally::{Level, View};
+use crate::source::Setup;
+use crate::stream::{Note, Subject, Tid};
+use crate::sys::Launch;
 
 /// The kernel keeps this many bytes of a process's name.
 const NAME_BYTES: usize = 15;

@@ -1,8 +1,8 @@
 //! Metrics whose formula speaks of more CPUs than the rows that were asked for.
 
+use crate::aggregate::Level;
 use crate::plan::{Plan, Target};
-use crate::sample::{Metric, Note};
-use crate::tally::Level;
+use crate::stream::{Metric, Note};
 use crate::text::some_of;
 
 pub fn doubts(plan: &Plan, level: Level) -> impl Iterator<Item = Note> {

@@ -6,14 +6,14 @@ use super::environment::Environment;
 use super::habits::usage;
 use super::options::Repeating;
 use super::request::Request;
-use crate::counters::{Bench, TrialOpens};
 use crate::diag::{Diagnostic, Kind, Result};
-use crate::kernel::{Launch, Linux};
 use crate::machine::{Machine, Probes, text};
 use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
-use crate::sample::{Outcome, Sink, Status};
+use crate::source::{Bench, TrialOpens};
+use crate::stream::{Outcome, Sink, Status};
+use crate::sys::{Launch, Linux};
 
 /// The fields drop in this order: a probe can be removed only after its counters have closed, and
 /// it is reached through the machine's tracefs.

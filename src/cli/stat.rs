@@ -17,12 +17,12 @@ use super::report::Report;
 use super::request::Request;
 use super::session::Session;
 use super::{explain, misfire, overwrite, replay};
+use crate::aggregate::Level;
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::inherited_file;
 use crate::resolve::Resolver;
-use crate::sample::recording::Recorder;
-use crate::sample::{Note, Sink, Status, Tee};
-use crate::tally::Level;
+use crate::stream::recording::Recorder;
+use crate::stream::{Note, Sink, Status, Tee};
+use crate::sys::inherited_file;
 
 /// perf's name, so that scripts that record and then report need no change.
 pub const DEFAULT_RECORDING: &str = "perf.data";

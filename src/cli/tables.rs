@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 
 use super::environment::Environment;
 use crate::diag::Diagnostic;
-use crate::sample::Status;
+use crate::stream::Status;
 use crate::tables::{Store, Totals};
 use crate::text::printable;
 

@@ -11,10 +11,10 @@ mod warnings;
 use std::collections::HashSet;
 
 pub use limit::{Limit, Side};
-pub use sample::{PEAK_MEMORY, Sample, Summary, WALL_TIME};
+pub use stream::{PEAK_MEMORY, Sample, Summary, WALL_TIME};
 
+use crate::aggregate::Measure;
 use crate::stats::{Difference, holm};
-use crate::tally::Measure;
 
 /// With fewer, a count that flips between two values too often looks like two different constants.
 pub const FEWEST_RUNS: u64 = 5;

@@ -1,7 +1,7 @@
 //! What a measure's name says: which event it is, and whether less of it is plainly better.
 
+use crate::aggregate::{Measure, MeasureKind};
 use crate::spec::MODIFIER_LETTERS;
-use crate::tally::{Measure, MeasureKind};
 
 const COSTS: &str = "task-clock cpu-clock duration_time user_time system_time cycles cpu-cycles ref-cycles \
     instructions page-faults faults minor-faults major-faults context-switches cs cpu-migrations migrations";

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::sample::Outcome;
+use crate::aggregate::{Figure, Frame, Measure, MeasureKind, Value};
 use crate::stats::{Moments, outliers};
-use crate::tally::{Figure, Frame, Measure, MeasureKind, Value};
+use crate::stream::Outcome;
 
 pub const WALL_TIME: &str = "wall-time";
 pub const PEAK_MEMORY: &str = "peak-memory";

@@ -1,7 +1,7 @@
 //! Verdicts, warnings and limits, on made-up runs.
 
 use super::*;
-use crate::tally::{Figure, MeasureKind, Value};
+use crate::aggregate::{Figure, MeasureKind, Value};
 
 fn figure(value: f64) -> Figure {
     Figure {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Function, Machine, text};
 use crate::diag::{Diagnostic, Result};
-use crate::sample::Tid;
+use crate::stream::Tid;
 
 const GROUP_PREFIX: &str = "evstat_";
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Machine, entries, number, text};
 use crate::cpus::Cpu;
-use crate::sample::Tid;
+use crate::stream::Tid;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CpuTimes {

@@ -3,8 +3,8 @@
 use super::common;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
-use crate::sample::Topdown;
 use crate::spec::with_modifiers;
+use crate::stream::Topdown;
 use crate::tables::{MetricDef, Tables};
 
 pub struct Catalog<'a> {

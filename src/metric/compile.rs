@@ -11,8 +11,8 @@ use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{self, Operator, Program, Query, Scope, Step};
 use crate::resolve::{Generic, Request, Resolver, Tool, applies_to};
-use crate::sample::Merging;
 use crate::spec::{self, Item, with_modifiers};
+use crate::stream::Merging;
 use crate::tables::{MetricDef, cpuid_matches};
 
 const DEEPEST_REFERENCE: usize = 32;

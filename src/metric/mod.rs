@@ -15,8 +15,8 @@ use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Program, Step};
 use crate::resolve::{Generic, Request, Resolver};
-use crate::sample::{Note, Topdown};
 use crate::spec::with_modifiers;
+use crate::stream::{Note, Topdown};
 use crate::tables::{GroupConstraint, MetricDef};
 
 /// A metric that can be computed here. Its programs' inputs are [`OperandId`]s.

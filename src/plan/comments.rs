@@ -7,7 +7,7 @@ use crate::attr::Exclude;
 use crate::expr::{Operator, Program, Step};
 use crate::metric::common::{Concern, EVENT_RATE, Per, RATIOS, Ratio};
 use crate::resolve::{Generic, Request, Resolver};
-use crate::sample::{EventId, Merging, Metric, SeriesId};
+use crate::stream::{EventId, Merging, Metric, SeriesId};
 
 const SOFTWARE_DEFAULTS: [&str; 3] = ["context-switches", "cpu-migrations", "page-faults"];
 

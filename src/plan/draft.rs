@@ -6,7 +6,7 @@ use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Cgroups;
 use crate::resolve::{Event, Request, Resolver};
-use crate::sample::{EventId, Note, Part, Series, SeriesId};
+use crate::stream::{EventId, Note, Part, Series, SeriesId};
 
 pub(super) struct Draft<'a> {
     pub plan: Plan,

@@ -9,9 +9,9 @@ use super::{Group, Placement, Plan};
 use crate::attr::Attr;
 use crate::cpus::Cpu;
 use crate::machine::Reach;
-use crate::pack::{Code, Demand, EventFacts, Hardware, PmuFacts, Turn, Vendor};
 use crate::resolve::{Event, Generic, Resolver};
-use crate::sample::EventId;
+use crate::schedule::{Code, Demand, EventFacts, Hardware, PmuFacts, Turn, Vendor};
+use crate::stream::EventId;
 
 pub const WATCHDOG_ADVICE: &str = "the NMI watchdog holds a counter; free it with `sudo sysctl kernel.nmi_watchdog=0`, and set it back to 1 afterwards";
 

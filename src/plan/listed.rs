@@ -10,8 +10,8 @@ use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Reach;
 use crate::resolve::{Event, Request, Resolver};
-use crate::sample::{EventId, Note};
 use crate::spec::{self, Item, Modifiers};
+use crate::stream::{EventId, Note};
 
 /// A lone event or a group, as typed.
 pub(super) struct Entry {

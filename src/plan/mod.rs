@@ -20,7 +20,7 @@ use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::metric;
 use crate::resolve::{Event, Resolver};
-use crate::sample::{EventId, Merging, Metric, Note, Series};
+use crate::stream::{EventId, Merging, Metric, Note, Series};
 use draft::Draft;
 
 const MOST_EVENTS: usize = 100_000;

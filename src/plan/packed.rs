@@ -12,8 +12,8 @@ use super::pools::{Member, Operand, Pool, Pooled, Pools, Units};
 use super::{Group, Grouping};
 use crate::diag::{Diagnostic, Result};
 use crate::metric::{Formula, Formulas};
-use crate::pack::{self, Demand, Packing, Strategy};
-use crate::sample::{Metric, Note, SeriesId};
+use crate::schedule::{self, Demand, Packing, Strategy};
+use crate::stream::{Metric, Note, SeriesId};
 use crate::tables::GroupConstraint;
 
 /// All that a packing depends on.
@@ -143,7 +143,7 @@ impl Draft<'_> {
         };
         let solve = |Problem { demands, units, .. }: &Problem| {
             let units = Vec::from_iter(units.iter().map(|unit| unit.events.clone()));
-            pack::pack(&hardware, demands, &units, strategy)
+            schedule::pack(&hardware, demands, &units, strategy)
         };
         known.entry(problem).or_insert_with_key(solve).clone()
     }

@@ -10,9 +10,9 @@ use super::placement::{self, Placed};
 use super::{Fit, Group, Placement, Plan, Planned, Trial};
 use crate::attr::Attr;
 use crate::diag::Result;
-use crate::pack::{Hardware, Turn};
 use crate::resolve::Resolver;
-use crate::sample::EventId;
+use crate::schedule::{Hardware, Turn};
+use crate::stream::EventId;
 
 pub struct Passes {
     /// The plan that was cut, with the witnesses after its own events.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::pack::Packing;
+use crate::schedule::Packing;
 
 /// The events of one metric on one PMU.
 #[derive(Clone, PartialEq, Eq, Hash)]

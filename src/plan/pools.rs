@@ -12,7 +12,7 @@ use crate::attr::Attr;
 use crate::diag::Result;
 use crate::machine::Function;
 use crate::resolve::{Event, Request};
-use crate::sample::EventId;
+use crate::stream::EventId;
 
 #[derive(Default)]
 pub(super) struct Pools {

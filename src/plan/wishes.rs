@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Cgroups, Machine};
-use crate::sample::Tid;
+use crate::stream::Tid;
 
 #[derive(Clone, Debug)]
 pub struct Wishes {

@@ -6,8 +6,8 @@ use super::{Generic, Tool};
 use crate::attr::{Attr, Exclude};
 use crate::cpus::CpuSet;
 use crate::machine::{Function, Pmu};
-use crate::sample::Merging;
 use crate::spec::Modifiers;
+use crate::stream::Merging;
 use crate::tables::EventDef;
 
 const SLOTS: u64 = 0x400;

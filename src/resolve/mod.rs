@@ -23,8 +23,8 @@ pub use pmus::{Match, PmuPattern};
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Machine, Pmu};
-use crate::sample::Merging;
 use crate::spec::{self, EventSpec, Head, Item, Term};
+use crate::stream::Merging;
 use crate::tables::{self, EventDef, MetricDef, Sources, Tables};
 
 /// The number that perf gives to the PMU of the times it measures itself.

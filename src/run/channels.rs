@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::Run;
 use super::control::Order;
 use super::marks::{Line, Marks};
-use crate::counters::Look;
 use crate::diag::Result;
-use crate::sample::{Edge, Note, Occasion};
+use crate::source::Look;
+use crate::stream::{Edge, Note, Occasion};
 
 impl Run<'_, '_> {
     pub(super) fn switch(&mut self, on: bool, event: Option<&str>) -> Result<()> {

@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::inherited_file;
+use crate::sys::inherited_file;
 
 /// Clients wait for all five bytes.
 const ACKNOWLEDGEMENT: &[u8] = b"ack\n\0";

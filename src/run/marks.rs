@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use crate::diag::{Diagnostic, Result};
-use crate::sample::{Edge, Mark, Note};
+use crate::stream::{Edge, Mark, Note};
 
 const LONGEST_NAME: usize = 200;
 const LONGEST_LINE: usize = 1024;

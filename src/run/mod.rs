@@ -18,11 +18,11 @@ use timetable::{Clock, Due, GLANCE_GAP, Metronome, TIMES_GAP};
 pub use workload::uncounted;
 use workload::{Attached, Command};
 
-use crate::counters::{Bench, Counters, Look, Progress, Setup};
 use crate::diag::Result;
-use crate::kernel::{Host, Launch, signal_name};
 use crate::plan::Target;
-use crate::sample::{Exit, Note, NoteKind, Occasion, Outcome, Sink, Snapshot, Status};
+use crate::source::{Bench, Counters, Look, Progress, Setup};
+use crate::stream::{Exit, Note, NoteKind, Occasion, Outcome, Sink, Snapshot, Status};
+use crate::sys::{Host, Launch, signal_name};
 
 #[derive(Debug)]
 pub struct Settings {

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use crate::diag::Result;
 use crate::plan::{Pass, Passes, Plan};
-use crate::sample::{
+use crate::stream::{
     CgroupId, EventId, Manifest, Metric, Note, Occasion, Outcome, Reading, Sink, Slot, Snapshot,
     Status, Subject,
 };

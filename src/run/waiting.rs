@@ -10,10 +10,10 @@ use super::control::Control;
 use super::marks::Marks;
 use super::timetable::{Delay, Metronome, Switch};
 use super::workload::{self, Attached, Command, GRACE};
-use crate::counters::Look;
 use crate::diag::Result;
-use crate::kernel::Wake;
-use crate::sample::{Note, Occasion};
+use crate::source::Look;
+use crate::stream::{Note, Occasion};
+use crate::sys::Wake;
 
 fn end_if(is_over: bool) -> ControlFlow<()> {
     if is_over { Break(()) } else { Continue(()) }

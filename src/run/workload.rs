@@ -5,10 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use crate::diag::Result;
-use crate::kernel::{Host, Launch, Wake};
 use crate::machine::Machine;
 use crate::plan::Target;
-use crate::sample::{Exit, Outcome, Tid};
+use crate::stream::{Exit, Outcome, Tid};
+use crate::sys::{Host, Launch, Wake};
 
 /// How long a command has to end after SIGTERM or SIGHUP before it is killed.
 pub(super) const GRACE: Duration = Duration::from_secs(3);

@@ -6,16 +6,16 @@ use std::rc::Rc;
 use super::machine::FakeMachine;
 use super::simulator::{Simulator, World};
 use super::tape::Tape;
+use crate::aggregate::View;
 use crate::cli::{Environment, Operands, Report, StatArgs, parse};
-use crate::counters::{Bench, TrialOpens};
 use crate::diag::Result;
 use crate::machine::{Machine, Probes, Roots};
 use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
-use crate::sample::{Outcome, Sink};
+use crate::source::{Bench, TrialOpens};
+use crate::stream::{Outcome, Sink};
 use crate::tables::Sources;
-use crate::tally::View;
 
 /// Two sockets of two cores, of a CPU that no table knows.
 pub const SMALL: &str = "

@@ -1,8 +1,8 @@
 //! Keeps a run's stream, and tallies it in any view.
 
+use crate::aggregate::{Figure, Frame, Period, Tally, Value};
 use crate::diag::Result;
-use crate::sample::{Manifest, Note, Occasion, Outcome, Sink, Snapshot};
-use crate::tally::{Figure, Frame, Period, Tally, Value};
+use crate::stream::{Manifest, Note, Occasion, Outcome, Sink, Snapshot};
 
 #[derive(Default)]
 pub struct Tape {

@@ -4,14 +4,34 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const ORDER: [&str; 23] = [
-    "text", "diag", "syntax", "cpus", "attr", "spec", "expr", "sample", "machine", "tables",
-    "resolve", "metric", "pack", "plan", "kernel", "counters", "run", "stats", "tally", "compare",
-    "render", "listing", "cli",
+    "text",
+    "diag",
+    "syntax",
+    "cpus",
+    "attr",
+    "spec",
+    "expr",
+    "stream",
+    "machine",
+    "tables",
+    "resolve",
+    "metric",
+    "schedule",
+    "plan",
+    "sys",
+    "source",
+    "run",
+    "stats",
+    "aggregate",
+    "compare",
+    "format",
+    "list",
+    "cli",
 ];
 
 /// These see only the stream, which is why a recording reports exactly as the live run did.
-const CONSUMERS: [&str; 4] = ["stats", "tally", "compare", "render"];
-const PRODUCERS: [&str; 6] = ["machine", "resolve", "plan", "kernel", "counters", "run"];
+const CONSUMERS: [&str; 4] = ["stats", "aggregate", "compare", "format"];
+const PRODUCERS: [&str; 6] = ["machine", "resolve", "plan", "sys", "source", "run"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {

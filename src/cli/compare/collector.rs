@@ -1,9 +1,9 @@
 //! The consumer behind `compare`: keeps the totals of one contender's whole, successful runs.
 
+use crate::aggregate::{Period, Tally, View};
 use crate::compare::Sample;
 use crate::diag::Result;
-use crate::sample::{Manifest, Note, Outcome, Sink, Snapshot, Status};
-use crate::tally::{Period, Tally, View};
+use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, Status};
 
 pub struct Collector {
     pub sample: Sample,

@@ -22,12 +22,12 @@ use super::output::{self, Notes, Output, check_distinct};
 use super::page::open_page;
 use super::repeat::interrupted_by;
 use super::replay::{Input, location};
+use crate::aggregate::View;
 use crate::compare::Comparison;
 use crate::diag::{Diagnostic, Result};
-use crate::render::tidy::Syntax;
-use crate::render::{Text, comparison, html};
-use crate::sample::{Note, Status};
-use crate::tally::View;
+use crate::format::tidy::Syntax;
+use crate::format::{Text, comparison, html};
+use crate::stream::{Note, Status};
 
 const LIMIT_EXCEEDED: Status = Status::Code(3);
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 
+use crate::aggregate::View;
 use crate::cli::options::{Aggregation, Counting, Repeating, Watching};
 use crate::compare::{Limit, Side};
-use crate::tally::View;
 
 const INTRODUCTION: &str = "\
 Run commands in turn, and say how each differs from the first.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::collector::Collector;
 use super::options::Args;
 use super::words;
+use crate::aggregate::View;
 use crate::cli::environment::Environment;
 use crate::cli::habits::usage;
 use crate::cli::options::Timing;
@@ -14,11 +15,10 @@ use crate::cli::request::Request;
 use crate::cli::session::Session;
 use crate::compare::{FEWEST_RUNS, Limit, PEAK_MEMORY, WALL_TIME};
 use crate::diag::{Diagnostic, Kind, Result};
-use crate::kernel::{Launch, signal_name};
 use crate::plan::{Plan, Target};
 use crate::run::{self, Settings};
-use crate::sample::Status;
-use crate::tally::View;
+use crate::stream::Status;
+use crate::sys::{Launch, signal_name};
 
 const USUAL_BUDGET: Duration = Duration::from_secs(3);
 /// However small or large the budget is.

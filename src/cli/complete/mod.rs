@@ -15,8 +15,8 @@ use super::commands::{self, summary};
 use super::environment::Environment;
 use super::habits::needs_value;
 use super::{generate, output};
-use crate::render::Text;
-use crate::sample::Status;
+use crate::format::Text;
+use crate::stream::Status;
 use names::Names;
 
 /// What the shell should add to our candidates.

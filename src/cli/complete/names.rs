@@ -3,7 +3,7 @@
 use super::Candidates;
 use crate::cli::environment::Environment;
 use crate::cli::list::survey;
-use crate::listing::{Kind, Listing, Origin, Query, units};
+use crate::list::{Kind, Listing, Origin, Query, units};
 use crate::resolve::{BUILT_IN_TERMS, Match, PmuPattern};
 
 const EVENT_KINDS: [Kind; 4] = [Kind::Hardware, Kind::Software, Kind::Cache, Kind::Pmu];

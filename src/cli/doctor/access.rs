@@ -4,12 +4,12 @@
 use std::os::fd::AsRawFd;
 
 use super::finding::{Finding, Grade};
-use crate::counters::permission::{Permission, Scope, is_denial};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::{Kernel, Opening, Watched};
 use crate::machine::{Cgroups, Machine};
 use crate::resolve::Generic;
+use crate::source::permission::{Permission, Scope, is_denial};
+use crate::sys::{Kernel, Opening, Watched};
 
 /// A deep topdown analysis opens about this many events on each CPU.
 const EVENTS_OF_A_LARGE_RUN: u64 = 200;

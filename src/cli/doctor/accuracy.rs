@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::finding::{Finding, Grade};
 use crate::attr::Attr;
-use crate::counters::permission::is_denial;
-use crate::kernel::known_work::{COUNT_DOWN, touch_pages};
-use crate::kernel::{Errno, Kernel, Opening};
 use crate::machine::{Machine, Pmu, Reach};
 use crate::resolve::Generic;
+use crate::source::permission::is_denial;
+use crate::sys::known_work::{COUNT_DOWN, touch_pages};
+use crate::sys::{Errno, Kernel, Opening};
 
 const ROUNDS: NonZeroU64 = NonZeroU64::new(2_000_000).unwrap();
 const PAGES: usize = 1000;

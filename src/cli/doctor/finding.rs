@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::diag::Diagnostic;
-use crate::render::Text;
+use crate::format::Text;
 
 const JSON_VERSION: u32 = 1;
 

@@ -3,12 +3,12 @@
 use serde_json::Map;
 
 use super::finding::{Finding, Grade};
-use crate::counters::TrialOpens;
-use crate::counters::refusal::no_hardware_pmu;
-use crate::kernel::Kernel;
 use crate::machine::{Machine, Pmu, text};
 use crate::plan::{Trial, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
+use crate::source::TrialOpens;
+use crate::source::refusal::no_hardware_pmu;
+use crate::sys::Kernel;
 use crate::tables::{Sources, Tables};
 
 /// A kernel module that a vendor's CPUs can use, and how the names of its PMUs begin.

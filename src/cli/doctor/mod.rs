@@ -14,10 +14,10 @@ use finding::{Check, Grade};
 use super::environment::Environment;
 use super::habits::{self, Operands};
 use super::output;
-use crate::counters::permission::{Permission, Scope};
-use crate::kernel::Linux;
-use crate::render::Text;
-use crate::sample::Status;
+use crate::format::Text;
+use crate::source::permission::{Permission, Scope};
+use crate::stream::Status;
+use crate::sys::Linux;
 
 const NOTHING_COUNTS: Status = Status::Code(2);
 const FALSE_COUNTS: Status = Status::Code(3);

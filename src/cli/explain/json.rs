@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::{Explained, respell};
 use crate::attr::Attr;
-use crate::render::Text;
-use crate::sample::EventId;
+use crate::format::Text;
+use crate::stream::EventId;
 
 #[derive(Serialize)]
 struct Document<'a> {

@@ -13,14 +13,14 @@ use super::environment::Environment;
 use super::habits::{self, Operands};
 use super::output::Notes;
 use super::{output, passes, stat};
+use crate::aggregate::View;
+use crate::format::Text;
 use crate::machine::Machine;
 use crate::metric::Catalog;
-use crate::pack::Counter;
 use crate::plan::{Fit, Passes, Plan};
-use crate::render::Text;
 use crate::resolve::{NO_HARDWARE_PMU, Resolver};
-use crate::sample::{EventId, Note, Status};
-use crate::tally::View;
+use crate::schedule::Counter;
+use crate::stream::{EventId, Note, Status};
 use crate::text::some_of;
 
 /// A plan, and what the counter model expects of it.

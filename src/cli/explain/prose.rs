@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Explained, respell};
 use crate::cli::passes;
+use crate::format::Text;
 use crate::plan::{Group, Placement};
-use crate::render::Text;
-use crate::sample::EventId;
+use crate::stream::EventId;
 
 pub(super) fn write(explained: &Explained) -> Text {
     let (plan, mut out) = (explained.plan, Text::default());

@@ -1,8 +1,8 @@
 //! Writes a plan back as an event spec that needs no tables, and that perf accepts too.
 
 use crate::attr::{Attr, CONFIG_WORDS};
+use crate::format::Text;
 use crate::plan::{Plan, Planned};
-use crate::render::Text;
 use crate::resolve::{Event, Generic};
 use crate::spec::{self, Item};
 

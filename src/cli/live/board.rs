@@ -1,11 +1,11 @@
 //! What the live view shows, and how keys change that. It knows no terminal.
 
 use super::keys::{Action, Grouping};
-use crate::render::Text;
-use crate::render::live::{Picture, Size};
-use crate::render::spelling::spelling;
-use crate::sample::{Manifest, Snapshot, Subject};
-use crate::tally::{History, Level, Trend, Trends, View};
+use crate::aggregate::{History, Level, Trend, Trends, View};
+use crate::format::Text;
+use crate::format::live::{Picture, Size};
+use crate::format::spelling::spelling;
+use crate::stream::{Manifest, Snapshot, Subject};
 
 const KEYS_FOR_CPUS: &str =
     " q quit  space pause  o order  ↑↓ scroll  m merged  p PMU  s socket  c CPU";

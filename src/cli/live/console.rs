@@ -9,8 +9,8 @@ use rustix::event::epoll;
 use super::chatter::Chatter;
 use crate::cli::habits::usage;
 use crate::diag::{Diagnostic, Result};
-use crate::kernel::Terminal;
-use crate::render::live::Size;
+use crate::format::live::Size;
+use crate::sys::Terminal;
 
 const WITHOUT_A_TERMINAL: &str = "-I 1000 prints the counts every second, anywhere";
 

@@ -17,12 +17,12 @@ use keys::Action;
 use super::environment::Environment;
 use super::habits;
 use super::options::{Printing, Repeating};
+use crate::aggregate::View;
 use crate::diag::Result;
-use crate::render::Text;
-use crate::render::live::Size;
+use crate::format::Text;
+use crate::format::live::Size;
 use crate::run::Settings;
-use crate::sample::{Manifest, Mark, Note, NoteKind, Occasion, Outcome, Sink, Snapshot};
-use crate::tally::View;
+use crate::stream::{Manifest, Mark, Note, NoteKind, Occasion, Outcome, Sink, Snapshot};
 
 pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const NOTES_KEPT: usize = 1000;

@@ -1,8 +1,8 @@
 //! Notes on the rows that cannot be trusted, for perf's formats, which have no field to say so.
 
+use crate::aggregate::{Frame, MetricRow};
 use crate::cli::output::Notes;
-use crate::sample::Note;
-use crate::tally::{Frame, MetricRow};
+use crate::stream::Note;
 use crate::text::some_of;
 
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! Tells someone at a terminal, once each, what the report's less obvious marks mean.
 
+use crate::aggregate::{ErrorBar, Figure, Frame, Value};
 use crate::cli::output::Notes;
-use crate::sample::Note;
-use crate::tally::{ErrorBar, Figure, Frame, Value};
+use crate::stream::Note;
 
 struct Entry {
     applies: fn(&Frame) -> bool,

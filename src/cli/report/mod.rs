@@ -8,9 +8,9 @@ use printer::Printer;
 
 use super::environment::Environment;
 use super::options::Printing;
+use crate::aggregate::{Period, Regions, Runs, Tally, View};
 use crate::diag::Result;
-use crate::sample::{Manifest, Mark, Note, Occasion, Outcome, Sink, Snapshot};
-use crate::tally::{Period, Regions, Runs, Tally, View};
+use crate::stream::{Manifest, Mark, Note, Occasion, Outcome, Sink, Snapshot};
 
 pub struct Report {
     view: View,

@@ -2,16 +2,16 @@
 
 use super::caveats::Caveats;
 use super::legend::Legend;
+use crate::aggregate::Frame;
 use crate::cli::environment::Environment;
 use crate::cli::habits::usage;
 use crate::cli::options::{Printing, TidyFormat};
 use crate::cli::output::{Notes, Output};
 use crate::diag::Result;
-use crate::kernel::locale_digits;
-use crate::render::tidy::{Syntax, Tidy};
-use crate::render::{Format, Human, Json, Separated, Style, Text};
-use crate::sample::Note;
-use crate::tally::Frame;
+use crate::format::tidy::{Syntax, Tidy};
+use crate::format::{Format, Human, Json, Separated, Style, Text};
+use crate::stream::Note;
+use crate::sys::locale_digits;
 
 pub struct Printer {
     /// `None` with `--quiet`.

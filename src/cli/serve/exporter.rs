@@ -13,11 +13,11 @@ use std::time::{Duration, Instant};
 use super::desk::{Desk, Page};
 use super::ledger::Ledger;
 use super::server;
+use crate::aggregate::View;
 use crate::cli::output::Notes;
 use crate::diag::{Diagnostic, Result};
-use crate::render::Text;
-use crate::sample::{Manifest, Note, Occasion, Sink, Snapshot};
-use crate::tally::View;
+use crate::format::Text;
+use crate::stream::{Manifest, Note, Occasion, Sink, Snapshot};
 
 /// A page serves for this many times as long as it took to make, and at least for
 /// `SHORTEST_PAGE_LIFE`, so that no number of scrapes can keep the counting thread busy.

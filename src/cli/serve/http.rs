@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::render::prometheus::CONTENT_TYPE;
+use crate::format::prometheus::CONTENT_TYPE;
 
 pub const LONGEST_REQUEST: usize = 16 << 10;
 const MOST_HEADERS: usize = 100;

@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
-use crate::render::Text;
-use crate::render::prometheus::{self, Identity, Kind, Namer, Sample};
-use crate::sample::{Manifest, Snapshot};
-use crate::tally::{Figure, Frame, Tally, Value, View};
+use crate::aggregate::{Figure, Frame, Tally, Value, View};
+use crate::format::Text;
+use crate::format::prometheus::{self, Identity, Kind, Namer, Sample};
+use crate::stream::{Manifest, Snapshot};
 
 pub struct Ledger {
     view: View,
@@ -193,10 +193,10 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::sample::{
+    use crate::aggregate::Level;
+    use crate::stream::{
         self, Cgroup, CgroupId, EventId, Merging, Part, Reading, Series, Slot, Subject,
     };
-    use crate::tally::Level;
 
     const TOTAL: &str = "evstat_events_total";
 
@@ -227,7 +227,7 @@ mod tests {
                 merging: Merging::Summed,
                 parts: vec![part],
             }],
-            events: vec![sample::Event {
+            events: vec![stream::Event {
                 pmu: "cpu".into(),
                 gauge,
                 per_package: false,

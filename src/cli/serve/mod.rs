@@ -20,7 +20,7 @@ use super::options::{Aggregation, Counting, Timing, Watching};
 use super::request::Request;
 use super::session::Session;
 use crate::diag::{Diagnostic, Result};
-use crate::sample::Status;
+use crate::stream::Status;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::ms;
 use crate::attr::{Attr, PmuType};
-use crate::kernel::{Counter, Errno, Host, Kernel, Launch, Linux, Opening, Start, Wake, Watched};
 use crate::resolve::Generic;
-use crate::sample::{Status, Tid};
+use crate::stream::{Status, Tid};
+use crate::sys::{Counter, Errno, Host, Kernel, Launch, Linux, Opening, Start, Wake, Watched};
 use crate::testing::rig::Rig;
 use crate::testing::simulator::World;
 

@@ -6,11 +6,11 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::stream::{FORMATS, uneven};
 use super::{ms, raw};
-use crate::counters::{Bench, Counters, Progress};
 use crate::cpus::Cpu;
-use crate::kernel::Host;
 use crate::machine::Probes;
-use crate::sample::{Occasion, Snapshot};
+use crate::source::{Bench, Counters, Progress};
+use crate::stream::{Occasion, Snapshot};
+use crate::sys::Host;
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::Rig;
 use crate::testing::simulator::{Call, Pmu, World};

@@ -1,10 +1,10 @@
 //! Where real drivers and firmware differ from the plain case.
 
 use super::{ms, raw};
+use crate::aggregate::Value;
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
-use crate::kernel::{Errno, Opening};
-use crate::tally::Value;
+use crate::sys::{Errno, Opening};
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, SMALL, simulate};
 use crate::testing::simulator::{Happening, Pmu, World};

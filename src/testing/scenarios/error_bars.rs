@@ -1,9 +1,9 @@
 //! Error bars against the truth, over seeded loads. `--nocapture` prints the manual's figures.
 
 use super::{ms, raw};
+use crate::aggregate::ErrorBar;
 use crate::cli::Environment;
 use crate::tables::Sources;
-use crate::tally::ErrorBar;
 use crate::testing::loads::{Load, Trace};
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, simulate};

@@ -1,9 +1,9 @@
 //! Refusals, lost counters and lost CPUs: what can be counted is, and the rest is marked.
 
 use super::{ms, raw};
+use crate::aggregate::{Figure, Value};
 use crate::cpus::Cpu;
-use crate::kernel::{Errno, Opening};
-use crate::tally::{Figure, Value};
+use crate::sys::{Errno, Opening};
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::{Happening, World};
 use crate::testing::tape::Tape;

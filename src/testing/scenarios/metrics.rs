@@ -1,8 +1,8 @@
 //! What a metric shows when its inputs are unusual, and where it stands in the topdown tree.
 
 use super::ms;
+use crate::aggregate::Value;
 use crate::cpus::Cpu;
-use crate::tally::Value;
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::World;

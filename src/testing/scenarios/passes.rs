@@ -1,9 +1,9 @@
 //! `--no-multiplex`: every count is exact, and the passes are checked against each other.
 
 use super::{ms, raw};
+use crate::aggregate::{ErrorBar, Figure, Value};
 use crate::cpus::Cpu;
-use crate::sample::Status;
-use crate::tally::{ErrorBar, Figure, Value};
+use crate::stream::Status;
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::{Happening, INSTRUCTIONS, Pmu, World};

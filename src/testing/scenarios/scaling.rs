@@ -1,9 +1,9 @@
 //! Multiplexed counts are scaled by their own counter's times, and nothing else is scaled.
 
 use super::{ms, raw};
+use crate::aggregate::{ErrorBar, Figure, Value};
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
-use crate::tally::{ErrorBar, Figure, Value};
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, SMALL, simulate};
 use crate::testing::simulator::{Happening, Pmu, World};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{ms, raw};
 use crate::cpus::Cpu;
-use crate::sample::Tee;
-use crate::sample::recording::{Recorder, Recording};
+use crate::stream::Tee;
+use crate::stream::recording::{Recorder, Recording};
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::{Happening, Pmu, RESIDENT, World};
 

@@ -17,8 +17,8 @@ pub use world::*;
 use super::machine::FakeMachine;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
-use crate::kernel::{Counter, Errno, Host, Kernel, Launch, Opening, Wake, Watched};
-use crate::sample::{Exit, Status, Tid};
+use crate::stream::{Exit, Status, Tid};
+use crate::sys::{Counter, Errno, Host, Kernel, Launch, Opening, Wake, Watched};
 
 /// How long a group keeps its counters before the next has its turn.
 pub const TURN: Duration = Duration::from_millis(4);

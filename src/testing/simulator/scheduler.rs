@@ -9,8 +9,8 @@ use std::time::Duration;
 use super::world::{CYCLES, Moment, Taken, World};
 use crate::attr::{Exclude, PmuType};
 use crate::cpus::Cpu;
-use crate::kernel::{Counter, Errno, Opening, Start, Watched};
-use crate::sample::Tid;
+use crate::stream::Tid;
+use crate::sys::{Counter, Errno, Opening, Start, Watched};
 
 const NANOSECONDS_IN_A_MILLISECOND: u64 = 1_000_000;
 

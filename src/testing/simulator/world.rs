@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
-use crate::kernel::{Errno, Opening};
+use crate::sys::{Errno, Opening};
 
 pub const CYCLES: u64 = 0x3c;
 pub const INSTRUCTIONS: u64 = 0xc0;

@@ -1,0 +1,194 @@
+//! Placing one group, and rotating several.
+
+use super::*;
+use crate::schedule::placement::Misfit;
+
+fn placed(hardware: &Hardware, events: &[EventFacts]) -> String {
+    let counters = hardware.place(&demands(hardware, events)).unwrap();
+    counters
+        .iter()
+        .map(Counter::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn misfit(hardware: &Hardware, events: &[EventFacts]) -> Misfit {
+    hardware.place(&demands(hardware, events)).unwrap_err()
+}
+
+#[test]
+fn the_pickiest_event_chooses_first() {
+    let events = [
+        raw(SLOTS),
+        raw(RETIRING),
+        raw(BRANCHES),
+        only_on(0xf),
+        only_on(1),
+        raw(CYCLES),
+    ];
+    assert_eq!(
+        placed(&golden_cove(false), &events),
+        "fixed 3, topdown, general 2, general 1, general 0, fixed 1"
+    );
+    assert_eq!(
+        placed(&golden_cove(true), &events),
+        "fixed 3, topdown, general 2, general 1, general 0, general 3"
+    );
+    assert_eq!(placed(&golden_cove(true), &[]), "");
+}
+
+#[test]
+fn a_pair_takes_the_next_counter_too() {
+    assert_eq!(
+        placed(&zen(true), &[raw(0xc0), raw(0x03), raw(0x103)]),
+        "general 5, general 0, general 2"
+    );
+    let long = |config| with_config1(config, 1);
+    assert_eq!(
+        placed(&arm(false), &[long(0x11), long(0x08), raw(0x03)]),
+        "fixed 0, general 0, general 2"
+    );
+}
+
+#[test]
+fn there_is_no_backtracking() {
+    let [low, middle] = [only_on(0b011), only_on(0b110)];
+    assert_eq!(
+        placed(&skylake(false), &[low, low, middle]),
+        "general 0, general 1, general 2"
+    );
+    assert_eq!(misfit(&skylake(false), &[middle, low, low]).member, 2);
+}
+
+#[test]
+fn a_refusal_names_the_member_and_the_cause() {
+    let offcore = |value| with_config1(0x12a, value);
+    let frontend = |value| with_config1(0x1c6, value);
+    let cha = build(uncore("uncore_cha_0"));
+    let intel = golden_cove(true);
+    for (hardware, events, member, words) in [
+        (
+            &intel,
+            vec![only_on(3); 4],
+            2,
+            "all 2 counters that it can use (general 0, general 1)",
+        ),
+        (&intel, vec![only_on(4); 2], 1, "only counter general 2"),
+        (&intel, vec![raw(BRANCHES); 100], 8, "all 8 counters"),
+        (&intel, vec![only_on(0x100)], 0, "has none of the counters"),
+        (
+            &intel,
+            vec![offcore(1), offcore(2), offcore(1), offcore(3)],
+            3,
+            "one of the 2 offcore response registers",
+        ),
+        (
+            &intel,
+            vec![offcore(1), frontend(2), frontend(2), frontend(3)],
+            3,
+            "the frontend register",
+        ),
+        (
+            &intel,
+            vec![raw(RETIRING), raw(SLOTS)],
+            0,
+            "`slots` as the first",
+        ),
+        (
+            &intel,
+            vec![raw(CYCLES), raw(SLOTS), raw(RETIRING)],
+            2,
+            "`slots` as the first",
+        ),
+        (
+            &intel,
+            vec![raw(SLOTS), raw(RETIRING), raw(RETIRING)],
+            2,
+            "already has this topdown event",
+        ),
+        (&zen(true), vec![raw(0x03); 4], 3, "two adjacent counters"),
+        (
+            &cha,
+            vec![
+                raw(0x35),
+                with_config1(0x36, 1),
+                with_config1(0x35, 1 << 32),
+            ],
+            2,
+            "the opcode filter",
+        ),
+    ] {
+        let misfit = misfit(hardware, &events);
+        assert_eq!(
+            (misfit.member, misfit.only_beside_watchdog()),
+            (member, false),
+            "{words}"
+        );
+        assert!(misfit.to_string().contains(words), "{misfit}");
+    }
+}
+
+#[test]
+fn only_filtered_events_share_the_opcode_filter() {
+    let events = |config| [with_config1(config, 1 << 32), with_config1(config, 2 << 32)];
+    assert_eq!(
+        placed(&build(uncore("uncore_cha_0")), &events(0x34)),
+        "general 0, general 1"
+    );
+    assert_eq!(
+        placed(&build(uncore("uncore_imc_0")), &events(0x35)),
+        "general 0, general 1"
+    );
+}
+
+#[test]
+fn the_watchdog_starves_a_group_that_the_kernel_accepts() {
+    let full = [
+        [raw(CYCLES)].as_slice(),
+        &[raw(BRANCHES); 4],
+        &[raw(INSTRUCTIONS)],
+    ]
+    .concat();
+    assert!(placed(&skylake(false), &full).starts_with("fixed 1"));
+    for (hardware, member) in [(skylake(true), 4), (zen(true), 5)] {
+        let misfit = misfit(&hardware, &full);
+        assert_eq!(
+            (misfit.member, misfit.only_beside_watchdog()),
+            (member, true)
+        );
+        assert!(misfit.to_string().contains("NMI watchdog"));
+    }
+    assert!(placed(&build(uncore("uncore_imc_0")), &[raw(1); 4]).ends_with("general 3"));
+}
+
+#[test]
+fn shares_follow_the_rotation() {
+    let hardware = skylake(true);
+    let turn = |events: &[EventFacts]| Turn {
+        demands: demands(&hardware, events),
+        pinned: false,
+    };
+    let any = |count| turn(&vec![raw(BRANCHES); count]);
+    let pinned = |count| Turn {
+        pinned: true,
+        ..any(count)
+    };
+    let starved = turn(&[[raw(BRANCHES); 4].as_slice(), &[raw(CYCLES)]].concat());
+    for (groups, shares) in [
+        (vec![], vec![]),
+        (vec![any(2), any(2)], vec![1.0; 2]),
+        (vec![any(4); 4], vec![0.25; 4]),
+        (vec![any(1); 8], vec![0.5; 8]),
+        (
+            vec![any(1), any(1), any(4), any(1)],
+            vec![0.5, 0.75, 0.25, 0.25],
+        ),
+        (
+            vec![any(2), pinned(2), pinned(3), any(2)],
+            vec![0.5, 1.0, 0.0, 0.5],
+        ),
+        (vec![starved, any(1)], vec![0.0, 0.5]),
+    ] {
+        assert_eq!(hardware.shares(&groups), shares);
+    }
+}
