@@ -12,8 +12,8 @@ pub type Span = Range<usize>;
 
 /// How many characters of a long input are quoted on each side of the caret.
 const CONTEXT: usize = 60;
-const LONGEST_LINE: usize = 600;
-const MOST_SUGGESTIONS: usize = 3;
+const MAX_LINE_LENGTH: usize = 600;
+const MAX_SUGGESTIONS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
@@ -137,8 +137,10 @@ fn clip(text: &str, most: usize) -> String {
 
 /// Shortens a line in its middle, so that a huge name leaves room for the cause after it.
 fn abridge(line: &str) -> String {
-    match line.char_indices().nth_back(LONGEST_LINE / 2) {
-        Some((tail, _)) if tail > LONGEST_LINE => clip(line, LONGEST_LINE / 2) + &line[tail..],
+    match line.char_indices().nth_back(MAX_LINE_LENGTH / 2) {
+        Some((tail, _)) if tail > MAX_LINE_LENGTH => {
+            clip(line, MAX_LINE_LENGTH / 2) + &line[tail..]
+        }
         _ => line.to_owned(),
     }
 }
@@ -166,7 +168,7 @@ fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) 
         .into_iter()
         .take_while(|(distance, _)| Some(*distance) == best);
     equally_near
-        .take(MOST_SUGGESTIONS)
+        .take(MAX_SUGGESTIONS)
         .map(|(_, name)| name)
         .collect()
 }

@@ -4,15 +4,15 @@
 use std::hint::black_box;
 use std::path::PathBuf;
 
-use crate::aggregate::{Frame, Level, Period, Runs, Tally, View};
+use crate::aggregate::{Aggregator, Frame, Level, Period, Runs, View};
 use crate::diag::Result;
 use crate::format::tidy::{Syntax, Tidy};
 use crate::format::{Format, Human, Json, Separated, Style, Text};
 use crate::machine::{Machine, Roots};
 use crate::metric::user;
-use crate::plan::{Grouping, Pick, Plan, Target, Wishes};
+use crate::plan::{EventArg, Grouping, Plan, PlanOptions, Target};
 use crate::resolve::Resolver;
-use crate::stream::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, recording};
+use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind, recording};
 use crate::tables::Sources;
 
 /// A made-up machine.
@@ -54,13 +54,18 @@ impl Site {
 }
 
 /// The length of the input picks the options, so that all of its bytes keep their meaning.
-fn plan(resolver: &Resolver, picks: Vec<Pick>, metrics: Vec<String>, variety: usize) -> Result<()> {
+fn plan(
+    resolver: &Resolver,
+    picks: Vec<EventArg>,
+    metrics: Vec<String>,
+    variety: usize,
+) -> Result<()> {
     let groupings = [
         Grouping::Coherent,
         Grouping::Tight,
         Grouping::PerMetric { share: true },
     ];
-    let wishes = Wishes {
+    let wishes = PlanOptions {
         target: if variety % 2 == 0 {
             Target::Command
         } else {
@@ -104,7 +109,7 @@ pub fn spec(site: &Site, spec: &str) {
         true => crate::spec::parse(spec).map(drop),
         false => plan(
             resolver,
-            vec![Pick::Events(spec.to_owned())],
+            vec![EventArg::Events(spec.to_owned())],
             Vec::new(),
             spec.len(),
         ),
@@ -139,7 +144,7 @@ pub fn sysfs(site: &Site, bytes: &[u8]) {
         site.resolving(|resolver| {
             plan(
                 resolver,
-                vec![Pick::Events(typed.to_owned())],
+                vec![EventArg::Events(typed.to_owned())],
                 Vec::new(),
                 bytes.len(),
             )
@@ -186,7 +191,7 @@ pub fn recording(bytes: &[u8]) {
 /// Prints every frame that a stream can give, in every format.
 struct Reports {
     view: View,
-    tally: Option<Tally>,
+    tally: Option<Aggregator>,
     runs: Runs,
 }
 
@@ -222,7 +227,7 @@ fn print(frame: &Frame) {
 
 impl Sink for Reports {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally = Some(Tally::new(manifest, self.view));
+        self.tally = Some(Aggregator::new(manifest, self.view));
         Ok(())
     }
 
@@ -236,7 +241,7 @@ impl Sink for Reports {
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         if let Some(tally) = &mut self.tally {
             tally.observe(snapshot);
-            if snapshot.occasion == Occasion::Tick {
+            if snapshot.kind == SnapshotKind::Tick {
                 print(tally.interval());
             }
         }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::layout::{Builder, Line, Sums};
-use super::{Figure, MetricLabel, MetricRow, Row};
+use super::{Measurement, MetricLabel, MetricRow, Row};
 use crate::expr::Program;
 use crate::stream::{EventId, Metric, Part};
 
-pub(super) struct Recipe {
+pub(super) struct CompiledMetric {
     /// Its place among the metrics, which holds across runs.
     pub number: usize,
     pub pass_length: Option<Duration>,
@@ -23,7 +23,7 @@ pub(super) struct Recipe {
 }
 
 pub(super) struct MetricSource {
-    pub recipe: Rc<Recipe>,
+    pub recipe: Rc<CompiledMetric>,
     /// For each input, its sum; `None` if it is not counted in this place.
     pub inputs: SmallVec<[Option<usize>; 2]>,
 }
@@ -32,7 +32,7 @@ pub(super) struct MetricSource {
 #[derive(Clone)]
 struct Shared {
     label: Rc<MetricLabel>,
-    recipe: Rc<Recipe>,
+    recipe: Rc<CompiledMetric>,
 }
 
 impl Builder<'_> {
@@ -80,7 +80,7 @@ impl Builder<'_> {
                     row,
                     label: label.clone(),
                     is_share: label.is_share(),
-                    figure: Figure::default(),
+                    figure: Measurement::default(),
                     concern: None,
                 });
             }
@@ -142,11 +142,11 @@ impl Builder<'_> {
     }
 }
 
-fn recipe(number: usize, metric: &Metric) -> Recipe {
+fn recipe(number: usize, metric: &Metric) -> CompiledMetric {
     let mut needed = Vec::from_iter(metric.formula.inputs());
     needed.sort_unstable();
     needed.dedup();
-    Recipe {
+    CompiledMetric {
         number,
         pass_length: metric.pass_length,
         formula: metric.formula.clone(),

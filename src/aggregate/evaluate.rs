@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::binding::MetricSource;
 use super::layout::Layout;
 use super::slices::Slices;
-use super::{ErrorBar, Figure, Value};
+use super::{ErrorBar, Measurement, Value};
 use crate::expr::Inputs;
 
 /// A step small enough that a formula is linear over it.
@@ -14,7 +14,7 @@ const NUDGE: f64 = 1e-3;
 pub(super) struct Evaluator<'a> {
     pub layout: &'a Layout,
     /// By sum.
-    pub figures: &'a [Figure],
+    pub figures: &'a [Measurement],
     pub counting: Duration,
     pub slices: Option<&'a Slices>,
 }
@@ -67,7 +67,11 @@ impl Inputs for Bound<'_> {
 
 impl Evaluator<'_> {
     /// The metric's figure, and whether its threshold is crossed.
-    pub fn evaluate(&self, source: &MetricSource, stack: &mut Vec<f64>) -> (Figure, Option<bool>) {
+    pub fn evaluate(
+        &self,
+        source: &MetricSource,
+        stack: &mut Vec<f64>,
+    ) -> (Measurement, Option<bool>) {
         let (recipe, bound) = (
             &source.recipe,
             Bound {
@@ -78,15 +82,13 @@ impl Evaluator<'_> {
             },
         );
         let result = recipe.formula.evaluate(&bound, stack);
-        let mut figure = Figure {
+        let mut figure = Measurement {
             value: Value::Undefined,
-            ..Figure::default()
+            ..Measurement::default()
         };
-        for input in recipe
-            .needed
-            .iter()
-            .map(|&input| source.inputs[input].map_or(Figure::default(), |sum| self.figures[sum]))
-        {
+        for input in recipe.needed.iter().map(|&input| {
+            source.inputs[input].map_or(Measurement::default(), |sum| self.figures[sum])
+        }) {
             if input.value.number().is_none() && figure.value != Value::NotSupported {
                 figure.value = input.value;
             }
@@ -106,9 +108,9 @@ impl Evaluator<'_> {
                 value => value,
             };
             return (
-                Figure {
+                Measurement {
                     value,
-                    ..Figure::default()
+                    ..Measurement::default()
                 },
                 None,
             );
@@ -148,7 +150,7 @@ impl Evaluator<'_> {
         &self,
         source: &MetricSource,
         result: f64,
-        figure: &Figure,
+        figure: &Measurement,
         stack: &mut Vec<f64>,
     ) -> Option<ErrorBar> {
         let slices = self.slices?;

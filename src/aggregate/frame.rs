@@ -10,7 +10,7 @@ use crate::stream::{Exit, Subject, Topdown};
 #[derive(Debug)]
 pub struct Frame {
     /// Frames with the same one have the same rows, so a format may keep what it made of their labels.
-    pub edition: Edition,
+    pub edition: LayoutId,
     pub subject: Subject,
     pub scope: Scope,
     pub period: Period,
@@ -44,9 +44,9 @@ pub struct Region {
 
 /// Equal only to its own clones.
 #[derive(Clone, Debug, Default)]
-pub struct Edition(Rc<()>);
+pub struct LayoutId(Rc<()>);
 
-impl PartialEq for Edition {
+impl PartialEq for LayoutId {
     fn eq(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
     }
@@ -101,7 +101,7 @@ pub struct Row {
     /// Its scale has a fraction, so its values have too.
     pub fractional: bool,
     pub gauge: bool,
-    pub figure: Figure,
+    pub figure: Measurement,
     /// The standard error of the mean of several runs, in percent of that mean.
     pub spread: Option<f64>,
     /// Its cgroup was removed before this interval.
@@ -118,7 +118,7 @@ pub struct MetricRow {
     pub label: Rc<MetricLabel>,
     /// From the label, which a tick need not visit.
     pub(super) is_share: bool,
-    pub figure: Figure,
+    pub figure: Measurement,
     /// Whether its threshold says that it deserves a look.
     pub concern: Option<bool>,
 }
@@ -136,7 +136,7 @@ pub struct MetricLabel {
 
 /// A value, and how far to trust it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Figure {
+pub struct Measurement {
     pub value: Value,
     /// Nanoseconds, summed over its counters. A metric has those of its least covered input.
     pub enabled: u64,
@@ -222,7 +222,7 @@ impl ErrorBar {
     }
 }
 
-impl Figure {
+impl Measurement {
     /// The share of the time for which it was counted, in hundredths of a percent, never rounded up.
     pub fn coverage(&self) -> u64 {
         match self.running >= self.enabled {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::binding::MetricSource;
 use super::place::Place;
 use super::sum::Sum;
-use super::{Figure, Key, Level, MetricRow, Row, Value, View};
+use super::{Key, Level, Measurement, MetricRow, Row, Value, View};
 use crate::stream::{CgroupId, EventId, Manifest, Part};
 
 /// Says what a sum is in a way that holds across runs and revisions.
@@ -24,9 +24,9 @@ pub(super) struct RowSource {
 }
 
 impl RowSource {
-    pub fn in_its_unit(&self, figure: Figure) -> Figure {
+    pub fn in_its_unit(&self, figure: Measurement) -> Measurement {
         let count = figure.value.number().filter(|_| self.scale != 1.0);
-        Figure {
+        Measurement {
             value: count.map_or(figure.value, |count| Value::Real(count * self.scale)),
             ..figure
         }
@@ -254,7 +254,7 @@ impl<'m> Builder<'m> {
             pmu: (line.parts.len() == 1).then(|| self.manifest.events[part.event.0].pmu.clone()),
             fractional: part.scale.fract() != 0.0,
             gauge: self.layout.sums[line.sum].gauge,
-            figure: Figure::default(),
+            figure: Measurement::default(),
             spread: None,
             is_over: false,
             hidden: false,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Figure, Frame, Key};
+use super::{Frame, Key, Measurement};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Measure {
@@ -139,7 +139,7 @@ impl Frame {
         rows.chain(metrics).map(number).collect()
     }
 
-    pub fn figure(&self, position: Position) -> Figure {
+    pub fn figure(&self, position: Position) -> Measurement {
         match position {
             Position::Row(index) => self.rows[index].figure,
             Position::Metric(index) => self.metrics[index].figure,

@@ -6,7 +6,7 @@ use super::Period;
 use super::layout::SumName;
 use super::slices::Slices;
 use super::sum::Sum;
-use crate::stream::{Occasion, Snapshot};
+use crate::stream::{Snapshot, SnapshotKind};
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -22,21 +22,21 @@ pub(super) struct Memory {
 
 impl Memory {
     pub fn observe(&mut self, sums: &[Sum], snapshot: &Snapshot) {
-        let after_slice = self.slice.occasion == Occasion::Slice;
+        let after_slice = self.slice.kind == SnapshotKind::Slice;
         if !after_slice {
             self.interval_slices.clear();
         }
-        if after_slice || snapshot.occasion == Occasion::Slice || !self.total_slices.is_empty() {
+        if after_slice || snapshot.kind == SnapshotKind::Slice || !self.total_slices.is_empty() {
             let latest = if after_slice { &self.slice } else { &self.tick };
             self.interval_slices.add(sums, latest, snapshot);
             self.total_slices.add(sums, latest, snapshot);
         }
-        match snapshot.occasion {
-            Occasion::Slice => self.slice.copy_from(snapshot),
-            Occasion::Tick => {
+        match snapshot.kind {
+            SnapshotKind::Slice => self.slice.copy_from(snapshot),
+            SnapshotKind::Tick => {
                 std::mem::swap(&mut self.previous_tick, &mut self.tick);
                 self.tick.copy_from(snapshot);
-                self.slice.occasion = Occasion::Tick;
+                self.slice.kind = SnapshotKind::Tick;
             }
         }
     }

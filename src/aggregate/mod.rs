@@ -64,7 +64,7 @@ impl View {
     }
 }
 
-pub struct Tally {
+pub struct Aggregator {
     view: View,
     started: SystemTime,
     /// Every row has a spread, because there are several runs.
@@ -72,7 +72,7 @@ pub struct Tally {
     layout: Layout,
     frame: Frame,
     /// By sum, for the window in the frame.
-    figures: Vec<Figure>,
+    figures: Vec<Measurement>,
     memory: Memory,
     stack: Vec<f64>,
 }
@@ -85,7 +85,7 @@ enum Basis<'a> {
     Means(&'a Runs),
 }
 
-impl Tally {
+impl Aggregator {
     pub fn new(manifest: &Manifest, view: View) -> Self {
         let view = View {
             hide_zeros: view.hides_zeros_of(&manifest.subject),
@@ -93,7 +93,7 @@ impl Tally {
         };
         let (layout, rows, metrics) = layout::build(manifest, view);
         let frame = Frame {
-            edition: Edition::default(),
+            edition: LayoutId::default(),
             subject: manifest.subject.clone(),
             scope: if manifest.regions {
                 Scope::WholeRun
@@ -144,7 +144,7 @@ impl Tally {
     }
 
     /// For each row, its figure from the latest tick to `now`, without an error bar.
-    pub fn since_tick(&self, now: &Snapshot) -> impl Iterator<Item = Figure> {
+    pub fn since_tick(&self, now: &Snapshot) -> impl Iterator<Item = Measurement> {
         self.layout.rows.iter().map(|source| {
             let sum = &self.layout.sums[source.sum];
             source.in_its_unit(sum.measure(

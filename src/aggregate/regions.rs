@@ -4,13 +4,13 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Frame, Period, Region, Runs, Scope, Tally, View};
+use super::{Aggregator, Frame, Period, Region, Runs, Scope, View};
 use crate::diag::Result;
 use crate::stats::Moments;
-use crate::stream::{Edge, Manifest, Mark, Note, Occasion, Outcome, Reading, Snapshot};
+use crate::stream::{Edge, Manifest, Mark, Note, Outcome, Reading, Snapshot, SnapshotKind};
 use crate::text::some_of;
 
-const MOST_NAMES: usize = 256;
+const MAX_NAMES: usize = 256;
 /// As many as a message has use for.
 const STRAYS_REMEMBERED: usize = 100;
 
@@ -29,7 +29,7 @@ struct Account {
     name: Rc<str>,
     run: Ledger,
     /// Of the latest run that entered it. It is laid out at a tick, when the command is not waiting.
-    tally: Option<Tally>,
+    tally: Option<Aggregator>,
     totals: Runs,
     entries: Moments,
 }
@@ -118,7 +118,7 @@ impl Regions {
     pub fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) {
         let known = self.by_name.get(&*mark.region).copied();
         match (mark.edge, known) {
-            (_, None) if self.accounts.len() == MOST_NAMES => {
+            (_, None) if self.accounts.len() == MAX_NAMES => {
                 self.first_past_limit
                     .get_or_insert_with(|| mark.region.clone());
             }
@@ -169,14 +169,14 @@ impl Regions {
             if run.depth > 0 {
                 run.settle(snapshot, &self.manifest);
             }
-            (run.spent.occasion, run.spent.time) = (snapshot.occasion, snapshot.time);
+            (run.spent.kind, run.spent.time) = (snapshot.kind, snapshot.time);
             if !std::mem::replace(&mut run.is_tallied, true) {
                 *tally = None;
             }
             tally
-                .get_or_insert_with(|| Tally::new(&self.manifest, self.view))
+                .get_or_insert_with(|| Aggregator::new(&self.manifest, self.view))
                 .observe(&run.spent);
-            if snapshot.occasion == Occasion::Tick {
+            if snapshot.kind == SnapshotKind::Tick {
                 run.close_interval();
             }
         }
@@ -270,7 +270,7 @@ impl Regions {
                 strays.iter().map(String::as_str),
             ),
             remark(
-                &format!("names after the first {MOST_NAMES} were left out, from"),
+                &format!("names after the first {MAX_NAMES} were left out, from"),
                 excess.as_deref(),
             ),
         ];
@@ -298,7 +298,7 @@ fn remark<'a>(what: &str, names: impl IntoIterator<Item = &'a str>) -> Option<No
     (!names.is_empty()).then(|| Note::new(format!("--regions: {what}: {names}")))
 }
 
-fn named<'t>(tally: &'t mut Tally, name: &Rc<str>, entries: f64) -> &'t mut Tally {
+fn named<'t>(tally: &'t mut Aggregator, name: &Rc<str>, entries: f64) -> &'t mut Aggregator {
     tally.frame.scope = Scope::Region(Region {
         name: name.clone(),
         entries,
@@ -306,7 +306,7 @@ fn named<'t>(tally: &'t mut Tally, name: &Rc<str>, entries: f64) -> &'t mut Tall
     tally
 }
 
-fn time_within(tally: &Tally) -> Outcome {
+fn time_within(tally: &Aggregator) -> Outcome {
     Outcome {
         elapsed: tally.memory.tick.counting,
         ..Outcome::default()

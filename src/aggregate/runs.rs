@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::binding::Recipe;
+use super::binding::CompiledMetric;
 use super::layout::{Layout, SumName};
-use super::{ErrorBar, Figure, Times, Value};
+use super::{ErrorBar, Measurement, Times, Value};
 use crate::stats::Moments;
 use crate::stream::Outcome;
 
@@ -27,12 +27,12 @@ struct Fold {
     any_missed: bool,
     /// The sum of the squared half-widths of the runs' error bars; NaN if one was unknown.
     variance: f64,
-    last: Figure,
+    last: Measurement,
 }
 
 #[derive(Default)]
 pub(super) struct Mean {
-    pub figure: Figure,
+    pub figure: Measurement,
     /// Its standard error, in percent.
     pub spread: f64,
 }
@@ -50,7 +50,7 @@ impl Runs {
     pub(super) fn add(
         &mut self,
         layout: &Layout,
-        figures: &[Figure],
+        figures: &[Measurement],
         counting: Duration,
         outcome: &Outcome,
     ) {
@@ -97,7 +97,7 @@ impl Runs {
                 100.0 * error / mean
             }
         };
-        let figure = Figure {
+        let figure = Measurement {
             value: Value::Real(mean),
             enabled: fold.enabled.mean().round() as u64,
             running: fold.running.mean().round() as u64,
@@ -118,7 +118,7 @@ impl Runs {
         mean_duration(&self.counting)
     }
 
-    pub(super) fn pass_length(&self, recipe: &Recipe) -> Option<Duration> {
+    pub(super) fn pass_length(&self, recipe: &CompiledMetric) -> Option<Duration> {
         self.pass_lengths.get(&recipe.number).map(mean_duration)
     }
 

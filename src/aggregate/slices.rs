@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::sum::{Sum, change};
-use super::{ErrorBar, Figure};
-use crate::stats::{MOST_SLICES, multiplexing_half_width};
+use super::{ErrorBar, Measurement};
+use crate::stats::{MAX_SLICES, multiplexing_half_width};
 use crate::stream::Snapshot;
 
 /// An estimate never looks exact, however it is rounded.
@@ -27,7 +27,7 @@ impl Seen {
 #[derive(Default)]
 pub(super) struct Slices {
     /// By sum: a place for each slice.
-    cells: Vec<[Seen; MOST_SLICES]>,
+    cells: Vec<[Seen; MAX_SLICES]>,
     totals: Vec<Total>,
     count: usize,
     /// A slice takes further snapshots until it is this long.
@@ -64,7 +64,7 @@ impl Slices {
         if self.is_empty() {
             return;
         }
-        let blank = ([Seen::default(); MOST_SLICES], Total::default());
+        let blank = ([Seen::default(); MAX_SLICES], Total::default());
         let kept = |origin: &Option<usize>| {
             origin.map_or(blank, |sum| (self.cells[sum], self.totals[sum]))
         };
@@ -72,11 +72,10 @@ impl Slices {
     }
 
     pub fn add(&mut self, sums: &[Sum], earlier: &Snapshot, later: &Snapshot) {
-        self.cells
-            .resize(sums.len(), [Seen::default(); MOST_SLICES]);
+        self.cells.resize(sums.len(), [Seen::default(); MAX_SLICES]);
         self.totals.resize(sums.len(), Total::default());
         if self.count == 0 || self.last_length >= self.least_length {
-            if self.count == MOST_SLICES {
+            if self.count == MAX_SLICES {
                 self.merge_neighbours();
             }
             (self.count, self.last_length) = (self.count + 1, Duration::ZERO);
@@ -107,7 +106,7 @@ impl Slices {
     }
 
     fn merge_neighbours(&mut self) {
-        self.count = MOST_SLICES / 2;
+        self.count = MAX_SLICES / 2;
         // A little short of the merged length, so that jitter does not make a slice take one snapshot more.
         self.least_length = (self.whole_length / self.count as u32).mul_f64(0.75);
         for (cells, total) in self.cells.iter_mut().zip(&mut self.totals) {
@@ -121,7 +120,7 @@ impl Slices {
     }
 
     /// By how much `slice` alone would put the sum's total higher. A slice weighs as much as it was enabled.
-    pub fn deviation(&self, sum: usize, slice: usize, whole: &Figure) -> f64 {
+    pub fn deviation(&self, sum: usize, slice: usize, whole: &Measurement) -> f64 {
         let (Seen { count, enabled }, Total { seen: all, slices }) =
             (self.cells[sum][slice], self.totals[sum]);
         if enabled == 0.0 {
@@ -136,10 +135,10 @@ impl Slices {
         &self,
         sum: usize,
         value: f64,
-        figure: &Figure,
+        figure: &Measurement,
         mut deviation: impl FnMut(usize) -> f64,
     ) -> Option<ErrorBar> {
-        let (mut predictions, mut count) = ([0.0; MOST_SLICES], 0);
+        let (mut predictions, mut count) = ([0.0; MAX_SLICES], 0);
         for slice in (0..self.count).filter(|&slice| self.cells[sum][slice].enabled > 0.0) {
             predictions[count] = value + deviation(slice);
             count += 1;

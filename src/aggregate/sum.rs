@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::{ErrorBar, Figure, Value};
+use super::{ErrorBar, Measurement, Value};
 use crate::stream::Reading;
 
 /// The slots behind one figure.
@@ -47,7 +47,7 @@ pub(super) fn scaled(
 
 impl Sum {
     #[inline]
-    pub fn measure(&self, earlier: &[Reading], later: &[Reading], scale: bool) -> Figure {
+    pub fn measure(&self, earlier: &[Reading], later: &[Reading], scale: bool) -> Measurement {
         let (mut count, mut enabled, mut running) = (0_u64, 0_u64, 0_u64);
         let (mut missed, mut paused) = (false, false);
         for &slot in &self.slots {
@@ -78,7 +78,7 @@ impl Sum {
         } else {
             ErrorBar::Exact
         };
-        Figure {
+        Measurement {
             value,
             enabled,
             running,
@@ -130,7 +130,7 @@ mod tests {
         let error = ErrorBar::Unknown;
         assert_eq!(
             figure,
-            Figure {
+            Measurement {
                 value: Value::Count(1100),
                 enabled: 20,
                 running: 11,

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{Edition, Figure, Frame, Measure, MeasureKind, Position};
+use super::{Frame, LayoutId, Measure, MeasureKind, Measurement, Position};
 
-const MOST_POINTS: usize = 240;
-const MOST_TRACKS: usize = 8192;
+const MAX_POINTS: usize = 240;
+const MAX_TRACKS: usize = 8192;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -22,7 +22,7 @@ pub struct Timeline {
     by_measure: HashMap<Measure, usize>,
     /// Which figure goes to which track, in the frames of `edition`.
     feeds: Vec<(Position, usize)>,
-    edition: Edition,
+    edition: LayoutId,
 }
 
 pub struct Track {
@@ -40,7 +40,7 @@ pub struct Point {
 }
 
 impl Point {
-    fn of(figure: Figure, kind: MeasureKind, seconds: f64) -> Self {
+    fn of(figure: Measurement, kind: MeasureKind, seconds: f64) -> Self {
         let Some(value) = figure.value.or_idle_zero() else {
             return Self::default();
         };
@@ -133,7 +133,7 @@ impl Timeline {
         self.edition = frame.edition.clone();
         self.feeds.clear();
         for (measure, position) in frame.measures() {
-            if !self.by_measure.contains_key(&measure) && self.tracks.len() < MOST_TRACKS {
+            if !self.by_measure.contains_key(&measure) && self.tracks.len() < MAX_TRACKS {
                 self.by_measure.insert(measure.clone(), self.tracks.len());
                 let points = vec![Point::default(); self.ends.len()];
                 self.tracks.push(Track {
@@ -149,7 +149,7 @@ impl Timeline {
     }
 
     fn open_point(&mut self) {
-        if self.ends.len() == MOST_POINTS {
+        if self.ends.len() == MAX_POINTS {
             self.halvings += 1;
             self.ends = self.ends.chunks_exact(2).map(|pair| pair[1]).collect();
             for track in &mut self.tracks {

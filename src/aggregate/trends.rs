@@ -4,12 +4,12 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Figure, Frame, Key, Tally, View, Window};
-use crate::stream::{Manifest, Occasion, Reading, Snapshot};
+use super::{Aggregator, Frame, Key, Measurement, View, Window};
+use crate::stream::{Manifest, Reading, Snapshot, SnapshotKind};
 
 /// More than a wide window has columns for.
-const MOST_INTERVALS: usize = 240;
-const MOST_BYTES: usize = 32 << 20;
+const MAX_INTERVALS: usize = 240;
+const MAX_BYTES: usize = 32 << 20;
 
 /// A copy shares its snapshots.
 #[derive(Clone)]
@@ -34,17 +34,17 @@ impl History {
         let mut copy = Snapshot::default();
         copy.copy_from(snapshot);
         let [latest, under_way] = &mut self.slices;
-        if snapshot.occasion == Occasion::Slice {
+        if snapshot.kind == SnapshotKind::Slice {
             return under_way.push(Rc::new(copy));
         }
         *latest = std::mem::take(under_way);
         self.ticks.push_back(Rc::new(copy));
-        let affordable = MOST_BYTES / (snapshot.readings.len() * size_of::<Reading>()).max(1);
+        let affordable = MAX_BYTES / (snapshot.readings.len() * size_of::<Reading>()).max(1);
         self.ticks.drain(
             ..self
                 .ticks
                 .len()
-                .saturating_sub(affordable.clamp(1, MOST_INTERVALS) + 1),
+                .saturating_sub(affordable.clamp(1, MAX_INTERVALS) + 1),
         );
     }
 
@@ -67,7 +67,7 @@ pub struct Trend {
     pub unit: String,
     pub kind: TrendKind,
     /// Of the latest interval.
-    pub figure: Figure,
+    pub figure: Measurement,
     pub concern: Option<bool>,
     pub out_of_range: bool,
     /// Oldest first; `None` for an interval without a number.
@@ -87,7 +87,7 @@ impl Trend {
         self.values.back().copied().flatten()
     }
 
-    fn add(&mut self, figure: Figure, window: &Window) {
+    fn add(&mut self, figure: Measurement, window: &Window) {
         let value = match self.kind {
             TrendKind::Rate => figure
                 .value
@@ -95,7 +95,7 @@ impl Trend {
                 .map(|count| count / window.counting.as_secs_f64()),
             TrendKind::Gauge | TrendKind::Metric => figure.value.number(),
         };
-        if self.values.len() == MOST_INTERVALS {
+        if self.values.len() == MAX_INTERVALS {
             self.values.pop_front();
         }
         self.values
@@ -105,7 +105,7 @@ impl Trend {
 }
 
 pub struct Trends {
-    tally: Tally,
+    tally: Aggregator,
     /// Each row of the frame, followed by its metrics.
     all: Vec<Trend>,
     shown: Vec<usize>,
@@ -115,7 +115,7 @@ pub struct Trends {
 
 impl Trends {
     pub fn new(manifest: &Manifest, view: View, history: &History) -> Self {
-        let mut tally = Tally::new(manifest, view);
+        let mut tally = Aggregator::new(manifest, view);
         let mut past = history.in_order();
         past.next().inspect(|baseline| tally.observe(baseline));
         let mut trends = Self {
@@ -130,7 +130,7 @@ impl Trends {
 
     pub fn observe(&mut self, snapshot: &Snapshot) {
         self.tally.observe(snapshot);
-        if snapshot.occasion == Occasion::Slice {
+        if snapshot.kind == SnapshotKind::Slice {
             return;
         }
         let frame = self.tally.interval();
@@ -172,7 +172,7 @@ fn blank_trends(frame: &Frame) -> Vec<Trend> {
             name,
             unit: unit.to_owned(),
             kind,
-            figure: Figure::default(),
+            figure: Measurement::default(),
             concern: None,
             out_of_range: false,
             values: VecDeque::new(),
@@ -208,10 +208,10 @@ mod tests {
 
     use super::*;
 
-    fn snapshot(occasion: Occasion, second: u64, slots: usize) -> Snapshot {
+    fn snapshot(kind: SnapshotKind, second: u64, slots: usize) -> Snapshot {
         let time = Duration::from_secs(second);
         Snapshot {
-            occasion,
+            kind,
             time,
             counting: time,
             readings: vec![Reading::default(); slots],
@@ -230,12 +230,12 @@ mod tests {
         let mut history = History::default();
         assert_eq!(seconds(&history), [0]);
         for second in 1..=7 {
-            let occasion = if second % 3 == 0 {
-                Occasion::Tick
+            let kind = if second % 3 == 0 {
+                SnapshotKind::Tick
             } else {
-                Occasion::Slice
+                SnapshotKind::Slice
             };
-            history.observe(&snapshot(occasion, second, 1));
+            history.observe(&snapshot(kind, second, 1));
         }
         assert_eq!(seconds(&history), [0, 3, 4, 5, 6, 7]);
     }
@@ -244,11 +244,11 @@ mod tests {
     fn history_is_bounded_in_length_and_in_bytes() {
         for (slots, ticks, oldest) in [
             (1, 1000, 760),
-            (MOST_BYTES / size_of::<Reading>() / 8, 12, 4),
+            (MAX_BYTES / size_of::<Reading>() / 8, 12, 4),
         ] {
             let mut history = History::default();
             (1..=ticks)
-                .for_each(|second| history.observe(&snapshot(Occasion::Tick, second, slots)));
+                .for_each(|second| history.observe(&snapshot(SnapshotKind::Tick, second, slots)));
             assert_eq!(seconds(&history), Vec::from_iter(oldest..=ticks));
         }
     }

@@ -7,19 +7,19 @@ use std::time::Duration;
 use super::habits::usage;
 use super::options::Printing;
 use super::output::{Output, check_distinct};
-use crate::aggregate::{Level, Period, Runs, Tally, Timeline, View};
+use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
 use crate::diag::Result;
-use crate::format::html::{self, Story};
-use crate::stream::{Manifest, Note, Occasion, Outcome, Sink, Snapshot, Tee};
+use crate::format::html::{self, PageData};
+use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind, Tee};
 
-const MOST_NOTES: usize = 50;
+const MAX_NOTES: usize = 50;
 
 pub struct Page {
     output: Output,
     /// Grouped as the report is.
-    course: Course,
+    course: TimelineBuilder,
     /// For the heat maps; it is fed only if several CPUs are watched.
-    by_cpu: Course,
+    by_cpu: TimelineBuilder,
     interval: Option<Duration>,
     runs: Runs,
     /// The time of the latest run's latest tick, and how that run ended if it did.
@@ -30,9 +30,9 @@ pub struct Page {
 
 /// The stream under one view.
 #[derive(Default)]
-struct Course {
+struct TimelineBuilder {
     view: View,
-    tally: Option<Tally>,
+    tally: Option<Aggregator>,
     timeline: Timeline,
 }
 
@@ -55,17 +55,17 @@ impl Page {
                 path,
                 recording.into_iter().chain(printing.output.as_deref()),
             )?,
-            course: Course {
+            course: TimelineBuilder {
                 view,
-                ..Course::default()
+                ..TimelineBuilder::default()
             },
-            by_cpu: Course {
+            by_cpu: TimelineBuilder {
                 view: View {
                     level: Level::Cpu,
                     split_pmus: false,
                     ..view
                 },
-                ..Course::default()
+                ..TimelineBuilder::default()
             },
             interval: None,
             runs: Runs::default(),
@@ -107,7 +107,7 @@ impl Page {
             (Some(tally), 1.., ..) => tally.mean(Period::Total, &self.runs),
             _ => return self.output.write(html::nothing().bytes()),
         };
-        let story = Story {
+        let story = PageData {
             total,
             interval: self.interval,
             timeline: &self.course.timeline,
@@ -117,15 +117,15 @@ impl Page {
         self.output.write(html::counts(&story).bytes())
     }
 
-    fn courses(&mut self) -> impl Iterator<Item = (&mut Tally, &mut Timeline)> {
+    fn courses(&mut self) -> impl Iterator<Item = (&mut Aggregator, &mut Timeline)> {
         let courses = [&mut self.course, &mut self.by_cpu].into_iter();
         courses.filter_map(|course| Some((course.tally.as_mut()?, &mut course.timeline)))
     }
 }
 
-impl Course {
+impl TimelineBuilder {
     fn begin(&mut self, manifest: &Manifest) {
-        self.tally = Some(Tally::new(manifest, self.view));
+        self.tally = Some(Aggregator::new(manifest, self.view));
         self.timeline.begin_run();
     }
 }
@@ -154,12 +154,12 @@ impl Sink for Page {
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         let interval = self.interval;
-        if snapshot.occasion == Occasion::Tick {
+        if snapshot.kind == SnapshotKind::Tick {
             self.last_tick = Some(snapshot.time);
         }
         for (tally, timeline) in self.courses() {
             tally.observe(snapshot);
-            if snapshot.occasion == Occasion::Tick {
+            if snapshot.kind == SnapshotKind::Tick {
                 timeline.add(tally.interval(), interval);
             }
         }
@@ -167,7 +167,7 @@ impl Sink for Page {
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
-        if note.is_lasting() && self.notes.len() < MOST_NOTES && !self.notes.contains(&note.text) {
+        if note.is_lasting() && self.notes.len() < MAX_NOTES && !self.notes.contains(&note.text) {
             self.notes.push(note.text.clone());
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::diag::{Diagnostic, Result};
-use crate::plan::Pick;
+use crate::plan::EventArg;
 use crate::spec;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -110,19 +110,21 @@ impl Picks {
         self.0.iter().any(|given| given.flag == Flag::Cgroup)
     }
 
-    pub fn read(&self) -> Result<Vec<Pick>> {
+    pub fn read(&self) -> Result<Vec<EventArg>> {
         let mut picks = Vec::new();
         for Given { flag, value, .. } in &self.0 {
             match (flag, picks.last_mut()) {
-                (Flag::Event, _) => picks.push(Pick::Events(value.clone())),
+                (Flag::Event, _) => picks.push(EventArg::Events(value.clone())),
                 (Flag::EventsFrom, _) => {
                     let specs =
                         read_events(Path::new(value)).map_err(|error| error.context(value))?;
-                    picks.push(Pick::Events(specs));
+                    picks.push(EventArg::Events(specs));
                 }
-                (Flag::Filter, _) => picks.push(Pick::Filter(value.clone())),
-                (Flag::Cgroup, Some(Pick::Cgroups(earlier))) => *earlier += &format!(",{value}"),
-                (Flag::Cgroup, _) => picks.push(Pick::Cgroups(value.clone())),
+                (Flag::Filter, _) => picks.push(EventArg::Filter(value.clone())),
+                (Flag::Cgroup, Some(EventArg::Cgroups(earlier))) => {
+                    *earlier += &format!(",{value}")
+                }
+                (Flag::Cgroup, _) => picks.push(EventArg::Cgroups(value.clone())),
             }
         }
         Ok(picks)

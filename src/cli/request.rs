@@ -10,8 +10,10 @@ use super::options::{Aggregation, Counting, GroupingMode, Timing, Watching};
 use super::scope;
 use crate::aggregate::{Level, View};
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Detail, Machine};
-use crate::plan::{CgroupChoice, Grouping, Mode, Pick, Plan, Target, Trial, Wishes};
+use crate::machine::{Machine, TopologyDetail};
+use crate::plan::{
+    CgroupChoice, CounterProbe, EventArg, Grouping, Mode, Plan, PlanOptions, Target,
+};
 use crate::resolve::{PmuFilter, Resolver};
 use crate::run::{Control, Settings};
 use crate::source::Setup;
@@ -88,7 +90,7 @@ impl Timing {
 }
 
 impl Request<'_> {
-    pub fn plan(&self, resolver: &mut Resolver, trial: Option<&dyn Trial>) -> Result<Plan> {
+    pub fn plan(&self, resolver: &mut Resolver, trial: Option<&dyn CounterProbe>) -> Result<Plan> {
         let counting = self.counting;
         let filter = counting
             .cputype
@@ -98,14 +100,14 @@ impl Request<'_> {
         filter.map(|filter| resolver.narrow(filter)).transpose()?;
         let (mut picks, metrics) = (counting.picks.read()?, counting.metric_words(resolver)?);
         let names_events =
-            !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, Pick::Events(_)));
+            !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, EventArg::Events(_)));
         if self.time_as_row && counting.null && picks.is_empty() && metrics.is_empty() {
-            picks.push(Pick::Events("duration_time".to_owned()));
+            picks.push(EventArg::Events("duration_time".to_owned()));
         }
         if counting.picks.names_cgroups() && self.watching.for_each_cgroup.is_some() {
             return Err(usage("-G and --for-each-cgroup do not go together"));
         }
-        let wishes = Wishes {
+        let wishes = PlanOptions {
             target: self.target(resolver.machine)?,
             picks,
             defaults: !names_events && !counting.null,
@@ -256,10 +258,10 @@ impl Request<'_> {
 
     pub fn settings(&self, plan: &Plan, timing: &Timing) -> Result<Settings> {
         let detail = match self.view.level {
-            _ if self.regrouped => Detail::Full,
-            Level::All | Level::Cpu | Level::Thread => Detail::None,
-            Level::Socket | Level::Die | Level::Core => Detail::Core,
-            Level::Cluster | Level::Cache(_) | Level::Node => Detail::Full,
+            _ if self.regrouped => TopologyDetail::Full,
+            Level::All | Level::Cpu | Level::Thread => TopologyDetail::None,
+            Level::Socket | Level::Die | Level::Core => TopologyDetail::Core,
+            Level::Cluster | Level::Cache(_) | Level::Node => TopologyDetail::Full,
         };
         Ok(Settings {
             launch: Launch {

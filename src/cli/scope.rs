@@ -39,6 +39,6 @@ pub fn doubts(plan: &Plan, level: Level) -> impl Iterator<Item = Note> {
 /// A core's own residency in an idle state is shared too, but only among its threads.
 fn mixes_reaches(plan: &Plan, metric: &Metric) -> bool {
     let events = || metric.events().map(|&id| plan.event(id));
-    events().any(|event| event.pmu.is_shared() && !event.pmu.name.ends_with("_core"))
-        && events().any(|event| !event.pmu.is_shared() && event.tool().is_none())
+    events().any(|event| event.pmu.is_uncore() && !event.pmu.name.ends_with("_core"))
+        && events().any(|event| !event.pmu.is_uncore() && event.tool().is_none())
 }

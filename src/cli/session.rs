@@ -11,7 +11,7 @@ use crate::machine::{Machine, Probes, text};
 use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
-use crate::source::{Bench, TrialOpens};
+use crate::source::{RunContext, TrialOpens};
 use crate::stream::{Outcome, Sink, Status};
 use crate::sys::{Launch, Linux};
 
@@ -71,7 +71,7 @@ impl Session {
         settings: &Settings,
         sink: &mut dyn Sink,
     ) -> Result<Outcome> {
-        let bench = Bench {
+        let bench = RunContext {
             plan,
             machine: &self.machine,
             probes: &self.probes,

@@ -12,7 +12,7 @@ use crate::stream::Status;
 use crate::tables::{Store, Totals};
 use crate::text::printable;
 
-const MOST_PROBLEMS_SHOWN: usize = 50;
+const MAX_PROBLEMS_SHOWN: usize = 50;
 
 /// Install, list and remove vendors' tables of events and metrics
 #[derive(clap::Parser)]
@@ -67,14 +67,14 @@ fn install(
 ) -> anyhow::Result<()> {
     let installed = store.install(source, name)?;
     let report = &installed.report;
-    for problem in report.problems.iter().take(MOST_PROBLEMS_SHOWN) {
+    for problem in report.problems.iter().take(MAX_PROBLEMS_SHOWN) {
         writeln!(err, "skipped {}", Diagnostic::from(problem.clone()))?;
     }
-    if report.problem_count > MOST_PROBLEMS_SHOWN {
+    if report.problem_count > MAX_PROBLEMS_SHOWN {
         writeln!(
             err,
             "and {} more",
-            report.problem_count - MOST_PROBLEMS_SHOWN
+            report.problem_count - MAX_PROBLEMS_SHOWN
         )?;
     }
     let verb = if installed.replaced_earlier {

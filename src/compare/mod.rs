@@ -11,13 +11,13 @@ mod warnings;
 use std::collections::HashSet;
 
 pub use limit::{Limit, Side};
-pub use stream::{PEAK_MEMORY, Sample, Summary, WALL_TIME};
+pub use sample::{PEAK_MEMORY, Sample, Summary, WALL_TIME};
 
 use crate::aggregate::Measure;
 use crate::stats::{Difference, holm};
 
 /// With fewer, a count that flips between two values too often looks like two different constants.
-pub const FEWEST_RUNS: u64 = 5;
+pub const MIN_RUNS: u64 = 5;
 pub const CONFIDENCE: f64 = 0.95;
 
 pub struct Comparison {
@@ -96,7 +96,7 @@ impl Change {
         let verdict = match baseline.moments.count().min(summary.moments.count()) {
             0 => Verdict::NotCounted,
             _ if baseline.partial || summary.partial => Verdict::Partial,
-            runs if runs < FEWEST_RUNS => Verdict::TooFewRuns,
+            runs if runs < MIN_RUNS => Verdict::TooFewRuns,
             _ => Verdict::Undetected,
         };
         let difference = Difference::between(&baseline.moments, &summary.moments)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::aggregate::{Figure, Frame, Measure, MeasureKind, Value};
+use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Value};
 use crate::stats::{Moments, outliers};
 use crate::stream::Outcome;
 
@@ -62,9 +62,9 @@ impl Sample {
         let of_run = |name, unit, value| {
             (
                 Measure::new(MeasureKind::Run, name, unit),
-                Figure {
+                Measurement {
                     value: Value::Real(value),
-                    ..Figure::default()
+                    ..Measurement::default()
                 },
             )
         };
@@ -79,7 +79,7 @@ impl Sample {
         self.add([wall_time].into_iter().chain(peak_memory).chain(counted));
     }
 
-    pub(super) fn add(&mut self, run: impl IntoIterator<Item = (Measure, Figure)>) {
+    pub(super) fn add(&mut self, run: impl IntoIterator<Item = (Measure, Measurement)>) {
         self.runs += 1;
         for (measure, figure) in run {
             let observed = self.observed.entry(measure).or_insert_with_key(|measure| {

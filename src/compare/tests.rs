@@ -1,16 +1,16 @@
 //! Verdicts, warnings and limits, on made-up runs.
 
 use super::*;
-use crate::aggregate::{Figure, MeasureKind, Value};
+use crate::aggregate::{MeasureKind, Measurement, Value};
 
-fn figure(value: f64) -> Figure {
-    Figure {
+fn figure(value: f64) -> Measurement {
+    Measurement {
         value: Value::Real(value),
-        ..Figure::default()
+        ..Measurement::default()
     }
 }
 
-fn compare_figures(kind: MeasureKind, name: &str, sides: [Vec<Figure>; 2]) -> Comparison {
+fn compare_figures(kind: MeasureKind, name: &str, sides: [Vec<Measurement>; 2]) -> Comparison {
     let samples = sides.map(|figures| {
         let mut sample = Sample::default();
         figures
@@ -122,7 +122,7 @@ fn twenty_measures_of_noise_rarely_give_any_verdict() {
 fn doubtful_counts_are_named() {
     for (odd, warning, expected) in [
         (
-            Figure {
+            Measurement {
                 partial: true,
                 ..figure(9.0)
             },
@@ -130,7 +130,7 @@ fn doubtful_counts_are_named() {
             Verdict::Partial,
         ),
         (
-            Figure {
+            Measurement {
                 enabled: 2,
                 running: 1,
                 ..figure(9.0)
@@ -138,7 +138,7 @@ fn doubtful_counts_are_named() {
             "multiplexed",
             Verdict::Undetected,
         ),
-        (Figure::default(), "in some runs", Verdict::Undetected),
+        (Measurement::default(), "in some runs", Verdict::Undetected),
         (figure(90.0), "outliers", Verdict::Undetected),
     ] {
         let usual = vec![figure(9.0); 8];
@@ -188,7 +188,7 @@ fn a_limit_on_what_was_not_counted_is_an_error() {
     let comparison = compare_figures(
         MeasureKind::Event,
         "cycles",
-        [(); 2].map(|()| vec![Figure::default(); 5]),
+        [(); 2].map(|()| vec![Measurement::default(); 5]),
     );
     let limit = Limit {
         measure: "cycles".to_owned(),

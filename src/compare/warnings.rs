@@ -1,6 +1,6 @@
 //! What the reader of a comparison should know before trusting it, one sentence for each cause.
 
-use super::{Comparison, FEWEST_RUNS, Line, PEAK_MEMORY, Sample, Summary};
+use super::{Comparison, Line, MIN_RUNS, PEAK_MEMORY, Sample, Summary};
 use crate::text::some_of;
 
 pub(super) fn about(samples: &[Sample], lines: &[Line]) -> Vec<String> {
@@ -26,10 +26,10 @@ pub(super) fn about(samples: &[Sample], lines: &[Line]) -> Vec<String> {
             .any(|change| change.difference.is_some())
     };
     let is_multiplexed = |summary: &Summary| summary.mean().is_some() && summary.coverage < 100.0;
-    let few_runs = samples.iter().any(|sample| sample.runs < FEWEST_RUNS);
+    let few_runs = samples.iter().any(|sample| sample.runs < MIN_RUNS);
     let warnings = [
         few_runs.then(|| {
-            format!("an interval and a verdict need {FEWEST_RUNS} runs of each command (-r)")
+            format!("an interval and a verdict need {MIN_RUNS} runs of each command (-r)")
         }),
         // The run's own note names what is not supported, and says why.
         warn("left out, as they never had a value", &|line| {

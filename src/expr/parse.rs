@@ -8,7 +8,7 @@ use super::{Expr, Operator, Query};
 use crate::diag::{Diagnostic, Result};
 use crate::syntax::{Parsed, SyntaxError, expect, fail, finish, first_char, token};
 
-const LONGEST_FORMULA: usize = 256 * 1024;
+const MAX_FORMULA_LENGTH: usize = 256 * 1024;
 const DEEPEST_NESTING: usize = 100;
 /// A chain such as `a + b + c` grows the tree by a level for each operator.
 const TALLEST_TREE: usize = 1000;
@@ -37,9 +37,9 @@ struct Tree {
 }
 
 pub fn parse(formula: &str) -> Result<Expr> {
-    if formula.len() > LONGEST_FORMULA {
+    if formula.len() > MAX_FORMULA_LENGTH {
         return Err(Diagnostic::new(format!(
-            "the formula is longer than {LONGEST_FORMULA} bytes"
+            "the formula is longer than {MAX_FORMULA_LENGTH} bytes"
         )));
     }
     let whole = choice(formula, 0).and_then(|(rest, tree)| {

@@ -8,7 +8,7 @@ use super::{Expr, Operator, Query};
 use crate::diag::{Diagnostic, Result};
 
 /// The largest vendor metric has about 10,000 steps once its references are inlined.
-const LONGEST_PROGRAM: usize = 200_000;
+const MAX_PROGRAM_LENGTH: usize = 200_000;
 
 /// Recordings store these names.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,9 +100,9 @@ impl Program {
                 otherwise,
             } => Self::choice(then, condition, otherwise, scope)?,
         };
-        if program.0.len() > LONGEST_PROGRAM {
+        if program.0.len() > MAX_PROGRAM_LENGTH {
             return Err(Diagnostic::new(format!(
-                "the formula expands to more than {LONGEST_PROGRAM} steps"
+                "the formula expands to more than {MAX_PROGRAM_LENGTH} steps"
             )));
         }
         Ok(program)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::spelling::{count, end_title, metric_decimals, missing, spelling};
 use super::{Format, Text, footer, region, topdown};
-use crate::aggregate::{ErrorBar, Figure, Frame, Level, MetricRow, Period, Pivot, Row};
+use crate::aggregate::{ErrorBar, Frame, Level, Measurement, MetricRow, Period, Pivot, Row};
 use crate::stream::Subject;
 use crate::text::Digits;
 
@@ -244,7 +244,7 @@ impl Human {
             if let Some(widest) = widest_estimate(figures) {
                 caveats(
                     "widest ",
-                    &Figure {
+                    &Measurement {
                         partial: false,
                         ..widest
                     },
@@ -300,8 +300,8 @@ fn telling_decimals(metric: &MetricRow, value: f64) -> usize {
 }
 
 /// An unknown bar is wider than any other.
-fn widest_estimate(figures: impl Iterator<Item = Figure>) -> Option<Figure> {
-    let width = |figure: &Figure| match figure.error {
+fn widest_estimate(figures: impl Iterator<Item = Measurement>) -> Option<Measurement> {
+    let width = |figure: &Measurement| match figure.error {
         ErrorBar::Percent(percent) => percent,
         _ => f64::INFINITY,
     };
@@ -336,7 +336,7 @@ fn title(frame: &Frame, out: &mut Text) {
     end_title(frame, out);
 }
 
-fn caveats(whose: &str, figure: &Figure, out: &mut Text) {
+fn caveats(whose: &str, figure: &Measurement, out: &mut Text) {
     match figure.error {
         ErrorBar::Exact => {}
         ErrorBar::Percent(percent) => {
@@ -356,7 +356,7 @@ fn metric_caveats<'t>(metric: Option<&MetricRow>, out: &'t mut Text) -> &'t mut 
     if let Some(metric) = metric {
         caveats(
             "metric ",
-            &Figure {
+            &Measurement {
                 partial: false,
                 ..metric.figure
             },

@@ -249,7 +249,7 @@ mod tests {
     use std::rc::Rc;
 
     use super::*;
-    use crate::aggregate::{Figure, Key, Level, Value};
+    use crate::aggregate::{Key, Level, Measurement, Value};
     use crate::testing::seeded;
 
     fn trend(name: &str, values: &[Option<f64>]) -> Trend {
@@ -262,7 +262,7 @@ mod tests {
             name: name.to_owned(),
             unit: String::new(),
             kind: TrendKind::Rate,
-            figure: Figure {
+            figure: Measurement {
                 value: Value::Count(1),
                 enabled: 8,
                 running: 2,

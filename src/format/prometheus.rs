@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Text;
 use super::base_unit::{BaseUnit, conversion};
-use crate::aggregate::{Figure, Key, Level, MetricRow, Row, Value};
+use crate::aggregate::{Key, Level, Measurement, MetricRow, Row, Value};
 use crate::text::printable;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -41,7 +41,7 @@ pub struct Sample<'a> {
     /// In the row's own unit; `None` if there is no number to give.
     pub value: Option<f64>,
     /// The window that coverage refers to.
-    pub figure: Figure,
+    pub figure: Measurement,
     /// How many intervals have lacked a part of the count.
     pub partial_intervals: u64,
 }
@@ -260,7 +260,7 @@ fn write_quality(subject: &str, samples: &[Sample], out: &mut Text) {
 }
 
 /// A running total lacks what was not counted at all, too.
-pub fn is_partial(figure: &Figure) -> bool {
+pub fn is_partial(figure: &Measurement) -> bool {
     figure.partial || figure.value == Value::NotCounted
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::spelling::{count, coverage, metric_decimals, missing, spelling};
 use super::{Format, Text, region};
-use crate::aggregate::{Edition, Frame, Level, MetricRow, Period, Pivot, Row, Scope, Value};
+use crate::aggregate::{Frame, LayoutId, Level, MetricRow, Period, Pivot, Row, Scope, Value};
 use crate::text::printable;
 
 pub struct Separated {
@@ -18,7 +18,7 @@ pub struct Separated {
 /// The parts of the rows that are the same at every tick.
 #[derive(Default)]
 struct Labels {
-    edition: Edition,
+    edition: LayoutId,
     /// By row: what stands between its value and its run time.
     events: Vec<String>,
     /// By metric: what follows its value.

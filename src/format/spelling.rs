@@ -1,7 +1,7 @@
 //! How perf's formats spell each level and each missing value.
 
 use super::Text;
-use crate::aggregate::{Figure, Frame, Level, MetricRow, Row, Value};
+use crate::aggregate::{Frame, Level, Measurement, MetricRow, Row, Value};
 
 pub struct Spelling {
     /// The JSON key and the column's heading.
@@ -46,7 +46,7 @@ pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
 }
 
 /// A row without a count has a run time of 0 at 100%.
-pub(super) fn coverage<'t>(out: &'t mut Text, figure: &Figure) -> &'t mut Text {
+pub(super) fn coverage<'t>(out: &'t mut Text, figure: &Measurement) -> &'t mut Text {
     if figure.is_multiplexed() {
         out.scaled(figure.coverage(), 2)
     } else {

@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use super::spelling::spelling;
 use super::{Format, Text};
-use crate::aggregate::{ErrorBar, Figure, Frame, Key, Level, Period, Row, Value};
+use crate::aggregate::{ErrorBar, Frame, Key, Level, Measurement, Period, Row, Value};
 
 const COLUMNS: [&str; 20] = [
     "time",
@@ -127,7 +127,7 @@ struct Measure<'a> {
     name: &'a str,
     unit: Option<&'a str>,
     pmu: Option<&'a str>,
-    figure: Figure,
+    figure: Measurement,
     out_of_range: bool,
     spread: Option<f64>,
 }
@@ -233,7 +233,7 @@ impl Tidy {
     }
 }
 
-pub fn status(figure: &Figure) -> &'static str {
+pub fn status(figure: &Measurement) -> &'static str {
     match figure.value {
         Value::Count(_) | Value::Real(_) if figure.partial => "partial",
         Value::Count(_) | Value::Real(_) => "counted",

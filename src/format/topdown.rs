@@ -6,7 +6,7 @@ use crate::aggregate::{Frame, MetricRow};
 const NAME_WIDTH: usize = 36;
 const BAR_WIDTH: f64 = 25.0;
 /// With more places than this, such as one for each CPU, the rows are easier to read than trees.
-const MOST_TREES: usize = 8;
+const MAX_TREES: usize = 8;
 
 struct Node<'f> {
     metric: &'f MetricRow,
@@ -43,7 +43,7 @@ pub(super) fn trees(frame: &Frame, out: &mut Text) {
     let trees = gather(nodes, |node| {
         (&frame.rows[node.metric.row].key, &node.metric.label.pmu)
     });
-    if trees.len() <= MOST_TREES {
+    if trees.len() <= MAX_TREES {
         trees
             .iter()
             .filter(|nodes| nodes.len() > 1)

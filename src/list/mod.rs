@@ -16,11 +16,11 @@ use tracepoints::Tracepoint;
 
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::{Event, Resolver};
-use crate::sys::{Errno, Opening};
+use crate::sys::{Errno, OpenArgs};
 use crate::tables::MetricDef;
 
 /// Asks the kernel whether it would open a counter.
-pub type Probe = fn(&Opening) -> Result<(), Errno>;
+pub type Probe = fn(&OpenArgs) -> Result<(), Errno>;
 
 #[derive(Default)]
 pub struct Listing {
@@ -147,7 +147,7 @@ impl Survey<'_> {
             .probe
             .filter(|_| event.generic.is_some_and(|generic| generic.needs_core()))?;
         // A user who may not count at all still wants to know what the hardware has.
-        let refusal = probe(&Opening::trial(event.attr.user_only(), None)).err();
+        let refusal = probe(&OpenArgs::trial(event.attr.user_only(), None)).err();
         matches!(
             refusal?,
             Errno::NOENT | Errno::INVAL | Errno::OPNOTSUPP | Errno::NODEV

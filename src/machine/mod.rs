@@ -24,11 +24,11 @@ pub use cgroup_watch::CgroupWatch;
 pub use cgroups::{CgroupDir, Cgroups};
 pub use elf::Function;
 pub use field::Field;
-pub use pmu::{Alias, Pmu, Reach};
+pub use pmu::{Alias, Pmu, PmuScope};
 pub use probes::Probes;
 use rustix::fs::{FileType, Mode, OFlags, RawDir};
 pub use tasks::{CpuTimes, ProcessTimes};
-pub use topology::{Detail, HotplugWatch};
+pub use topology::{HotplugWatch, TopologyDetail};
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;

@@ -21,7 +21,7 @@ pub struct Pmu {
     pub kind: PmuType,
     /// `None` for a PMU that has no files to read.
     folder: Option<PathBuf>,
-    reach: OnceCell<Result<Reach>>,
+    reach: OnceCell<Result<PmuScope>>,
     fields: RefCell<BTreeMap<String, Result<Option<Field>>>>,
     /// The files in `events/`, by their name in lower case.
     event_files: OnceCell<BTreeMap<String, String>>,
@@ -29,13 +29,13 @@ pub struct Pmu {
 
 /// What a PMU's counters can be attached to.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reach {
+pub enum PmuScope {
     /// Any task or CPU, taking no counter of a core: software, tracepoints, `msr`.
     Anywhere,
     /// Any task, on all cores or on those listed.
     Core(Option<CpuSet>),
     /// No task. Each listed CPU stands for a socket, die, cache or core.
-    Shared(CpuSet),
+    Uncore(CpuSet),
 }
 
 /// An event that the driver publishes in `events/`.
@@ -128,27 +128,27 @@ impl Pmu {
         list.map_err(|error| error.context(format_args!("the {file} file of {}", self.name)))
     }
 
-    pub fn reach(&self) -> Result<&Reach> {
+    pub fn reach(&self) -> Result<&PmuScope> {
         let read = || {
             if has_core_name(&self.name) {
-                return Ok(Reach::Core(None));
+                return Ok(PmuScope::Core(None));
             }
             if let Some(mask) = self.cpu_list("cpumask")? {
-                return Ok(Reach::Shared(mask));
+                return Ok(PmuScope::Uncore(mask));
             }
             Ok(self
                 .cpu_list("cpus")?
-                .map_or(Reach::Anywhere, |cpus| Reach::Core(Some(cpus))))
+                .map_or(PmuScope::Anywhere, |cpus| PmuScope::Core(Some(cpus))))
         };
         self.reach.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
     pub fn is_core(&self) -> bool {
-        matches!(self.reach(), Ok(Reach::Core(_)))
+        matches!(self.reach(), Ok(PmuScope::Core(_)))
     }
 
-    pub fn is_shared(&self) -> bool {
-        matches!(self.reach(), Ok(Reach::Shared(_)))
+    pub fn is_uncore(&self) -> bool {
+        matches!(self.reach(), Ok(PmuScope::Uncore(_)))
     }
 
     /// The name that all boxes of one kind share: `uncore_imc` for `uncore_imc_3`. Core types are

@@ -11,7 +11,7 @@ use crate::diag::Result;
 
 /// How much of a [`Location`] is read; the rest stays zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub enum Detail {
+pub enum TopologyDetail {
     #[default]
     None,
     /// Socket, die and core.
@@ -68,17 +68,17 @@ impl Machine {
         self.sys(format!("devices/system/cpu/cpu{cpu}/{file}"))
     }
 
-    pub fn location(&self, cpu: Cpu, detail: Detail) -> Location {
+    pub fn location(&self, cpu: Cpu, detail: TopologyDetail) -> Location {
         // A level that the machine lacks is absent or -1, and counts as one domain.
         let id =
             |level: &str| number(&self.cpu_file(cpu, &format!("topology/{level}_id"))).unwrap_or(0);
         let mut location = Location::default();
-        if detail >= Detail::Core {
+        if detail >= TopologyDetail::Core {
             (location.socket, location.die, location.core) =
                 (id("physical_package"), id("die"), id("core"));
             location.core = self.core_in_device_tree(cpu).unwrap_or(location.core);
         }
-        if detail == Detail::Full {
+        if detail == TopologyDetail::Full {
             let links = entries(&self.cpu_file(cpu, "")).unwrap_or_default();
             location.node = links
                 .iter()
@@ -127,7 +127,7 @@ impl Machine {
         Ok(BTreeSet::from_iter(
             self.online()?
                 .iter()
-                .map(|cpu| domain(self.location(cpu, Detail::Core))),
+                .map(|cpu| domain(self.location(cpu, TopologyDetail::Core))),
         )
         .len())
     }

@@ -10,14 +10,14 @@ use crate::attr::PmuType;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{self, Operator, Program, Query, Scope, Step};
-use crate::resolve::{Generic, Request, Resolver, Tool, applies_to};
+use crate::resolve::{Generic, ResolvedSpec, Resolver, Tool, applies_to};
 use crate::spec::{self, Item, with_modifiers};
 use crate::stream::Merging;
 use crate::tables::{MetricDef, cpuid_matches};
 
 const DEEPEST_REFERENCE: usize = 32;
 /// Bounds the memory of all compiled metrics together; the largest vendor set needs a tenth of it.
-const MOST_STEPS: usize = 5_000_000;
+const MAX_STEPS: usize = 5_000_000;
 
 /// An index into [`Compiler::operands`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,7 +38,7 @@ pub struct Compiler<'a> {
     pub catalog: Catalog<'a>,
     cpus: Option<&'a CpuSet>,
     /// The events that programs read. Their inputs are indexes into this list.
-    pub operands: Vec<Request>,
+    pub operands: Vec<ResolvedSpec>,
     meanings: HashMap<Rc<Variant>, HashMap<String, Result<Program>>>,
     /// By core type, and then by name.
     literals: HashMap<Option<String>, HashMap<String, f64>>,
@@ -196,9 +196,9 @@ impl Names<'_, '_> {
     fn compile(&mut self, formula: &str) -> Result<Program> {
         let program = Program::compile(&expr::parse(formula)?, self)?;
         self.compiler.steps += program.len();
-        if self.compiler.steps > MOST_STEPS {
+        if self.compiler.steps > MAX_STEPS {
             return Err(Diagnostic::new(format!(
-                "the metrics expand to more than {MOST_STEPS} steps in all"
+                "the metrics expand to more than {MAX_STEPS} steps in all"
             )));
         }
         Ok(program)
@@ -242,7 +242,7 @@ impl Names<'_, '_> {
             .map_or(text.clone(), |value| text.replace('?', &value.to_string()))
     }
 
-    fn request(&self, text: &str) -> Option<Request> {
+    fn request(&self, text: &str) -> Option<ResolvedSpec> {
         let resolver = self.compiler.resolver;
         let mut request = resolver.lookup(text)?;
         let has_modes = |event: &crate::resolve::Event| {

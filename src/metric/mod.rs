@@ -14,7 +14,7 @@ pub use compile::{Compiler, OperandId, Variant};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Program, Step};
-use crate::resolve::{Generic, Request, Resolver};
+use crate::resolve::{Generic, ResolvedSpec, Resolver};
 use crate::spec::with_modifiers;
 use crate::stream::{Note, Topdown};
 use crate::tables::{GroupConstraint, MetricDef};
@@ -39,7 +39,7 @@ pub struct Formula {
 pub struct Formulas {
     pub list: Vec<Formula>,
     /// May hold events that no formula reads in the end.
-    pub operands: Vec<Request>,
+    pub operands: Vec<ResolvedSpec>,
     pub notes: Vec<Note>,
 }
 
@@ -190,7 +190,7 @@ fn formulas(
                 .map(|event| &event.pmu)
         };
         let is_per_core_type = definition.pmu.is_some() || pmus().any(|pmu| pmu.is_core());
-        let is_sized_by_machine = pmus().any(|pmu| pmu.is_shared())
+        let is_sized_by_machine = pmus().any(|pmu| pmu.is_uncore())
             && definition.formula.to_ascii_lowercase().contains("#num_")
             && !compiler.is_users(definition);
         let name = variant.parameter.map_or(definition.name.clone(), |value| {

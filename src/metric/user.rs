@@ -41,7 +41,7 @@ pub fn protect_hyphens(resolver: &Resolver, formula: &str) -> String {
         let (mut words, mut names) = (Vec::from_iter(found[0].split('-')), Vec::new());
         while !words.is_empty() {
             let is_event = |count: &usize| resolver.lookup(&words[..*count].join("-")).is_some();
-            let count = (2..=words.len().min(MOST_WORDS))
+            let count = (2..=words.len().min(MAX_WORDS))
                 .rev()
                 .find(is_event)
                 .unwrap_or(1);
@@ -53,4 +53,4 @@ pub fn protect_hyphens(resolver: &Resolver, formula: &str) -> String {
 }
 
 /// As in `L1-dcache-speculative-read-misses`.
-const MOST_WORDS: usize = 5;
+const MAX_WORDS: usize = 5;

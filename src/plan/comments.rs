@@ -2,23 +2,23 @@
 
 use std::collections::HashMap;
 
-use super::{Plan, Wishes};
+use super::{Plan, PlanOptions};
 use crate::attr::Exclude;
 use crate::expr::{Operator, Program, Step};
 use crate::metric::common::{Concern, EVENT_RATE, Per, RATIOS, Ratio};
-use crate::resolve::{Generic, Request, Resolver};
+use crate::resolve::{Generic, ResolvedSpec, Resolver};
 use crate::stream::{EventId, Merging, Metric, SeriesId};
 
 const SOFTWARE_DEFAULTS: [&str; 3] = ["context-switches", "cpu-migrations", "page-faults"];
 
 #[derive(Default)]
 pub(super) struct Defaults {
-    pub requests: Vec<Request>,
+    pub requests: Vec<ResolvedSpec>,
     /// Indexes of requests that a comment divides by each other.
     pub together: Vec<Vec<usize>>,
 }
 
-pub(super) fn default_events(wishes: &Wishes, resolver: &Resolver, on_cpus: bool) -> Defaults {
+pub(super) fn default_events(wishes: &PlanOptions, resolver: &Resolver, on_cpus: bool) -> Defaults {
     let mut sets: Vec<Vec<&str>> = Vec::new();
     if wishes.defaults {
         let clock = if on_cpus { "cpu-clock" } else { "task-clock" };
@@ -131,7 +131,7 @@ fn counted(plan: &Plan, count: usize) -> Vec<Counted> {
         {
             let event = plan.event(parts[0].event);
             // A rate for each second of CPU time means nothing for these.
-            if event.pmu.is_shared() || event.quantity.gauge || event.cpus.is_some() {
+            if event.pmu.is_uncore() || event.quantity.gauge || event.cpus.is_some() {
                 continue;
             }
             let key = Key {

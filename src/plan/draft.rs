@@ -1,28 +1,28 @@
 //! A plan under construction, and the checks that finish it.
 
 use super::placement::{self, Placed};
-use super::{Fit, Group, Mode, Placement, Plan, Planned, Target, Wishes};
+use super::{CounterModel, Group, Mode, Placement, Plan, PlanOptions, PlannedEvent, Target};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Cgroups;
-use crate::resolve::{Event, Request, Resolver};
+use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::stream::{EventId, Note, Part, Series, SeriesId};
 
-pub(super) struct Draft<'a> {
+pub(super) struct PlanBuilder<'a> {
     pub plan: Plan,
-    pub wishes: &'a Wishes,
+    pub wishes: &'a PlanOptions,
     pub resolver: &'a Resolver<'a>,
-    pub fit: Fit<'a>,
+    pub fit: CounterModel<'a>,
     /// `None` when tasks are watched.
     watched: Option<CpuSet>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PlanBuilder<'a> {
     pub fn new(
-        wishes: &'a Wishes,
+        wishes: &'a PlanOptions,
         resolver: &'a Resolver,
         target: Target,
-        fit: Fit<'a>,
+        fit: CounterModel<'a>,
     ) -> Result<Self> {
         let watched = target.cpus(resolver.machine)?;
         let plan = Plan {
@@ -45,7 +45,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The request's events with the run's settings applied, each where it will count.
-    pub fn place(&self, request: &Request) -> Result<Vec<Placed>> {
+    pub fn place(&self, request: &ResolvedSpec) -> Result<Vec<Placed>> {
         let mut placed = placement::place(self.resolver.machine, self.watched.as_ref(), request)?;
         for Placed { event, placement } in &mut placed {
             let follows_tasks = !matches!(placement, Placement::Cpus(_));
@@ -58,9 +58,9 @@ impl<'a> Draft<'a> {
         Ok(placed)
     }
 
-    pub fn add_event(&mut self, request: &Request, event: Event) -> EventId {
+    pub fn add_event(&mut self, request: &ResolvedSpec, event: Event) -> EventId {
         let (name, typed) = (request.name.clone(), request.typed.clone());
-        self.plan.events.push(Planned {
+        self.plan.events.push(PlannedEvent {
             event,
             name,
             typed,
@@ -69,7 +69,7 @@ impl<'a> Draft<'a> {
         EventId(self.plan.events.len() - 1)
     }
 
-    pub fn add_series(&mut self, request: &Request, parts: Vec<Part>) -> SeriesId {
+    pub fn add_series(&mut self, request: &ResolvedSpec, parts: Vec<Part>) -> SeriesId {
         self.plan.series.push(Series {
             name: request.name.clone(),
             merging: request.merging,

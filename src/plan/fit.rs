@@ -8,9 +8,9 @@ use super::listed::joins_any_group;
 use super::{Group, Placement, Plan};
 use crate::attr::Attr;
 use crate::cpus::Cpu;
-use crate::machine::Reach;
+use crate::machine::PmuScope;
 use crate::resolve::{Event, Generic, Resolver};
-use crate::schedule::{Code, Demand, EventFacts, Hardware, PmuFacts, Turn, Vendor};
+use crate::schedule::{Code, Constraint, EventFacts, GroupDemand, Hardware, PmuFacts, Vendor};
 use crate::stream::EventId;
 
 pub const WATCHDOG_ADVICE: &str = "the NMI watchdog holds a counter; free it with `sudo sysctl kernel.nmi_watchdog=0`, and set it back to 1 afterwards";
@@ -18,14 +18,14 @@ pub const WATCHDOG_ADVICE: &str = "the NMI watchdog holds a counter; free it wit
 /// Every PMU can count this many events at once.
 const SURELY_FITS: usize = 1;
 
-pub trait Trial {
+pub trait CounterProbe {
     /// How many copies of `attr` the kernel accepts in one group; `None` if it will not say.
     fn counters(&self, attr: &Attr, cpu: Option<Cpu>) -> Option<u8>;
 }
 
-pub struct Fit<'a> {
+pub struct CounterModel<'a> {
     resolver: &'a Resolver<'a>,
-    trial: Option<&'a dyn Trial>,
+    trial: Option<&'a dyn CounterProbe>,
     /// By PMU family: boxes of one kind are alike.
     models: RefCell<HashMap<String, Option<Hardware>>>,
 }
@@ -34,11 +34,11 @@ pub struct Fit<'a> {
 struct Contest {
     hardware: Hardware,
     groups: Vec<usize>,
-    turns: Vec<Turn>,
+    turns: Vec<GroupDemand>,
 }
 
-impl<'a> Fit<'a> {
-    pub fn new(resolver: &'a Resolver, trial: Option<&'a dyn Trial>) -> Self {
+impl<'a> CounterModel<'a> {
+    pub fn new(resolver: &'a Resolver, trial: Option<&'a dyn CounterProbe>) -> Self {
         Self {
             resolver,
             trial,
@@ -85,7 +85,7 @@ impl<'a> Fit<'a> {
     /// Tries copies of an event that any general counter takes, and no fixed one.
     fn tried_counters(&self, stated: &Hardware, events: &[&Event]) -> Option<u8> {
         let (trial, pmu) = (self.trial?, &events[0].pmu);
-        if let Reach::Shared(mask) = pmu.reach().ok()? {
+        if let PmuScope::Uncore(mask) = pmu.reach().ok()? {
             let takes_any = |event: &&&Event| {
                 stated
                     .place(&vec![
@@ -117,7 +117,7 @@ impl<'a> Fit<'a> {
     }
 
     /// The model of `group`'s PMU and what the group asks of it.
-    pub fn turn(&self, plan: &Plan, group: &Group) -> Option<(Hardware, Turn)> {
+    pub fn turn(&self, plan: &Plan, group: &Group) -> Option<(Hardware, GroupDemand)> {
         let events = Vec::from_iter(
             Self::competitors(plan, group)
                 .into_iter()
@@ -130,7 +130,7 @@ impl<'a> Fit<'a> {
             .collect();
         Some((
             hardware,
-            Turn {
+            GroupDemand {
                 demands,
                 pinned: plan.event(group.members[0]).attr.pinned,
             },
@@ -191,7 +191,7 @@ impl<'a> Fit<'a> {
     }
 }
 
-pub(super) fn demand(hardware: &Hardware, event: &Event) -> Demand {
+pub(super) fn demand(hardware: &Hardware, event: &Event) -> Constraint {
     let definition = event.definition.as_deref();
     hardware.demand(&EventFacts {
         code: match Generic::of(&event.attr) {

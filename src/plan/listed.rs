@@ -3,13 +3,13 @@
 
 use std::collections::HashMap;
 
-use super::draft::{Draft, part};
+use super::draft::{PlanBuilder, part};
 use super::placement::{Placed, nowhere};
-use super::{Group, MOST_EVENTS, Pick, Placement, too_many_events};
+use super::{EventArg, Group, MAX_EVENTS, Placement, too_many_events};
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::Reach;
-use crate::resolve::{Event, Request, Resolver};
+use crate::machine::PmuScope;
+use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::spec::{self, Item, Modifiers};
 use crate::stream::{EventId, Note};
 
@@ -21,7 +21,7 @@ pub(super) struct Entry {
 }
 
 pub(super) struct Member {
-    pub request: Request,
+    pub request: ResolvedSpec,
     cgroup: Option<String>,
 }
 
@@ -42,20 +42,20 @@ enum LaneKind {
     Tool(EventId),
 }
 
-pub(super) fn resolve(picks: &[Pick], resolver: &Resolver) -> Result<Vec<Entry>> {
+pub(super) fn resolve(picks: &[EventArg], resolver: &Resolver) -> Result<Vec<Entry>> {
     let (mut entries, mut events) = (Vec::new(), 0);
     // Where the latest `-e` began, and where the events that no `-G` has claimed begin.
     let (mut latest, mut unclaimed) = (0, 0);
     for pick in picks {
         match pick {
-            Pick::Events(text) => {
+            EventArg::Events(text) => {
                 latest = entries.len();
                 for item in spec::parse(text)? {
                     entries.extend(entries_of(text, &item, resolver, &mut events)?);
                 }
             }
-            Pick::Filter(filter) => add_filter(&mut entries[latest..], filter)?,
-            Pick::Cgroups(names) => {
+            EventArg::Filter(filter) => add_filter(&mut entries[latest..], filter)?,
+            EventArg::Cgroups(names) => {
                 assign_cgroups(&mut entries[unclaimed..], names)?;
                 unclaimed = entries.len();
             }
@@ -83,7 +83,7 @@ fn entries_of(
                 cgroup: None,
             });
         }
-        if *events > MOST_EVENTS {
+        if *events > MAX_EVENTS {
             return Err(too_many_events());
         }
     }
@@ -139,7 +139,7 @@ fn assign_cgroups(entries: &mut [Entry], list: &str) -> Result<()> {
     Ok(())
 }
 
-impl Draft<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn add_listed(&mut self, entries: Vec<Entry>) -> Result<()> {
         let mut loose_topdown = Vec::new();
         for entry in entries {
@@ -181,7 +181,8 @@ impl Draft<'_> {
         }
         let (mut parts, mut members) = (Vec::new(), Vec::new());
         for Placed { event, placement } in placed {
-            let takes_counter = *event.pmu.reach()? != Reach::Anywhere || !joins_any_group(&event);
+            let takes_counter =
+                *event.pmu.reach()? != PmuScope::Anywhere || !joins_any_group(&event);
             let id = self.add_event(request, event);
             let kind = match self.plan.event(id) {
                 event if event.tool().is_some() => LaneKind::Tool(id),

@@ -12,23 +12,23 @@ mod placement;
 mod pools;
 mod wishes;
 
-pub use fit::{Fit, Trial, WATCHDOG_ADVICE};
+pub use fit::{CounterModel, CounterProbe, WATCHDOG_ADVICE};
 pub use passes::{Pass, Passes};
-pub use wishes::{CgroupChoice, Grouping, Mode, Pick, Target, Wishes};
+pub use wishes::{CgroupChoice, EventArg, Grouping, Mode, PlanOptions, Target};
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::metric;
 use crate::resolve::{Event, Resolver};
 use crate::stream::{EventId, Merging, Metric, Note, Series};
-use draft::Draft;
+use draft::PlanBuilder;
 
-const MOST_EVENTS: usize = 100_000;
+const MAX_EVENTS: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub target: Target,
-    pub events: Vec<Planned>,
+    pub events: Vec<PlannedEvent>,
     pub groups: Vec<Group>,
     pub series: Vec<Series>,
     pub metrics: Vec<Metric>,
@@ -40,7 +40,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug)]
-pub struct Planned {
+pub struct PlannedEvent {
     pub event: Event,
     /// The name, spec and merging of the request that it came from.
     pub name: String,
@@ -94,7 +94,11 @@ impl Plan {
     }
 
     /// `trial` lets the kernel correct what the tables say of the counters; `explain` has none.
-    pub fn new(wishes: &Wishes, resolver: &Resolver, trial: Option<&dyn Trial>) -> Result<Self> {
+    pub fn new(
+        wishes: &PlanOptions,
+        resolver: &Resolver,
+        trial: Option<&dyn CounterProbe>,
+    ) -> Result<Self> {
         let wishes = &wishes.settled();
         let cpus = wishes.target.cpus(resolver.machine)?;
         let listed = listed::resolve(&wishes.picks, resolver)?;
@@ -116,11 +120,12 @@ impl Plan {
                 .map(|id| &formulas.operands[id.0]),
         );
         let target = placement::implied_target(&wishes.target, &requests);
-        let mut draft = Draft::new(wishes, resolver, target, Fit::new(resolver, trial))?;
+        let mut draft =
+            PlanBuilder::new(wishes, resolver, target, CounterModel::new(resolver, trial))?;
         draft.add_listed(listed)?;
         let commented = draft.plan.series.len() + defaults.requests.len();
         draft.add_packed(defaults, formulas)?;
-        if draft.plan.events.len() > MOST_EVENTS {
+        if draft.plan.events.len() > MAX_EVENTS {
             return Err(too_many_events());
         }
         if wishes.comments {
@@ -131,7 +136,5 @@ impl Plan {
 }
 
 fn too_many_events() -> Diagnostic {
-    Diagnostic::new(format!(
-        "the specs expand to more than {MOST_EVENTS} events"
-    ))
+    Diagnostic::new(format!("the specs expand to more than {MAX_EVENTS} events"))
 }

@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::comments::Defaults;
-use super::draft::{Draft, part};
+use super::draft::{PlanBuilder, part};
 use super::fit::{WATCHDOG_ADVICE, demand};
 use super::per_metric::{self, Unit};
 use super::placement::Placed;
@@ -12,7 +12,7 @@ use super::pools::{Member, Operand, Pool, Pooled, Pools, Units};
 use super::{Group, Grouping};
 use crate::diag::{Diagnostic, Result};
 use crate::metric::{Formula, Formulas};
-use crate::schedule::{self, Demand, Packing, Strategy};
+use crate::schedule::{self, Constraint, Packing, Strategy};
 use crate::stream::{Metric, Note, SeriesId};
 use crate::tables::GroupConstraint;
 
@@ -20,7 +20,7 @@ use crate::tables::GroupConstraint;
 #[derive(PartialEq, Eq, Hash)]
 struct Problem {
     family: String,
-    demands: Vec<Demand>,
+    demands: Vec<Constraint>,
     units: Vec<Unit>,
 }
 
@@ -31,7 +31,7 @@ struct Pending {
     units: Units,
 }
 
-impl Draft<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn add_packed(&mut self, defaults: Defaults, formulas: Formulas) -> Result<()> {
         let mut pools = Pools::default();
         for request in &defaults.requests {
@@ -241,7 +241,7 @@ impl Draft<'_> {
                 let crowd =
                     series[operand].and_then(|id| load.get(&(id, formula.core.clone())).copied());
                 (
-                    !pools.operands[operand].events[0].event.pmu.is_shared(),
+                    !pools.operands[operand].events[0].event.pmu.is_uncore(),
                     crowd,
                 )
             };

@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use super::placement::{self, Placed};
-use super::{Fit, Group, Placement, Plan, Planned, Trial};
+use super::{CounterModel, CounterProbe, Group, Placement, Plan, PlannedEvent};
 use crate::attr::Attr;
 use crate::diag::Result;
 use crate::resolve::Resolver;
-use crate::schedule::{Hardware, Turn};
+use crate::schedule::{GroupDemand, Hardware};
 use crate::stream::EventId;
 
 pub struct Passes {
@@ -32,10 +32,10 @@ struct Claim {
     group: Group,
     pmu: String,
     hardware: Hardware,
-    turn: Turn,
+    turn: GroupDemand,
 }
 
-struct Witness {
+struct ReferenceEvent {
     claim: Claim,
     /// The plan's own events that count the same, so that a pass with one of them needs no other.
     doubles: BTreeSet<EventId>,
@@ -46,16 +46,16 @@ type Selection = BTreeSet<usize>;
 
 struct Cutter<'a> {
     plan: &'a Plan,
-    fit: &'a Fit<'a>,
-    witnesses: Vec<Witness>,
+    fit: &'a CounterModel<'a>,
+    witnesses: Vec<ReferenceEvent>,
     claims: Vec<Claim>,
     /// The groups that take no counter.
     free: Vec<Group>,
 }
 
 impl Passes {
-    pub fn new(plan: &Plan, resolver: &Resolver, trial: Option<&dyn Trial>) -> Result<Self> {
-        let (mut whole, fit) = (plan.clone(), Fit::new(resolver, trial));
+    pub fn new(plan: &Plan, resolver: &Resolver, trial: Option<&dyn CounterProbe>) -> Result<Self> {
+        let (mut whole, fit) = (plan.clone(), CounterModel::new(resolver, trial));
         let unwitnessed = Cutter::new(plan, &fit, Vec::new());
         let everything = (0..unwitnessed.claims.len()).collect();
         let list = if unwitnessed.fits(&everything) {
@@ -82,10 +82,10 @@ impl Passes {
 }
 
 impl Claim {
-    fn of(plan: &Plan, fit: &Fit, group: &Group) -> Option<Self> {
+    fn of(plan: &Plan, fit: &CounterModel, group: &Group) -> Option<Self> {
         let (hardware, turn) = fit.turn(plan, group)?;
         let pmu = plan
-            .event(Fit::competitors(plan, group)[0])
+            .event(CounterModel::competitors(plan, group)[0])
             .pmu
             .name
             .clone();
@@ -99,7 +99,11 @@ impl Claim {
 }
 
 /// One for each type of core that the plan counts on, in the privilege levels that it counts there.
-fn add_witnesses(plan: &mut Plan, resolver: &Resolver, fit: &Fit) -> Result<Vec<Witness>> {
+fn add_witnesses(
+    plan: &mut Plan,
+    resolver: &Resolver,
+    fit: &CounterModel,
+) -> Result<Vec<ReferenceEvent>> {
     let has_cores = !resolver.machine.cores().is_empty();
     let Some(request) = resolver.lookup("instructions").filter(|_| has_cores) else {
         return Ok(Vec::new());
@@ -139,19 +143,20 @@ fn add_witnesses(plan: &mut Plan, resolver: &Resolver, fit: &Fit) -> Result<Vec<
             weak: false,
         };
         let (name, typed) = (request.name.clone(), request.typed.clone());
-        plan.events.push(Planned {
+        plan.events.push(PlannedEvent {
             event,
             name,
             typed,
             merging: request.merging,
         });
-        witnesses.extend(Claim::of(plan, fit, &group).map(|claim| Witness { claim, doubles }));
+        witnesses
+            .extend(Claim::of(plan, fit, &group).map(|claim| ReferenceEvent { claim, doubles }));
     }
     Ok(witnesses)
 }
 
 impl<'a> Cutter<'a> {
-    fn new(plan: &'a Plan, fit: &'a Fit<'a>, witnesses: Vec<Witness>) -> Self {
+    fn new(plan: &'a Plan, fit: &'a CounterModel<'a>, witnesses: Vec<ReferenceEvent>) -> Self {
         let mut cutter = Self {
             plan,
             fit,
@@ -192,7 +197,7 @@ impl<'a> Cutter<'a> {
         selection.iter().map(|&index| &self.claims[index])
     }
 
-    fn double(&self, witness: &Witness, selection: &Selection) -> Option<EventId> {
+    fn double(&self, witness: &ReferenceEvent, selection: &Selection) -> Option<EventId> {
         self.chosen(selection)
             .flat_map(|claim| &claim.group.members)
             .copied()
@@ -281,7 +286,7 @@ impl<'a> Cutter<'a> {
             self.missing_witnesses(selection)
                 .map(|claim| claim.group.clone()),
         );
-        let event = |witness: &Witness| {
+        let event = |witness: &ReferenceEvent| {
             self.double(witness, selection)
                 .unwrap_or(witness.claim.group.members[0])
         };

@@ -3,8 +3,8 @@
 use super::{Placement, Target};
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Machine, Pmu, Reach};
-use crate::resolve::{Event, Request};
+use crate::machine::{Machine, Pmu, PmuScope};
+use crate::resolve::{Event, ResolvedSpec};
 
 pub(super) struct Placed {
     pub event: Event,
@@ -12,13 +12,13 @@ pub(super) struct Placed {
 }
 
 /// A command's own counts cannot come from PMUs that see no tasks, so these alone mean the system.
-pub(super) fn implied_target(wished: &Target, requests: &[&Request]) -> Target {
+pub(super) fn implied_target(wished: &Target, requests: &[&ResolvedSpec]) -> Target {
     let mut counted = requests
         .iter()
         .flat_map(|request| &request.events)
         .filter(|event| event.tool().is_none())
         .peekable();
-    let only_shared = counted.peek().is_some() && counted.all(|event| event.pmu.is_shared());
+    let only_shared = counted.peek().is_some() && counted.all(|event| event.pmu.is_uncore());
     if *wished == Target::Command && only_shared {
         Target::System
     } else {
@@ -30,7 +30,7 @@ pub(super) fn implied_target(wished: &Target, requests: &[&Request]) -> Target {
 pub(super) fn place(
     machine: &Machine,
     watched: Option<&CpuSet>,
-    request: &Request,
+    request: &ResolvedSpec,
 ) -> Result<Vec<Placed>> {
     let mut placed = Vec::new();
     for event in &request.events {
@@ -46,7 +46,7 @@ pub(super) fn place(
         // A box that lists a single CPU serves the whole machine, unless a sibling serves the CPUs asked for.
         placed.extend(request.events.iter().filter_map(|event| {
             match event.pmu.reach() {
-                Ok(Reach::Shared(mask))
+                Ok(PmuScope::Uncore(mask))
                     if mask.len() == 1
                         && request
                             .events
@@ -65,10 +65,10 @@ pub(super) fn place(
     Ok(placed)
 }
 
-pub(super) fn nowhere(request: &Request) -> Diagnostic {
+pub(super) fn nowhere(request: &ResolvedSpec) -> Diagnostic {
     let event = &request.events[0];
     let home = match (&event.cpus, event.pmu.reach()) {
-        (Some(cpus), _) | (_, Ok(Reach::Core(Some(cpus)) | Reach::Shared(cpus)))
+        (Some(cpus), _) | (_, Ok(PmuScope::Core(Some(cpus)) | PmuScope::Uncore(cpus)))
             if !cpus.is_empty() =>
         {
             format!("its CPUs are: {cpus}")
@@ -88,12 +88,12 @@ fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Resu
         (watched, own) => watched.or(own.as_ref()).cloned(),
     };
     let cpus = match (event.pmu.reach()?, wanted) {
-        (Reach::Shared(mask), None) => return Ok(Placement::Cpus(mask.clone())),
-        (Reach::Shared(mask), Some(wanted)) => {
+        (PmuScope::Uncore(mask), None) => return Ok(Placement::Cpus(mask.clone())),
+        (PmuScope::Uncore(mask), Some(wanted)) => {
             return representatives(machine, &event.pmu, mask, &wanted).map(Placement::Cpus);
         }
         (_, None) => return Ok(Placement::Task),
-        (Reach::Core(Some(own)), Some(wanted)) => wanted.intersection(own),
+        (PmuScope::Core(Some(own)), Some(wanted)) => wanted.intersection(own),
         (_, Some(wanted)) => wanted,
     };
     Ok(if watched.is_some() {

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::Placement;
-use super::draft::Draft;
+use super::draft::PlanBuilder;
 use super::per_metric::Unit;
 use super::placement::Placed;
 use crate::attr::Attr;
 use crate::diag::Result;
 use crate::machine::Function;
-use crate::resolve::{Event, Request};
+use crate::resolve::{Event, ResolvedSpec};
 use crate::stream::EventId;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub(super) struct Member {
 
 /// A request, and its event on each PMU.
 pub(super) struct Operand {
-    pub request: Request,
+    pub request: ResolvedSpec,
     pub events: Vec<Pooled>,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Pooled {
 pub(super) type Units = BTreeMap<usize, usize>;
 
 impl Pools {
-    pub fn add_operand(&mut self, draft: &Draft, request: &Request) -> Result<usize> {
+    pub fn add_operand(&mut self, draft: &PlanBuilder, request: &ResolvedSpec) -> Result<usize> {
         let mut events = Vec::new();
         for Placed { event, placement } in draft.place(request)? {
             let event = event.into_native()?;
@@ -82,7 +82,7 @@ impl Pools {
     /// Notes that these operands are best counted at the same time.
     pub fn add_units(
         &mut self,
-        draft: &Draft,
+        draft: &PlanBuilder,
         operands: &[usize],
         ungrouped: bool,
     ) -> Result<Units> {
@@ -109,7 +109,12 @@ impl Pools {
     }
 
     /// The `slots` event that must lead `members`, if they need one.
-    fn leader(&mut self, draft: &Draft, pool: usize, members: &[usize]) -> Result<Option<usize>> {
+    fn leader(
+        &mut self,
+        draft: &PlanBuilder,
+        pool: usize,
+        members: &[usize],
+    ) -> Result<Option<usize>> {
         let mut own = members
             .iter()
             .map(|&member| &self.list[pool].members[member].event);

@@ -10,10 +10,10 @@ use crate::machine::{Cgroups, Machine};
 use crate::stream::Tid;
 
 #[derive(Clone, Debug)]
-pub struct Wishes {
+pub struct PlanOptions {
     pub target: Target,
     /// In command-line order, which gives filters and cgroups their events.
-    pub picks: Vec<Pick>,
+    pub picks: Vec<EventArg>,
     /// Count the default events.
     pub defaults: bool,
     /// How many times `-d` was given.
@@ -30,7 +30,7 @@ pub struct Wishes {
 }
 
 #[derive(Clone, Debug)]
-pub enum Pick {
+pub enum EventArg {
     Events(String),
     Filter(String),
     Cgroups(String),
@@ -75,11 +75,11 @@ pub struct CgroupChoice {
     patterns: Vec<Regex>,
 }
 
-impl Wishes {
+impl PlanOptions {
     /// With no `-e` in front of it, a `-G` of one name can only mean the metrics or the default events.
     pub(super) fn settled(&self) -> Cow<'_, Self> {
         match &self.picks[..] {
-            [Pick::Cgroups(name)] if !name.contains(',') => {
+            [EventArg::Cgroups(name)] if !name.contains(',') => {
                 let only = CgroupChoice {
                     names: vec![name.trim().to_owned()],
                     patterns: Vec::new(),

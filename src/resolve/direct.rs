@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::encode::{Base, Encoded, blame};
-use super::{Event, Found, Request, Resolver};
+use super::{Event, Found, ResolvedSpec, Resolver};
 use crate::attr::{Attr, PmuType};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Function, Pmu, Tracefs};
@@ -76,7 +76,7 @@ impl Resolver<'_> {
         system: &'a str,
         event: &'a str,
         spec: &EventSpec<'a>,
-    ) -> Encoded<'a, Vec<Request>> {
+    ) -> Encoded<'a, Vec<ResolvedSpec>> {
         let found = self
             .machine
             .tracefs()

@@ -9,7 +9,7 @@ use super::{Event, Generic, Quantity, Resolver};
 use crate::attr::{Attr, Config, PmuType};
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Alias, Field, Pmu, Reach};
+use crate::machine::{Alias, Field, Pmu, PmuScope};
 use crate::spec::{Term, parse_number, parse_terms};
 use crate::tables::EventDef;
 
@@ -161,7 +161,7 @@ impl Resolver<'_> {
         let online = self.machine.online()?;
         if let Some(pmu) = self.machine.pmu(value) {
             return Ok(match pmu.reach()? {
-                Reach::Core(Some(cpus)) | Reach::Shared(cpus) => cpus.clone(),
+                PmuScope::Core(Some(cpus)) | PmuScope::Uncore(cpus) => cpus.clone(),
                 _ => online.clone(),
             });
         }

@@ -15,7 +15,7 @@ const TOPDOWN_FRACTIONS: std::ops::RangeInclusive<u64> = 0x80..=0x87;
 
 /// One event as the user named it.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct ResolvedSpec {
     pub name: String,
     /// The spec, which a `name=` term keeps out of `name`.
     pub typed: String,
@@ -116,7 +116,7 @@ impl Event {
     }
 
     /// The `slots` event that can lead this one.
-    pub fn slots_leader(&self, hybrid: bool) -> Request {
+    pub fn slots_leader(&self, hybrid: bool) -> ResolvedSpec {
         let attr = Attr {
             exclude: self.attr.exclude,
             inherit: self.attr.inherit,
@@ -138,7 +138,7 @@ impl Event {
         } else {
             Merging::Summed
         };
-        Request {
+        ResolvedSpec {
             name: "slots".to_owned(),
             typed: event.label.clone(),
             events: vec![event],

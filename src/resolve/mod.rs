@@ -15,7 +15,7 @@ use foldhash::HashMap;
 
 pub use encode::BUILT_IN_TERMS;
 use encode::{Base, Encoded, Reason, Refusal, blame, raw_code};
-pub use event::{Event, Quantity, Request};
+pub use event::{Event, Quantity, ResolvedSpec};
 pub use explain::NO_HARDWARE_PMU;
 pub use generic::{Generic, Tool};
 pub use pmus::{Match, PmuPattern};
@@ -147,13 +147,13 @@ impl<'m> Resolver<'m> {
     }
 
     /// Resolves one event of `source`. A tracepoint pattern gives a request for each match.
-    pub fn resolve(&self, source: &str, spec: &EventSpec) -> Result<Vec<Request>> {
+    pub fn resolve(&self, source: &str, spec: &EventSpec) -> Result<Vec<ResolvedSpec>> {
         self.requests(spec)
             .map_err(|refusal| self.explain(source, spec, refusal))
     }
 
     /// Resolves text that holds a single event, or says nothing of why it cannot.
-    pub fn lookup(&self, text: &str) -> Option<Request> {
+    pub fn lookup(&self, text: &str) -> Option<ResolvedSpec> {
         match &spec::parse(text).ok()?[..] {
             [Item::Event(spec)] => self
                 .requests(spec)
@@ -164,7 +164,7 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    fn requests<'a>(&self, spec: &EventSpec<'a>) -> Encoded<'a, Vec<Request>> {
+    fn requests<'a>(&self, spec: &EventSpec<'a>) -> Encoded<'a, Vec<ResolvedSpec>> {
         let found = match spec.head {
             Head::Name(name) => self.named(name, spec)?,
             Head::Tracepoint { system, event } => return self.tracepoints(system, event, spec),
@@ -357,7 +357,7 @@ impl<'m> Resolver<'m> {
             mut events,
             by_event_name,
         }: Found,
-    ) -> Request {
+    ) -> ResolvedSpec {
         let given = spec
             .term_list()
             .iter()
@@ -392,7 +392,7 @@ impl<'m> Resolver<'m> {
                 false => name.clone(),
             };
         }
-        Request {
+        ResolvedSpec {
             name,
             typed: typed.to_owned(),
             events,

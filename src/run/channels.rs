@@ -7,7 +7,7 @@ use super::control::Order;
 use super::marks::{Line, Marks};
 use crate::diag::Result;
 use crate::source::Look;
-use crate::stream::{Edge, Note, Occasion};
+use crate::stream::{Edge, Note, SnapshotKind};
 
 impl Run<'_, '_> {
     pub(super) fn switch(&mut self, on: bool, event: Option<&str>) -> Result<()> {
@@ -40,7 +40,7 @@ impl Run<'_, '_> {
                     self.switch(on, event.as_deref())?;
                     control.acknowledge();
                     if self.due.ticks.is_some() {
-                        self.report(Occasion::Tick)?;
+                        self.report(SnapshotKind::Tick)?;
                     }
                 }
                 Order::Ping => control.acknowledge(),
@@ -64,7 +64,7 @@ impl Run<'_, '_> {
                 if mark.edge == Edge::Begin && self.exit().is_none() {
                     self.counters.read_times_ahead();
                 }
-                self.sweep(Occasion::Slice, self.host.now());
+                self.sweep(SnapshotKind::Slice, self.host.now());
             }
             marks.answer();
             mark.map_or(Ok(()), |mark| self.sink.mark(&mark, &self.snapshot))?;

@@ -10,8 +10,8 @@ use std::time::Duration;
 use crate::diag::{Diagnostic, Result};
 use crate::stream::{Edge, Mark, Note};
 
-const LONGEST_NAME: usize = 200;
-const LONGEST_LINE: usize = 1024;
+const MAX_NAME_LENGTH: usize = 200;
+const MAX_LINE_LENGTH: usize = 1024;
 /// Small, so that ticks and signals get their turn during a flood.
 const BYTES_AT_ONCE: usize = 512;
 /// Newlines, so that a shell's plain `read` takes one.
@@ -86,7 +86,7 @@ impl Marks {
         match self.ours.read(&mut bytes) {
             Ok(length @ 1..) => {
                 for piece in bytes[..length].split_inclusive(|&byte| byte == b'\n') {
-                    let room = (LONGEST_LINE + 1).saturating_sub(self.unfinished.len());
+                    let room = (MAX_LINE_LENGTH + 1).saturating_sub(self.unfinished.len());
                     self.unfinished.extend(piece.iter().take(room));
                     if piece.ends_with(b"\n") {
                         lines.push(self.finish_line(parse(&self.unfinished)));
@@ -168,8 +168,8 @@ impl Marks {
 
 /// `None` for a blank line.
 fn parse(line: &[u8]) -> Result<Option<Mark>, String> {
-    if line.len() > LONGEST_LINE {
-        return Err(format!("it is longer than {LONGEST_LINE} bytes"));
+    if line.len() > MAX_LINE_LENGTH {
+        return Err(format!("it is longer than {MAX_LINE_LENGTH} bytes"));
     }
     let line = std::str::from_utf8(line).map_err(|_| "it is not UTF-8")?;
     let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}');
@@ -182,8 +182,8 @@ fn parse(line: &[u8]) -> Result<Option<Mark>, String> {
     };
     match name.trim_start() {
         "" => Err("it names no region".to_owned()),
-        name if name.len() > LONGEST_NAME => {
-            Err(format!("its name is longer than {LONGEST_NAME} bytes"))
+        name if name.len() > MAX_NAME_LENGTH => {
+            Err(format!("its name is longer than {MAX_NAME_LENGTH} bytes"))
         }
         name => Ok(Some(Mark {
             edge,

@@ -14,14 +14,14 @@ pub use control::Control;
 use marks::Marks;
 pub use passes::in_passes;
 pub use timetable::Delay;
-use timetable::{Clock, Due, GLANCE_GAP, Metronome, TIMES_GAP};
+use timetable::{Clock, Due, GLANCE_GAP, TIMES_GAP, Ticker};
 pub use workload::uncounted;
 use workload::{Attached, Command};
 
 use crate::diag::Result;
 use crate::plan::Target;
-use crate::source::{Bench, Counters, Look, Progress, Setup};
-use crate::stream::{Exit, Note, NoteKind, Occasion, Outcome, Sink, Snapshot, Status};
+use crate::source::{Counters, Look, Progress, RunContext, Setup};
+use crate::stream::{Exit, Note, NoteKind, Outcome, Sink, Snapshot, SnapshotKind, Status};
 use crate::sys::{Host, Launch, signal_name};
 
 #[derive(Debug)]
@@ -48,7 +48,7 @@ impl Settings {
 
 /// The command never outlives this call, however it ends.
 pub fn once(
-    bench: Bench,
+    bench: RunContext,
     host: &dyn Host,
     settings: &Settings,
     sink: &mut dyn Sink,
@@ -103,7 +103,7 @@ pub fn once(
 }
 
 struct Run<'a, 's> {
-    bench: Bench<'a>,
+    bench: RunContext<'a>,
     host: &'a dyn Host,
     settings: &'a Settings,
     sink: &'s mut dyn Sink,
@@ -143,7 +143,7 @@ impl Run<'_, '_> {
     }
 
     fn last_tick(&mut self, ended: Duration) -> Result<()> {
-        self.sweep(Occasion::Tick, ended);
+        self.sweep(SnapshotKind::Tick, ended);
         if self.counters.admit_latecomers(&mut self.snapshot.readings) {
             self.sink.revise(&self.counters.manifest)?;
         }
@@ -204,15 +204,15 @@ impl Run<'_, '_> {
         self.clock = Clock::new(now, self.counters.is_on());
         self.due.switches = delay.switches(now);
         let origin = now + wait;
-        self.due.ticks = interval.map(|interval| Metronome::new(origin, interval));
-        self.due.slices = cycle.map(|cycle| Metronome::for_slices(origin, cycle, *interval));
+        self.due.ticks = interval.map(|interval| Ticker::new(origin, interval));
+        self.due.slices = cycle.map(|cycle| Ticker::for_slices(origin, cycle, *interval));
         self.due.upkeep = self
             .counters
             .needs_upkeep()
-            .then(|| Metronome::for_upkeep(origin, *interval));
+            .then(|| Ticker::for_upkeep(origin, *interval));
         self.due.task_times = (interval.is_none_or(|interval| interval > 2 * TIMES_GAP)
             && self.counters.follows_task_times())
-        .then(|| Metronome::new(now, TIMES_GAP));
+        .then(|| Ticker::new(now, TIMES_GAP));
         self.due.timeout = self.settings.timeout.map(|timeout| origin + timeout);
         if self.command == Command::Parked {
             self.host.release()?;
@@ -221,11 +221,11 @@ impl Run<'_, '_> {
         remarks.iter().try_for_each(|note| self.sink.note(note))
     }
 
-    fn report(&mut self, occasion: Occasion) -> Result<()> {
-        if occasion == Occasion::Tick {
+    fn report(&mut self, kind: SnapshotKind) -> Result<()> {
+        if kind == SnapshotKind::Tick {
             self.catch_up()?;
         }
-        self.sweep(occasion, self.host.now());
+        self.sweep(kind, self.host.now());
         self.sink.snapshot(&self.snapshot)
     }
 
@@ -249,15 +249,15 @@ impl Run<'_, '_> {
         }
     }
 
-    fn sweep(&mut self, occasion: Occasion, now: Duration) {
+    fn sweep(&mut self, kind: SnapshotKind, now: Duration) {
         let (exit, snapshot) = (self.exit(), &mut self.snapshot);
-        (snapshot.occasion, snapshot.time, snapshot.counting) =
-            (occasion, now - self.clock.origin, self.clock.counting(now));
+        (snapshot.kind, snapshot.time, snapshot.counting) =
+            (kind, now - self.clock.origin, self.clock.counting(now));
         let progress = Progress {
             gap: now - self.clock.last_sweep_end,
             counting: snapshot.counting,
             exit: exit.as_ref(),
-            occasion,
+            kind,
         };
         self.counters.sweep(&mut snapshot.readings, &progress);
         self.clock.last_sweep_end = self.host.now();

@@ -10,8 +10,8 @@ use std::collections::HashSet;
 use crate::diag::Result;
 use crate::plan::{Pass, Passes, Plan};
 use crate::stream::{
-    CgroupId, EventId, Manifest, Metric, Note, Occasion, Outcome, Reading, Sink, Slot, Snapshot,
-    Status, Subject,
+    CgroupId, EventId, Manifest, Metric, Note, Outcome, Reading, Sink, Slot, Snapshot,
+    SnapshotKind, Status, Subject,
 };
 
 /// Passes disagree if one takes this many percent more instructions than another.
@@ -352,7 +352,7 @@ impl Sink for Collector<'_> {
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        if snapshot.occasion == Occasion::Tick {
+        if snapshot.kind == SnapshotKind::Tick {
             self.total.copy_from(snapshot);
         }
         Ok(())

@@ -27,13 +27,13 @@ pub enum Delay {
 
 /// A deadline that repeats.
 #[derive(Clone, Copy)]
-pub(super) struct Metronome {
+pub(super) struct Ticker {
     pub next: Duration,
     period: Duration,
     beats: u32,
 }
 
-impl Metronome {
+impl Ticker {
     pub fn new(origin: Duration, period: Duration) -> Self {
         Self {
             next: origin + period,
@@ -116,10 +116,10 @@ impl Delay {
 /// All that a run has yet to do at a set time.
 #[derive(Default)]
 pub(super) struct Due {
-    pub ticks: Option<Metronome>,
-    pub slices: Option<Metronome>,
-    pub upkeep: Option<Metronome>,
-    pub task_times: Option<Metronome>,
+    pub ticks: Option<Ticker>,
+    pub slices: Option<Ticker>,
+    pub upkeep: Option<Ticker>,
+    pub task_times: Option<Ticker>,
     pub switches: VecDeque<Switch>,
     pub timeout: Option<Duration>,
     pub kill: Option<Duration>,

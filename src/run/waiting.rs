@@ -8,11 +8,11 @@ use std::time::Duration;
 use super::Run;
 use super::control::Control;
 use super::marks::Marks;
-use super::timetable::{Delay, Metronome, Switch};
+use super::timetable::{Delay, Switch, Ticker};
 use super::workload::{self, Attached, Command, GRACE};
 use crate::diag::Result;
 use crate::source::Look;
-use crate::stream::{Note, Occasion};
+use crate::stream::{Note, SnapshotKind};
 use crate::sys::Wake;
 
 fn end_if(is_over: bool) -> ControlFlow<()> {
@@ -94,7 +94,7 @@ impl Run<'_, '_> {
                     return Ok(self.stop_command(libc::SIGTERM, false));
                 }
                 if self.sink.wants_reading() {
-                    self.report(Occasion::Slice)?;
+                    self.report(SnapshotKind::Slice)?;
                 }
             }
             Wake::Deadline => {}
@@ -132,7 +132,7 @@ impl Run<'_, '_> {
         {
             self.take_marks()?;
         }
-        let strikes = |metronome: &mut Option<Metronome>| {
+        let strikes = |metronome: &mut Option<Ticker>| {
             metronome
                 .as_mut()
                 .is_some_and(|metronome| metronome.strikes(now))
@@ -148,10 +148,7 @@ impl Run<'_, '_> {
         }
         if strikes(&mut self.due.task_times) {
             self.counters.look_at_times();
-            self.due
-                .task_times
-                .iter_mut()
-                .for_each(Metronome::slow_down);
+            self.due.task_times.iter_mut().for_each(Ticker::slow_down);
         }
         self.pass_notes()?;
         if self.due.kill.take_if(|at| *at <= now).is_some() {
@@ -183,7 +180,7 @@ impl Run<'_, '_> {
     }
 
     fn tick(&mut self) -> Result<()> {
-        self.report(Occasion::Tick)?;
+        self.report(SnapshotKind::Tick)?;
         self.ticks_left = self.ticks_left.map(|left| left - 1);
         if self.ticks_left == Some(0) {
             (self.due.ticks, self.due.slices, self.due.upkeep) = (None, None, None);
@@ -199,7 +196,7 @@ impl Run<'_, '_> {
     }
 
     fn slice(&mut self) -> Result<()> {
-        self.report(Occasion::Slice)?;
+        self.report(SnapshotKind::Slice)?;
         // Groups that have all been counting since they began fit together.
         let readings = &self.snapshot.readings;
         let has_begun =

@@ -28,14 +28,14 @@ pub enum Code {
 
 /// Valid only for the [`Hardware`](super::Hardware) that gave it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Demand {
+pub struct Constraint {
     pub(super) counters: CounterSet,
     /// On a general counter, the event takes the next one as well.
     pub(super) paired: bool,
     pub(super) setting: Option<Setting>,
 }
 
-impl Demand {
+impl Constraint {
     pub(super) fn one_of(counters: CounterSet) -> Self {
         Self {
             counters,
@@ -127,7 +127,7 @@ impl fmt::Display for Counter {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct CounterSet(u64);
 
-pub(super) const MOST_GENERAL: u8 = FIRST_FIXED;
+pub(super) const MAX_GENERAL: u8 = FIRST_FIXED;
 const FIRST_FIXED: u8 = 32;
 const FIRST_TOPDOWN: u8 = 48;
 

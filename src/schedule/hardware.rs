@@ -1,6 +1,6 @@
 //! The counters of one PMU, from its table or from what its vendor usually builds.
 
-use super::demand::{Code, Counter, CounterSet, Demand, EventFacts, MOST_GENERAL};
+use super::demand::{Code, Constraint, Counter, CounterSet, EventFacts, MAX_GENERAL};
 use super::intel;
 use crate::tables::{AllowedCounters, CounterCounts};
 
@@ -81,7 +81,7 @@ impl Hardware {
         }
         let stated = pmu
             .counters
-            .map(|counters| counters.general.min(MOST_GENERAL));
+            .map(|counters| counters.general.min(MAX_GENERAL));
         let general = stated.unwrap_or_else(|| usual_general(pmu, kind));
         let design = match (pmu.vendor, pmu.is_core) {
             (Vendor::Intel, true) => Design::IntelCore(intel::Core::new(pmu.has_slots, general)),
@@ -108,7 +108,7 @@ impl Hardware {
     /// The same PMU with the number of general counters that trial opens found.
     pub fn limited_to(&self, general: u8) -> Self {
         Self {
-            general: general.min(MOST_GENERAL),
+            general: general.min(MAX_GENERAL),
             is_guess: false,
             ..*self
         }
@@ -119,7 +119,7 @@ impl Hardware {
         self.is_guess
     }
 
-    pub fn demand(&self, event: &EventFacts) -> Demand {
+    pub fn demand(&self, event: &EventFacts) -> Constraint {
         let all = self.all_general();
         let listed = self.listed_counters(event);
         match self.design {
@@ -127,7 +127,7 @@ impl Hardware {
             Design::IntelUncore(uncore) => uncore.demand(event, listed.unwrap_or(all)),
             Design::AmdCore => amd_demand(event, all),
             Design::ArmCore => arm_demand(event, all),
-            Design::Uniform => Demand::one_of(listed.unwrap_or(all)),
+            Design::Uniform => Constraint::one_of(listed.unwrap_or(all)),
         }
     }
 
@@ -136,7 +136,7 @@ impl Hardware {
     }
 
     /// The NMI watchdog is a cycles event that is on the PMU before any other.
-    pub(super) fn watchdog(&self) -> Option<Demand> {
+    pub(super) fn watchdog(&self) -> Option<Constraint> {
         let cycles = EventFacts {
             code: GENERIC_CYCLES,
             config1: 0,
@@ -200,23 +200,23 @@ fn usual_general(pmu: &PmuFacts, kind: &str) -> u8 {
 }
 
 /// Retired FLOPs can rise by more than one counter takes in a cycle, so the event gets two.
-fn amd_demand(event: &EventFacts, all: CounterSet) -> Demand {
+fn amd_demand(event: &EventFacts, all: CounterSet) -> Constraint {
     const EVENT_SELECT: u64 = 0xf_0000_00ff;
     const RETIRED_FLOPS: u64 = 0x003;
     match event.code {
         Code::Native(config) if config & EVENT_SELECT == RETIRED_FLOPS => pair_among(all),
-        _ => Demand::one_of(all),
+        _ => Constraint::one_of(all),
     }
 }
 
 /// A `long` event chains two 32-bit counters, unless it gets the cycle counter, which has 64 bits.
-fn arm_demand(event: &EventFacts, all: CounterSet) -> Demand {
+fn arm_demand(event: &EventFacts, all: CounterSet) -> Constraint {
     const CPU_CYCLES: Code = Code::Native(0x11);
     let is_long = event.config1 & 1 != 0;
     let mut demand = if is_long {
         pair_among(all)
     } else {
-        Demand::one_of(all)
+        Constraint::one_of(all)
     };
     if matches!(event.code, CPU_CYCLES | GENERIC_CYCLES) {
         demand.counters = demand.counters | Counter::Fixed(0).into();
@@ -224,9 +224,9 @@ fn arm_demand(event: &EventFacts, all: CounterSet) -> Demand {
     demand
 }
 
-fn pair_among(counters: CounterSet) -> Demand {
-    Demand {
+fn pair_among(counters: CounterSet) -> Constraint {
+    Constraint {
         paired: true,
-        ..Demand::one_of(counters.pair_starts())
+        ..Constraint::one_of(counters.pair_starts())
     }
 }

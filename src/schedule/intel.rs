@@ -1,6 +1,6 @@
 //! Where Intel's core and uncore PMUs can count an event, beyond what its table entry says.
 
-use super::demand::{Code, Counter, CounterSet, Demand, EventFacts, Register, Setting};
+use super::demand::{Code, Constraint, Counter, CounterSet, EventFacts, Register, Setting};
 use crate::tables::AllowedCounters;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,16 +28,21 @@ impl Core {
     }
 
     /// `listed` is the part of `all` the general counters that the event's table allows.
-    pub fn demand(self, event: &EventFacts, all: CounterSet, listed: Option<CounterSet>) -> Demand {
+    pub fn demand(
+        self,
+        event: &EventFacts,
+        all: CounterSet,
+        listed: Option<CounterSet>,
+    ) -> Constraint {
         let config = match event.code {
             Code::Native(config) => config,
             Code::Generic(0) => CYCLES,
             Code::Generic(1) => INSTRUCTIONS,
             Code::Generic(9) => REFERENCE_CYCLES,
             Code::Cache if self.has_lesser_counters => {
-                return Demand::one_of(all & CounterSet::general(LOW_FOUR));
+                return Constraint::one_of(all & CounterSet::general(LOW_FOUR));
             }
-            Code::Generic(_) | Code::Cache => return Demand::one_of(all),
+            Code::Generic(_) | Code::Cache => return Constraint::one_of(all),
         };
         let counters = self.special_counters(config, all).unwrap_or_else(|| {
             let general = listed.unwrap_or(all & CounterSet::general(self.usual_mask(config)));
@@ -47,9 +52,9 @@ impl Core {
                 general & Counter::General(2).into()
             }
         });
-        Demand {
+        Constraint {
             setting: core_setting(event, config),
-            ..Demand::one_of(counters)
+            ..Constraint::one_of(counters)
         }
     }
 
@@ -120,12 +125,12 @@ impl Uncore {
         }
     }
 
-    pub fn demand(self, event: &EventFacts, general: CounterSet) -> Demand {
+    pub fn demand(self, event: &EventFacts, general: CounterSet) -> Constraint {
         let Code::Native(config) = event.code else {
-            return Demand::one_of(general);
+            return Constraint::one_of(general);
         };
         if config == UNCORE_CLOCK || matches!(event.allowed, Some(AllowedCounters::Fixed(_))) {
-            return Demand::one_of(Counter::Fixed(0).into());
+            return Constraint::one_of(Counter::Fixed(0).into());
         }
         let code = config as u8;
         let is_filtered = self == Self::CachingAgent && matches!(code, 0x35 | 0x36);
@@ -135,9 +140,9 @@ impl Uncore {
             value: event.config1 & OPCODE_FILTER,
         };
         let counters = general & CounterSet::general(self.driver_mask(code));
-        Demand {
+        Constraint {
             setting: is_filtered.then_some(setting),
-            ..Demand::one_of(counters)
+            ..Constraint::one_of(counters)
         }
     }
 

@@ -6,15 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
-use super::demand::{CounterSet, Demand, Register};
+use super::demand::{Constraint, CounterSet, Register};
 use super::hardware::Hardware;
 
 /// Real PMUs have about half as many. Leaving one out only weakens the sums.
-const MOST_LIMITS: usize = 16;
+const MAX_LIMITS: usize = 16;
 
 /// Counters used within each limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Load([u8; MOST_LIMITS]);
+pub(super) struct Load([u8; MAX_LIMITS]);
 
 impl Load {
     pub fn within(self, capacity: Self) -> bool {
@@ -42,11 +42,11 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub fn of(hardware: &Hardware, events: &[Demand]) -> Self {
+    pub fn of(hardware: &Hardware, events: &[Constraint]) -> Self {
         // An event tied to one special counter has no rival for it, so every group can have it free.
         let reaches: BTreeSet<CounterSet> = events
             .iter()
-            .map(Demand::reach)
+            .map(Constraint::reach)
             .filter(|reach| reach.only_general().len() > 0)
             .collect();
         let everything = reaches
@@ -57,7 +57,7 @@ impl Limits {
             reaches
                 .into_iter()
                 .filter(|&reach| reach != everything)
-                .take(MOST_LIMITS - 1),
+                .take(MAX_LIMITS - 1),
         );
         let mut limits = Self {
             sets,
@@ -74,7 +74,7 @@ impl Limits {
     }
 
     /// The least that the event uses, wherever it is placed.
-    pub fn load(&self, event: &Demand) -> Load {
+    pub fn load(&self, event: &Constraint) -> Load {
         let reach = event.reach();
         let width = if event.paired && reach == reach.only_general() {
             2
@@ -92,7 +92,7 @@ impl Limits {
 
     /// The shares that the event takes of each limit and of its register, added up. Never zero, so
     /// that a group which has the event already is always the cheaper place for it.
-    pub fn weight(&self, event: &Demand) -> u32 {
+    pub fn weight(&self, event: &Constraint) -> u32 {
         let shares = self
             .against_capacity(self.load(event))
             .map(|(used, room)| used * FULL / room);
@@ -103,8 +103,8 @@ impl Limits {
     }
 
     /// No plan for these events has fewer groups.
-    pub fn fewest_groups<'a>(&self, events: impl Iterator<Item = &'a Demand>) -> usize {
-        let mut totals = [0_usize; MOST_LIMITS];
+    pub fn fewest_groups<'a>(&self, events: impl Iterator<Item = &'a Constraint>) -> usize {
+        let mut totals = [0_usize; MAX_LIMITS];
         let mut values: BTreeMap<Register, BTreeSet<u64>> = BTreeMap::new();
         for event in events {
             for (total, used) in totals.iter_mut().zip(self.load(event).0) {

@@ -13,8 +13,8 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use demand::{Code, Counter, Demand, EventFacts};
+pub use demand::{Code, Constraint, Counter, EventFacts};
 pub use hardware::{Hardware, PmuFacts, Vendor};
 pub use pieces::{Packing, Strategy, pack};
 
-pub use rotation::Turn;
+pub use rotation::GroupDemand;

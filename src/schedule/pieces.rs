@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use super::demand::Demand;
+use super::demand::Constraint;
 use super::hardware::Hardware;
 use super::placement::fit;
 use super::search::{Piece, fewest_groups, piece};
@@ -30,7 +30,7 @@ pub struct Packing {
 /// the `slots` that is to lead them. The same input always gives the same packing.
 pub fn pack(
     hardware: &Hardware,
-    events: &[Demand],
+    events: &[Constraint],
     units: &[Vec<usize>],
     strategy: Strategy,
 ) -> Packing {
@@ -68,8 +68,8 @@ pub fn pack(
 }
 
 struct Cutter<'a> {
-    watchdog: Option<Demand>,
-    events: &'a [Demand],
+    watchdog: Option<Constraint>,
+    events: &'a [Constraint],
     strategy: Strategy,
 }
 
@@ -106,13 +106,13 @@ impl Cutter<'_> {
     }
 
     fn fits(&self, piece: &Piece) -> bool {
-        let demands: Vec<Demand> = self
+        let demands: Vec<Constraint> = self
             .watchdog
             .into_iter()
             .chain(piece.iter().map(|&event| self.events[event]))
             .collect();
-        let has_leader =
-            demands.iter().any(Demand::is_slots) || !demands.iter().any(Demand::needs_slots);
+        let has_leader = demands.iter().any(Constraint::is_slots)
+            || !demands.iter().any(Constraint::needs_slots);
         has_leader && fit(&demands)
     }
 }

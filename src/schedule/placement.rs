@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use super::demand::{Counter, CounterSet, Demand, Register};
+use super::demand::{Constraint, Counter, CounterSet, Register};
 use super::hardware::Hardware;
 
 /// Why a group cannot be counted.
@@ -19,7 +19,7 @@ pub struct Reason(Shortage);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Shortage {
-    Counters(Demand),
+    Counters(Constraint),
     Register(Register),
     SlotsLeader,
     Watchdog,
@@ -34,7 +34,7 @@ impl Misfit {
 
 impl Hardware {
     /// The counter that each member gets when the group has the PMU to itself and the watchdog.
-    pub fn place(&self, group: &[Demand]) -> Result<Vec<Counter>, Misfit> {
+    pub fn place(&self, group: &[Constraint]) -> Result<Vec<Counter>, Misfit> {
         let misfit = |member, shortage| Misfit {
             member,
             reason: Reason(shortage),
@@ -44,7 +44,7 @@ impl Hardware {
                 return Err(misfit(member, shortage));
             }
         }
-        let mut all: Vec<Demand> = self.watchdog().into_iter().collect();
+        let mut all: Vec<Constraint> = self.watchdog().into_iter().collect();
         let held = all.len();
         let mut counters = Vec::new();
         for (member, &demand) in group.iter().enumerate() {
@@ -59,8 +59,8 @@ impl Hardware {
 }
 
 /// Why the kernel would refuse to add `newcomer` to a group that it has accepted.
-fn refusal(accepted: &[Demand], newcomer: Demand) -> Option<Shortage> {
-    if newcomer.needs_slots() && !accepted.first().is_some_and(Demand::is_slots) {
+fn refusal(accepted: &[Constraint], newcomer: Constraint) -> Option<Shortage> {
+    if newcomer.needs_slots() && !accepted.first().is_some_and(Constraint::is_slots) {
         return Some(Shortage::SlotsLeader);
     }
     let group = [accepted, &[newcomer]].concat();
@@ -71,13 +71,13 @@ fn refusal(accepted: &[Demand], newcomer: Demand) -> Option<Shortage> {
 }
 
 /// Whether all of these can be on the PMU at once. Allocates nothing.
-pub(super) fn fit(demands: &[Demand]) -> bool {
+pub(super) fn fit(demands: &[Constraint]) -> bool {
     demands.len() <= CounterSet::CAPACITY
         && overbooked_register(demands).is_none()
         && assign(demands, |_, _| ())
 }
 
-fn overbooked_register(demands: &[Demand]) -> Option<Register> {
+fn overbooked_register(demands: &[Constraint]) -> Option<Register> {
     let settings = || demands.iter().filter_map(|demand| demand.setting);
     let distinct = || {
         let firsts = settings()
@@ -91,7 +91,7 @@ fn overbooked_register(demands: &[Demand]) -> Option<Register> {
 }
 
 /// Tells `placed` of each index and its counter; false if an event finds none.
-fn assign(demands: &[Demand], mut placed: impl FnMut(usize, Counter)) -> bool {
+fn assign(demands: &[Constraint], mut placed: impl FnMut(usize, Counter)) -> bool {
     // Bit n: some event has n choices. Walking the bits sorts the events stably and in place.
     let mut choices = demands
         .iter()
@@ -109,7 +109,7 @@ fn assign(demands: &[Demand], mut placed: impl FnMut(usize, Counter)) -> bool {
                 return false;
             };
             taken = taken
-                | Demand {
+                | Constraint {
                     counters: counter.into(),
                     ..*demand
                 }
@@ -154,7 +154,7 @@ impl fmt::Display for Reason {
     }
 }
 
-fn describe_counters(demand: Demand, f: &mut fmt::Formatter) -> fmt::Result {
+fn describe_counters(demand: Constraint, f: &mut fmt::Formatter) -> fmt::Result {
     let names: Vec<String> = demand
         .counters
         .iter()

@@ -3,24 +3,24 @@
 //! Pinned groups go on first. The others follow in order until one fails, which also keeps off all
 //! behind it. At each tick the first in line moves to the back.
 
-use super::demand::Demand;
+use super::demand::Constraint;
 use super::hardware::Hardware;
 use super::placement::fit;
 
 /// One group that wants time on the PMU.
 #[derive(Clone, Debug)]
-pub struct Turn {
-    pub demands: Vec<Demand>,
+pub struct GroupDemand {
+    pub demands: Vec<Constraint>,
     pub pinned: bool,
 }
 
 impl Hardware {
     /// The share of time that each group can expect, given in the order of opening.
-    pub fn shares(&self, groups: &[Turn]) -> Vec<f64> {
+    pub fn shares(&self, groups: &[GroupDemand]) -> Vec<f64> {
         let (pinned, line): (Vec<usize>, Vec<usize>) =
             (0..groups.len()).partition(|&group| groups[group].pinned);
         let mut shares = vec![0.0; groups.len()];
-        let mut running: Vec<Demand> = self.watchdog().into_iter().collect();
+        let mut running: Vec<Constraint> = self.watchdog().into_iter().collect();
         for group in pinned {
             if admit(&mut running, &groups[group]) {
                 shares[group] = 1.0;
@@ -43,7 +43,7 @@ impl Hardware {
 }
 
 /// Adds the whole group or none of it.
-fn admit(running: &mut Vec<Demand>, group: &Turn) -> bool {
+fn admit(running: &mut Vec<Constraint>, group: &GroupDemand) -> bool {
     let before = running.len();
     running.extend(&group.demands);
     let fits = fit(running);

@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::demand::Demand;
+use super::demand::Constraint;
 use super::hardware::Hardware;
 use super::load::{Limits, Load};
 use super::placement::fit;
@@ -20,7 +20,7 @@ pub(super) fn piece(events: impl Iterator<Item = usize>) -> Piece {
     piece
 }
 
-const MOST_RETRIES: usize = 64;
+const MAX_RETRIES: usize = 64;
 /// How often all retries together may try a piece against a group: a few milliseconds.
 const RETRY_BUDGET: usize = 150_000;
 
@@ -31,7 +31,7 @@ const BATCH: usize = 512;
 /// Each of `pieces` must fit by itself.
 pub(super) fn fewest_groups(
     hardware: &Hardware,
-    events: &[Demand],
+    events: &[Constraint],
     mut pieces: Vec<Piece>,
 ) -> Vec<Vec<usize>> {
     let limits = Limits::of(hardware, events);
@@ -58,7 +58,7 @@ pub(super) fn fewest_groups(
 }
 
 fn affordable_retries(pieces: usize, groups: usize) -> usize {
-    (RETRY_BUDGET / (pieces * groups)).min(MOST_RETRIES)
+    (RETRY_BUDGET / (pieces * groups)).min(MAX_RETRIES)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,10 +68,10 @@ struct Cost {
 }
 
 struct Packer<'a> {
-    events: &'a [Demand],
+    events: &'a [Constraint],
     costs: Vec<Cost>,
     limits: Limits,
-    watchdog: Option<Demand>,
+    watchdog: Option<Constraint>,
 }
 
 struct Group {
@@ -141,7 +141,12 @@ impl Packer<'_> {
     }
 
     /// The first of the groups that can take the piece for the least added weight.
-    fn cheapest(&self, groups: &[Group], piece: &Piece, trial: &mut Vec<Demand>) -> Option<usize> {
+    fn cheapest(
+        &self,
+        groups: &[Group],
+        piece: &Piece,
+        trial: &mut Vec<Constraint>,
+    ) -> Option<usize> {
         let mut cheapest = None;
         let mut least = u32::MAX;
         for (index, group) in groups.iter().enumerate() {
@@ -201,7 +206,7 @@ mod tests {
     fn a_larger_problem_gets_fewer_retries() {
         let retries = [(6, 3), (300, 50), (512, 512)]
             .map(|(pieces, groups)| affordable_retries(pieces, groups));
-        assert_eq!(retries, [MOST_RETRIES, 10, 0]);
+        assert_eq!(retries, [MAX_RETRIES, 10, 0]);
     }
 
     #[test]

@@ -5,31 +5,31 @@
 //! during it; failing that, the threads in doubt are reported.
 
 use super::Counters;
-use super::opener::Setback;
-use super::post::Health;
+use super::opener::OpenError;
+use super::post::GroupState;
 use crate::diag::Diagnostic;
 use crate::plan::Target;
 use crate::resolve::Generic;
 use crate::stream::{Note, Tid};
-use crate::sys::{Opening, Start};
+use crate::sys::{OpenArgs, Start};
 
 const ATTEMPTS: usize = 20;
 /// Attempts stop early once they have opened this many threads in all.
-const MOST_THREAD_OPENINGS: usize = 20_000;
+const MAX_THREAD_OPENINGS: usize = 20_000;
 
-fn missing(kind: &str, id: Tid) -> Setback {
-    Setback::Fatal(Diagnostic::new(format!("there is no running {kind} {id}")))
+fn missing(kind: &str, id: Tid) -> OpenError {
+    OpenError::Fatal(Diagnostic::new(format!("there is no running {kind} {id}")))
 }
 
 impl Counters<'_> {
-    pub(super) fn attach(&mut self, start: Start) -> Result<(), Setback> {
+    pub(super) fn attach(&mut self, start: Start) -> Result<(), OpenError> {
         match &self.plan.target {
             Target::Processes(processes) => {
                 // The first counter on any task makes the kernel wait for milliseconds. Paying that
                 // before the scan keeps it out of the time in which a thread can be missed.
                 let first = self
                     .kernel
-                    .open(&Opening::trial(Generic::DUMMY.attr().user_only(), None));
+                    .open(&OpenArgs::trial(Generic::DUMMY.attr().user_only(), None));
                 let attached = self.attach_to_processes(processes, start);
                 first
                     .into_iter()
@@ -60,7 +60,7 @@ impl Counters<'_> {
         threads
     }
 
-    fn attach_to_processes(&mut self, processes: &[Tid], start: Start) -> Result<(), Setback> {
+    fn attach_to_processes(&mut self, processes: &[Tid], start: Start) -> Result<(), OpenError> {
         if let Some(&absent) = processes
             .iter()
             .find(|&&process| !self.machine.process_is_alive(process))
@@ -77,11 +77,11 @@ impl Counters<'_> {
             if in_doubt == 0 {
                 break;
             }
-            if attempt == ATTEMPTS || openings > MOST_THREAD_OPENINGS {
+            if attempt == ATTEMPTS || openings > MAX_THREAD_OPENINGS {
                 self.posts
                     .iter_mut()
                     .filter(|post| post.thread.is_some())
-                    .for_each(|post| post.health = Health::Resumed);
+                    .for_each(|post| post.health = GroupState::Resumed);
                 self.notes.push(Note::new(format!(
                     "threads kept starting during the attach: up to {in_doubt}, and those that they start, may be missing\n\
                      counting the process's cgroup with -a -G has no such gap"

@@ -9,7 +9,7 @@ use crate::stream::EventId;
 /// Opening a group takes time that grows with the square of its size.
 const BATCH_SIZE: usize = 256;
 
-pub(super) struct Bundle {
+pub(super) struct GroupSpec {
     pub events: Vec<EventId>,
     pub bond: Bond,
     pub placement: Placement,
@@ -27,8 +27,8 @@ pub(super) enum Bond {
 
 /// Reading a counter on another CPU interrupts it, once for a whole group. Software events never
 /// wait for a counter, so with `join` the lone ones on the same CPUs share that cost unseen.
-pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
-    let mut bundles: Vec<Bundle> = Vec::new();
+pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<GroupSpec> {
+    let mut bundles: Vec<GroupSpec> = Vec::new();
     let mut batches = HashMap::new();
     for group in plan
         .groups
@@ -59,7 +59,7 @@ pub(super) fn bundles(plan: &Plan, join: bool) -> Vec<Bundle> {
         } else {
             Bond::Strict
         };
-        bundles.push(Bundle {
+        bundles.push(GroupSpec {
             events: members.clone(),
             bond,
             placement: placement.clone(),

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 use std::os::fd::AsRawFd;
 
 use super::Counters;
-use super::opener::Setback;
+use super::opener::OpenError;
 use super::places::Where;
-use super::post::Health;
+use super::post::GroupState;
 use crate::diag::Diagnostic;
 use crate::machine::{CgroupDir, CgroupWatch, Cgroups};
 use crate::stream::{Cgroup, CgroupId, Note};
-use crate::sys::Watched;
+use crate::sys::PidArg;
 
 impl Counters<'_> {
     /// Those of `--for-each-cgroup` that exist now.
-    pub(super) fn open_chosen_cgroups(&mut self) -> Result<(), Setback> {
+    pub(super) fn open_chosen_cgroups(&mut self) -> Result<(), OpenError> {
         let (Some(choice), Some(hierarchy)) = (&self.plan.each_cgroup, &self.hierarchy) else {
             return Ok(());
         };
@@ -26,7 +26,7 @@ impl Counters<'_> {
         Ok(())
     }
 
-    pub(super) fn cgroups_of(&mut self, bundle: usize) -> Result<Vec<Option<CgroupId>>, Setback> {
+    pub(super) fn cgroups_of(&mut self, bundle: usize) -> Result<Vec<Option<CgroupId>>, OpenError> {
         Ok(match self.bundles[bundle].cgroup.clone() {
             Some(name) => vec![Some(self.cgroup(&name)?)],
             None if self.plan.each_cgroup.is_some() => self.all_cgroups().map(Some).collect(),
@@ -34,12 +34,12 @@ impl Counters<'_> {
         })
     }
 
-    fn cgroup(&mut self, name: &str) -> Result<CgroupId, Setback> {
+    fn cgroup(&mut self, name: &str) -> Result<CgroupId, OpenError> {
         if let Some(&known) = self.cgroup_ids.get(name) {
             return Ok(known);
         }
         let removed = || {
-            Setback::Fatal(Diagnostic::new(format!(
+            OpenError::Fatal(Diagnostic::new(format!(
                 "the cgroup {name} has been removed"
             )))
         };
@@ -50,13 +50,13 @@ impl Counters<'_> {
     }
 
     /// `None` if it has been removed since it was listed.
-    fn open_cgroup(&self, name: &str) -> Result<Option<CgroupDir>, Setback> {
-        match self.hierarchy.as_ref().ok_or(Setback::Gone)?.open(name) {
+    fn open_cgroup(&self, name: &str) -> Result<Option<CgroupDir>, OpenError> {
+        match self.hierarchy.as_ref().ok_or(OpenError::Gone)?.open(name) {
             Ok(folder) => Ok(Some(folder)),
             Err(error) => match error.raw_os_error() {
                 Some(libc::ENOENT | libc::ENODEV) => Ok(None),
-                Some(libc::EMFILE) => Err(Setback::OutOfDescriptors),
-                _ => Err(Setback::Fatal(Diagnostic::new(format!(
+                Some(libc::EMFILE) => Err(OpenError::OutOfDescriptors),
+                _ => Err(OpenError::Fatal(Diagnostic::new(format!(
                     "cannot open the cgroup {name}: {error}"
                 )))),
             },
@@ -83,10 +83,10 @@ impl Counters<'_> {
         );
     }
 
-    pub(super) fn cgroup_site(&self, cgroup: CgroupId) -> Option<Watched> {
+    pub(super) fn cgroup_site(&self, cgroup: CgroupId) -> Option<PidArg> {
         self.folders[cgroup.0]
             .as_ref()
-            .map(|open| Watched::Cgroup(open.folder.as_raw_fd()))
+            .map(|open| PidArg::Cgroup(open.folder.as_raw_fd()))
     }
 
     fn all_cgroups(&self) -> impl Iterator<Item = CgroupId> + use<> {
@@ -104,7 +104,7 @@ impl Counters<'_> {
     }
 
     /// True if any has come or gone. With `reuse`, a new one may take the slots of a removed one.
-    pub(super) fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, Setback> {
+    pub(super) fn follow_cgroups(&mut self, reuse: bool) -> Result<bool, OpenError> {
         let Some(hierarchy) = self.hierarchy.clone() else {
             return Ok(false);
         };
@@ -205,7 +205,7 @@ impl Counters<'_> {
                 .push(Note::new(format!("the cgroup {name} was removed")));
             posts
                 .iter()
-                .for_each(|&index| self.give_up(index, Health::Retired));
+                .for_each(|&index| self.give_up(index, GroupState::Retired));
             self.folders[id] = None;
             self.manifest.cgroups[id].removed = true;
             any = true;

@@ -6,27 +6,27 @@
 use std::collections::BTreeMap;
 
 use super::Counters;
-use super::opener::Setback;
+use super::opener::OpenError;
 use super::places::Where;
-use super::post::{Health, Post};
+use super::post::{GroupState, OpenGroup};
 use crate::cpus::{Cpu, CpuSet};
 use crate::machine::Pmu;
 use crate::plan::{Placement, Target};
 use crate::resolve::{Event, Generic};
 use crate::stream::Note;
-use crate::sys::{Counter, Opening, Start};
+use crate::sys::{Counter, OpenArgs, Start};
 
 const LATE_CPUS: &str =
     "CPUs came online since the start; what they did before they were noticed is missing";
 
 impl Counters<'_> {
     /// A shared PMU moves its counters to another CPU by itself, so they are tied to none.
-    fn tied_cpu(&self, post: &Post) -> Option<Cpu> {
+    fn tied_cpu(&self, post: &OpenGroup) -> Option<Cpu> {
         let is_shared = self
             .plan
             .event(self.bundles[post.bundle].events[0])
             .pmu
-            .is_shared();
+            .is_uncore();
         post.cpu.filter(|_| post.thread.is_none() && !is_shared)
     }
 
@@ -44,9 +44,9 @@ impl Counters<'_> {
             else {
                 continue;
             };
-            let opening = Opening {
+            let opening = OpenArgs {
                 start: Start::Now,
-                ..Opening::trial(Generic::DUMMY.attr().user_only(), Some(cpu))
+                ..OpenArgs::trial(Generic::DUMMY.attr().user_only(), Some(cpu))
             };
             self.sentinels
                 .extend(self.kernel.open(&opening).map(|counter| (cpu, counter)));
@@ -98,32 +98,37 @@ impl Counters<'_> {
     }
 
     /// With `retry`, lost posts get another try even if there is no news of any CPU.
-    pub(super) fn follow_cpus(&mut self, retry: bool) -> Result<(), Setback> {
+    pub(super) fn follow_cpus(&mut self, retry: bool) -> Result<(), OpenError> {
         let Some(watch) = &mut self.hotplug_watch else {
             return Ok(());
         };
         let has_news = watch.has_changed();
         // The plan may be older than the watch.
         let is_first_look = !std::mem::replace(&mut self.has_looked_at_cpus, true);
-        let has_lost = || self.posts.iter().any(|post| post.health == Health::Lost);
+        let has_lost = || {
+            self.posts
+                .iter()
+                .any(|post| post.health == GroupState::Lost)
+        };
         if !(has_news || is_first_look || retry && has_lost()) {
             return Ok(());
         }
-        let online = self.machine.online_now().map_err(Setback::Fatal)?;
+        let online = self.machine.online_now().map_err(OpenError::Fatal)?;
         // A suspend takes CPUs offline unannounced, and only a sweep notices.
         if has_news
             || self
                 .posts
                 .iter()
-                .any(|post| post.health == Health::Lost && post.is_on_any(&online))
+                .any(|post| post.health == GroupState::Lost && post.is_on_any(&online))
         {
             for index in self.stopped_posts(&online) {
-                self.give_up(index, Health::Retired);
+                self.give_up(index, GroupState::Retired);
                 self.lose(index);
             }
         }
         for index in 0..self.posts.len() {
-            if self.posts[index].health == Health::Lost && self.posts[index].is_on_any(&online) {
+            if self.posts[index].health == GroupState::Lost && self.posts[index].is_on_any(&online)
+            {
                 self.reopen(index);
             }
         }
@@ -138,7 +143,7 @@ impl Counters<'_> {
         Ok(())
     }
 
-    fn add_cpu(&mut self, cpu: Cpu) -> Result<(), Setback> {
+    fn add_cpu(&mut self, cpu: Cpu) -> Result<(), OpenError> {
         self.remark_once(Note::new(LATE_CPUS));
         self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
         self.add_late_tools(cpu);
@@ -154,7 +159,7 @@ impl Counters<'_> {
         Ok(())
     }
 
-    fn spread_to(&mut self, bundle: usize, cpu: Cpu) -> Result<(), Setback> {
+    fn spread_to(&mut self, bundle: usize, cpu: Cpu) -> Result<(), OpenError> {
         let Placement::Cpus(cpus) = &self.bundles[bundle].placement else {
             return Ok(());
         };
@@ -174,8 +179,8 @@ impl Counters<'_> {
 
     /// A shared PMU's list of CPUs grows when the first CPU of a socket, a cache or a core comes.
     /// That can be a moment after the CPU itself is listed.
-    fn add_new_domains(&mut self) -> Result<(), Setback> {
-        let at_start = self.machine.online().map_err(Setback::Fatal)?;
+    fn add_new_domains(&mut self) -> Result<(), OpenError> {
+        let at_start = self.machine.online().map_err(OpenError::Fatal)?;
         if self.known_cpus == *at_start {
             return Ok(());
         }
@@ -189,7 +194,7 @@ impl Counters<'_> {
             let shared = events
                 .iter()
                 .map(|event| &event.pmu)
-                .find(|pmu| pmu.is_shared());
+                .find(|pmu| pmu.is_uncore());
             let Some(pmu) = shared.filter(|_| events.iter().all(|event| event.cpus.is_none()))
             else {
                 continue;
@@ -230,5 +235,5 @@ fn counts_on_new_cpu(event: &Event, cpu: Cpu) -> bool {
             .flatten()
             .is_some_and(|own| !own.contains(cpu))
     };
-    event.cpus.is_none() && !event.pmu.is_shared() && !is_of_another_type()
+    event.cpus.is_none() && !event.pmu.is_uncore() && !is_of_another_type()
 }

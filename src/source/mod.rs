@@ -21,9 +21,9 @@ mod upkeep;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::SystemTime;
 
-use bundle::Bundle;
+use bundle::GroupSpec;
 use opener::Opener;
-use post::{Post, Track};
+use post::{OpenGroup, Track};
 use residency::Clocks;
 pub use sweep::Progress;
 use tools::Tools;
@@ -32,14 +32,16 @@ pub use upkeep::Look;
 
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
-use crate::machine::{CgroupDir, CgroupWatch, Cgroups, Detail, HotplugWatch, Machine, Probes};
-use crate::plan::{Placement, Plan, Planned, Target};
+use crate::machine::{
+    CgroupDir, CgroupWatch, Cgroups, HotplugWatch, Machine, Probes, TopologyDetail,
+};
+use crate::plan::{Placement, Plan, PlannedEvent, Target};
 use crate::stream::{CgroupId, Event, EventId, Manifest, Note, Subject, Tid};
 use crate::sys::{Counter, Kernel, close_in_background};
 
 /// What stays the same over all the runs of a command line.
 #[derive(Clone, Copy)]
-pub struct Bench<'a> {
+pub struct RunContext<'a> {
     pub plan: &'a Plan,
     pub machine: &'a Machine,
     pub probes: &'a Probes,
@@ -51,7 +53,7 @@ pub struct Setup {
     pub subject: Subject,
     pub repeated: bool,
     /// How much the consumers need to know of each CPU's place.
-    pub detail: Detail,
+    pub detail: TopologyDetail,
     pub thread_names: bool,
     /// Events may be switched on and off by name.
     pub switchable: bool,
@@ -69,8 +71,8 @@ pub struct Counters<'a> {
     /// Those that are given once in a run, however often their cause comes up.
     remarked: HashSet<String>,
     opener: Opener<'a>,
-    bundles: Vec<Bundle>,
-    posts: Vec<Post>,
+    bundles: Vec<GroupSpec>,
+    posts: Vec<OpenGroup>,
     /// The posts, by CPU.
     order: Vec<usize>,
     /// By slot.
@@ -91,7 +93,7 @@ pub struct Counters<'a> {
     may_pause: bool,
     /// How many threads the latest attach was for.
     threads: usize,
-    detail: Detail,
+    detail: TopologyDetail,
     thread_names: bool,
     may_move: bool,
     on: bool,
@@ -103,7 +105,7 @@ impl<'a> Counters<'a> {
     /// `command` is the parked child, if there is one. Unless `paused`, its counters start at its
     /// exec; all others wait for [`Self::begin`].
     pub fn open(
-        bench: Bench<'a>,
+        bench: RunContext<'a>,
         setup: &Setup,
         command: Option<Tid>,
         paused: bool,
@@ -122,12 +124,12 @@ impl<'a> Counters<'a> {
     }
 
     fn unopened(
-        Bench {
+        RunContext {
             plan,
             machine,
             probes,
             kernel,
-        }: Bench<'a>,
+        }: RunContext<'a>,
         setup: &Setup,
     ) -> Result<Self> {
         let bundles = bundle::bundles(plan, !setup.switchable);
@@ -158,8 +160,8 @@ impl<'a> Counters<'a> {
             hotplug_watch: on_cpus.then(|| HotplugWatch::new(machine)),
             may_pause: setup.switchable,
             known_cpus,
-            detail: if by_place && setup.detail == Detail::None {
-                Detail::Core
+            detail: if by_place && setup.detail == TopologyDetail::None {
+                TopologyDetail::Core
             } else {
                 setup.detail
             },
@@ -252,7 +254,7 @@ impl<'a> Counters<'a> {
 }
 
 fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
-    let describe = |Planned { event, .. }: &Planned| Event {
+    let describe = |PlannedEvent { event, .. }: &PlannedEvent| Event {
         pmu: event.pmu.name.clone(),
         gauge: event.quantity.gauge,
         blind: false,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bundle::{Bond, Bundle};
+use super::bundle::{Bond, GroupSpec};
 use super::refusal::Refusal;
 use crate::attr::{Attr, Exclude, PmuType};
 use crate::cpus::Cpu;
@@ -11,7 +11,7 @@ use crate::machine::Probes;
 use crate::plan::Plan;
 use crate::resolve::{Event, Generic};
 use crate::stream::EventId;
-use crate::sys::{Counter, Errno, Kernel, Opening, Start, Watched};
+use crate::sys::{Counter, Errno, Kernel, OpenArgs, PidArg, Start};
 
 /// A group read is limited to 16 KiB.
 const LARGEST_GROUP_READ: usize = 2000;
@@ -39,7 +39,7 @@ pub(super) struct Opened {
 
 #[derive(Clone, Copy)]
 pub(super) struct Site {
-    pub watched: Watched,
+    pub watched: PidArg,
     pub cpu: Option<Cpu>,
     pub start: Start,
 }
@@ -48,8 +48,8 @@ impl Site {
     /// How the leader of several opens: a group must be complete before it starts.
     fn start_of_group(self) -> Start {
         match (self.watched, self.start) {
-            (Watched::Thread(_), Start::Now) => Start::WhenSwitchedOn,
-            (Watched::Thread(_), start) => start,
+            (PidArg::Thread(_), Start::Now) => Start::WhenSwitchedOn,
+            (PidArg::Thread(_), start) => start,
             // Arm's driver leaves a leader that is off out of its check of the group, unless it waits
             // for an exec. On a whole CPU no exec starts it.
             _ => Start::AtExec,
@@ -57,7 +57,7 @@ impl Site {
     }
 }
 
-pub(super) enum Setback {
+pub(super) enum OpenError {
     /// The thread has ended, the CPU is offline or the cgroup is removed.
     Gone,
     OutOfDescriptors,
@@ -137,7 +137,7 @@ impl<'a> Opener<'a> {
         }
     }
 
-    pub fn open(&mut self, bundle: &Bundle, site: Site) -> Result<Opened, Setback> {
+    pub fn open(&mut self, bundle: &GroupSpec, site: Site) -> Result<Opened, OpenError> {
         let mut opened = Opened::default();
         let anchor = self.anchor(bundle, site);
         let filled = self.fill(&mut opened, bundle, site);
@@ -155,17 +155,17 @@ impl<'a> Opener<'a> {
 
     /// The kernel swaps the counters of a task and its new child if the child inherited them all, and
     /// then refuses a sibling for a leader that has moved. One counter that is not inherited stops that.
-    fn anchor(&self, bundle: &Bundle, Site { watched, start, .. }: Site) -> Option<Counter> {
-        let is_running_task = matches!(watched, Watched::Thread(_)) && start != Start::AtExec;
+    fn anchor(&self, bundle: &GroupSpec, Site { watched, start, .. }: Site) -> Option<Counter> {
+        let is_running_task = matches!(watched, PidArg::Thread(_)) && start != Start::AtExec;
         let attr = Attr {
             inherit: false,
             ..Generic::DUMMY.attr().user_only()
         };
         let open = || {
             self.kernel
-                .open(&Opening {
+                .open(&OpenArgs {
                     watched,
-                    ..Opening::trial(attr, None)
+                    ..OpenArgs::trial(attr, None)
                 })
                 .ok()
         };
@@ -174,7 +174,12 @@ impl<'a> Opener<'a> {
             .flatten()
     }
 
-    fn fill(&mut self, opened: &mut Opened, bundle: &Bundle, site: Site) -> Result<(), Setback> {
+    fn fill(
+        &mut self,
+        opened: &mut Opened,
+        bundle: &GroupSpec,
+        site: Site,
+    ) -> Result<(), OpenError> {
         let all = Vec::from_iter(0..bundle.events.len());
         if !self.add_group(opened, bundle, &all, site)? && bundle.bond == Bond::Weak {
             opened.refused.clear();
@@ -190,10 +195,10 @@ impl<'a> Opener<'a> {
     fn add_group(
         &mut self,
         opened: &mut Opened,
-        bundle: &Bundle,
+        bundle: &GroupSpec,
         positions: &[usize],
         site: Site,
-    ) -> Result<bool, Setback> {
+    ) -> Result<bool, OpenError> {
         // While a thread starts or ends, the kernel cannot read an inherited group as a whole.
         let inherited = positions
             .iter()
@@ -230,10 +235,10 @@ impl<'a> Opener<'a> {
         &mut self,
         group: &mut KernelGroup,
         refused: &mut Vec<usize>,
-        bundle: &Bundle,
+        bundle: &GroupSpec,
         positions: &[usize],
         site: Site,
-    ) -> Result<bool, Setback> {
+    ) -> Result<bool, OpenError> {
         let mut whole = true;
         for &position in positions {
             let (event, leader) = (
@@ -246,7 +251,7 @@ impl<'a> Opener<'a> {
                 site.start
             };
             let Site { watched, cpu, .. } = site;
-            let opening = Opening {
+            let opening = OpenArgs {
                 attr: self.attrs[event.0],
                 watched,
                 cpu,
@@ -262,7 +267,7 @@ impl<'a> Opener<'a> {
                 }
                 Err(errno) => errno,
             };
-            let alone = Opening {
+            let alone = OpenArgs {
                 leader: None,
                 start: Start::WhenSwitchedOn,
                 ..opening
@@ -294,8 +299,8 @@ impl<'a> Opener<'a> {
     fn open_event(
         &mut self,
         event: EventId,
-        mut opening: Opening,
-    ) -> Result<Result<Counter, Errno>, Setback> {
+        mut opening: OpenArgs,
+    ) -> Result<Result<Counter, Errno>, OpenError> {
         let mut first_answer = None;
         loop {
             let errno = match self.kernel.open(&opening) {
@@ -321,7 +326,7 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn set_filter(&self, event: EventId, counter: Counter) -> Result<(), Setback> {
+    fn set_filter(&self, event: EventId, counter: Counter) -> Result<(), OpenError> {
         let Some(filter) = &self.plan.event(event).filter else {
             return Ok(());
         };
@@ -331,7 +336,7 @@ impl<'a> Opener<'a> {
                 "its fields are listed in /sys/kernel/tracing/events/{}/format",
                 name.replacen(':', "/", 1)
             );
-            Setback::Fatal(
+            OpenError::Fatal(
                 Diagnostic::new(format!(
                     "the kernel rejects the filter `{filter}` for {name}"
                 ))
@@ -341,17 +346,17 @@ impl<'a> Opener<'a> {
     }
 }
 
-fn setback(errno: Errno, opening: &Opening, opened_before: bool) -> Option<Setback> {
+fn setback(errno: Errno, opening: &OpenArgs, opened_before: bool) -> Option<OpenError> {
     match (errno, opening.watched) {
-        (Errno::MFILE | Errno::NFILE, _) => Some(Setback::OutOfDescriptors),
-        (Errno::SRCH, _) => Some(Setback::Gone),
+        (Errno::MFILE | Errno::NFILE, _) => Some(OpenError::OutOfDescriptors),
+        (Errno::SRCH, _) => Some(OpenError::Gone),
         // For a sibling on a thread, this means that the leader's thread has just ended.
-        (Errno::NODEV, Watched::Thread(_)) if opening.leader.is_some() => Some(Setback::Gone),
-        (Errno::NODEV, Watched::Everything | Watched::Cgroup(_))
-        | (Errno::NOENT, Watched::Cgroup(_))
+        (Errno::NODEV, PidArg::Thread(_)) if opening.leader.is_some() => Some(OpenError::Gone),
+        (Errno::NODEV, PidArg::Everything | PidArg::Cgroup(_))
+        | (Errno::NOENT, PidArg::Cgroup(_))
             if opened_before =>
         {
-            Some(Setback::Gone)
+            Some(OpenError::Gone)
         }
         _ => None,
     }

@@ -5,7 +5,7 @@ use crate::cpus::Cpu;
 use crate::diag::Diagnostic;
 use crate::machine::Machine;
 use crate::resolve::Generic;
-use crate::sys::{Errno, Kernel, Opening, Watched};
+use crate::sys::{Errno, Kernel, OpenArgs, PidArg};
 
 /// How much a counter sees. Each step needs a lower `perf_event_paranoid`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,25 +49,24 @@ impl Permission<'_> {
     pub fn trial(self, scope: Scope) -> Result<(), Errno> {
         let attr = Generic::CPU_CLOCK.attr();
         let opening = match scope {
-            Scope::UserMode => Opening::trial(attr.user_only(), None),
-            Scope::KernelMode => Opening::trial(attr, None),
+            Scope::UserMode => OpenArgs::trial(attr.user_only(), None),
+            Scope::KernelMode => OpenArgs::trial(attr, None),
             Scope::WholeCpus => {
                 let cpu = self.machine.online().ok().and_then(|online| online.first());
-                Opening::trial(attr.user_only(), Some(cpu.unwrap_or(Cpu(0))))
+                OpenArgs::trial(attr.user_only(), Some(cpu.unwrap_or(Cpu(0))))
             }
         };
         self.kernel.try_open(&opening)
     }
 
     /// `errno` is the answer to a counter on `watched` that needs `scope`.
-    pub fn explain(self, errno: Errno, scope: Scope, watched: Watched) -> Diagnostic {
+    pub fn explain(self, errno: Errno, scope: Scope, watched: PidArg) -> Diagnostic {
         let least = self.trial(Scope::UserMode);
         let stranger = match watched {
-            Watched::Thread(task) if watched != Watched::OURSELVES && !self.has_capability() => {
-                self.machine
-                    .is_another_users(task)
-                    .then(|| self.machine.process_of(task).unwrap_or(task))
-            }
+            PidArg::Thread(task) if watched != PidArg::OURSELVES && !self.has_capability() => self
+                .machine
+                .is_another_users(task)
+                .then(|| self.machine.process_of(task).unwrap_or(task)),
             _ => None,
         };
         match (least, stranger) {
@@ -113,9 +112,9 @@ impl Permission<'_> {
         })
     }
 
-    fn other_cause(self, errno: Errno, scope: Scope, watched: Watched) -> Diagnostic {
+    fn other_cause(self, errno: Errno, scope: Scope, watched: PidArg) -> Diagnostic {
         match (self.trial(scope), errno, watched) {
-            (Ok(()), Errno::ACCESS, Watched::Thread(task)) if self.is_off_limits(watched) => {
+            (Ok(()), Errno::ACCESS, PidArg::Thread(task)) if self.is_off_limits(watched) => {
                 Diagnostic::new(format!(
                     "process {task} has privileges, or does not let itself be inspected"
                 ))
@@ -130,10 +129,10 @@ impl Permission<'_> {
         }
     }
 
-    fn is_off_limits(self, watched: Watched) -> bool {
-        let least = Opening {
+    fn is_off_limits(self, watched: PidArg) -> bool {
+        let least = OpenArgs {
             watched,
-            ..Opening::trial(Generic::CPU_CLOCK.attr().user_only(), None)
+            ..OpenArgs::trial(Generic::CPU_CLOCK.attr().user_only(), None)
         };
         self.kernel.try_open(&least) == Err(Errno::ACCESS)
     }

@@ -1,16 +1,16 @@
 //! Opens each bundle in every place that the target has, and gives each counter its slot.
 
 use super::Counters;
-use super::bundle::Bundle;
-use super::opener::{Opened, Setback, Site};
-use super::post::{Health, Post, Track};
+use super::bundle::GroupSpec;
+use super::opener::{OpenError, Opened, Site};
+use super::post::{GroupState, OpenGroup, Track};
 use super::refusal;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Diagnostic;
-use crate::machine::{Detail, Reach};
+use crate::machine::{PmuScope, TopologyDetail};
 use crate::plan::{Placement, Target};
 use crate::stream::{CgroupId, Manifest, Slot, Tid};
-use crate::sys::{Start, Watched};
+use crate::sys::{PidArg, Start};
 
 #[derive(Clone, Copy)]
 pub(super) struct Where {
@@ -20,7 +20,7 @@ pub(super) struct Where {
 }
 
 impl Counters<'_> {
-    pub(super) fn open_all(&mut self, command: Option<Tid>, paused: bool) -> Result<(), Setback> {
+    pub(super) fn open_all(&mut self, command: Option<Tid>, paused: bool) -> Result<(), OpenError> {
         let unless_paused = |start| if paused { Start::WhenSwitchedOn } else { start };
         match (&self.plan.target, command) {
             (Target::Command, Some(command)) => {
@@ -54,7 +54,11 @@ impl Counters<'_> {
         Ok(())
     }
 
-    pub(super) fn open_on_threads(&mut self, threads: &[Tid], start: Start) -> Result<(), Setback> {
+    pub(super) fn open_on_threads(
+        &mut self,
+        threads: &[Tid],
+        start: Start,
+    ) -> Result<(), OpenError> {
         self.threads = threads.len();
         for &thread in threads {
             for bundle in 0..self.bundles.len() {
@@ -87,7 +91,7 @@ impl Counters<'_> {
         bundle: usize,
         place: Where,
         start: Start,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), OpenError> {
         let Where {
             cpu,
             thread,
@@ -95,7 +99,7 @@ impl Counters<'_> {
         } = place;
         let watched = match cgroup {
             Some(cgroup) => self.cgroup_site(cgroup),
-            None => Some(thread.map_or(Watched::Everything, Watched::Thread)),
+            None => Some(thread.map_or(PidArg::Everything, PidArg::Thread)),
         };
         let site = watched
             .map(|watched| Site {
@@ -103,7 +107,7 @@ impl Counters<'_> {
                 cpu,
                 start,
             })
-            .ok_or(Setback::Gone);
+            .ok_or(OpenError::Gone);
         let attempt = site.and_then(|site| {
             Ok((
                 self.clock_for(bundle, site)?,
@@ -112,8 +116,8 @@ impl Counters<'_> {
         });
         match attempt {
             Ok((clock, opened)) => self.push_post(bundle, place, start, clock, Some(opened)),
-            Err(Setback::Gone) if thread.is_some() => {}
-            Err(Setback::Gone) => self.push_post(bundle, place, start, None, None),
+            Err(OpenError::Gone) if thread.is_some() => {}
+            Err(OpenError::Gone) => self.push_post(bundle, place, start, None, None),
             Err(setback) => return Err(setback),
         }
         Ok(())
@@ -134,9 +138,9 @@ impl Counters<'_> {
             cgroup,
         } = place;
         let health = if opened.is_some() {
-            Health::Sound
+            GroupState::Sound
         } else {
-            Health::Lost
+            GroupState::Lost
         };
         let opened = opened.unwrap_or_default();
         let first = self.manifest.slots.len();
@@ -152,7 +156,7 @@ impl Counters<'_> {
         self.tracks
             .resize(self.manifest.slots.len(), Track::default());
         let (slots, on) = (first..self.tracks.len(), start != Start::WhenSwitchedOn);
-        self.posts.push(Post {
+        self.posts.push(OpenGroup {
             bundle,
             cpu,
             thread,
@@ -168,8 +172,8 @@ impl Counters<'_> {
         });
     }
 
-    fn clock_for(&mut self, bundle: usize, site: Site) -> Result<Option<usize>, Setback> {
-        let Watched::Thread(thread) = site.watched else {
+    fn clock_for(&mut self, bundle: usize, site: Site) -> Result<Option<usize>, OpenError> {
+        let PidArg::Thread(thread) = site.watched else {
             return Ok(None);
         };
         let events = self.bundles[bundle]
@@ -179,7 +183,7 @@ impl Counters<'_> {
         let core_type = events
             .filter(|event| event.pmu.is_core() && self.machine.is_hybrid())
             .find_map(|event| match event.pmu.reach() {
-                Ok(Reach::Core(cpus)) => cpus.clone(),
+                Ok(PmuScope::Core(cpus)) => cpus.clone(),
                 _ => None,
             });
         let inherit = self.plan.event(self.bundles[bundle].events[0]).attr.inherit;
@@ -199,7 +203,7 @@ impl Counters<'_> {
             ..
         } = &mut self.manifest;
         for slot in slots {
-            if let Some(cpu) = slot.cpu.filter(|_| self.detail > Detail::None) {
+            if let Some(cpu) = slot.cpu.filter(|_| self.detail > TopologyDetail::None) {
                 locations
                     .entry(cpu)
                     .or_insert_with(|| self.machine.location(cpu, self.detail));
@@ -212,17 +216,17 @@ impl Counters<'_> {
         }
     }
 
-    pub(super) fn explain(&self, setback: Setback) -> Diagnostic {
+    pub(super) fn explain(&self, setback: OpenError) -> Diagnostic {
         match setback {
-            Setback::Fatal(error) => error,
-            Setback::Gone => Diagnostic::new("what was to be counted has gone"),
-            Setback::OutOfDescriptors => {
+            OpenError::Fatal(error) => error,
+            OpenError::Gone => Diagnostic::new("what was to be counted has gone"),
+            OpenError::OutOfDescriptors => {
                 let cgroups = if self.plan.each_cgroup.is_some() {
                     self.folders.len()
                 } else {
                     1
                 };
-                let places = |bundle: &Bundle| match &bundle.placement {
+                let places = |bundle: &GroupSpec| match &bundle.placement {
                     Placement::Task => self.threads,
                     Placement::TaskOn(cpus) => self.threads * (cpus.len() + 1),
                     Placement::Cpus(cpus) => cgroups * cpus.len(),

@@ -11,7 +11,7 @@ use crate::sys::Kernel;
 /// `members, enabled, running` in front of a group's values.
 pub(super) const HEADER_WORDS: usize = 3;
 
-pub(super) struct Post {
+pub(super) struct OpenGroup {
     pub bundle: usize,
     pub cpu: Option<Cpu>,
     pub thread: Option<Tid>,
@@ -28,11 +28,11 @@ pub(super) struct Post {
     pub stayed_on: bool,
     /// Its cgroup came and went unseen since the last sweep.
     pub has_gap: bool,
-    pub health: Health,
+    pub health: GroupState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Health {
+pub(super) enum GroupState {
     Sound,
     /// Sound, but it missed something since the last sweep.
     Resumed,
@@ -115,7 +115,7 @@ pub(super) enum Finding {
     Dissolved,
 }
 
-impl Post {
+impl OpenGroup {
     /// A failure is recorded in `readings`, which may be empty if nobody will look.
     pub fn read(
         &self,

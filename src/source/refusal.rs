@@ -3,14 +3,14 @@
 use super::permission::{Permission, Scope, is_denial};
 use crate::attr::PmuType;
 use crate::diag::Diagnostic;
-use crate::machine::{Machine, Reach};
+use crate::machine::{Machine, PmuScope};
 use crate::resolve::{Event, Generic};
-use crate::sys::{Errno, Watched};
+use crate::sys::{Errno, PidArg};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Refusal {
     pub errno: Errno,
-    pub watched: Watched,
+    pub watched: PidArg,
     /// The kernel takes the event, but not in its group.
     pub fits_alone: bool,
     /// The other members of its group were closed with it.
@@ -51,11 +51,11 @@ impl Refusal {
                 .hint("split the group, or let it fall apart with {…}:W"),
             _ if pmu.is_core() && machine.cores().is_empty() => no_hardware_pmu(machine),
             // x86 keeps the PMU of a core type that is absent or offline, and refuses its events.
-            _ if matches!(pmu.reach(), Ok(Reach::Core(Some(cpus))) if cpus.is_empty()) => {
+            _ if matches!(pmu.reach(), Ok(PmuScope::Core(Some(cpus))) if cpus.is_empty()) => {
                 cause(format!("{} has no CPU online", pmu.name))
             }
             // Every kernel has these events, so what it misses is the cgroup's controller.
-            Errno::NOENT if matches!(self.watched, Watched::Cgroup(_)) && is_always_known => cause(
+            Errno::NOENT if matches!(self.watched, PidArg::Cgroup(_)) && is_always_known => cause(
                 "the cgroup has no perf_event controller".into(),
             )
             .hint("if /proc/cgroups gives perf_event a hierarchy other than 0, mount that one")
@@ -72,7 +72,7 @@ impl Refusal {
             .hint(
                 "the length is 1, 2, 4 or 8 and divides the address; x86 cannot watch reads alone (use :rw)",
             ),
-            Errno::INVAL if pmu.is_shared() && matches!(self.watched, Watched::Cgroup(_)) => {
+            Errno::INVAL if pmu.is_uncore() && matches!(self.watched, PidArg::Cgroup(_)) => {
                 cause(format!("{} cannot tell cgroups apart", pmu.family()))
             }
             errno if exclude.idle && errno == refuses_modifiers => {
@@ -101,9 +101,9 @@ impl Refusal {
         let can_fall_back = !(exclude.user || exclude.hypervisor)
             && (event.pmu.is_core() || event.attr.kind <= PmuType::BREAKPOINT);
         match self.watched {
-            Watched::Thread(_) if exclude.kernel || can_fall_back => Scope::UserMode,
-            Watched::Thread(_) => Scope::KernelMode,
-            Watched::Everything | Watched::Cgroup(_) => Scope::WholeCpus,
+            PidArg::Thread(_) if exclude.kernel || can_fall_back => Scope::UserMode,
+            PidArg::Thread(_) => Scope::KernelMode,
+            PidArg::Everything | PidArg::Cgroup(_) => Scope::WholeCpus,
         }
     }
 }

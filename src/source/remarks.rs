@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::Counters;
 use super::permission::Permission;
-use super::post::Post;
+use super::post::OpenGroup;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Kind, Result};
 use crate::machine::Tracefs;
-use crate::plan::{Placement, Planned, WATCHDOG_ADVICE};
+use crate::plan::{Placement, PlannedEvent, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::spec::with_modifiers;
 use crate::stream::{EventId, Exit, Note, Reading, Series, Switches};
@@ -51,7 +51,7 @@ impl Counters<'_> {
         let mut refused: Vec<Refused> = Vec::new();
         let nothing_opened = !self.opener.settled.contains(&true);
         for (&event, refusal) in &self.opener.refusals {
-            let Planned { event, name, .. } = &self.plan.events[event.0];
+            let PlannedEvent { event, name, .. } = &self.plan.events[event.0];
             let cause = refusal.explain(
                 Permission {
                     machine: self.machine,
@@ -116,7 +116,7 @@ impl Counters<'_> {
 
     fn remark_on_blind_events(&mut self) {
         let probes = LazyCell::new(|| self.machine.tracefs().ok().map(Tracefs::program_probes));
-        for (index, Planned { event, typed, .. }) in self.plan.events.iter().enumerate() {
+        for (index, PlannedEvent { event, typed, .. }) in self.plan.events.iter().enumerate() {
             let fires_in_kernel = || {
                 event.attr.kind == PmuType::TRACEPOINT
                     && event.function.is_none()
@@ -201,7 +201,7 @@ impl Counters<'_> {
         exit: &Exit,
         is_set_id: impl FnOnce() -> bool,
     ) {
-        let on_command = |post: &&Post| {
+        let on_command = |post: &&OpenGroup| {
             let bundle = &self.bundles[post.bundle];
             bundle.placement == Placement::Task
                 && post.clock.is_none()

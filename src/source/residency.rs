@@ -6,12 +6,12 @@
 
 use std::collections::HashMap;
 
-use super::opener::{Setback, Site};
+use super::opener::{OpenError, Site};
 use crate::attr::Attr;
 use crate::cpus::CpuSet;
 use crate::resolve::Generic;
 use crate::stream::Tid;
-use crate::sys::{Counter, Errno, Kernel, Opening, Watched};
+use crate::sys::{Counter, Errno, Kernel, OpenArgs, PidArg};
 
 #[derive(Default)]
 pub(super) struct Clocks {
@@ -43,7 +43,7 @@ impl Clocks {
         cpus: &CpuSet,
         inherit: bool,
         site: Site,
-    ) -> Result<usize, Setback> {
+    ) -> Result<usize, OpenError> {
         let index = *self
             .known
             .entry(Watch {
@@ -61,14 +61,14 @@ impl Clocks {
             ..Generic::DUMMY.attr().user_only()
         };
         for cpu in cpus.iter() {
-            let opening = Opening {
-                watched: Watched::Thread(thread),
+            let opening = OpenArgs {
+                watched: PidArg::Thread(thread),
                 start: site.start,
-                ..Opening::trial(attr, Some(cpu))
+                ..OpenArgs::trial(attr, Some(cpu))
             };
             match kernel.open(&opening) {
                 Ok(counter) => self.list[index].counters.push(counter),
-                Err(Errno::MFILE | Errno::NFILE) => return Err(Setback::OutOfDescriptors),
+                Err(Errno::MFILE | Errno::NFILE) => return Err(OpenError::OutOfDescriptors),
                 // The CPU is offline or the thread has ended, so there is no time to measure.
                 Err(_) => {}
             }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Counters;
-use super::post::{Finding, Health};
-use crate::plan::Fit;
-use crate::stream::{Exit, Note, Occasion, Reading};
+use super::post::{Finding, GroupState};
+use crate::plan::CounterModel;
+use crate::stream::{Exit, Note, Reading, SnapshotKind};
 
 /// Below this many reads, interrupting a CPU for each costs less than moving there.
 const READS_WORTH_A_MOVE: usize = 20;
@@ -18,7 +18,7 @@ pub struct Progress<'a> {
     /// For how long counting has been on.
     pub counting: Duration,
     pub exit: Option<&'a Exit>,
-    pub occasion: Occasion,
+    pub kind: SnapshotKind,
 }
 
 impl Counters<'_> {
@@ -84,7 +84,7 @@ impl Counters<'_> {
             _ => {}
         }
         let post = &mut self.posts[index];
-        let missed = stalled || matches!(post.health, Health::Resumed | Health::Lost);
+        let missed = stalled || matches!(post.health, GroupState::Resumed | GroupState::Lost);
         let resident = post.clock.map(|clock| self.clocks.time(clock));
         let slots = post.slots.clone();
         for ((track, reading), slot) in self.tracks[slots.clone()]
@@ -94,18 +94,19 @@ impl Counters<'_> {
         {
             track.publish(reading, resident, self.manifest.events[slot.event.0].gauge);
             reading.gaps += u32::from(missed && post.was_on || post.has_gap);
-            reading.pauses +=
-                u32::from(!post.was_on || (post.groups.is_empty() && post.health == Health::Sound));
+            reading.pauses += u32::from(
+                !post.was_on || (post.groups.is_empty() && post.health == GroupState::Sound),
+            );
         }
         post.has_gap = false;
         // Only a tick reports a removed cgroup's last counts, and so frees its slots for another.
-        let is_over =
-            post.health == Health::Retired && (progress.occasion == Occasion::Tick || !post.was_on);
+        let is_over = post.health == GroupState::Retired
+            && (progress.kind == SnapshotKind::Tick || !post.was_on);
         (post.was_on, post.stayed_on) = (post.on && !is_over, post.on);
         post.health = match (finding, post.health) {
             // What it counted before it was evicted turns up in the next reading.
-            (Finding::Evicted, _) => Health::Resumed,
-            (_, Health::Resumed) => Health::Sound,
+            (Finding::Evicted, _) => GroupState::Resumed,
+            (_, GroupState::Resumed) => GroupState::Sound,
             (_, health) => health,
         };
     }
@@ -143,7 +144,7 @@ impl Counters<'_> {
     pub fn rotation_cycle(&self) -> Option<Duration> {
         let mut turns = HashMap::new();
         for group in &self.plan.groups {
-            let competitors = Fit::competitors(self.plan, group);
+            let competitors = CounterModel::competitors(self.plan, group);
             let opened = competitors
                 .iter()
                 .filter(|event| self.opener.settled[event.0])

@@ -2,28 +2,28 @@
 
 use crate::attr::Attr;
 use crate::cpus::Cpu;
-use crate::plan::Trial;
-use crate::sys::{Errno, Kernel, Opening, Start};
+use crate::plan::CounterProbe;
+use crate::sys::{Errno, Kernel, OpenArgs, Start};
 
 /// A driver that accepts this many does not check groups at all.
 const MORE_THAN_ANY_PMU: usize = 33;
 
 pub struct TrialOpens<'a>(pub &'a dyn Kernel);
 
-impl Trial for TrialOpens<'_> {
+impl CounterProbe for TrialOpens<'_> {
     fn counters(&self, attr: &Attr, cpu: Option<Cpu>) -> Option<u8> {
         // Drivers check only the members that are on or wait for an exec. None comes, so nothing counts.
         let leader = self
             .0
-            .open(&Opening {
+            .open(&OpenArgs {
                 start: Start::AtExec,
-                ..Opening::trial(*attr, cpu)
+                ..OpenArgs::trial(*attr, cpu)
             })
             .ok()?;
-        let sibling = Opening {
+        let sibling = OpenArgs {
             leader: Some(leader),
             start: Start::Now,
-            ..Opening::trial(*attr, cpu)
+            ..OpenArgs::trial(*attr, cpu)
         };
         let mut opened = vec![leader];
         let refusal = (1..MORE_THAN_ANY_PMU).find_map(|_| {

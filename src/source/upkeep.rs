@@ -4,13 +4,13 @@
 use std::os::fd::RawFd;
 
 use super::Counters;
-use super::opener::{Setback, Site, close};
+use super::opener::{OpenError, Site, close};
 use super::places::Where;
-use super::post::Health;
+use super::post::GroupState;
 use crate::cpus::Cpu;
 use crate::machine::CgroupWatch;
 use crate::stream::{Note, Reading};
-use crate::sys::{Start, Watched};
+use crate::sys::{PidArg, Start};
 
 /// How hard upkeep looks.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -85,7 +85,7 @@ impl Counters<'_> {
             post.has_gap
                 || post.on
                     && post.thread.is_none()
-                    && matches!(post.health, Health::Resumed | Health::Lost)
+                    && matches!(post.health, GroupState::Resumed | GroupState::Lost)
         });
         late.flat_map(|post| post.slots.clone())
             .for_each(|slot| readings[slot].gaps += 1);
@@ -93,7 +93,7 @@ impl Counters<'_> {
         changed
     }
 
-    fn remark_on_setback(&mut self, setback: Setback) {
+    fn remark_on_setback(&mut self, setback: OpenError) {
         let note = Note::new(
             self.explain(setback)
                 .context("a new CPU or cgroup is not counted"),
@@ -112,9 +112,9 @@ impl Counters<'_> {
     }
 
     /// Keeps what the post has counted, and closes it.
-    pub(super) fn give_up(&mut self, index: usize, health: Health) {
+    pub(super) fn give_up(&mut self, index: usize, health: GroupState) {
         let post = &mut self.posts[index];
-        if health == Health::Retired {
+        if health == GroupState::Retired {
             post.read(self.kernel, &mut self.tracks, &mut [], &mut self.words);
         }
         close(self.kernel, &mut post.groups);
@@ -125,7 +125,7 @@ impl Counters<'_> {
     }
 
     pub(super) fn lose(&mut self, index: usize) {
-        self.give_up(index, Health::Lost);
+        self.give_up(index, GroupState::Lost);
         let note = self.posts[index].cpu.map(went_offline);
         self.notes
             .extend(note.filter(|note| !self.notes.contains(note)));
@@ -133,7 +133,7 @@ impl Counters<'_> {
 
     /// If it fails, the post is lost, and is tried again in the next round.
     pub(super) fn reopen(&mut self, index: usize) {
-        self.posts[index].health = Health::Lost;
+        self.posts[index].health = GroupState::Lost;
         let post = &self.posts[index];
         let start = if post.on {
             Start::Now
@@ -142,9 +142,9 @@ impl Counters<'_> {
         };
         let watched = match post.cgroup {
             Some(cgroup) => self.cgroup_site(cgroup),
-            None => Some(Watched::Everything),
+            None => Some(PidArg::Everything),
         };
-        let opened = watched.ok_or(Setback::Gone).and_then(|watched| {
+        let opened = watched.ok_or(OpenError::Gone).and_then(|watched| {
             self.opener.open(
                 &self.bundles[post.bundle],
                 Site {
@@ -159,9 +159,9 @@ impl Counters<'_> {
             Ok(opened) => {
                 let post = &mut self.posts[index];
                 (post.groups, post.health, post.stayed_on) =
-                    (opened.groups, Health::Resumed, false);
+                    (opened.groups, GroupState::Resumed, false);
             }
-            Err(Setback::Gone) => {}
+            Err(OpenError::Gone) => {}
             Err(setback) => self.remark_on_setback(setback),
         }
     }
@@ -175,9 +175,9 @@ impl Counters<'_> {
         }
         for post in self.posts[first..]
             .iter_mut()
-            .filter(|post| post.health == Health::Sound)
+            .filter(|post| post.health == GroupState::Sound)
         {
-            (post.health, post.stayed_on) = (Health::Resumed, false);
+            (post.health, post.stayed_on) = (GroupState::Resumed, false);
         }
     }
 }

@@ -13,12 +13,12 @@ use super::{Access, EventSpec, Head, Item, Modifiers, Term, Terms};
 use crate::diag::{Diagnostic, Result};
 use crate::syntax::{Parsed, expect, fail, finish, token};
 
-const LONGEST_SPEC: usize = 1 << 20;
+const MAX_SPEC_LENGTH: usize = 1 << 20;
 
 pub fn parse(spec: &str) -> Result<Vec<Item<'_>>> {
-    if spec.len() > LONGEST_SPEC {
+    if spec.len() > MAX_SPEC_LENGTH {
         return Err(Diagnostic::new(format!(
-            "the event spec is longer than {LONGEST_SPEC} bytes"
+            "the event spec is longer than {MAX_SPEC_LENGTH} bytes"
         )));
     }
     let at_end = |input| end(input).map(|(rest, _)| (rest, ()));

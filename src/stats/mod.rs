@@ -8,6 +8,6 @@ mod significance;
 
 pub use difference::{Difference, Interval};
 pub use moments::Moments;
-pub use multiplexing::{MOST_SLICES, multiplexing_half_width};
+pub use multiplexing::{MAX_SLICES, multiplexing_half_width};
 pub use outliers::outliers;
 pub use significance::holm;

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 
 use super::significance::Student;
 
-pub const MOST_SLICES: usize = 64;
-const FEWEST_SLICES: usize = 8;
+pub const MAX_SLICES: usize = 64;
+const MIN_SLICES: usize = 8;
 const NORMAL_KURTOSIS: f64 = 3.0;
 const LEVEL: f64 = 0.95;
 /// Neighbouring differences share a slice, so each is worth less than one degree of freedom.
@@ -19,7 +19,7 @@ const FREEDOM_PER_DIFFERENCE: f64 = 0.6;
 /// `None` where there is nothing to go by: too few slices, one that is not a number, or no variance
 /// among them. A count that ran all the time has no bar either.
 pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Option<f64> {
-    if predictions.len() < FEWEST_SLICES {
+    if predictions.len() < MIN_SLICES {
         return None;
     }
     let slices = predictions.len() as f64;
@@ -42,7 +42,7 @@ pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Optio
 
 /// In standard errors. It takes a search to find, and every row of every interval needs it.
 fn reach(slices: usize) -> Option<f64> {
-    static KNOWN: [OnceLock<Option<f64>>; MOST_SLICES + 1] = [const { OnceLock::new() }; _];
+    static KNOWN: [OnceLock<Option<f64>>; MAX_SLICES + 1] = [const { OnceLock::new() }; _];
     let find = || Some(Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1) as f64)?.reach(LEVEL));
     *KNOWN.get(slices)?.get_or_init(find)
 }

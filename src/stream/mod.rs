@@ -56,7 +56,7 @@ impl Reading {
 /// One sweep over all counters. The run begins with every figure at zero.
 #[derive(Debug, Default, PartialEq)]
 pub struct Snapshot {
-    pub occasion: Occasion,
+    pub kind: SnapshotKind,
     /// From the run's beginning to the sweep's.
     pub time: Duration,
     /// For how much of that time counting was on.
@@ -68,14 +68,14 @@ pub struct Snapshot {
 impl Snapshot {
     /// Becomes a copy of `other` without allocating.
     pub fn copy_from(&mut self, other: &Self) {
-        (self.occasion, self.time, self.counting) = (other.occasion, other.time, other.counting);
+        (self.kind, self.time, self.counting) = (other.kind, other.time, other.counting);
         self.readings.clone_from(&other.readings);
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Occasion {
+pub enum SnapshotKind {
     /// The end of an interval or of the run.
     #[default]
     Tick,

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventId, Manifest, Mark, Note, Occasion, Outcome, Reading, Sink, Snapshot};
+use super::{EventId, Manifest, Mark, Note, Outcome, Reading, Sink, Snapshot, SnapshotKind};
 use crate::diag::{Diagnostic, Result};
 
 const SIGNATURE: &str = "evstat recording ";
 const VERSION: u32 = 1;
 const PERF_SIGNATURES: [&[u8]; 2] = [b"PERFILE2", b"2ELIFREP"];
-const LONGEST_LINE: u64 = 128 << 20;
+const MAX_LINE_LENGTH: u64 = 128 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +21,7 @@ enum Line<'a> {
     Begin(Cow<'a, Manifest>),
     Revise(Cow<'a, Manifest>),
     Snapshot {
-        occasion: Occasion,
+        occasion: SnapshotKind,
         time: u64,
         counting: u64,
         readings: Vec<StoredReading>,
@@ -47,7 +47,12 @@ fn store(readings: &[Reading]) -> Vec<StoredReading> {
         .collect()
 }
 
-fn restore(occasion: Occasion, time: u64, counting: u64, readings: &[StoredReading]) -> Snapshot {
+fn restore(
+    occasion: SnapshotKind,
+    time: u64,
+    counting: u64,
+    readings: &[StoredReading],
+) -> Snapshot {
     let [time, counting] = [time, counting].map(Duration::from_nanos);
     let reading = |&StoredReading(value, enabled, running, gaps, pauses)| Reading {
         value,
@@ -57,7 +62,7 @@ fn restore(occasion: Occasion, time: u64, counting: u64, readings: &[StoredReadi
         pauses,
     };
     Snapshot {
-        occasion,
+        kind: occasion,
         time,
         counting,
         readings: readings.iter().map(reading).collect(),
@@ -84,10 +89,10 @@ impl<W: Write> Recorder<W> {
 
     fn write_line(&mut self, mut bytes: Vec<u8>) -> Result<()> {
         bytes.push(b'\n');
-        if bytes.len() as u64 >= LONGEST_LINE {
+        if bytes.len() as u64 >= MAX_LINE_LENGTH {
             let cause = format!(
                 "there are too many counters for a line of {} MiB",
-                LONGEST_LINE >> 20
+                MAX_LINE_LENGTH >> 20
             );
             return Err(Diagnostic::new(cause).context(&self.name));
         }
@@ -108,7 +113,7 @@ impl<W: Write> Sink for Recorder<W> {
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.write(&Line::Snapshot {
-            occasion: snapshot.occasion,
+            occasion: snapshot.kind,
             time: snapshot.time.as_nanos() as u64,
             counting: snapshot.counting.as_nanos() as u64,
             readings: store(&snapshot.readings),
@@ -175,13 +180,13 @@ impl<R: BufRead> Recording<R> {
         for number in 2_u64.. {
             bytes.clear();
             (&mut file)
-                .take(LONGEST_LINE)
+                .take(MAX_LINE_LENGTH)
                 .read_until(b'\n', &mut bytes)
                 .map_err(|error| fault(error.to_string()))?;
-            if bytes.len() as u64 == LONGEST_LINE {
+            if bytes.len() as u64 == MAX_LINE_LENGTH {
                 return Err(fault(format!(
                     "line {number} is longer than {} MiB",
-                    LONGEST_LINE >> 20
+                    MAX_LINE_LENGTH >> 20
                 )));
             }
             let line = match serde_json::from_slice::<Line>(&bytes) {
@@ -293,7 +298,7 @@ fn deliver(line: Line, run: &mut Option<OpenRun>, sink: &mut dyn Sink) -> Result
             let snapshot = restore(occasion, time, counting, &readings);
             run.announce(sink)?;
             sink.snapshot(&snapshot)?;
-            run.last_tick = (occasion == Occasion::Tick)
+            run.last_tick = (occasion == SnapshotKind::Tick)
                 .then_some(snapshot.time)
                 .or(run.last_tick);
         }
@@ -307,7 +312,10 @@ fn deliver(line: Line, run: &mut Option<OpenRun>, sink: &mut dyn Sink) -> Result
             Some(run),
         ) => {
             run.announce(sink)?;
-            sink.mark(&mark, &restore(Occasion::Slice, time, counting, &readings))?;
+            sink.mark(
+                &mark,
+                &restore(SnapshotKind::Slice, time, counting, &readings),
+            )?;
         }
         (Line::End(outcome), _) => {
             *run = None;

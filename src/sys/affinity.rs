@@ -5,9 +5,9 @@ use std::ffi::c_ulong;
 use crate::cpus::Cpu;
 
 const BITS: usize = c_ulong::BITS as usize;
-const MOST_CPUS: usize = 8192;
+const MAX_CPUS: usize = 8192;
 
-type Mask = [c_ulong; MOST_CPUS / BITS];
+type Mask = [c_ulong; MAX_CPUS / BITS];
 
 /// The CPUs on which this thread was allowed to run.
 pub(super) struct Affinity(Mask);

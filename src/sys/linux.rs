@@ -11,7 +11,7 @@ use super::affinity::Affinity;
 use super::child::Child;
 use super::signals::{Received, Signals};
 use super::slow_close::Tracepoints;
-use super::{Counter, Errno, Host, Kernel, Launch, Opening, Wake, perf};
+use super::{Counter, Errno, Host, Kernel, Launch, OpenArgs, Wake, perf};
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
 use crate::diag::{Diagnostic, Result};
@@ -117,7 +117,7 @@ impl Linux {
 }
 
 impl Kernel for Linux {
-    fn open(&self, opening: &Opening) -> Result<Counter, Errno> {
+    fn open(&self, opening: &OpenArgs) -> Result<Counter, Errno> {
         let descriptor = perf::open(opening)?;
         if self
             .inherited_limit

@@ -37,9 +37,9 @@ use crate::stream::{Exit, Tid};
 pub struct Counter(pub RawFd);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Opening {
+pub struct OpenArgs {
     pub attr: Attr,
-    pub watched: Watched,
+    pub watched: PidArg,
     pub cpu: Option<Cpu>,
     pub leader: Option<Counter>,
     pub start: Start,
@@ -48,14 +48,14 @@ pub struct Opening {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Watched {
+pub enum PidArg {
     Thread(Tid),
     Everything,
     /// By the descriptor of its folder.
     Cgroup(RawFd),
 }
 
-impl Watched {
+impl PidArg {
     pub const OURSELVES: Self = Self::Thread(Tid(0));
 }
 
@@ -66,13 +66,13 @@ pub enum Start {
     AtExec,
 }
 
-impl Opening {
+impl OpenArgs {
     /// A counter that is opened only to see whether the kernel takes it.
     pub fn trial(attr: Attr, cpu: Option<Cpu>) -> Self {
         let watched = if cpu.is_some() {
-            Watched::Everything
+            PidArg::Everything
         } else {
-            Watched::OURSELVES
+            PidArg::OURSELVES
         };
         Self {
             attr,
@@ -86,7 +86,7 @@ impl Opening {
 }
 
 pub trait Kernel {
-    fn open(&self, opening: &Opening) -> Result<Counter, Errno>;
+    fn open(&self, opening: &OpenArgs) -> Result<Counter, Errno>;
     fn filter(&self, counter: Counter, filter: &str) -> Result<(), Errno>;
     fn switch(&self, leader: Counter, on: bool) -> Result<(), Errno>;
     /// Fills `words` with `value, enabled, running`, or for a group with `members, enabled, running,
@@ -98,7 +98,7 @@ pub trait Kernel {
     fn descriptor_limit(&self) -> u64;
 
     /// Opens a counter only to see whether it opens.
-    fn try_open(&self, opening: &Opening) -> Result<(), Errno> {
+    fn try_open(&self, opening: &OpenArgs) -> Result<(), Errno> {
         self.open(opening).map(|counter| self.close(counter))
     }
 }

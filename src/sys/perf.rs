@@ -6,7 +6,7 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 use perf_event_open_sys::{bindings as abi, ioctls, perf_event_open};
 
-use super::{Errno, Opening, Start, Watched};
+use super::{Errno, OpenArgs, PidArg, Start};
 
 pub(super) fn checked<T: Default + PartialOrd>(returned: T) -> Result<T, Errno> {
     match returned < T::default() {
@@ -15,7 +15,7 @@ pub(super) fn checked<T: Default + PartialOrd>(returned: T) -> Result<T, Errno> 
     }
 }
 
-fn encode(opening: &Opening) -> abi::perf_event_attr {
+fn encode(opening: &OpenArgs) -> abi::perf_event_attr {
     let (ours, mut attr) = (&opening.attr, abi::perf_event_attr::default());
     attr.size = size_of::<abi::perf_event_attr>() as u32;
     attr.type_ = ours.kind.0;
@@ -49,11 +49,11 @@ fn encode(opening: &Opening) -> abi::perf_event_attr {
     attr
 }
 
-pub(super) fn open(opening: &Opening) -> Result<OwnedFd, Errno> {
+pub(super) fn open(opening: &OpenArgs) -> Result<OwnedFd, Errno> {
     let (pid, flags) = match opening.watched {
-        Watched::Thread(thread) => (thread.0, 0),
-        Watched::Everything => (-1, 0),
-        Watched::Cgroup(folder) => (folder, abi::PERF_FLAG_PID_CGROUP),
+        PidArg::Thread(thread) => (thread.0, 0),
+        PidArg::Everything => (-1, 0),
+        PidArg::Cgroup(folder) => (folder, abi::PERF_FLAG_PID_CGROUP),
     };
     let cpu = opening.cpu.map_or(-1, |cpu| cpu.0 as i32);
     let leader = opening.leader.map_or(-1, |leader| leader.0);
@@ -66,7 +66,7 @@ pub(super) fn open(opening: &Opening) -> Result<OwnedFd, Errno> {
 }
 
 /// Whether the kernel would open this counter.
-pub fn probe(opening: &Opening) -> Result<(), Errno> {
+pub fn probe(opening: &OpenArgs) -> Result<(), Errno> {
     open(opening).map(drop)
 }
 

@@ -17,7 +17,7 @@ use super::{Sources, check_formula};
 use crate::diag::{Diagnostic, Result};
 
 const EXTENSION: &str = "index";
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 pub struct Store {
     folder: PathBuf,
@@ -142,7 +142,7 @@ impl Store {
     pub fn install(&self, source: &Path, name: Option<&str>) -> Result<Installation> {
         if let Some(name) = name.filter(|name| !is_valid_name(name)) {
             let rule = format!(
-                "use up to {LONGEST_NAME} letters, digits, '.', '-' and '_', starting with a letter or digit"
+                "use up to {MAX_NAME_LENGTH} letters, digits, '.', '-' and '_', starting with a letter or digit"
             );
             return Err(Diagnostic::new(format!("'{name}' cannot name tables")).hint(rule));
         }
@@ -223,7 +223,7 @@ impl Store {
 }
 
 fn is_valid_name(name: &str) -> bool {
-    name.len() <= LONGEST_NAME
+    name.len() <= MAX_NAME_LENGTH
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name
             .chars()

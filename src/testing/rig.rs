@@ -13,7 +13,7 @@ use crate::machine::{Machine, Probes, Roots};
 use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
-use crate::source::{Bench, TrialOpens};
+use crate::source::{RunContext, TrialOpens};
 use crate::stream::{Outcome, Sink};
 use crate::tables::Sources;
 
@@ -120,7 +120,7 @@ impl Rig {
     pub fn run(&self, sink: &mut dyn Sink) -> Result<Outcome> {
         let settings = self.settings()?;
         let once = |plan: &Plan, sink: &mut dyn Sink| {
-            let bench = Bench {
+            let bench = RunContext {
                 plan,
                 machine: &self.machine,
                 probes: &Probes::default(),

@@ -1,8 +1,8 @@
 //! Keeps a run's stream, and tallies it in any view.
 
-use crate::aggregate::{Figure, Frame, Period, Tally, Value};
+use crate::aggregate::{Aggregator, Frame, Measurement, Period, Value};
 use crate::diag::Result;
-use crate::stream::{Manifest, Note, Occasion, Outcome, Sink, Snapshot};
+use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind};
 
 #[derive(Default)]
 pub struct Tape {
@@ -22,12 +22,12 @@ pub struct Sheet {
 #[derive(Debug)]
 pub struct Entry {
     pub name: String,
-    pub figure: Figure,
+    pub figure: Measurement,
 }
 
 impl Tape {
-    fn tally(&self, options: &str) -> Tally {
-        Tally::new(self.manifest.as_ref().unwrap(), super::rig::view(options))
+    fn tally(&self, options: &str) -> Aggregator {
+        Aggregator::new(self.manifest.as_ref().unwrap(), super::rig::view(options))
     }
 
     /// `options` are those that say how counts are added up.
@@ -43,7 +43,7 @@ impl Tape {
         let mut tally = self.tally(options);
         let interval = |snapshot: &Snapshot| {
             tally.observe(snapshot);
-            (snapshot.occasion == Occasion::Tick).then(|| Sheet::of(tally.interval()))
+            (snapshot.kind == SnapshotKind::Tick).then(|| Sheet::of(tally.interval()))
         };
         self.snapshots.iter().filter_map(interval).collect()
     }
@@ -51,7 +51,7 @@ impl Tape {
     pub fn slices(&self) -> usize {
         self.snapshots
             .iter()
-            .filter(|snapshot| snapshot.occasion == Occasion::Slice)
+            .filter(|snapshot| snapshot.kind == SnapshotKind::Slice)
             .count()
     }
 
@@ -85,7 +85,7 @@ impl Sheet {
         }
     }
 
-    pub fn each<T>(&self, part: impl Fn(&Figure) -> T) -> Vec<T> {
+    pub fn each<T>(&self, part: impl Fn(&Measurement) -> T) -> Vec<T> {
         self.rows.iter().map(|row| part(&row.figure)).collect()
     }
 
@@ -104,7 +104,7 @@ impl Sheet {
     }
 
     #[track_caller]
-    pub fn metric(&self, name: &str) -> Figure {
+    pub fn metric(&self, name: &str) -> Measurement {
         self.metrics
             .iter()
             .find(|metric| metric.name == name)

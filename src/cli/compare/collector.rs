@@ -1,6 +1,6 @@
 //! The consumer behind `compare`: keeps the totals of one contender's whole, successful runs.
 
-use crate::aggregate::{Period, Tally, View};
+use crate::aggregate::{Aggregator, Period, View};
 use crate::compare::Sample;
 use crate::diag::Result;
 use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, Status};
@@ -11,7 +11,7 @@ pub struct Collector {
     /// Runs that failed, were interrupted or were cut off.
     pub spoiled: u64,
     view: View,
-    tally: Option<Tally>,
+    tally: Option<Aggregator>,
 }
 
 impl Collector {
@@ -37,7 +37,7 @@ fn without_blind_events(manifest: &Manifest) -> Manifest {
 
 impl Sink for Collector {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally = Some(Tally::new(&without_blind_events(manifest), self.view));
+        self.tally = Some(Aggregator::new(&without_blind_events(manifest), self.view));
         Ok(())
     }
 

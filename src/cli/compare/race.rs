@@ -13,7 +13,7 @@ use crate::cli::options::Timing;
 use crate::cli::progress::Progress;
 use crate::cli::request::Request;
 use crate::cli::session::Session;
-use crate::compare::{FEWEST_RUNS, Limit, PEAK_MEMORY, WALL_TIME};
+use crate::compare::{Limit, MIN_RUNS, PEAK_MEMORY, WALL_TIME};
 use crate::diag::{Diagnostic, Kind, Result};
 use crate::plan::{Plan, Target};
 use crate::run::{self, Settings};
@@ -22,8 +22,8 @@ use crate::sys::{Launch, signal_name};
 
 const USUAL_BUDGET: Duration = Duration::from_secs(3);
 /// However small or large the budget is.
-const FEWEST_ROUNDS: u64 = 10;
-const MOST_ROUNDS: u64 = 100_000;
+const MIN_ROUNDS: u64 = 10;
+const MAX_ROUNDS: u64 = 100_000;
 
 pub struct Race<'a> {
     args: &'a Args,
@@ -39,10 +39,10 @@ impl<'a> Race<'a> {
             && args
                 .repeating
                 .repeat
-                .is_some_and(|runs| (1..FEWEST_RUNS).contains(&runs.into()))
+                .is_some_and(|runs| (1..MIN_RUNS).contains(&runs.into()))
         {
             return Err(usage(format!(
-                "a limit can be checked only with -r {FEWEST_RUNS} or more"
+                "a limit can be checked only with -r {MIN_RUNS} or more"
             )));
         }
         let commands = args
@@ -165,7 +165,7 @@ impl<'a> Race<'a> {
                     .unwrap_or(USUAL_BUDGET)
                     .div_duration_f64(spent)
                     * done as f64;
-                (affordable as u64).clamp(FEWEST_ROUNDS, MOST_ROUNDS)
+                (affordable as u64).clamp(MIN_ROUNDS, MAX_ROUNDS)
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::machine::{Cgroups, Machine};
 use crate::resolve::Generic;
 use crate::source::permission::{Permission, Scope, is_denial};
-use crate::sys::{Kernel, Opening, Watched};
+use crate::sys::{Kernel, OpenArgs, PidArg};
 
 /// A deep topdown analysis opens about this many events on each CPU.
 const EVENTS_OF_A_LARGE_RUN: u64 = 200;
@@ -49,7 +49,7 @@ pub fn scope(permission: Permission, scope: Scope) -> Finding {
         Ok(()) => Finding::new(Grade::Ok, if_allowed),
         Err(errno) if is_denial(errno) => Finding::because(
             if_refused,
-            &permission.explain(errno, scope, Watched::OURSELVES),
+            &permission.explain(errno, scope, PidArg::OURSELVES),
         ),
         Err(errno) => Finding::new(if_refused, format!("the kernel refuses: {errno}")),
     }
@@ -98,12 +98,12 @@ fn count_cgroup(permission: Permission, hierarchy: &Cgroups) -> Result<()> {
     let root = hierarchy.open("/").map_err(|error| {
         Diagnostic::new(format!("cannot open {}: {error}", hierarchy.root.display()))
     })?;
-    let watched = Watched::Cgroup(root.folder.as_raw_fd());
-    let on_a_cpu = Opening::trial(
+    let watched = PidArg::Cgroup(root.folder.as_raw_fd());
+    let on_a_cpu = OpenArgs::trial(
         Generic::CPU_CLOCK.attr().user_only(),
         machine.online()?.first(),
     );
-    kernel.try_open(&Opening { watched, ..on_a_cpu }).map_err(|errno| match is_denial(errno) {
+    kernel.try_open(&OpenArgs { watched, ..on_a_cpu }).map_err(|errno| match is_denial(errno) {
         true => permission.explain(errno, Scope::WholeCpus, watched),
         false => Diagnostic::new(format!("the kernel cannot count cgroups: {errno}"))
             .hint("it needs CONFIG_CGROUP_PERF, and the perf_event controller in the mounted hierarchy"),

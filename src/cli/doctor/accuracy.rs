@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::finding::{Finding, Grade};
 use crate::attr::Attr;
-use crate::machine::{Machine, Pmu, Reach};
+use crate::machine::{Machine, Pmu, PmuScope};
 use crate::resolve::Generic;
 use crate::source::permission::is_denial;
 use crate::sys::known_work::{COUNT_DOWN, touch_pages};
-use crate::sys::{Errno, Kernel, Opening};
+use crate::sys::{Errno, Kernel, OpenArgs};
 
 const ROUNDS: NonZeroU64 = NonZeroU64::new(2_000_000).unwrap();
 const PAGES: usize = 1000;
@@ -90,7 +90,7 @@ impl Test {
 /// `work` says whether it could be done.
 fn count(kernel: &dyn Kernel, attr: Attr, work: &dyn Fn() -> bool) -> Result<u64, Miss> {
     let counter = kernel
-        .open(&Opening::trial(attr, None))
+        .open(&OpenArgs::trial(attr, None))
         .map_err(Miss::Refused)?;
     let mut words = [0; 3];
     let done = kernel.switch(counter, true).and_then(|()| {
@@ -185,7 +185,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
 
 /// A move to a CPU that we must keep off does nothing, so this ends on the last that is allowed.
 fn move_to_its_cores(pmu: &Pmu, kernel: &dyn Kernel) {
-    if let Ok(Reach::Core(Some(cpus))) = pmu.reach() {
+    if let Ok(PmuScope::Core(Some(cpus))) = pmu.reach() {
         cpus.iter().for_each(|cpu| kernel.move_to(Some(cpu)));
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Map;
 
 use super::finding::{Finding, Grade};
 use crate::machine::{Machine, Pmu, text};
-use crate::plan::{Trial, WATCHDOG_ADVICE};
+use crate::plan::{CounterProbe, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::source::TrialOpens;
 use crate::source::refusal::no_hardware_pmu;

@@ -17,7 +17,7 @@ use crate::aggregate::View;
 use crate::format::Text;
 use crate::machine::Machine;
 use crate::metric::Catalog;
-use crate::plan::{Fit, Passes, Plan};
+use crate::plan::{CounterModel, Passes, Plan};
 use crate::resolve::{NO_HARDWARE_PMU, Resolver};
 use crate::schedule::Counter;
 use crate::stream::{EventId, Note, Status};
@@ -117,7 +117,10 @@ pub fn describe(
 
 impl<'a> Explained<'a> {
     fn new(plan: &'a Plan, passes: Option<&Passes>, view: View, resolver: &Resolver) -> Self {
-        let (fit, mut counters) = (Fit::new(resolver, None), vec![None; plan.events.len()]);
+        let (fit, mut counters) = (
+            CounterModel::new(resolver, None),
+            vec![None; plan.events.len()],
+        );
         let passes = passes.map_or(Vec::new(), |passes| passes::groups_by_pass(plan, passes));
         // An event that has its PMU to itself needs no model, and so no tables.
         if !is_contested(plan) {
@@ -133,7 +136,7 @@ impl<'a> Explained<'a> {
             let placed = fit
                 .turn(plan, group)
                 .and_then(|(hardware, turn)| hardware.place(&turn.demands).ok());
-            for (event, counter) in Fit::competitors(plan, group)
+            for (event, counter) in CounterModel::competitors(plan, group)
                 .into_iter()
                 .zip(placed.into_iter().flatten())
             {
@@ -170,6 +173,6 @@ fn is_contested(plan: &Plan) -> bool {
     let mut competitors = plan
         .groups
         .iter()
-        .flat_map(|group| Fit::competitors(plan, group));
+        .flat_map(|group| CounterModel::competitors(plan, group));
     competitors.any(|event| !used.insert(&plan.event(event).pmu.name))
 }

@@ -2,7 +2,7 @@
 
 use crate::attr::{Attr, CONFIG_WORDS};
 use crate::format::Text;
-use crate::plan::{Plan, Planned};
+use crate::plan::{Plan, PlannedEvent};
 use crate::resolve::{Event, Generic};
 use crate::spec::{self, Item};
 
@@ -20,9 +20,9 @@ pub(super) fn spec(plan: &Plan) -> String {
 }
 
 fn event(
-    Planned {
+    PlannedEvent {
         event, name, typed, ..
-    }: &Planned,
+    }: &PlannedEvent,
     out: &mut Text,
 ) {
     let (attr, pmu) = (&event.attr, &event.pmu);

@@ -22,7 +22,7 @@ use crate::diag::Result;
 use crate::format::Text;
 use crate::format::live::Size;
 use crate::run::Settings;
-use crate::stream::{Manifest, Mark, Note, NoteKind, Occasion, Outcome, Sink, Snapshot};
+use crate::stream::{Manifest, Mark, Note, NoteKind, Outcome, Sink, Snapshot, SnapshotKind};
 
 pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const NOTES_KEPT: usize = 1000;
@@ -147,7 +147,7 @@ impl Sink for Live<'_> {
         self.board
             .iter_mut()
             .for_each(|board| board.observe(snapshot));
-        if snapshot.occasion == Occasion::Tick {
+        if snapshot.kind == SnapshotKind::Tick {
             self.draw();
         }
         self.report.snapshot(snapshot)

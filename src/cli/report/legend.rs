@@ -1,6 +1,6 @@
 //! Tells someone at a terminal, once each, what the report's less obvious marks mean.
 
-use crate::aggregate::{ErrorBar, Figure, Frame, Value};
+use crate::aggregate::{ErrorBar, Frame, Measurement, Value};
 use crate::cli::output::Notes;
 use crate::stream::Note;
 
@@ -30,7 +30,7 @@ const ENTRIES: [Entry; 3] = [
     },
 ];
 
-fn rows(frame: &Frame) -> impl Iterator<Item = &Figure> {
+fn rows(frame: &Frame) -> impl Iterator<Item = &Measurement> {
     frame
         .rows
         .iter()

@@ -8,15 +8,15 @@ use printer::Printer;
 
 use super::environment::Environment;
 use super::options::Printing;
-use crate::aggregate::{Period, Regions, Runs, Tally, View};
+use crate::aggregate::{Aggregator, Period, Regions, Runs, View};
 use crate::diag::Result;
-use crate::stream::{Manifest, Mark, Note, Occasion, Outcome, Sink, Snapshot};
+use crate::stream::{Manifest, Mark, Note, Outcome, Sink, Snapshot, SnapshotKind};
 
 pub struct Report {
     view: View,
     summary: bool,
     printer: Printer,
-    tally: Option<Tally>,
+    tally: Option<Aggregator>,
     has_intervals: bool,
     /// The totals wait for [`Self::finish`].
     repeated: bool,
@@ -68,7 +68,7 @@ impl Report {
 impl Sink for Report {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         (self.tally, self.has_intervals) = (
-            Some(Tally::new(manifest, self.view)),
+            Some(Aggregator::new(manifest, self.view)),
             manifest.interval.is_some(),
         );
         self.repeated = manifest.repeated;
@@ -100,7 +100,7 @@ impl Sink for Report {
         self.regions
             .iter_mut()
             .for_each(|regions| regions.observe(snapshot));
-        if self.has_intervals && snapshot.occasion == Occasion::Tick {
+        if self.has_intervals && snapshot.kind == SnapshotKind::Tick {
             self.printer.print(tally.interval())?;
             if let Some(regions) = &mut self.regions {
                 regions.intervals(|frame| self.printer.print(frame))?;

@@ -17,7 +17,7 @@ use crate::aggregate::View;
 use crate::cli::output::Notes;
 use crate::diag::{Diagnostic, Result};
 use crate::format::Text;
-use crate::stream::{Manifest, Note, Occasion, Sink, Snapshot};
+use crate::stream::{Manifest, Note, Sink, Snapshot, SnapshotKind};
 
 /// A page serves for this many times as long as it took to make, and at least for
 /// `SHORTEST_PAGE_LIFE`, so that no number of scrapes can keep the counting thread busy.
@@ -77,7 +77,7 @@ impl Sink for Exporter {
         let Some(ledger) = &mut self.ledger else {
             return Ok(());
         };
-        if snapshot.occasion == Occasion::Tick {
+        if snapshot.kind == SnapshotKind::Tick {
             ledger.close_interval(snapshot);
         }
         if let Some(begun) = self.page_begun.take() {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::format::prometheus::CONTENT_TYPE;
 
-pub const LONGEST_REQUEST: usize = 16 << 10;
-const MOST_HEADERS: usize = 100;
+pub const MAX_REQUEST_LENGTH: usize = 16 << 10;
+const MAX_HEADERS: usize = 100;
 
 pub enum Wish {
     /// The request has not ended yet.
@@ -26,7 +26,7 @@ pub struct Response {
 }
 
 pub fn interpret(received: &[u8]) -> Wish {
-    let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
     let refuse = |status| {
         Wish::Other(Response::plain(
@@ -37,7 +37,9 @@ pub fn interpret(received: &[u8]) -> Wish {
     };
     match request.parse(received) {
         Ok(httparse::Status::Complete(_)) => {}
-        Ok(httparse::Status::Partial) if received.len() < LONGEST_REQUEST => return Wish::Unknown,
+        Ok(httparse::Status::Partial) if received.len() < MAX_REQUEST_LENGTH => {
+            return Wish::Unknown;
+        }
         Ok(_) | Err(httparse::Error::TooManyHeaders) => {
             return refuse("431 Request Header Fields Too Large");
         }

@@ -3,14 +3,14 @@
 
 use std::collections::HashMap;
 
-use crate::aggregate::{Figure, Frame, Tally, Value, View};
+use crate::aggregate::{Aggregator, Frame, Measurement, Value, View};
 use crate::format::Text;
 use crate::format::prometheus::{self, Identity, Kind, Namer, Sample};
 use crate::stream::{Manifest, Snapshot};
 
 pub struct Ledger {
     view: View,
-    tally: Tally,
+    tally: Aggregator,
     /// In the order of the tally's rows and metrics.
     events: Vec<Account>,
     metrics: Vec<Account>,
@@ -30,7 +30,7 @@ struct History {
     total: f64,
     /// The most that a page has shown; `None` until there has been a number to show.
     shown: Option<f64>,
-    last_interval: Option<Figure>,
+    last_interval: Option<Measurement>,
     partial_intervals: u64,
     /// Its cgroup is removed, and its last counts have been added.
     gone: bool,
@@ -39,7 +39,7 @@ struct History {
 impl Ledger {
     pub fn new(manifest: &Manifest, view: View) -> Self {
         // A counter that stands still for an interval must stay, so zeros are hidden by their totals.
-        let tally = Tally::new(
+        let tally = Aggregator::new(
             manifest,
             View {
                 hide_zeros: false,
@@ -135,7 +135,7 @@ impl Ledger {
 }
 
 impl History {
-    fn add(&mut self, interval: Figure, gone: bool) {
+    fn add(&mut self, interval: Measurement, gone: bool) {
         if let Some(amount) = interval.value.or_idle_zero() {
             self.total += amount;
             self.shown.get_or_insert(0.0);
@@ -159,7 +159,7 @@ impl Account {
     }
 
     /// `open` is the figure since the latest tick.
-    fn event(&mut self, open: Figure) -> Sample<'_> {
+    fn event(&mut self, open: Measurement) -> Sample<'_> {
         let figure = self.history.last_interval.unwrap_or(open);
         let value = match self.identity.kind() {
             // Just after a tick, an event that is starved of counters looks idle too.

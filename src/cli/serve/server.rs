@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::desk::Desk;
 use super::http::{self, Method, Response, Wish};
 
-const MOST_CLIENTS: usize = 128;
+const MAX_CLIENTS: usize = 128;
 /// Few enough that a newcomer is heard before a crowd behind it can push it out.
 const ADMITTED_AT_ONCE: usize = 16;
 const LONGEST_VISIT: Duration = Duration::from_secs(30);
@@ -124,7 +124,7 @@ impl Server {
                     return;
                 }
             }
-            if self.clients.len() > MOST_CLIENTS {
+            if self.clients.len() > MAX_CLIENTS {
                 self.evict();
             }
         }

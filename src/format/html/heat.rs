@@ -1,18 +1,18 @@
 //! A heat map for each measure, with a row for each CPU. All cells of one shade are a single path.
 
 use super::plot::{Plot, TOP, side_label, unit_of};
-use super::{Story, cap, escaped, figures};
+use super::{PageData, cap, escaped, figures};
 use crate::aggregate::{Point, Timeline, Track};
 use crate::format::Text;
 use crate::format::quantity::{Scale, digits};
 
-const MOST_MAPS: usize = 12;
-const MOST_CELLS: usize = 50_000;
+const MAX_MAPS: usize = 12;
+const MAX_CELLS: usize = 50_000;
 const SHADES: usize = 16;
 const LABEL_HEIGHT: f64 = 14.0;
 const USUAL_HEIGHT: f64 = 256.0;
 
-pub fn section(story: &Story, out: &mut Text) {
+pub fn section(story: &PageData, out: &mut Text) {
     let timeline = story.by_cpu;
     let mut maps = figures(story, timeline, |measure| {
         (measure.what(), measure.cgroup.clone())
@@ -24,7 +24,7 @@ pub fn section(story: &Story, out: &mut Text) {
     out.push("<h2>By CPU</h2>\n");
     cap(
         &mut maps,
-        (MOST_CELLS / (most_rows * timeline.ends.len())).clamp(1, MOST_MAPS),
+        (MAX_CELLS / (most_rows * timeline.ends.len())).clamp(1, MAX_MAPS),
         "measures",
         out,
     );

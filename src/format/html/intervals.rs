@@ -1,6 +1,6 @@
 //! The page of a comparison: its table, with each change's interval drawn against zero.
 
-use super::{MOST_TABLE_ROWS, cap, escaped, head, notes};
+use super::{MAX_TABLE_ROWS, cap, escaped, head, notes};
 use crate::compare::{Change, Comparison, Verdict, letter};
 use crate::format::Text;
 use crate::format::comparison::{MEASURE, VERDICT, allowance, cells, headings, interval, runs};
@@ -36,7 +36,7 @@ fn table(comparison: &Comparison, contender: usize, out: &mut Text) {
             .shown_lines()
             .map(|line| (line, &line.changes[contender - 1])),
     );
-    cap(&mut rows, MOST_TABLE_ROWS, "rows", out);
+    cap(&mut rows, MAX_TABLE_ROWS, "rows", out);
     let ranges = rows.iter().filter_map(|(_, change)| interval(change));
     let farthest = 100.0
         * ranges

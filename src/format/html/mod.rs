@@ -21,10 +21,10 @@ use crate::stream::Subject;
 use crate::text::printable;
 
 const COLOURS: usize = 8;
-const MOST_TABLE_ROWS: usize = 500;
+const MAX_TABLE_ROWS: usize = 500;
 
 /// All that a page of counts shows.
-pub struct Story<'a> {
+pub struct PageData<'a> {
     pub total: &'a Frame,
     pub interval: Option<Duration>,
     pub timeline: &'a Timeline,
@@ -33,7 +33,7 @@ pub struct Story<'a> {
     pub notes: &'a [String],
 }
 
-pub fn counts(story: &Story) -> Text {
+pub fn counts(story: &PageData) -> Text {
     let title = match &story.total.subject {
         Subject::Command(command) => command.clone(),
         Subject::System => "All CPUs".to_owned(),
@@ -57,7 +57,7 @@ pub fn nothing() -> Text {
     head("Nothing was counted")
 }
 
-fn circumstances(story: &Story) -> String {
+fn circumstances(story: &PageData) -> String {
     let (window, runs) = (story.total.window, story.total.runs());
     let latest = UNIX_EPOCH + Duration::from_secs(u32::MAX.into());
     let ended = humantime::format_rfc3339_seconds(window.wall_clock.clamp(UNIX_EPOCH, latest));
@@ -130,7 +130,7 @@ fn cap<T>(items: &mut Vec<T>, most: usize, what: &str, out: &mut Text) {
 
 /// The tracks that share a key. Metrics come first: they are the answers, and a cap must not cut them.
 fn figures<'t, K: Eq + Hash>(
-    story: &Story,
+    story: &PageData,
     timeline: &'t Timeline,
     key: impl Fn(&Measure) -> K,
 ) -> Vec<Vec<&'t Track>> {

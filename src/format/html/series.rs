@@ -1,22 +1,22 @@
 //! A chart over time for each measure, with a line for each place and a bar on each estimate.
 
 use super::plot::{Plot, unit_of};
-use super::{COLOURS, Story, cap, escaped, figures, legend};
+use super::{COLOURS, PageData, cap, escaped, figures, legend};
 use crate::aggregate::{Measure, Point, Timeline, Track};
 use crate::format::Text;
 use crate::format::quantity::Scale;
 use crate::text::some_of;
 
-const MOST_CHARTS: usize = 24;
+const MAX_CHARTS: usize = 24;
 
-pub fn section(story: &Story, out: &mut Text) {
+pub fn section(story: &PageData, out: &mut Text) {
     let timeline = story.timeline;
     let charts = figures(story, timeline, Measure::what);
     let (mut charts, flat): (Vec<_>, Vec<_>) = charts
         .into_iter()
         .partition(|tracks| tracks.iter().any(|track| size(track) > 0.0));
     out.push("<h2>Over time</h2>\n");
-    cap(&mut charts, MOST_CHARTS, "measures", out);
+    cap(&mut charts, MAX_CHARTS, "measures", out);
     if timeline.is_incomplete {
         writeln!(
             out,

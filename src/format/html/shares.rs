@@ -1,13 +1,13 @@
 //! Topdown metrics as stacks: the children of one node side by side, in total and over time.
 
 use super::plot::Plot;
-use super::{COLOURS, Story, cap, escaped, gather, legend};
+use super::{COLOURS, PageData, cap, escaped, gather, legend};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Timeline};
 use crate::format::Text;
 use crate::format::quantity::Scale;
 
-const MOST_STACKS: usize = 64;
-const MOST_CHARTS: usize = 4;
+const MAX_STACKS: usize = 64;
+const MAX_CHARTS: usize = 4;
 
 struct Share<'f> {
     measure: Measure,
@@ -16,7 +16,7 @@ struct Share<'f> {
     error: ErrorBar,
 }
 
-pub fn section(story: &Story, out: &mut Text) {
+pub fn section(story: &PageData, out: &mut Text) {
     let mut stacks = gather(shares(story.total), title);
     stacks.retain(|stack| stack.len() > 1);
     if stacks.is_empty() {
@@ -24,12 +24,12 @@ pub fn section(story: &Story, out: &mut Text) {
     }
     stacks.sort_by_key(|stack| stack[0].parent.is_some());
     out.push("<h2>Where the pipeline's slots went</h2>\n");
-    cap(&mut stacks, MOST_STACKS, "breakdowns", out);
+    cap(&mut stacks, MAX_STACKS, "breakdowns", out);
     out.push("<div class=sheet><table>\n");
     stacks.iter().for_each(|stack| bar(stack, out));
     out.push("</table></div>\n");
     if story.interval.is_some() {
-        cap(&mut stacks, MOST_CHARTS, "breakdowns over time", out);
+        cap(&mut stacks, MAX_CHARTS, "breakdowns over time", out);
         out.push("<div class=grid>\n");
         stacks
             .iter()

@@ -1,6 +1,6 @@
 //! The table of totals, with how far each can be trusted.
 
-use super::{MOST_TABLE_ROWS, cap, escaped};
+use super::{MAX_TABLE_ROWS, cap, escaped};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Value};
 use crate::format::Text;
 use crate::format::quantity::{digits, grouped};
@@ -19,7 +19,7 @@ pub fn section(total: &Frame, out: &mut Text) {
     } else {
         "<h2>Totals</h2>\n"
     });
-    cap(&mut rows, MOST_TABLE_ROWS, "rows", out);
+    cap(&mut rows, MAX_TABLE_ROWS, "rows", out);
     out.push(
         "<div class=sheet><table>\n<tr><th class=words>measure<th>value<th class=words>unit<th>counted for",
     )

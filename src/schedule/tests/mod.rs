@@ -100,6 +100,6 @@ fn only_on(mask: u32) -> EventFacts {
     }
 }
 
-fn demands(hardware: &Hardware, events: &[EventFacts]) -> Vec<Demand> {
+fn demands(hardware: &Hardware, events: &[EventFacts]) -> Vec<Constraint> {
     events.iter().map(|event| hardware.demand(event)).collect()
 }

@@ -286,7 +286,7 @@ fn any_workload() -> impl Generator<Value = (Vec<EventFacts>, Vec<Vec<usize>>)> 
         })
 }
 
-fn runs(hardware: &Hardware, events: &[Demand], group: &[usize]) -> bool {
+fn runs(hardware: &Hardware, events: &[Constraint], group: &[usize]) -> bool {
     hardware
         .place(&group.iter().map(|&event| events[event]).collect::<Vec<_>>())
         .is_ok()

@@ -164,12 +164,12 @@ fn the_watchdog_starves_a_group_that_the_kernel_accepts() {
 #[test]
 fn shares_follow_the_rotation() {
     let hardware = skylake(true);
-    let turn = |events: &[EventFacts]| Turn {
+    let turn = |events: &[EventFacts]| GroupDemand {
         demands: demands(&hardware, events),
         pinned: false,
     };
     let any = |count| turn(&vec![raw(BRANCHES); count]);
-    let pinned = |count| Turn {
+    let pinned = |count| GroupDemand {
         pinned: true,
         ..any(count)
     };

@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 use super::MIB;
-use super::tree::{self, Content, LARGEST_TOTAL, MOST_FILES};
+use super::tree::{self, Content, LARGEST_TOTAL, MAX_FILES};
 
 /// The kernel's source is under half of this.
 const LARGEST_UNPACKED: u64 = 4096 * MIB;
@@ -16,7 +16,7 @@ const LARGEST_UNPACKED: u64 = 4096 * MIB;
 const XZ_MEMORY: u64 = 160 * MIB;
 /// Headers and padding between two members.
 const LARGEST_GAP: u64 = MIB;
-const LONGEST_PATH: usize = 1024;
+const MAX_PATH_LENGTH: usize = 1024;
 
 /// The members' paths are put below `path`, so that messages name both.
 pub fn read(path: &Path) -> io::Result<BTreeMap<PathBuf, Content>> {
@@ -50,7 +50,7 @@ pub fn read(path: &Path) -> io::Result<BTreeMap<PathBuf, Content>> {
         if kept > LARGEST_TOTAL {
             return Err(tree::too_large("the tables are", LARGEST_TOTAL));
         }
-        if files.len() > MOST_FILES {
+        if files.len() > MAX_FILES {
             return Err(tree::too_many_files());
         }
         io::copy(&mut member, &mut io::sink()).map_err(|error| unreadable(error, true))?;
@@ -98,9 +98,9 @@ fn content(
     name: &Path,
 ) -> io::Result<Option<Content>> {
     let target = member.link_name()?.unwrap_or_default().into_owned();
-    if name.as_os_str().len().max(target.as_os_str().len()) > LONGEST_PATH {
+    if name.as_os_str().len().max(target.as_os_str().len()) > MAX_PATH_LENGTH {
         return Err(io::Error::other(format!(
-            "the path is longer than the limit of {LONGEST_PATH} bytes"
+            "the path is longer than the limit of {MAX_PATH_LENGTH} bytes"
         )));
     }
     let link = |target: &Path| Some(Content::Link(archive.join(confine(target))));

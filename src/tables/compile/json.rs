@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-const MOST_ENTRIES: usize = 100_000;
+const MAX_ENTRIES: usize = 100_000;
 const LARGEST_ENTRY_KIB: usize = 256;
-const MOST_FIELDS: usize = 2000;
-const LONGEST_NAME: usize = 256;
+const MAX_FIELDS: usize = 2000;
+const MAX_NAME_LENGTH: usize = 256;
 
 pub fn decode(bytes: &[u8]) -> Result<&str, String> {
     let text = str::from_utf8(bytes).map_err(|error| format!("{error}; save the file as UTF-8"))?;
@@ -36,9 +36,9 @@ pub fn entries<'a>(bytes: &'a [u8], key: &str) -> Result<Vec<&'a RawValue>, Stri
             .get();
     }
     let entries: Vec<&RawValue> = parse(text)?;
-    if entries.len() > MOST_ENTRIES {
+    if entries.len() > MAX_ENTRIES {
         return Err(format!(
-            "holds more than the limit of {MOST_ENTRIES} entries"
+            "holds more than the limit of {MAX_ENTRIES} entries"
         ));
     }
     Ok(entries)
@@ -80,8 +80,8 @@ impl Entry {
     }
 
     fn new(fields: Map<String, Value>) -> Result<Self, String> {
-        if fields.len() > MOST_FIELDS {
-            return Err(format!("has more than the limit of {MOST_FIELDS} fields"));
+        if fields.len() > MAX_FIELDS {
+            return Err(format!("has more than the limit of {MAX_FIELDS} fields"));
         }
         let is_blank = |value: &Value| {
             value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
@@ -126,9 +126,9 @@ impl Entry {
 
     pub fn name(&self, key: &str) -> Result<String, String> {
         let name = self.required(key)?;
-        if name.len() > LONGEST_NAME {
+        if name.len() > MAX_NAME_LENGTH {
             return Err(format!(
-                "{key} is longer than the limit of {LONGEST_NAME} bytes"
+                "{key} is longer than the limit of {MAX_NAME_LENGTH} bytes"
             ));
         }
         Ok(name)

@@ -6,7 +6,7 @@ use super::table::Loader;
 use super::{Problem, archive, json, pattern, tree};
 
 const COLUMNS: &str = "Family-model,Version,Filename,EventType";
-const MOST_ROWS: usize = 10_000;
+const MAX_ROWS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -55,7 +55,7 @@ impl Mapfile {
 pub fn find(loader: &mut Loader) -> Result<(Layout, Vec<Mapfile>), Problem> {
     let tree = loader.tree;
     let mut mapfiles = Vec::new();
-    let mut rows_left = MOST_ROWS;
+    let mut rows_left = MAX_ROWS;
     for path in tree.paths().filter(|path| tree::is_mapfile(path)) {
         let rows = loader
             .read(path, |loader, bytes| rows(loader, path, bytes, rows_left))?
@@ -135,7 +135,7 @@ fn rows(loader: &mut Loader, path: &Path, bytes: &[u8], most: usize) -> Result<V
         }
         if rows.len() == most {
             return Err(format!(
-                "the mapfiles hold more than the limit of {MOST_ROWS} rows"
+                "the mapfiles hold more than the limit of {MAX_ROWS} rows"
             ));
         }
         rows.push(Row {

@@ -13,7 +13,7 @@ use super::json::Entry;
 use super::perfmon_event::{one_box, operand};
 use super::table::Table;
 
-const LONGEST_FORMULA: usize = 256 * 1024;
+const MAX_FORMULA_LENGTH: usize = 256 * 1024;
 
 /// What each alias in a formula stands for.
 type Aliases = BTreeMap<String, String>;
@@ -199,10 +199,10 @@ fn substitute(formula: &str, aliases: &Aliases) -> Result<String, String> {
             }
             None => translated += &word,
         }
-        if translated.len() > LONGEST_FORMULA {
+        if translated.len() > MAX_FORMULA_LENGTH {
             return Err(format!(
                 "the formula grows past the limit of {} KiB",
-                LONGEST_FORMULA / 1024
+                MAX_FORMULA_LENGTH / 1024
             ));
         }
     }

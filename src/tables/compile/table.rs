@@ -10,8 +10,8 @@ use super::tree::{self, Tree};
 use super::{FormulaCheck, MIB, Problem, Report, metric};
 
 const LARGEST_TABLE: u64 = 64 * MIB;
-const MOST_PROBLEMS: usize = 500;
-const LONGEST_CAUSE: usize = 500;
+const MAX_PROBLEMS: usize = 500;
+const MAX_CAUSE_LENGTH: usize = 500;
 
 /// No two events, and no two metrics, of a table have the same one.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -198,8 +198,8 @@ impl<'a> Loader<'a> {
 
     pub fn complain(&mut self, mut problem: Problem) {
         self.report.problem_count += 1;
-        if self.report.problems.len() < MOST_PROBLEMS {
-            problem.cause = problem.cause.chars().take(LONGEST_CAUSE).collect();
+        if self.report.problems.len() < MAX_PROBLEMS {
+            problem.cause = problem.cause.chars().take(MAX_CAUSE_LENGTH).collect();
             self.report.problems.push(problem);
         }
     }

@@ -11,9 +11,9 @@ use super::{MIB, Problem, archive};
 
 const LARGEST_FILE: u64 = 16 * MIB;
 pub const LARGEST_TOTAL: u64 = 256 * MIB;
-pub const MOST_FILES: usize = 50_000;
+pub const MAX_FILES: usize = 50_000;
 const DEEPEST_FOLDER: usize = 10;
-const MOST_LINKS: usize = 8;
+const MAX_LINKS: usize = 8;
 
 pub enum Content {
     OnDisk,
@@ -80,7 +80,7 @@ impl Tree {
     }
 
     pub fn read(&self, path: &Path) -> io::Result<Cow<'_, [u8]>> {
-        let bytes = self.follow(path, MOST_LINKS)?;
+        let bytes = self.follow(path, MAX_LINKS)?;
         self.bytes_read
             .set(self.bytes_read.get() + bytes.len() as u64);
         Ok(bytes)
@@ -127,7 +127,7 @@ fn walk(root: &Path) -> io::Result<BTreeMap<PathBuf, Content>> {
         .filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()))
         .enumerate()
     {
-        if seen == MOST_FILES {
+        if seen == MAX_FILES {
             return Err(too_many_files());
         }
         let path = match entry {
@@ -184,6 +184,6 @@ pub fn too_large(subject: &str, limit: u64) -> io::Error {
 
 pub fn too_many_files() -> io::Error {
     io::Error::other(format!(
-        "holds more than the limit of {MOST_FILES} files; give the folder of the tables alone"
+        "holds more than the limit of {MAX_FILES} files; give the folder of the tables alone"
     ))
 }

@@ -8,12 +8,12 @@ use super::ms;
 use crate::attr::{Attr, PmuType};
 use crate::resolve::Generic;
 use crate::stream::{Status, Tid};
-use crate::sys::{Counter, Errno, Host, Kernel, Launch, Linux, Opening, Start, Wake, Watched};
+use crate::sys::{Counter, Errno, Host, Kernel, Launch, Linux, OpenArgs, PidArg, Start, Wake};
 use crate::testing::rig::Rig;
 use crate::testing::simulator::World;
 
-fn clock() -> Opening {
-    Opening::trial(Generic::TASK_CLOCK.attr().user_only(), None)
+fn clock() -> OpenArgs {
+    OpenArgs::trial(Generic::TASK_CLOCK.attr().user_only(), None)
 }
 
 fn pause(host: &dyn Host) {
@@ -48,19 +48,19 @@ fn a_counter_counts_only_while_it_is_on(kernel: &dyn Kernel, host: &dyn Host) {
 
 fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn Host) {
     let leader = kernel
-        .open(&Opening {
+        .open(&OpenArgs {
             read_as_group: true,
             ..clock()
         })
         .unwrap();
-    let follower = Opening {
+    let follower = OpenArgs {
         leader: Some(leader),
         start: Start::Now,
         read_as_group: true,
         ..clock()
     };
     let sibling = kernel
-        .open(&Opening {
+        .open(&OpenArgs {
             attr: Generic::DUMMY.attr().user_only(),
             ..follower
         })
@@ -87,7 +87,7 @@ fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn 
         },
     ] {
         assert_eq!(
-            kernel.open(&Opening { attr, ..follower }),
+            kernel.open(&OpenArgs { attr, ..follower }),
             Err(Errno::INVAL)
         );
     }
@@ -97,14 +97,14 @@ fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn 
 }
 
 fn refusals_have_their_errno(kernel: &dyn Kernel) {
-    let unknown = |kind| Opening {
+    let unknown = |kind| OpenArgs {
         attr: Attr::new(kind, 0xfff).user_only(),
         ..clock()
     };
     assert_eq!(kernel.open(&unknown(PmuType::SOFTWARE)), Err(Errno::NOENT));
     assert_eq!(
-        kernel.open(&Opening {
-            watched: Watched::Thread(Tid(i32::MAX)),
+        kernel.open(&OpenArgs {
+            watched: PidArg::Thread(Tid(i32::MAX)),
             ..clock()
         }),
         Err(Errno::SRCH)
@@ -119,8 +119,8 @@ fn a_command_is_counted_from_its_exec(kernel: &dyn Kernel, host: &dyn Host) {
         })
         .unwrap();
     let counter = kernel
-        .open(&Opening {
-            watched: Watched::Thread(child),
+        .open(&OpenArgs {
+            watched: PidArg::Thread(child),
             start: Start::AtExec,
             ..clock()
         })

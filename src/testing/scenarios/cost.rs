@@ -8,8 +8,8 @@ use super::stream::{FORMATS, uneven};
 use super::{ms, raw};
 use crate::cpus::Cpu;
 use crate::machine::Probes;
-use crate::source::{Bench, Counters, Progress};
-use crate::stream::{Occasion, Snapshot};
+use crate::source::{Counters, Progress, RunContext};
+use crate::stream::{Snapshot, SnapshotKind};
 use crate::sys::Host;
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::Rig;
@@ -122,7 +122,7 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
         &format!("-a -A -I 4 -e {} {metrics}", raw(1..=80)),
     );
     assert_eq!(rig.plan.events.len(), 100);
-    let bench = Bench {
+    let bench = RunContext {
         plan: &rig.plan,
         machine: &rig.machine,
         probes: &Probes::default(),
@@ -144,7 +144,7 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
                     gap: ms(4),
                     counting: time,
                     exit: None,
-                    occasion: Occasion::Tick,
+                    kind: SnapshotKind::Tick,
                 },
             );
             report.snapshot(&snapshot).unwrap();

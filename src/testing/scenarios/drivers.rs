@@ -4,7 +4,7 @@ use super::{ms, raw};
 use crate::aggregate::Value;
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
-use crate::sys::{Errno, Opening};
+use crate::sys::{Errno, OpenArgs};
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, SMALL, simulate};
 use crate::testing::simulator::{Happening, Pmu, World};
@@ -63,7 +63,7 @@ fn big_little() -> World {
 
 #[test]
 fn a_kernel_that_cannot_aim_a_generic_event_is_given_the_native_one() {
-    let is_aimed = |opening: Opening| {
+    let is_aimed = |opening: OpenArgs| {
         opening.attr.kind == PmuType::HARDWARE && opening.attr.config[0] >> 32 != 0
     };
     let refusal = Box::new(move |opening| is_aimed(opening).then_some(Errno::NOENT));
@@ -132,7 +132,7 @@ fn a_weak_group_that_cannot_be_split_names_the_member_that_does_not_fit() {
         "event instructions",
         "event slots umask=4\nevent instructions",
     ));
-    let refusal = Box::new(|opening: Opening| opening.leader.map(|_| Errno::INVAL));
+    let refusal = Box::new(|opening: OpenArgs| opening.leader.map(|_| Errno::INVAL));
     let tape = Rig::new(
         files,
         World {
@@ -154,7 +154,7 @@ fn a_core_type_without_cpus_is_named_and_the_rest_counts() {
     let files = FakeMachine::named("adl");
     files.write("sys/bus/event_source/devices/cpu_atom/cpus", "");
     let refusal =
-        Box::new(|opening: Opening| (opening.attr.config[0] >> 32 == 8).then_some(Errno::INVAL));
+        Box::new(|opening: OpenArgs| (opening.attr.config[0] >> 32 == 8).then_some(Errno::INVAL));
     let tape = Rig::new(
         files,
         World {

@@ -1,14 +1,14 @@
 //! Refusals, lost counters and lost CPUs: what can be counted is, and the rest is marked.
 
 use super::{ms, raw};
-use crate::aggregate::{Figure, Value};
+use crate::aggregate::{Measurement, Value};
 use crate::cpus::Cpu;
-use crate::sys::{Errno, Opening};
+use crate::sys::{Errno, OpenArgs};
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::{Happening, World};
 use crate::testing::tape::Tape;
 
-fn refusing(errno: Errno, is_refused: fn(Opening) -> bool) -> World {
+fn refusing(errno: Errno, is_refused: fn(OpenArgs) -> bool) -> World {
     World {
         refusal: Box::new(move |opening| is_refused(opening).then_some(errno)),
         ..World::default()
@@ -19,7 +19,7 @@ fn refusing(errno: Errno, is_refused: fn(Opening) -> bool) -> World {
 fn a_weak_group_that_does_not_fit_falls_apart() {
     let tape = simulate(World::default(), &format!("-e {{{}}}:W app", raw(1..=5)));
     assert_eq!(tape.total("").counts(), [1000, 2000, 3000, 4000, 5000]);
-    assert_eq!(tape.total("").each(Figure::coverage), [8000; 5]);
+    assert_eq!(tape.total("").each(Measurement::coverage), [8000; 5]);
     assert!(tape.slices() > 8);
 }
 
@@ -81,7 +81,7 @@ fn a_pinned_event_that_loses_its_counter_is_marked_and_comes_back() {
         "-C 0 -e r1:D -I 100 --interval-count 5",
     );
     let figures = Vec::from_iter(tape.intervals("").iter().map(|sheet| sheet.rows[0].figure));
-    let is_whole = |figure: &Figure| figure.value == Value::Count(100) && !figure.partial;
+    let is_whole = |figure: &Measurement| figure.value == Value::Count(100) && !figure.partial;
     assert!(
         is_whole(&figures[0]) && is_whole(&figures[4]),
         "{figures:?}"

@@ -1,7 +1,7 @@
 //! `--no-multiplex`: every count is exact, and the passes are checked against each other.
 
 use super::{ms, raw};
-use crate::aggregate::{ErrorBar, Figure, Value};
+use crate::aggregate::{ErrorBar, Measurement, Value};
 use crate::cpus::Cpu;
 use crate::stream::Status;
 use crate::testing::machine::FakeMachine;
@@ -12,7 +12,7 @@ use crate::testing::tape::Sheet;
 #[track_caller]
 fn assert_exact(sheet: &Sheet) {
     for entry in sheet.rows.iter().chain(&sheet.metrics) {
-        let Figure {
+        let Measurement {
             value,
             enabled,
             running,

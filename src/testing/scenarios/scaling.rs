@@ -1,7 +1,7 @@
 //! Multiplexed counts are scaled by their own counter's times, and nothing else is scaled.
 
 use super::{ms, raw};
-use crate::aggregate::{ErrorBar, Figure, Value};
+use crate::aggregate::{ErrorBar, Measurement, Value};
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
 use crate::testing::machine::FakeMachine;
@@ -19,7 +19,7 @@ fn groups_that_take_turns_are_scaled_to_the_whole_run() {
         },
         &format!("{FOUR_GROUPS} app"),
     );
-    assert_eq!(tape.total("").each(Figure::coverage), [2500; 16]);
+    assert_eq!(tape.total("").each(Measurement::coverage), [2500; 16]);
     assert_eq!(
         tape.total("").counts()[..8],
         [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 1600)
@@ -39,7 +39,10 @@ fn each_cpu_is_scaled_before_the_sum() {
         ..World::default()
     };
     let tape = simulate(world, "-C 0,1 -e r1,r2,r3,r4 app");
-    assert_eq!(tape.total("-A").each(Figure::coverage)[..2], [10_000, 2500]);
+    assert_eq!(
+        tape.total("-A").each(Measurement::coverage)[..2],
+        [10_000, 2500]
+    );
     assert_eq!(tape.total("").counts(), [161_600; 4]);
     assert_eq!(tape.total("--no-scale").counts(), [41_600; 4]);
 }
@@ -60,7 +63,7 @@ fn each_interval_is_scaled_by_its_own_times() {
         intervals[0].each(|figure| figure.error),
         [ErrorBar::Exact; 4]
     );
-    assert_eq!(intervals[1].each(Figure::coverage), [2500; 4]);
+    assert_eq!(intervals[1].each(Measurement::coverage), [2500; 4]);
 }
 
 #[test]
@@ -136,7 +139,7 @@ fn a_multiplexed_task_is_scaled_to_its_time_on_each_type_of_core() {
     .tape()
     .total("");
     assert_eq!(
-        (total.counts(), total.each(Figure::coverage)),
+        (total.counts(), total.each(Measurement::coverage)),
         (vec![32_000; 16], vec![5000; 16])
     );
 }
@@ -207,7 +210,10 @@ fn a_guest_with_fewer_counters_than_its_table_gets_smaller_groups() {
     };
     assert_eq!(group_sizes(&plan(4)), [4, 4]);
     assert_eq!(group_sizes(&plan(2)), [2; 4]);
-    assert_eq!(plan(2).tape().total("").each(Figure::coverage), [2500; 8]);
+    assert_eq!(
+        plan(2).tape().total("").each(Measurement::coverage),
+        [2500; 8]
+    );
 }
 
 #[test]

@@ -18,7 +18,7 @@ use super::machine::FakeMachine;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
 use crate::stream::{Exit, Status, Tid};
-use crate::sys::{Counter, Errno, Host, Kernel, Launch, Opening, Wake, Watched};
+use crate::sys::{Counter, Errno, Host, Kernel, Launch, OpenArgs, PidArg, Wake};
 
 /// How long a group keeps its counters before the next has its turn.
 pub const TURN: Duration = Duration::from_millis(4);
@@ -109,7 +109,7 @@ impl Simulator {
 
     fn place(&self, state: &State, thread: Tid) -> Option<Cpu> {
         let ends = match &state.child {
-            _ if Watched::Thread(thread) == Watched::OURSELVES => return Some(Cpu(0)),
+            _ if PidArg::Thread(thread) == PidArg::OURSELVES => return Some(Cpu(0)),
             _ if thread == RESIDENT => self.world.lifetime,
             Some(child) if child.id == thread => child.ends?,
             _ => return None,
@@ -206,7 +206,7 @@ impl Simulator {
 }
 
 impl Kernel for Simulator {
-    fn open(&self, opening: &Opening) -> Result<Counter, Errno> {
+    fn open(&self, opening: &OpenArgs) -> Result<Counter, Errno> {
         self.call(Call::Open, |state| {
             let exists = |thread| {
                 [Tid(0), RESIDENT].contains(&thread)
@@ -215,7 +215,7 @@ impl Kernel for Simulator {
             match ((self.world.refusal)(*opening), opening.watched) {
                 (Some(errno), _) => Err(errno),
                 _ if state.scheduler.open >= self.world.descriptor_limit => Err(Errno::MFILE),
-                (_, Watched::Thread(thread)) if !exists(thread) => Err(Errno::SRCH),
+                (_, PidArg::Thread(thread)) if !exists(thread) => Err(Errno::SRCH),
                 _ => state.scheduler.open(&self.world, opening),
             }
         })

@@ -10,7 +10,7 @@ use super::world::{CYCLES, Moment, Taken, World};
 use crate::attr::{Exclude, PmuType};
 use crate::cpus::Cpu;
 use crate::stream::Tid;
-use crate::sys::{Counter, Errno, Opening, Start, Watched};
+use crate::sys::{Counter, Errno, OpenArgs, PidArg, Start};
 
 const NANOSECONDS_IN_A_MILLISECOND: u64 = 1_000_000;
 
@@ -61,7 +61,7 @@ enum Source {
 }
 
 struct Group {
-    opening: Opening,
+    opening: OpenArgs,
     seat: Seat,
     members: Vec<usize>,
     state: State,
@@ -91,7 +91,7 @@ impl Group {
 }
 
 impl Scheduler {
-    pub fn open(&mut self, world: &World, opening: &Opening) -> Result<Counter, Errno> {
+    pub fn open(&mut self, world: &World, opening: &OpenArgs) -> Result<Counter, Errno> {
         let (seat, source) = self.check_event(world, opening)?;
         let group = match opening.leader {
             Some(leader) => self.join(world, self.event(leader).group, opening, seat, source)?,
@@ -125,9 +125,9 @@ impl Scheduler {
         Ok(Counter(self.events.len() as i32 - 1))
     }
 
-    fn check_event(&self, world: &World, opening: &Opening) -> Result<(Seat, Source), Errno> {
+    fn check_event(&self, world: &World, opening: &OpenArgs) -> Result<(Seat, Source), Errno> {
         let owner = match (opening.watched, opening.cpu) {
-            (Watched::Thread(thread), _) => Owner::Thread(thread),
+            (PidArg::Thread(thread), _) => Owner::Thread(thread),
             (_, Some(cpu)) if self.offline.contains(&cpu) => return Err(Errno::NODEV),
             (_, Some(cpu)) => Owner::Cpu(cpu),
             (_, None) => return Err(Errno::INVAL),
@@ -163,7 +163,7 @@ impl Scheduler {
         &mut self,
         world: &World,
         index: usize,
-        sibling: &Opening,
+        sibling: &OpenArgs,
         seat: Seat,
         source: Source,
     ) -> Result<usize, Errno> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
-use crate::sys::{Errno, Opening};
+use crate::sys::{Errno, OpenArgs};
 
 pub const CYCLES: u64 = 0x3c;
 pub const INSTRUCTIONS: u64 = 0xc0;
@@ -44,7 +44,7 @@ pub struct World {
     pub whereabouts: Rule<Duration, Option<Cpu>>,
     /// How long the task lives.
     pub lifetime: Duration,
-    pub refusal: Rule<Opening, Option<Errno>>,
+    pub refusal: Rule<OpenArgs, Option<Errno>>,
     pub descriptor_limit: usize,
     /// By how much the wake-up for a deadline is late.
     pub lateness: Rule<Duration, Duration>,
