@@ -7,7 +7,9 @@ use std::rc::Rc;
 use super::{Aggregator, Frame, Period, Region, Runs, Scope, View};
 use crate::diag::Result;
 use crate::stats::Moments;
-use crate::stream::{Edge, Manifest, Mark, Note, Outcome, Reading, Snapshot, SnapshotKind};
+use crate::stream::{
+    Edge, Manifest, Mark, Note, NoteCode, Outcome, Reading, Snapshot, SnapshotKind,
+};
 use crate::text::some_of;
 
 const MAX_NAMES: usize = 256;
@@ -295,7 +297,8 @@ impl Regions {
 
 fn remark<'a>(what: &str, names: impl IntoIterator<Item = &'a str>) -> Option<Note> {
     let names = some_of(names);
-    (!names.is_empty()).then(|| Note::new(format!("--regions: {what}: {names}")))
+    (!names.is_empty())
+        .then(|| Note::new(NoteCode::RegionMarks, format!("--regions: {what}: {names}")))
 }
 
 fn named<'t>(tally: &'t mut Aggregator, name: &Rc<str>, entries: f64) -> &'t mut Aggregator {

@@ -13,7 +13,7 @@ use crate::list::write::{self, Detail};
 use crate::list::{Listing, Probe, Query, Survey};
 use crate::machine::Roots;
 use crate::resolve::Resolver;
-use crate::stream::{Note, Status};
+use crate::stream::{Note, NoteCode, Status};
 use crate::sys::probe;
 
 const INTRODUCTION: &str = "\
@@ -82,9 +82,9 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     listing
         .problems
         .iter()
-        .for_each(|problem| notes.add(&Note::new(problem.to_string())));
+        .for_each(|problem| notes.add(&Note::new(NoteCode::Listing, problem.to_string())));
     if listing.is_empty() {
-        notes.add(&Note::new(args.no_match(&listing)));
+        notes.add(&Note::new(NoteCode::Listing, args.no_match(&listing)));
     }
     Ok(Status::SUCCESS)
 }

@@ -173,7 +173,7 @@ impl Notes {
             NoteKind::Switch => _ = now.name(&note.text).push("\n"),
             NoteKind::Status if !io::stderr().is_terminal() => {}
             _ if !self.seen.insert(note.text.clone()) => {}
-            NoteKind::Remark => write_note(note, &mut self.waiting),
+            NoteKind::Warning | NoteKind::Advice => write_note(note, &mut self.waiting),
             NoteKind::Urgent | NoteKind::Status => write_note(note, &mut now),
         }
         emit(&mut now);

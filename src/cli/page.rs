@@ -10,7 +10,7 @@ use super::output::{Output, check_distinct};
 use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
 use crate::diag::Result;
 use crate::format::html::{self, PageData};
-use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind, Tee};
+use crate::stream::{Manifest, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind, Tee};
 
 const MAX_NOTES: usize = 50;
 
@@ -135,6 +135,7 @@ impl Sink for Page {
         (self.interval, self.last_tick, self.outcome) = (manifest.interval, None, None);
         if manifest.regions {
             self.note(&Note::new(
+                NoteCode::PageWithoutRegions,
                 "this page is of the whole run; the report has its regions",
             ))?;
         }

@@ -6,7 +6,7 @@ use super::stat::Args;
 use crate::diag::Result;
 use crate::plan::Passes;
 use crate::run::{self, Settings};
-use crate::stream::{Discard, Note, Outcome, Sink, Status};
+use crate::stream::{Discard, Note, NoteCode, Outcome, Sink, Status};
 
 pub struct Job<'a> {
     pub args: &'a Args,
@@ -41,10 +41,10 @@ impl Job<'_> {
                 } else {
                     ("run", number - warmups)
                 };
-                sink.note(&Note::new(format!(
-                    "{kind} {number} failed with status {}",
-                    status.code()
-                )))?;
+                sink.note(&Note::new(
+                    NoteCode::RunFailed,
+                    format!("{kind} {number} failed with status {}", status.code()),
+                ))?;
             }
         }
         Ok(status)

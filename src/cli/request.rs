@@ -17,7 +17,7 @@ use crate::plan::{
 use crate::resolve::{PmuFilter, Resolver};
 use crate::run::{Control, Settings};
 use crate::source::Setup;
-use crate::stream::{Note, Subject, Tid};
+use crate::stream::{Note, NoteCode, Subject, Tid};
 use crate::sys::Launch;
 
 /// The kernel keeps this many bytes of a process's name.
@@ -133,10 +133,12 @@ impl Request<'_> {
         plan.notes.extend(self.idle_options(&plan));
         plan.notes
             .extend(Vec::from_iter(scope::doubts(&plan, self.view.level)));
-        plan.notes.extend(
-            self.names_no_target()
-                .then(|| Note::status("no command was given, so all CPUs are counted")),
-        );
+        plan.notes.extend(self.names_no_target().then(|| {
+            Note::new(
+                NoteCode::AllCpusCounted,
+                "no command was given, so all CPUs are counted",
+            )
+        }));
         Ok(plan)
     }
 
@@ -196,7 +198,7 @@ impl Request<'_> {
         remarks
             .into_iter()
             .filter(|(applies, _)| *applies)
-            .map(|(_, text)| Note::new(text))
+            .map(|(_, text)| Note::new(NoteCode::OptionWithoutEffect, text))
             .collect()
     }
 

@@ -2,7 +2,7 @@
 
 use crate::aggregate::Level;
 use crate::plan::{Plan, Target};
-use crate::stream::{Metric, Note};
+use crate::stream::{Metric, Note, NoteCode};
 use crate::text::some_of;
 
 pub fn doubts(plan: &Plan, level: Level) -> impl Iterator<Item = Note> {
@@ -33,7 +33,12 @@ pub fn doubts(plan: &Plan, level: Level) -> impl Iterator<Item = Note> {
         ),
     ];
     let named = doubts.into_iter().filter(|(_, names)| !names.is_empty());
-    named.map(|(doubt, names)| Note::new(format!("these metrics {doubt}: {names}")))
+    named.map(|(doubt, names)| {
+        Note::new(
+            NoteCode::MetricScope,
+            format!("these metrics {doubt}: {names}"),
+        )
+    })
 }
 
 /// A core's own residency in an idle state is shared too, but only among its threads.

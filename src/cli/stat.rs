@@ -21,7 +21,7 @@ use crate::aggregate::Level;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
 use crate::stream::recording::Recorder;
-use crate::stream::{Note, Sink, Status, Tee};
+use crate::stream::{Note, NoteCode, Sink, Status, Tee};
 use crate::sys::inherited_file;
 
 /// perf's name, so that scripts that record and then report need no change.
@@ -237,13 +237,13 @@ fn count(args: &Args, recording: Option<PathBuf>, environment: &Environment) -> 
             &session.machine,
             environment,
         );
-        report.note(&Note::urgent(plan.as_str()))?;
+        report.note(&Note::new(NoteCode::Plan, plan.as_str()))?;
     }
     if let Some(path) = &recording {
-        report.note(&Note::status(format!(
-            "recording counts, not samples, in {}",
-            path.display()
-        )))?;
+        report.note(&Note::new(
+            NoteCode::Recording,
+            format!("recording counts, not samples, in {}", path.display()),
+        ))?;
     }
     let job = Job {
         args,

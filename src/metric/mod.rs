@@ -16,7 +16,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::expr::{Program, Step};
 use crate::resolve::{Generic, ResolvedSpec, Resolver};
 use crate::spec::with_modifiers;
-use crate::stream::{Note, Topdown};
+use crate::stream::{Note, NoteCode, Topdown};
 use crate::tables::{GroupConstraint, MetricDef};
 
 /// A metric that can be computed here. Its programs' inputs are [`OperandId`]s.
@@ -123,14 +123,16 @@ pub fn compile(
         } else {
             String::new()
         };
-        Note::new(format!("left out {}{more}", first.message()))
+        Note::new(
+            NoteCode::MetricSkipped,
+            format!("left out {}{more}", first.message()),
+        )
     });
     let lacking = |formula: &Formula| {
-        Some(Note::new(format!(
-            "{} has no value: {}",
-            formula.name,
-            formula.lack.as_ref()?
-        )))
+        Some(Note::new(
+            NoteCode::MetricUndefined,
+            format!("{} has no value: {}", formula.name, formula.lack.as_ref()?),
+        ))
     };
     let notes = notes
         .into_iter()

@@ -6,7 +6,7 @@ use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Cgroups;
 use crate::resolve::{Event, ResolvedSpec, Resolver};
-use crate::stream::{EventId, Note, Part, Series, SeriesId};
+use crate::stream::{EventId, Note, NoteCode, Part, Series, SeriesId};
 
 pub(super) struct PlanBuilder<'a> {
     pub plan: Plan,
@@ -84,16 +84,17 @@ impl<'a> PlanBuilder<'a> {
         self.plan.notes.extend(
             problems
                 .iter()
-                .map(|problem| Note::new(format!("skipped {problem}"))),
+                .map(|problem| Note::new(NoteCode::TableProblem, format!("skipped {problem}"))),
         );
         let sees_all = |group: &&Group| {
             self.watched.is_none() && matches!(group.placement, Placement::Cpus(_))
         };
         if let Some(group) = self.plan.groups.iter().find(sees_all) {
             let pmu = self.plan.event(group.members[0]).pmu.family();
-            self.plan.notes.push(Note::new(format!(
-                "{pmu} cannot tell tasks apart: its counts are those of the whole machine"
-            )));
+            self.plan.notes.push(Note::new(
+                NoteCode::TableProblem,
+                format!("{pmu} cannot tell tasks apart: its counts are those of the whole machine"),
+            ));
         }
         Ok(self.plan)
     }

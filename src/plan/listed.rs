@@ -11,7 +11,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::machine::PmuScope;
 use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::spec::{self, Item, Modifiers};
-use crate::stream::{EventId, Note};
+use crate::stream::{EventId, Note, NoteCode};
 
 /// A lone event or a group, as typed.
 pub(super) struct Entry {
@@ -168,9 +168,11 @@ impl PlanBuilder<'_> {
                 .iter()
                 .filter_map(|group| self.fit.objection(&self.plan, group)),
         );
-        self.plan
-            .notes
-            .extend(misfits.into_iter().map(Note::urgent));
+        self.plan.notes.extend(
+            misfits
+                .into_iter()
+                .map(|text| Note::new(NoteCode::GroupTooLarge, text)),
+        );
         Ok(())
     }
 

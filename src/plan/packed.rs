@@ -13,7 +13,7 @@ use super::{Group, Grouping};
 use crate::diag::{Diagnostic, Result};
 use crate::metric::{Formula, Formulas};
 use crate::schedule::{self, Constraint, Packing, Strategy};
-use crate::stream::{Metric, Note, SeriesId};
+use crate::stream::{Metric, Note, NoteCode, SeriesId};
 use crate::tables::GroupConstraint;
 
 /// All that a packing depends on.
@@ -105,9 +105,10 @@ impl PlanBuilder<'_> {
                 formula.threshold.is_some() && machine.watchdog_on()
             }
         };
-        let note = Note::new(format!(
-            "some metrics' events are not grouped, because {WATCHDOG_ADVICE}"
-        ));
+        let note = Note::new(
+            NoteCode::WatchdogHoldsCounter,
+            format!("some metrics' events are not grouped, because {WATCHDOG_ADVICE}"),
+        );
         if by_watchdog && !self.plan.notes.contains(&note) {
             self.plan.notes.push(note);
         }

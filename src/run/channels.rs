@@ -7,7 +7,7 @@ use super::control::Order;
 use super::marks::{Line, Marks};
 use crate::diag::Result;
 use crate::source::Look;
-use crate::stream::{Edge, Note, SnapshotKind};
+use crate::stream::{Edge, Note, NoteCode, SnapshotKind};
 
 impl Run<'_, '_> {
     pub(super) fn switch(&mut self, on: bool, event: Option<&str>) -> Result<()> {
@@ -19,9 +19,10 @@ impl Run<'_, '_> {
         }
         match event {
             None => self.sink.note(&Note::switch(on)),
-            Some(event) if !known => self.sink.note(&Note::urgent(format!(
-                "--control: no event is called `{event}`"
-            ))),
+            Some(event) if !known => self.sink.note(&Note::new(
+                NoteCode::ControlError,
+                format!("--control: no event is called `{event}`"),
+            )),
             Some(_) => Ok(()),
         }
     }
@@ -44,9 +45,10 @@ impl Run<'_, '_> {
                     }
                 }
                 Order::Ping => control.acknowledge(),
-                Order::Unknown(line) => self.sink.note(&Note::urgent(format!(
-                    "--control: unknown command `{line}`"
-                )))?,
+                Order::Unknown(line) => self.sink.note(&Note::new(
+                    NoteCode::ControlError,
+                    format!("--control: unknown command `{line}`"),
+                ))?,
             }
         }
         Ok(())

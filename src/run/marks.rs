@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use crate::diag::{Diagnostic, Result};
-use crate::stream::{Edge, Mark, Note};
+use crate::stream::{Edge, Mark, Note, NoteCode};
 
 const MAX_NAME_LENGTH: usize = 200;
 const MAX_LINE_LENGTH: usize = 1024;
@@ -108,9 +108,10 @@ impl Marks {
         if let (Err(cause), ..=FAULTS_QUOTED) = (&parsed, self.faults) {
             let text = String::from_utf8_lossy(self.unfinished.trim_ascii());
             let start = String::from_iter(text.chars().take(CHARACTERS_QUOTED));
-            self.notes.push(Note::new(format!(
-                "--regions: the line `{start}` was left out: {cause}"
-            )));
+            self.notes.push(Note::new(
+                NoteCode::RegionMarks,
+                format!("--regions: the line `{start}` was left out: {cause}"),
+            ));
         }
         self.unfinished.clear();
         let mark = parsed.unwrap_or_default();
@@ -143,7 +144,12 @@ impl Marks {
 
     /// What went wrong in the conversation.
     pub fn into_notes(mut self) -> Vec<Note> {
-        let mut remark = |text: String| self.notes.push(Note::new(format!("--regions: {text}")));
+        let mut remark = |text: String| {
+            self.notes.push(Note::new(
+                NoteCode::RegionMarks,
+                format!("--regions: {text}"),
+            ))
+        };
         if self.faults > FAULTS_QUOTED {
             remark(format!(
                 "{} malformed lines were left out in all",

@@ -21,7 +21,7 @@ use workload::{Attached, Command};
 use crate::diag::Result;
 use crate::plan::Target;
 use crate::source::{Counters, Look, Progress, RunContext, Setup};
-use crate::stream::{Exit, Note, NoteKind, Outcome, Sink, Snapshot, SnapshotKind, Status};
+use crate::stream::{Exit, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind, Status};
 use crate::sys::{Host, Launch, signal_name};
 
 #[derive(Debug)]
@@ -135,8 +135,10 @@ impl Run<'_, '_> {
         self.outcome.exit = self.exit();
         if let (Status::Signal(signal), None) = (self.outcome.status(), self.outcome.interrupt) {
             let program = self.settings.launch.words[0].to_string_lossy();
-            self.sink
-                .note(&Note::urgent(format!("{program}: {}", signal_name(signal))))?;
+            self.sink.note(&Note::new(
+                NoteCode::CommandSignaled,
+                format!("{program}: {}", signal_name(signal)),
+            ))?;
         }
         self.sink.end(&self.outcome)?;
         Ok(self.outcome)
@@ -189,7 +191,7 @@ impl Run<'_, '_> {
         let remarks = Vec::from_iter(
             self.counters
                 .notes
-                .extract_if(.., |note| note.kind == NoteKind::Remark),
+                .extract_if(.., |note| note.follows_report()),
         );
         self.pass_notes()?;
         let cycle = self

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use crate::diag::Result;
 use crate::plan::{Pass, Passes, Plan};
 use crate::stream::{
-    CgroupId, EventId, Manifest, Metric, Note, Outcome, Reading, Sink, Slot, Snapshot,
+    CgroupId, EventId, Manifest, Metric, Note, NoteCode, Outcome, Reading, Sink, Slot, Snapshot,
     SnapshotKind, Status, Subject,
 };
 
@@ -68,7 +68,7 @@ pub fn in_passes(
         })?;
         remarks(passes, &results)
             .into_iter()
-            .try_for_each(|remark| sink.note(&Note::new(remark)))?;
+            .try_for_each(|remark| sink.note(&Note::new(NoteCode::PassesDiffer, remark)))?;
         sink.end(&first.outcome)?;
     }
     ending

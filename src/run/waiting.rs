@@ -12,7 +12,7 @@ use super::timetable::{Delay, Switch, Ticker};
 use super::workload::{self, Attached, Command, GRACE};
 use crate::diag::Result;
 use crate::source::Look;
-use crate::stream::{Note, SnapshotKind};
+use crate::stream::{Note, NoteCode, SnapshotKind};
 use crate::sys::Wake;
 
 fn end_if(is_over: bool) -> ControlFlow<()> {
@@ -104,8 +104,10 @@ impl Run<'_, '_> {
             .as_mut()
             .is_some_and(|tasks| tasks.have_ended(self.bench.machine, wake));
         if have_ended {
-            self.sink
-                .note(&Note::status("what was watched has ended"))?;
+            self.sink.note(&Note::new(
+                NoteCode::TargetEnded,
+                "what was watched has ended",
+            ))?;
         }
         Ok(end_if(have_ended))
     }
@@ -152,9 +154,10 @@ impl Run<'_, '_> {
         }
         self.pass_notes()?;
         if self.due.kill.take_if(|at| *at <= now).is_some() {
-            self.sink.note(&Note::new(format!(
-                "the command did not end within {GRACE:?} of being asked, and was killed"
-            )))?;
+            self.sink.note(&Note::new(
+                NoteCode::CommandKilled,
+                format!("the command did not end within {GRACE:?} of being asked, and was killed"),
+            ))?;
             self.host.signal_child(libc::SIGKILL);
         }
         if self.due.timeout.take_if(|at| *at <= now).is_some() {
@@ -187,7 +190,8 @@ impl Run<'_, '_> {
             (self.outcome.elapsed, self.outcome.outlasted) =
                 (self.snapshot.time, self.command == Command::Running);
             if self.outcome.outlasted {
-                self.sink.note(&Note::status(
+                self.sink.note(&Note::new(
+                    NoteCode::WaitingForCommand,
                     "the last interval is printed; waiting for the command to end",
                 ))?;
             }

@@ -10,7 +10,7 @@ use super::post::GroupState;
 use crate::diag::Diagnostic;
 use crate::plan::Target;
 use crate::resolve::Generic;
-use crate::stream::{Note, Tid};
+use crate::stream::{Note, NoteCode, Tid};
 use crate::sys::{OpenArgs, Start};
 
 const ATTEMPTS: usize = 20;
@@ -82,7 +82,7 @@ impl Counters<'_> {
                     .iter_mut()
                     .filter(|post| post.thread.is_some())
                     .for_each(|post| post.health = GroupState::Resumed);
-                self.notes.push(Note::new(format!(
+                self.notes.push(Note::new(NoteCode::ThreadsMissed, format!(
                     "threads kept starting during the attach: up to {in_doubt}, and those that they start, may be missing\n\
                      counting the process's cgroup with -a -G has no such gap"
                 )));

@@ -9,7 +9,7 @@ use super::places::Where;
 use super::post::GroupState;
 use crate::diag::Diagnostic;
 use crate::machine::{CgroupDir, CgroupWatch, Cgroups};
-use crate::stream::{Cgroup, CgroupId, Note};
+use crate::stream::{Cgroup, CgroupId, Note, NoteCode};
 use crate::sys::PidArg;
 
 impl Counters<'_> {
@@ -142,9 +142,10 @@ impl Counters<'_> {
             let Some(folder) = self.open_cgroup(&name)? else {
                 continue;
             };
-            self.notes.push(Note::new(format!(
-                "the cgroup {name} appeared; what it did before it was noticed is missing"
-            )));
+            self.notes.push(Note::new(
+                NoteCode::CgroupAdded,
+                format!("the cgroup {name} appeared; what it did before it was noticed is missing"),
+            ));
             changed = true;
             match known.or_else(|| vacant.pop()) {
                 Some(id) => {
@@ -163,9 +164,10 @@ impl Counters<'_> {
                 posts[id.0]
                     .iter()
                     .for_each(|&index| self.posts[index].has_gap |= self.on);
-                let note = Note::new(format!(
-                    "the cgroup {name} came and went before it was noticed"
-                ));
+                let note = Note::new(
+                    NoteCode::CgroupMissed,
+                    format!("the cgroup {name} came and went before it was noticed"),
+                );
                 self.notes.extend(self.on.then_some(note));
             }
         }
@@ -201,8 +203,10 @@ impl Counters<'_> {
             {
                 continue;
             }
-            self.notes
-                .push(Note::new(format!("the cgroup {name} was removed")));
+            self.notes.push(Note::new(
+                NoteCode::CgroupRemoved,
+                format!("the cgroup {name} was removed"),
+            ));
             posts
                 .iter()
                 .for_each(|&index| self.give_up(index, GroupState::Retired));

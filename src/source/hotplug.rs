@@ -13,7 +13,7 @@ use crate::cpus::{Cpu, CpuSet};
 use crate::machine::Pmu;
 use crate::plan::{Placement, Target};
 use crate::resolve::{Event, Generic};
-use crate::stream::Note;
+use crate::stream::{Note, NoteCode};
 use crate::sys::{Counter, OpenArgs, Start};
 
 const LATE_CPUS: &str =
@@ -144,7 +144,7 @@ impl Counters<'_> {
     }
 
     fn add_cpu(&mut self, cpu: Cpu) -> Result<(), OpenError> {
-        self.remark_once(Note::new(LATE_CPUS));
+        self.remark_once(Note::new(NoteCode::CpuOnline, LATE_CPUS));
         self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
         self.add_late_tools(cpu);
         for bundle in 0..self.bundles.len() {

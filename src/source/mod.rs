@@ -36,7 +36,7 @@ use crate::machine::{
     CgroupDir, CgroupWatch, Cgroups, HotplugWatch, Machine, Probes, TopologyDetail,
 };
 use crate::plan::{Placement, Plan, PlannedEvent, Target};
-use crate::stream::{CgroupId, Event, EventId, Manifest, Note, Subject, Tid};
+use crate::stream::{CgroupId, Event, EventId, Manifest, Note, NoteCode, Subject, Tid};
 use crate::sys::{Counter, Kernel, close_in_background};
 
 /// What stays the same over all the runs of a command line.
@@ -231,7 +231,7 @@ impl<'a> Counters<'a> {
         }
         if chosen.contains(&true) && chosen.contains(&false) && !self.plan.metrics.is_empty() {
             let caveat = "events were switched by name, so a metric may mix counts of different spans of time";
-            self.notes.push(Note::new(caveat));
+            self.notes.push(Note::new(NoteCode::SwitchedByName, caveat));
         }
         name.is_none() || chosen.contains(&true)
     }

@@ -12,7 +12,7 @@ use crate::machine::Tracefs;
 use crate::plan::{Placement, PlannedEvent, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::spec::with_modifiers;
-use crate::stream::{EventId, Exit, Note, Reading, Series, Switches};
+use crate::stream::{EventId, Exit, Note, NoteCode, Reading, Series, Switches};
 use crate::text::some_of;
 
 /// CPU time that the counters may fail to see without that being suspicious.
@@ -33,6 +33,7 @@ impl Refused<'_> {
             ""
         };
         Note::new(
+            NoteCode::EventRefused,
             self.cause
                 .context(format_args!("cannot count {}{group}", some_of(self.names))),
         )
@@ -107,7 +108,7 @@ impl Counters<'_> {
         }
         if renamed.contains(&true) {
             let level = self.machine.paranoia().unwrap_or(2);
-            self.notes.push(Note::new(format!(
+            self.notes.push(Note::new(NoteCode::UserModeOnly, format!(
                 "counting user mode only (:u), because kernel.perf_event_paranoid is {level}; the clocks still include kernel time\n\
                  to count the kernel too: sudo sysctl kernel.perf_event_paranoid=1"
             )));
@@ -136,10 +137,13 @@ impl Counters<'_> {
                 .map(|series| &*series.name),
         );
         if !blind.is_empty() {
-            self.notes.push(Note::new(format!(
-                "always 0 in user mode, because only the kernel sees them: {}",
-                some_of(blind)
-            )));
+            self.notes.push(Note::new(
+                NoteCode::KernelOnlyEvent,
+                format!(
+                    "always 0 in user mode, because only the kernel sees them: {}",
+                    some_of(blind)
+                ),
+            ));
         }
     }
 
@@ -153,7 +157,7 @@ impl Counters<'_> {
                 && self.fell_back(id)
         };
         if !self.manifest.repeated && (0..self.plan.events.len()).map(EventId).any(is_blind) {
-            self.notes.push(Note::new(format!(
+            self.notes.push(Note::new(NoteCode::ContextSwitches, format!(
                 "the command's context switches, by the kernel's own accounting: {waits} to wait, {preemptions} by preemption"
             )));
         }
@@ -187,10 +191,13 @@ impl Counters<'_> {
             true => WATCHDOG_ADVICE,
             false => "run for longer, use smaller groups, or stop whatever else holds counters",
         };
-        self.notes.push(Note::new(format!(
-            "never got a counter: {}\n{advice}",
-            some_of(starved.iter().map(|planned| &*planned.name))
-        )));
+        self.notes.push(Note::new(
+            NoteCode::NeverScheduled,
+            format!(
+                "never got a counter: {}\n{advice}",
+                some_of(starved.iter().map(|planned| &*planned.name))
+            ),
+        ));
     }
 
     /// The kernel takes its counters off a process that gains privileges, and they then read as
@@ -225,7 +232,7 @@ impl Counters<'_> {
             followed
                 .flat_map(|post| post.slots.clone())
                 .for_each(|slot| readings[slot].gaps += 1);
-            self.notes.push(Note::new(format!(
+            self.notes.push(Note::new(NoteCode::CountersDetached, format!(
                 "the counters saw {seen:.2?} of the command's {used:.2?} of CPU time: the kernel detached them, as it does \
                  from a set-uid program\nrun evstat as the program's owner, or count whole CPUs with -a"
             )));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Counters;
 use super::post::{Finding, GroupState};
 use crate::plan::CounterModel;
-use crate::stream::{Exit, Note, Reading, SnapshotKind};
+use crate::stream::{Exit, Note, NoteCode, Reading, SnapshotKind};
 
 /// Below this many reads, interrupting a CPU for each costs less than moving there.
 const READS_WORTH_A_MOVE: usize = 20;
@@ -132,9 +132,12 @@ impl Counters<'_> {
 
     fn remark_on_eviction(&mut self, index: usize) {
         let name = &self.plan.events[self.bundles[self.posts[index].bundle].events[0].0].name;
-        let note = Note::new(format!(
-            "{name} is pinned and lost its counter to another pinned event; without :D they take turns"
-        ));
+        let note = Note::new(
+            NoteCode::PinnedEventEvicted,
+            format!(
+                "{name} is pinned and lost its counter to another pinned event; without :D they take turns"
+            ),
+        );
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }

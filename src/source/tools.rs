@@ -10,7 +10,7 @@ use crate::cpus::Cpu;
 use crate::machine::CpuTimes;
 use crate::plan::{Plan, Target};
 use crate::resolve::Tool;
-use crate::stream::{EventId, Exit, Note, Reading, Slot, Tid};
+use crate::stream::{EventId, Exit, Note, NoteCode, Reading, Slot, Tid};
 
 const UNSEEN_END: &str = "user_time and system_time lack the last moments of tasks that were gone before they could be read\n\
                           task-clock has no such gap";
@@ -232,14 +232,14 @@ impl Counters<'_> {
                 tool.has_gap |= has_gap;
                 causes.extend(has_gap.then(|| match tool.source {
                     Source::Cpu(cpu) => went_offline(cpu),
-                    _ => Note::new(UNSEEN_END),
+                    _ => Note::new(NoteCode::TaskTimesMissed, UNSEEN_END),
                 }));
             }
         }
         let exit = exit.filter(|_| self.plan.target == Target::Command);
         causes.extend(
             exit.is_some_and(|exit| self.tools.exceed(exit))
-                .then(|| Note::new(UNWAITED)),
+                .then(|| Note::new(NoteCode::UnreapedChildren, UNWAITED)),
         );
         causes.into_iter().for_each(|note| self.remark_once(note));
     }

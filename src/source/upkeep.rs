@@ -9,7 +9,7 @@ use super::places::Where;
 use super::post::GroupState;
 use crate::cpus::Cpu;
 use crate::machine::CgroupWatch;
-use crate::stream::{Note, Reading};
+use crate::stream::{Note, NoteCode, Reading};
 use crate::sys::{PidArg, Start};
 
 /// How hard upkeep looks.
@@ -24,9 +24,10 @@ pub enum Look {
 }
 
 pub(super) fn went_offline(cpu: Cpu) -> Note {
-    Note::new(format!(
-        "CPU {cpu} went offline; it is counted again once it is back"
-    ))
+    Note::new(
+        NoteCode::CpuOffline,
+        format!("CPU {cpu} went offline; it is counted again once it is back"),
+    )
 }
 
 impl Counters<'_> {
@@ -95,6 +96,7 @@ impl Counters<'_> {
 
     fn remark_on_setback(&mut self, setback: OpenError) {
         let note = Note::new(
+            NoteCode::LateOpenFailed,
             self.explain(setback)
                 .context("a new CPU or cgroup is not counted"),
         );

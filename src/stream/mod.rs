@@ -6,6 +6,7 @@
 
 mod footprint;
 mod manifest;
+mod note;
 pub mod recording;
 
 use std::ops::ControlFlow;
@@ -13,6 +14,7 @@ use std::os::fd::RawFd;
 use std::time::Duration;
 
 pub use manifest::*;
+pub use note::{Note, NoteCode, NoteKind};
 use serde::{Deserialize, Serialize};
 
 use crate::diag::Result;
@@ -158,65 +160,6 @@ pub struct Mark {
 pub enum Edge {
     Begin,
     End,
-}
-
-/// Something that the reader of the numbers should know.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Note {
-    pub text: String,
-    pub kind: NoteKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NoteKind {
-    /// Follows the report, because scripts search that for the first mention of an event.
-    Remark,
-    /// Is worth stopping the run for.
-    Urgent,
-    /// perf's own announcement that counting went on or off.
-    Switch,
-    /// Only for someone who is watching a terminal.
-    Status,
-}
-
-impl Note {
-    pub fn new(text: impl ToString) -> Self {
-        Self {
-            text: text.to_string(),
-            kind: NoteKind::Remark,
-        }
-    }
-
-    pub fn urgent(text: impl ToString) -> Self {
-        Self {
-            kind: NoteKind::Urgent,
-            ..Self::new(text)
-        }
-    }
-
-    pub fn status(text: impl ToString) -> Self {
-        Self {
-            kind: NoteKind::Status,
-            ..Self::new(text)
-        }
-    }
-
-    pub fn switch(on: bool) -> Self {
-        Self {
-            kind: NoteKind::Switch,
-            ..Self::new(if on {
-                "Events enabled"
-            } else {
-                "Events disabled"
-            })
-        }
-    }
-
-    /// It still matters to someone who reads the numbers later.
-    pub fn is_lasting(&self) -> bool {
-        matches!(self.kind, NoteKind::Remark | NoteKind::Urgent)
-    }
 }
 
 /// A consumer of the stream. It ignores what it has no method for.

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventId, Manifest, Mark, Note, Outcome, Reading, Sink, Snapshot, SnapshotKind};
+use super::{
+    EventId, Manifest, Mark, Note, NoteCode, Outcome, Reading, Sink, Snapshot, SnapshotKind,
+};
 use crate::diag::{Diagnostic, Result};
 
 const SIGNATURE: &str = "evstat recording ";
@@ -209,8 +211,12 @@ impl<R: BufRead> Recording<R> {
             whole_runs += usize::from(matches!(line, Line::End(_)));
             deliver(line, &mut run, sink)?;
         }
-        let cut_off =
-            |after: String| Note::new(format!("{name} was cut off; this report ends with {after}"));
+        let cut_off = |after: String| {
+            Note::new(
+                NoteCode::RecordingCutOff,
+                format!("{name} was cut off; this report ends with {after}"),
+            )
+        };
         match run {
             Some(OpenRun {
                 last_tick: Some(elapsed),

@@ -27,7 +27,7 @@ use crate::compare::Comparison;
 use crate::diag::{Diagnostic, Result};
 use crate::format::tidy::Syntax;
 use crate::format::{Text, comparison, html};
-use crate::stream::{Note, Status};
+use crate::stream::{Note, NoteCode, Status};
 
 const LIMIT_EXCEEDED: Status = Status::Code(3);
 
@@ -73,14 +73,17 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     comparison
         .warnings
         .iter()
-        .for_each(|warning| notes.add(&Note::urgent(warning)));
+        .for_each(|warning| notes.add(&Note::new(NoteCode::Comparison, warning)));
     if let Some(signal) = interrupt {
         return Ok(interrupted_by(signal));
     }
     let breaches = comparison.breaches(&args.limits())?;
-    breaches
-        .iter()
-        .for_each(|breach| notes.add(&Note::urgent(format!("limit exceeded: {breach}"))));
+    breaches.iter().for_each(|breach| {
+        notes.add(&Note::new(
+            NoteCode::LimitExceeded,
+            format!("limit exceeded: {breach}"),
+        ))
+    });
     Ok(if breaches.is_empty() {
         Status::SUCCESS
     } else {

@@ -20,7 +20,7 @@ use crate::metric::Catalog;
 use crate::plan::{CounterModel, Passes, Plan};
 use crate::resolve::{NO_HARDWARE_PMU, Resolver};
 use crate::schedule::Counter;
-use crate::stream::{EventId, Note, Status};
+use crate::stream::{EventId, Note, NoteCode, Status};
 use crate::text::some_of;
 
 /// A plan, and what the counter model expects of it.
@@ -64,7 +64,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     };
     output::print(text.bytes())?;
     let mut notes = Notes::new(false);
-    doubts(&args, &plan, &resolver).for_each(|doubt| notes.add(&Note::urgent(doubt)));
+    doubts(&args, &plan, &resolver)
+        .for_each(|doubt| notes.add(&Note::new(NoteCode::WouldBeRefused, doubt)));
     Ok(Status::SUCCESS)
 }
 

@@ -104,7 +104,10 @@ impl Live<'_> {
             .last()
             .and_then(|note| Some((note.kind, format!("# {}", note.text.lines().next()?))));
         let message = match (note, self.console.chatter.last_line()) {
-            (None | Some((NoteKind::Remark | NoteKind::Switch, _)), Some(output)) => {
+            (
+                None | Some((NoteKind::Warning | NoteKind::Advice | NoteKind::Switch, _)),
+                Some(output),
+            ) => {
                 format!("> {output}")
             }
             (note, _) => note.map(|(_, text)| text).unwrap_or_default(),

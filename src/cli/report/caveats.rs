@@ -2,7 +2,7 @@
 
 use crate::aggregate::{Frame, MetricRow};
 use crate::cli::output::Notes;
-use crate::stream::Note;
+use crate::stream::{Note, NoteCode};
 use crate::text::some_of;
 
 #[derive(Default)]
@@ -45,7 +45,10 @@ impl Caveats {
             ),
         ] {
             if !names.is_empty() {
-                notes.add(&Note::new(format!("{caveat}: {names}")));
+                notes.add(&Note::new(
+                    NoteCode::PartialValue,
+                    format!("{caveat}: {names}"),
+                ));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::aggregate::{ErrorBar, Frame, Measurement, Value};
 use crate::cli::output::Notes;
-use crate::stream::Note;
+use crate::stream::{Note, NoteCode};
 
 struct Entry {
     applies: fn(&Frame) -> bool,
@@ -55,6 +55,6 @@ impl Legend {
 
     pub fn note(&mut self, frame: &Frame, notes: &mut Notes) {
         let due = self.untold.extract_if(.., |entry| (entry.applies)(frame));
-        due.for_each(|entry| notes.add(&Note::new(entry.meaning)));
+        due.for_each(|entry| notes.add(&Note::new(NoteCode::Legend, entry.meaning)));
     }
 }

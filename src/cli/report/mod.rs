@@ -10,7 +10,7 @@ use super::environment::Environment;
 use super::options::Printing;
 use crate::aggregate::{Aggregator, Period, Regions, Runs, View};
 use crate::diag::Result;
-use crate::stream::{Manifest, Mark, Note, Outcome, Sink, Snapshot, SnapshotKind};
+use crate::stream::{Manifest, Mark, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind};
 
 pub struct Report {
     view: View,
@@ -123,7 +123,10 @@ impl Sink for Report {
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
         if self.repeated && !self.runs.admits(outcome) {
-            return self.note(&Note::new("the interrupted run is left out of the mean"));
+            return self.note(&Note::new(
+                NoteCode::RunLeftOut,
+                "the interrupted run is left out of the mean",
+            ));
         }
         let period = self.period_of_total();
         match (period, &mut self.tally) {

@@ -10,7 +10,7 @@ use crate::cli::output::{Notes, Output};
 use crate::diag::Result;
 use crate::format::tidy::{Syntax, Tidy};
 use crate::format::{Format, Human, Json, Separated, Style, Text};
-use crate::stream::Note;
+use crate::stream::{Note, NoteCode};
 use crate::sys::locale_digits;
 
 pub struct Printer {
@@ -93,7 +93,7 @@ fn idle_options(printing: &Printing, is_human: bool) -> impl Iterator<Item = Not
     remarks
         .into_iter()
         .filter(|(applies, _)| *applies)
-        .map(|(_, text)| Note::new(text))
+        .map(|(_, text)| Note::new(NoteCode::OptionWithoutEffect, text))
 }
 
 fn format(printing: &Printing, output: &Output, environment: &Environment) -> Box<dyn Format> {

@@ -17,7 +17,7 @@ use crate::aggregate::View;
 use crate::cli::output::Notes;
 use crate::diag::{Diagnostic, Result};
 use crate::format::Text;
-use crate::stream::{Manifest, Note, Sink, Snapshot, SnapshotKind};
+use crate::stream::{Manifest, Note, NoteCode, Sink, Snapshot, SnapshotKind};
 
 /// A page serves for this many times as long as it took to make, and at least for
 /// `SHORTEST_PAGE_LIFE`, so that no number of scrapes can keep the counting thread busy.
@@ -63,7 +63,10 @@ impl Sink for Exporter {
         };
         let address = listener.local_addr().map_err(cannot_serve)?;
         server::start(listener, self.desk.clone()).map_err(cannot_serve)?;
-        self.note(&Note::new(format!("serving http://{address}/metrics")))
+        self.note(&Note::new(
+            NoteCode::Serving,
+            format!("serving http://{address}/metrics"),
+        ))
     }
 
     fn revise(&mut self, manifest: &Manifest) -> Result<()> {
