@@ -113,7 +113,7 @@ fn load_table(files: &[File], loader: &mut Loader) -> Result<Table, Problem> {
             }
             Holds::Events => load_events(file, &mut table, loader)?,
             Holds::Latencies => {
-                drop(loader.read(&file.path, |_, bytes| set_latencies(bytes, &mut table))?)
+                loader.read(&file.path, |_, bytes| set_latencies(bytes, &mut table))?;
             }
             Holds::Metrics => load_metrics(file, &mut table, loader)?,
         }

@@ -1,4 +1,4 @@
-"""What `lab/run` and `lab/check` share as programs: the `--add` option and the way they end."""
+"""What `tools/lab/run` and `tools/lab/check` share as programs: the `--add` option and the way they end."""
 
 import argparse
 import signal

@@ -15,7 +15,7 @@ def build(machine: Machine, profile: str) -> Path:
     if not shutil.which("cargo"):
         raise LabError("building evstat needs Rust's cargo on the PATH")
     if isinstance(machine, Arm):
-        return Path(_output("scripts/build-arm", profile).strip())
+        return Path(_output("tools/build-arm", profile).strip())
     options = ["--locked", "--bin=evstat", "--message-format=json-render-diagnostics"]
     messages = map(
         json.loads, _output("cargo", "build", f"--profile={profile}", *options).splitlines()
@@ -25,7 +25,7 @@ def build(machine: Machine, profile: str) -> Path:
 
 def _output(*command: str) -> str:
     """Leaves stderr alone, so that a long build shows its progress."""
-    done = subprocess.run(command, cwd=LAB.parent, text=True, stdout=subprocess.PIPE)
+    done = subprocess.run(command, cwd=LAB.parents[1], text=True, stdout=subprocess.PIPE)
     if done.returncode:
         raise LabError("evstat could not be built")
     return done.stdout

@@ -33,7 +33,7 @@ def perf_command(name: str) -> list[str]:
 def build_evstat() -> str:
     cargo = find("cargo", "install Rust, or name an evstat binary")
     options = ["--locked", "--release", "--bin=evstat", "--message-format=json-render-diagnostics"]
-    done = subprocess.run([cargo, "build", *options], cwd=BENCHES.parent, stdout=subprocess.PIPE)
+    done = subprocess.run([cargo, "build", *options], cwd=BENCHES.parents[1], stdout=subprocess.PIPE)
     if done.returncode:
         raise Unavailable("evstat could not be built")
     paths = (json.loads(line).get("executable") for line in done.stdout.splitlines())
