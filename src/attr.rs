@@ -16,13 +16,13 @@ impl PmuType {
 pub const CONFIG_WORDS: [&str; 5] = ["config", "config1", "config2", "config3", "config4"];
 
 /// `config`, then `config1` to `config4`.
-pub type Config = [u64; CONFIG_WORDS.len()];
+pub type ConfigWords = [u64; CONFIG_WORDS.len()];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attr {
     pub kind: PmuType,
     /// A breakpoint has its address in `config1` and its length in `config2`.
-    pub config: Config,
+    pub config: ConfigWords,
     pub breakpoint_access: u32,
     pub exclude: Exclude,
     pub precision: u8,

@@ -20,12 +20,12 @@ pub struct Diagnostic {
     message: String,
     place: Option<Box<Place>>,
     hints: Vec<String>,
-    kind: Kind,
+    kind: FailureKind,
 }
 
 /// The failures that end the program in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FailureKind {
     Other,
     /// The options make no sense.
     Usage,
@@ -50,24 +50,24 @@ impl Diagnostic {
             message: message.into(),
             place: None,
             hints: Vec::new(),
-            kind: Kind::Other,
+            kind: FailureKind::Other,
         }
     }
 
     pub fn failed_write(destination: &str, error: &io::Error) -> Self {
         let kind = if error.kind() == io::ErrorKind::BrokenPipe {
-            Kind::ClosedPipe
+            FailureKind::ClosedPipe
         } else {
-            Kind::Other
+            FailureKind::Other
         };
         Self::new(format!("cannot write to {destination}: {error}")).of_kind(kind)
     }
 
-    pub fn of_kind(self, kind: Kind) -> Self {
+    pub fn of_kind(self, kind: FailureKind) -> Self {
         Self { kind, ..self }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> FailureKind {
         self.kind
     }
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use clap::{Arg, Command, Parser};
 
-use crate::diag::{Diagnostic, Kind, Result};
+use crate::diag::{Diagnostic, FailureKind, Result};
 
 /// Only perf's own options can be abbreviated, so that a new one never takes a prefix that a script uses.
 const PERF_OPTIONS: &str = "affinity all-cpus all-kernel all-user append big-num cgroup control cpu cputype debug delay \
@@ -43,7 +43,7 @@ const REFUSED: [(&str, &str); 9] = [
 ];
 
 pub fn usage(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::new(message).of_kind(Kind::Usage)
+    Diagnostic::new(message).of_kind(FailureKind::Usage)
 }
 
 /// Refuses `option` if it is given beside `mode`.

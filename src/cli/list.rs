@@ -10,7 +10,7 @@ use super::habits::{self, Operands, usage};
 use super::output::{self, Notes, Output};
 use crate::diag::Result;
 use crate::list::write::{self, Detail};
-use crate::list::{Listing, Probe, Query, Survey};
+use crate::list::{ListQuery, Listing, Probe, Survey};
 use crate::machine::Roots;
 use crate::resolve::Resolver;
 use crate::stream::{Note, NoteCode, Status};
@@ -89,7 +89,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     Ok(Status::SUCCESS)
 }
 
-pub fn survey(query: &Query, environment: &Environment) -> Result<Listing> {
+pub fn survey(query: &ListQuery, environment: &Environment) -> Result<Listing> {
     let machine = environment.machine();
     let is_this_machine = environment.roots.sysfs == Roots::default().sysfs;
     let resolver = Resolver::new(&machine, &environment.sources);
@@ -102,7 +102,7 @@ pub fn survey(query: &Query, environment: &Environment) -> Result<Listing> {
 }
 
 impl Args {
-    fn query(&self) -> Result<Query> {
+    fn query(&self) -> Result<ListQuery> {
         if self.debug {
             return Err(usage(
                 "--debug is not supported: --all says why an event or metric is not listed",
@@ -113,13 +113,13 @@ impl Args {
                 .hint("count a function's calls with -e uprobe:PATH:SYMBOL")
                 .hint("a marker that `perf probe` has added is a tracepoint: evstat list 'sdt_*:*'"));
         }
-        Ok(Query {
+        Ok(ListQuery {
             unit: self.unit.as_deref().map(|unit| unit.trim().to_lowercase()),
             deprecated: self.deprecated,
             uncountable: self.all,
             instances: self.long_desc,
             tracepoint_ids: self.details || self.json,
-            ..Query::of_words(&self.words)
+            ..ListQuery::of_words(&self.words)
         })
     }
 

@@ -5,14 +5,17 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::commands;
-use crate::diag::{Diagnostic, Kind};
+use crate::diag::{Diagnostic, FailureKind};
 use crate::resolve::Resolver;
 
 /// perf's commands that sample or trace, less those that are also common programs.
 const PERF_COMMANDS: &str = "annotate bench c2c kmem kvm lock mem probe sched trace";
 
 pub fn did_not_start(error: &Diagnostic) -> bool {
-    matches!(error.kind(), Kind::CommandMissing | Kind::CommandUnusable)
+    matches!(
+        error.kind(),
+        FailureKind::CommandMissing | FailureKind::CommandUnusable
+    )
 }
 
 /// A name without a slash is looked for on the `PATH` alone.

@@ -39,7 +39,7 @@ use habits::usage;
 #[cfg(test)]
 pub use {habits::Operands, habits::parse, report::Report, stat::Args as StatArgs};
 
-use crate::diag::{Diagnostic, Kind};
+use crate::diag::{Diagnostic, FailureKind};
 use crate::stream::Status;
 use crate::sys::die_by;
 
@@ -131,14 +131,14 @@ fn complain(error: &anyhow::Error) -> Status {
         .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
     let code = match error
         .downcast_ref::<Diagnostic>()
-        .map_or(Kind::Other, Diagnostic::kind)
+        .map_or(FailureKind::Other, Diagnostic::kind)
     {
-        Kind::ClosedPipe => return Status::Signal(libc::SIGPIPE),
+        FailureKind::ClosedPipe => return Status::Signal(libc::SIGPIPE),
         _ if is_closed_pipe => return Status::Signal(libc::SIGPIPE),
-        Kind::Usage => BAD_USAGE,
-        Kind::CommandMissing => 127,
-        Kind::CommandUnusable => 126,
-        Kind::Denied | Kind::Other => 1,
+        FailureKind::Usage => BAD_USAGE,
+        FailureKind::CommandMissing => 127,
+        FailureKind::CommandUnusable => 126,
+        FailureKind::Denied | FailureKind::Other => 1,
     };
     // If this cannot be written either, the status is all that is left.
     let _ = io::stderr().write_all(format!("evstat: {error:#}\n").as_bytes());

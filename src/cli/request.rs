@@ -97,7 +97,9 @@ impl Request<'_> {
             .clone()
             .map(PmuFilter::CoreType)
             .or(counting.pmu_filter.clone().map(PmuFilter::Pattern));
-        filter.map(|filter| resolver.narrow(filter)).transpose()?;
+        filter
+            .map(|filter| resolver.set_pmu_filter(filter))
+            .transpose()?;
         let (mut picks, metrics) = (counting.picks.read()?, counting.metric_words(resolver)?);
         let names_events =
             !metrics.is_empty() || picks.iter().any(|pick| matches!(pick, EventArg::Events(_)));

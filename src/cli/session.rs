@@ -6,8 +6,8 @@ use super::environment::Environment;
 use super::habits::usage;
 use super::options::Repeating;
 use super::request::Request;
-use crate::diag::{Diagnostic, Kind, Result};
-use crate::machine::{Machine, Probes, text};
+use crate::diag::{Diagnostic, FailureKind, Result};
+use crate::machine::{Machine, Probes, read_text};
 use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
 use crate::run::{self, Settings};
@@ -78,7 +78,7 @@ impl Session {
             kernel: &self.linux,
         };
         run::once(bench, &self.linux, settings, sink).map_err(|error| match error.kind() {
-            Kind::Denied if self.names_no_target => error
+            FailureKind::Denied if self.names_no_target => error
                 .hint("or name a command, or a process with -p: without one, all CPUs are counted"),
             _ => error,
         })
@@ -154,7 +154,8 @@ impl FreezeOnSmi {
             .find(|path| path.exists());
         let path = path
             .ok_or_else(|| usage("--smi-cost needs an Intel core PMU with a freeze_on_smi file"))?;
-        let before = text(&path).and_then(|before| std::fs::write(&path, "1").map(|()| before));
+        let before =
+            read_text(&path).and_then(|before| std::fs::write(&path, "1").map(|()| before));
         let before = before.map_err(|error| {
             Diagnostic::failed_write(&path.display().to_string(), &error).hint("run it with sudo")
         })?;

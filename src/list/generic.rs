@@ -1,6 +1,6 @@
 //! The entries that are the same on every machine: generic events, and the ways to spell one out.
 
-use super::{Entry, Kind, Origin, Survey};
+use super::{Category, Entry, EventOrigin, Survey};
 use crate::resolve::Generic;
 use crate::resolve::generic::{NAMED, cache_names};
 
@@ -8,10 +8,10 @@ impl Survey<'_> {
     pub(super) fn generic_events(&self) -> Vec<Entry> {
         let named = NAMED.iter().map(|known| Entry {
             origin: match known.event {
-                Generic::Hardware(_) => Origin::Hardware,
-                Generic::Cache(_) => Origin::Cache,
-                Generic::Software(_) => Origin::Software,
-                Generic::Tool(_) => Origin::Tool,
+                Generic::Hardware(_) => EventOrigin::Hardware,
+                Generic::Cache(_) => EventOrigin::Cache,
+                Generic::Software(_) => EventOrigin::Software,
+                Generic::Tool(_) => EventOrigin::Tool,
             },
             name: known.names[0].to_owned(),
             other_name: known.names.get(1).map(|&name| name.to_owned()),
@@ -19,15 +19,15 @@ impl Survey<'_> {
             ..Entry::default()
         });
         let caches = cache_names().map(|name| Entry {
-            origin: Origin::Cache,
+            origin: EventOrigin::Cache,
             name,
             ..Entry::default()
         });
         let is_wanted = |entry: &Entry| {
             let kind = match entry.origin {
-                Origin::Hardware => Kind::Hardware,
-                Origin::Cache => Kind::Cache,
-                _ => Kind::Software,
+                EventOrigin::Hardware => Category::Hardware,
+                EventOrigin::Cache => Category::Cache,
+                _ => Category::Software,
             };
             self.query.wants(kind) && entry.matches(self.query)
         };
@@ -48,7 +48,7 @@ impl Survey<'_> {
             .min_by_key(|(_, lack)| lack.is_some())?;
         let attr = event.generic?.attr();
         let encoding = match entry.origin {
-            Origin::Tool => format!("tool/{}/", entry.name),
+            EventOrigin::Tool => format!("tool/{}/", entry.name),
             _ => format!("{}:{:#x}", attr.kind.0, attr.config[0]),
         };
         Some(Entry {
@@ -70,7 +70,7 @@ impl Survey<'_> {
         };
         let cores = self.resolver.machine.cores_or_stand_in();
         let mut all = vec![template(
-            Origin::Raw,
+            EventOrigin::Raw,
             &cores[0].name,
             "rNNN",
             "A core event by its hexadecimal code",
@@ -82,17 +82,17 @@ impl Survey<'_> {
             if !fields.is_empty() {
                 description += &format!("; here {}", fields.join(", "));
             }
-            template(Origin::Raw, &core.name, &name, &description)
+            template(EventOrigin::Raw, &core.name, &name, &description)
         }));
         all.extend([
             template(
-                Origin::Breakpoint,
+                EventOrigin::Breakpoint,
                 "breakpoint",
                 "mem:<addr>[/len][:access]",
                 "Accesses to an address",
             ),
             template(
-                Origin::Function,
+                EventOrigin::Function,
                 "uprobe",
                 "uprobe:<path>:<symbol>",
                 "Entries to a function of a program or library",

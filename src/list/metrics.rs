@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Group, Kind, Listing, Metric, Survey};
+use super::{Category, Group, Listing, Metric, Survey};
 use crate::diag::Result;
 use crate::metric::{Compiler, Variant};
 use crate::tables::MetricDef;
@@ -21,7 +21,7 @@ impl Survey<'_> {
         let mut definitions = compiler.catalog.all();
         definitions.sort_by_cached_key(|metric| metric.name.to_lowercase());
         let mut groups = BTreeMap::new();
-        if query.wants(Kind::MetricGroup) {
+        if query.wants(Category::MetricGroup) {
             let described = tables
                 .metric_groups()
                 .map(|group| (group.name, group.description));
@@ -42,7 +42,7 @@ impl Survey<'_> {
             }
         }
         for definition in definitions {
-            let is_listed = query.wants(Kind::Metric) && self.matches_metric(&definition);
+            let is_listed = query.wants(Category::Metric) && self.matches_metric(&definition);
             let keys = Vec::from_iter(definition.groups.iter().map(|group| group.to_lowercase()));
             if !is_listed && !keys.iter().any(|key| groups.contains_key(key)) {
                 continue;

@@ -11,7 +11,7 @@ pub mod write;
 use std::thread;
 
 pub use published::units;
-pub use query::{Kind, Query};
+pub use query::{Category, ListQuery};
 use tracepoints::Tracepoint;
 
 use crate::diag::{Diagnostic, Result};
@@ -37,7 +37,7 @@ pub struct Listing {
 /// One event, or one way of writing events.
 #[derive(Clone, Default)]
 pub struct Entry {
-    pub origin: Origin,
+    pub origin: EventOrigin,
     pub name: String,
     pub other_name: Option<String>,
     /// The user must fill something in before this is a spec.
@@ -55,7 +55,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Origin {
+pub enum EventOrigin {
     Hardware,
     Software,
     Tool,
@@ -83,7 +83,7 @@ pub struct Group {
 /// One look at one machine.
 pub struct Survey<'a> {
     pub resolver: &'a Resolver<'a>,
-    pub query: &'a Query,
+    pub query: &'a ListQuery,
     /// `None` when the machine's files are not those of the running kernel.
     pub probe: Option<Probe>,
 }
@@ -91,7 +91,7 @@ pub struct Survey<'a> {
 impl Survey<'_> {
     pub fn list(&self) -> Result<Listing> {
         let query = self.query;
-        if !query.wants(Kind::Tracepoint) || !query.wants_unit("tracepoint") {
+        if !query.wants(Category::Tracepoint) || !query.wants_unit("tracepoint") {
             return self.without_tracepoints();
         }
         let tracefs = self.resolver.machine.tracefs();
@@ -122,13 +122,13 @@ impl Survey<'_> {
             },
             self.query,
         );
-        if query.wants(Kind::Pmu) {
+        if query.wants(Category::Pmu) {
             listing.events.extend(self.published_events()?);
         }
         if query.kinds.is_empty() {
             listing.events.extend(self.templates());
         }
-        if query.wants(Kind::Metric) || query.wants(Kind::MetricGroup) {
+        if query.wants(Category::Metric) || query.wants(Category::MetricGroup) {
             self.add_metrics(&mut listing)?;
         }
         listing.problems = self.resolver.table_problems();
@@ -205,7 +205,7 @@ impl Entry {
             .chain(self.other_name.as_deref())
     }
 
-    fn matches(&self, query: &Query) -> bool {
+    fn matches(&self, query: &ListQuery) -> bool {
         let names = Vec::from_iter(self.names());
         query.matches(
             &names,
@@ -214,7 +214,7 @@ impl Entry {
     }
 }
 
-impl Origin {
+impl EventOrigin {
     /// perf's words, by which scripts select rows.
     fn label(self) -> Option<&'static str> {
         Some(match self {

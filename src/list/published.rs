@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Entry, Origin, Query, Survey};
+use super::{Entry, EventOrigin, ListQuery, Survey};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Machine, Pmu};
-use crate::resolve::{Generic, Match, PmuPattern, defines};
+use crate::resolve::{Generic, PmuMatch, PmuPattern, defines};
 use crate::spec::{self, Item, parse_terms};
 use crate::tables::EventDef;
 
@@ -17,14 +17,14 @@ pub struct Unit {
 }
 
 /// A family is merged only if its name finds all of its instances again.
-pub fn units(machine: &Machine, query: &Query) -> Vec<Unit> {
+pub fn units(machine: &Machine, query: &ListQuery) -> Vec<Unit> {
     let mut families = BTreeMap::<String, Vec<Rc<Pmu>>>::new();
     for pmu in machine.pmus().filter(|pmu| query.wants_unit(&pmu.name)) {
-        families.entry(pmu.family()).or_default().push(pmu);
+        families.entry(pmu.base_name()).or_default().push(pmu);
     }
     let mut units = Vec::new();
     for (name, instances) in families {
-        let pattern = PmuPattern::new(&name, Match::Instances);
+        let pattern = PmuPattern::new(&name, PmuMatch::Instances);
         let is_one = instances.len() > 1 && instances.iter().all(|pmu| pattern.matches(&pmu.name));
         if is_one && !query.instances && machine.pmu(&name).is_none() {
             units.push(Unit { name, instances });
@@ -77,7 +77,7 @@ impl Survey<'_> {
     fn alias(&self, unit: &Unit, pmu: &Pmu, name: &str) -> Option<Entry> {
         let qualified = format!("{}/{name}/", unit.name);
         let mut entry = Entry {
-            origin: Origin::Driver,
+            origin: EventOrigin::Driver,
             name: qualified,
             unit: unit.name.clone(),
             ..Entry::default()
@@ -134,7 +134,7 @@ impl Survey<'_> {
             return Vec::new();
         }
         let entry = |unit: &str, lack| Entry {
-            origin: Origin::Table,
+            origin: EventOrigin::Table,
             name: name.clone(),
             unit: unit.to_owned(),
             topic: topic.clone(),

@@ -1,10 +1,10 @@
 //! Which entries a listing should hold: the kinds, patterns and words that the user gave.
 
-use crate::resolve::{Match, PmuPattern};
+use crate::resolve::{PmuMatch, PmuPattern};
 use crate::text::Glob;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum Category {
     Hardware,
     Software,
     Cache,
@@ -14,7 +14,7 @@ pub enum Kind {
     MetricGroup,
 }
 
-impl Kind {
+impl Category {
     /// Each kind's spellings, the usual one first.
     pub const SPELLINGS: [(Self, &[&str]); 7] = [
         (Self::Hardware, &["hw", "hardware"]),
@@ -35,9 +35,9 @@ impl Kind {
 }
 
 #[derive(Default)]
-pub struct Query {
+pub struct ListQuery {
     /// Empty for all kinds.
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<Category>,
     /// An entry must match one of them, if there are any.
     pub filters: Vec<Filter>,
     pub unit: Option<String>,
@@ -56,13 +56,15 @@ pub enum Filter {
     Words(Vec<String>),
 }
 
-impl Query {
+impl ListQuery {
     pub fn of_words(words: &[String]) -> Self {
         let mut query = Self::default();
         for word in words.iter().map(|word| word.trim().to_lowercase()) {
-            let follows_metric =
-                matches!(query.kinds.last(), Some(Kind::Metric | Kind::MetricGroup));
-            match Kind::named(&word) {
+            let follows_metric = matches!(
+                query.kinds.last(),
+                Some(Category::Metric | Category::MetricGroup)
+            );
+            match Category::named(&word) {
                 // `list metric cache` asks for the metrics about caches.
                 Some(kind) if !(follows_metric && word == "cache") => query.kinds.push(kind),
                 _ => query.filters.push(Filter::new(&word)),
@@ -71,14 +73,14 @@ impl Query {
         query
     }
 
-    pub fn wants(&self, kind: Kind) -> bool {
+    pub fn wants(&self, kind: Category) -> bool {
         self.kinds.is_empty() || self.kinds.contains(&kind)
     }
 
     pub fn wants_unit(&self, pmu: &str) -> bool {
         self.unit
             .as_ref()
-            .is_none_or(|unit| PmuPattern::new(unit, Match::Instances).matches(pmu))
+            .is_none_or(|unit| PmuPattern::new(unit, PmuMatch::Instances).matches(pmu))
     }
 
     pub fn matches(&self, names: &[&str], descriptions: &[&str]) -> bool {

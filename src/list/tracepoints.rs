@@ -1,6 +1,6 @@
 //! Tracepoints, from the names of tracefs's folders: reading a file for each would cost far more.
 
-use super::Query;
+use super::ListQuery;
 use crate::diag::Result;
 use crate::machine::Tracefs;
 
@@ -24,7 +24,7 @@ impl Tracepoint {
     }
 }
 
-pub(super) fn matching(tracefs: &Tracefs, query: &Query) -> Result<Vec<Tracepoint>> {
+pub(super) fn matching(tracefs: &Tracefs, query: &ListQuery) -> Result<Vec<Tracepoint>> {
     let mut found = Vec::new();
     for system in tracefs.systems() {
         for event in tracefs.events(&system) {

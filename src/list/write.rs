@@ -1,6 +1,6 @@
 //! A listing as text, as JSON or as bare names, in the shapes that readers of `perf list` expect.
 
-use super::{Entry, Group, Listing, Metric, Origin, Tracepoint};
+use super::{Entry, EventOrigin, Group, Listing, Metric, Tracepoint};
 use crate::format::Text;
 
 const NAME_WIDTH: usize = 50;
@@ -62,7 +62,7 @@ impl<'a> Page<'a> {
             both.as_ref().unwrap_or(&event.name),
             label.unwrap_or_default(),
         );
-        let unit = (event.origin == Origin::Table).then_some(event.unit.as_str());
+        let unit = (event.origin == EventOrigin::Table).then_some(event.unit.as_str());
         self.description(&event.description, &event.long_description, unit);
         self.definition("", &event.encoding);
         self.lack(event.lack.as_deref());
@@ -167,7 +167,7 @@ pub fn json(listing: &Listing) -> Text {
     listing
         .events
         .iter()
-        .filter(|event| !event.is_template || event.origin == Origin::Driver)
+        .filter(|event| !event.is_template || event.origin == EventOrigin::Driver)
         .for_each(|event| array.event(event));
     listing
         .tracepoints

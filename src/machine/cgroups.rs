@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use super::{Machine, text};
+use super::{Machine, read_text};
 use crate::diag::{Diagnostic, Result};
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ fn spelled(name: &OsStr) -> String {
 
 impl Cgroups {
     pub fn find(machine: &Machine) -> Result<Self> {
-        let mounts = text(&machine.proc("mounts")).unwrap_or_default();
+        let mounts = read_text(&machine.proc("mounts")).unwrap_or_default();
         let mounted = |wanted: fn(&str, &str) -> bool| {
             mounts
                 .lines()

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::attr::{CONFIG_WORDS, Config};
+use crate::attr::{CONFIG_WORDS, ConfigWords};
 use crate::diag::{Diagnostic, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,12 +28,12 @@ impl Field {
         u64::MAX >> self.mask.count_zeros()
     }
 
-    pub fn clear(self, config: &mut Config) {
+    pub fn clear(self, config: &mut ConfigWords) {
         config[self.word] &= !self.mask;
     }
 
     /// Adds the bits of `value`, which is at most the maximum.
-    pub fn deposit(self, mut value: u64, config: &mut Config) {
+    pub fn deposit(self, mut value: u64, config: &mut ConfigWords) {
         let mut free = self.mask;
         while free != 0 {
             config[self.word] |= (value & 1) << free.trailing_zeros();
@@ -92,11 +92,11 @@ mod tests {
             ("config:0-3,2-5", 0x3f, 0x3f, [0x3f, 0, 0, 0, 0]),
             ("config2:63", 1, 1, [0, 0, 1 << 63, 0, 0]),
         ] {
-            let (field, mut words) = (format.parse::<Field>().unwrap(), Config::default());
+            let (field, mut words) = (format.parse::<Field>().unwrap(), ConfigWords::default());
             field.deposit(value, &mut words);
             assert_eq!((field.maximum(), words), (maximum, config), "{format}");
             field.clear(&mut words);
-            assert_eq!(words, Config::default());
+            assert_eq!(words, ConfigWords::default());
         }
     }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::{Machine, Pmu, text};
+use super::{Machine, Pmu, read_text};
 use crate::cpus::{Cpu, Model};
 
 impl Machine {
@@ -56,7 +56,12 @@ impl Machine {
 
     /// `None` for a CPU that is offline.
     fn arm_id(&self, cpu: Cpu) -> Option<String> {
-        text(&self.cpu_file(cpu, "regs/identification/midr_el1")).ok()
+        read_text(
+            &self
+                .topology()
+                .cpu_file(cpu, "regs/identification/midr_el1"),
+        )
+        .ok()
     }
 
     /// Arm's core types have an id each; x86's share one.

@@ -28,7 +28,7 @@ pub use pmu::{Alias, Pmu, PmuScope};
 pub use probes::Probes;
 use rustix::fs::{FileType, Mode, OFlags, RawDir};
 pub use tasks::{CpuTimes, ProcessTimes};
-pub use topology::{HotplugWatch, TopologyDetail};
+pub use topology::{HotplugWatch, Topology, TopologyDetail};
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;
@@ -85,7 +85,7 @@ impl Machine {
     /// In natural order: `imc_2` before `imc_10`.
     pub fn pmu_names(&self) -> &[String] {
         self.pmu_names.get_or_init(|| {
-            let mut names = entries(&self.sys(pmu::DEVICES)).unwrap_or_default();
+            let mut names = dir_entries(&self.sys(pmu::DEVICES)).unwrap_or_default();
             names.sort_unstable_by(|a, b| pmu::natural_key(a).cmp(&pmu::natural_key(b)));
             names
         })
@@ -143,6 +143,10 @@ impl Machine {
         parsed(&self.sys(topology::ONLINE))
     }
 
+    pub fn topology(&self) -> Topology<'_> {
+        Topology(self)
+    }
+
     pub fn tracefs(&self) -> Result<&Tracefs> {
         self.tracefs
             .get_or_init(|| Tracefs::find(self))
@@ -151,20 +155,20 @@ impl Machine {
     }
 
     pub fn smt_on(&self) -> bool {
-        number::<u8>(&self.sys("devices/system/cpu/smt/active")) == Some(1)
+        read_number::<u8>(&self.sys("devices/system/cpu/smt/active")) == Some(1)
     }
 
     pub fn watchdog_on(&self) -> bool {
-        number::<u8>(&self.proc("sys/kernel/nmi_watchdog")) == Some(1)
+        read_number::<u8>(&self.proc("sys/kernel/nmi_watchdog")) == Some(1)
     }
 
-    pub fn paranoia(&self) -> Option<i32> {
-        number(&self.proc("sys/kernel/perf_event_paranoid"))
+    pub fn perf_event_paranoid(&self) -> Option<i32> {
+        read_number(&self.proc("sys/kernel/perf_event_paranoid"))
     }
 }
 
 /// A small file's text, trimmed. Kernel files report a false size, so none is asked for.
-pub fn text(path: &Path) -> io::Result<String> {
+pub fn read_text(path: &Path) -> io::Result<String> {
     const LARGEST: u64 = 16 << 20;
     let mut bytes = Vec::with_capacity(256);
     fs::File::open(path)?
@@ -180,16 +184,16 @@ fn value(path: &Path) -> io::Result<String> {
         length if length < page.len() - 1 => {
             Ok(String::from_utf8_lossy(&page[..length]).trim().to_owned())
         }
-        _ => text(path),
+        _ => read_text(path),
     }
 }
 
-fn number<T: std::str::FromStr>(path: &Path) -> Option<T> {
+fn read_number<T: std::str::FromStr>(path: &Path) -> Option<T> {
     value(path).ok()?.parse().ok()
 }
 
 fn parsed<T: std::str::FromStr<Err = Diagnostic>>(path: &Path) -> Result<T> {
-    text(path)
+    read_text(path)
         .map_err(|error| unreadable(path, &error))?
         .parse()
         .map_err(|error: T::Err| error.context(path.display()))
@@ -214,11 +218,11 @@ fn listing(folder: &Path, wanted: impl Fn(FileType) -> bool) -> io::Result<Vec<S
     Ok(names)
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<String>> {
+fn dir_entries(folder: &Path) -> io::Result<Vec<String>> {
     listing(folder, |_| true)
 }
 
-fn subfolders(folder: &Path) -> io::Result<Vec<String>> {
+fn subdirectories(folder: &Path) -> io::Result<Vec<String>> {
     let mut names = listing(folder, FileType::is_dir)?;
     names.sort_unstable();
     Ok(names)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Field, entries, number, unreadable, value};
+use super::{Field, dir_entries, read_number, unreadable, value};
 use crate::attr::PmuType;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
@@ -76,7 +76,7 @@ pub(super) fn natural_key(name: &str) -> impl Ord {
 
 impl Pmu {
     pub(super) fn open(name: &str, folder: PathBuf) -> Option<Self> {
-        let kind = PmuType(number(&folder.join("type"))?);
+        let kind = PmuType(read_number(&folder.join("type"))?);
         Some(Self {
             name: name.to_owned(),
             kind,
@@ -128,7 +128,7 @@ impl Pmu {
         list.map_err(|error| error.context(format_args!("the {file} file of {}", self.name)))
     }
 
-    pub fn reach(&self) -> Result<&PmuScope> {
+    pub fn scope(&self) -> Result<&PmuScope> {
         let read = || {
             if has_core_name(&self.name) {
                 return Ok(PmuScope::Core(None));
@@ -144,16 +144,16 @@ impl Pmu {
     }
 
     pub fn is_core(&self) -> bool {
-        matches!(self.reach(), Ok(PmuScope::Core(_)))
+        matches!(self.scope(), Ok(PmuScope::Core(_)))
     }
 
     pub fn is_uncore(&self) -> bool {
-        matches!(self.reach(), Ok(PmuScope::Uncore(_)))
+        matches!(self.scope(), Ok(PmuScope::Uncore(_)))
     }
 
     /// The name that all boxes of one kind share: `uncore_imc` for `uncore_imc_3`. Core types are
     /// never of one kind, though firmware may only number them.
-    pub fn family(&self) -> String {
+    pub fn base_name(&self) -> String {
         if self.is_core() {
             return self.name.clone();
         }
@@ -198,7 +198,7 @@ impl Pmu {
     pub fn field_names(&self) -> Vec<String> {
         let mut names = self
             .path("format")
-            .and_then(|folder| entries(&folder).ok())
+            .and_then(|folder| dir_entries(&folder).ok())
             .unwrap_or_default();
         names.sort_unstable();
         names
@@ -208,7 +208,7 @@ impl Pmu {
         self.event_files.get_or_init(|| {
             let files = self
                 .path("events")
-                .and_then(|folder| entries(&folder).ok())
+                .and_then(|folder| dir_entries(&folder).ok())
                 .unwrap_or_default();
             files
                 .into_iter()

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use super::{Function, Machine, text};
+use super::{Function, Machine, read_text};
 use crate::diag::{Diagnostic, Result};
 use crate::stream::Tid;
 
@@ -122,7 +122,7 @@ fn remove(definitions: &Path, name: &str) {
 }
 
 fn remove_abandoned(machine: &Machine, definitions: &Path) {
-    let listed = text(definitions).unwrap_or_default();
+    let listed = read_text(definitions).unwrap_or_default();
     for name in listed
         .lines()
         .filter_map(|line| line.strip_prefix("p:")?.split(' ').next())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use super::{Machine, entries, number, text};
+use super::{Machine, dir_entries, read_number, read_text};
 use crate::cpus::Cpu;
 use crate::stream::Tid;
 
@@ -71,7 +71,7 @@ fn ticks(line: &str, columns: &[usize]) -> Duration {
 
 impl Machine {
     fn ids_in(&self, folder: &str) -> Vec<Tid> {
-        let names = entries(&self.proc(folder)).unwrap_or_default();
+        let names = dir_entries(&self.proc(folder)).unwrap_or_default();
         names
             .iter()
             .filter_map(|name| name.parse().ok().map(Tid))
@@ -88,11 +88,11 @@ impl Machine {
 
     /// The id that the kernel gave out last.
     pub fn newest_task(&self) -> Option<Tid> {
-        number(&self.proc("sys/kernel/ns_last_pid")).map(Tid)
+        read_number(&self.proc("sys/kernel/ns_last_pid")).map(Tid)
     }
 
     pub fn task_name(&self, task: Tid) -> Option<String> {
-        text(&self.proc(format!("{task}/comm"))).ok()
+        read_text(&self.proc(format!("{task}/comm"))).ok()
     }
 
     /// Its first thread may have ended before the others.
@@ -135,13 +135,19 @@ impl Machine {
 
     /// Only the first namespace maps every user id to itself.
     pub fn is_in_user_namespace(&self) -> bool {
-        text(&self.proc("self/uid_map"))
+        read_text(&self.proc("self/uid_map"))
             .is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
     }
 
     /// The columns of a `stat` file from the state on; the name before it may hold anything.
     fn task_columns(&self, path: String) -> Option<String> {
-        Some(text(&self.proc(path)).ok()?.rsplit_once(") ")?.1.to_owned())
+        Some(
+            read_text(&self.proc(path))
+                .ok()?
+                .rsplit_once(") ")?
+                .1
+                .to_owned(),
+        )
     }
 
     pub fn thread_is_alive(&self, thread: Tid) -> bool {
@@ -180,7 +186,7 @@ impl Machine {
     }
 
     pub fn cpu_times(&self) -> BTreeMap<Cpu, CpuTimes> {
-        let stat = text(&self.proc("stat")).unwrap_or_default();
+        let stat = read_text(&self.proc("stat")).unwrap_or_default();
         let times = stat.lines().filter_map(|line| {
             let (cpu, line) = line.strip_prefix("cpu")?.split_once(' ')?;
             Some((
@@ -204,7 +210,7 @@ impl Machine {
     }
 
     fn status(&self, task: impl std::fmt::Display, key: &str) -> Option<String> {
-        let status = text(&self.proc(format!("{task}/status"))).ok()?;
+        let status = read_text(&self.proc(format!("{task}/status"))).ok()?;
         status
             .lines()
             .find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use super::{Machine, Pmu, entries, number, parsed, text};
+use super::{Machine, Pmu, dir_entries, parsed, read_number, read_text};
 use crate::cpus::{Cpu, CpuSet, Location};
 use crate::diag::Result;
 
@@ -63,15 +63,20 @@ impl HotplugWatch {
     }
 }
 
-impl Machine {
+/// The layout of a machine's CPUs.
+#[derive(Clone, Copy)]
+pub struct Topology<'m>(pub(super) &'m Machine);
+
+impl Topology<'_> {
     pub(super) fn cpu_file(&self, cpu: Cpu, file: &str) -> PathBuf {
-        self.sys(format!("devices/system/cpu/cpu{cpu}/{file}"))
+        self.0.sys(format!("devices/system/cpu/cpu{cpu}/{file}"))
     }
 
     pub fn location(&self, cpu: Cpu, detail: TopologyDetail) -> Location {
         // A level that the machine lacks is absent or -1, and counts as one domain.
-        let id =
-            |level: &str| number(&self.cpu_file(cpu, &format!("topology/{level}_id"))).unwrap_or(0);
+        let id = |level: &str| {
+            read_number(&self.cpu_file(cpu, &format!("topology/{level}_id"))).unwrap_or(0)
+        };
         let mut location = Location::default();
         if detail >= TopologyDetail::Core {
             (location.socket, location.die, location.core) =
@@ -79,7 +84,7 @@ impl Machine {
             location.core = self.core_in_device_tree(cpu).unwrap_or(location.core);
         }
         if detail == TopologyDetail::Full {
-            let links = entries(&self.cpu_file(cpu, "")).unwrap_or_default();
+            let links = dir_entries(&self.cpu_file(cpu, "")).unwrap_or_default();
             location.node = links
                 .iter()
                 .find_map(|name| name.strip_prefix("node")?.parse().ok())
@@ -93,17 +98,18 @@ impl Machine {
     /// A device tree numbers the cores of each cluster from zero, so there a core takes the number of its first CPU.
     fn core_in_device_tree(&self, cpu: Cpu) -> Option<u32> {
         let has_tree = *self
+            .0
             .has_device_tree
-            .get_or_init(|| self.sys("firmware/devicetree/base").exists());
+            .get_or_init(|| self.0.sys("firmware/devicetree/base").exists());
         let is_in_cluster =
-            has_tree && number::<u32>(&self.cpu_file(cpu, "topology/cluster_id")).is_some();
+            has_tree && read_number::<u32>(&self.cpu_file(cpu, "topology/cluster_id")).is_some();
         is_in_cluster.then(|| self.hardware_threads(cpu).first().unwrap_or(cpu).0)
     }
 
     fn data_caches(&self, cpu: Cpu) -> Vec<u32> {
         let file =
             |index: usize, name: &str| self.cpu_file(cpu, &format!("cache/index{index}/{name}"));
-        let kinds = (0..).map_while(|index| Some((index, text(&file(index, "type")).ok()?)));
+        let kinds = (0..).map_while(|index| Some((index, read_text(&file(index, "type")).ok()?)));
         let first_sharer = |index| {
             Some(
                 parsed::<CpuSet>(&file(index, "shared_cpu_list"))
@@ -115,7 +121,7 @@ impl Machine {
         kinds
             .filter(|(_, kind)| kind != "Instruction")
             .map(|(index, _)| {
-                number(&file(index, "id"))
+                read_number(&file(index, "id"))
                     .or_else(|| first_sharer(index))
                     .unwrap_or(0)
             })
@@ -125,7 +131,8 @@ impl Machine {
     /// How many different values `domain` takes over the online CPUs.
     pub fn count_domains<K: Ord>(&self, domain: impl Fn(Location) -> K) -> Result<usize> {
         Ok(BTreeSet::from_iter(
-            self.online()?
+            self.0
+                .online()?
                 .iter()
                 .map(|cpu| domain(self.location(cpu, TopologyDetail::Core))),
         )

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use super::{Machine, Roots, subfolders, text, unreadable};
+use super::{Machine, Roots, read_text, subdirectories, unreadable};
 use crate::diag::{Diagnostic, Result};
 
 pub struct Tracefs {
@@ -52,11 +52,11 @@ impl Tracefs {
     }
 
     pub fn systems(&self) -> Vec<String> {
-        subfolders(&self.file("events")).unwrap_or_default()
+        subdirectories(&self.file("events")).unwrap_or_default()
     }
 
     pub fn events(&self, system: &str) -> Vec<String> {
-        subfolders(&self.file("events").join(system)).unwrap_or_default()
+        subdirectories(&self.file("events").join(system)).unwrap_or_default()
     }
 
     /// Every `system:event`.
@@ -70,7 +70,7 @@ impl Tracefs {
     }
 
     pub fn program_probes(&self) -> ProgramProbes {
-        ProgramProbes(match text(&self.file("uprobe_events")) {
+        ProgramProbes(match read_text(&self.file("uprobe_events")) {
             Ok(probes) => Some(probes),
             Err(error) => (error.kind() == ErrorKind::NotFound).then(String::new),
         })
@@ -78,7 +78,7 @@ impl Tracefs {
 
     pub fn id(&self, system: &str, event: &str) -> Result<Option<u64>> {
         let path = self.file(&format!("events/{system}/{event}/id"));
-        match text(&path) {
+        match read_text(&path) {
             Ok(id) => Ok(id.parse().ok()),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 Err(forbidden_error(&self.root))

@@ -80,7 +80,7 @@ impl<'a> Compiler<'a> {
     pub fn variants(&self, metric: &MetricDef, modifiers: &str) -> Result<Vec<Variant>> {
         let machine = self.resolver.machine;
         let applies = |pmu: &crate::machine::Pmu| {
-            self.resolver.admits(pmu)
+            self.resolver.passes_filter(pmu)
                 && applies_to(metric.pmu.as_deref(), metric.compat.as_deref(), pmu)
         };
         let core_types = machine

@@ -2,7 +2,7 @@
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Machine, text};
+use crate::machine::{Machine, read_text};
 use crate::spec::parse_number;
 use crate::tables::Expansion;
 
@@ -20,13 +20,15 @@ pub fn literal(
         "smt_on" => machine.smt_on().into(),
         "num_cpus" => {
             let present =
-                text(&machine.sys("devices/system/cpu/present")).map_err(|_| unknown())?;
+                read_text(&machine.sys("devices/system/cpu/present")).map_err(|_| unknown())?;
             present.parse::<CpuSet>()?.len() as f64
         }
         "num_cpus_online" => machine.online()?.len() as f64,
-        "num_cores" => machine.count_domains(|at| [at.socket, at.die, at.core])? as f64,
-        "num_dies" => machine.count_domains(|at| [at.socket, at.die])? as f64,
-        "num_packages" => machine.count_domains(|at| at.socket)? as f64,
+        "num_cores" => machine
+            .topology()
+            .count_domains(|at| [at.socket, at.die, at.core])? as f64,
+        "num_dies" => machine.topology().count_domains(|at| [at.socket, at.die])? as f64,
+        "num_packages" => machine.topology().count_domains(|at| at.socket)? as f64,
         "system_tsc_freq" => machine.tsc_frequency().ok_or_else(unknown)?,
         "has_pmem" => machine.sys("firmware/acpi/tables/NFIT").exists().into(),
         "slots" => {
@@ -41,8 +43,13 @@ pub fn literal(
         "core_wide" => {
             let online = machine.online()?;
             let whole_cores = |cpus: &CpuSet| {
-                cpus.iter()
-                    .all(|cpu| machine.hardware_threads(cpu).difference(cpus).is_empty())
+                cpus.iter().all(|cpu| {
+                    machine
+                        .topology()
+                        .hardware_threads(cpu)
+                        .difference(cpus)
+                        .is_empty()
+                })
             };
             cpus.is_some_and(|cpus| cpus == online || whole_cores(cpus))
                 .into()
@@ -57,10 +64,14 @@ pub fn literal(
 /// How many values a `?` in a formula takes.
 pub fn parameter_range(machine: &Machine, expansion: Option<Expansion>) -> Result<usize> {
     let stated = |file| machine.pmu("hv_24x7")?.attribute(file)?.parse().ok();
-    let chips = machine.count_domains(|at| at.socket)?.max(1);
+    let chips = machine.topology().count_domains(|at| at.socket)?.max(1);
     Ok(match expansion {
-        Some(Expansion::PerCore) => stated("interface/coresperchip")
-            .unwrap_or(machine.count_domains(|at| [at.socket, at.die, at.core])? / chips),
+        Some(Expansion::PerCore) => stated("interface/coresperchip").unwrap_or(
+            machine
+                .topology()
+                .count_domains(|at| [at.socket, at.die, at.core])?
+                / chips,
+        ),
         _ => stated("interface/sockets").unwrap_or(chips),
     })
 }

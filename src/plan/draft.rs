@@ -90,7 +90,7 @@ impl<'a> PlanBuilder<'a> {
             self.watched.is_none() && matches!(group.placement, Placement::Cpus(_))
         };
         if let Some(group) = self.plan.groups.iter().find(sees_all) {
-            let pmu = self.plan.event(group.members[0]).pmu.family();
+            let pmu = self.plan.event(group.members[0]).pmu.base_name();
             self.plan.notes.push(Note::new(
                 NoteCode::TableProblem,
                 format!("{pmu} cannot tell tasks apart: its counts are those of the whole machine"),

@@ -54,7 +54,7 @@ impl<'a> CounterModel<'a> {
         }
         self.models
             .borrow_mut()
-            .entry(pmu.family())
+            .entry(pmu.base_name())
             .or_insert_with(|| self.model(events))
             .clone()
     }
@@ -85,7 +85,7 @@ impl<'a> CounterModel<'a> {
     /// Tries copies of an event that any general counter takes, and no fixed one.
     fn tried_counters(&self, stated: &Hardware, events: &[&Event]) -> Option<u8> {
         let (trial, pmu) = (self.trial?, &events[0].pmu);
-        if let PmuScope::Uncore(mask) = pmu.reach().ok()? {
+        if let PmuScope::Uncore(mask) = pmu.scope().ok()? {
             let takes_any = |event: &&&Event| {
                 stated
                     .place(&vec![
@@ -101,7 +101,7 @@ impl<'a> CounterModel<'a> {
             return trial.counters(&unconstrained.attr, mask.first());
         }
         trial.counters(
-            &Generic::BRANCH_MISSES.for_trial(self.resolver.machine, pmu),
+            &Generic::BRANCH_MISSES.probe_attr(self.resolver.machine, pmu),
             None,
         )
     }

@@ -184,7 +184,7 @@ impl PlanBuilder<'_> {
         let (mut parts, mut members) = (Vec::new(), Vec::new());
         for Placed { event, placement } in placed {
             let takes_counter =
-                *event.pmu.reach()? != PmuScope::Anywhere || !joins_any_group(&event);
+                *event.pmu.scope()? != PmuScope::Anywhere || !joins_any_group(&event);
             let id = self.add_event(request, event);
             let kind = match self.plan.event(id) {
                 event if event.tool().is_some() => LaneKind::Tool(id),

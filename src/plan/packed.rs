@@ -138,7 +138,7 @@ impl PlanBuilder<'_> {
         };
         let demands = Vec::from_iter(events.iter().map(|event| demand(&hardware, event)));
         let problem = Problem {
-            family: events[0].pmu.family(),
+            family: events[0].pmu.base_name(),
             demands,
             units: pool.units.clone(),
         };

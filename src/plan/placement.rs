@@ -45,13 +45,13 @@ pub(super) fn place(
     if placed.is_empty() {
         // A box that lists a single CPU serves the whole machine, unless a sibling serves the CPUs asked for.
         placed.extend(request.events.iter().filter_map(|event| {
-            match event.pmu.reach() {
+            match event.pmu.scope() {
                 Ok(PmuScope::Uncore(mask))
                     if mask.len() == 1
                         && request
                             .events
                             .iter()
-                            .all(|other| other.pmu.reach() == event.pmu.reach()) =>
+                            .all(|other| other.pmu.scope() == event.pmu.scope()) =>
                 {
                     Some(Placed {
                         event: event.clone(),
@@ -67,7 +67,7 @@ pub(super) fn place(
 
 pub(super) fn nowhere(request: &ResolvedSpec) -> Diagnostic {
     let event = &request.events[0];
-    let home = match (&event.cpus, event.pmu.reach()) {
+    let home = match (&event.cpus, event.pmu.scope()) {
         (Some(cpus), _) | (_, Ok(PmuScope::Core(Some(cpus)) | PmuScope::Uncore(cpus)))
             if !cpus.is_empty() =>
         {
@@ -87,7 +87,7 @@ fn placement(machine: &Machine, watched: Option<&CpuSet>, event: &Event) -> Resu
         (Some(watched), Some(own)) => Some(watched.intersection(own)),
         (watched, own) => watched.or(own.as_ref()).cloned(),
     };
-    let cpus = match (event.pmu.reach()?, wanted) {
+    let cpus = match (event.pmu.scope()?, wanted) {
         (PmuScope::Uncore(mask), None) => return Ok(Placement::Cpus(mask.clone())),
         (PmuScope::Uncore(mask), Some(wanted)) => {
             return representatives(machine, &event.pmu, mask, &wanted).map(Placement::Cpus);
@@ -108,6 +108,7 @@ fn representatives(machine: &Machine, pmu: &Pmu, mask: &CpuSet, wanted: &CpuSet)
     let chosen = mask.iter().map(|listed| match wanted.contains(listed) {
         true => Ok(Some(listed)),
         false => Ok(machine
+            .topology()
             .domain(pmu, mask, listed)?
             .intersection(wanted)
             .first()),

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::{Event, Generic, Quantity, Resolver};
-use crate::attr::{Attr, Config, PmuType};
+use crate::attr::{Attr, ConfigWords, PmuType};
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Alias, Field, Pmu, PmuScope};
@@ -160,7 +160,7 @@ impl Resolver<'_> {
     fn cpus_named(&self, value: &str) -> Result<CpuSet> {
         let online = self.machine.online()?;
         if let Some(pmu) = self.machine.pmu(value) {
-            return Ok(match pmu.reach()? {
+            return Ok(match pmu.scope()? {
                 PmuScope::Core(Some(cpus)) | PmuScope::Uncore(cpus) => cpus.clone(),
                 _ => online.clone(),
             });
@@ -342,10 +342,10 @@ fn native_alias(pmu: &Pmu, generic: Generic) -> Result<Option<Alias>> {
 }
 
 /// The bits of an alias or table entry, less the fields that the user's `settings` replace.
-fn defined_config(pmu: &Pmu, definition: &str, settings: &[Setting]) -> Result<Config> {
+fn defined_config(pmu: &Pmu, definition: &str, settings: &[Setting]) -> Result<ConfigWords> {
     let in_definition =
         |error: Diagnostic| error.context(format_args!("its definition on {}", pmu.name));
-    let mut config = Config::default();
+    let mut config = ConfigWords::default();
     for term in parse_terms(definition).map_err(in_definition)? {
         if term.key == "period" || settings.iter().any(|setting| setting.key == term.key) {
             continue;

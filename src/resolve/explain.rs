@@ -182,7 +182,7 @@ impl Resolver<'_> {
         let families = self
             .machine
             .pmus()
-            .map(|pmu| pmu.family().trim_start_matches("uncore_").to_owned());
+            .map(|pmu| pmu.base_name().trim_start_matches("uncore_").to_owned());
         let error = Diagnostic::new(format!("no PMU matches `{name}`"));
         self.why_absent(
             name,

@@ -148,7 +148,7 @@ impl Generic {
     }
 
     /// In user mode, which anyone may count, and on one type of core.
-    pub fn for_trial(self, machine: &Machine, core: &Pmu) -> Attr {
+    pub fn probe_attr(self, machine: &Machine, core: &Pmu) -> Attr {
         let attr = self.attr().user_only();
         if machine.is_hybrid() {
             attr.aimed_at(core.kind)

@@ -18,7 +18,7 @@ use encode::{Base, Encoded, Reason, Refusal, blame, raw_code};
 pub use event::{Event, Quantity, ResolvedSpec};
 pub use explain::NO_HARDWARE_PMU;
 pub use generic::{Generic, Tool};
-pub use pmus::{Match, PmuPattern};
+pub use pmus::{PmuMatch, PmuPattern};
 
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
@@ -80,7 +80,7 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    pub fn narrow(&mut self, filter: PmuFilter) -> Result<()> {
+    pub fn set_pmu_filter(&mut self, filter: PmuFilter) -> Result<()> {
         let (typed, candidates) = match &filter {
             PmuFilter::CoreType(typed) => (typed, self.machine.cores().to_vec()),
             PmuFilter::Pattern(typed) => (typed, self.machine.pmus().collect()),
@@ -91,21 +91,21 @@ impl<'m> Resolver<'m> {
             false => format!("no PMU matches `{typed}`; there are: {}", names.join(", ")),
         });
         self.only = Some(filter);
-        if candidates.iter().any(|pmu| self.admits(pmu)) {
+        if candidates.iter().any(|pmu| self.passes_filter(pmu)) {
             Ok(())
         } else {
             Err(none)
         }
     }
 
-    pub fn admits(&self, pmu: &Pmu) -> bool {
+    pub fn passes_filter(&self, pmu: &Pmu) -> bool {
         match &self.only {
             None => true,
             Some(PmuFilter::CoreType(kind)) => {
                 !pmu.is_core() || pmu.name == *kind || pmu.name.strip_prefix("cpu_") == Some(kind)
             }
             Some(PmuFilter::Pattern(pattern)) => {
-                PmuPattern::new(pattern, Match::Instances).matches(&pmu.name)
+                PmuPattern::new(pattern, PmuMatch::Instances).matches(&pmu.name)
             }
         }
     }
@@ -202,7 +202,7 @@ impl<'m> Resolver<'m> {
             self.machine.pmu(name)
         };
         let by_name = attempt(Vec::from_iter(exact))
-            .or_else(|| attempt(self.matching(name, Match::Instances)));
+            .or_else(|| attempt(self.matching(name, PmuMatch::Instances)));
         let is_generic = Generic::named(name).is_some();
         if let Some(found) = by_name.or_else(|| {
             if is_generic {
@@ -217,7 +217,7 @@ impl<'m> Resolver<'m> {
             Ok(Some(found)) => return Ok(found),
             other => other.err(),
         };
-        let by_prefix = attempt(self.matching(name, Match::Prefix));
+        let by_prefix = attempt(self.matching(name, PmuMatch::Prefix));
         by_prefix.ok_or_else(|| {
             as_event.or(refusal).unwrap_or(Refusal {
                 culprit: name,
@@ -226,7 +226,7 @@ impl<'m> Resolver<'m> {
         })
     }
 
-    fn matching(&self, name: &str, how: Match) -> Vec<Rc<Pmu>> {
+    fn matching(&self, name: &str, how: PmuMatch) -> Vec<Rc<Pmu>> {
         let pattern = PmuPattern::new(name, how);
         let names = self
             .machine
@@ -235,19 +235,19 @@ impl<'m> Resolver<'m> {
             .filter(|name| pattern.matches(name));
         names
             .filter_map(|name| self.machine.pmu(name))
-            .filter(|pmu| self.admits(pmu))
+            .filter(|pmu| self.passes_filter(pmu))
             .collect()
     }
 
     /// PMUs also answer to the name in their `alias` file.
     fn by_other_name(&self, name: &str) -> Vec<Rc<Pmu>> {
-        let pattern = PmuPattern::new(name, Match::Instances);
+        let pattern = PmuPattern::new(name, PmuMatch::Instances);
         let others = self
             .machine
             .pmus()
             .filter_map(|pmu| Some((pmu.attribute("alias")?, pmu)));
         let (exact, instances): (Vec<_>, Vec<_>) = others
-            .filter(|(other, pmu)| pattern.matches(other) && self.admits(pmu))
+            .filter(|(other, pmu)| pattern.matches(other) && self.passes_filter(pmu))
             .partition(|(other, _)| other == name);
         (if exact.is_empty() { instances } else { exact })
             .into_iter()
@@ -281,7 +281,7 @@ impl<'m> Resolver<'m> {
             self.machine
                 .cores_or_stand_in()
                 .into_iter()
-                .filter(|pmu| self.admits(pmu))
+                .filter(|pmu| self.passes_filter(pmu))
         };
         let raw = |code| {
             // The bare raw type belongs to one core PMU, if any has it.
@@ -331,7 +331,7 @@ impl<'m> Resolver<'m> {
             self.machine.pmus().collect()
         };
         let mut homes = Vec::new();
-        for pmu in pmus.into_iter().filter(|pmu| self.admits(pmu)) {
+        for pmu in pmus.into_iter().filter(|pmu| self.passes_filter(pmu)) {
             let defined = definitions
                 .iter()
                 .find(|definition| defines(definition, &pmu))
@@ -368,7 +368,7 @@ impl<'m> Resolver<'m> {
             events.iter().all(|event| event.pmu.is_core()) && self.machine.is_hybrid();
         let alike = |a: &Event, b: &Event| {
             (&a.quantity.unit, a.quantity.scale) == (&b.quantity.unit, b.quantity.scale)
-                && (!by_event_name || a.pmu.family() == b.pmu.family())
+                && (!by_event_name || a.pmu.base_name() == b.pmu.base_name())
         };
         let merging = if on_core_types {
             Merging::ByCoreType

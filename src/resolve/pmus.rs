@@ -4,7 +4,7 @@ use crate::text::Glob;
 
 /// The ways in which a typed name can match, in the order in which they are tried.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Match {
+pub enum PmuMatch {
     /// The whole name as a glob, or the name plus an instance number.
     Instances,
     Prefix,
@@ -27,11 +27,11 @@ fn is_instance_suffix(suffix: &str) -> bool {
 }
 
 impl<'a> PmuPattern<'a> {
-    pub fn new(typed: &'a str, how: Match) -> Self {
+    pub fn new(typed: &'a str, how: PmuMatch) -> Self {
         let stem = without_uncore(typed);
         let glob = match how {
-            Match::Prefix => Some(Glob::new(&format!("{stem}*"))),
-            Match::Instances => Glob::is_pattern(stem).then(|| Glob::new(stem)),
+            PmuMatch::Prefix => Some(Glob::new(&format!("{stem}*"))),
+            PmuMatch::Instances => Glob::is_pattern(stem).then(|| Glob::new(stem)),
         };
         Self { stem, glob }
     }

@@ -219,9 +219,12 @@ impl Counters<'_> {
                 .iter()
                 .all(|cpu| !at_start.contains(cpu) && !counted.contains(cpu))
         };
-        mask.difference(counted)
-            .iter()
-            .find(|&cpu| self.machine.domain(pmu, &mask, cpu).is_ok_and(is_new))
+        mask.difference(counted).iter().find(|&cpu| {
+            self.machine
+                .topology()
+                .domain(pmu, &mask, cpu)
+                .is_ok_and(is_new)
+        })
     }
 }
 

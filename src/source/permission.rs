@@ -88,7 +88,7 @@ impl Permission<'_> {
 
     fn paranoia(self, scope: Scope, all_is_refused: bool) -> Option<Diagnostic> {
         let (level, needed, activity) = (
-            self.machine.paranoia()?,
+            self.machine.perf_event_paranoid()?,
             scope.highest_paranoia(),
             scope.activity(),
         );

@@ -182,7 +182,7 @@ impl Counters<'_> {
             .map(|&id| self.plan.event(id));
         let core_type = events
             .filter(|event| event.pmu.is_core() && self.machine.is_hybrid())
-            .find_map(|event| match event.pmu.reach() {
+            .find_map(|event| match event.pmu.scope() {
                 Ok(PmuScope::Core(cpus)) => cpus.clone(),
                 _ => None,
             });
@@ -206,7 +206,7 @@ impl Counters<'_> {
             if let Some(cpu) = slot.cpu.filter(|_| self.detail > TopologyDetail::None) {
                 locations
                     .entry(cpu)
-                    .or_insert_with(|| self.machine.location(cpu, self.detail));
+                    .or_insert_with(|| self.machine.topology().location(cpu, self.detail));
             }
             if let Some(thread) = slot.thread.filter(|_| self.thread_names) {
                 thread_names

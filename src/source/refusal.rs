@@ -35,7 +35,7 @@ impl Refusal {
         };
         let is_always_known = attr.kind == PmuType::TRACEPOINT
             || matches!(event.generic, Some(Generic::Software(..=8)));
-        let no_such_event = || cause(format!("the PMU {} has no such event", pmu.family()));
+        let no_such_event = || cause(format!("the PMU {} has no such event", pmu.base_name()));
         match self.errno {
             _ if self.is_about_permission() => {
                 permission.explain(self.errno, self.scope(event), self.watched)
@@ -51,7 +51,7 @@ impl Refusal {
                 .hint("split the group, or let it fall apart with {…}:W"),
             _ if pmu.is_core() && machine.cores().is_empty() => no_hardware_pmu(machine),
             // x86 keeps the PMU of a core type that is absent or offline, and refuses its events.
-            _ if matches!(pmu.reach(), Ok(PmuScope::Core(Some(cpus))) if cpus.is_empty()) => {
+            _ if matches!(pmu.scope(), Ok(PmuScope::Core(Some(cpus))) if cpus.is_empty()) => {
                 cause(format!("{} has no CPU online", pmu.name))
             }
             // Every kernel has these events, so what it misses is the cgroup's controller.
@@ -73,19 +73,19 @@ impl Refusal {
                 "the length is 1, 2, 4 or 8 and divides the address; x86 cannot watch reads alone (use :rw)",
             ),
             Errno::INVAL if pmu.is_uncore() && matches!(self.watched, PidArg::Cgroup(_)) => {
-                cause(format!("{} cannot tell cgroups apart", pmu.family()))
+                cause(format!("{} cannot tell cgroups apart", pmu.base_name()))
             }
             errno if exclude.idle && errno == refuses_modifiers => {
-                cause(format!("{} cannot leave idle time out", pmu.family())).hint("drop the I modifier")
+                cause(format!("{} cannot leave idle time out", pmu.base_name())).hint("drop the I modifier")
             }
             // x86 marks the cache events that a CPU lacks with either errno.
             Errno::INVAL if attr.kind == PmuType::CACHE => no_such_event(),
             Errno::INVAL if is_restricted && !pmu.is_core() => {
-                cause(format!("{} cannot tell user mode from the kernel", pmu.family()))
+                cause(format!("{} cannot tell user mode from the kernel", pmu.base_name()))
                     .hint("drop the modifiers, --all-user and --all-kernel")
             }
             Errno::INVAL | Errno::OPNOTSUPP => {
-                cause(format!("the driver of {} rejects the encoding", pmu.family()))
+                cause(format!("the driver of {} rejects the encoding", pmu.base_name()))
                     .hint("`evstat explain` shows it")
             }
             Errno::TOOBIG => cause("this kernel is too old for config3 and config4".into()),

@@ -7,7 +7,7 @@ use super::Counters;
 use super::permission::Permission;
 use super::post::OpenGroup;
 use crate::attr::PmuType;
-use crate::diag::{Diagnostic, Kind, Result};
+use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::machine::Tracefs;
 use crate::plan::{Placement, PlannedEvent, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
@@ -63,7 +63,7 @@ impl Counters<'_> {
             if nothing_opened && refusal.is_about_permission() {
                 return Err(cause
                     .context(format_args!("cannot count {name}"))
-                    .of_kind(Kind::Denied));
+                    .of_kind(FailureKind::Denied));
             }
             let breaks_group = refusal.breaks_group;
             match refused
@@ -107,7 +107,7 @@ impl Counters<'_> {
                 .for_each(|part| part.label = with_modifiers(&part.label, "u"));
         }
         if renamed.contains(&true) {
-            let level = self.machine.paranoia().unwrap_or(2);
+            let level = self.machine.perf_event_paranoid().unwrap_or(2);
             self.notes.push(Note::new(NoteCode::UserModeOnly, format!(
                 "counting user mode only (:u), because kernel.perf_event_paranoid is {level}; the clocks still include kernel time\n\
                  to count the kernel too: sudo sysctl kernel.perf_event_paranoid=1"

@@ -13,7 +13,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use super::Launch;
 use super::bequest::Bequest;
 use super::perf::checked;
-use crate::diag::{Diagnostic, Kind, Result};
+use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::stream::{Exit, Status, Switches, Tid};
 
 pub(super) struct Child {
@@ -82,9 +82,9 @@ impl Child {
         }
         let error = io::Error::from_raw_os_error(i32::from_ne_bytes(errno));
         let kind = if error.kind() == io::ErrorKind::NotFound {
-            Kind::CommandMissing
+            FailureKind::CommandMissing
         } else {
-            Kind::CommandUnusable
+            FailureKind::CommandUnusable
         };
         Err(Diagnostic::new(format!("cannot run `{}`: {error}", self.program)).of_kind(kind))
     }

@@ -14,7 +14,7 @@ use crate::cli::progress::Progress;
 use crate::cli::request::Request;
 use crate::cli::session::Session;
 use crate::compare::{Limit, MIN_RUNS, PEAK_MEMORY, WALL_TIME};
-use crate::diag::{Diagnostic, Kind, Result};
+use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::plan::{Plan, Target};
 use crate::run::{self, Settings};
 use crate::stream::Status;
@@ -210,6 +210,6 @@ fn check_name(limit: &Limit, plan: &Plan) -> Result<()> {
     let known = Vec::from_iter(counted.chain([WALL_TIME, PEAK_MEMORY]));
     match known.iter().any(|name| limit.names(name)) {
         true => Ok(()),
-        false => Err(limit.unknown(known).of_kind(Kind::Usage)),
+        false => Err(limit.unknown(known).of_kind(FailureKind::Usage)),
     }
 }

@@ -3,19 +3,24 @@
 use super::Candidates;
 use crate::cli::environment::Environment;
 use crate::cli::list::survey;
-use crate::list::{Kind, Listing, Origin, Query, units};
-use crate::resolve::{BUILT_IN_TERMS, Match, PmuPattern};
+use crate::list::{Category, EventOrigin, ListQuery, Listing, units};
+use crate::resolve::{BUILT_IN_TERMS, PmuMatch, PmuPattern};
 
-const EVENT_KINDS: [Kind; 4] = [Kind::Hardware, Kind::Software, Kind::Cache, Kind::Pmu];
+const EVENT_KINDS: [Category; 4] = [
+    Category::Hardware,
+    Category::Software,
+    Category::Cache,
+    Category::Pmu,
+];
 const MODIFIERS: [(&str, &str); 2] = [("u", "In user mode only"), ("k", "In the kernel only")];
 
 pub struct Names<'a>(pub &'a Environment);
 
 impl Names<'_> {
     /// An error means that there is nothing to offer; running the command will say why.
-    fn listing(&self, kinds: &[Kind], query: Query) -> Listing {
+    fn listing(&self, kinds: &[Category], query: ListQuery) -> Listing {
         survey(
-            &Query {
+            &ListQuery {
                 kinds: kinds.to_vec(),
                 ..query
             },
@@ -37,7 +42,7 @@ impl Names<'_> {
 
     /// PMUs and the systems of tracepoints stand in for the many events behind them.
     fn heads(&self, typed: &str, candidates: &mut Candidates) {
-        for event in self.listing(&EVENT_KINDS, Query::default()).events {
+        for event in self.listing(&EVENT_KINDS, ListQuery::default()).events {
             for name in event.names().filter(|name| !name.contains('/')) {
                 candidates.offer(typed, name, &event.description);
             }
@@ -73,7 +78,7 @@ impl Names<'_> {
 
     fn terms(&self, pmu: &str, terms: &str, candidates: &mut Candidates) {
         let (typed, machine) = (last_item(terms), self.0.machine());
-        let pattern = PmuPattern::new(pmu, Match::Instances);
+        let pattern = PmuPattern::new(pmu, PmuMatch::Instances);
         let fields = machine
             .pmus()
             .filter(|pmu| pattern.matches(&pmu.name))
@@ -87,16 +92,16 @@ impl Names<'_> {
                 "Term",
             );
         }
-        let query = Query {
+        let query = ListQuery {
             unit: Some(pmu.to_owned()),
-            ..Query::default()
+            ..ListQuery::default()
         };
-        for event in self.listing(&[Kind::Pmu], query).events {
+        for event in self.listing(&[Category::Pmu], query).events {
             let inside = event
                 .name
                 .split('/')
                 .nth(1)
-                .filter(|_| event.origin == Origin::Driver);
+                .filter(|_| event.origin == EventOrigin::Driver);
             candidates.offer(
                 typed,
                 &format!("{}/", inside.unwrap_or(&event.name)),
@@ -107,7 +112,7 @@ impl Names<'_> {
 
     pub fn pmus(&self, typed: &str, suffix: &str, candidates: &mut Candidates) {
         let machine = self.0.machine();
-        let families = units(&machine, &Query::default())
+        let families = units(&machine, &ListQuery::default())
             .into_iter()
             .map(|unit| unit.name);
         // A server has hundreds of instances; they wait until their family has been typed.
@@ -155,7 +160,10 @@ impl Names<'_> {
     }
 
     pub fn metrics(&self, list: &str, candidates: &mut Candidates) {
-        let listing = self.listing(&[Kind::Metric, Kind::MetricGroup], Query::default());
+        let listing = self.listing(
+            &[Category::Metric, Category::MetricGroup],
+            ListQuery::default(),
+        );
         for metric in listing.metrics.iter().map(|metric| &metric.definition) {
             candidates.offer(last_item(list), &metric.name, &metric.description);
         }
@@ -165,7 +173,7 @@ impl Names<'_> {
     }
 
     pub fn things_to_list(&self, typed: &str, candidates: &mut Candidates) {
-        Kind::SPELLINGS
+        Category::SPELLINGS
             .iter()
             .for_each(|(_, spellings)| candidates.offer(typed, spellings[0], "Kind"));
         if !typed.is_empty() {

@@ -15,7 +15,10 @@ use crate::sys::{Kernel, OpenArgs, PidArg};
 const EVENTS_OF_A_LARGE_RUN: u64 = 200;
 
 pub fn privileges(machine: &Machine) -> Finding {
-    let (user, level) = (rustix::process::geteuid().as_raw(), machine.paranoia());
+    let (user, level) = (
+        rustix::process::geteuid().as_raw(),
+        machine.perf_event_paranoid(),
+    );
     let (capable, confined) = (machine.has_perfmon(), machine.is_in_user_namespace());
     let filtered = machine.has_seccomp_filter();
     let summary = format!(

@@ -160,7 +160,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
             tests.push(Test::run(
                 kernel,
                 name,
-                event.for_trial(machine, pmu),
+                event.probe_attr(machine, pmu),
                 per_round * ROUNDS.get(),
                 &work,
             ));
@@ -185,7 +185,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
 
 /// A move to a CPU that we must keep off does nothing, so this ends on the last that is allowed.
 fn move_to_its_cores(pmu: &Pmu, kernel: &dyn Kernel) {
-    if let Ok(PmuScope::Core(Some(cpus))) = pmu.reach() {
+    if let Ok(PmuScope::Core(Some(cpus))) = pmu.scope() {
         cpus.iter().for_each(|cpu| kernel.move_to(Some(cpu)));
     }
 }

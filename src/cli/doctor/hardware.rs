@@ -3,7 +3,7 @@
 use serde_json::Map;
 
 use super::finding::{Finding, Grade};
-use crate::machine::{Machine, Pmu, text};
+use crate::machine::{Machine, Pmu, read_text};
 use crate::plan::{CounterProbe, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::source::TrialOpens;
@@ -29,7 +29,7 @@ const DRIVERS: [Driver; 5] = [
 ];
 
 pub fn kernel(machine: &Machine) -> Finding {
-    let release = text(&machine.proc("sys/kernel/osrelease")).ok();
+    let release = read_text(&machine.proc("sys/kernel/osrelease")).ok();
     let summary = format!(
         "Linux {}",
         release.as_deref().unwrap_or("of an unknown version")
@@ -50,10 +50,10 @@ pub fn virtualisation(machine: &Machine) -> Finding {
 pub fn pmus(machine: &Machine) -> Finding {
     let all = Vec::from_iter(machine.pmus());
     let kinds = all
-        .chunk_by(|a, b| a.family() == b.family())
+        .chunk_by(|a, b| a.base_name() == b.base_name())
         .map(|boxes| match boxes {
             [only] => only.name.clone(),
-            _ => format!("{} ({})", boxes[0].family(), boxes.len()),
+            _ => format!("{} ({})", boxes[0].base_name(), boxes.len()),
         });
     let list = Vec::from_iter(kinds).join(", ");
     let finding = match machine.cores() {
@@ -110,7 +110,7 @@ pub fn drivers(machine: &Machine) -> Finding {
 
 pub fn counters(machine: &Machine, kernel: &dyn Kernel) -> Finding {
     let tried = |pmu: &Pmu| {
-        TrialOpens(kernel).counters(&Generic::BRANCH_MISSES.for_trial(machine, pmu), None)
+        TrialOpens(kernel).counters(&Generic::BRANCH_MISSES.probe_attr(machine, pmu), None)
     };
     let found = Vec::from_iter(
         machine
