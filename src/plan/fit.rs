@@ -10,8 +10,9 @@ use crate::attr::Attr;
 use crate::cpus::Cpu;
 use crate::machine::PmuScope;
 use crate::resolve::{Event, Generic, Resolver};
-use crate::schedule::{Code, Constraint, EventFacts, GroupDemand, Hardware, PmuFacts, Vendor};
-use crate::stream::EventId;
+use crate::schedule::{
+    Code, Constraint, Counter, EventFacts, GroupDemand, Hardware, PmuFacts, Vendor,
+};
 
 pub const WATCHDOG_ADVICE: &str = "the NMI watchdog holds a counter; free it with `sudo sysctl kernel.nmi_watchdog=0`, and set it back to 1 afterwards";
 
@@ -28,6 +29,14 @@ pub struct CounterModel<'a> {
     trial: Option<&'a dyn CounterProbe>,
     /// By PMU family: boxes of one kind are alike.
     models: RefCell<HashMap<String, Option<Hardware>>>,
+}
+
+/// What the counter model expects of a plan.
+pub struct Forecast {
+    /// By group: the share of the time for which it will count.
+    pub shares: Vec<f64>,
+    /// By event: the hardware counter that it gets when its group has the PMU to itself.
+    pub counters: Vec<Option<Counter>>,
 }
 
 /// The groups that take turns on one PMU.
@@ -106,20 +115,10 @@ impl<'a> CounterModel<'a> {
         )
     }
 
-    /// The members of `group` that compete for counters.
-    pub fn competitors(plan: &Plan, group: &Group) -> Vec<EventId> {
-        group
-            .members
-            .iter()
-            .copied()
-            .filter(|&id| !joins_any_group(plan.event(id)))
-            .collect()
-    }
-
     /// The model of `group`'s PMU and what the group asks of it.
     pub fn turn(&self, plan: &Plan, group: &Group) -> Option<(Hardware, GroupDemand)> {
         let events = Vec::from_iter(
-            Self::competitors(plan, group)
+            plan.hardware_events(group)
                 .into_iter()
                 .map(|id| plan.event(id)),
         );
@@ -139,7 +138,7 @@ impl<'a> CounterModel<'a> {
 
     /// Why a group that the user typed will not count, if it will not.
     pub(super) fn objection(&self, plan: &Plan, group: &Group) -> Option<String> {
-        let competitors = Self::competitors(plan, group);
+        let competitors = plan.hardware_events(group);
         if competitors.len() <= SURELY_FITS {
             return None;
         }
@@ -159,12 +158,42 @@ impl<'a> CounterModel<'a> {
         }
     }
 
+    /// Predicts the counter of each event and the running time of each group.
+    pub fn forecast(&self, plan: &Plan) -> Forecast {
+        let mut forecast = Forecast {
+            shares: vec![1.0; plan.groups.len()],
+            counters: vec![None; plan.events.len()],
+        };
+        let mut used = std::collections::HashSet::new();
+        let mut events = plan
+            .groups
+            .iter()
+            .flat_map(|group| plan.hardware_events(group));
+        if events.all(|event| used.insert(&plan.event(event).pmu.name)) {
+            return forecast;
+        }
+        for group in &plan.groups {
+            let placed = self
+                .turn(plan, group)
+                .and_then(|(hardware, turn)| hardware.place(&turn.demands).ok());
+            for (event, counter) in plan
+                .hardware_events(group)
+                .into_iter()
+                .zip(placed.into_iter().flatten())
+            {
+                forecast.counters[event.0] = Some(counter);
+            }
+        }
+        forecast.shares = self.shares(plan);
+        forecast
+    }
+
     /// For each group, the share of the time that it can expect on its PMU.
-    pub fn shares(&self, plan: &Plan) -> Vec<f64> {
+    fn shares(&self, plan: &Plan) -> Vec<f64> {
         let mut contests: HashMap<(&str, &Placement), Contest> = HashMap::new();
         for (index, group) in plan.groups.iter().enumerate() {
             if let Some((hardware, turn)) = self.turn(plan, group) {
-                let pmu = &plan.event(Self::competitors(plan, group)[0]).pmu.name;
+                let pmu = &plan.event(plan.hardware_events(group)[0]).pmu.name;
                 let empty = Contest {
                     hardware,
                     groups: Vec::new(),

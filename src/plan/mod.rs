@@ -1,6 +1,7 @@
 //! What we intend to open: which events, in which groups, where. `explain` prints a plan and
 //! `counters` opens it, so the two cannot disagree. A plan is never edited once built.
 
+mod batching;
 mod comments;
 mod draft;
 mod fit;
@@ -12,7 +13,7 @@ mod placement;
 mod pools;
 mod wishes;
 
-pub use fit::{CounterModel, CounterProbe, WATCHDOG_ADVICE};
+pub use fit::{CounterModel, CounterProbe, Forecast, WATCHDOG_ADVICE};
 pub use passes::{Pass, Passes};
 pub use wishes::{CgroupChoice, EventArg, Grouping, Mode, PlanOptions, Target};
 
@@ -82,9 +83,25 @@ impl Plan {
         &self.events[id.0].event
     }
 
+    /// The members of `group` that compete for hardware counters.
+    pub fn hardware_events(&self, group: &Group) -> Vec<EventId> {
+        let members = group.members.iter().copied();
+        members
+            .filter(|&id| !listed::joins_any_group(self.event(id)))
+            .collect()
+    }
+
+    /// The groups that are passed to `perf_event_open`: all but the tool events.
+    ///
+    /// With `batch`, ungrouped software events and tracepoints on the same CPUs share weak groups,
+    /// which makes them cheaper to read but impossible to enable one by one.
+    pub fn kernel_groups(&self, batch: bool) -> Vec<Group> {
+        batching::kernel_groups(self, batch)
+    }
+
     /// The smallest groups that `members` can be split into, as positions among them. Topdown events
     /// cannot leave their leader.
-    pub fn pieces(&self, members: &[EventId]) -> Vec<Vec<usize>> {
+    pub fn split(&self, members: &[EventId]) -> Vec<Vec<usize>> {
         let (led, alone): (Vec<_>, Vec<_>) =
             (0..members.len()).partition(|&at| self.event(members[at]).is_topdown());
         let pieces = [led]

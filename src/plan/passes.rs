@@ -24,7 +24,7 @@ pub struct Passes {
 pub struct Pass {
     pub groups: Vec<Group>,
     /// The instructions of each type of core; empty if a group leaves them no counter.
-    pub witnesses: Vec<EventId>,
+    pub reference_events: Vec<EventId>,
 }
 
 /// A group that needs counters.
@@ -84,11 +84,7 @@ impl Passes {
 impl Claim {
     fn of(plan: &Plan, fit: &CounterModel, group: &Group) -> Option<Self> {
         let (hardware, turn) = fit.turn(plan, group)?;
-        let pmu = plan
-            .event(CounterModel::competitors(plan, group)[0])
-            .pmu
-            .name
-            .clone();
+        let pmu = plan.event(plan.hardware_events(group)[0]).pmu.name.clone();
         Some(Self {
             group: group.clone(),
             pmu,
@@ -184,7 +180,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn add_apart(&mut self, group: &Group) {
-        for piece in self.plan.pieces(&group.members) {
+        for piece in self.plan.split(&group.members) {
             let members = piece.into_iter().map(|at| group.members[at]).collect();
             self.add(&Group {
                 members,
@@ -279,7 +275,7 @@ impl<'a> Cutter<'a> {
         if !self.fits(selection) {
             return Pass {
                 groups,
-                witnesses: Vec::new(),
+                reference_events: Vec::new(),
             };
         }
         groups.extend(
@@ -292,7 +288,7 @@ impl<'a> Cutter<'a> {
         };
         Pass {
             groups,
-            witnesses: self.witnesses.iter().map(event).collect(),
+            reference_events: self.witnesses.iter().map(event).collect(),
         }
     }
 }

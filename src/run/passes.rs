@@ -93,7 +93,7 @@ impl Counted<'_> {
     fn instructions(&self) -> Option<u64> {
         let witnessed = || {
             self.slots()
-                .filter(|(slot, _)| self.pass.witnesses.contains(&slot.event))
+                .filter(|(slot, _)| self.pass.reference_events.contains(&slot.event))
         };
         let is_exact = witnessed().all(|(_, reading)| reading.running >= reading.enabled);
         Some(witnessed().map(|(_, reading)| reading.value).sum())

@@ -184,7 +184,7 @@ impl<'a> Opener<'a> {
         if !self.add_group(opened, bundle, &all, site)? && bundle.bond == Bond::Weak {
             opened.refused.clear();
             self.fell_apart.insert(bundle.events[0]);
-            for piece in self.plan.pieces(&bundle.events) {
+            for piece in self.plan.split(&bundle.events) {
                 self.add_group(opened, bundle, &piece, site)?;
             }
         }
@@ -279,7 +279,7 @@ impl<'a> Opener<'a> {
                     .is_ok();
             let is_weak_and_whole =
                 bundle.bond == Bond::Weak && positions.len() == bundle.events.len();
-            if fits_alone && is_weak_and_whole && self.plan.pieces(&bundle.events).len() > 1 {
+            if fits_alone && is_weak_and_whole && self.plan.split(&bundle.events).len() > 1 {
                 return Ok(false);
             }
             refused.push(position);

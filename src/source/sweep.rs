@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::Counters;
 use super::post::{Finding, GroupState};
-use crate::plan::CounterModel;
 use crate::stream::{Exit, Note, NoteCode, Reading, SnapshotKind};
 
 /// Below this many reads, interrupting a CPU for each costs less than moving there.
@@ -147,7 +146,7 @@ impl Counters<'_> {
     pub fn rotation_cycle(&self) -> Option<Duration> {
         let mut turns = HashMap::new();
         for group in &self.plan.groups {
-            let competitors = CounterModel::competitors(self.plan, group);
+            let competitors = self.plan.hardware_events(group);
             let opened = competitors
                 .iter()
                 .filter(|event| self.opener.settled[event.0])

@@ -4,7 +4,6 @@ mod json;
 mod prose;
 mod respell;
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 
 use clap::CommandFactory;
@@ -17,7 +16,7 @@ use crate::aggregate::View;
 use crate::format::Text;
 use crate::machine::Machine;
 use crate::metric::Catalog;
-use crate::plan::{CounterModel, Passes, Plan};
+use crate::plan::{CounterModel, Forecast, Passes, Plan};
 use crate::resolve::{NO_HARDWARE_PMU, Resolver};
 use crate::schedule::Counter;
 use crate::stream::{EventId, Note, NoteCode, Status};
@@ -118,37 +117,14 @@ pub fn describe(
 
 impl<'a> Explained<'a> {
     fn new(plan: &'a Plan, passes: Option<&Passes>, view: View, resolver: &Resolver) -> Self {
-        let (fit, mut counters) = (
-            CounterModel::new(resolver, None),
-            vec![None; plan.events.len()],
-        );
         let passes = passes.map_or(Vec::new(), |passes| passes::groups_by_pass(plan, passes));
-        // An event that has its PMU to itself needs no model, and so no tables.
-        if !is_contested(plan) {
-            return Self {
-                plan,
-                view,
-                shares: vec![1.0; plan.groups.len()],
-                counters,
-                passes,
-            };
+        let Forecast {
+            mut shares,
+            counters,
+        } = CounterModel::new(resolver, None).forecast(plan);
+        if !passes.is_empty() {
+            shares.fill(1.0);
         }
-        for group in &plan.groups {
-            let placed = fit
-                .turn(plan, group)
-                .and_then(|(hardware, turn)| hardware.place(&turn.demands).ok());
-            for (event, counter) in CounterModel::competitors(plan, group)
-                .into_iter()
-                .zip(placed.into_iter().flatten())
-            {
-                counters[event.0] = Some(counter);
-            }
-        }
-        let shares = if passes.is_empty() {
-            fit.shares(plan)
-        } else {
-            vec![1.0; plan.groups.len()]
-        };
         Self {
             plan,
             view,
@@ -167,13 +143,4 @@ impl<'a> Explained<'a> {
             &planned.event.label
         }
     }
-}
-
-fn is_contested(plan: &Plan) -> bool {
-    let mut used = HashSet::new();
-    let mut competitors = plan
-        .groups
-        .iter()
-        .flat_map(|group| CounterModel::competitors(plan, group));
-    competitors.any(|event| !used.insert(&plan.event(event).pmu.name))
 }

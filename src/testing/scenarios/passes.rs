@@ -61,7 +61,7 @@ fn every_event_is_counted_for_a_whole_run() {
 fn what_fits_takes_one_pass_and_no_witness() {
     let passes = Rig::small(World::default(), &format!("-e {},cycles app", raw(1..=4))).passes();
     assert!(
-        matches!(&passes.list[..], [only] if only.groups.len() == 5 && only.witnesses.is_empty())
+        matches!(&passes.list[..], [only] if only.groups.len() == 5 && only.reference_events.is_empty())
     );
 }
 
@@ -172,7 +172,12 @@ fn without_a_fixed_counter_the_witness_takes_a_general_one() {
     let rig = Rig::new(FakeMachine::named("zen4"), world, &line);
     // A strict group of six leaves it none.
     assert_eq!(
-        Vec::from_iter(rig.passes().list.iter().map(|pass| pass.witnesses.len())),
+        Vec::from_iter(
+            rig.passes()
+                .list
+                .iter()
+                .map(|pass| pass.reference_events.len())
+        ),
         [1, 1, 0]
     );
     assert_exact(&rig.tape().total(""));
