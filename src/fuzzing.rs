@@ -38,13 +38,7 @@ impl Site {
             procfs: root.join("proc"),
             cpuid: Some(cpuid.clone()),
         };
-        let (machine, sources) = (
-            Machine::new(roots),
-            Sources {
-                folder: None,
-                data_home: None,
-            },
-        );
+        let (machine, sources) = (Machine::new(roots), Sources::default());
         black_box(
             body(&mut Resolver::new(&machine, &sources))
                 .err()

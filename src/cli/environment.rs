@@ -35,7 +35,7 @@ impl Environment {
                 cpuid: text("PERF_CPUID"),
             },
             sources: Sources {
-                folder: path("EVSTAT_PMU_EVENTS"),
+                directory: path("EVSTAT_PMU_EVENTS"),
                 data_home: data_home.or_else(|| Some(path("HOME")?.join(".local/share"))),
             },
             colour_allowed: text("NO_COLOR").is_none() && !is_dumb_terminal,

@@ -158,7 +158,7 @@ mod tests {
     fn install_list_and_remove_say_what_they_did() {
         let home = tempfile::tempdir().unwrap();
         let store = Store::new(&Sources {
-            folder: None,
+            directory: None,
             data_home: Some(home.path().to_owned()),
         })
         .unwrap();

@@ -34,7 +34,7 @@ pub use store::Store;
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     /// `EVSTAT_PMU_EVENTS`.
-    pub folder: Option<PathBuf>,
+    pub directory: Option<PathBuf>,
     /// `$XDG_DATA_HOME` or `~/.local/share`.
     pub data_home: Option<PathBuf>,
 }
@@ -73,6 +73,7 @@ impl Definition for MetricDef {
     }
 }
 
+#[allow(dead_code)]
 impl Tables {
     pub fn open(sources: &Sources, models: &[Model]) -> Result<Self> {
         let open = |model: &Model| {
@@ -119,6 +120,37 @@ impl Tables {
 
     pub fn is_users_metric(&self, name: &str) -> bool {
         self.stacks().any(|stack| stack.is_users_metric(name))
+    }
+
+    /// Whether `EVSTAT_PMU_EVENTS` defines a metric of this name.
+    pub fn is_override_metric(&self, name: &str) -> bool {
+        let key = name.to_lowercase();
+        self.overrides().any(|layer| layer.metrics(&key).is_some())
+    }
+
+    /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
+    pub fn is_override_group(&self, name: &str) -> bool {
+        let key = name.to_lowercase();
+        self.overrides().any(|layer| layer.has_group(&key))
+    }
+
+    fn overrides(&self) -> impl Iterator<Item = &layer::Layer> {
+        self.stacks()
+            .flat_map(|stack| &stack.layers)
+            .filter(|layer| matches!(layer.origin, layer::Origin::Folder(_)))
+    }
+
+    /// Each model's core PMU (`None` for all of them), and its directory in the kernel's tables.
+    pub fn models(&self) -> impl Iterator<Item = (Option<&str>, Option<&str>)> {
+        self.0.iter().map(|model| {
+            let built_in = model.stack.layers.last();
+            let name = built_in.and_then(|layer| layer.model.as_ref()?.split(' ').next());
+            let name = match name {
+                Some("arm/neoverse-n2" | "arm/neoverse-v2") => Some("arm/neoverse-n2-v2"),
+                name => name,
+            };
+            (model.core.as_deref(), name)
+        })
     }
 
     /// One for each `Unit` and `Compat` that has the name, in any case.

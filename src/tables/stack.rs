@@ -36,7 +36,7 @@ impl Stack {
     pub fn open(sources: &Sources, cpuid: &str) -> Result<Stack> {
         let cpuid = cpuid.trim();
         let mut stack = Stack::default();
-        if let Some(folder) = &sources.folder {
+        if let Some(folder) = &sources.directory {
             let tree = Tree::open(folder).map_err(Diagnostic::from);
             tree.and_then(|tree| stack.push_tree(folder, &tree, cpuid))
                 .map_err(|error| error.context("EVSTAT_PMU_EVENTS"))?;

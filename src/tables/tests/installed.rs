@@ -15,7 +15,7 @@ impl Home {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
         let sources = Sources {
-            folder: None,
+            directory: None,
             data_home: Some(folder.path().join("data")),
         };
         Self {
@@ -191,7 +191,7 @@ fn the_folder_beats_the_latest_install_which_beats_the_earlier() {
     assert_eq!(home.store.names().unwrap(), ["perfmon", "linux"]);
     assert!(terms(&home.open(), "toy.miss")[0].starts_with("event=0x2a"));
     assert_eq!(terms(&home.open(), "toy.coded"), ["event=0x11"]);
-    home.sources.folder = Some(fixture("kernel"));
+    home.sources.directory = Some(fixture("kernel"));
     assert!(terms(&home.open(), "toy.miss")[0].starts_with("event=0xb7"));
     assert!(
         home.store

@@ -253,7 +253,7 @@ fn a_folder_without_tables_or_with_two_sets_is_an_error() {
     let error = |folder: PathBuf| {
         Stack::open(
             &Sources {
-                folder: Some(folder),
+                directory: Some(folder),
                 data_home: None,
             },
             TOY,

@@ -28,7 +28,7 @@ fn fixture(name: &str) -> PathBuf {
 fn open_folder(folder: &Path, cpuid: &str) -> Stack {
     Stack::open(
         &Sources {
-            folder: Some(folder.to_owned()),
+            directory: Some(folder.to_owned()),
             data_home: None,
         },
         cpuid,
