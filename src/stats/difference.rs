@@ -1,117 +1,15 @@
-//! How one sample's mean differs from another's, by Welch's method, which lets their spreads differ.
+//! How the mean of one sample differs from the mean of another: a t-test and its intervals.
 
 use super::moments::Moments;
 use super::significance::Student;
 
+/// A confidence interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
+    /// The lower end.
     pub low: f64,
+    /// The upper end.
     pub high: f64,
-}
-
-/// The step from a baseline to a candidate. Samples without any spread are taken as exact.
-#[derive(Clone, Copy, Debug)]
-pub struct Difference {
-    baseline: Mean,
-    candidate: Mean,
-    student: Student,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Mean {
-    value: f64,
-    variance: f64,
-    freedom: f64,
-}
-
-impl Mean {
-    fn of(sample: &Moments) -> Option<Self> {
-        let variance = sample.standard_error().powi(2);
-        (sample.count() >= 2 && variance.is_finite()).then(|| Self {
-            value: sample.mean(),
-            variance,
-            freedom: (sample.count() - 1) as f64,
-        })
-    }
-}
-
-impl Difference {
-    /// `None` unless each sample has two or more values, all finite.
-    pub fn between(baseline: &Moments, candidate: &Moments) -> Option<Self> {
-        let (baseline, candidate) = (Mean::of(baseline)?, Mean::of(candidate)?);
-        let variance = baseline.variance + candidate.variance;
-        let part = |mean: Mean| (mean.variance / variance).powi(2) / mean.freedom;
-        // With no variance, intervals have no width whatever the degrees of freedom.
-        let freedom = if variance > 0.0 {
-            (part(baseline) + part(candidate)).recip()
-        } else {
-            1.0
-        };
-        Some(Self {
-            baseline,
-            candidate,
-            student: Student::new(freedom)?,
-        })
-    }
-
-    /// The candidate's mean less the baseline's.
-    pub fn absolute(&self) -> f64 {
-        self.candidate.value - self.baseline.value
-    }
-
-    /// As a share of the baseline's size: 0.01 is 1% more. `None` for a step away from zero.
-    pub fn relative(&self) -> Option<f64> {
-        let step = self.absolute();
-        if step == 0.0 {
-            Some(0.0)
-        } else {
-            Some(step / self.baseline.value.abs()).filter(|share| share.is_finite())
-        }
-    }
-
-    /// The chance of a difference as large as this, in either direction, if the true means are equal.
-    pub fn p_value(&self) -> f64 {
-        match self.absolute() / self.standard_error() {
-            distance if distance.is_nan() => 1.0,
-            distance if distance.is_infinite() => 0.0,
-            distance => self.student.p_value(distance),
-        }
-    }
-
-    /// The confidence interval of [`Self::absolute`] at a `level` between 0 and 1, such as 0.95.
-    pub fn absolute_interval(&self, level: f64) -> Interval {
-        Interval::around(
-            self.absolute(),
-            self.student.reach(level) * self.standard_error(),
-        )
-    }
-
-    /// The confidence interval of [`Self::relative`], by Fieller's method, which allows for the
-    /// baseline's own error. It leaves out 0 just when the p-value is below 1 − `level`.
-    ///
-    /// `None` where the baseline may be zero, so that the change has no bound.
-    pub fn relative_interval(&self, level: f64) -> Option<Interval> {
-        let change = self.relative()?;
-        if self.standard_error() == 0.0 {
-            return Some(Interval::around(change, 0.0));
-        }
-        // Each mean's squared half-width, on a scale where the baseline is 1.
-        let scale = (self.student.reach(level) / self.baseline.value).powi(2);
-        let (baseline, candidate) = (
-            self.baseline.variance * scale,
-            self.candidate.variance * scale,
-        );
-        let firmness = 1.0 - baseline;
-        let ratio = self.candidate.value / self.baseline.value.abs();
-        (firmness > 0.0).then(|| {
-            let half_width = (ratio * ratio * baseline + firmness * candidate).sqrt() / firmness;
-            Interval::around(change + ratio * baseline / firmness, half_width)
-        })
-    }
-
-    fn standard_error(&self) -> f64 {
-        (self.baseline.variance + self.candidate.variance).sqrt()
-    }
 }
 
 impl Interval {
@@ -123,13 +21,122 @@ impl Interval {
     }
 }
 
+/// The difference between the means of a candidate and a baseline.
+///
+/// Samples without any spread are taken as exact.
+#[derive(Clone, Copy, Debug)]
+pub struct Difference {
+    baseline: f64,
+    change: f64,
+    /// The squared standard error of `baseline`.
+    baseline_variance: f64,
+    /// The squared standard error of `change`.
+    change_variance: f64,
+    /// The covariance of `baseline` and `change`.
+    covariance: f64,
+    student: Student,
+}
+
+impl Difference {
+    /// Compares independent samples by Welch's method, which lets their spreads differ.
+    ///
+    /// `None` unless each sample has two or more values, all finite.
+    pub fn between(baseline: &Moments, candidate: &Moments) -> Option<Self> {
+        let variance = |sample: &Moments| sample.standard_error().powi(2);
+        let change_variance = variance(baseline) + variance(candidate);
+        if baseline.count().min(candidate.count()) < 2 || !change_variance.is_finite() {
+            return None;
+        }
+
+        // The Welch-Satterthwaite equation. Without variance, intervals have no width whatever the
+        // degrees of freedom are.
+        let term = |sample: &Moments| {
+            (variance(sample) / change_variance).powi(2) / (sample.count() - 1) as f64
+        };
+        let freedom = if change_variance > 0.0 {
+            (term(baseline) + term(candidate)).recip()
+        } else {
+            1.0
+        };
+
+        Some(Self {
+            baseline: baseline.mean(),
+            change: candidate.mean() - baseline.mean(),
+            baseline_variance: variance(baseline),
+            change_variance,
+            covariance: -variance(baseline),
+            student: Student::new(freedom)?,
+        })
+    }
+
+    /// The candidate's mean minus the baseline's.
+    pub fn absolute(&self) -> f64 {
+        self.change
+    }
+
+    /// The change as a share of the baseline: 0.01 is 1% more. `None` for a change from zero.
+    pub fn relative(&self) -> Option<f64> {
+        if self.change == 0.0 {
+            return Some(0.0);
+        }
+        let share = self.change / self.baseline.abs();
+        share.is_finite().then_some(share)
+    }
+
+    /// The probability of a difference this large, in either direction, if the true means are equal.
+    pub fn p_value(&self) -> f64 {
+        let t = self.change / self.change_variance.sqrt();
+        if t.is_nan() {
+            1.0
+        } else if t.is_infinite() {
+            0.0
+        } else {
+            self.student.p_value(t)
+        }
+    }
+
+    /// The interval of [`Self::absolute`] with a `confidence` between 0 and 1, such as 0.95.
+    pub fn absolute_interval(&self, confidence: f64) -> Interval {
+        let half_width = self.student.critical_value(confidence) * self.change_variance.sqrt();
+        Interval::around(self.change, half_width)
+    }
+
+    /// The interval of [`Self::relative`], by Fieller's method, which allows for the baseline's own
+    /// error. It excludes 0 exactly when the p-value is below 1 − `confidence`.
+    ///
+    /// `None` where the baseline may be zero, so that the change has no bound.
+    pub fn relative_interval(&self, confidence: f64) -> Option<Interval> {
+        let share = self.relative()?;
+        if self.baseline_variance == 0.0 && self.change_variance == 0.0 {
+            return Some(Interval::around(share, 0.0));
+        }
+
+        // Multiplying a variance by `scale` gives a squared half-width in units of the baseline.
+        let scale = (self.student.critical_value(confidence) / self.baseline).powi(2);
+        let baseline = scale * self.baseline_variance;
+        let covariance = scale * self.covariance * self.baseline.signum();
+        let change = scale * self.change_variance;
+
+        // The ends are the two shares s for which the t-test of `change - s * baseline` is just
+        // significant. That is a quadratic equation in the distance from `share`.
+        let quadratic = 1.0 - baseline;
+        if quadratic.is_nan() || quadratic <= 0.0 {
+            return None;
+        }
+        let linear = covariance - share * baseline;
+        let constant = (change - 2.0 * share * covariance + share * share * baseline).max(0.0);
+
+        let half_width = (linear * linear + quadratic * constant).sqrt() / quadratic;
+        Some(Interval::around(share - linear / quadratic, half_width))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
-    use proptest::prelude::proptest;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::testing::seeded;
 
     fn between(baseline: &[f64], candidate: &[f64]) -> Option<Difference> {
         Difference::between(
@@ -205,23 +212,24 @@ mod tests {
         assert!(between(&[1.0, 2.0], &[1.0, f64::NAN]).is_none());
     }
 
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
-
-        /// Fieller's definition: the baseline, changed by either end, is just at the edge of significance.
-        #[test]
-        fn the_relative_interval_ends_where_significance_begins(
-            baseline in vec(90.0..110.0_f64, 4..12),
-            candidate in vec(60.0..200.0_f64, 4..12),
-        ) {
+    /// Fieller's definition: a baseline scaled to either end is just at the edge of significance.
+    #[test]
+    fn the_relative_interval_ends_where_significance_begins() {
+        let samples = (vec(90.0..110.0_f64, 4..12), vec(60.0..200.0_f64, 4..12));
+        seeded(samples, |(baseline, candidate)| {
             let difference = between(&baseline, &candidate).unwrap();
             let Interval { low, high } = difference.relative_interval(0.95).unwrap();
             assert_eq!(low > 0.0 || high < 0.0, difference.p_value() < 0.05);
+
             for (end, side) in [(low, 1.0), (high, -1.0)] {
-                let changed = Moments::from_iter(baseline.iter().map(|value| value * (1.0 + end)));
-                let edge = Difference { baseline: Mean::of(&changed).unwrap(), ..difference };
-                assert!((edge.p_value() - 0.05).abs() < 1e-6 && edge.absolute() * side > 0.0);
+                let scaled: Vec<f64> = baseline.iter().map(|value| value * (1.0 + end)).collect();
+                let edge = Difference {
+                    student: difference.student,
+                    ..between(&scaled, &candidate).unwrap()
+                };
+                assert!((edge.p_value() - 0.05).abs() < 1e-6);
+                assert!(edge.absolute() * side > 0.0);
             }
-        }
+        });
     }
 }

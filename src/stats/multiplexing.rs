@@ -1,50 +1,64 @@
-//! The error bar of a count that was on the hardware for only part of the run.
+//! The error bar of a count that had a hardware counter for only part of the run.
 //!
-//! The run is cut into slices, and each predicts the whole. The variance comes from differences
-//! between neighbours: every slice is sampled, so a slow change of phase is no source of error.
+//! The run is cut into slices, and the scaled count of each slice predicts the total. The variance
+//! is estimated from the differences between neighbouring slices: every slice is sampled, so a slow
+//! change in the program's behaviour is no source of error and must not widen the bar.
 
 use std::sync::OnceLock;
 
 use super::significance::Student;
 
+/// The largest number of slices that an error bar is computed from.
 pub const MAX_SLICES: usize = 64;
 const MIN_SLICES: usize = 8;
 const NORMAL_KURTOSIS: f64 = 3.0;
-const LEVEL: f64 = 0.95;
+const CONFIDENCE: f64 = 0.95;
 /// Neighbouring differences share a slice, so each is worth less than one degree of freedom.
 const FREEDOM_PER_DIFFERENCE: f64 = 0.6;
 
-/// Half the width of the 95% interval, in the unit of the predictions, which are in time order.
+/// Half the width of the 95% interval of a scaled count, in the unit of `predictions`.
 ///
-/// `None` where there is nothing to go by: too few slices, one that is not a number, or no variance
-/// among them. A count that ran all the time has no bar either.
+/// `predictions` are in time order, and `running_share` is `time_running / time_enabled`. The result
+/// is `None` if there are too few slices, if one is not a number, if they are all equal, or if the
+/// event ran all the time.
 pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Option<f64> {
     if predictions.len() < MIN_SLICES {
         return None;
     }
-    let slices = predictions.len() as f64;
-    let powers = |power| {
-        predictions
-            .windows(2)
-            .map(|pair| (pair[1] - pair[0]).powi(power))
-            .sum::<f64>()
-    };
-    let squares = powers(2);
-    // When a few differences make up the variance, as with bursts, it is known only as well as from a few.
-    let telling = (NORMAL_KURTOSIS * squares * squares / powers(4)).round() as usize;
-    if telling == 0 {
+
+    let mut squares = 0.0;
+    let mut fourth_powers = 0.0;
+    for pair in predictions.windows(2) {
+        let difference = pair[1] - pair[0];
+        squares += difference.powi(2);
+        fourth_powers += difference.powi(4);
+    }
+
+    // When a few bursts make up the variance, it is known only as well as from a few differences.
+    let effective_differences =
+        (NORMAL_KURTOSIS * squares * squares / fourth_powers).round() as usize;
+    if effective_differences == 0 {
         return None;
     }
+    let effective_slices = effective_differences
+        .saturating_add(1)
+        .min(predictions.len());
+
+    let slices = predictions.len() as f64;
     let variance = (1.0 - running_share) * squares / (2.0 * slices * (slices - 1.0));
-    Some(reach(predictions.len().min(telling.saturating_add(1)))? * variance.sqrt())
-        .filter(|width| width.is_normal())
+    let half_width = critical_value(effective_slices)? * variance.sqrt();
+    half_width.is_normal().then_some(half_width)
 }
 
-/// In standard errors. It takes a search to find, and every row of every interval needs it.
-fn reach(slices: usize) -> Option<f64> {
-    static KNOWN: [OnceLock<Option<f64>>; MAX_SLICES + 1] = [const { OnceLock::new() }; _];
-    let find = || Some(Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1) as f64)?.reach(LEVEL));
-    *KNOWN.get(slices)?.get_or_init(find)
+/// Student's critical value for a number of slices. It is cached because finding it takes a
+/// numerical search, and every row of every interval needs it.
+fn critical_value(slices: usize) -> Option<f64> {
+    static CACHE: [OnceLock<Option<f64>>; MAX_SLICES + 1] = [const { OnceLock::new() }; _];
+
+    *CACHE.get(slices)?.get_or_init(|| {
+        let student = Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1) as f64)?;
+        Some(student.critical_value(CONFIDENCE))
+    })
 }
 
 #[cfg(test)]

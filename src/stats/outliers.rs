@@ -3,41 +3,38 @@
 
 use statrs::statistics::{Data, Median, Statistics};
 
-/// Iglewicz and Hoaglin's cut-off.
-const HIGHEST_SCORE: f64 = 3.5;
-/// For normal data, these turn the median and the mean distance into a standard deviation.
-const PER_MEDIAN_DISTANCE: f64 = 1.4826;
-const PER_MEAN_DISTANCE: f64 = 1.2533;
-/// Counts can be so steady that a few events more would score high. Within this share of the median
-/// a run harms no result.
-const HARMLESS: f64 = 0.01;
+/// Iglewicz and Hoaglin's cut-off for the modified z-score.
+const MAX_SCORE: f64 = 3.5;
+/// For normal data, the standard deviation is this multiple of the median absolute deviation.
+const SIGMA_PER_MEDIAN_DEVIATION: f64 = 1.4826;
+/// For normal data, the standard deviation is this multiple of the mean absolute deviation.
+const SIGMA_PER_MEAN_DEVIATION: f64 = 1.2533;
+/// The least distance of an outlier, as a share of the median. Counts can be so steady that a few
+/// more events would otherwise score as an outlier.
+const MIN_RELATIVE_DISTANCE: f64 = 0.01;
 
-/// The indexes of the outliers among `values`.
+/// The indexes of the outliers among `values`, in rising order.
 pub fn outliers(values: &[f64]) -> Vec<usize> {
     let centre = median(values);
     let distances: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
-    let typical = median(&distances);
-    // Where most values are equal, the median distance is 0 and says nothing.
-    let spread = if typical > 0.0 {
-        PER_MEDIAN_DISTANCE * typical
+
+    // Where most values are equal, the median distance is 0 and cannot serve as a scale.
+    let median_distance = median(&distances);
+    let sigma = if median_distance > 0.0 {
+        SIGMA_PER_MEDIAN_DEVIATION * median_distance
     } else {
-        PER_MEAN_DISTANCE * distances.iter().mean()
+        SIGMA_PER_MEAN_DEVIATION * distances.iter().mean()
     };
-    let farthest = (HIGHEST_SCORE * spread).max(HARMLESS * centre.abs());
+
+    let max_distance = (MAX_SCORE * sigma).max(MIN_RELATIVE_DISTANCE * centre.abs());
     (0..values.len())
-        .filter(|&index| distances[index] > farthest)
+        .filter(|&index| distances[index] > max_distance)
         .collect()
 }
 
 fn median(values: &[f64]) -> f64 {
-    Data::new(
-        values
-            .iter()
-            .copied()
-            .filter(|value| value.is_finite())
-            .collect::<Vec<_>>(),
-    )
-    .median()
+    let finite: Vec<f64> = values.iter().copied().filter(|v| v.is_finite()).collect();
+    Data::new(finite).median()
 }
 
 #[cfg(test)]

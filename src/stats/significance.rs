@@ -1,38 +1,42 @@
-//! How much of a result chance could explain: Student's t, and the allowance for testing many measures.
+//! Significance: Student's t distribution, and Holm's correction for testing many measures.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// Student's t distribution, two-sided.
+/// Student's t distribution, for two-sided tests.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Student(StudentsT);
 
 impl Student {
-    /// `None` unless the degrees of freedom are positive.
+    /// The distribution with these degrees of freedom; `None` unless they are positive.
     pub fn new(freedom: f64) -> Option<Self> {
         StudentsT::new(0.0, 1.0, freedom).ok().map(Self)
     }
 
-    /// The standard errors to each side that cover the share `level` of outcomes.
-    pub fn reach(&self, level: f64) -> f64 {
-        self.0.inverse_cdf(0.5 + level / 2.0)
+    /// The half-width, in standard errors, of an interval with this `confidence`, such as 0.95.
+    pub fn critical_value(&self, confidence: f64) -> f64 {
+        self.0.inverse_cdf(0.5 + confidence / 2.0)
     }
 
-    /// The chance of an outcome this many standard errors away, or more.
-    pub fn p_value(&self, distance: f64) -> f64 {
-        2.0 * self.0.sf(distance.abs())
+    /// The probability of an outcome at least `t` standard errors from the mean, on either side.
+    pub fn p_value(&self, t: f64) -> f64 {
+        2.0 * self.0.sf(t.abs())
     }
 }
 
-/// Holm's adjusted p-values, in the order given. Where nothing differs, the chance that any of them
-/// is below a level is at most that level, however the measures depend on one another.
+/// Holm's adjusted p-values, in the order given.
+///
+/// Where nothing differs, the probability that any of them is below a level is at most that level,
+/// however the measures depend on one another.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
-    let mut rising: Vec<usize> = (0..p_values.len()).collect();
-    rising.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let mut by_rising_p: Vec<usize> = (0..p_values.len()).collect();
+    by_rising_p.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+
     let mut adjusted = vec![1.0; p_values.len()];
-    let mut highest = 0.0_f64;
-    for (rank, index) in rising.into_iter().enumerate() {
-        highest = highest.max((p_values[index] * (p_values.len() - rank) as f64).min(1.0));
-        adjusted[index] = highest;
+    let mut running_max = 0.0_f64;
+    for (rank, index) in by_rising_p.into_iter().enumerate() {
+        let remaining_tests = (p_values.len() - rank) as f64;
+        running_max = running_max.max(p_values[index] * remaining_tests);
+        adjusted[index] = running_max.min(1.0);
     }
     adjusted
 }
@@ -43,7 +47,7 @@ mod tests {
 
     #[test]
     fn student_matches_the_printed_tables() {
-        for (freedom, level, reach) in [
+        for (freedom, level, expected) in [
             (1.0, 0.95, 12.706),
             (9.0, 0.95, 2.262),
             (30.0, 0.99, 2.750),
@@ -51,16 +55,16 @@ mod tests {
         ] {
             let student = Student::new(freedom).unwrap();
             assert!(
-                (student.reach(level) - reach).abs() < 1e-3,
+                (student.critical_value(level) - expected).abs() < 1e-3,
                 "{freedom}: {}",
-                student.reach(level)
+                student.critical_value(level)
             );
-            assert!((student.p_value(-reach) - (1.0 - level)).abs() < 1e-4);
+            assert!((student.p_value(-expected) - (1.0 - level)).abs() < 1e-4);
         }
     }
 
     #[test]
-    fn holm_keeps_the_order_of_the_evidence() {
+    fn holm_keeps_the_order_of_the_p_values() {
         assert_eq!(
             holm(&[0.25, 0.0625, 0.1875, 0.03125]),
             [0.375, 0.1875, 0.375, 0.125]
