@@ -1,78 +1,80 @@
-//! Users' text: matching it as a glob, and showing it without letting it drive a terminal.
+//! Text that comes from users: matching it as a glob, and printing it without letting it control a
+//! terminal.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
-/// `text` with its control characters spelled out, as in `\n` and `\u{1b}`.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if is_plain(text) || !text.contains(char::is_control) {
-        return Cow::Borrowed(text);
-    }
-    let spell = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
-        }
-    };
-    Cow::Owned(text.chars().map(spell).collect())
-}
-
-/// Whether `text` is all printable ASCII. Every name passes here at every tick, so it goes by words.
+/// `text` with its control characters escaped, as in `\n` and `\u{1b}`.
 #[inline]
-pub fn is_plain(text: &str) -> bool {
-    const ONES: u64 = u64::MAX / 0xff;
-    // A byte below the space borrows into its top bit, and one above `~` carries into it or has it.
-    let is_plain_word = |bytes: &[u8; 8]| {
-        let word = u64::from_ne_bytes(*bytes);
-        (word | word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES)) & (ONES * 0x80) == 0
-    };
-    let bytes = text.as_bytes();
-    match bytes.last_chunk() {
-        Some(last) => is_plain_word(last) && bytes.as_chunks().0.iter().all(is_plain_word),
-        None => bytes.iter().all(|byte| (b' '..=b'~').contains(byte)),
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_printable_ascii {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(escape_controls(text))
     }
 }
 
-/// The first few of `names`, each once, for a message.
-pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 6;
-    let mut seen = std::collections::HashSet::new();
-    let names = Vec::from_iter(names.into_iter().filter(|name| seen.insert(*name)));
-    match names.split_at_checked(SHOWN) {
-        Some((shown, rest)) if !rest.is_empty() => {
-            format!("{} and {} more", shown.join(", "), rest.len())
+fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
         }
-        _ => names.join(", "),
     }
+    escaped
 }
 
-/// How the user's locale writes a number.
+/// A list of the first few distinct `names` for a message, as in `a, b and 3 more`.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MAX_SHOWN: usize = 6;
+
+    let mut seen = HashSet::new();
+    let distinct: Vec<&str> = names
+        .into_iter()
+        .filter(|name| seen.insert(*name))
+        .collect();
+    if distinct.len() <= MAX_SHOWN {
+        return distinct.join(", ");
+    }
+
+    let (shown, rest) = distinct.split_at(MAX_SHOWN);
+    format!("{} and {} more", shown.join(", "), rest.len())
+}
+
+/// The punctuation of numbers in the user's locale.
 #[derive(Clone, Debug)]
 pub struct Digits {
+    /// `RADIXCHAR` of nl_langinfo(3).
     pub decimal_point: String,
+    /// `THOUSEP` of nl_langinfo(3); it may be empty.
     pub thousands_separator: String,
 }
 
-/// A shell pattern for whole names. Text that is no valid pattern matches itself.
+/// A shell pattern that matches whole names.
 pub struct Glob(glob::Pattern);
 
 impl Glob {
+    /// Compiles `pattern`. Text that is not a valid pattern matches only itself.
     pub fn new(pattern: &str) -> Self {
         // The glob crate gives `**` a meaning of its own; the shell and perf do not.
         let mut chars: Vec<char> = pattern.chars().collect();
         chars.dedup_by(|a, b| *a == '*' && *b == '*');
-        let literal = |_| glob::Pattern::new(&glob::Pattern::escape(pattern));
-        Self(
-            glob::Pattern::new(&String::from_iter(chars))
-                .or_else(literal)
-                .unwrap_or_default(),
-        )
+        let single_stars: String = chars.into_iter().collect();
+
+        let compiled = glob::Pattern::new(&single_stars)
+            .or_else(|_| glob::Pattern::new(&glob::Pattern::escape(pattern)));
+        Self(compiled.unwrap_or_default())
     }
 
+    /// Whether `text` holds a wildcard.
     pub fn is_pattern(text: &str) -> bool {
         text.contains(['*', '?', '['])
     }
 
+    /// Whether the pattern matches all of `name`.
     pub fn matches(&self, name: &str) -> bool {
         self.0.matches(name)
     }
@@ -105,22 +107,8 @@ mod tests {
     }
 
     #[test]
-    fn plain_text_is_recognised_at_any_length_and_place() {
-        for (length, odd) in
-            (0..20).flat_map(|length| ['\0', '\x1f', '\x7f', 'é'].map(|odd| (length, odd)))
-        {
-            let plain = String::from_iter(" ~".chars().cycle().take(length));
-            assert!(is_plain(&plain));
-            assert!((0..=length).all(|at| !is_plain(&format!(
-                "{}{odd}{}",
-                &plain[..at],
-                &plain[at..]
-            ))));
-        }
-    }
-
-    #[test]
-    fn control_characters_are_spelled_out() {
+    fn control_characters_are_escaped() {
         assert_eq!(printable("a\x1b[2J\né"), "a\\u{1b}[2J\\né");
+        assert_eq!(printable("\x7f\u{9b}"), "\\u{7f}\\u{9b}");
     }
 }

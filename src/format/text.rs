@@ -1,11 +1,15 @@
-//! An output buffer with the few ways in which formats write numbers and names. It is reused, and
-//! a large tick spends most of its time here, so common numbers bypass the formatting machinery.
+//! The output buffer that all formats write to.
+//!
+//! It is reused from tick to tick. A tick with many rows spends most of its time here, so counts and
+//! fixed-point numbers are written without `std::fmt`.
 
+use std::ops::Range;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::text::{is_plain, printable};
+use crate::text::printable;
 
+/// A growing buffer of UTF-8 text. Writing to it cannot fail, and its methods can be chained.
 #[derive(Default)]
 pub struct Text(Vec<u8>);
 
@@ -16,45 +20,31 @@ impl fmt::Write for Text {
     }
 }
 
-/// JSON allows the control characters from DEL up, but a terminal obeys some of them.
-struct Harmless;
-
-impl serde_json::ser::Formatter for Harmless {
-    fn write_string_fragment<W: ?Sized + io::Write>(
-        &mut self,
-        out: &mut W,
-        text: &str,
-    ) -> io::Result<()> {
-        if text.bytes().all(|byte| byte <= b'~') {
-            return out.write_all(text.as_bytes());
-        }
-        text.chars().try_for_each(|c| match c.is_control() {
-            true => write!(out, "\\u{:04x}", u32::from(c)),
-            false => write!(out, "{c}"),
-        })
-    }
-}
-
 impl Text {
+    /// The contents as bytes.
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 
+    /// The contents as a string.
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).unwrap_or_default()
     }
 
+    /// Empties the buffer and keeps its memory.
     pub fn clear(&mut self) {
         self.0.clear();
     }
 
-    /// A position to measure from.
+    /// The current end of the text, for [`Self::pad_to`] and [`Self::repeat`].
     pub fn mark(&self) -> usize {
         self.0.len()
     }
 
+    /// Appends `text` as it is.
     #[inline]
     pub fn push(&mut self, text: &str) -> &mut Self {
+        // Separators are empty or one byte long, and do not need a call of memcpy.
         match text.as_bytes() {
             [] => {}
             &[byte] => self.0.push(byte),
@@ -63,102 +53,135 @@ impl Text {
         self
     }
 
+    /// Appends `text` if `condition` holds.
     #[inline]
-    pub fn push_if(&mut self, wanted: bool, text: &str) -> &mut Self {
-        if wanted { self.push(text) } else { self }
+    pub fn push_if(&mut self, condition: bool, text: &str) -> &mut Self {
+        if condition { self.push(text) } else { self }
     }
 
-    /// Lets `write!` be used without a result, since writing to memory cannot fail.
+    /// Appends formatted text. It lets `write!` be used without a result to check.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments) {
         let _ = fmt::Write::write_fmt(self, arguments);
     }
 
-    /// Text from users or the machine, which must not break a line or drive a terminal.
+    /// Appends a name from the user or the machine, with its control characters escaped, so that it
+    /// cannot break a line or control a terminal.
     #[inline]
     pub fn name(&mut self, name: &str) -> &mut Self {
-        if is_plain(name) {
-            self.push(name)
-        } else {
-            self.push(&printable(name))
-        }
+        self.push(&printable(name))
     }
 
+    /// Appends `value` as JSON.
     pub fn json(&mut self, value: &(impl serde::Serialize + ?Sized)) -> &mut Self {
-        let _ = value.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut self.0,
-            Harmless,
-        ));
+        let mut serializer = serde_json::Serializer::with_formatter(&mut self.0, TerminalSafeJson);
+        let _ = value.serialize(&mut serializer);
         self
     }
 
+    /// Appends an integer.
     pub fn integer(&mut self, value: u64) -> &mut Self {
         self.push(itoa::Buffer::new().format(value))
     }
 
-    /// `units` of 10^-`decimals`.
+    /// Appends `units` divided by 10 to the power of `decimals`: 5 with 2 decimals is `0.05`.
     pub fn scaled(&mut self, units: u64, decimals: usize) -> &mut Self {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(units).as_bytes();
         let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
-        self.0
-            .extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+
+        if whole.is_empty() {
+            self.0.push(b'0');
+        } else {
+            self.0.extend_from_slice(whole);
+        }
+
         if decimals > 0 {
             self.0.push(b'.');
-            (fraction.len()..decimals).for_each(|_| self.0.push(b'0'));
-            fraction.iter().for_each(|&digit| self.0.push(digit));
+            for _ in fraction.len()..decimals {
+                self.0.push(b'0');
+            }
+            for &digit in fraction {
+                self.0.push(digit);
+            }
         }
         self
     }
 
-    /// With at most six `decimals`.
+    /// Appends `value` with a fixed number of `decimals`, which is at most six.
     pub fn fixed(&mut self, value: f64, decimals: usize) -> &mut Self {
-        const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
-        let units = value * [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6][decimals];
-        if (0.0..EXACT_INTEGERS).contains(&units) {
+        const POWERS_OF_TEN: [f64; 7] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6];
+        const MAX_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
+
+        let units = value * POWERS_OF_TEN[decimals];
+        if (0.0..MAX_EXACT_INTEGER).contains(&units) {
             return self.scaled((units + 0.5) as u64, decimals);
         }
+
         write!(self, "{value:.decimals$}");
         self
     }
 
+    /// Appends `time` in seconds, with nine decimals.
     pub fn seconds(&mut self, time: Duration) -> &mut Self {
         self.scaled(time.as_nanos() as u64, 9)
     }
 
-    fn width_since(&self, mark: usize) -> usize {
-        const CONTINUATION: u8 = 0b10;
-        self.0[mark..]
-            .iter()
-            .filter(|&&byte| byte >> 6 != CONTINUATION)
-            .count()
-    }
-
-    /// Pads what was written since `mark` on its right.
+    /// Appends spaces until the text after `mark` is `width` characters long.
     pub fn pad_to(&mut self, mark: usize, width: usize) -> &mut Self {
-        self.0.resize(
-            self.0.len() + width.saturating_sub(self.width_since(mark)),
-            b' ',
-        );
+        let is_continuation = |byte: u8| byte & 0b1100_0000 == 0b1000_0000;
+        let written = self.0[mark..].iter();
+        let characters = written.filter(|&&byte| !is_continuation(byte)).count();
+
+        let padding = width.saturating_sub(characters);
+        self.0.resize(self.0.len() + padding, b' ');
         self
     }
 
+    /// Appends a [name](Self::name), left-aligned in a column of `width`.
     pub fn left(&mut self, width: usize, name: &str) -> &mut Self {
-        let mark = self.mark();
-        self.name(name).pad_to(mark, width)
+        let start = self.mark();
+        self.name(name).pad_to(start, width)
     }
 
+    /// Appends what `write` writes, right-aligned in a column of `width`.
     pub fn right(&mut self, width: usize, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
-        let mark = self.mark();
+        let start = self.mark();
         let end = write(self).mark();
-        let padding = self.pad_to(mark, width).mark() - end;
-        self.0[mark..].rotate_right(padding);
+
+        let padding = self.pad_to(start, width).mark() - end;
+        self.0[start..].rotate_right(padding);
         self
     }
 
-    /// Writes again what lies in `range`.
-    pub fn repeat(&mut self, range: std::ops::Range<usize>) -> &mut Self {
+    /// Appends a copy of the text between two marks.
+    pub fn repeat(&mut self, range: Range<usize>) -> &mut Self {
         self.0.extend_from_within(range);
         self
+    }
+}
+
+/// Compact JSON that also escapes DEL and the C1 controls. JSON allows them unescaped, but a
+/// terminal obeys some of them.
+struct TerminalSafeJson;
+
+impl serde_json::ser::Formatter for TerminalSafeJson {
+    fn write_string_fragment<W: ?Sized + io::Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.bytes().all(|byte| byte <= b'~') {
+            return out.write_all(text.as_bytes());
+        }
+
+        for c in text.chars() {
+            if c.is_control() {
+                write!(out, "\\u{:04x}", u32::from(c))?;
+            } else {
+                write!(out, "{c}")?;
+            }
+        }
+        Ok(())
     }
 }
 
