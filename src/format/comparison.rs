@@ -1,7 +1,7 @@
 //! A comparison as text: a table for each contender against the first, or tidy records.
 
 use super::Text;
-use super::quantity::{change, quantity};
+use super::number::{quantity, signed_percent};
 use super::tidy::{Cell, Syntax, Table};
 use crate::aggregate::MeasureKind;
 use crate::compare::{CONFIDENCE, Change, Comparison, Line, Summary, Verdict, letter};
@@ -68,8 +68,8 @@ pub(super) fn cells(line: &Line, step: &Change) -> Cells {
             )
         }
         (range, _) => (
-            step.relative.map(change),
-            range.map(|range| [range.low, range.high].map(change)),
+            step.relative.map(signed_percent),
+            range.map(|range| [range.low, range.high].map(signed_percent)),
         ),
     };
     [

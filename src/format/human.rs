@@ -194,24 +194,11 @@ impl Human {
     /// Writes `self.number` as the user's locale does.
     fn localised<'t>(&self, out: &'t mut Text) -> &'t mut Text {
         let plain = self.number.as_str();
-        let Some(digits) = self
-            .style
-            .digits
-            .as_ref()
-            .filter(|_| plain.starts_with(|c: char| c.is_ascii_digit()))
-        else {
-            return out.push(plain);
-        };
-        let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
-        for at in 0..whole.len() {
-            out.push_if(
-                at > 0 && (whole.len() - at) % 3 == 0,
-                &digits.thousands_separator,
-            )
-            .push(&whole[at..=at]);
+        if let Some(locale) = &self.style.digits {
+            super::number::localised(plain, locale, out);
+            return out;
         }
-        out.push_if(!fraction.is_empty(), &digits.decimal_point)
-            .push(fraction)
+        out.push(plain)
     }
 
     fn pivot(&self, frame: &Frame, pivot: &Pivot, out: &mut Text) {

@@ -7,8 +7,9 @@ pub mod html;
 mod human;
 mod json;
 pub mod live;
+pub mod number;
 pub mod prometheus;
-mod quantity;
+
 mod region;
 mod separated;
 pub mod spelling;

@@ -1,85 +1,146 @@
-//! Numbers for the eye: four digits, in a unit of a fitting size.
+//! Numbers as people read them: grouped digits, a few significant figures, and a unit of a fitting
+//! size. The human report, comparisons, the page and the live view all format them here.
 
-/// Steps of a unit, smallest first: each one's size, and what follows a number in it.
-type Ladder = &'static [(f64, &'static str)];
+use super::Text;
+use crate::text::Digits;
 
-const SECONDS: Ladder = &[(1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")];
-const BYTES: Ladder = &[
+/// The multiples of a unit, smallest first: the size of each, and the suffix of a number in it.
+type Multiples = &'static [(f64, &'static str)];
+
+const SECONDS: Multiples = &[(1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")];
+const BYTES: Multiples = &[
     (1.0, " B"),
     (1024.0, " KiB"),
     (1_048_576.0, " MiB"),
     (1_073_741_824.0, " GiB"),
 ];
-const PLAIN: Ladder = &[(1.0, ""), (1e6, " M"), (1e9, " G"), (1e12, " T")];
+const COUNTS: Multiples = &[(1.0, ""), (1e6, " M"), (1e9, " G"), (1e12, " T")];
 
-pub struct Scale {
-    /// One step, in the measure's own unit.
-    pub step: f64,
+const MAX_DECIMALS: f64 = 9.0;
+
+/// A multiple of a measure's unit in which its values are easy to read, such as µs for `msec`.
+pub struct DisplayUnit {
+    /// The size of the multiple, in the measure's own unit.
+    pub size: f64,
+    /// The text that follows a number, with any space before it.
     pub suffix: String,
 }
 
-impl Scale {
+impl DisplayUnit {
+    /// The largest multiple of `unit` that is no larger than `value`.
     pub fn fitting(value: f64, unit: &str) -> Self {
-        let (ladder, size, unit) = match unit {
+        let (multiples, unit_size, unit_name) = match unit {
             "s" => (SECONDS, 1.0, ""),
             "msec" => (SECONDS, 1e-3, ""),
             "ns" => (SECONDS, 1e-9, ""),
             "B" => (BYTES, 1.0, ""),
-            other => (PLAIN, 1.0, other),
+            other => (COUNTS, 1.0, other),
         };
-        let (step, prefix) = ladder
+
+        let magnitude = value.abs() * unit_size;
+        let (size, prefix) = multiples
             .iter()
-            .rfind(|(step, _)| *step <= value.abs() * size)
-            .unwrap_or(&ladder[0]);
-        let gap = if unit.is_empty() || unit.starts_with('%') {
-            ""
-        } else {
-            " "
-        };
+            .rfind(|(size, _)| *size <= magnitude)
+            .unwrap_or(&multiples[0]);
+
+        let is_attached = unit_name.is_empty() || unit_name.starts_with('%');
+        let space = if is_attached { "" } else { " " };
         Self {
-            step: step / size,
-            suffix: format!("{prefix}{gap}{unit}"),
+            size: size / unit_size,
+            suffix: format!("{prefix}{space}{unit_name}"),
         }
     }
 }
 
+/// `value` with four significant digits in a fitting multiple of `unit`, as in `1.500 MiB`.
 pub fn quantity(value: f64, unit: &str) -> String {
-    let scale = Scale::fitting(value, unit);
-    digits(value / scale.step) + &scale.suffix
+    let display = DisplayUnit::fitting(value, unit);
+    significant(value / display.size) + &display.suffix
 }
 
-/// At least four significant digits, and every digit of a whole number.
-pub fn digits(value: f64) -> String {
-    let decimals = if value.fract() == 0.0 {
-        0.0
-    } else {
-        3.0 - value.abs().log10().floor()
-    };
-    grouped(value, decimals.clamp(0.0, 9.0) as usize)
+/// `value` with at least four significant digits, and with every digit before the point.
+pub fn significant(value: f64) -> String {
+    if value.fract() == 0.0 {
+        return grouped(value, 0);
+    }
+    let decimals = 3.0 - value.abs().log10().floor();
+    grouped(value, decimals.clamp(0.0, MAX_DECIMALS) as usize)
 }
 
+/// `value` with a fixed number of `decimals` and commas between the thousands.
 pub fn grouped(value: f64, decimals: usize) -> String {
-    let mut text = format!("{value:.decimals$}");
-    let (first, point) = (
-        usize::from(text.starts_with('-')),
-        text.find('.').unwrap_or(text.len()),
-    );
-    (first + 1..=point)
-        .rev()
-        .skip(3)
-        .step_by(3)
-        .for_each(|at| text.insert(at, ','));
-    text
+    let mut out = Text::default();
+    punctuate(&format!("{value:.decimals$}"), ",", ".", &mut out);
+    out.as_str().to_owned()
 }
 
-/// A share as a signed percentage. One that is not zero never looks so.
-pub fn change(share: f64) -> String {
-    let percent = 100.0 * share;
-    let decimals = (1.0 - percent.abs().log10().floor()).clamp(1.0, 9.0) as usize;
-    if percent == 0.0 {
-        "0%".to_owned()
-    } else {
-        format!("{percent:+.decimals$}%")
+/// Writes `plain`, a number in the C locale, with the punctuation of the user's locale.
+pub(super) fn localised(plain: &str, locale: &Digits, out: &mut Text) {
+    punctuate(
+        plain,
+        &locale.thousands_separator,
+        &locale.decimal_point,
+        out,
+    );
+}
+
+/// Text that is not a number, such as `<not counted>`, is written unchanged.
+fn punctuate(plain: &str, thousands_separator: &str, decimal_point: &str, out: &mut Text) {
+    let unsigned = plain.trim_start_matches(['-', '+']);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit()) {
+        out.push(plain);
+        return;
+    }
+    let sign = &plain[..plain.len() - unsigned.len()];
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+
+    out.push(sign);
+    for at in 0..whole.len() {
+        let starts_group = at > 0 && (whole.len() - at) % 3 == 0;
+        out.push_if(starts_group, thousands_separator);
+        out.push(&whole[at..=at]);
+    }
+
+    if !fraction.is_empty() {
+        out.push(decimal_point).push(fraction);
+    }
+}
+
+/// A share as a signed percentage, as in `+1.0%`. It has enough decimals never to look like zero.
+pub fn signed_percent(share: f64) -> String {
+    if share == 0.0 {
+        return "0%".to_owned();
+    }
+    signed(100.0 * share) + "%"
+}
+
+/// `value` with its sign, at least one decimal and at least two significant digits.
+pub fn signed(value: f64) -> String {
+    let decimals = (1.0 - value.abs().log10().floor()).clamp(1.0, MAX_DECIMALS) as usize;
+    format!("{value:+.decimals$}")
+}
+
+/// `value` in three or four digits, for a narrow column that changes at every tick.
+///
+/// With `takes_prefix`, large values get an SI prefix, as in `1.23M`. That suits a bare count, but
+/// not a unit that has a prefix already.
+pub fn abbreviated(mut value: f64, takes_prefix: bool) -> String {
+    let mut prefix = "";
+    if takes_prefix {
+        for larger in ["k", "M", "G", "T", "P"] {
+            if value.abs() >= 999.95 {
+                value /= 1000.0;
+                prefix = larger;
+            }
+        }
+    }
+
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        ..0.0095 | 1e12.. => format!("{value:.1e}{prefix}"),
+        ..9.995 => format!("{value:.2}{prefix}"),
+        ..999.95 => format!("{value:.1}{prefix}"),
+        _ => format!("{value:.0}"),
     }
 }
 
@@ -100,9 +161,25 @@ mod tests {
         ] {
             assert_eq!(quantity(value, unit), text);
         }
-        assert_eq!(
-            [0.01, -0.000_012, 0.0].map(change),
-            ["+1.0%", "-0.0012%", "0%"]
-        );
+    }
+
+    #[test]
+    fn a_small_change_does_not_look_like_zero() {
+        assert_eq!(signed_percent(0.01), "+1.0%");
+        assert_eq!(signed_percent(-0.000_012), "-0.0012%");
+        assert_eq!(signed_percent(0.0), "0%");
+    }
+
+    #[test]
+    fn abbreviations_keep_three_or_four_digits() {
+        for (value, takes_prefix, text) in [
+            (0.0, true, "0"),
+            (999.96, true, "1.00k"),
+            (123_456_789.0, true, "123.5M"),
+            (6000.4, false, "6000"),
+            (0.000_12, false, "1.2e-4"),
+        ] {
+            assert_eq!(abbreviated(value, takes_prefix), text);
+        }
     }
 }

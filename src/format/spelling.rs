@@ -25,7 +25,7 @@ pub fn spelling(level: Level) -> Spelling {
     Spelling { name, width }
 }
 
-pub(super) fn missing(value: Value) -> &'static str {
+pub fn missing(value: Value) -> &'static str {
     match value {
         Value::NotSupported => "<not supported>",
         Value::Undefined => "<undefined>",

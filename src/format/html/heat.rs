@@ -4,7 +4,7 @@ use super::plot::{Plot, TOP, side_label, unit_of};
 use super::{PageData, cap, escaped, figures};
 use crate::aggregate::{Point, Timeline, Track};
 use crate::format::Text;
-use crate::format::quantity::{Scale, digits};
+use crate::format::number::{DisplayUnit, significant};
 
 const MAX_MAPS: usize = 12;
 const MAX_CELLS: usize = 50_000;
@@ -49,7 +49,7 @@ fn highest(rows: &[&Track]) -> f64 {
 
 fn map(timeline: &Timeline, rows: &[&Track], out: &mut Text) {
     let (measure, highest) = (&rows[0].measure, highest(rows));
-    let scale = Scale::fitting(highest, &measure.unit);
+    let scale = DisplayUnit::fitting(highest, &measure.unit);
     let title = escaped(
         format!(
             "{} {}",
@@ -58,7 +58,7 @@ fn map(timeline: &Timeline, rows: &[&Track], out: &mut Text) {
         )
         .trim(),
     );
-    let (top, unit) = (digits(highest / scale.step), unit_of(rows[0], &scale));
+    let (top, unit) = (significant(highest / scale.size), unit_of(rows[0], &scale));
     let has_gaps = rows
         .iter()
         .flat_map(|row| &row.points)

@@ -14,7 +14,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 pub use intervals::comparison;
 
-use super::quantity::{grouped, quantity};
+use super::number::{grouped, quantity};
 use super::{Text, gather};
 use crate::aggregate::{Frame, Measure, MeasureKind, Timeline, Track};
 use crate::stream::Subject;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::escaped;
 use crate::aggregate::{MeasureKind, Timeline, Track};
 use crate::format::Text;
-use crate::format::quantity::{Scale, grouped};
+use crate::format::number::{DisplayUnit, grouped};
 
 const WIDTH: f64 = 520.0;
 pub const LEFT: f64 = 56.0;
@@ -50,13 +50,18 @@ impl<'t> Plot<'t> {
     }
 
     /// Begins an `<svg>` with both axes. The labels count in steps of `scale`.
-    pub fn new(timeline: &'t Timeline, values: Range<f64>, scale: &Scale, out: &mut Text) -> Self {
+    pub fn new(
+        timeline: &'t Timeline,
+        values: Range<f64>,
+        scale: &DisplayUnit,
+        out: &mut Text,
+    ) -> Self {
         let plot = Self {
             values: values.clone(),
             ..Self::bare(timeline, HEIGHT, out)
         };
-        for (value, label) in ticks(values.start / scale.step..values.end / scale.step, 5.0) {
-            let y = plot.y(value * scale.step);
+        for (value, label) in ticks(values.start / scale.size..values.end / scale.size, 5.0) {
+            let y = plot.y(value * scale.size);
             write!(out, "<path class=rule d='M{LEFT} {y:.1}H{RIGHT}'/>");
             side_label(y, &label, out);
         }
@@ -90,7 +95,7 @@ pub fn side_label(y: f64, label: &str, out: &mut Text) {
 }
 
 /// The unit of a track's values at this scale, as HTML.
-pub fn unit_of(track: &Track, scale: &Scale) -> String {
+pub fn unit_of(track: &Track, scale: &DisplayUnit) -> String {
     let per_second = if track.measure.kind == MeasureKind::Event {
         " per second"
     } else {

@@ -4,7 +4,7 @@ use super::plot::{Plot, unit_of};
 use super::{COLOURS, PageData, cap, escaped, figures, legend};
 use crate::aggregate::{Measure, Point, Timeline, Track};
 use crate::format::Text;
-use crate::format::quantity::Scale;
+use crate::format::number::DisplayUnit;
 use crate::text::some_of;
 
 const MAX_CHARTS: usize = 24;
@@ -56,7 +56,7 @@ fn chart(timeline: &Timeline, mut tracks: Vec<&Track>, out: &mut Text) {
     let reach = points()
         .filter_map(|point| Some(point.value()? + point.error()?))
         .fold(high, f64::max);
-    let scale = Scale::fitting(high.max(-low), &tracks[0].measure.unit);
+    let scale = DisplayUnit::fitting(high.max(-low), &tracks[0].measure.unit);
     let remarks = [
         Some(unit_of(tracks[0], &scale)).filter(|unit| !unit.is_empty()),
         (places > COLOURS).then(|| format!("the {COLOURS} highest of {places}")),

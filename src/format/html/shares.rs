@@ -4,7 +4,7 @@ use super::plot::Plot;
 use super::{COLOURS, PageData, cap, escaped, gather, legend};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Timeline};
 use crate::format::Text;
-use crate::format::quantity::Scale;
+use crate::format::number::DisplayUnit;
 
 const MAX_STACKS: usize = 64;
 const MAX_CHARTS: usize = 4;
@@ -118,7 +118,7 @@ fn chart(timeline: &Timeline, stack: &[Share], out: &mut Text) {
         "<figure><figcaption>{} <small>% of slots</small></figcaption>",
         title(&stack[0])
     );
-    let plot = Plot::new(timeline, 0.0..100.0, &Scale::fitting(100.0, "%"), out);
+    let plot = Plot::new(timeline, 0.0..100.0, &DisplayUnit::fitting(100.0, "%"), out);
     let mut floors = vec![0.0; timeline.ends.len()];
     for (colour, share) in stack.iter().enumerate() {
         let Some(track) = timeline

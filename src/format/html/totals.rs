@@ -3,7 +3,7 @@
 use super::{MAX_TABLE_ROWS, cap, escaped};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Value};
 use crate::format::Text;
-use crate::format::quantity::{digits, grouped};
+use crate::format::number::{grouped, significant};
 use crate::format::tidy::status;
 
 /// An error of this many percent fills its column.
@@ -44,7 +44,7 @@ fn row(total: &Frame, measure: &Measure, position: Position, out: &mut Text) {
     write!(out, "<tr><td class=words>{}", escaped(&measure.title()));
     let value = match figure.value {
         Value::Count(count) => grouped(count as f64, 0),
-        Value::Real(value) => digits(value),
+        Value::Real(value) => significant(value),
         _ => {
             return write!(
                 out,
