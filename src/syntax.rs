@@ -1,16 +1,20 @@
-//! What the two nom grammars share: an error that knows its place, and how it becomes a diagnostic.
+//! What the grammars of specs and formulas share: a nom error that points at the offending text,
+//! and its conversion into a [`Diagnostic`].
 
 use nom::Offset;
 use nom::error::{ErrorKind, ParseError};
 
-use crate::diag::{Diagnostic, Result};
+use crate::diag::{Diagnostic, Result, Span};
 
+/// The result of a parser: the remaining input and a `T`.
 pub type Parsed<'a, T> = nom::IResult<&'a str, T, SyntaxError<'a>>;
 
+/// A syntax error at a known place.
 #[derive(Debug)]
 pub struct SyntaxError<'a> {
-    /// The offending part of the source; it may be empty.
+    /// The offending slice of the source. It is empty at the end of the text.
     culprit: &'a str,
+    /// `None` if a parser merely did not match.
     cause: Option<String>,
 }
 
@@ -27,11 +31,12 @@ impl<'a> ParseError<&'a str> for SyntaxError<'a> {
     }
 }
 
+/// The first character of `text` as a slice of it, so that its position is known.
 pub fn first_char(text: &str) -> &str {
     &text[..text.chars().next().map_or(0, char::len_utf8)]
 }
 
-/// Stops the parse, with no backtracking.
+/// Stops the parse with an error at `culprit`. No alternative is tried.
 pub fn fail<'a, T>(culprit: &'a str, cause: impl Into<String>) -> Parsed<'a, T> {
     Err(nom::Err::Failure(SyntaxError {
         culprit,
@@ -57,20 +62,22 @@ pub fn token<'a>(symbol: &'static str) -> impl FnMut(&'a str) -> Parsed<'a, &'a 
     move |input| nom::bytes::complete::tag(symbol)(input.trim_start())
 }
 
-pub fn span_of(source: &str, part: &str) -> crate::diag::Span {
+/// The position of `part`, which must be a slice of `source`.
+pub fn span_of(source: &str, part: &str) -> Span {
     let start = source.offset(part);
     start..start + part.len()
 }
 
+/// Gives the output of a parse of `source`, or a diagnostic with a caret under the error.
 pub fn finish<'a, T>(source: &'a str, parsed: Parsed<'a, T>) -> Result<T> {
-    match parsed {
-        Ok((_, value)) => Ok(value),
-        Err(nom::Err::Error(error) | nom::Err::Failure(error)) => {
-            let cause = error
-                .cause
-                .unwrap_or_else(|| format!("unexpected `{}`", error.culprit));
-            Err(Diagnostic::new(cause).at(source, span_of(source, error.culprit)))
-        }
-        Err(nom::Err::Incomplete(_)) => Err(Diagnostic::new("the text ends too early")),
-    }
+    let error = match parsed {
+        Ok((_, value)) => return Ok(value),
+        Err(nom::Err::Error(error) | nom::Err::Failure(error)) => error,
+        Err(nom::Err::Incomplete(_)) => return Err(Diagnostic::new("the text ends too early")),
+    };
+
+    let cause = error
+        .cause
+        .unwrap_or_else(|| format!("unexpected `{}`", error.culprit));
+    Err(Diagnostic::new(cause).at(source, span_of(source, error.culprit)))
 }

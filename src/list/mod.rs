@@ -80,6 +80,20 @@ pub struct Group {
     pub lack: Option<String>,
 }
 
+/// Lists what `machine` has that `query` asks for.
+pub fn collect(
+    machine: &crate::machine::Machine,
+    sources: &crate::tables::Sources,
+    query: &ListQuery,
+) -> Result<Listing> {
+    Survey {
+        resolver: &Resolver::new(machine, sources),
+        query,
+        probe: machine.is_local().then_some(crate::sys::probe as Probe),
+    }
+    .list()
+}
+
 /// One look at one machine.
 pub struct Survey<'a> {
     pub resolver: &'a Resolver<'a>,

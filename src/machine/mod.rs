@@ -3,6 +3,7 @@
 
 mod cgroup_watch;
 mod cgroups;
+mod drivers;
 mod elf;
 mod field;
 mod identity;
@@ -22,6 +23,7 @@ use std::{fs, io};
 
 pub use cgroup_watch::CgroupWatch;
 pub use cgroups::{CgroupDir, Cgroups};
+pub use drivers::{DRIVERS, Driver};
 pub use elf::Function;
 pub use field::Field;
 pub use pmu::{Alias, Pmu, PmuScope};
@@ -72,6 +74,11 @@ impl Machine {
             roots,
             ..Self::default()
         }
+    }
+
+    /// Whether the files are those of the running kernel, and not a copy of another machine's.
+    pub fn is_local(&self) -> bool {
+        self.roots.sysfs == Roots::default().sysfs
     }
 
     pub fn sys(&self, path: impl AsRef<Path>) -> PathBuf {

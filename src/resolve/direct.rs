@@ -8,7 +8,7 @@ use super::{Event, Found, ResolvedSpec, Resolver};
 use crate::attr::{Attr, PmuType};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Function, Pmu, Tracefs};
-use crate::spec::{Access, EventSpec, Head};
+use crate::spec::{BreakpointAccess, EventSpec, Head};
 use crate::text::Glob;
 
 struct Tracepoint {
@@ -106,12 +106,12 @@ impl Resolver<'_> {
     }
 }
 
-fn breakpoint(address: u64, length: Option<u64>, access: Option<Access>) -> Attr {
-    let Access {
+fn breakpoint(address: u64, length: Option<u64>, access: Option<BreakpointAccess>) -> Attr {
+    let BreakpointAccess {
         read,
         write,
         execute,
-    } = access.unwrap_or(Access {
+    } = access.unwrap_or(BreakpointAccess {
         read: true,
         write: true,
         execute: false,

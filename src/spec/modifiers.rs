@@ -2,24 +2,39 @@
 
 use crate::syntax::{Parsed, fail};
 
-pub const LETTERS: &str = "ukhIGHpPSDWebRX";
-/// Those that evstat takes, for messages.
+/// Every modifier that perf has. They tell `cycles:u` from the tracepoint `sched:sched_switch`.
+pub const MODIFIER_LETTERS: &str = "ukhIGHpPSDWebRX";
+/// The modifiers that evstat takes, for messages.
 pub const MODIFIER_LIST: &str = "u k h I G H p P S D W e X";
-const HIGHEST_PRECISION: u8 = 3;
+/// `precise_ip` has two bits.
+const MAX_PRECISION: u8 = 3;
 
+/// The modifiers of an event or a group, as perf-list(1) describes them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Modifiers {
+    /// `u`
     pub user: bool,
+    /// `k`
     pub kernel: bool,
+    /// `h`
     pub hypervisor: bool,
+    /// `I`
     pub non_idle: bool,
+    /// `G`
     pub guest: bool,
+    /// `H`
     pub host: bool,
+    /// The number of `p`s.
     pub precision: u8,
+    /// `P`
     pub highest_precision: bool,
+    /// `D`
     pub pinned: bool,
+    /// `e`
     pub exclusive: bool,
+    /// `W`: the group may be split if it does not fit the counters.
     pub weak: bool,
+    /// `X`: the group stays exactly as typed.
     pub keep_group: bool,
 }
 
@@ -31,6 +46,7 @@ impl Modifiers {
             if letter != 'p' && letters[..at].contains(letter) {
                 return fail(culprit, format!("the modifier `{letter}` is given twice"));
             }
+
             match letter {
                 'u' => self.user = true,
                 'k' => self.kernel = true,
@@ -38,7 +54,7 @@ impl Modifiers {
                 'I' => self.non_idle = true,
                 'G' => self.guest = true,
                 'H' => self.host = true,
-                'p' if self.precision < HIGHEST_PRECISION => self.precision += 1,
+                'p' if self.precision < MAX_PRECISION => self.precision += 1,
                 'p' => return fail(culprit, "the highest precision is `ppp`"),
                 'P' => self.highest_precision = true,
                 'D' => self.pinned = true,
@@ -67,24 +83,7 @@ impl Modifiers {
                 }
             }
         }
-        Ok(("", self))
-    }
-}
 
-/// `label` with more modifiers, spelled as a spec would have them: `cs:u`, `cs:pu`, `msr/tsc/u`.
-pub fn with_modifiers(label: &str, letters: &str) -> String {
-    let own = label
-        .rsplit_once(['/', ':'])
-        .map(|(_, own)| own)
-        .filter(|own| own.chars().all(|c| LETTERS.contains(c)));
-    let added = String::from_iter(
-        letters
-            .chars()
-            .filter(|&letter| !own.is_some_and(|own| own.contains(letter))),
-    );
-    if own.is_some() || added.is_empty() {
-        format!("{label}{added}")
-    } else {
-        format!("{label}:{added}")
+        Ok(("", self))
     }
 }

@@ -1,4 +1,12 @@
 //! The grammar of event specs. White space may stand between any two tokens.
+//!
+//! ```text
+//! list  = item {"," item} [","]
+//! item  = event | [word] "{" event {"," event} "}" [":" modifiers]
+//! event = head ["/" [term {"," term}] "/"] [[":"] modifiers]
+//! head  = "mem:" address ["/" length] [":" access] | "uprobe:" path ":" symbol | word [":" word]
+//! term  = word ["=" value]
+//! ```
 
 use nom::Parser;
 use nom::branch::alt;
@@ -8,68 +16,82 @@ use nom::combinator::{consumed, eof, not, opt, peek, recognize};
 use nom::multi::{many1_count, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
 
-use super::modifiers::LETTERS;
-use super::{Access, EventSpec, Head, Item, Modifiers, Term, Terms};
+use super::{BreakpointAccess, EventSpec, Head, Item, MODIFIER_LETTERS, Modifiers, Term, TermList};
 use crate::diag::{Diagnostic, Result};
 use crate::syntax::{Parsed, expect, fail, finish, token};
 
 const MAX_SPEC_LENGTH: usize = 1 << 20;
 
+/// Parses a list of events and groups, the value of one `-e`.
 pub fn parse(spec: &str) -> Result<Vec<Item<'_>>> {
     if spec.len() > MAX_SPEC_LENGTH {
         return Err(Diagnostic::new(format!(
             "the event spec is longer than {MAX_SPEC_LENGTH} bytes"
         )));
     }
-    let at_end = |input| end(input).map(|(rest, _)| (rest, ()));
-    let comma = terminated(token(","), not(at_end));
+
+    let separator = terminated(token(","), not(end));
+    let items = separated_list1(separator, item);
     let tail = (opt(token(",")), expect("`,` before another event", end));
-    finish(
-        spec,
-        terminated(separated_list1(comma, item), tail).parse(spec),
-    )
+    finish(spec, terminated(items, tail).parse(spec))
 }
 
-/// The terms that define an alias in sysfs or an event in a table.
+/// Parses text that holds exactly one event.
+pub fn parse_event(text: &str) -> Result<EventSpec<'_>> {
+    let tail = expect("the end of the event", end);
+    finish(text, terminated(event, tail).parse(text))
+}
+
+/// Parses the terms that define an alias in sysfs or an event in a table.
 pub fn parse_terms(text: &str) -> Result<Vec<Term<'_>>> {
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    finish(
-        text,
-        terminated(separated_list1(token(","), term), expect("`,`", end)).parse(text),
-    )
+
+    let list = separated_list1(token(","), term);
+    finish(text, terminated(list, expect("`,`", end)).parse(text))
 }
 
-/// Decimal, or hexadecimal after `0x`. A leading zero does not mean octal.
+/// Parses a decimal number, or a hexadecimal one after `0x`. A leading zero does not mean octal.
 pub fn parse_number(text: &str) -> Option<u64> {
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    let digits = Some(hex.unwrap_or(text)).filter(|digits| !digits.starts_with('+'))?;
-    u64::from_str_radix(digits, if hex.is_some() { 16 } else { 10 }).ok()
+    let (digits, radix) = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => (digits, 16),
+        None => (text, 10),
+    };
+
+    // `from_str_radix` would take a sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    u64::from_str_radix(digits, radix).ok()
 }
 
 fn end(input: &str) -> Parsed<'_, &str> {
     eof(input.trim_start())
 }
 
+/// A name, or a glob pattern of names.
 fn word(input: &str) -> Parsed<'_, &str> {
     take_while1(|c: char| c.is_ascii_alphanumeric() || "_.-*?[]!".contains(c))(input.trim_start())
 }
 
+/// What may be modifiers. Unknown letters are taken too, so that the error can name them.
 fn letters(input: &str) -> Parsed<'_, &str> {
     take_while(|c: char| c.is_ascii_alphanumeric())(input)
 }
 
-fn quoted(input: &str) -> Parsed<'_, &str> {
+/// The text between single or double quotes.
+pub(super) fn quoted(input: &str) -> Parsed<'_, &str> {
     let (rest, quote) = one_of("'\"")(input.trim_start())?;
     let inside = expect("text between the quotes", take_till1(move |c| c == quote));
     terminated(inside, expect("a closing quote", char(quote))).parse(rest)
 }
 
 fn item(input: &str) -> Parsed<'_, Item<'_>> {
-    if let Ok((rest, _)) = (opt(word), token("{")).parse(input) {
-        return group(rest);
+    if let Ok((rest, _)) = group_start(input) {
+        return group_body(rest);
     }
+
     let (rest, event) = event(input)?;
     if event.modifiers.weak {
         return fail(
@@ -80,160 +102,171 @@ fn item(input: &str) -> Parsed<'_, Item<'_>> {
     Ok((rest, Item::Event(event)))
 }
 
-fn group(input: &str) -> Parsed<'_, Item<'_>> {
+/// The opening brace of a group, with the name that perf allows in front of it.
+pub(super) fn group_start(input: &str) -> Parsed<'_, &str> {
+    recognize((opt(word), token("{"))).parse(input)
+}
+
+/// The closing brace of a group. Gives the letters of the group's modifiers.
+pub(super) fn group_end(input: &str) -> Parsed<'_, &str> {
+    let (rest, _) = token("}")(input)?;
+
+    let modifiers = expect("modifiers", |input| alphanumeric1(str::trim_start(input)));
+    let (rest, letters) = opt(preceded(token(":"), modifiers)).parse(rest)?;
+    Ok((rest, letters.unwrap_or_default()))
+}
+
+fn group_body(input: &str) -> Parsed<'_, Item<'_>> {
     let (rest, mut members) = separated_list1(token(","), event).parse(input)?;
-    let (rest, _) = expect("`}` to close the group", token("}"))(rest)?;
-    let letters = preceded(
-        token(":"),
-        expect("modifiers", |i| alphanumeric1(str::trim_start(i))),
-    );
-    let (rest, letters) = opt(letters).parse(rest)?;
-    let letters = letters.unwrap_or_default();
+    let (rest, letters) = expect("`}` to close the group", group_end)(rest)?;
+
     let (_, mut modifiers) = Modifiers::default().add(letters)?;
     for member in &mut members {
         let own = member.modifiers;
         modifiers.weak |= own.weak;
+
         // Only a leader can be pinned or exclusive, and the leader is not known yet.
+        let (_, combined) = own.add(letters)?;
         member.modifiers = Modifiers {
             pinned: own.pinned,
             exclusive: own.exclusive,
-            ..own.add(letters)?.1
+            ..combined
         };
     }
+
     Ok((rest, Item::Group { members, modifiers }))
 }
 
-fn event(input: &str) -> Parsed<'_, EventSpec<'_>> {
+/// One event, with its terms and modifiers.
+pub(super) fn event(input: &str) -> Parsed<'_, EventSpec<'_>> {
     let input = input.trim_start();
     if input.starts_with('{') {
         return fail(&input[..1], "groups do not nest");
     }
+
     let (rest, head) = expect("an event", alt((breakpoint, function, named)))(input)?;
-    let (rest, terms) = opt(terms).parse(rest)?;
+    let (rest, terms) = opt(term_list).parse(rest)?;
+
+    // After a closing slash the colon is optional.
     let (rest, modifier_text) = match token(":")(rest) {
         Ok((rest, _)) => letters(rest.trim_start())?,
         Err(_) if terms.is_some() => letters(rest)?,
         Err(_) => (rest, &rest[..0]),
     };
     let (_, modifiers) = Modifiers::default().add(modifier_text)?;
-    let text = input[..input.len() - rest.len()].trim_end();
-    Ok((
-        rest,
-        EventSpec {
-            text,
-            head,
-            terms,
-            modifiers,
-            modifier_text,
-        },
-    ))
+
+    let spec = EventSpec {
+        text: input[..input.len() - rest.len()].trim_end(),
+        head,
+        terms,
+        modifiers,
+        modifier_text,
+    };
+    Ok((rest, spec))
 }
 
+/// `NAME`, `TYPE:CONFIG` or `SYSTEM:EVENT`. In `NAME:MODIFIERS` the modifiers are left unread.
 fn named(input: &str) -> Parsed<'_, Head<'_>> {
-    let (rest, first) = alt((word, quoted)).parse(input)?;
-    let Ok((after, second)) = preceded(token(":"), word).parse(rest) else {
-        return Ok((rest, Head::Name(first)));
+    let (after_first, first) = alt((word, quoted)).parse(input)?;
+    let Ok((after_second, second)) = preceded(token(":"), word).parse(after_first) else {
+        return Ok((after_first, Head::Name(first)));
     };
+
     if let (Some(kind), Some(config)) = (parse_number(first), parse_number(second)) {
         let Ok(kind) = kind.try_into() else {
             return fail(first, "a PMU type has at most 32 bits");
         };
-        return Ok((after, Head::Numeric { kind, config }));
+        return Ok((after_second, Head::Numeric { kind, config }));
     }
-    if second.chars().all(|letter| LETTERS.contains(letter)) {
-        return Ok((rest, Head::Name(first)));
+
+    if second.chars().all(|c| MODIFIER_LETTERS.contains(c)) {
+        return Ok((after_first, Head::Name(first)));
     }
-    Ok((
-        after,
-        Head::Tracepoint {
-            system: first,
-            event: second,
-        },
-    ))
+
+    let head = Head::Tracepoint {
+        system: first,
+        event: second,
+    };
+    Ok((after_second, head))
 }
 
-fn number<'a>(wanted: &'static str, input: &'a str) -> Parsed<'a, u64> {
-    let (rest, digits) = expect(wanted, alphanumeric1)(input.trim_start())?;
-    parse_number(digits).map_or_else(
-        || fail(digits, format!("expected {wanted} of at most 64 bits")),
-        |n| Ok((rest, n)),
-    )
+/// A mandatory number. `wanted` says what it stands for.
+fn number<'a>(wanted: &'static str) -> impl Fn(&'a str) -> Parsed<'a, u64> {
+    move |input| {
+        let (rest, digits) = expect(wanted, alphanumeric1)(input.trim_start())?;
+        match parse_number(digits) {
+            Some(number) => Ok((rest, number)),
+            None => fail(digits, format!("expected {wanted} of at most 64 bits")),
+        }
+    }
 }
 
 fn breakpoint(input: &str) -> Parsed<'_, Head<'_>> {
-    let (rest, address) = preceded(tag("mem:"), |i| number("an address", i)).parse(input)?;
-    let length = preceded((char('/'), peek(one_of("0123456789"))), |i| {
-        number("a length", i)
-    });
-    let letters = preceded(char(':'), recognize(many1_count(one_of("rwx"))));
-    let (rest, (length, letters)) = (opt(length), opt(letters)).parse(rest)?;
-    let access = letters.map(|letters| Access {
+    let (rest, address) = preceded(tag("mem:"), number("an address")).parse(input)?;
+
+    // A slash opens the terms, unless a digit follows it.
+    let slash = (char('/'), peek(one_of("0123456789")));
+    let (rest, length) = opt(preceded(slash, number("a length"))).parse(rest)?;
+    let (rest, access) = opt(preceded(char(':'), breakpoint_access)).parse(rest)?;
+
+    let head = Head::Breakpoint {
+        address,
+        length,
+        access,
+    };
+    Ok((rest, head))
+}
+
+fn breakpoint_access(input: &str) -> Parsed<'_, BreakpointAccess> {
+    let (rest, letters) = recognize(many1_count(one_of("rwx"))).parse(input)?;
+    if "rwx".chars().any(|c| letters.matches(c).count() > 1) {
+        return fail(letters, "a kind of access is given twice");
+    }
+
+    let access = BreakpointAccess {
         read: letters.contains('r'),
         write: letters.contains('w'),
         execute: letters.contains('x'),
-    });
-    match letters {
-        Some(letters)
-            if "rwx"
-                .chars()
-                .any(|letter| letters.matches(letter).count() > 1) =>
-        {
-            fail(letters, "a kind of access is given twice")
-        }
-        _ => Ok((
-            rest,
-            Head::Breakpoint {
-                address,
-                length,
-                access,
-            },
-        )),
-    }
+    };
+    Ok((rest, access))
 }
 
 fn function(input: &str) -> Parsed<'_, Head<'_>> {
-    let path = expect(
-        "a path",
-        alt((quoted, take_till1(|c| c == ':' || c == ','))),
-    );
-    let symbol = alt((
-        quoted,
-        take_while1(|c: char| c.is_alphanumeric() || "_.$".contains(c)),
-    ));
-    let symbol = expect(
+    let (rest, _) = tag("uprobe:")(input)?;
+
+    let bare_path = take_till1(|c| c == ':' || c == ',');
+    let (rest, path) = expect("a path", alt((quoted, bare_path)))(rest)?;
+
+    let (rest, symbol) = expect(
         "`:` and a symbol, as in uprobe:/bin/bash:readline",
-        preceded(char(':'), symbol),
-    );
-    preceded(tag("uprobe:"), (path, symbol))
-        .map(|(path, symbol)| Head::Function { path, symbol })
-        .parse(input)
+        preceded(char(':'), alt((quoted, bare_symbol))),
+    )(rest)?;
+
+    Ok((rest, Head::Function { path, symbol }))
 }
 
-fn terms(input: &str) -> Parsed<'_, Terms<'_>> {
-    let none = peek(token("/")).map(|_| Vec::new());
-    let list = consumed(alt((none, separated_list1(token(","), term))));
-    let (rest, (text, list)) = delimited(
-        token("/"),
-        list,
-        expect("`/` to close the terms", token("/")),
-    )
-    .parse(input)?;
-    Ok((
-        rest,
-        Terms {
-            text: text.trim(),
-            list,
-        },
-    ))
+fn bare_symbol(input: &str) -> Parsed<'_, &str> {
+    take_while1(|c: char| c.is_alphanumeric() || "_.$".contains(c))(input)
+}
+
+fn term_list(input: &str) -> Parsed<'_, TermList<'_>> {
+    let no_terms = peek(token("/")).map(|_| Vec::new());
+    let terms = consumed(alt((no_terms, separated_list1(token(","), term))));
+    let close = expect("`/` to close the terms", token("/"));
+    let (rest, (text, list)) = delimited(token("/"), terms, close).parse(input)?;
+
+    let text = text.trim();
+    Ok((rest, TermList { text, list }))
 }
 
 fn term(input: &str) -> Parsed<'_, Term<'_>> {
-    let bare = preceded(
-        take_while(char::is_whitespace),
-        take_till1(|c: char| c.is_whitespace() || ",/={}".contains(c)),
-    );
-    let value = preceded(token("="), expect("a value", alt((quoted, bare))));
-    (expect("a term such as event=0x3c", word), opt(value))
-        .map(|(key, value)| Term { key, value })
-        .parse(input)
+    let (rest, key) = expect("a term such as event=0x3c", word)(input)?;
+
+    let value = expect("a value", alt((quoted, bare_value)));
+    let (rest, value) = opt(preceded(token("="), value)).parse(rest)?;
+    Ok((rest, Term { key, value }))
+}
+
+fn bare_value(input: &str) -> Parsed<'_, &str> {
+    take_till1(|c: char| c.is_whitespace() || ",/={}".contains(c))(input.trim_start())
 }

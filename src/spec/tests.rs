@@ -4,19 +4,17 @@ use super::*;
 use crate::testing::seeded;
 
 fn event(text: &str) -> EventSpec<'_> {
-    match parse(text).unwrap().pop() {
-        Some(Item::Event(event)) => event,
-        other => panic!("{text} gave {other:?}"),
-    }
+    parse_event(text).unwrap()
 }
 
 #[test]
 fn heads_are_told_apart_by_syntax() {
-    let write = Some(Access {
+    let write = Some(BreakpointAccess {
         read: false,
         write: true,
         execute: false,
     });
+
     for (text, head) in [
         ("cycles:uk", Head::Name("cycles")),
         ("imc_[01]/x/", Head::Name("imc_[01]")),
@@ -78,11 +76,12 @@ fn quoted_values_may_hold_separators() {
 }
 
 #[test]
-fn group_modifiers_add_to_each_members() {
+fn a_groups_modifiers_are_added_to_those_of_each_member() {
     let items = parse("{cycles:kp,cs}:upD").unwrap();
     let [Item::Group { members, modifiers }] = &items[..] else {
         panic!("{items:?}")
     };
+
     let first = members[0].modifiers;
     assert!(first.user && first.kernel && !first.pinned && modifiers.pinned);
     assert_eq!((first.precision, members[0].text), (2, "cycles:kp"));
@@ -123,10 +122,9 @@ fn events_come_back_as_typed_whatever_the_spacing() {
         |(events, space)| {
             let typed = format!("{space}{}{space}", events.join(&format!("{space},{space}")));
             let items = parse(&typed).unwrap();
-            assert_eq!(
-                items,
-                Vec::from_iter(events.iter().map(|text| Item::Event(event(text))))
-            );
+
+            let expected: Vec<_> = events.iter().map(|text| Item::Event(event(text))).collect();
+            assert_eq!(items, expected);
         },
     );
 }
