@@ -1,58 +1,43 @@
-//! A formula as postfix steps. Constants are folded while compiling, so the side of a condition
-//! that this machine never takes is never looked at, and its events need not exist.
+//! A formula compiled to postfix steps for a stack machine.
+//!
+//! Constants are folded while compiling. The branch of a condition that this machine never takes
+//! is not compiled at all, so its events need not exist.
 
 use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
 
-use super::{Expr, Operator, Query};
+use super::ast::{Expr, NameFunction, Operator};
 use crate::diag::{Diagnostic, Result};
 
-/// The largest vendor metric has about 10,000 steps once its references are inlined.
+/// The largest vendor metric has about 10,000 steps once the metrics that it names are inlined.
 const MAX_PROGRAM_LENGTH: usize = 200_000;
 
-/// Recordings store these names.
+/// One instruction of a [`Program`]. Each pushes one value. A `usize` is the index of an input.
+///
+/// Recordings store the variants by name, so a name never changes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Constant(f64),
-    /// NaN, which JSON cannot hold.
+    /// The constant NaN, which JSON cannot hold.
     Undefined,
-    /// Seconds for which counting was on.
+    /// The seconds for which counting was enabled: `duration_time`.
     Elapsed,
+    /// The input's count.
     Count(usize),
-    /// How many PMUs feed that input.
+    /// The number of PMUs that are summed into the input.
     Sources(usize),
-    /// How many CPUs or threads feed that input.
+    /// The number of CPUs or threads that are summed into the input.
     Summed(usize),
-    /// The nanoseconds for which that input was enabled.
+    /// The input's `time_enabled`, in nanoseconds.
     Enabled(usize),
+    /// Pops the right operand and then the left one.
     Apply(Operator),
-    /// Takes `then`, `condition` and `otherwise` off the stack.
+    /// Pops `otherwise`, `condition` and `then`.
     Choose,
 }
 
-/// A plain ratio, as most are, needs no memory of its own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Program(SmallVec<[Step; 3]>);
-
-/// Gives the names in a formula their meaning.
-pub trait Scope {
-    fn name(&mut self, name: &str) -> Result<Program>;
-    fn literal(&mut self, literal: &str) -> Result<f64>;
-    fn query(&mut self, query: Query, name: &str) -> Result<Program>;
-}
-
-/// What a running program reads. A count that is missing is NaN.
-pub trait Inputs {
-    fn elapsed(&self) -> f64;
-    fn count(&self, input: usize) -> f64;
-    fn sources(&self, input: usize) -> f64;
-    fn summed(&self, input: usize) -> f64;
-    fn enabled(&self, input: usize) -> f64;
-}
-
 impl Step {
-    fn input(&mut self) -> Option<&mut usize> {
+    fn input_mut(&mut self) -> Option<&mut usize> {
         match self {
             Self::Count(input)
             | Self::Sources(input)
@@ -61,46 +46,88 @@ impl Step {
             _ => None,
         }
     }
+
+    fn input(mut self) -> Option<usize> {
+        self.input_mut().copied()
+    }
+
+    /// How many values the step pops.
+    fn arity(self) -> usize {
+        match self {
+            Self::Apply(_) => 2,
+            Self::Choose => 3,
+            _ => 0,
+        }
+    }
 }
+
+/// What the compiler asks about the names in a formula.
+pub trait SymbolTable {
+    /// The program that computes an event or another metric.
+    fn name(&mut self, name: &str) -> Result<Program>;
+    /// The program that computes `#literal`.
+    fn literal(&mut self, literal: &str) -> Result<Program>;
+    /// The program that computes `function(name)`.
+    fn call(&mut self, function: NameFunction, name: &str) -> Result<Program>;
+}
+
+/// The values that a running program reads, as its [`Step`]s describe them. A missing one is NaN.
+pub trait Inputs {
+    /// See [`Step::Elapsed`].
+    fn elapsed(&self) -> f64;
+    /// See [`Step::Count`].
+    fn count(&self, input: usize) -> f64;
+    /// See [`Step::Sources`].
+    fn sources(&self, input: usize) -> f64;
+    /// See [`Step::Summed`].
+    fn summed(&self, input: usize) -> f64;
+    /// See [`Step::Enabled`].
+    fn enabled(&self, input: usize) -> f64;
+}
+
+/// A compiled formula. It holds no names, so a recording can be evaluated on any machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program(Vec<Step>);
 
 impl From<Step> for Program {
     fn from(step: Step) -> Self {
-        Self(smallvec![step])
+        Self(vec![step])
     }
 }
 
 impl From<f64> for Program {
     fn from(value: f64) -> Self {
         if value.is_finite() {
-            Step::Constant(value)
+            Step::Constant(value).into()
         } else {
-            Step::Undefined
+            Step::Undefined.into()
         }
-        .into()
     }
 }
 
 impl Program {
-    pub fn compile(expr: &Expr, scope: &mut impl Scope) -> Result<Self> {
+    /// Compiles `expr`, asking `symbols` what its names mean.
+    pub fn compile(expr: &Expr, symbols: &mut impl SymbolTable) -> Result<Self> {
         let program = match expr {
             Expr::Number(value) => Self::from(*value),
-            Expr::Name(name) => scope.name(name)?,
-            Expr::Literal(literal) => scope.literal(literal)?.into(),
-            Expr::Query(query, name) => scope.query(*query, name)?,
+            Expr::Name(name) => symbols.name(name)?,
+            Expr::Literal(literal) => symbols.literal(literal)?,
+            Expr::Call(function, name) => symbols.call(*function, name)?,
             Expr::Binary(operator, left, right) => {
-                let left = Self::compile(left, scope)?;
-                match left.decides(*operator) {
+                let left = Self::compile(left, symbols)?;
+                match left.short_circuit(*operator) {
                     Some(value) => value.into(),
-                    None => left.combine(*operator, Self::compile(right, scope)?),
+                    None => left.combine(*operator, Self::compile(right, symbols)?),
                 }
             }
-            Expr::Choice {
+            Expr::Conditional {
                 then,
                 condition,
                 otherwise,
-            } => Self::choice(then, condition, otherwise, scope)?,
+            } => Self::compile_conditional(then, condition, otherwise, symbols)?,
         };
-        if program.0.len() > MAX_PROGRAM_LENGTH {
+
+        if program.len() > MAX_PROGRAM_LENGTH {
             return Err(Diagnostic::new(format!(
                 "the formula expands to more than {MAX_PROGRAM_LENGTH} steps"
             )));
@@ -108,110 +135,117 @@ impl Program {
         Ok(program)
     }
 
-    fn choice(
+    fn compile_conditional(
         then: &Expr,
         condition: &Expr,
         otherwise: &Expr,
-        scope: &mut impl Scope,
+        symbols: &mut impl SymbolTable,
     ) -> Result<Self> {
-        let condition = Self::compile(condition, scope)?;
+        let condition = Self::compile(condition, symbols)?;
         if let Some(value) = condition.constant() {
-            return Self::compile(if value != 0.0 { then } else { otherwise }, scope);
+            let taken = if value != 0.0 { then } else { otherwise };
+            return Self::compile(taken, symbols);
         }
-        let (then, otherwise) = (
-            Self::compile(then, scope)?,
-            Self::compile(otherwise, scope)?,
-        );
-        Ok(Self(
-            [&then.0[..], &condition.0, &otherwise.0, &[Step::Choose]]
-                .concat()
-                .into(),
-        ))
+
+        let mut steps = Self::compile(then, symbols)?.0;
+        steps.extend(condition.0);
+        steps.extend(Self::compile(otherwise, symbols)?.0);
+        steps.push(Step::Choose);
+        Ok(Self(steps))
     }
 
+    /// The program for `self operator right`, folded to a constant where that is possible.
     pub fn combine(mut self, operator: Operator, right: Self) -> Self {
         if let (Some(a), Some(b)) = (self.constant(), right.constant()) {
             return operator.apply(a, b).into();
         }
-        if let Some(value) = right.decides(operator) {
+        if let Some(value) = right.short_circuit(operator) {
             return value.into();
         }
-        self.0.extend_from_slice(&right.0);
+
+        self.0.extend(right.0);
         self.0.push(Step::Apply(operator));
         self
     }
 
-    fn constant(&self) -> Option<f64> {
+    /// The program's value, if it is a constant.
+    pub fn constant(&self) -> Option<f64> {
         match self.0[..] {
             [Step::Constant(value)] => Some(value),
             _ => None,
         }
     }
 
-    /// The result of a logical operator, if this operand alone settles it.
-    fn decides(&self, operator: Operator) -> Option<f64> {
-        match (operator, self.constant()? != 0.0) {
-            (Operator::And, false) => Some(0.0),
-            (Operator::Or, true) => Some(1.0),
+    /// The result of `&` or `|`, if this operand alone decides it.
+    fn short_circuit(&self, operator: Operator) -> Option<f64> {
+        let is_true = self.constant()? != 0.0;
+        match operator {
+            Operator::And if !is_true => Some(0.0),
+            Operator::Or if is_true => Some(1.0),
             _ => None,
         }
     }
 
-    pub fn uses_elapsed(&self) -> bool {
-        self.0.contains(&Step::Elapsed)
-    }
-
+    /// The number of steps.
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    /// Every use of an input, in order.
-    pub fn inputs(&self) -> impl Iterator<Item = usize> + '_ {
-        self.0
-            .iter()
-            .filter_map(|&(mut step)| step.input().copied())
+    /// Whether the program reads `duration_time`.
+    pub fn uses_elapsed(&self) -> bool {
+        self.0.contains(&Step::Elapsed)
     }
 
-    /// Replaces each count for which `stand_in` has another step.
-    pub fn replace_counts(&mut self, stand_in: impl Fn(usize) -> Option<Step>) {
-        for step in &mut self.0 {
-            if let Step::Count(input) = *step {
-                *step = stand_in(input).unwrap_or(*step);
-            }
-        }
-    }
-
-    /// With `d_ratio`, which makes a 0 out of no counts at all.
+    /// Whether the program calls `d_ratio`, which gives 0 even if nothing was counted.
     pub fn hides_zero_divisors(&self) -> bool {
         self.0.contains(&Step::Apply(Operator::Ratio))
     }
 
+    /// The inputs that the program reads, in order and once for each use.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> + '_ {
+        self.0.iter().filter_map(|step| step.input())
+    }
+
+    /// Replaces each [`Step::Count`] for whose input `replacement` gives another step.
+    pub fn replace_counts(&mut self, replacement: impl Fn(usize) -> Option<Step>) {
+        for step in &mut self.0 {
+            if let Step::Count(input) = *step {
+                *step = replacement(input).unwrap_or(*step);
+            }
+        }
+    }
+
+    /// Gives every input the index that `renumber` returns for it.
     pub fn renumber_inputs(&mut self, mut renumber: impl FnMut(usize) -> usize) {
-        for input in self.0.iter_mut().filter_map(Step::input) {
+        for input in self.0.iter_mut().filter_map(Step::input_mut) {
             *input = renumber(*input);
         }
     }
 
-    /// Whether a program read from a file leaves one value and stays within `inputs`.
+    /// Whether the program leaves exactly one value and reads only the first `inputs` inputs.
+    ///
+    /// A program from a recording must pass this check before it is evaluated.
     pub fn is_sound(&self, inputs: usize) -> bool {
-        let depth_after = |depth: usize, mut step: Step| match step {
-            Step::Apply(_) => (depth >= 2).then(|| depth - 1),
-            Step::Choose => (depth >= 3).then(|| depth - 2),
-            _ => step
-                .input()
-                .is_none_or(|input| *input < inputs)
-                .then_some(depth + 1),
-        };
-        self.0.iter().copied().try_fold(0, depth_after) == Some(1)
+        let mut depth = 0;
+        for step in &self.0 {
+            if depth < step.arity() || step.input().is_some_and(|input| input >= inputs) {
+                return false;
+            }
+            depth = depth - step.arity() + 1;
+        }
+        depth == 1
     }
 
-    /// `stack` is scratch space, lent so that a tick allocates nothing.
+    /// Computes the formula's value, which is NaN if it has none.
+    ///
+    /// `stack` is scratch space that the caller keeps, so that a tick allocates nothing.
     #[inline]
     pub fn evaluate(&self, inputs: &impl Inputs, stack: &mut Vec<f64>) -> f64 {
-        // Every row may carry a comment, and nearly all of those are one count over another.
+        // Every row may have a `#` comment, and nearly all of those divide one count by another.
         if let [Step::Count(left), Step::Count(right), Step::Apply(operator)] = self.0[..] {
             return operator.apply(inputs.count(left), inputs.count(right));
         }
+
         let pop = |stack: &mut Vec<f64>| stack.pop().unwrap_or(f64::NAN);
         for step in &self.0 {
             let value = match *step {
@@ -224,16 +258,28 @@ impl Program {
                 Step::Enabled(input) => inputs.enabled(input),
                 Step::Apply(operator) => {
                     let right = pop(stack);
-                    operator.apply(pop(stack), right)
+                    let left = pop(stack);
+                    operator.apply(left, right)
                 }
-                Step::Choose => match (pop(stack), pop(stack), pop(stack)) {
-                    (_, condition, _) if condition.is_nan() => f64::NAN,
-                    (otherwise, 0.0, _) => otherwise,
-                    (_, _, then) => then,
-                },
+                Step::Choose => {
+                    let otherwise = pop(stack);
+                    let condition = pop(stack);
+                    let then = pop(stack);
+                    choose(condition, then, otherwise)
+                }
             };
             stack.push(value);
         }
         pop(stack)
+    }
+}
+
+fn choose(condition: f64, then: f64, otherwise: f64) -> f64 {
+    if condition.is_nan() {
+        f64::NAN
+    } else if condition != 0.0 {
+        then
+    } else {
+        otherwise
     }
 }

@@ -1,54 +1,59 @@
 use super::*;
 use crate::diag::{Diagnostic, Result};
 
-/// `a` is 6, `b` is 3, `zero` is 0 and `lost` was not counted.
-struct Toy;
+/// The events that test formulas may name, with their counts.
+const EVENTS: [(&str, f64); 4] = [("a", 6.0), ("b", 3.0), ("zero", 0.0), ("lost", f64::NAN)];
 
-const NAMES: [&str; 4] = ["a", "b", "zero", "lost"];
+/// A machine that has [`EVENTS`], and SMT.
+struct FixedCounts;
 
-impl Scope for Toy {
+impl SymbolTable for FixedCounts {
     fn name(&mut self, name: &str) -> Result<Program> {
-        let input = NAMES.iter().position(|known| *known == name);
-        input
-            .map(|input| Step::Count(input).into())
-            .ok_or_else(|| Diagnostic::new(format!("no {name}")))
+        match EVENTS.iter().position(|(known, _)| *known == name) {
+            Some(input) => Ok(Step::Count(input).into()),
+            None => Err(Diagnostic::new(format!("no event {name}"))),
+        }
     }
 
-    fn literal(&mut self, literal: &str) -> Result<f64> {
-        Ok((literal == "smt_on").into())
+    fn literal(&mut self, literal: &str) -> Result<Program> {
+        Ok(f64::from(literal == "smt_on").into())
     }
 
-    fn query(&mut self, _: Query, name: &str) -> Result<Program> {
-        Ok(f64::from(NAMES.contains(&name)).into())
+    fn call(&mut self, _: NameFunction, name: &str) -> Result<Program> {
+        Ok(f64::from(self.name(name).is_ok()).into())
     }
 }
 
-impl Inputs for Toy {
+impl Inputs for FixedCounts {
     fn elapsed(&self) -> f64 {
         1.0
     }
+
     fn count(&self, input: usize) -> f64 {
-        [6.0, 3.0, 0.0, f64::NAN][input]
+        EVENTS[input].1
     }
+
     fn sources(&self, _: usize) -> f64 {
         1.0
     }
+
     fn enabled(&self, _: usize) -> f64 {
         1.0
     }
+
     fn summed(&self, _: usize) -> f64 {
         1.0
     }
 }
 
 fn value(formula: &str) -> f64 {
-    let program = Program::compile(&parse(formula).unwrap(), &mut Toy).unwrap();
-    assert!(program.is_sound(NAMES.len()), "{formula}");
-    program.evaluate(&Toy, &mut Vec::new())
+    let program = Program::compile(&parse(formula).unwrap(), &mut FixedCounts).unwrap();
+    assert!(program.is_sound(EVENTS.len()), "{formula}");
+    program.evaluate(&FixedCounts, &mut Vec::new())
 }
 
 #[test]
-fn operators_bind_and_group_as_in_the_tables() {
+fn operators_have_perfs_precedence_and_associativity() {
     for (formula, wanted) in [
         ("a - b - 1", 2.0),
         ("a / b * 2 + 1", 5.0),
@@ -80,7 +85,7 @@ fn a_missing_count_never_becomes_a_number() {
 }
 
 #[test]
-fn the_side_not_taken_need_not_exist() {
+fn the_events_of_a_branch_that_is_not_taken_need_not_exist() {
     assert_eq!(value("a if #SMT_on else absent"), 6.0);
     assert_eq!(value("absent if has_event(absent) & absent else b"), 3.0);
 }
@@ -99,7 +104,9 @@ fn names_keep_their_escaped_characters() {
 
 #[test]
 fn bad_formulas_name_the_cause() {
-    let (deep, long) = ("(".repeat(20_000), "a+".repeat(20_000) + "a");
+    let deep = "(".repeat(20_000);
+    let long = "a+".repeat(20_000) + "a";
+
     for (formula, cause) in [
         ("", "expected a number"),
         ("a b", "expected an operator"),
@@ -113,5 +120,20 @@ fn bad_formulas_name_the_cause() {
             parse(formula).unwrap_err().message().contains(cause),
             "{cause}"
         );
+    }
+}
+
+#[test]
+fn a_stored_program_is_checked_before_it_runs() {
+    for (json, is_sound) in [
+        (r#"[{"count":0},{"constant":2.0},{"apply":"divide"}]"#, true),
+        (r#"[{"count":1}]"#, false),
+        (r#"[{"count":0},{"apply":"add"}]"#, false),
+        (r#"["elapsed","elapsed","choose"]"#, false),
+        (r#"["elapsed","elapsed"]"#, false),
+        ("[]", false),
+    ] {
+        let program: Program = serde_json::from_str(json).unwrap();
+        assert_eq!(program.is_sound(1), is_sound, "{json}");
     }
 }

@@ -3,29 +3,33 @@
 
 use crate::tables::{GroupConstraint, MetricDef, ScaleUnit};
 
-/// `numerator / denominator`, shown times `scale`.
+/// A metric of the form `numerator / denominator`, which is shown times `scale`.
 pub struct Ratio {
     pub name: &'static str,
-    /// `None` for the clock.
+    /// The generic event that is divided, or `None` for the clock.
     pub numerator: Option<&'static str>,
     pub denominator: Per,
     pub scale: f64,
     pub unit: Option<&'static str>,
+    /// The metric's threshold.
     pub concern: Option<Concern>,
     /// How many `-d` bring it into the default set.
     pub detail: u8,
     description: &'static str,
 }
 
+/// The denominator of a [`Ratio`].
 #[derive(Clone, Copy)]
 pub enum Per {
+    /// A generic event.
     Event(&'static str),
-    /// `task-clock`, or `cpu-clock` when CPUs are watched.
+    /// `task-clock`, or `cpu-clock` when the target is CPUs.
     ClockNanosecond,
+    /// `duration_time`.
     ElapsedNanosecond,
 }
 
-/// The unscaled values that deserve a look.
+/// A threshold on the unscaled value, past which the metric is highlighted.
 #[derive(Clone, Copy)]
 pub enum Concern {
     Above(f64),
@@ -54,19 +58,19 @@ const fn rate(
 const fn miss_rate(
     name: &'static str,
     misses: &'static str,
-    tries: &'static str,
+    accesses: &'static str,
     detail: u8,
     description: &'static str,
 ) -> Ratio {
     Ratio {
-        denominator: Per::Event(tries),
+        denominator: Per::Event(accesses),
         concern: Some(Concern::Above(0.05)),
         detail,
         ..rate(name, misses, 100.0, "%", description)
     }
 }
 
-const fn idle(
+const fn stall_share(
     name: &'static str,
     stalls: &'static str,
     limit: f64,
@@ -80,6 +84,7 @@ const fn idle(
     }
 }
 
+/// The ratios, in the order in which `-d` adds their events.
 #[rustfmt::skip]
 pub const RATIOS: [Ratio; 16] = [
     Ratio { numerator: None, denominator: Per::ElapsedNanosecond, ..rate("CPUs_utilized", "", 1.0, "CPUs", "CPUs in use, on average") },
@@ -93,8 +98,8 @@ pub const RATIOS: [Ratio; 16] = [
     },
     rate("branch_frequency", "branches", 1e3, "M/sec", "Millions of branches in a second of CPU time"),
     miss_rate("branch_miss_rate", "branch-misses", "branches", 0, "Branches that were predicted wrongly"),
-    idle("frontend_cycles_idle", "stalled-cycles-frontend", 0.1, "The share of cycles with no instruction to issue"),
-    idle("backend_cycles_idle", "stalled-cycles-backend", 0.2, "The share of cycles spent waiting for execution or data"),
+    stall_share("frontend_cycles_idle", "stalled-cycles-frontend", 0.1, "The share of cycles with no instruction to issue"),
+    stall_share("backend_cycles_idle", "stalled-cycles-backend", 0.2, "The share of cycles spent waiting for execution or data"),
     miss_rate("l1d_miss_rate", "L1-dcache-load-misses", "L1-dcache-loads", 1, "Loads that missed the level 1 data cache"),
     miss_rate("llc_miss_rate", "LLC-load-misses", "LLC-loads", 1, "Loads from the last cache level that missed it"),
     miss_rate("l1i_miss_rate", "L1-icache-load-misses", "L1-icache-loads", 2, "Fetches that missed the level 1 instruction cache"),
@@ -103,7 +108,7 @@ pub const RATIOS: [Ratio; 16] = [
     miss_rate("l1_prefetch_miss_rate", "L1-dcache-prefetch-misses", "L1-dcache-prefetches", 3, "Prefetches that missed the level 1 data cache"),
 ];
 
-/// The comment on an event that has no better one.
+/// The comment on an event that is the numerator of none of [`RATIOS`].
 pub const EVENT_RATE: Ratio = rate(
     "event_rate",
     "",
@@ -116,55 +121,61 @@ const CLOCK: &str = r"(cpu\-clock if #target_cpu else task\-clock)";
 
 impl Ratio {
     fn definition(&self) -> MetricDef {
-        let escaped = |event: &str| event.replace('-', r"\-");
+        let escape = |event: &str| event.replace('-', r"\-");
+        let numerator = self.numerator.map_or(CLOCK.to_owned(), escape);
         let denominator = match self.denominator {
-            Per::Event(event) => escaped(event),
+            Per::Event(event) => escape(event),
             Per::ClockNanosecond => CLOCK.to_owned(),
             Per::ElapsedNanosecond => "(duration_time * 1e9)".to_owned(),
         };
+
+        let threshold = self.concern.map(|concern| match concern {
+            Concern::Above(limit) => format!("{} > {limit}", self.name),
+            Concern::Below(limit) => format!("{} < {limit}", self.name),
+        });
+        let group = match self.detail {
+            0 => "Default".to_owned(),
+            detail => format!("Default{}", detail + 1),
+        };
+
+        // A clock is a software event, and gains nothing from a group.
+        let is_per_clock = matches!(self.denominator, Per::ClockNanosecond);
+
         MetricDef {
             name: self.name.to_owned(),
-            formula: format!(
-                "{} / {denominator}",
-                self.numerator.map_or(CLOCK.to_owned(), escaped)
-            ),
-            threshold: self.concern.map(|concern| match concern {
-                Concern::Above(limit) => format!("{} > {limit}", self.name),
-                Concern::Below(limit) => format!("{} < {limit}", self.name),
-            }),
+            formula: format!("{numerator} / {denominator}"),
+            threshold,
             scale_unit: self.unit.map(|unit| ScaleUnit {
                 scale: self.scale,
                 unit: unit.to_owned(),
             }),
-            groups: vec![if self.detail == 0 {
-                "Default".to_owned()
-            } else {
-                format!("Default{}", self.detail + 1)
-            }],
-            constraint: matches!(self.denominator, Per::ClockNanosecond)
-                .then_some(GroupConstraint::Always),
+            groups: vec![group],
+            constraint: is_per_clock.then_some(GroupConstraint::Always),
             description: self.description.to_owned(),
             ..MetricDef::default()
         }
     }
 }
 
+/// The definitions through which `-M` can ask for these metrics by name.
 pub fn definitions() -> Vec<MetricDef> {
-    let [front, back] = [r"stalled\-cycles\-frontend", r"stalled\-cycles\-backend"];
-    let stalls = MetricDef {
+    let mut definitions: Vec<MetricDef> = RATIOS.iter().map(Ratio::definition).collect();
+    definitions.push(stalled_cycles_per_instruction());
+    definitions
+}
+
+fn stalled_cycles_per_instruction() -> MetricDef {
+    let front = r"stalled\-cycles\-frontend";
+    let back = r"stalled\-cycles\-backend";
+    let with_front = format!("max({front}, {back}) if has_event({back}) else {front}");
+
+    MetricDef {
         name: "stalled_cycles_per_instruction".to_owned(),
-        formula: format!(
-            "((max({front}, {back}) if has_event({back}) else {front}) if has_event({front}) else {back}) / instructions"
-        ),
+        formula: format!("(({with_front}) if has_event({front}) else {back}) / instructions"),
         groups: vec!["Default".to_owned()],
         description:
             "Stalled cycles for each instruction, at the end of the pipeline that stalls more"
                 .to_owned(),
         ..MetricDef::default()
-    };
-    RATIOS
-        .iter()
-        .map(Ratio::definition)
-        .chain([stalls])
-        .collect()
+    }
 }

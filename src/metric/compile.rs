@@ -1,399 +1,365 @@
-//! Compiles metric definitions for this machine: inlines the metrics that they refer to, folds the
+//! Compiles one metric definition for this machine: inlines the metrics that it names, folds the
 //! machine's constants, and resolves the events that are left.
 
-use std::rc::Rc;
+use std::collections::{HashMap, HashSet};
 
-use foldhash::HashMap;
-
-use super::{Catalog, facts};
-use crate::attr::PmuType;
+use super::catalog::Catalog;
+use super::events::{EventLookup, Variant, strip_latency_modifier};
+use super::literals;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::expr::{self, Operator, Program, Query, Scope, Step};
+use crate::expr::{self, NameFunction, Operator, Program, Step, SymbolTable};
+use crate::machine::Pmu;
 use crate::resolve::{Generic, ResolvedSpec, Resolver, Tool, applies_to};
-use crate::spec::{self, Item, with_modifiers};
-use crate::stream::Merging;
 use crate::tables::{MetricDef, cpuid_matches};
 
-const DEEPEST_REFERENCE: usize = 32;
-/// Bounds the memory of all compiled metrics together; the largest vendor set needs a tenth of it.
-const MAX_STEPS: usize = 5_000_000;
+/// How deep metrics may name other metrics.
+const MAX_REFERENCE_DEPTH: usize = 32;
+/// Bounds the memory of all compiled metrics together. The largest vendor set needs a tenth of it.
+const MAX_TOTAL_STEPS: usize = 5_000_000;
 
 /// An index into [`Compiler::operands`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct OperandId(pub usize);
 
-/// What makes one definition compile in different ways.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Variant {
-    /// On a hybrid CPU, the core PMU that bare event names mean.
-    pub core: Option<String>,
-    pub modifiers: String,
-    /// Stands in for `?`.
-    pub parameter: Option<usize>,
-}
-
+/// Compiles metrics for one machine and target. Each name is resolved once, however many use it.
 pub struct Compiler<'a> {
     resolver: &'a Resolver<'a>,
+    /// The definitions that names refer to.
     pub catalog: Catalog<'a>,
     cpus: Option<&'a CpuSet>,
-    /// The events that programs read. Their inputs are indexes into this list.
+    /// The events that the compiled programs read. A program's inputs are indexes into this list.
     pub operands: Vec<ResolvedSpec>,
-    meanings: HashMap<Rc<Variant>, HashMap<String, Result<Program>>>,
-    /// By core type, and then by name.
-    literals: HashMap<Option<String>, HashMap<String, f64>>,
-    steps: usize,
-    /// Errors come with suggestions, which take milliseconds to find.
-    explains: bool,
+    caches: HashMap<Variant, SymbolCache>,
+    total_steps: usize,
+    /// Whether errors come with suggestions, which take milliseconds to find.
+    gives_full_errors: bool,
 }
 
-struct Names<'c, 'a> {
-    compiler: &'c mut Compiler<'a>,
-    variant: Rc<Variant>,
-    /// The metrics whose formulas are being compiled, outermost first.
-    trail: Vec<String>,
+/// What the names and literals of one [`Variant`] have compiled to.
+#[derive(Default)]
+struct SymbolCache {
+    names: HashMap<String, Result<Program>>,
+    literals: HashMap<String, f64>,
 }
 
 impl<'a> Compiler<'a> {
-    /// `cpus` is `None` when tasks are watched.
+    /// A compiler for a run on `cpus`, or on tasks if that is `None`.
     pub fn new(resolver: &'a Resolver, cpus: Option<&'a CpuSet>) -> Result<Self> {
-        let catalog = Catalog::new(resolver)?;
         Ok(Self {
             resolver,
-            catalog,
+            catalog: Catalog::new(resolver)?,
             cpus,
             operands: Vec::new(),
-            meanings: HashMap::default(),
-            literals: HashMap::default(),
-            steps: 0,
-            explains: false,
+            caches: HashMap::new(),
+            total_steps: 0,
+            gives_full_errors: false,
         })
     }
 
-    /// Forgets the short errors given so far, and gives full ones from now on.
-    pub fn explain_errors(&mut self) {
-        self.meanings.clear();
-        self.explains = true;
+    /// Makes later errors come with suggestions, also for names that have already failed.
+    pub fn enable_full_errors(&mut self) {
+        self.caches.clear();
+        self.gives_full_errors = true;
     }
 
-    /// The ways in which `metric` applies here; none if it is for a PMU that this machine lacks.
+    /// The variants of `metric` on this machine. There are none if it is for an absent PMU.
     pub fn variants(&self, metric: &MetricDef, modifiers: &str) -> Result<Vec<Variant>> {
+        let mut parameters = vec![None];
+        if metric.formula.contains('?') {
+            let count = literals::parameter_range(self.resolver.machine, metric.expansion)?;
+            parameters = (0..count).map(Some).collect();
+        }
+
+        let mut variants = Vec::new();
+        for core in self.core_types(metric) {
+            for &parameter in &parameters {
+                variants.push(Variant {
+                    core: core.clone(),
+                    modifiers: modifiers.to_owned(),
+                    parameter,
+                });
+            }
+        }
+        Ok(variants)
+    }
+
+    /// The core PMUs of a hybrid CPU that `metric` is for; else one `None` if it applies at all.
+    fn core_types(&self, metric: &MetricDef) -> Vec<Option<String>> {
         let machine = self.resolver.machine;
-        let applies = |pmu: &crate::machine::Pmu| {
+        let applies = |pmu: &Pmu| {
             self.resolver.passes_filter(pmu)
                 && applies_to(metric.pmu.as_deref(), metric.compat.as_deref(), pmu)
         };
-        let core_types = machine
-            .cores()
-            .iter()
-            .filter(|pmu| machine.is_hybrid() && applies(pmu));
-        let mut cores = Vec::from_iter(core_types.map(|pmu| Some(pmu.name.clone())));
-        let is_unbound = metric.pmu.is_none() && metric.compat.is_none();
-        if cores.is_empty() && (is_unbound || machine.pmus().any(|pmu| applies(&pmu))) {
+
+        let mut cores = Vec::new();
+        if machine.is_hybrid() {
+            let matching = machine.cores().iter().filter(|pmu| applies(pmu));
+            cores.extend(matching.map(|pmu| Some(pmu.name.clone())));
+        }
+
+        let is_for_any_pmu = metric.pmu.is_none() && metric.compat.is_none();
+        if cores.is_empty() && (is_for_any_pmu || machine.pmus().any(|pmu| applies(&pmu))) {
             cores.push(None);
         }
-        let parameters = match metric.formula.contains('?') {
-            true => (0..facts::parameter_range(machine, metric.expansion)?)
-                .map(Some)
-                .collect(),
-            false => vec![None],
-        };
-        let variant = |core: &Option<String>, parameter| Variant {
-            core: core.clone(),
-            modifiers: modifiers.to_owned(),
-            parameter,
-        };
-        Ok(cores
-            .iter()
-            .flat_map(|core| {
-                parameters
-                    .iter()
-                    .map(move |&parameter| variant(core, parameter))
-            })
-            .collect())
+        cores
     }
 
+    /// Compiles the formula of `metric`.
     pub fn formula(&mut self, metric: &MetricDef, variant: &Variant) -> Result<Program> {
-        let mut program = self
-            .names(variant, vec![metric.name.clone()])
-            .compile(&metric.formula)?;
+        let mut symbols = self.symbols(variant);
+        let mut program = symbols.compile_metric(metric)?;
         if variant.core.is_some() {
-            self.use_time_of_core_type(&mut program);
+            self.use_time_on_core_type(&mut program);
         }
-        // Its threshold and its relatives are about to refer to it.
-        let meanings = self.meanings.entry(Rc::new(variant.clone())).or_default();
-        meanings.insert(metric.name.to_ascii_lowercase(), Ok(program.clone()));
+
+        // The metric's threshold, and the other metrics of its group, are likely to name it.
+        let key = metric.name.to_ascii_lowercase();
+        self.cache(variant).names.insert(key, Ok(program.clone()));
         Ok(program)
     }
 
-    /// A clock also runs on the other type of core. This type's share of it is the time for which
-    /// its own events were enabled.
-    fn use_time_of_core_type(&self, program: &mut Program) {
+    /// Compiles a `MetricThreshold`.
+    pub fn threshold(&mut self, threshold: &str, variant: &Variant) -> Result<Program> {
+        self.symbols(variant).compile(threshold)
+    }
+
+    /// Replaces `task-clock` and `cpu-clock`, which run on every core type, by the time on the
+    /// metric's own core type. That is the `time_enabled` of any of its core events.
+    fn use_time_on_core_type(&self, program: &mut Program) {
         let event = |input: usize| &self.operands[input].events[0];
         let Some(on_core) = program.inputs().find(|&input| event(input).pmu.is_core()) else {
             return;
         };
+
         let is_clock = |input| {
             event(input).generic.is_some_and(Generic::is_clock) && event(input).cpus.is_none()
         };
         program.replace_counts(|input| is_clock(input).then_some(Step::Enabled(on_core)));
     }
 
-    /// Tables write `… if has_event(e) else 0`, and that 0 was never measured. If `program` is such a 0,
-    /// this says what is lacking. The user's own formulas mean what they say.
-    pub fn lack(
-        &mut self,
-        metric: &MetricDef,
-        variant: &Variant,
-        program: &Program,
-    ) -> Option<String> {
-        if *program != Program::from(0.0) || self.is_users(metric) {
+    /// Why `metric` has no value, if `program` is the 0 of a table's `… if has_event(e) else 0`.
+    ///
+    /// That 0 was never measured. The user's own formulas are taken as written.
+    pub fn lack(&self, metric: &MetricDef, variant: &Variant, program: &Program) -> Option<String> {
+        if program.constant() != Some(0.0) || self.is_users(metric) {
             return None;
         }
-        let (formula, names) = (
-            expr::parse(&metric.formula).ok()?,
-            self.names(variant, Vec::new()),
-        );
-        let absent = formula
-            .guarding_events()
-            .into_iter()
-            .find(|event| !names.has_event(event))?;
+
+        let lookup = EventLookup {
+            resolver: self.resolver,
+            variant,
+        };
+        let formula = expr::parse(&metric.formula).ok()?;
+        let required = formula.required_events();
+        let absent = required.iter().find(|event| !lookup.has_event(event))?;
+
         Some(format!(
             "it needs the event {absent}, which this machine lacks"
         ))
     }
 
+    /// Whether `metric` comes from `--formula` or `--metrics-file`.
     pub fn is_users(&self, metric: &MetricDef) -> bool {
         self.resolver
             .tables()
             .is_ok_and(|tables| tables.is_users_metric(&metric.name))
     }
 
-    pub fn threshold(&mut self, threshold: &str, variant: &Variant) -> Result<Program> {
-        self.names(variant, Vec::new()).compile(threshold)
-    }
-
-    fn names(&mut self, variant: &Variant, trail: Vec<String>) -> Names<'_, 'a> {
-        Names {
-            compiler: self,
-            variant: Rc::new(variant.clone()),
-            trail,
-        }
-    }
-
     /// The events that `program` reads, each once, in the order of their first use.
     pub fn operands_of(program: &Program) -> Vec<OperandId> {
-        let mut seen = vec![false; program.inputs().max().map_or(0, |last| last + 1)];
+        let mut seen = HashSet::new();
         program
             .inputs()
-            .filter(|&input| !std::mem::replace(&mut seen[input], true))
+            .filter(|&input| seen.insert(input))
             .map(OperandId)
             .collect()
     }
+
+    fn symbols<'c>(&'c mut self, variant: &'c Variant) -> MetricSymbols<'c, 'a> {
+        MetricSymbols {
+            lookup: EventLookup {
+                resolver: self.resolver,
+                variant,
+            },
+            compiler: self,
+            enclosing: Vec::new(),
+        }
+    }
+
+    fn cache(&mut self, variant: &Variant) -> &mut SymbolCache {
+        self.caches.entry(variant.clone()).or_default()
+    }
 }
 
-impl Names<'_, '_> {
+/// The meaning of names while one formula is compiled.
+struct MetricSymbols<'c, 'a> {
+    compiler: &'c mut Compiler<'a>,
+    lookup: EventLookup<'c>,
+    /// The metrics whose formulas are being compiled, outermost first.
+    enclosing: Vec<String>,
+}
+
+impl MetricSymbols<'_, '_> {
     fn compile(&mut self, formula: &str) -> Result<Program> {
         let program = Program::compile(&expr::parse(formula)?, self)?;
-        self.compiler.steps += program.len();
-        if self.compiler.steps > MAX_STEPS {
+
+        self.compiler.total_steps += program.len();
+        if self.compiler.total_steps > MAX_TOTAL_STEPS {
             return Err(Diagnostic::new(format!(
-                "the metrics expand to more than {MAX_STEPS} steps in all"
+                "the metrics expand to more than {MAX_TOTAL_STEPS} steps in all"
             )));
         }
         Ok(program)
     }
 
-    fn meaning(&mut self, name: &str) -> Result<Program> {
-        let fits = |metric: &MetricDef| {
-            metric.pmu.is_none() || self.variant.core.is_none() || metric.pmu == self.variant.core
+    fn compile_metric(&mut self, metric: &MetricDef) -> Result<Program> {
+        if self.enclosing.len() > MAX_REFERENCE_DEPTH {
+            return Err(Diagnostic::new(format!(
+                "metrics refer to each other more than {MAX_REFERENCE_DEPTH} levels deep"
+            )));
+        }
+
+        self.enclosing.push(metric.name.clone());
+        let program = self.compile(&metric.formula);
+        self.enclosing.pop();
+        program
+    }
+
+    /// Compiles a name: as a metric if there is one for this core type, else as an event.
+    fn compile_name(&mut self, name: &str) -> Result<Program> {
+        let core = &self.lookup.variant.core;
+        let is_for_core =
+            |metric: &MetricDef| metric.pmu.is_none() || core.is_none() || metric.pmu == *core;
+        let candidates = self.compiler.catalog.named(name);
+        let Some(metric) = candidates.into_iter().find(is_for_core) else {
+            return self.compile_event(name);
         };
-        let metric = self.compiler.catalog.named(name).into_iter().find(fits);
-        let position = self
-            .trail
-            .iter()
-            .position(|outer| outer.eq_ignore_ascii_case(name));
-        match (metric, position) {
-            (None, _) => self.event(name),
-            // A metric may bear the name of the event that it is made of.
-            (Some(_), Some(start)) => self.event(name).map_err(|_| {
-                Diagnostic::new(format!(
-                    "metrics refer to each other in a cycle: {} -> {name}",
-                    self.trail[start..].join(" -> ")
-                ))
-            }),
-            (Some(_), None) if self.trail.len() > DEEPEST_REFERENCE => Err(Diagnostic::new(
-                format!("metrics refer to each other more than {DEEPEST_REFERENCE} levels deep"),
-            )),
-            (Some(metric), None) => {
-                self.trail.push(metric.name);
-                let program = self.compile(&metric.formula);
-                self.trail.pop();
-                program
-            }
-        }
-    }
 
-    /// A formula writes `@` for the slashes of a spec.
-    fn spec_text(&self, name: &str) -> String {
-        let text = name.replace('@', "/");
-        self.variant
-            .parameter
-            .map_or(text.clone(), |value| text.replace('?', &value.to_string()))
-    }
-
-    fn request(&self, text: &str) -> Option<ResolvedSpec> {
-        let resolver = self.compiler.resolver;
-        let mut request = resolver.lookup(text)?;
-        let has_modes = |event: &crate::resolve::Event| {
-            event.pmu.is_core() || event.attr.kind < PmuType::BREAKPOINT
+        let Some(start) = self.position_in_enclosing(name) else {
+            return self.compile_metric(&metric);
         };
-        if !self.variant.modifiers.is_empty() && request.events.iter().all(has_modes) {
-            request = resolver.lookup(&with_modifiers(text, &self.variant.modifiers))?;
-        }
-        // A bare name that the cores have means theirs, though a cache or an MMU may share it.
-        if request.events.iter().any(|event| event.pmu.is_core()) {
-            let only = self
-                .variant
-                .core
-                .as_ref()
-                .filter(|_| request.events.len() > 1 || !text.contains('/'));
-            request.events.retain(|event| {
-                event.pmu.is_core() && only.is_none_or(|core| event.pmu.name == *core)
-            });
-            request.merging = if self.variant.core.is_some() {
-                Merging::ByCoreType
-            } else {
-                Merging::Summed
-            };
-        }
-        (!request.events.is_empty()).then_some(request)
-    }
 
-    fn event(&mut self, name: &str) -> Result<Program> {
-        let text = self.spec_text(name);
-        if let Some(event) = text
-            .strip_suffix(":R")
-            .or(text.strip_suffix('R').filter(|event| event.ends_with('/')))
-        {
-            let latency = self
-                .request(event)
-                .and_then(|request| request.events[0].definition.as_ref()?.retirement_latency);
-            let missing = || {
-                Diagnostic::new(format!(
-                    "the table gives no retirement latency for `{event}`"
-                ))
-            };
-            return latency.map(Program::from).ok_or_else(missing);
-        }
-        let request = self.request(&text).ok_or_else(|| self.missing(&text))?;
-        let tool = request.events[0].tool();
-        if tool == Some(Tool::Duration) {
-            return Ok(Step::Elapsed.into());
-        }
-        self.compiler.operands.push(request);
-        let count = Program::from(Step::Count(self.compiler.operands.len() - 1));
-        Ok(if tool.is_some() {
-            count.combine(Operator::Multiply, 1e-9.into())
-        } else {
-            count
-        })
-    }
-
-    fn missing(&self, text: &str) -> Diagnostic {
-        let resolver = self.compiler.resolver;
-        let in_full = self
-            .compiler
-            .explains
-            .then(|| match spec::parse(text).as_deref() {
-                Ok([Item::Event(event)]) => resolver.resolve(text, event).err(),
-                other => other.err().cloned(),
-            });
-        in_full.flatten().unwrap_or_else(|| {
+        // A metric may have the name of the event that it reads.
+        self.compile_event(name).map_err(|_| {
             Diagnostic::new(format!(
-                "`{text}` is no metric and no event of this machine"
+                "metrics refer to each other in a cycle: {} -> {name}",
+                self.enclosing[start..].join(" -> ")
             ))
         })
     }
 
-    fn cpu_is(&self, pattern: &str) -> bool {
-        let models = self.compiler.resolver.machine.models();
-        let meant = models
+    fn position_in_enclosing(&self, name: &str) -> Option<usize> {
+        self.enclosing
             .iter()
-            .find(|model| model.pmu.is_none() || model.pmu == self.variant.core);
-        meant.is_some_and(|model| cpuid_matches(pattern, &model.cpuid))
+            .position(|outer| outer.eq_ignore_ascii_case(name))
     }
 
-    fn has_event(&self, name: &str) -> bool {
-        let is_real = |event: &crate::resolve::Event| match event.generic {
-            Some(stalls @ Generic::Hardware(7 | 8)) => stalls
-                .native_aliases()
-                .any(|alias| event.pmu.has_alias(alias)),
-            Some(generic) if generic.needs_core() => {
-                !self.compiler.resolver.machine.cores().is_empty()
-            }
-            _ => true,
+    fn compile_event(&mut self, name: &str) -> Result<Program> {
+        let text = self.lookup.spec_text(name);
+        if let Some(event) = strip_latency_modifier(&text) {
+            let latency = self.lookup.retirement_latency(event);
+            return latency.map(Program::from).ok_or_else(|| {
+                Diagnostic::new(format!(
+                    "the table gives no retirement latency for `{event}`"
+                ))
+            });
+        }
+
+        let Some(resolved) = self.lookup.resolve(&text) else {
+            return Err(self.unknown_name(&text));
         };
-        self.request(&self.spec_text(name))
-            .is_some_and(|request| request.events.iter().any(is_real))
+        let event = &resolved.events[0];
+        if event.tool() == Some(Tool::Duration) {
+            return Ok(Step::Elapsed.into());
+        }
+        let is_tool_time = event.tool().is_some() && event.quantity.unit == "ns";
+
+        let count = Program::from(Step::Count(self.compiler.operands.len()));
+        self.compiler.operands.push(resolved);
+
+        // `user_time` and `system_time` count nanoseconds, and are seconds in a formula.
+        if is_tool_time {
+            return Ok(count.combine(Operator::Multiply, 1e-9.into()));
+        }
+        Ok(count)
+    }
+
+    fn unknown_name(&self, text: &str) -> Diagnostic {
+        let short = || {
+            Diagnostic::new(format!(
+                "`{text}` is no metric and no event of this machine"
+            ))
+        };
+
+        if self.compiler.gives_full_errors {
+            return self.lookup.full_error(text).unwrap_or_else(short);
+        }
+        short()
+    }
+
+    fn cpu_matches(&self, pattern: &str) -> bool {
+        let models = self.compiler.resolver.machine.models();
+        models
+            .iter()
+            .find(|model| model.pmu.is_none() || model.pmu == self.lookup.variant.core)
+            .is_some_and(|model| cpuid_matches(pattern, &model.cpuid))
+    }
+
+    /// The key of `name` in the cache. Terms and modifiers are case-sensitive; plain names are not.
+    fn cache_key(&self, name: &str) -> String {
+        let mut key = name.to_owned();
+        if !name.contains(['@', ':']) {
+            key.make_ascii_lowercase();
+        }
+
+        // Inside the formula of a metric, that metric's name means an event.
+        if self.position_in_enclosing(name).is_some() {
+            key.insert_str(0, "event ");
+        }
+        key
+    }
+
+    fn cache(&mut self) -> &mut SymbolCache {
+        self.compiler.cache(self.lookup.variant)
     }
 }
 
-impl Scope for Names<'_, '_> {
+impl SymbolTable for MetricSymbols<'_, '_> {
     fn name(&mut self, name: &str) -> Result<Program> {
-        let key = if name.contains(['@', ':']) {
-            name.to_owned()
-        } else {
-            name.to_ascii_lowercase()
-        };
-        let is_own = self
-            .trail
-            .iter()
-            .any(|outer| outer.eq_ignore_ascii_case(name));
-        let key = if is_own { format!("event {key}") } else { key };
-        if let Some(known) = self
-            .compiler
-            .meanings
-            .get(&self.variant)
-            .and_then(|meanings| meanings.get(&key))
-        {
+        let key = self.cache_key(name);
+        if let Some(known) = self.cache().names.get(&key) {
             return known.clone();
         }
-        let meaning = self.meaning(name);
-        self.compiler
-            .meanings
-            .entry(self.variant.clone())
-            .or_default()
-            .insert(key, meaning.clone());
-        meaning
+
+        let program = self.compile_name(name);
+        self.cache().names.insert(key, program.clone());
+        program
     }
 
-    fn literal(&mut self, name: &str) -> Result<f64> {
-        let Compiler {
-            resolver,
-            cpus,
-            literals,
-            ..
-        } = self.compiler;
-        let known = literals.entry(self.variant.core.clone()).or_default();
-        if let Some(&value) = known.get(name) {
-            return Ok(value);
+    fn literal(&mut self, name: &str) -> Result<Program> {
+        if let Some(&value) = self.cache().literals.get(name) {
+            return Ok(value.into());
         }
-        let value = facts::literal(resolver.machine, *cpus, self.variant.core.as_deref(), name)?;
-        known.insert(name.to_owned(), value);
-        Ok(value)
+
+        let machine = self.compiler.resolver.machine;
+        let core = self.lookup.variant.core.as_deref();
+        let value = literals::value(machine, self.compiler.cpus, core, name)?;
+        self.cache().literals.insert(name.to_owned(), value);
+        Ok(value.into())
     }
 
-    fn query(&mut self, query: Query, name: &str) -> Result<Program> {
-        let step = match query {
-            Query::HasEvent => return Ok(f64::from(self.has_event(name)).into()),
-            Query::CpuIs => return Ok(f64::from(self.cpu_is(name)).into()),
-            Query::SourceCount => Step::Sources,
-            Query::SummedCount => Step::Summed,
+    fn call(&mut self, function: NameFunction, name: &str) -> Result<Program> {
+        let step = match function {
+            NameFunction::HasEvent => return Ok(f64::from(self.lookup.has_event(name)).into()),
+            NameFunction::StrcmpCpuidStr => return Ok(f64::from(self.cpu_matches(name)).into()),
+            NameFunction::SourceCount => Step::Sources,
+            NameFunction::AggrNr => Step::Summed,
         };
-        let input = self.name(name)?.inputs().next();
-        input
-            .map(|input| step(input).into())
-            .ok_or_else(|| Diagnostic::new(format!("`{name}` is not a counted event")))
+
+        match self.name(name)?.inputs().next() {
+            Some(input) => Ok(step(input).into()),
+            None => Err(Diagnostic::new(format!("`{name}` is not a counted event"))),
+        }
     }
 }

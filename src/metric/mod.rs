@@ -1,15 +1,22 @@
-//! From the words of `-M` to compiled formulas and the events that they read.
+//! Turns the words of `-M` into compiled formulas and the events that those read.
+//!
+//! [`Catalog`] finds the definitions that a word selects, and [`Compiler`] compiles each for this
+//! machine. Which counters the events go on is decided later, in `plan`.
 
 mod catalog;
 pub mod common;
 mod compile;
-mod facts;
+mod events;
+mod literals;
+mod topdown;
 pub mod user;
 
 use std::collections::HashSet;
 
-pub use catalog::{Catalog, Selected};
-pub use compile::{Compiler, OperandId, Variant};
+pub use catalog::Catalog;
+use catalog::{SelectedMetric, has_name};
+pub use compile::{Compiler, OperandId};
+pub use events::Variant;
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
@@ -19,196 +26,218 @@ use crate::spec::with_modifiers;
 use crate::stream::{Note, NoteCode, Topdown};
 use crate::tables::{GroupConstraint, MetricDef};
 
-/// A metric that can be computed here. Its programs' inputs are [`OperandId`]s.
+/// A metric that is compiled for this machine. The inputs of its programs are [`OperandId`]s.
 pub struct Formula {
+    /// The name to print, with any modifiers.
     pub name: String,
     pub definition: MetricDef,
+    /// On a hybrid CPU, the core PMU that the metric describes.
     pub core: Option<String>,
     pub program: Program,
     pub threshold: Option<Program>,
-    /// Its table's reason not to open its events as one group.
+    /// When the table says not to open the metric's events as one group.
     pub constraint: Option<GroupConstraint>,
     pub topdown: Option<Topdown>,
-    /// Its table's formula sets a shared PMU's count against `#num_packages` or its like.
+    /// The formula is a table's, and has both an uncore event and a literal such as `#num_packages`.
     pub is_sized_by_machine: bool,
-    /// Why it has no value here, where its table gives a 0 in place of one.
-    lack: Option<String>,
+    /// Why the metric has no value here, where its table gives 0.
+    undefined_because: Option<String>,
 }
 
+impl Formula {
+    /// The events that the formula reads, then those that only the threshold reads. Each comes once.
+    pub fn operands(&self) -> Vec<OperandId> {
+        let programs = [&self.program].into_iter().chain(&self.threshold);
+        let mut seen = HashSet::new();
+        programs
+            .flat_map(Compiler::operands_of)
+            .filter(|&operand| seen.insert(operand))
+            .collect()
+    }
+}
+
+/// All the metrics of a run.
 #[derive(Default)]
 pub struct Formulas {
     pub list: Vec<Formula>,
-    /// May hold events that no formula reads in the end.
+    /// Indexed by [`OperandId`]. It may hold events of metrics that were left out.
     pub operands: Vec<ResolvedSpec>,
     pub notes: Vec<Note>,
 }
 
-impl Formula {
-    /// Those of the formula first.
-    pub fn operands(&self) -> Vec<OperandId> {
-        let mut operands = Compiler::operands_of(&self.program);
-        let extra = self
-            .threshold
-            .iter()
-            .flat_map(Compiler::operands_of)
-            .filter(|extra| !operands.contains(extra));
-        let extra = Vec::from_iter(extra);
-        operands.extend(extra);
-        operands
-    }
-}
-
-/// A metric that was named must work; one that came with a group is left out if it cannot.
+/// Compiles the metrics that `words` select, for a run on `cpus`, or on tasks if that is `None`.
+///
+/// Each word must give at least one metric. The members of a group that this machine cannot
+/// compute are left out, with a note.
 pub fn compile(
     resolver: &Resolver,
     words: &[String],
     cpus: Option<&CpuSet>,
-    thresholds: bool,
+    with_thresholds: bool,
 ) -> Result<Formulas> {
     if words.is_empty() {
         return Ok(Formulas::default());
     }
+
     let mut compiler = Compiler::new(resolver, cpus)?;
-    let (mut list, mut seen, mut left_out) = (Vec::new(), HashSet::new(), Vec::new());
+    let mut list = Vec::new();
+    let mut skipped = Vec::new();
+    let mut seen = HashSet::new();
+
     for word in words {
         let selection = compiler.catalog.select(word)?;
         if selection.is_empty() {
-            let unknown = compiler.catalog.unknown(word);
-            return Err(match Generic::named(word) {
-                Some(_) => unknown.hint(format!("it is an event: use -e {word}")),
-                None => resolver.with_table_advice(unknown),
-            });
+            return Err(unknown_word(resolver, &compiler.catalog, word));
         }
-        let attempts = selection
-            .iter()
-            .map(|selected| formulas(&mut compiler, selected, thresholds));
-        let (worked, failed): (Vec<_>, Vec<_>) = attempts
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .partition(Result::is_ok);
-        if worked.is_empty() {
-            let absent = || {
-                Diagnostic::new(format!(
-                    "the metric `{word}` is for a PMU that this machine lacks"
-                ))
-            };
-            compiler.explain_errors();
-            let attempts = selection
-                .iter()
-                .flat_map(|selected| formulas(&mut compiler, selected, false))
-                .flatten();
-            let first = attempts
-                .filter_map(Result::err)
-                .next()
-                .unwrap_or_else(absent);
-            let is_users = selection
-                .iter()
-                .any(|selected| compiler.is_users(&selected.definition));
-            return Err(if is_users {
-                first
-            } else {
-                resolver.blame_missing_pmu(first, word)
-            });
+
+        let (compiled, errors) = compile_selection(&mut compiler, &selection, with_thresholds)?;
+        if compiled.is_empty() {
+            return Err(explain_failure(resolver, &mut compiler, &selection, word));
         }
-        left_out.extend(failed.into_iter().filter_map(Result::err));
-        let is_new =
-            |formula: &Formula| seen.insert((formula.name.to_lowercase(), formula.core.clone()));
-        list.extend(worked.into_iter().flatten().filter(is_new));
+
+        skipped.extend(errors);
+        for formula in compiled {
+            if seen.insert((formula.name.to_lowercase(), formula.core.clone())) {
+                list.push(formula);
+            }
+        }
     }
-    let notes = left_out.first().map(|first| {
-        let others = left_out.len() - 1;
-        let more = if others > 0 {
-            format!(", and {others} more; `evstat list --all metric` says why")
-        } else {
-            String::new()
-        };
-        Note::new(
-            NoteCode::MetricSkipped,
-            format!("left out {}{more}", first.message()),
-        )
-    });
-    let lacking = |formula: &Formula| {
-        Some(Note::new(
-            NoteCode::MetricUndefined,
-            format!("{} has no value: {}", formula.name, formula.lack.as_ref()?),
-        ))
-    };
-    let notes = notes
-        .into_iter()
-        .chain(list.iter().filter_map(lacking))
-        .collect();
+
     Ok(Formulas {
+        notes: notes(&list, &skipped),
         list,
         operands: compiler.operands,
-        notes,
     })
 }
 
-/// One result for each variant of the metric.
-fn formulas(
+/// Compiles every variant of every metric, and returns the formulas and the errors.
+fn compile_selection(
     compiler: &mut Compiler,
-    selected: &Selected,
-    thresholds: bool,
-) -> Result<Vec<Result<Formula>>> {
-    let Selected {
-        definition,
-        modifiers,
-        through,
-    } = selected;
-    let in_ungrouped = |group: &String| {
-        definition
-            .ungrouped_in
-            .iter()
-            .any(|own| own.eq_ignore_ascii_case(group))
+    selection: &[SelectedMetric],
+    with_thresholds: bool,
+) -> Result<(Vec<Formula>, Vec<Diagnostic>)> {
+    let mut compiled = Vec::new();
+    let mut errors = Vec::new();
+
+    for selected in selection {
+        let definition = &selected.definition;
+        for variant in compiler.variants(definition, &selected.modifiers)? {
+            match compile_variant(compiler, selected, variant, with_thresholds) {
+                Ok(formula) => compiled.push(formula),
+                Err(error) => {
+                    errors.push(error.context(format_args!("the metric {}", definition.name)));
+                }
+            }
+        }
+    }
+    Ok((compiled, errors))
+}
+
+fn compile_variant(
+    compiler: &mut Compiler,
+    selected: &SelectedMetric,
+    variant: Variant,
+    with_threshold: bool,
+) -> Result<Formula> {
+    let definition = &selected.definition;
+    let mut program = compiler.formula(definition, &variant)?;
+    let mut threshold = None;
+
+    let undefined_because = compiler.lack(definition, &variant, &program);
+    if undefined_because.is_some() {
+        program = Step::Undefined.into();
+    } else if let (true, Some(text)) = (with_threshold, &definition.threshold) {
+        // A threshold only colours the value, so one that cannot be computed is no error.
+        threshold = compiler.threshold(text, &variant).ok();
+    }
+
+    let events = || {
+        let operands = program.inputs().map(|input| &compiler.operands[input]);
+        operands.flat_map(|operand| &operand.events)
     };
-    let constraint = through
-        .as_ref()
-        .is_some_and(in_ungrouped)
-        .then_some(GroupConstraint::Always)
-        .or(definition.constraint);
-    let variants = compiler.variants(definition, modifiers)?;
-    let compile = |variant: Variant| {
-        let program = compiler
-            .formula(definition, &variant)
-            .map_err(|error| error.context(format_args!("the metric {}", definition.name)))?;
-        let lack = compiler.lack(definition, &variant, &program);
-        let program = if lack.is_some() {
-            Step::Undefined.into()
-        } else {
-            program
-        };
-        // A threshold only colours the value, so the metric stands without one that cannot be computed.
-        let threshold = definition
-            .threshold
-            .as_ref()
-            .filter(|_| thresholds && lack.is_none())
-            .and_then(|text| compiler.threshold(text, &variant).ok());
-        let operands = Compiler::operands_of(&program);
-        let pmus = || {
-            operands
-                .iter()
-                .flat_map(|id| &compiler.operands[id.0].events)
-                .map(|event| &event.pmu)
-        };
-        let is_per_core_type = definition.pmu.is_some() || pmus().any(|pmu| pmu.is_core());
-        let is_sized_by_machine = pmus().any(|pmu| pmu.is_uncore())
-            && definition.formula.to_ascii_lowercase().contains("#num_")
-            && !compiler.is_users(definition);
-        let name = variant.parameter.map_or(definition.name.clone(), |value| {
-            format!("{}_{value}", definition.name)
-        });
-        Ok(Formula {
-            name: with_modifiers(&name, modifiers),
-            definition: definition.clone(),
-            core: variant.core.filter(|_| is_per_core_type),
-            program,
-            threshold,
-            constraint,
-            topdown: compiler.catalog.topdown(selected),
-            is_sized_by_machine,
-            lack,
-        })
+    let is_per_core_type = definition.pmu.is_some() || events().any(|event| event.pmu.is_core());
+    let is_sized_by_machine = events().any(|event| event.pmu.is_uncore())
+        && definition.formula.to_ascii_lowercase().contains("#num_")
+        && !compiler.is_users(definition);
+
+    let name = match variant.parameter {
+        Some(value) => format!("{}_{value}", definition.name),
+        None => definition.name.clone(),
     };
-    Ok(variants.into_iter().map(compile).collect())
+    Ok(Formula {
+        name: with_modifiers(&name, &selected.modifiers),
+        definition: definition.clone(),
+        core: if is_per_core_type { variant.core } else { None },
+        program,
+        threshold,
+        constraint: group_constraint(selected),
+        topdown: topdown::position(&compiler.catalog, selected),
+        is_sized_by_machine,
+        undefined_because,
+    })
+}
+
+/// The table's `MetricConstraint`, or its `MetricgroupNoGroup` if that names the selecting group.
+fn group_constraint(selected: &SelectedMetric) -> Option<GroupConstraint> {
+    match &selected.group {
+        Some(group) if has_name(&selected.definition.ungrouped_in, group) => {
+            Some(GroupConstraint::Always)
+        }
+        _ => selected.definition.constraint,
+    }
+}
+
+fn unknown_word(resolver: &Resolver, catalog: &Catalog, word: &str) -> Diagnostic {
+    let error = catalog.unknown(word);
+    match Generic::named(word) {
+        Some(_) => error.hint(format!("it is an event: use -e {word}")),
+        None => resolver.with_table_advice(error),
+    }
+}
+
+/// The error for a word none of whose metrics compiled. It compiles them again, for the suggestions.
+fn explain_failure(
+    resolver: &Resolver,
+    compiler: &mut Compiler,
+    selection: &[SelectedMetric],
+    word: &str,
+) -> Diagnostic {
+    compiler.enable_full_errors();
+    let first_error = selection.chunks(1).find_map(|selected| {
+        let (_, errors) = compile_selection(compiler, selected, false).ok()?;
+        errors.into_iter().next()
+    });
+    let error = first_error.unwrap_or_else(|| {
+        Diagnostic::new(format!(
+            "the metric `{word}` is for a PMU that this machine lacks"
+        ))
+    });
+
+    // The user's own formula more likely has a typo than a need for the hardware PMU.
+    let is_users = |selected: &SelectedMetric| compiler.is_users(&selected.definition);
+    if selection.iter().any(is_users) {
+        return error;
+    }
+    resolver.blame_missing_pmu(error, word)
+}
+
+fn notes(formulas: &[Formula], skipped: &[Diagnostic]) -> Vec<Note> {
+    let mut notes = Vec::new();
+
+    if let [first, others @ ..] = skipped {
+        let mut text = format!("left out {}", first.message());
+        if !others.is_empty() {
+            let count = others.len();
+            text += &format!(", and {count} more; `evstat list --all metric` says why");
+        }
+        notes.push(Note::new(NoteCode::MetricSkipped, text));
+    }
+
+    for formula in formulas {
+        if let Some(reason) = &formula.undefined_because {
+            let text = format!("{} has no value: {reason}", formula.name);
+            notes.push(Note::new(NoteCode::MetricUndefined, text));
+        }
+    }
+    notes
 }

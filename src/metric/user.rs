@@ -7,50 +7,58 @@ use crate::expr;
 use crate::resolve::Resolver;
 use crate::tables::MetricDef;
 
+/// The most hyphenated words in an event's name, as in `L1-dcache-speculative-read-misses`.
+const MAX_WORDS: usize = 5;
+
+/// The metric that `NAME=FORMULA` defines.
 pub fn from_formula(resolver: &Resolver, assignment: &str) -> Result<MetricDef> {
-    let is_name = |name: &str| {
-        !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
-    };
-    let Some((name, formula)) = assignment
-        .split_once('=')
-        .filter(|(name, _)| is_name(name.trim()))
-    else {
+    let (name, formula) = assignment.split_once('=').unwrap_or_default();
+    let name = name.trim();
+    if !is_metric_name(name) {
         return Err(
             Diagnostic::new(format!("`{assignment}` does not start with a name and `=`"))
                 .hint("a name has letters, digits and `_`: --formula 'ipc=instructions/cycles'"),
         );
-    };
+    }
+
     let formula = protect_hyphens(resolver, formula.trim());
-    expr::parse(&formula)
-        .map_err(|error| error.context(format_args!("the formula of {}", name.trim())))?;
+    expr::parse(&formula).map_err(|error| error.context(format_args!("the formula of {name}")))?;
+
     Ok(MetricDef {
-        name: name.trim().to_owned(),
+        name: name.to_owned(),
         formula,
         ..MetricDef::default()
     })
 }
 
-/// Tables write `page\-faults`, and people write `page-faults`. Read as a subtraction, a name like
-/// `branch-instructions` would even give a number, so the longest run of words that is an event wins.
-pub fn protect_hyphens(resolver: &Resolver, formula: &str) -> String {
-    let hyphenated = Regex::new(r"[\w.:@\\]+(-[\w.:@\\]+)+").expect("the pattern is valid");
-    let protect = |found: &Captures| {
-        let (mut words, mut names) = (Vec::from_iter(found[0].split('-')), Vec::new());
-        while !words.is_empty() {
-            let is_event = |count: &usize| resolver.lookup(&words[..*count].join("-")).is_some();
-            let count = (2..=words.len().min(MAX_WORDS))
-                .rev()
-                .find(is_event)
-                .unwrap_or(1);
-            names.push(Vec::from_iter(words.drain(..count)).join(r"\-"));
-        }
-        names.join("-")
-    };
-    hyphenated.replace_all(formula, protect).into_owned()
+fn is_metric_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
+    !name.is_empty() && name.chars().all(is_allowed)
 }
 
-/// As in `L1-dcache-speculative-read-misses`.
-const MAX_WORDS: usize = 5;
+/// Escapes the hyphens of `formula` that are part of an event's name.
+///
+/// Tables write `page\-faults`, and people write `page-faults`. Read as a subtraction,
+/// `branch-instructions` would even give a number, so the longest run of words that names an event
+/// is taken as that event.
+pub fn protect_hyphens(resolver: &Resolver, formula: &str) -> String {
+    let hyphenated = Regex::new(r"[\w.:@\\]+(-[\w.:@\\]+)+").expect("the pattern is valid");
+    let escape = |found: &Captures| escape_event_names(resolver, &found[0]);
+    hyphenated.replace_all(formula, escape).into_owned()
+}
+
+fn escape_event_names(resolver: &Resolver, hyphenated: &str) -> String {
+    let words: Vec<&str> = hyphenated.split('-').collect();
+    let mut rest = &words[..];
+    let mut operands = Vec::new();
+
+    while !rest.is_empty() {
+        let length = (2..=rest.len().min(MAX_WORDS))
+            .rev()
+            .find(|&length| resolver.lookup(&rest[..length].join("-")).is_some())
+            .unwrap_or(1);
+        operands.push(rest[..length].join(r"\-"));
+        rest = &rest[length..];
+    }
+    operands.join("-")
+}

@@ -1,0 +1,104 @@
+//! Resolves the event names in a formula, for one core type and one set of modifiers.
+
+use crate::attr::PmuType;
+use crate::diag::Diagnostic;
+use crate::resolve::{Event, Generic, ResolvedSpec, Resolver};
+use crate::spec::{self, Item, with_modifiers};
+use crate::stream::Merging;
+
+/// The settings under which one definition compiles to different programs.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// On a hybrid CPU, the core PMU that bare event names refer to.
+    pub core: Option<String>,
+    /// The letters after the colon in `-M ipc:u`.
+    pub modifiers: String,
+    /// The number that replaces `?` in event names.
+    pub parameter: Option<usize>,
+}
+
+/// Looks up the events of one [`Variant`].
+#[derive(Clone, Copy)]
+pub struct EventLookup<'a> {
+    pub resolver: &'a Resolver<'a>,
+    pub variant: &'a Variant,
+}
+
+impl EventLookup<'_> {
+    /// The event spec that a name in a formula stands for. A formula writes `@` for `/`.
+    pub fn spec_text(self, name: &str) -> String {
+        let text = name.replace('@', "/");
+        match self.variant.parameter {
+            Some(value) => text.replace('?', &value.to_string()),
+            None => text,
+        }
+    }
+
+    /// The events that the spec `text` means in a formula, or `None` if this machine has none.
+    pub fn resolve(self, text: &str) -> Option<ResolvedSpec> {
+        let modifiers = &self.variant.modifiers;
+        let mut resolved = self.resolver.lookup(text)?;
+        if !modifiers.is_empty() && resolved.events.iter().all(takes_mode_modifiers) {
+            resolved = self.resolver.lookup(&with_modifiers(text, modifiers))?;
+        }
+
+        // A cache or an IOMMU may have an event of the same name as the cores'. Formulas mean the cores'.
+        if resolved.events.iter().any(|event| event.pmu.is_core()) {
+            let names_one_pmu = resolved.events.len() == 1 && text.contains('/');
+            resolved.events.retain(|event| event.pmu.is_core());
+            resolved.merging = Merging::Summed;
+
+            if let Some(core) = &self.variant.core {
+                resolved
+                    .events
+                    .retain(|event| names_one_pmu || event.pmu.name == *core);
+                resolved.merging = Merging::ByCoreType;
+            }
+        }
+
+        (!resolved.events.is_empty()).then_some(resolved)
+    }
+
+    /// The value of `has_event(name)`.
+    pub fn has_event(self, name: &str) -> bool {
+        self.resolve(&self.spec_text(name))
+            .is_some_and(|resolved| resolved.events.iter().any(|event| self.is_offered(event)))
+    }
+
+    /// A generic hardware event resolves on every machine, whether or not a PMU can count it.
+    fn is_offered(self, event: &Event) -> bool {
+        match event.generic {
+            // PERF_COUNT_HW_STALLED_CYCLES_FRONTEND and _BACKEND, which most CPUs lack.
+            Some(stalls @ Generic::Hardware(7 | 8)) => stalls
+                .native_aliases()
+                .any(|alias| event.pmu.has_alias(alias)),
+            Some(generic) if generic.needs_core() => !self.resolver.machine.cores().is_empty(),
+            _ => true,
+        }
+    }
+
+    /// The table's mean retirement latency of the event `text`, in cycles.
+    pub fn retirement_latency(self, text: &str) -> Option<f64> {
+        let resolved = self.resolve(text)?;
+        resolved.events[0].definition.as_ref()?.retirement_latency
+    }
+
+    /// The error that `-e text` would give, with its suggestions.
+    pub fn full_error(self, text: &str) -> Option<Diagnostic> {
+        match spec::parse(text).as_deref() {
+            Ok([Item::Event(event)]) => self.resolver.resolve(text, event).err(),
+            other => other.err().cloned(),
+        }
+    }
+}
+
+/// The `EVENT` of `EVENT:R` or `pmu/EVENT/R`, which ask for a retirement latency and not a count.
+pub fn strip_latency_modifier(text: &str) -> Option<&str> {
+    let in_pmu_form = || text.strip_suffix('R').filter(|event| event.ends_with('/'));
+    text.strip_suffix(":R").or_else(in_pmu_form)
+}
+
+/// Uncore, `msr` and `power` PMUs refuse the `exclude_*` bits (`PERF_PMU_CAP_NO_EXCLUDE`).
+fn takes_mode_modifiers(event: &Event) -> bool {
+    event.pmu.is_core() || event.attr.kind < PmuType::BREAKPOINT
+}
