@@ -6,7 +6,8 @@
 
 use std::collections::HashMap;
 
-use super::{Group, Placement, Plan};
+use super::placement::Placement;
+use super::{Group, Plan};
 use crate::attr::PmuType;
 
 /// Opening a group takes time that grows with the square of its size, because `perf_group_attach`

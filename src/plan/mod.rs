@@ -1,84 +1,128 @@
-//! What we intend to open: which events, in which groups, where. `explain` prints a plan and
-//! `counters` opens it, so the two cannot disagree. A plan is never edited once built.
+//! Decides what to open: which events, in which groups, on which tasks or CPUs.
+//!
+//! [`Plan::new`] resolves the user's events and metrics, keeps the groups that the user typed, and
+//! packs the other events onto each PMU's counters. The result is a plain value that nothing edits
+//! afterwards: `source` opens it and `explain` prints it.
 
+mod anchors;
 mod batching;
-mod comments;
-mod draft;
-mod fit;
-mod listed;
-mod packed;
+mod builder;
+mod cgroups;
+mod counter_model;
+mod dedup;
+mod default_events;
+mod event_args;
+mod metric_events;
+mod options;
 mod passes;
 mod per_metric;
 mod placement;
-mod pools;
-mod wishes;
+mod shadow_metrics;
+mod slots_leader;
+mod user_events;
 
-pub use fit::{CounterModel, CounterProbe, Forecast, WATCHDOG_ADVICE};
+pub use cgroups::CgroupChoice;
+pub use counter_model::{CounterModel, CounterProbe, Forecast, WATCHDOG_ADVICE};
+pub use event_args::EventArg;
+pub use options::{Grouping, Mode, PlanOptions, Target};
 pub use passes::{Pass, Passes};
-pub use wishes::{CgroupChoice, EventArg, Grouping, Mode, PlanOptions, Target};
+pub use placement::Placement;
 
-use crate::cpus::CpuSet;
+use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
-use crate::metric;
-use crate::resolve::{Event, Resolver};
+use crate::metric::{self, Formulas};
+use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::stream::{EventId, Merging, Metric, Note, Series};
-use draft::PlanBuilder;
+use builder::PlanBuilder;
+use default_events::DefaultEvents;
+use event_args::UserItem;
 
+/// The most events that one plan may hold.
 const MAX_EVENTS: usize = 100_000;
 
+/// The events to open, their groups, and the rows and metrics to compute from them.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The tasks or CPUs to count on.
     pub target: Target,
+    /// Every event, indexed by [`EventId`]. Each is a member of exactly one group.
     pub events: Vec<PlannedEvent>,
+    /// The groups, in the order of opening. An ungrouped event is a group of one.
     pub groups: Vec<Group>,
+    /// The rows of the report.
     pub series: Vec<Series>,
+    /// The shadow metrics, then the metrics that the user asked for.
     pub metrics: Vec<Metric>,
-    /// The metrics whose table sets a shared PMU's count against the size of the machine.
+    /// The names of the metrics that combine an uncore count with the size of the machine.
     pub sized_by_machine: Vec<String>,
-    /// Every group is opened once in each of these cgroups.
+    /// The cgroups of `--for-each-cgroup`. Every group is opened once in each.
     pub each_cgroup: Option<CgroupChoice>,
+    /// What planning has to tell the user.
     pub notes: Vec<Note>,
 }
 
+/// An event to open, with what the report needs from the spec that named it.
 #[derive(Clone, Debug)]
 pub struct PlannedEvent {
+    /// The encoding and its PMU.
     pub event: Event,
-    /// The name, spec and merging of the request that it came from.
+    /// The name of its row.
     pub name: String,
+    /// The spec as the user typed it.
     pub typed: String,
+    /// Whether it shares a row with the same spec's events on other PMUs.
     pub merging: Merging,
 }
 
+/// Events that the kernel puts on a PMU together or not at all (`group_fd` in perf_event_open(2)).
 #[derive(Clone, Debug)]
 pub struct Group {
-    /// The leader first.
+    /// The leader, then its siblings.
     pub members: Vec<EventId>,
+    /// Where the group is opened.
     pub placement: Placement,
+    /// The cgroup that `-G` gave it.
     pub cgroup: Option<String>,
-    /// If the kernel will not take it whole, its members are opened apart.
+    /// Whether its members are opened separately if the kernel refuses the group, as with `:W`.
     pub weak: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Placement {
-    /// With the target's threads, wherever they run.
-    Task,
-    /// With the target's threads, while they run on these CPUs.
-    TaskOn(CpuSet),
-    /// Whatever runs on these CPUs.
-    Cpus(CpuSet),
-}
-
-impl Placement {
-    pub fn cpus(&self) -> Option<&CpuSet> {
-        match self {
-            Self::Task => None,
-            Self::TaskOn(cpus) | Self::Cpus(cpus) => Some(cpus),
-        }
-    }
-}
-
 impl Plan {
+    /// Plans the events and metrics of `options`.
+    ///
+    /// With a `probe`, the kernel corrects what the tables say about each PMU's counters.
+    pub fn new(
+        options: &PlanOptions,
+        resolver: &Resolver,
+        probe: Option<&dyn CounterProbe>,
+    ) -> Result<Self> {
+        let options = &options.normalized();
+        let cpus = options.target.cpus(resolver.machine)?;
+
+        let items = event_args::resolve(&options.picks, resolver)?;
+        let formulas = metric::compile(
+            resolver,
+            &options.metrics,
+            cpus.as_ref(),
+            options.thresholds,
+        )?;
+        let defaults = DefaultEvents::resolve(options, resolver, cpus.is_some());
+        let target = implied_target(&options.target, &items, &defaults, &formulas);
+
+        let model = CounterModel::new(resolver, probe);
+        let mut builder = PlanBuilder::new(options, resolver, target)?;
+        user_events::add(&mut builder, &model, &items)?;
+        let shadowed_rows = builder.plan().series.len() + defaults.specs.len();
+        metric_events::add(&mut builder, &model, &defaults, formulas)?;
+
+        if options.comments {
+            let shadows = shadow_metrics::derive(builder.plan(), shadowed_rows);
+            builder.prepend_metrics(shadows);
+        }
+        builder.finish()
+    }
+
+    /// The event with this id.
     pub fn event(&self, id: EventId) -> &Event {
         &self.events[id.0].event
     }
@@ -87,7 +131,7 @@ impl Plan {
     pub fn hardware_events(&self, group: &Group) -> Vec<EventId> {
         let members = group.members.iter().copied();
         members
-            .filter(|&id| !listed::joins_any_group(self.event(id)))
+            .filter(|&id| !is_software_event(self.event(id)))
             .collect()
     }
 
@@ -99,59 +143,66 @@ impl Plan {
         batching::kernel_groups(self, batch)
     }
 
-    /// The smallest groups that `members` can be split into, as positions among them. Topdown events
-    /// cannot leave their leader.
+    /// The smallest groups that `members` can be split into, as indexes into `members`.
+    ///
+    /// Topdown events stay with `slots`, because `intel_pmu_hw_config` refuses them without it.
     pub fn split(&self, members: &[EventId]) -> Vec<Vec<usize>> {
-        let (led, alone): (Vec<_>, Vec<_>) =
-            (0..members.len()).partition(|&at| self.event(members[at]).is_topdown());
-        let pieces = [led]
-            .into_iter()
-            .chain(alone.into_iter().map(|at| vec![at]));
-        pieces.filter(|piece| !piece.is_empty()).collect()
-    }
+        let (topdown, others): (Vec<_>, Vec<_>) =
+            (0..members.len()).partition(|&index| self.event(members[index]).is_topdown());
 
-    /// `trial` lets the kernel correct what the tables say of the counters; `explain` has none.
-    pub fn new(
-        wishes: &PlanOptions,
-        resolver: &Resolver,
-        trial: Option<&dyn CounterProbe>,
-    ) -> Result<Self> {
-        let wishes = &wishes.settled();
-        let cpus = wishes.target.cpus(resolver.machine)?;
-        let listed = listed::resolve(&wishes.picks, resolver)?;
-        let formulas =
-            metric::compile(resolver, &wishes.metrics, cpus.as_ref(), wishes.thresholds)?;
-        let defaults = comments::default_events(wishes, resolver, cpus.is_some());
-        let mut requests = Vec::from_iter(
-            listed
-                .iter()
-                .flat_map(|entry| &entry.members)
-                .map(|member| &member.request),
-        );
-        requests.extend(&defaults.requests);
-        requests.extend(
-            formulas
-                .list
-                .iter()
-                .flat_map(|formula| formula.operands())
-                .map(|id| &formulas.operands[id.0]),
-        );
-        let target = placement::implied_target(&wishes.target, &requests);
-        let mut draft =
-            PlanBuilder::new(wishes, resolver, target, CounterModel::new(resolver, trial))?;
-        draft.add_listed(listed)?;
-        let commented = draft.plan.series.len() + defaults.requests.len();
-        draft.add_packed(defaults, formulas)?;
-        if draft.plan.events.len() > MAX_EVENTS {
-            return Err(too_many_events());
+        let mut groups = Vec::new();
+        if !topdown.is_empty() {
+            groups.push(topdown);
         }
-        if wishes.comments {
-            comments::add(&mut draft.plan, commented);
-        }
-        draft.finish()
+        groups.extend(others.into_iter().map(|index| vec![index]));
+        groups
     }
 }
 
-fn too_many_events() -> Diagnostic {
-    Diagnostic::new(format!("the specs expand to more than {MAX_EVENTS} events"))
+/// Whether the event's PMU is in the kernel's software context, and so takes no hardware counter
+/// and may join a group of any other PMU (`is_software_event` in include/linux/perf_event.h).
+fn is_software_event(event: &Event) -> bool {
+    matches!(
+        event.attr.kind,
+        PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT
+    ) || matches!(event.pmu.name.as_str(), "msr" | "uprobe" | "kprobe")
+}
+
+/// The target to count on. Uncore PMUs cannot follow a task, so a command whose events are all
+/// uncore events is counted system-wide, as in perf.
+fn implied_target(
+    chosen: &Target,
+    items: &[UserItem],
+    defaults: &DefaultEvents,
+    formulas: &Formulas,
+) -> Target {
+    if *chosen != Target::Command {
+        return chosen.clone();
+    }
+
+    let members = items.iter().flat_map(|item| &item.members);
+    let operands = formulas.list.iter().flat_map(|formula| formula.operands());
+    let specs = members
+        .map(|member| &member.spec)
+        .chain(&defaults.specs)
+        .chain(operands.map(|id| &formulas.operands[id.0]));
+    let mut opened = specs
+        .flat_map(|spec: &ResolvedSpec| &spec.events)
+        .filter(|event| event.tool().is_none())
+        .peekable();
+
+    if opened.peek().is_some() && opened.all(|event| event.pmu.is_uncore()) {
+        Target::System
+    } else {
+        Target::Command
+    }
+}
+
+/// Refuses a plan of more than [`MAX_EVENTS`] events.
+fn check_event_count(count: usize) -> Result<()> {
+    if count > MAX_EVENTS {
+        let message = format!("the specs expand to more than {MAX_EVENTS} events");
+        return Err(Diagnostic::new(message));
+    }
+    Ok(())
 }

@@ -1,78 +1,87 @@
-//! Cuts a plan into passes, in each of which every group has its counters all the time.
+//! Divides a plan into passes for `--no-multiplex`: runs of the command in each of which every
+//! group has its counters all the time.
 //!
-//! Groups that take no counter are in every pass, and so is a count of instructions, the witness
-//! that the command did the same each time. A group is repeated where that keeps a metric whole.
+//! Groups that take no counter are in every pass. So is a reference event, a count of instructions
+//! that shows whether the command did the same each time. A group is in several passes where that
+//! lets a metric read all its events from one.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use super::placement::{self, Placed};
-use super::{CounterModel, CounterProbe, Group, Placement, Plan, PlannedEvent};
-use crate::attr::Attr;
+use super::counter_model::{CounterClaim, CounterModel, CounterProbe};
+use super::placement::{self, PlacedEvent, Placement};
+use super::{Group, Plan, PlannedEvent};
 use crate::diag::Result;
 use crate::resolve::Resolver;
-use crate::schedule::{GroupDemand, Hardware};
+use crate::schedule;
 use crate::stream::EventId;
 
+/// A plan, divided into passes.
 pub struct Passes {
-    /// The plan that was cut, with the witnesses after its own events.
+    /// The plan that was divided, with the reference events after its own events.
     pub whole: Plan,
-    /// Never empty.
+    /// The passes, of which there is at least one.
     pub list: Vec<Pass>,
 }
 
+/// The groups that one run of the command opens.
 pub struct Pass {
+    /// The groups, in the order of opening.
     pub groups: Vec<Group>,
-    /// The instructions of each type of core; empty if a group leaves them no counter.
+    /// The count of instructions for each core type; empty if a group leaves it no counter.
     pub reference_events: Vec<EventId>,
 }
 
 /// A group that needs counters.
-struct Claim {
+struct HardwareGroup {
     group: Group,
-    pmu: String,
-    hardware: Hardware,
-    turn: GroupDemand,
+    claim: CounterClaim,
+    /// Whether it must have the PMU to itself (`perf_event_attr.exclusive`).
+    exclusive: bool,
 }
 
+/// The count of instructions on one core type.
 struct ReferenceEvent {
-    claim: Claim,
-    /// The plan's own events that count the same, so that a pass with one of them needs no other.
-    doubles: BTreeSet<EventId>,
+    own_group: HardwareGroup,
+    /// The plan's own events that count the same. A pass that has one needs no other.
+    equivalents: BTreeSet<EventId>,
 }
 
-/// Indexes of claims.
-type Selection = BTreeSet<usize>;
+/// Indexes into [`PassPlanner::hardware`].
+type GroupSet = BTreeSet<usize>;
 
-struct Cutter<'a> {
-    plan: &'a Plan,
-    fit: &'a CounterModel<'a>,
-    witnesses: Vec<ReferenceEvent>,
-    claims: Vec<Claim>,
-    /// The groups that take no counter.
-    free: Vec<Group>,
+/// A plan's groups, sorted by whether they need counters.
+#[derive(Default)]
+struct PassPlanner {
+    hardware: Vec<HardwareGroup>,
+    in_every_pass: Vec<Group>,
+    references: Vec<ReferenceEvent>,
 }
 
 impl Passes {
-    pub fn new(plan: &Plan, resolver: &Resolver, trial: Option<&dyn CounterProbe>) -> Result<Self> {
-        let (mut whole, fit) = (plan.clone(), CounterModel::new(resolver, trial));
-        let unwitnessed = Cutter::new(plan, &fit, Vec::new());
-        let everything = (0..unwitnessed.claims.len()).collect();
-        let list = if unwitnessed.fits(&everything) {
-            vec![unwitnessed.pass(&everything)]
-        } else {
-            let witnesses = add_witnesses(&mut whole, resolver, &fit)?;
-            let cutter = Cutter::new(&whole, &fit, witnesses);
-            cutter
-                .cut()
-                .iter()
-                .map(|selection| cutter.pass(selection))
-                .collect()
-        };
+    /// Divides `plan`. One that fits the counters gives a single pass, with no reference event.
+    pub fn new(plan: &Plan, resolver: &Resolver, probe: Option<&dyn CounterProbe>) -> Result<Self> {
+        let model = CounterModel::new(resolver, probe);
+        let mut planner = PassPlanner::default();
+        for group in &plan.groups {
+            planner.add_group(plan, &model, group);
+        }
+
+        let mut whole = plan.clone();
+        let everything = (0..planner.hardware.len()).collect();
+        if planner.fits(&everything) {
+            let list = vec![planner.pass(&everything)];
+            return Ok(Self { whole, list });
+        }
+
+        planner.references = add_reference_events(&mut whole, resolver, &model)?;
+        planner.split_oversized_groups(&whole, &model);
+        let sets = planner.divide(plan);
+        let list = sets.iter().map(|set| planner.pass(set)).collect();
         Ok(Self { whole, list })
     }
 
-    /// It has the events of the whole, under the same ids, and opens only those of `pass`.
+    /// The plan of one pass. It has all events under the same ids, and only the groups of `pass`.
     pub fn plan_of(&self, pass: &Pass) -> Plan {
         Plan {
             groups: pass.groups.clone(),
@@ -81,214 +90,227 @@ impl Passes {
     }
 }
 
-impl Claim {
-    fn of(plan: &Plan, fit: &CounterModel, group: &Group) -> Option<Self> {
-        let (hardware, turn) = fit.turn(plan, group)?;
-        let pmu = plan.event(plan.hardware_events(group)[0]).pmu.name.clone();
+impl HardwareGroup {
+    /// `None` if `group` needs no counter.
+    fn new(plan: &Plan, model: &CounterModel, group: &Group) -> Option<Self> {
         Some(Self {
+            claim: model.claim(plan, group)?,
             group: group.clone(),
-            pmu,
-            hardware,
-            turn,
+            exclusive: plan.event(group.members[0]).attr.exclusive,
         })
     }
 }
 
-/// One for each type of core that the plan counts on, in the privilege levels that it counts there.
-fn add_witnesses(
+/// Adds a count of instructions for each core type that the plan counts on, with the privilege
+/// levels that it counts there.
+fn add_reference_events(
     plan: &mut Plan,
     resolver: &Resolver,
-    fit: &CounterModel,
+    model: &CounterModel,
 ) -> Result<Vec<ReferenceEvent>> {
-    let has_cores = !resolver.machine.cores().is_empty();
-    let Some(request) = resolver.lookup("instructions").filter(|_| has_cores) else {
-        return Ok(Vec::new());
+    let mut references = Vec::new();
+    if resolver.machine.cores().is_empty() {
+        return Ok(references);
+    }
+    let Some(spec) = resolver.lookup("instructions") else {
+        return Ok(references);
     };
-    let (watched, mut witnesses) = (plan.target.cpus(resolver.machine)?, Vec::new());
-    let counts_on_cores = plan
+
+    let target_cpus = plan.target.cpus(resolver.machine)?;
+    let has_core_events = plan
         .events
         .iter()
         .any(|planned| planned.event.pmu.is_core());
-    for Placed {
-        mut event,
-        placement,
-    } in placement::place(resolver.machine, watched.as_ref(), &request)?
-    {
-        let neighbour = plan
-            .events
-            .iter()
-            .find(|planned| planned.event.pmu.name == event.pmu.name);
-        (event.attr.exclude, event.attr.inherit) = match neighbour {
-            Some(neighbour) => (neighbour.event.attr.exclude, neighbour.event.attr.inherit),
-            None if counts_on_cores => continue,
-            None => (event.attr.exclude, placement == Placement::Task),
-        };
-        let encodings: [Attr; 2] = [event.attr, event.clone().into_native()?.attr];
-        let alike = plan
+    for placed in placement::place(resolver.machine, target_cpus.as_ref(), &spec)? {
+        let PlacedEvent {
+            mut event,
+            placement,
+        } = placed;
+        let mut planned = plan.events.iter().map(|planned| &planned.event);
+        match planned.find(|other| other.pmu.name == event.pmu.name) {
+            Some(other) => {
+                event.attr.exclude = other.attr.exclude;
+                event.attr.inherit = other.attr.inherit;
+            }
+            None if has_core_events => continue,
+            None => event.attr.inherit = placement == Placement::Task,
+        }
+
+        let encodings = [event.attr, event.clone().into_native()?.attr];
+        let equivalents = plan
             .groups
             .iter()
-            .filter(|group| group.placement == placement && group.cgroup.is_none());
-        let members = alike.flat_map(|group| group.members.iter().copied());
-        let doubles = members
+            .filter(|group| group.placement == placement && group.cgroup.is_none())
+            .flat_map(|group| group.members.iter().copied())
             .filter(|&id| encodings.contains(&plan.event(id).attr))
             .collect();
+
         let group = Group {
             members: vec![EventId(plan.events.len())],
             placement,
             cgroup: None,
             weak: false,
         };
-        let (name, typed) = (request.name.clone(), request.typed.clone());
         plan.events.push(PlannedEvent {
             event,
-            name,
-            typed,
-            merging: request.merging,
+            name: spec.name.clone(),
+            typed: spec.typed.clone(),
+            merging: spec.merging,
         });
-        witnesses
-            .extend(Claim::of(plan, fit, &group).map(|claim| ReferenceEvent { claim, doubles }));
-    }
-    Ok(witnesses)
-}
-
-impl<'a> Cutter<'a> {
-    fn new(plan: &'a Plan, fit: &'a CounterModel<'a>, witnesses: Vec<ReferenceEvent>) -> Self {
-        let mut cutter = Self {
-            plan,
-            fit,
-            witnesses,
-            claims: Vec::new(),
-            free: Vec::new(),
-        };
-        for group in &plan.groups {
-            cutter.add(group);
-            let is_too_big = Claim::of(plan, fit, group).is_some()
-                && !cutter.fits(&[cutter.claims.len() - 1].into());
-            if is_too_big && group.weak {
-                cutter.claims.pop();
-                cutter.add_apart(group);
-            }
-        }
-        cutter
-    }
-
-    fn add(&mut self, group: &Group) {
-        match Claim::of(self.plan, self.fit, group) {
-            Some(claim) => self.claims.push(claim),
-            None => self.free.push(group.clone()),
-        }
-    }
-
-    fn add_apart(&mut self, group: &Group) {
-        for piece in self.plan.split(&group.members) {
-            let members = piece.into_iter().map(|at| group.members[at]).collect();
-            self.add(&Group {
-                members,
-                ..group.clone()
+        if let Some(own_group) = HardwareGroup::new(plan, model, &group) {
+            references.push(ReferenceEvent {
+                own_group,
+                equivalents,
             });
         }
     }
+    Ok(references)
+}
 
-    fn chosen(&self, selection: &Selection) -> impl Iterator<Item = &Claim> {
-        selection.iter().map(|&index| &self.claims[index])
-    }
-
-    fn double(&self, witness: &ReferenceEvent, selection: &Selection) -> Option<EventId> {
-        self.chosen(selection)
-            .flat_map(|claim| &claim.group.members)
-            .copied()
-            .find(|id| witness.doubles.contains(id))
-    }
-
-    /// The witnesses that `selection` does not already count.
-    fn missing_witnesses(&self, selection: &Selection) -> impl Iterator<Item = &Claim> {
-        self.witnesses
-            .iter()
-            .filter(|witness| self.double(witness, selection).is_none())
-            .map(|witness| &witness.claim)
-    }
-
-    fn fits(&self, selection: &Selection) -> bool {
-        let mut by_pmu: HashMap<&str, Vec<&Claim>> = HashMap::new();
-        for claim in self
-            .chosen(selection)
-            .chain(self.missing_witnesses(selection))
-        {
-            by_pmu.entry(&claim.pmu).or_default().push(claim);
+impl PassPlanner {
+    fn add_group(&mut self, plan: &Plan, model: &CounterModel, group: &Group) {
+        match HardwareGroup::new(plan, model, group) {
+            Some(hardware) => self.add_or_split(plan, model, hardware),
+            None => self.in_every_pass.push(group.clone()),
         }
-        let is_exclusive = |claim: &&Claim| self.plan.event(claim.group.members[0]).attr.exclusive;
-        by_pmu.values().all(|rivals| {
-            let turns = Vec::from_iter(rivals.iter().map(|claim| claim.turn.clone()));
-            (rivals.len() == 1 || !rivals.iter().any(is_exclusive))
-                && rivals[0]
-                    .hardware
-                    .shares(&turns)
-                    .iter()
-                    .all(|&share| share == 1.0)
-        })
     }
 
-    /// For each metric that was asked for, the claims that its formula reads; the largest first.
-    fn metrics(&self) -> Vec<Selection> {
-        let claims = self.claims.iter().enumerate();
-        let holder: HashMap<EventId, usize> = claims
-            .flat_map(|(index, claim)| claim.group.members.iter().map(move |&id| (id, index)))
-            .collect();
-        let mut metrics = Vec::from_iter(
-            self.plan
-                .metrics
-                .iter()
-                .filter(|metric| !metric.comment)
-                .map(|metric| {
-                    Selection::from_iter(metric.events().filter_map(|id| holder.get(id).copied()))
-                }),
-        );
-        metrics.sort_by_key(|selection| Reverse(selection.len()));
-        metrics
+    /// Adds a group. A weak one that does not fit beside the reference events is added in parts.
+    fn add_or_split(&mut self, plan: &Plan, model: &CounterModel, hardware: HardwareGroup) {
+        if !hardware.group.weak || self.all_run(&[&hardware]) {
+            self.hardware.push(hardware);
+            return;
+        }
+
+        let whole = hardware.group;
+        for indexes in plan.split(&whole.members) {
+            let group = Group {
+                members: indexes
+                    .into_iter()
+                    .map(|index| whole.members[index])
+                    .collect(),
+                ..whole.clone()
+            };
+            match HardwareGroup::new(plan, model, &group) {
+                Some(part) => self.hardware.push(part),
+                None => self.in_every_pass.push(group),
+            }
+        }
     }
 
-    fn cut(&self) -> Vec<Selection> {
-        let whole_metrics = self
-            .metrics()
-            .into_iter()
-            .filter(|metric| !metric.is_empty() && self.fits(metric));
-        let lone_claims = (0..self.claims.len()).map(|claim| Selection::from([claim]));
-        let mut passes: Vec<Selection> = Vec::new();
-        for wanted in whole_metrics.chain(lone_claims) {
-            if passes.iter().any(|pass| wanted.is_subset(pass)) {
+    /// Splits the weak groups that fitted until the reference events were added.
+    fn split_oversized_groups(&mut self, plan: &Plan, model: &CounterModel) {
+        for hardware in std::mem::take(&mut self.hardware) {
+            self.add_or_split(plan, model, hardware);
+        }
+    }
+
+    /// Divides the groups among passes: first each metric's groups together, then the others.
+    fn divide(&self, plan: &Plan) -> Vec<GroupSet> {
+        let mut wanted = self.groups_by_metric(plan);
+        wanted.retain(|set| !set.is_empty() && self.fits(set));
+        wanted.extend((0..self.hardware.len()).map(|group| GroupSet::from([group])));
+
+        let mut passes: Vec<GroupSet> = Vec::new();
+        for set in wanted {
+            if passes.iter().any(|pass| set.is_subset(pass)) {
                 continue;
             }
+
             let with_room = passes
                 .iter_mut()
-                .filter(|pass| self.fits(&(&**pass | &wanted)));
-            match with_room.min_by_key(|pass| wanted.difference(pass).count()) {
-                Some(pass) => pass.extend(wanted),
-                None => passes.push(wanted),
+                .filter(|pass| self.fits(&(&**pass | &set)));
+            match with_room.min_by_key(|pass| set.difference(pass).count()) {
+                Some(pass) => pass.extend(set),
+                None => passes.push(set),
             }
         }
         passes
     }
 
-    fn pass(&self, selection: &Selection) -> Pass {
-        let mut groups = self.free.clone();
-        groups.extend(self.chosen(selection).map(|claim| claim.group.clone()));
-        if !self.fits(selection) {
-            return Pass {
-                groups,
-                reference_events: Vec::new(),
-            };
+    /// For each metric that was asked for, the groups that its formula reads; the largest set first.
+    fn groups_by_metric(&self, plan: &Plan) -> Vec<GroupSet> {
+        let mut group_by_event = HashMap::new();
+        for (index, hardware) in self.hardware.iter().enumerate() {
+            group_by_event.extend(hardware.group.members.iter().map(|id| (id, index)));
         }
-        groups.extend(
-            self.missing_witnesses(selection)
-                .map(|claim| claim.group.clone()),
-        );
-        let event = |witness: &ReferenceEvent| {
-            self.double(witness, selection)
-                .unwrap_or(witness.claim.group.members[0])
+
+        let mut sets: Vec<GroupSet> = Vec::new();
+        for metric in plan.metrics.iter().filter(|metric| !metric.comment) {
+            let groups = metric
+                .events()
+                .filter_map(|id| group_by_event.get(id).copied());
+            sets.push(groups.collect());
+        }
+        sets.sort_by_key(|set| Reverse(set.len()));
+        sets
+    }
+
+    /// The pass that opens `set`, and the reference events if they fit beside it.
+    fn pass(&self, set: &GroupSet) -> Pass {
+        let chosen = self.groups(set);
+        let mut pass = Pass {
+            groups: self.in_every_pass.clone(),
+            reference_events: Vec::new(),
         };
-        Pass {
-            groups,
-            reference_events: self.witnesses.iter().map(event).collect(),
+        pass.groups
+            .extend(chosen.iter().map(|hardware| hardware.group.clone()));
+        if !self.all_run(&chosen) {
+            return pass;
         }
+
+        for reference in &self.references {
+            if let Some(equivalent) = reference.equivalent_in(&chosen) {
+                pass.reference_events.push(equivalent);
+            } else {
+                let group = &reference.own_group.group;
+                pass.reference_events.push(group.members[0]);
+                pass.groups.push(group.clone());
+            }
+        }
+        pass
+    }
+
+    fn groups(&self, set: &GroupSet) -> Vec<&HardwareGroup> {
+        set.iter().map(|&index| &self.hardware[index]).collect()
+    }
+
+    fn fits(&self, set: &GroupSet) -> bool {
+        self.all_run(&self.groups(set))
+    }
+
+    /// Whether `groups` and the reference events that they lack all count without multiplexing.
+    fn all_run(&self, groups: &[&HardwareGroup]) -> bool {
+        let references = self.references.iter();
+        let lacking = references.filter(|reference| reference.equivalent_in(groups).is_none());
+
+        let mut rivals_by_pmu: HashMap<&str, Vec<&HardwareGroup>> = HashMap::new();
+        for group in groups
+            .iter()
+            .copied()
+            .chain(lacking.map(|reference| &reference.own_group))
+        {
+            rivals_by_pmu
+                .entry(&group.claim.pmu_name)
+                .or_default()
+                .push(group);
+        }
+
+        rivals_by_pmu.values().all(|rivals| {
+            if rivals.len() > 1 && rivals.iter().any(|group| group.exclusive) {
+                return false;
+            }
+            let demands: Vec<_> = rivals.iter().map(|group| &group.claim.demand).collect();
+            let shares = schedule::running_shares(&rivals[0].claim.pmu, &demands);
+            shares.iter().all(|&share| share == 1.0)
+        })
+    }
+}
+
+impl ReferenceEvent {
+    /// The member of `groups` that can serve as this reference event.
+    fn equivalent_in(&self, groups: &[&HardwareGroup]) -> Option<EventId> {
+        let mut members = groups.iter().flat_map(|hardware| &hardware.group.members);
+        members.find(|id| self.equivalents.contains(id)).copied()
     }
 }

@@ -1,6 +1,7 @@
 //! Where Intel's core and uncore PMUs can count an event, beyond what its table entry says.
 
-use super::demand::{Code, Constraint, Counter, CounterSet, EventFacts, Register, Setting};
+use super::constraint::{Constraint, EventCode, EventFacts, RegisterValue, SharedRegister};
+use super::counter::{Counter, CounterSet};
 use crate::tables::AllowedCounters;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,21 +29,21 @@ impl Core {
     }
 
     /// `listed` is the part of `all` the general counters that the event's table allows.
-    pub fn demand(
+    pub fn constraint(
         self,
         event: &EventFacts,
         all: CounterSet,
         listed: Option<CounterSet>,
     ) -> Constraint {
         let config = match event.code {
-            Code::Native(config) => config,
-            Code::Generic(0) => CYCLES,
-            Code::Generic(1) => INSTRUCTIONS,
-            Code::Generic(9) => REFERENCE_CYCLES,
-            Code::Cache if self.has_lesser_counters => {
+            EventCode::Native(config) => config,
+            EventCode::Generic(0) => CYCLES,
+            EventCode::Generic(1) => INSTRUCTIONS,
+            EventCode::Generic(9) => REFERENCE_CYCLES,
+            EventCode::Cache if self.has_lesser_counters => {
                 return Constraint::one_of(all & CounterSet::general(LOW_FOUR));
             }
-            Code::Generic(_) | Code::Cache => return Constraint::one_of(all),
+            EventCode::Generic(_) | EventCode::Cache => return Constraint::one_of(all),
         };
         let counters = self.special_counters(config, all).unwrap_or_else(|| {
             let general = listed.unwrap_or(all & CounterSet::general(self.usual_mask(config)));
@@ -53,7 +54,7 @@ impl Core {
             }
         });
         Constraint {
-            setting: core_setting(event, config),
+            register: core_setting(event, config),
             ..Constraint::one_of(counters)
         }
     }
@@ -81,22 +82,22 @@ impl Core {
     }
 }
 
-fn core_setting(event: &EventFacts, config: u64) -> Option<Setting> {
+fn core_setting(event: &EventFacts, config: u64) -> Option<RegisterValue> {
     let register = match event.shared_register {
-        Some(0x1a6 | 0x1a7) => Register::Offcore,
-        Some(0x3e0..=0x3e3) => Register::OffModule,
-        Some(0x3f6) => Register::LoadLatency,
-        Some(0x3f7) => Register::Frontend,
+        Some(0x1a6 | 0x1a7) => SharedRegister::Offcore,
+        Some(0x3e0..=0x3e3) => SharedRegister::OffModule,
+        Some(0x3f6) => SharedRegister::LoadLatency,
+        Some(0x3f7) => SharedRegister::Frontend,
         // The codes below mean other things on other models, but then have no value to set.
         _ if event.config1 == 0 => return None,
         _ => match config as u16 {
-            0x012a | 0x012b | 0x01b7 | 0x02b7 | 0x01bb => Register::Offcore,
-            0x01cd | 0x05d0 => Register::LoadLatency,
-            0x01c6 | 0x02c6 | 0x03c6 | 0x04c2 | 0x40ad => Register::Frontend,
+            0x012a | 0x012b | 0x01b7 | 0x02b7 | 0x01bb => SharedRegister::Offcore,
+            0x01cd | 0x05d0 => SharedRegister::LoadLatency,
+            0x01c6 | 0x02c6 | 0x03c6 | 0x04c2 | 0x40ad => SharedRegister::Frontend,
             _ => return None,
         },
     };
-    Some(Setting {
+    Some(RegisterValue {
         register,
         value: event.config1,
     })
@@ -125,8 +126,8 @@ impl Uncore {
         }
     }
 
-    pub fn demand(self, event: &EventFacts, general: CounterSet) -> Constraint {
-        let Code::Native(config) = event.code else {
+    pub fn constraint(self, event: &EventFacts, general: CounterSet) -> Constraint {
+        let EventCode::Native(config) = event.code else {
             return Constraint::one_of(general);
         };
         if config == UNCORE_CLOCK || matches!(event.allowed, Some(AllowedCounters::Fixed(_))) {
@@ -135,13 +136,13 @@ impl Uncore {
         let code = config as u8;
         let is_filtered = self == Self::CachingAgent && matches!(code, 0x35 | 0x36);
         // Later models keep the filter in `config`. Their events all want 0 here, and so agree.
-        let setting = Setting {
-            register: Register::OpcodeFilter,
+        let setting = RegisterValue {
+            register: SharedRegister::OpcodeFilter,
             value: event.config1 & OPCODE_FILTER,
         };
         let counters = general & CounterSet::general(self.driver_mask(code));
         Constraint {
-            setting: is_filtered.then_some(setting),
+            register: is_filtered.then_some(setting),
             ..Constraint::one_of(counters)
         }
     }

@@ -1,69 +1,74 @@
-//! How much of a PMU's scarce parts events use up.
+//! Measures how much of a PMU's counters a set of events uses, without assigning them.
 //!
-//! A limit is a set of counters together with the events that cannot go outside it. Sums over limits
-//! reject most groups without placing them, rank events by scarcity, and bound the number of groups.
+//! A limit is a set of counters, and an event counts against it if it can use no counter outside it.
+//! The sums for each limit reject most overfull groups cheaply, rank events by how hard they are to
+//! place, and give a lower bound for the number of groups.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
-use super::demand::{Constraint, CounterSet, Register};
-use super::hardware::Hardware;
+use super::constraint::{Constraint, SharedRegister};
+use super::counter::CounterSet;
+use super::model::PmuModel;
 
-/// Real PMUs have about half as many. Leaving one out only weakens the sums.
+/// Real PMUs have about half as many. Leaving a limit out only makes the sums reject less.
 const MAX_LIMITS: usize = 16;
 
-/// Counters used within each limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Load([u8; MAX_LIMITS]);
+/// The weight of an event that fills one limit alone. Every capacity up to 10 divides it.
+const FULL_WEIGHT: u32 = 5040;
 
-impl Load {
-    pub fn within(self, capacity: Self) -> bool {
-        // Without an early exit this is one vector instruction.
-        self.0
-            .iter()
-            .zip(capacity.0)
-            .fold(true, |within, (&used, room)| within & (used <= room))
+/// The number of counters used within each limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct CounterLoad([u8; MAX_LIMITS]);
+
+impl CounterLoad {
+    /// Whether no limit is exceeded.
+    pub fn is_within(self, capacity: Self) -> bool {
+        // Without an early exit this compiles to one vector instruction.
+        let mut within = true;
+        for (used, available) in self.0.into_iter().zip(capacity.0) {
+            within &= used <= available;
+        }
+        within
     }
 }
 
-impl AddAssign for Load {
+impl AddAssign for CounterLoad {
     fn add_assign(&mut self, other: Self) {
         self.0 = std::array::from_fn(|limit| self.0[limit].saturating_add(other.0[limit]));
     }
 }
 
-/// The weight of an event that fills one limit alone. Small capacities all divide it.
-const FULL: u32 = 5040;
-
-pub(super) struct Limits {
+/// The limits that matter for one PMU and one list of events.
+pub(super) struct CounterLimits {
     sets: Vec<CounterSet>,
-    /// What the watchdog leaves.
-    pub capacity: Load,
+    /// The counters within each limit that the NMI watchdog leaves free.
+    pub capacity: CounterLoad,
 }
 
-impl Limits {
-    pub fn of(hardware: &Hardware, events: &[Constraint]) -> Self {
-        // An event tied to one special counter has no rival for it, so every group can have it free.
-        let reaches: BTreeSet<CounterSet> = events
+impl CounterLimits {
+    /// Makes a limit of each distinct set of counters that `events` can use, and of their union.
+    pub fn new(pmu: &PmuModel, events: &[Constraint]) -> Self {
+        // An event that has only its own fixed counter competes with no other.
+        let mut distinct: BTreeSet<CounterSet> = events
             .iter()
-            .map(Constraint::reach)
-            .filter(|reach| reach.only_general().len() > 0)
+            .map(Constraint::possible_counters)
+            .filter(|counters| !counters.only_general().is_empty())
             .collect();
-        let everything = reaches
+        let union = distinct
             .iter()
-            .fold(hardware.all_general(), |all, &reach| all | reach);
-        let mut sets = vec![everything];
-        sets.extend(
-            reaches
-                .into_iter()
-                .filter(|&reach| reach != everything)
-                .take(MAX_LIMITS - 1),
-        );
+            .fold(pmu.all_general(), |union, &set| union | set);
+        distinct.remove(&union);
+
         let mut limits = Self {
-            sets,
-            capacity: Load::default(),
+            sets: [union]
+                .into_iter()
+                .chain(distinct)
+                .take(MAX_LIMITS)
+                .collect(),
+            capacity: CounterLoad::default(),
         };
-        let held = hardware
+        let held = pmu
             .watchdog()
             .map(|watchdog| limits.load(&watchdog))
             .unwrap_or_default();
@@ -73,64 +78,57 @@ impl Limits {
         limits
     }
 
-    /// The least that the event uses, wherever it is placed.
-    pub fn load(&self, event: &Constraint) -> Load {
-        let reach = event.reach();
-        let width = if event.paired && reach == reach.only_general() {
-            2
-        } else {
-            1
-        };
-        let mut load = Load::default();
+    /// The least that `event` uses, whichever counter it gets.
+    pub fn load(&self, event: &Constraint) -> CounterLoad {
+        let counters = event.possible_counters();
+        let always_paired = event.paired && counters == counters.only_general();
+
+        let mut load = CounterLoad::default();
         for (used, set) in load.0.iter_mut().zip(&self.sets) {
-            if set.contains(reach) {
-                *used = width;
+            if set.contains(counters) {
+                *used = if always_paired { 2 } else { 1 };
             }
         }
         load
     }
 
-    /// The shares that the event takes of each limit and of its register, added up. Never zero, so
-    /// that a group which has the event already is always the cheaper place for it.
+    /// The sum of the shares that `event` takes of each limit and of its shared register.
+    ///
+    /// It is never zero, so that a group which has the event already is the cheaper place for it.
     pub fn weight(&self, event: &Constraint) -> u32 {
-        let shares = self
-            .against_capacity(self.load(event))
-            .map(|(used, room)| used * FULL / room);
-        let register = event
-            .setting
-            .map_or(0, |setting| FULL / setting.register.copies() as u32);
-        (shares.sum::<u32>() + register).max(1)
+        let mut weight = 0;
+        for (used, capacity) in self.load(event).0.into_iter().zip(self.capacity.0) {
+            weight += u32::from(used) * FULL_WEIGHT / u32::from(capacity.max(1));
+        }
+        if let Some(value) = event.register {
+            weight += FULL_WEIGHT / value.register.copies() as u32;
+        }
+        weight.max(1)
     }
 
-    /// No plan for these events has fewer groups.
-    pub fn fewest_groups<'a>(&self, events: impl Iterator<Item = &'a Constraint>) -> usize {
+    /// A lower bound for the number of groups that `events` need.
+    pub fn min_groups<'a>(&self, events: impl Iterator<Item = &'a Constraint>) -> usize {
         let mut totals = [0_usize; MAX_LIMITS];
-        let mut values: BTreeMap<Register, BTreeSet<u64>> = BTreeMap::new();
+        let mut values: BTreeMap<SharedRegister, BTreeSet<u64>> = BTreeMap::new();
         for event in events {
             for (total, used) in totals.iter_mut().zip(self.load(event).0) {
                 *total += usize::from(used);
             }
-            if let Some(setting) = event.setting {
+            if let Some(value) = event.register {
                 values
-                    .entry(setting.register)
+                    .entry(value.register)
                     .or_default()
-                    .insert(setting.value);
+                    .insert(value.value);
             }
         }
-        let by_counters = totals
-            .iter()
-            .zip(self.capacity.0)
-            .map(|(total, room)| total.div_ceil(room.max(1).into()));
-        let by_registers = values
-            .iter()
-            .map(|(register, values)| values.len().div_ceil(register.copies()));
-        by_counters.chain(by_registers).fold(1, usize::max)
-    }
 
-    fn against_capacity(&self, load: Load) -> impl Iterator<Item = (u32, u32)> {
-        load.0
-            .into_iter()
-            .zip(self.capacity.0)
-            .map(|(used, room)| (used.into(), room.max(1).into()))
+        let mut bound = 1;
+        for (total, capacity) in totals.into_iter().zip(self.capacity.0) {
+            bound = bound.max(total.div_ceil(capacity.max(1).into()));
+        }
+        for (register, values) in values {
+            bound = bound.max(values.len().div_ceil(register.copies()));
+        }
+        bound
     }
 }

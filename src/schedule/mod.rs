@@ -1,20 +1,27 @@
-//! Which events a PMU can count at once, and how to group many so that few turns are needed.
+//! Predicts which events a PMU can count at once, and packs many events into few groups.
 //!
-//! Everything here is arithmetic on facts that the caller gathered: nothing reads or opens anything.
+//! [`PmuModel`] mirrors what the PMU's driver knows about its counters, [`assign`] how the driver
+//! hands them out, and [`running_shares`] how the kernel rotates groups that do not fit together.
+//! [`pack`] searches with these for a good grouping. All of it is arithmetic on facts that the
+//! caller gathered: nothing here reads a file or opens an event.
+//!
+//! Kernel functions and tables are cited by their names in Linux 7.3.
 
-mod demand;
-mod hardware;
+mod assignment;
+mod constraint;
+mod counter;
 mod intel;
 mod load;
-mod pieces;
-mod placement;
+mod model;
+mod packing;
 mod rotation;
 mod search;
 #[cfg(test)]
 mod tests;
 
-pub use demand::{Code, Constraint, Counter, EventFacts};
-pub use hardware::{Hardware, PmuFacts, Vendor};
-pub use pieces::{Packing, Strategy, pack};
-
-pub use rotation::GroupDemand;
+pub use assignment::assign;
+pub use constraint::{Constraint, EventCode, EventFacts};
+pub use counter::Counter;
+pub use model::{PmuFacts, PmuModel, Vendor};
+pub use packing::{Packing, Strategy, pack};
+pub use rotation::{GroupDemand, running_shares};

@@ -1,179 +1,181 @@
-//! Packs pieces into few groups: heaviest first, each where it adds the least weight.
+//! Packs blocks of events into few groups: a bin-packing search.
 //!
-//! While the result is above the lower bound, the pass is repeated with the weights shaken, for a
+//! A greedy pass takes the heaviest block first, and puts each where it adds the least weight. While
+//! the result is above the lower bound, the pass is repeated with randomly scaled weights, for a
 //! fixed amount of work and from a fixed seed.
 
 use std::cmp::Reverse;
 
-use super::demand::Constraint;
-use super::hardware::Hardware;
-use super::load::{Limits, Load};
-use super::placement::fit;
-
-/// Events for one group, as rising indexes.
-pub(super) type Piece = Vec<usize>;
-
-pub(super) fn piece(events: impl Iterator<Item = usize>) -> Piece {
-    let mut piece: Piece = events.collect();
-    piece.sort_unstable();
-    piece.dedup();
-    piece
-}
+use super::assignment::fit_together;
+use super::constraint::Constraint;
+use super::load::{CounterLimits, CounterLoad};
+use super::model::PmuModel;
 
 const MAX_RETRIES: usize = 64;
-/// How often all retries together may try a piece against a group: a few milliseconds.
+
+/// How often all retries together may try a block against a group: a few milliseconds of work.
 const RETRY_BUDGET: usize = 150_000;
 
-/// A pass tries every piece against every group. Packing no more than this many together keeps the
-/// time linear; all the metrics of a large server make about 300.
-const BATCH: usize = 512;
+/// A pass tries every block against every group, so packing no more than this many together keeps
+/// the time linear. All the metrics of a large server make about 300.
+const MAX_BLOCKS_PER_SEARCH: usize = 512;
 
-/// Each of `pieces` must fit by itself.
-pub(super) fn fewest_groups(
-    hardware: &Hardware,
+/// Events that must be in one group, as indexes in rising order.
+pub(super) type EventBlock = Vec<usize>;
+
+/// The block of `events`, which may repeat.
+pub(super) fn block_of(events: impl Iterator<Item = usize>) -> EventBlock {
+    let mut block: EventBlock = events.collect();
+    block.sort_unstable();
+    block.dedup();
+    block
+}
+
+/// Packs `blocks`, each of which must fit by itself, and returns the members of each group.
+pub(super) fn pack_blocks(
+    pmu: &PmuModel,
     events: &[Constraint],
-    mut pieces: Vec<Piece>,
+    mut blocks: Vec<EventBlock>,
 ) -> Vec<Vec<usize>> {
-    let limits = Limits::of(hardware, events);
-    let costs = events
-        .iter()
-        .map(|event| Cost {
-            load: limits.load(event),
-            weight: limits.weight(event),
-        })
-        .collect();
+    let limits = CounterLimits::new(pmu, events);
+    let cost_of = |event| EventCost {
+        load: limits.load(event),
+        weight: limits.weight(event),
+    };
     let packer = Packer {
         events,
-        costs,
+        costs: events.iter().map(cost_of).collect(),
         limits,
-        watchdog: hardware.watchdog(),
+        watchdog: pmu.watchdog(),
     };
-    // Events are numbered as they were first needed, so this puts related pieces in one batch.
-    pieces.sort_by_key(|piece| piece.last().copied());
-    pieces
-        .chunks(BATCH)
-        .flat_map(|batch| packer.search(batch))
-        .map(|group| group.members)
+
+    // Events are numbered as they were first needed, so this puts related blocks in one search.
+    blocks.sort_by_key(|block| block.last().copied());
+    blocks
+        .chunks(MAX_BLOCKS_PER_SEARCH)
+        .flat_map(|blocks| packer.search(blocks))
+        .map(|bin| bin.members)
         .collect()
 }
 
-fn affordable_retries(pieces: usize, groups: usize) -> usize {
-    (RETRY_BUDGET / (pieces * groups)).min(MAX_RETRIES)
+fn retry_count(blocks: usize, groups: usize) -> usize {
+    (RETRY_BUDGET / (blocks * groups)).min(MAX_RETRIES)
 }
 
+/// What one event, or several, take of a group.
 #[derive(Clone, Copy, Default)]
-struct Cost {
-    load: Load,
+struct EventCost {
+    load: CounterLoad,
     weight: u32,
+}
+
+/// A group that is being filled.
+struct Bin {
+    members: Vec<usize>,
+    /// For each event, whether it is a member.
+    holds: Vec<bool>,
+    load: CounterLoad,
+}
+
+impl Bin {
+    /// The events of `block` that are not members yet.
+    fn missing(&self, block: &EventBlock) -> impl Iterator<Item = usize> {
+        block.iter().copied().filter(|&event| !self.holds[event])
+    }
 }
 
 struct Packer<'a> {
     events: &'a [Constraint],
-    costs: Vec<Cost>,
-    limits: Limits,
+    costs: Vec<EventCost>,
+    limits: CounterLimits,
     watchdog: Option<Constraint>,
 }
 
-struct Group {
-    members: Vec<usize>,
-    /// For each event, whether it is a member.
-    holds: Vec<bool>,
-    load: Load,
-}
-
-impl Group {
-    fn missing(&self, piece: &Piece) -> impl Iterator<Item = usize> {
-        piece.iter().copied().filter(|&event| !self.holds[event])
-    }
-}
-
 impl Packer<'_> {
-    fn search(&self, pieces: &[Piece]) -> Vec<Group> {
-        let distinct = piece(pieces.iter().flatten().copied());
+    fn search(&self, blocks: &[EventBlock]) -> Vec<Bin> {
+        let distinct = block_of(blocks.iter().flatten().copied());
         let bound = self
             .limits
-            .fewest_groups(distinct.into_iter().map(|event| &self.events[event]));
-        let mut best = self.pass(pieces, || 1);
+            .min_groups(distinct.iter().map(|&event| &self.events[event]));
+
+        let mut best = self.greedy_pass(blocks, || 1);
         let mut jitter = Jitter::default();
-        for _ in 0..affordable_retries(pieces.len(), best.len()) {
+        for _ in 0..retry_count(blocks.len(), best.len()) {
             if best.len() <= bound {
                 break;
             }
-            let groups = self.pass(pieces, || jitter.percent());
-            if groups.len() < best.len() {
-                best = groups;
+            let bins = self.greedy_pass(blocks, || jitter.next_percent());
+            if bins.len() < best.len() {
+                best = bins;
             }
         }
         best
     }
 
-    fn pass(&self, pieces: &[Piece], mut factor: impl FnMut() -> u64) -> Vec<Group> {
-        let mut order: Vec<&Piece> = pieces.iter().collect();
-        order.sort_by_cached_key(|piece| {
-            Reverse(u64::from(self.cost(piece.iter().copied()).weight) * factor())
+    /// Packs the blocks in the order of their weights, each multiplied by the next `factor`.
+    fn greedy_pass(&self, blocks: &[EventBlock], mut factor: impl FnMut() -> u64) -> Vec<Bin> {
+        let mut heaviest_first: Vec<&EventBlock> = blocks.iter().collect();
+        heaviest_first.sort_by_cached_key(|block| {
+            Reverse(u64::from(self.cost(block.iter().copied()).weight) * factor())
         });
-        self.fill(&order)
-    }
 
-    fn fill(&self, pieces: &[&Piece]) -> Vec<Group> {
-        let mut groups = Vec::new();
-        let mut trial = Vec::new();
-        for &piece in pieces {
+        let mut bins = Vec::new();
+        let mut scratch = Vec::new();
+        for block in heaviest_first {
             let index = self
-                .cheapest(&groups, piece, &mut trial)
-                .unwrap_or_else(|| {
-                    groups.push(Group {
-                        members: Vec::new(),
-                        holds: vec![false; self.events.len()],
-                        load: Load::default(),
-                    });
-                    groups.len() - 1
+                .cheapest_bin(&bins, block, &mut scratch)
+                .unwrap_or(bins.len());
+            if index == bins.len() {
+                bins.push(Bin {
+                    members: Vec::new(),
+                    holds: vec![false; self.events.len()],
+                    load: CounterLoad::default(),
                 });
-            let group = &mut groups[index];
-            for &event in piece {
-                if !std::mem::replace(&mut group.holds[event], true) {
-                    group.members.push(event);
-                    group.load += self.costs[event].load;
+            }
+
+            let bin = &mut bins[index];
+            for &event in block {
+                if !bin.holds[event] {
+                    bin.holds[event] = true;
+                    bin.members.push(event);
+                    bin.load += self.costs[event].load;
                 }
             }
         }
-        groups
+        bins
     }
 
-    /// The first of the groups that can take the piece for the least added weight.
-    fn cheapest(
+    /// The first of the bins that can take `block` for the least added weight.
+    fn cheapest_bin(
         &self,
-        groups: &[Group],
-        piece: &Piece,
-        trial: &mut Vec<Constraint>,
+        bins: &[Bin],
+        block: &EventBlock,
+        scratch: &mut Vec<Constraint>,
     ) -> Option<usize> {
         let mut cheapest = None;
-        let mut least = u32::MAX;
-        for (index, group) in groups.iter().enumerate() {
-            let Cost { mut load, weight } = self.cost(group.missing(piece));
-            load += group.load;
-            if weight >= least || !load.within(self.limits.capacity) {
+        let mut least_weight = u32::MAX;
+
+        for (index, bin) in bins.iter().enumerate() {
+            let EventCost { mut load, weight } = self.cost(bin.missing(block));
+            load += bin.load;
+            if weight >= least_weight || !load.is_within(self.limits.capacity) {
                 continue;
             }
-            trial.clear();
-            trial.extend(self.watchdog);
-            trial.extend(
-                group
-                    .members
-                    .iter()
-                    .copied()
-                    .chain(group.missing(piece))
-                    .map(|event| self.events[event]),
-            );
-            if fit(trial) {
-                (cheapest, least) = (Some(index), weight);
+
+            let members = bin.members.iter().copied().chain(bin.missing(block));
+            scratch.clear();
+            scratch.extend(self.watchdog);
+            scratch.extend(members.map(|event| self.events[event]));
+            if fit_together(scratch) {
+                cheapest = Some(index);
+                least_weight = weight;
             }
         }
         cheapest
     }
 
-    fn cost(&self, events: impl Iterator<Item = usize>) -> Cost {
-        let mut total = Cost::default();
+    fn cost(&self, events: impl Iterator<Item = usize>) -> EventCost {
+        let mut total = EventCost::default();
         for event in events {
             total.load += self.costs[event].load;
             total.weight += self.costs[event].weight;
@@ -182,14 +184,14 @@ impl Packer<'_> {
     }
 }
 
-/// A linear congruential sequence. It is spelled out because a library's generator may change
-/// between versions, and every plan would change with it.
+/// A linear congruential generator. A library's generator may change between versions, and every
+/// plan would change with it.
 #[derive(Default)]
 struct Jitter(u64);
 
 impl Jitter {
-    /// From 60 to 140.
-    fn percent(&mut self) -> u64 {
+    /// The next number, from 60 to 140.
+    fn next_percent(&mut self) -> u64 {
         self.0 = self
             .0
             .wrapping_mul(6_364_136_223_846_793_005)
@@ -204,19 +206,17 @@ mod tests {
 
     #[test]
     fn a_larger_problem_gets_fewer_retries() {
-        let retries = [(6, 3), (300, 50), (512, 512)]
-            .map(|(pieces, groups)| affordable_retries(pieces, groups));
-        assert_eq!(retries, [MAX_RETRIES, 10, 0]);
+        assert_eq!(retry_count(6, 3), MAX_RETRIES);
+        assert_eq!(retry_count(300, 50), 10);
+        assert_eq!(retry_count(512, 512), 0);
     }
 
     #[test]
     fn the_jitter_covers_its_range() {
         let mut jitter = Jitter::default();
-        let percents = Vec::from_iter((0..2000).map(|_| jitter.percent()));
+        let percents: Vec<u64> = (0..2000).map(|_| jitter.next_percent()).collect();
 
-        assert_eq!(
-            (percents.iter().min(), percents.iter().max()),
-            (Some(&60), Some(&140))
-        );
+        assert_eq!(percents.iter().min(), Some(&60));
+        assert_eq!(percents.iter().max(), Some(&140));
     }
 }

@@ -1,8 +1,8 @@
 //! Machines and events for the tests of the counter model and the packer.
 
-mod hardware;
+mod assignment;
+mod model;
 mod packing;
-mod placement;
 
 use super::*;
 use crate::tables::{AllowedCounters, CounterCounts};
@@ -37,18 +37,18 @@ fn uncore(name: &str) -> PmuFacts<'_> {
     }
 }
 
-fn build(pmu: PmuFacts) -> Hardware {
-    Hardware::of(&pmu).unwrap()
+fn build(pmu: PmuFacts) -> PmuModel {
+    PmuModel::new(&pmu).unwrap()
 }
 
-fn skylake(watchdog: bool) -> Hardware {
+fn skylake(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
         ..core(Vendor::Intel, Some(4))
     })
 }
 
-fn golden_cove(watchdog: bool) -> Hardware {
+fn golden_cove(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
         has_slots: true,
@@ -56,21 +56,21 @@ fn golden_cove(watchdog: bool) -> Hardware {
     })
 }
 
-fn zen(watchdog: bool) -> Hardware {
+fn zen(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
         ..core(Vendor::Amd, None)
     })
 }
 
-fn arm(watchdog: bool) -> Hardware {
+fn arm(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
         ..core(Vendor::Arm, None)
     })
 }
 
-fn coded(code: Code) -> EventFacts {
+fn coded(code: EventCode) -> EventFacts {
     EventFacts {
         code,
         config1: 0,
@@ -80,7 +80,7 @@ fn coded(code: Code) -> EventFacts {
 }
 
 fn raw(config: u64) -> EventFacts {
-    coded(Code::Native(config))
+    coded(EventCode::Native(config))
 }
 
 fn with_config1(config: u64, config1: u64) -> EventFacts {
@@ -100,6 +100,6 @@ fn only_on(mask: u32) -> EventFacts {
     }
 }
 
-fn demands(hardware: &Hardware, events: &[EventFacts]) -> Vec<Constraint> {
-    events.iter().map(|event| hardware.demand(event)).collect()
+fn constraints(model: &PmuModel, events: &[EventFacts]) -> Vec<Constraint> {
+    events.iter().map(|event| model.constraint(event)).collect()
 }

@@ -7,33 +7,33 @@ use proptest::strategy::Strategy as Generator;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::schedule::load::Limits;
+use crate::schedule::load::CounterLimits;
 
 fn packed(
-    hardware: &Hardware,
+    model: &PmuModel,
     events: &[EventFacts],
-    units: &[&[usize]],
+    metrics: &[&[usize]],
     strategy: Strategy,
 ) -> Packing {
-    let units: Vec<Vec<usize>> = units.iter().map(|unit| unit.to_vec()).collect();
-    pack(hardware, &demands(hardware, events), &units, strategy)
+    let metrics: Vec<Vec<usize>> = metrics.iter().map(|metric| metric.to_vec()).collect();
+    pack(model, &constraints(model, events), &metrics, strategy)
 }
 
 #[test]
 fn coherent_spends_a_group_to_keep_metrics_whole() {
-    let units: [&[usize]; 4] = [&[0, 1, 2], &[3, 4, 5], &[5, 0], &[1, 2, 3, 4]];
-    let pack = |strategy| packed(&skylake(true), &[raw(BRANCHES); 6], &units, strategy);
+    let metrics: [&[usize]; 4] = [&[0, 1, 2], &[3, 4, 5], &[5, 0], &[1, 2, 3, 4]];
+    let pack = |strategy| packed(&skylake(true), &[raw(BRANCHES); 6], &metrics, strategy);
     assert_eq!(pack(Strategy::Tight).groups, [vec![0, 1, 2, 3], vec![4, 5]]);
     assert_eq!(pack(Strategy::Coherent).groups.len(), 3);
 }
 
 #[test]
-fn a_piece_joins_the_group_that_has_most_of_it() {
-    let units: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[8, 9, 10]];
+fn a_block_joins_the_group_that_has_most_of_it() {
+    let metrics: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[8, 9, 10]];
     let packing = packed(
         &golden_cove(false),
         &[raw(BRANCHES); 11],
-        &units,
+        &metrics,
         Strategy::Coherent,
     );
     assert_eq!(
@@ -44,11 +44,11 @@ fn a_piece_joins_the_group_that_has_most_of_it() {
 
 #[test]
 fn a_later_group_with_room_does_not_win_over_a_cheaper_one() {
-    let units: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[0, 1, 10]];
+    let metrics: [&[usize]; 3] = [&[0, 1, 2, 3, 4], &[5, 6, 7, 8, 9], &[0, 1, 10]];
     let packing = packed(
         &golden_cove(false),
         &[raw(BRANCHES); 11],
-        &units,
+        &metrics,
         Strategy::Coherent,
     );
     assert_eq!(
@@ -59,26 +59,26 @@ fn a_later_group_with_room_does_not_win_over_a_cheaper_one() {
 
 #[test]
 fn a_retry_that_saves_no_group_changes_nothing() {
-    let units: [&[usize]; 4] = [&[0, 1, 2], &[3, 4, 5], &[6, 7, 8], &[9, 10, 11]];
+    let metrics: [&[usize]; 4] = [&[0, 1, 2], &[3, 4, 5], &[6, 7, 8], &[9, 10, 11]];
     assert_eq!(
         packed(
             &skylake(false),
             &[raw(BRANCHES); 12],
-            &units,
+            &metrics,
             Strategy::Coherent
         )
         .groups,
-        units
+        metrics
     );
 }
 
 #[test]
 fn a_metric_too_large_for_a_group_reads_from_its_fullest_groups() {
-    let units: [&[usize]; 3] = [&[0, 1, 2, 3], &[3, 4, 5, 6], &[0, 3, 4, 5, 6]];
+    let metrics: [&[usize]; 3] = [&[0, 1, 2, 3], &[3, 4, 5, 6], &[0, 3, 4, 5, 6]];
     let packing = packed(
         &skylake(false),
         &[raw(BRANCHES); 7],
-        &units,
+        &metrics,
         Strategy::Coherent,
     );
     assert_eq!(
@@ -119,7 +119,7 @@ fn an_event_that_fits_nowhere_stands_alone() {
 #[test]
 fn retries_find_what_one_pass_misses() {
     // Largest first puts the threes together and needs a third group.
-    let units: [&[usize]; 6] = [
+    let metrics: [&[usize]; 6] = [
         &[0, 1, 2],
         &[3, 4, 5],
         &[6, 7],
@@ -128,9 +128,9 @@ fn retries_find_what_one_pass_misses() {
         &[12, 13],
     ];
     let packing = packed(
-        &golden_cove(false).limited_to(7),
+        &golden_cove(false).with_general_counters(7),
         &[raw(BRANCHES); 14],
-        &units,
+        &metrics,
         Strategy::Coherent,
     );
     // Exactly this one: what `explain` showed a user must not change with the next build.
@@ -162,7 +162,7 @@ fn the_scarcest_part_sets_the_number_of_groups() {
         &[raw(CYCLES), raw(INSTRUCTIONS)],
     ]
     .concat();
-    for (hardware, events, groups) in [
+    for (model, events, groups) in [
         (skylake(false), with_cycles.clone(), 1),
         (skylake(true), with_cycles, 2),
         (
@@ -192,14 +192,16 @@ fn the_scarcest_part_sets_the_number_of_groups() {
             1,
         ),
     ] {
-        let demands = demands(&hardware, &events);
+        let constraints = constraints(&model, &events);
         assert_eq!(
-            Limits::of(&hardware, &demands).fewest_groups(demands.iter()),
+            CounterLimits::new(&model, &constraints).min_groups(constraints.iter()),
             groups,
             "{events:x?}"
         );
         assert_eq!(
-            pack(&hardware, &demands, &[], Strategy::Tight).groups.len(),
+            pack(&model, &constraints, &[], Strategy::Tight)
+                .groups
+                .len(),
             groups,
             "{events:x?}"
         );
@@ -208,7 +210,7 @@ fn the_scarcest_part_sets_the_number_of_groups() {
 
 #[test]
 fn scarcer_events_weigh_more() {
-    let hardware = golden_cove(true);
+    let model = golden_cove(true);
     let rising = [
         raw(SLOTS),
         raw(INSTRUCTIONS),
@@ -217,36 +219,39 @@ fn scarcer_events_weigh_more() {
         with_config1(0x12a, 1),
         only_on(1),
     ];
-    let demands = demands(&hardware, &rising);
-    let limits = Limits::of(&hardware, &demands);
-    let weights: Vec<u32> = demands.iter().map(|demand| limits.weight(demand)).collect();
+    let constraints = constraints(&model, &rising);
+    let limits = CounterLimits::new(&model, &constraints);
+    let weights: Vec<u32> = constraints
+        .iter()
+        .map(|demand| limits.weight(demand))
+        .collect();
     assert!(weights.is_sorted_by(|a, b| a < b), "{weights:?}");
 }
 
 #[test]
 fn any_full_limit_rejects_a_load() {
-    let hardware = skylake(false);
-    let events = demands(&hardware, &[only_on(1), raw(BRANCHES)]);
-    let limits = Limits::of(&hardware, &events);
+    let model = skylake(false);
+    let events = constraints(&model, &[only_on(1), raw(BRANCHES)]);
+    let limits = CounterLimits::new(&model, &events);
     assert_eq!(limits.weight(&events[0]), 5 * limits.weight(&events[1]));
     let mut load = limits.load(&events[0]);
-    assert!(load.within(limits.capacity));
+    assert!(load.is_within(limits.capacity));
     for _ in 0..3 {
         load += load;
-        assert!(!load.within(limits.capacity), "{load:?}");
+        assert!(!load.is_within(limits.capacity), "{load:?}");
     }
 }
 
 #[test]
 fn a_table_with_every_possible_mask_still_packs() {
-    let hardware = golden_cove(true);
-    let events = demands(&hardware, &(1..=0xff).map(only_on).collect::<Vec<_>>());
-    let groups = pack(&hardware, &events, &[], Strategy::Tight).groups;
+    let model = golden_cove(true);
+    let events = constraints(&model, &(1..=0xff).map(only_on).collect::<Vec<_>>());
+    let groups = pack(&model, &events, &[], Strategy::Tight).groups;
     assert_eq!(groups.concat().len(), events.len());
-    assert!(groups.iter().all(|group| runs(&hardware, &events, group)));
+    assert!(groups.iter().all(|group| runs(&model, &events, group)));
 }
 
-fn any_hardware() -> impl Generator<Value = Hardware> {
+fn any_hardware() -> impl Generator<Value = PmuModel> {
     let designs = [skylake, golden_cove, golden_cove, zen, arm];
     (any::<Index>(), any::<bool>())
         .prop_map(move |(design, watchdog)| design.get(&designs)(watchdog))
@@ -263,7 +268,7 @@ fn any_event() -> impl Generator<Value = EventFacts> {
     ]
 }
 
-/// `slots` and the topdown events come first, and a unit with one of those has `slots`.
+/// `slots` and the topdown events come first, and a metric with one of those has `slots`.
 fn any_workload() -> impl Generator<Value = (Vec<EventFacts>, Vec<Vec<usize>>)> {
     (
         vec(any_event(), 0..30),
@@ -275,21 +280,23 @@ fn any_workload() -> impl Generator<Value = (Vec<EventFacts>, Vec<Vec<usize>>)> 
                 others,
             ]
             .concat();
-            let unit = |picks: &Vec<Index>| {
-                let mut unit: Vec<usize> =
+            let metric = |picks: &Vec<Index>| {
+                let mut metric: Vec<usize> =
                     picks.iter().map(|pick| pick.index(events.len())).collect();
-                unit.extend(unit.iter().any(|&event| event < 3).then_some(0));
-                unit
+                metric.extend(metric.iter().any(|&event| event < 3).then_some(0));
+                metric
             };
-            let units = picks.iter().map(unit).collect();
-            (events, units)
+            let metrics = picks.iter().map(metric).collect();
+            (events, metrics)
         })
 }
 
-fn runs(hardware: &Hardware, events: &[Constraint], group: &[usize]) -> bool {
-    hardware
-        .place(&group.iter().map(|&event| events[event]).collect::<Vec<_>>())
-        .is_ok()
+fn runs(model: &PmuModel, events: &[Constraint], group: &[usize]) -> bool {
+    assign(
+        model,
+        &group.iter().map(|&event| events[event]).collect::<Vec<_>>(),
+    )
+    .is_ok()
 }
 
 fn distinct(events: &[usize]) -> Vec<usize> {
@@ -303,43 +310,43 @@ proptest! {
     #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn every_packing_runs_covers_and_repeats(hardware in any_hardware(), (events, units) in any_workload()) {
-        let events = demands(&hardware, &events);
+    fn every_packing_runs_covers_and_repeats(model in any_hardware(), (events, metrics) in any_workload()) {
+        let events = constraints(&model, &events);
         for strategy in [Strategy::Tight, Strategy::Coherent] {
-            let packing = pack(&hardware, &events, &units, strategy);
-            assert_eq!(packing, pack(&hardware, &events, &units, strategy));
+            let packing = pack(&model, &events, &metrics, strategy);
+            assert_eq!(packing, pack(&model, &events, &metrics, strategy));
             assert_eq!(distinct(&packing.groups.concat()).len(), events.len());
             for group in &packing.groups {
-                assert!(group.len() == 1 || runs(&hardware, &events, group), "{group:?}");
+                assert!(group.len() == 1 || runs(&model, &events, group), "{group:?}");
                 assert_eq!(distinct(group).len(), group.len());
             }
-            for (unit, sources) in units.iter().zip(&packing.sources) {
-                assert_eq!(unit.len(), sources.len());
-                assert!(unit.iter().zip(sources).all(|(event, &group)| packing.groups[group].contains(event)));
+            for (metric, sources) in metrics.iter().zip(&packing.sources) {
+                assert_eq!(metric.len(), sources.len());
+                assert!(metric.iter().zip(sources).all(|(event, &group)| packing.groups[group].contains(event)));
             }
         }
     }
 
     #[test]
-    fn coherent_reads_a_unit_that_fits_from_one_group(hardware in any_hardware(), (events, units) in any_workload()) {
-        let events = demands(&hardware, &events);
-        let packing = pack(&hardware, &events, &units, Strategy::Coherent);
-        for (unit, sources) in units.iter().zip(&packing.sources) {
-            assert!(distinct(sources).len() <= 1 || !runs(&hardware, &events, &distinct(unit)), "{unit:?}");
+    fn coherent_reads_a_metric_that_fits_from_one_group(model in any_hardware(), (events, metrics) in any_workload()) {
+        let events = constraints(&model, &events);
+        let packing = pack(&model, &events, &metrics, Strategy::Coherent);
+        for (metric, sources) in metrics.iter().zip(&packing.sources) {
+            assert!(distinct(sources).len() <= 1 || !runs(&model, &events, &distinct(metric)), "{metric:?}");
         }
     }
 
     #[test]
     fn tight_opens_each_event_once_and_leaves_no_two_groups_to_merge(
-        hardware in any_hardware(),
-        (events, units) in any_workload(),
+        model in any_hardware(),
+        (events, metrics) in any_workload(),
     ) {
-        let events = demands(&hardware, &events);
-        let groups = pack(&hardware, &events, &units, Strategy::Tight).groups;
+        let events = constraints(&model, &events);
+        let groups = pack(&model, &events, &metrics, Strategy::Tight).groups;
         assert_eq!(groups.concat().len(), events.len());
         for (later, second) in groups.iter().enumerate() {
             for first in &groups[..later] {
-                assert!(!runs(&hardware, &events, &distinct(&[first.as_slice(), second].concat())));
+                assert!(!runs(&model, &events, &distinct(&[first.as_slice(), second].concat())));
             }
         }
     }

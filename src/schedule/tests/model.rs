@@ -1,16 +1,17 @@
 //! Which counters each kind of PMU has, and which of them an event may use.
 
 use super::*;
-use crate::schedule::demand::{CounterSet, Register};
+use crate::schedule::constraint::SharedRegister;
+use crate::schedule::counter::CounterSet;
 
 /// The event's counters in short: `01F` is general 0 and 1 and a fixed one, whose number follows.
-fn choices(hardware: &Hardware, event: EventFacts) -> String {
+fn choices(model: &PmuModel, event: EventFacts) -> String {
     let name = |counter| match counter {
         Counter::General(number) => number.to_string(),
         Counter::Fixed(number) => format!("F{number}"),
         Counter::Topdown(number) => format!("T{number}"),
     };
-    hardware.demand(&event).counters.iter().map(name).collect()
+    model.constraint(&event).counters.iter().map(name).collect()
 }
 
 #[test]
@@ -40,7 +41,7 @@ fn some_pmus_have_no_limit() {
         "cstate_pkg",
         "uncore_iio_free_running_3",
     ] {
-        assert_eq!(Hardware::of(&uncore(name)), None, "{name}");
+        assert_eq!(PmuModel::new(&uncore(name)), None, "{name}");
     }
 }
 
@@ -90,9 +91,9 @@ fn without_a_table_the_count_is_a_guess() {
             4,
         ),
     ] {
-        let hardware = build(pmu);
+        let model = build(pmu);
         assert_eq!(
-            (hardware.general_counters(), hardware.is_guess()),
+            (model.general_counters(), model.is_guess()),
             (general, true),
             "{pmu:?}"
         );
@@ -101,15 +102,18 @@ fn without_a_table_the_count_is_a_guess() {
 
 #[test]
 fn a_trial_overrules_the_table() {
-    let guest = golden_cove(false).limited_to(3);
+    let guest = golden_cove(false).with_general_counters(3);
     assert_eq!((guest.general_counters(), guest.is_guess()), (3, false));
     assert_eq!(choices(&guest, only_on(0xfe)), "12");
     assert_eq!(choices(&guest, only_on(0xf0)), "");
-    assert_eq!(choices(&zen(false).limited_to(5), raw(0x03)), "02");
-    assert!(!zen(false).limited_to(5).is_guess());
+    assert_eq!(
+        choices(&zen(false).with_general_counters(5), raw(0x03)),
+        "02"
+    );
+    assert!(!zen(false).with_general_counters(5).is_guess());
     assert_eq!(
         build(core(Vendor::Intel, Some(200)))
-            .limited_to(255)
+            .with_general_counters(255)
             .general_counters(),
         32
     );
@@ -138,14 +142,20 @@ fn a_lone_thread_may_have_its_siblings_counters() {
     };
     assert_eq!(choices(&without_smt(Vendor::Intel, 4), event), "0123");
     assert_eq!(
-        choices(&without_smt(Vendor::Intel, 4).limited_to(8), event),
+        choices(
+            &without_smt(Vendor::Intel, 4).with_general_counters(8),
+            event
+        ),
         "01234567"
     );
     assert_eq!(
         choices(&without_smt(Vendor::Intel, 8), only_on(0xf)),
         "0123"
     );
-    assert_eq!(choices(&skylake(false).limited_to(8), event), "0123");
+    assert_eq!(
+        choices(&skylake(false).with_general_counters(8), event),
+        "0123"
+    );
 }
 
 #[test]
@@ -158,7 +168,7 @@ fn intel_cores_go_by_encoding_then_by_table() {
         (fixed_in_table(INSTRUCTIONS), "01234567F0"),
         (
             EventFacts {
-                code: Code::Native(CYCLES),
+                code: EventCode::Native(CYCLES),
                 ..only_on(0xf)
             },
             "01234567F1",
@@ -171,11 +181,11 @@ fn intel_cores_go_by_encoding_then_by_table() {
         (raw(SLOTS), "F3"),
         (raw(RETIRING), "T0"),
         (raw(0x8700), "T7"),
-        (coded(Code::Generic(0)), "01234567F1"),
-        (coded(Code::Generic(1)), "01234567F0"),
-        (coded(Code::Generic(9)), "F2"),
-        (coded(Code::Generic(4)), "01234567"),
-        (coded(Code::Cache), "0123"),
+        (coded(EventCode::Generic(0)), "01234567F1"),
+        (coded(EventCode::Generic(1)), "01234567F0"),
+        (coded(EventCode::Generic(9)), "F2"),
+        (coded(EventCode::Generic(4)), "01234567"),
+        (coded(EventCode::Cache), "0123"),
         (raw(0x412e), "01234567"),
         (raw(0x0148), "0123"),
         (raw(0x20d1), "0123"),
@@ -193,7 +203,7 @@ fn other_intel_cores_have_equal_counters() {
         has_slots: true,
         ..core(Vendor::Intel, Some(10))
     });
-    for event in [raw(0x20d1), coded(Code::Cache)] {
+    for event in [raw(0x20d1), coded(EventCode::Cache)] {
         assert_eq!(choices(&without_slots, event), "01234567");
         assert_eq!(choices(&lion_cove, event), "0123456789");
     }
@@ -207,20 +217,20 @@ fn shared_registers_are_known_by_address_or_by_encoding() {
         ..raw(0x77)
     };
     for (event, register) in [
-        (addressed(0x1a7), Some(Register::Offcore)),
-        (addressed(0x3e2), Some(Register::OffModule)),
-        (addressed(0x3f6), Some(Register::LoadLatency)),
-        (addressed(0x3f7), Some(Register::Frontend)),
-        (with_config1(0x100_012a, 1), Some(Register::Offcore)),
-        (with_config1(0x1cd, 4), Some(Register::LoadLatency)),
-        (with_config1(0x4c2, 8), Some(Register::Frontend)),
+        (addressed(0x1a7), Some(SharedRegister::Offcore)),
+        (addressed(0x3e2), Some(SharedRegister::OffModule)),
+        (addressed(0x3f6), Some(SharedRegister::LoadLatency)),
+        (addressed(0x3f7), Some(SharedRegister::Frontend)),
+        (with_config1(0x100_012a, 1), Some(SharedRegister::Offcore)),
+        (with_config1(0x1cd, 4), Some(SharedRegister::LoadLatency)),
+        (with_config1(0x4c2, 8), Some(SharedRegister::Frontend)),
         (raw(0x4c2), None),
         (with_config1(0x77, 8), None),
     ] {
         assert_eq!(
             skylake(false)
-                .demand(&event)
-                .setting
+                .constraint(&event)
+                .register
                 .map(|setting| setting.register),
             register,
             "{event:x?}"
@@ -258,16 +268,16 @@ fn uncore_boxes_have_their_own_limits() {
 
 #[test]
 fn amd_and_arm_pair_some_events() {
-    for (hardware, event, expected) in [
+    for (model, event, expected) in [
         (zen(false), raw(0xff03), "024"),
         (zen(false), raw(0x1_0000_0003), "012345"),
-        (zen(false), coded(Code::Generic(0)), "012345"),
+        (zen(false), coded(EventCode::Generic(0)), "012345"),
         (arm(false), raw(0x11), "012345F0"),
         (arm(false), with_config1(0x08, 1), "024"),
         (arm(false), with_config1(0x08, 2), "012345"),
         (arm(false), with_config1(0x11, 1), "024F0"),
     ] {
-        assert_eq!(choices(&hardware, event), expected, "{event:x?}");
+        assert_eq!(choices(&model, event), expected, "{event:x?}");
     }
 }
 

@@ -1,10 +1,10 @@
 //! Placing one group, and rotating several.
 
 use super::*;
-use crate::schedule::placement::Misfit;
+use crate::schedule::assignment::AssignError;
 
-fn placed(hardware: &Hardware, events: &[EventFacts]) -> String {
-    let counters = hardware.place(&demands(hardware, events)).unwrap();
+fn placed(model: &PmuModel, events: &[EventFacts]) -> String {
+    let counters = assign(model, &constraints(model, events)).unwrap();
     counters
         .iter()
         .map(Counter::to_string)
@@ -12,12 +12,12 @@ fn placed(hardware: &Hardware, events: &[EventFacts]) -> String {
         .join(", ")
 }
 
-fn misfit(hardware: &Hardware, events: &[EventFacts]) -> Misfit {
-    hardware.place(&demands(hardware, events)).unwrap_err()
+fn assign_error(model: &PmuModel, events: &[EventFacts]) -> AssignError {
+    assign(model, &constraints(model, events)).unwrap_err()
 }
 
 #[test]
-fn the_pickiest_event_chooses_first() {
+fn the_most_constrained_event_chooses_first() {
     let events = [
         raw(SLOTS),
         raw(RETIRING),
@@ -57,7 +57,7 @@ fn there_is_no_backtracking() {
         placed(&skylake(false), &[low, low, middle]),
         "general 0, general 1, general 2"
     );
-    assert_eq!(misfit(&skylake(false), &[middle, low, low]).member, 2);
+    assert_eq!(assign_error(&skylake(false), &[middle, low, low]).member, 2);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_refusal_names_the_member_and_the_cause() {
     let frontend = |value| with_config1(0x1c6, value);
     let cha = build(uncore("uncore_cha_0"));
     let intel = golden_cove(true);
-    for (hardware, events, member, words) in [
+    for (model, events, member, words) in [
         (
             &intel,
             vec![only_on(3); 4],
@@ -118,13 +118,13 @@ fn a_refusal_names_the_member_and_the_cause() {
             "the opcode filter",
         ),
     ] {
-        let misfit = misfit(hardware, &events);
+        let assign_error = assign_error(model, &events);
         assert_eq!(
-            (misfit.member, misfit.only_beside_watchdog()),
+            (assign_error.member, assign_error.is_caused_by_watchdog()),
             (member, false),
             "{words}"
         );
-        assert!(misfit.to_string().contains(words), "{misfit}");
+        assert!(assign_error.to_string().contains(words), "{assign_error}");
     }
 }
 
@@ -150,22 +150,22 @@ fn the_watchdog_starves_a_group_that_the_kernel_accepts() {
     ]
     .concat();
     assert!(placed(&skylake(false), &full).starts_with("fixed 1"));
-    for (hardware, member) in [(skylake(true), 4), (zen(true), 5)] {
-        let misfit = misfit(&hardware, &full);
+    for (model, member) in [(skylake(true), 4), (zen(true), 5)] {
+        let assign_error = assign_error(&model, &full);
         assert_eq!(
-            (misfit.member, misfit.only_beside_watchdog()),
+            (assign_error.member, assign_error.is_caused_by_watchdog()),
             (member, true)
         );
-        assert!(misfit.to_string().contains("NMI watchdog"));
+        assert!(assign_error.to_string().contains("NMI watchdog"));
     }
     assert!(placed(&build(uncore("uncore_imc_0")), &[raw(1); 4]).ends_with("general 3"));
 }
 
 #[test]
 fn shares_follow_the_rotation() {
-    let hardware = skylake(true);
+    let model = skylake(true);
     let turn = |events: &[EventFacts]| GroupDemand {
-        demands: demands(&hardware, events),
+        constraints: constraints(&model, events),
         pinned: false,
     };
     let any = |count| turn(&vec![raw(BRANCHES); count]);
@@ -189,6 +189,9 @@ fn shares_follow_the_rotation() {
         ),
         (vec![starved, any(1)], vec![0.0, 0.5]),
     ] {
-        assert_eq!(hardware.shares(&groups), shares);
+        assert_eq!(
+            running_shares(&model, &groups.iter().collect::<Vec<_>>()),
+            shares
+        );
     }
 }

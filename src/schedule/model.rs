@@ -1,6 +1,7 @@
 //! The counters of one PMU, from its table or from what its vendor usually builds.
 
-use super::demand::{Code, Constraint, Counter, CounterSet, EventFacts, MAX_GENERAL};
+use super::constraint::{Constraint, EventCode, EventFacts};
+use super::counter::{Counter, CounterSet, MAX_GENERAL};
 use super::intel;
 use crate::tables::{AllowedCounters, CounterCounts};
 
@@ -49,7 +50,7 @@ pub struct PmuFacts<'a> {
 
 /// A PMU whose events compete for counters.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Hardware {
+pub struct PmuModel {
     design: Design,
     general: u8,
     is_guess: bool,
@@ -68,13 +69,13 @@ enum Design {
     Uniform,
 }
 
-const GENERIC_CYCLES: Code = Code::Generic(0);
+const GENERIC_CYCLES: EventCode = EventCode::Generic(0);
 /// The fewest counters that nearly every PMU has.
 const USUAL_GENERAL: u8 = 4;
 
-impl Hardware {
+impl PmuModel {
     /// `None` for a PMU that counts any number of events at once.
-    pub fn of(pmu: &PmuFacts) -> Option<Self> {
+    pub fn new(pmu: &PmuFacts) -> Option<Self> {
         let kind = kind(pmu.name);
         if never_multiplexes(kind) {
             return None;
@@ -106,7 +107,7 @@ impl Hardware {
     }
 
     /// The same PMU with the number of general counters that trial opens found.
-    pub fn limited_to(&self, general: u8) -> Self {
+    pub fn with_general_counters(&self, general: u8) -> Self {
         Self {
             general: general.min(MAX_GENERAL),
             is_guess: false,
@@ -119,14 +120,14 @@ impl Hardware {
         self.is_guess
     }
 
-    pub fn demand(&self, event: &EventFacts) -> Constraint {
+    pub fn constraint(&self, event: &EventFacts) -> Constraint {
         let all = self.all_general();
         let listed = self.listed_counters(event);
         match self.design {
-            Design::IntelCore(core) => core.demand(event, all, listed),
-            Design::IntelUncore(uncore) => uncore.demand(event, listed.unwrap_or(all)),
-            Design::AmdCore => amd_demand(event, all),
-            Design::ArmCore => arm_demand(event, all),
+            Design::IntelCore(core) => core.constraint(event, all, listed),
+            Design::IntelUncore(uncore) => uncore.constraint(event, listed.unwrap_or(all)),
+            Design::AmdCore => amd_constraint(event, all),
+            Design::ArmCore => arm_constraint(event, all),
             Design::Uniform => Constraint::one_of(listed.unwrap_or(all)),
         }
     }
@@ -143,7 +144,7 @@ impl Hardware {
             allowed: None,
             shared_register: None,
         };
-        self.watchdog.then(|| self.demand(&cycles))
+        self.watchdog.then(|| self.constraint(&cycles))
     }
 
     /// The general counters that the event's table allows and this PMU has.
@@ -200,18 +201,18 @@ fn usual_general(pmu: &PmuFacts, kind: &str) -> u8 {
 }
 
 /// Retired FLOPs can rise by more than one counter takes in a cycle, so the event gets two.
-fn amd_demand(event: &EventFacts, all: CounterSet) -> Constraint {
+fn amd_constraint(event: &EventFacts, all: CounterSet) -> Constraint {
     const EVENT_SELECT: u64 = 0xf_0000_00ff;
     const RETIRED_FLOPS: u64 = 0x003;
     match event.code {
-        Code::Native(config) if config & EVENT_SELECT == RETIRED_FLOPS => pair_among(all),
+        EventCode::Native(config) if config & EVENT_SELECT == RETIRED_FLOPS => pair_among(all),
         _ => Constraint::one_of(all),
     }
 }
 
 /// A `long` event chains two 32-bit counters, unless it gets the cycle counter, which has 64 bits.
-fn arm_demand(event: &EventFacts, all: CounterSet) -> Constraint {
-    const CPU_CYCLES: Code = Code::Native(0x11);
+fn arm_constraint(event: &EventFacts, all: CounterSet) -> Constraint {
+    const CPU_CYCLES: EventCode = EventCode::Native(0x11);
     let is_long = event.config1 & 1 != 0;
     let mut demand = if is_long {
         pair_among(all)
