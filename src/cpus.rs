@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::diag::{Diagnostic, Result};
 
-/// Eight times the kernel's largest configuration.
-const CPU_LIMIT: u32 = 65_536;
+/// Eight times the largest `NR_CPUS` of any architecture.
+const MAX_CPUS: u32 = 65_536;
 
+/// A logical CPU, by the kernel's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Cpu(pub u32);
 
-/// The domains that hold a CPU. Recordings store these fields.
+/// Where a CPU sits in the machine. Recordings store these fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Location {
     pub socket: u32,
@@ -25,7 +26,7 @@ pub struct Location {
     pub caches: Vec<u32>,
 }
 
-/// A design of CPU that tables may know.
+/// A model of CPU, by which event tables are chosen.
 #[derive(Clone, Debug)]
 pub struct Model {
     /// As in `PERF_CPUID`; its form tells the architecture.
@@ -44,35 +45,42 @@ impl Model {
     }
 }
 
-/// Sorted, without repeats.
+/// A set of CPUs, kept sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CpuSet(Vec<Cpu>);
 
 impl CpuSet {
+    /// The CPUs in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = Cpu> + '_ {
         self.0.iter().copied()
     }
 
+    /// The lowest CPU.
     pub fn first(&self) -> Option<Cpu> {
         self.0.first().copied()
     }
 
+    /// The number of CPUs.
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    /// Whether there is no CPU.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether `cpu` is in the set.
     pub fn contains(&self, cpu: Cpu) -> bool {
         self.0.binary_search(&cpu).is_ok()
     }
 
+    /// The CPUs that are also in `other`.
     pub fn intersection(&self, other: &Self) -> Self {
         Self(self.iter().filter(|&cpu| other.contains(cpu)).collect())
     }
 
+    /// The CPUs that are not in `other`.
     pub fn difference(&self, other: &Self) -> Self {
         Self(self.iter().filter(|&cpu| !other.contains(cpu)).collect())
     }
@@ -80,7 +88,7 @@ impl CpuSet {
 
 impl FromIterator<Cpu> for CpuSet {
     fn from_iter<I: IntoIterator<Item = Cpu>>(cpus: I) -> Self {
-        let mut cpus = Vec::from_iter(cpus);
+        let mut cpus: Vec<Cpu> = cpus.into_iter().collect();
         cpus.sort_unstable();
         cpus.dedup();
         Self(cpus)
@@ -91,20 +99,10 @@ impl FromStr for CpuSet {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self> {
-        let number = |word: &str| match word.trim().parse::<u128>() {
-            Ok(cpu) if cpu < CPU_LIMIT.into() => Ok(cpu as u32),
-            Ok(cpu) => Err(Diagnostic::new(format!(
-                "CPU {cpu} is past the limit of {}",
-                CPU_LIMIT - 1
-            ))),
-            Err(_) => Err(Diagnostic::new(format!(
-                "`{text}` is not a CPU list such as 0-3,8"
-            ))),
-        };
         let mut ranges = Vec::new();
         for part in text.split(',').filter(|part| !part.trim().is_empty()) {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
-            let range = number(first)?..number(last)? + 1;
+            let range = parse_cpu(first, text)?..parse_cpu(last, text)? + 1;
             if range.is_empty() {
                 return Err(Diagnostic::new(format!(
                     "the CPU range {part} runs backwards"
@@ -112,6 +110,7 @@ impl FromStr for CpuSet {
             }
             ranges.push(range);
         }
+
         // Walking the ranges in order visits each CPU once, however much they overlap.
         ranges.sort_unstable_by_key(|range| range.start);
         let mut cpus: Vec<Cpu> = Vec::new();
@@ -123,6 +122,16 @@ impl FromStr for CpuSet {
     }
 }
 
+/// One number of the CPU list `list`.
+fn parse_cpu(word: &str, list: &str) -> Result<u32> {
+    let message = match word.trim().parse::<u128>() {
+        Ok(cpu) if cpu < MAX_CPUS.into() => return Ok(cpu as u32),
+        Ok(cpu) => format!("CPU {cpu} is past the limit of {}", MAX_CPUS - 1),
+        Err(_) => format!("`{list}` is not a CPU list such as 0-3,8"),
+    };
+    Err(Diagnostic::new(message))
+}
+
 impl fmt::Display for Cpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -131,11 +140,15 @@ impl fmt::Display for Cpu {
 
 impl fmt::Display for CpuSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let runs = self.0.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        });
-        f.write_str(&Vec::from_iter(runs).join(","))
+        let mut separator = "";
+        for run in self.0.chunk_by(|a, b| a.0 + 1 == b.0) {
+            match run {
+                [first, .., last] => write!(f, "{separator}{first}-{last}")?,
+                _ => write!(f, "{separator}{}", run[0])?,
+            }
+            separator = ",";
+        }
+        Ok(())
     }
 }
 
@@ -163,14 +176,8 @@ mod tests {
             ("one", "not a CPU list"),
             ("0-4000000000", "limit"),
         ] {
-            assert!(
-                typed
-                    .parse::<CpuSet>()
-                    .unwrap_err()
-                    .message()
-                    .contains(cause),
-                "{typed}"
-            );
+            let error = typed.parse::<CpuSet>().unwrap_err();
+            assert!(error.message().contains(cause), "{typed}");
         }
     }
 }

@@ -1,107 +1,114 @@
-//! Which CPU model this is, in the form that the tables' map files match.
+//! Which model of CPU this is, spelled as perf spells it for the tables' map files.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 
-use super::{Machine, Pmu, read_text};
+use super::files::read_text;
+use super::{Machine, Pmu};
 use crate::cpus::{Cpu, Model};
 
-impl Machine {
-    /// A line of the first processor in `/proc/cpuinfo`. The rest of that file is slow to produce.
-    pub fn cpuinfo(&self, key: &str) -> Option<&str> {
-        let first = self.cpuinfo.get_or_init(|| {
-            let file =
-                File::open(self.proc("cpuinfo")).map(|file| BufReader::with_capacity(1024, file));
-            let lines = file
-                .into_iter()
-                .flat_map(|file| file.lines().map_while(Result::ok));
-            Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n")
-        });
-        let mut pairs = first.lines().filter_map(|line| line.split_once(':'));
-        pairs
-            .find(|(name, _)| name.trim().eq_ignore_ascii_case(key))
-            .map(|(_, value)| value.trim())
+/// The first paragraph of `/proc/cpuinfo`. The kernel is slow to produce the rest.
+pub(super) struct CpuInfo(Vec<String>);
+
+impl CpuInfo {
+    /// Empty if the file cannot be read.
+    pub(super) fn read(path: &Path) -> Self {
+        let Ok(file) = File::open(path) else {
+            return Self(Vec::new());
+        };
+
+        let lines = BufReader::with_capacity(1024, file)
+            .lines()
+            .map_while(Result::ok);
+        Self(lines.take_while(|line| !line.is_empty()).collect())
     }
 
-    /// Empty if the CPU is of no kind that tables exist for.
-    pub fn cpuid(&self) -> String {
-        let x86 = || {
-            let [family, model, stepping] = ["cpu family", "model", "stepping"]
-                .map(|key| self.cpuinfo(key)?.parse::<u32>().ok());
-            Some(format!(
-                "{}-{}-{:X}-{:X}",
-                self.cpuinfo("vendor_id")?,
-                family?,
-                model?,
-                stepping.unwrap_or(0)
-            ))
-        };
-        let arm = || {
-            self.arm_id(Cpu(0))
-                .or_else(|| self.arm_id(self.online().ok()?.first()?))
-        };
-        let riscv = || {
-            let [vendor, architecture, version] =
-                ["mvendorid", "marchid", "mimpid"].map(|key| self.cpuinfo(key));
-            Some(format!("{}-{}-{}", vendor?, architecture?, version?))
-        };
-        self.roots
-            .cpuid
-            .clone()
-            .or_else(x86)
-            .or_else(arm)
-            .or_else(riscv)
-            .unwrap_or_default()
+    fn get(&self, key: &str) -> Option<&str> {
+        value_of(self.0.iter().map(String::as_str), key)
     }
 
-    /// `None` for a CPU that is offline.
-    fn arm_id(&self, cpu: Cpu) -> Option<String> {
-        read_text(
-            &self
-                .topology()
-                .cpu_file(cpu, "regs/identification/midr_el1"),
-        )
-        .ok()
+    pub(super) fn has_flag(&self, flag: &str) -> bool {
+        self.get("flags")
+            .is_some_and(|flags| flags.split(' ').any(|known| known == flag))
     }
 
-    /// Arm's core types have an id each; x86's share one.
-    pub fn models(&self) -> Vec<Model> {
-        if self.roots.cpuid.is_some() || self.cpuinfo("vendor_id").is_some() || !self.is_hybrid() {
-            return Model::only(&self.cpuid());
-        }
-        let id = |pmu: &Pmu| {
-            pmu.cpu_list("cpus")
-                .ok()??
-                .iter()
-                .find_map(|cpu| self.arm_id(cpu))
-        };
-        let model = |pmu: &Pmu| Model {
-            cpuid: id(pmu).unwrap_or_default(),
-            pmu: Some(pmu.name.clone()),
-        };
-        self.cores().iter().map(|pmu| model(pmu)).collect()
-    }
-
-    pub fn is_virtual(&self) -> bool {
-        self.cpuinfo("flags")
-            .is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))
-    }
-
-    /// The rate of x86's time-stamp counter, in hertz.
-    pub fn tsc_frequency(&self) -> Option<f64> {
+    /// In hertz.
+    pub(super) fn tsc_frequency(&self) -> Option<f64> {
+        // x86 derives its BogoMIPS from the TSC's rate (`tsc_init`): two for each megahertz.
+        let calibrated = || Some(self.get("bogomips")?.parse::<f64>().ok()? / 2e3);
         let advertised = || {
-            self.cpuinfo("model name")?
-                .rsplit_once('@')?
-                .1
-                .trim()
-                .strip_suffix("GHz")?
-                .parse()
-                .ok()
+            let (_, frequency) = self.get("model name")?.rsplit_once('@')?;
+            frequency.trim().strip_suffix("GHz")?.parse().ok()
         };
-        // The kernel derives this figure from the counter's rate: two for each megahertz.
-        let calibrated = || Some(self.cpuinfo("bogomips")?.parse::<f64>().ok()? / 2e3);
-        calibrated()
-            .or_else(advertised)
-            .map(|gigahertz: f64| gigahertz * 1e9)
+
+        let gigahertz: f64 = calibrated().or_else(advertised)?;
+        Some(gigahertz * 1e9)
     }
+}
+
+/// The value in the first of `lines` that reads `key: value`.
+fn value_of<'a>(lines: impl Iterator<Item = &'a str>, key: &str) -> Option<&'a str> {
+    lines
+        .filter_map(|line| line.split_once(':'))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key))
+        .map(|(_, value)| value.trim())
+}
+
+/// The id of the first CPU. `None` if it is of no architecture that has tables.
+pub(super) fn cpuid(machine: &Machine) -> Option<String> {
+    let info = machine.cpuinfo();
+    x86_id(info)
+        .or_else(|| arm_id(machine, Cpu(0)))
+        .or_else(|| arm_id(machine, machine.online().ok()?.first()?))
+        .or_else(|| riscv_id(info))
+}
+
+/// One model for each core PMU where those have an id each, as on Arm. x86's core types share one.
+pub(super) fn models(machine: &Machine) -> Vec<Model> {
+    let has_one_id = machine.roots.cpuid.is_some()
+        || machine.cpuinfo().get("vendor_id").is_some()
+        || !machine.is_hybrid();
+    if has_one_id {
+        return Model::only(&machine.cpuid());
+    }
+
+    let id_of = |pmu: &Pmu| {
+        let cpus = pmu.cpu_list("cpus").ok()??;
+        cpus.iter().find_map(|cpu| arm_id(machine, cpu))
+    };
+    let cores = machine.cores().iter();
+    cores
+        .map(|pmu| Model {
+            cpuid: id_of(pmu).unwrap_or_default(),
+            pmu: Some(pmu.name.clone()),
+        })
+        .collect()
+}
+
+/// `GenuineIntel-6-8F-8`: the vendor, the family in decimal, the model and the stepping.
+fn x86_id(info: &CpuInfo) -> Option<String> {
+    let number = |key| info.get(key)?.parse::<u32>().ok();
+
+    let vendor = info.get("vendor_id")?;
+    let family = number("cpu family")?;
+    let model = number("model")?;
+    let stepping = number("stepping").unwrap_or(0);
+    Some(format!("{vendor}-{family}-{model:X}-{stepping:X}"))
+}
+
+/// The MIDR register, as in `0x00000000410fd4f0`. `None` for a CPU that is offline.
+fn arm_id(machine: &Machine, cpu: Cpu) -> Option<String> {
+    let path = machine
+        .topology()
+        .cpu_file(cpu, "regs/identification/midr_el1");
+    read_text(&path).ok()
+}
+
+/// `0x489-0x8000000000000007-0x4210427`: the vendor, the architecture and the implementation.
+fn riscv_id(info: &CpuInfo) -> Option<String> {
+    let vendor = info.get("mvendorid")?;
+    let architecture = info.get("marchid")?;
+    let implementation = info.get("mimpid")?;
+    Some(format!("{vendor}-{architecture}-{implementation}"))
 }

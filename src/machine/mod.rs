@@ -1,13 +1,18 @@
-//! What sysfs, procfs, tracefs and cgroupfs say about the machine. Everything is read under given
-//! roots, and only when it is asked for: that is what keeps start-up short on any size of machine.
+//! What sysfs, procfs, tracefs and cgroupfs say about the machine.
+//!
+//! Everything is read under given roots, and only when it is asked for. That keeps start-up short on
+//! any size of machine, and lets tests describe a machine as a directory.
 
 mod cgroup_watch;
 mod cgroups;
 mod drivers;
 mod elf;
 mod field;
+mod files;
+mod hotplug_watch;
 mod identity;
 mod pmu;
+mod pmu_name;
 mod probes;
 mod tasks;
 mod topology;
@@ -15,34 +20,37 @@ mod tracefs;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::{fs, io};
 
 pub use cgroup_watch::CgroupWatch;
 pub use cgroups::{CgroupDir, Cgroups};
 pub use drivers::{DRIVERS, Driver};
 pub use elf::Function;
 pub use field::Field;
+pub use files::read_text;
+use files::{dir_entries, read_cpu_list, read_number, subdirectories, unreadable};
+pub use hotplug_watch::HotplugWatch;
+use identity::CpuInfo;
 pub use pmu::{Alias, Pmu, PmuScope};
 pub use probes::Probes;
-use rustix::fs::{FileType, Mode, OFlags, RawDir};
 pub use tasks::{CpuTimes, ProcessTimes};
-pub use topology::{HotplugWatch, Topology, TopologyDetail};
+pub use topology::{Topology, TopologyDetail};
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;
-use crate::cpus::CpuSet;
-use crate::diag::{Diagnostic, Result};
+use crate::cpus::{CpuSet, Model};
+use crate::diag::Result;
+
+const PMU_DEVICES: &str = "bus/event_source/devices";
+const ONLINE_CPUS: &str = "devices/system/cpu/online";
 
 /// Where the machine's files are. Tests and users can point these at a copy of another machine.
 #[derive(Clone, Debug)]
 pub struct Roots {
     pub sysfs: PathBuf,
     pub procfs: PathBuf,
-    /// Stands in for the CPU's own id.
+    /// Replaces the CPU's own id, as perf's `PERF_CPUID` does.
     pub cpuid: Option<String>,
 }
 
@@ -56,19 +64,22 @@ impl Default for Roots {
     }
 }
 
+/// One machine's PMUs, CPUs and settings. What does not change during a run is read at most once.
 #[derive(Default)]
 pub struct Machine {
     roots: Roots,
     pmu_names: OnceCell<Vec<String>>,
+    /// `None` records that there is no PMU of that name.
     pmus: RefCell<BTreeMap<String, Option<Rc<Pmu>>>>,
     cores: OnceCell<Vec<Rc<Pmu>>>,
     online: OnceCell<Result<CpuSet>>,
-    cpuinfo: OnceCell<String>,
+    cpuinfo: OnceCell<CpuInfo>,
     has_device_tree: OnceCell<bool>,
     tracefs: OnceCell<Result<Tracefs>>,
 }
 
 impl Machine {
+    /// The machine under `roots`. Nothing is read yet.
     pub fn new(roots: Roots) -> Self {
         Self {
             roots,
@@ -81,156 +92,137 @@ impl Machine {
         self.roots.sysfs == Roots::default().sysfs
     }
 
+    /// `path` under the root of sysfs.
     pub fn sys(&self, path: impl AsRef<Path>) -> PathBuf {
         self.roots.sysfs.join(path)
     }
 
+    /// `path` under the root of procfs.
     pub fn proc(&self, path: impl AsRef<Path>) -> PathBuf {
         self.roots.procfs.join(path)
     }
 
-    /// In natural order: `imc_2` before `imc_10`.
+    /// The names of all PMUs, in natural order: `imc_2` before `imc_10`.
     pub fn pmu_names(&self) -> &[String] {
         self.pmu_names.get_or_init(|| {
-            let mut names = dir_entries(&self.sys(pmu::DEVICES)).unwrap_or_default();
-            names.sort_unstable_by(|a, b| pmu::natural_key(a).cmp(&pmu::natural_key(b)));
+            let mut names = dir_entries(&self.sys(PMU_DEVICES)).unwrap_or_default();
+            names.sort_unstable_by(|a, b| pmu_name::natural_key(a).cmp(&pmu_name::natural_key(b)));
             names
         })
     }
 
+    /// The PMU called exactly `name`.
     pub fn pmu(&self, name: &str) -> Option<Rc<Pmu>> {
         if let Some(known) = self.pmus.borrow().get(name) {
             return known.clone();
         }
-        let pmu = Pmu::open(name, self.sys(pmu::DEVICES).join(name)).map(Rc::new);
+
+        let pmu = Pmu::open(name, self.sys(PMU_DEVICES).join(name)).map(Rc::new);
         self.pmus.borrow_mut().insert(name.to_owned(), pmu.clone());
         pmu
     }
 
+    /// All PMUs, in natural order. A server has hundreds, and each costs a file read.
     pub fn pmus(&self) -> impl Iterator<Item = Rc<Pmu>> {
         self.pmu_names().iter().filter_map(|name| self.pmu(name))
     }
 
     /// The PMUs of the CPU cores: none in most virtual machines, several on a hybrid CPU.
     pub fn cores(&self) -> &[Rc<Pmu>] {
-        self.cores.get_or_init(|| match self.pmu("cpu") {
-            Some(only) => vec![only],
-            None => {
-                let devices = self.sys(pmu::DEVICES);
-                let cores = self
-                    .pmu_names()
-                    .iter()
-                    .filter(|name| pmu::is_core(name, &devices.join(name)));
-                cores.filter_map(|name| self.pmu(name)).collect()
+        self.cores.get_or_init(|| {
+            if let Some(only) = self.pmu("cpu") {
+                return vec![only];
             }
+
+            let devices = self.sys(PMU_DEVICES);
+            self.pmu_names()
+                .iter()
+                .filter(|name| pmu::is_core(name, &devices.join(name)))
+                .filter_map(|name| self.pmu(name))
+                .collect()
         })
     }
 
-    /// The core PMUs, or a stand-in through which the kernel can say that it has none.
-    pub fn cores_or_stand_in(&self) -> Vec<Rc<Pmu>> {
+    /// The core PMUs or, if there is none, a placeholder. Its events are opened like any others, so
+    /// that the kernel says that they are not supported.
+    pub fn cores_or_placeholder(&self) -> Vec<Rc<Pmu>> {
         match self.cores() {
             [] => vec![Pmu::built_in("cpu", PmuType::RAW)],
             cores => cores.to_vec(),
         }
     }
 
+    /// Whether there are several types of core, each with a PMU of its own.
     pub fn is_hybrid(&self) -> bool {
         self.cores().len() > 1
     }
 
-    /// The CPUs that were online when first asked.
+    /// The CPUs that were online at the first call.
     pub fn online(&self) -> Result<&CpuSet> {
-        self.online
-            .get_or_init(|| self.online_now())
-            .as_ref()
-            .map_err(Clone::clone)
+        let online = self.online.get_or_init(|| self.online_now());
+        online.as_ref().map_err(Clone::clone)
     }
 
+    /// The CPUs that are online, read anew.
     pub fn online_now(&self) -> Result<CpuSet> {
-        parsed(&self.sys(topology::ONLINE))
+        read_cpu_list(&self.sys(ONLINE_CPUS))
     }
 
+    /// The layout of the CPUs.
     pub fn topology(&self) -> Topology<'_> {
-        Topology(self)
+        Topology { machine: self }
     }
 
+    /// The tracing file system. If it is not mounted, the first call mounts it privately.
     pub fn tracefs(&self) -> Result<&Tracefs> {
-        self.tracefs
-            .get_or_init(|| Tracefs::find(self))
-            .as_ref()
-            .map_err(Clone::clone)
+        let tracefs = self.tracefs.get_or_init(|| Tracefs::find(self));
+        tracefs.as_ref().map_err(Clone::clone)
     }
 
+    /// The CPU's id as perf spells it. Empty if its architecture has no tables.
+    pub fn cpuid(&self) -> String {
+        let given = self.roots.cpuid.clone();
+        given.or_else(|| identity::cpuid(self)).unwrap_or_default()
+    }
+
+    /// The models of CPU that the machine has, by which its tables are chosen.
+    pub fn models(&self) -> Vec<Model> {
+        identity::models(self)
+    }
+
+    /// Whether an x86 CPU says that it runs under a hypervisor.
+    pub fn is_virtual(&self) -> bool {
+        self.cpuinfo().has_flag("hypervisor")
+    }
+
+    /// The rate of x86's time-stamp counter, in hertz.
+    pub fn tsc_frequency(&self) -> Option<f64> {
+        self.cpuinfo().tsc_frequency()
+    }
+
+    /// Whether any core runs several hardware threads.
     pub fn smt_on(&self) -> bool {
         read_number::<u8>(&self.sys("devices/system/cpu/smt/active")) == Some(1)
     }
 
+    /// Whether the NMI watchdog is enabled.
     pub fn watchdog_on(&self) -> bool {
         read_number::<u8>(&self.proc("sys/kernel/nmi_watchdog")) == Some(1)
     }
 
+    /// The sysctl that limits what ordinary users may count; see perf_event_open(2).
     pub fn perf_event_paranoid(&self) -> Option<i32> {
         read_number(&self.proc("sys/kernel/perf_event_paranoid"))
     }
-}
 
-/// A small file's text, trimmed. Kernel files report a false size, so none is asked for.
-pub fn read_text(path: &Path) -> io::Result<String> {
-    const LARGEST: u64 = 16 << 20;
-    let mut bytes = Vec::with_capacity(256);
-    fs::File::open(path)?
-        .take(LARGEST)
-        .read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
-}
-
-/// Like [`text`], with one read: sysfs gives a value whole, unless it is longer than a page.
-fn value(path: &Path) -> io::Result<String> {
-    let mut page = [0; 4096];
-    match fs::File::open(path)?.read(&mut page)? {
-        length if length < page.len() - 1 => {
-            Ok(String::from_utf8_lossy(&page[..length]).trim().to_owned())
-        }
-        _ => read_text(path),
+    fn cpuinfo(&self) -> &CpuInfo {
+        self.cpuinfo
+            .get_or_init(|| CpuInfo::read(&self.proc("cpuinfo")))
     }
-}
 
-fn read_number<T: std::str::FromStr>(path: &Path) -> Option<T> {
-    value(path).ok()?.parse().ok()
-}
-
-fn parsed<T: std::str::FromStr<Err = Diagnostic>>(path: &Path) -> Result<T> {
-    read_text(path)
-        .map_err(|error| unreadable(path, &error))?
-        .parse()
-        .map_err(|error: T::Err| error.context(path.display()))
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::new(format!("cannot read {}: {error}", path.display()))
-}
-
-/// The names in `folder` whose kind is `wanted`. There may be ten thousand threads or tracepoints,
-/// and the standard library allocates three times for each.
-fn listing(folder: &Path, wanted: impl Fn(FileType) -> bool) -> io::Result<Vec<String>> {
-    let folder = rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
-    let (mut reader, mut names) = (RawDir::new(folder, &mut buffer), Vec::new());
-    while let Some(entry) = reader.next().transpose()? {
-        let name = entry.file_name();
-        if wanted(entry.file_type()) && name != c"." && name != c".." {
-            names.push(name.to_string_lossy().into_owned());
-        }
+    fn has_device_tree(&self) -> bool {
+        *self
+            .has_device_tree
+            .get_or_init(|| self.sys("firmware/devicetree/base").exists())
     }
-    Ok(names)
-}
-
-fn dir_entries(folder: &Path) -> io::Result<Vec<String>> {
-    listing(folder, |_| true)
-}
-
-fn subdirectories(folder: &Path) -> io::Result<Vec<String>> {
-    let mut names = listing(folder, FileType::is_dir)?;
-    names.sort_unstable();
-    Ok(names)
 }

@@ -1,4 +1,6 @@
-//! One folder of `/sys/bus/event_source/devices`. Each of its files is read at most once.
+//! One PMU: a directory of `/sys/bus/event_source/devices`. Its files are read on first use.
+//!
+//! The kernel describes them in `Documentation/ABI/testing/sysfs-bus-event_source-devices*`.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -7,21 +9,27 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Field, dir_entries, read_number, unreadable, value};
+use super::field::Field;
+use super::files::{dir_entries, read_attribute, read_number, unreadable};
+use super::pmu_name::pmu_base_name;
 use crate::attr::PmuType;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 
-pub(super) const DEVICES: &str = "bus/event_source/devices";
+/// The files in `events/` with these endings describe an alias, and are none themselves.
 const ALIAS_ATTRIBUTES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];
+/// One tick at `CONFIG_HZ=250`, for a PMU that does not say.
+const DEFAULT_ROTATION_MS: u32 = 4;
 
+/// A performance monitoring unit, as sysfs describes it.
 #[derive(Debug, Default)]
 pub struct Pmu {
     pub name: String,
+    /// The `type` of its events.
     pub kind: PmuType,
     /// `None` for a PMU that has no files to read.
-    folder: Option<PathBuf>,
-    reach: OnceCell<Result<PmuScope>>,
+    directory: Option<PathBuf>,
+    scope: OnceCell<Result<PmuScope>>,
     fields: RefCell<BTreeMap<String, Result<Option<Field>>>>,
     /// The files in `events/`, by their name in lower case.
     event_files: OnceCell<BTreeMap<String, String>>,
@@ -32,60 +40,49 @@ pub struct Pmu {
 pub enum PmuScope {
     /// Any task or CPU, taking no counter of a core: software, tracepoints, `msr`.
     Anywhere,
-    /// Any task, on all cores or on those listed.
+    /// Any task, on all CPUs or on those of the `cpus` file.
     Core(Option<CpuSet>),
-    /// No task. Each listed CPU stands for a socket, die, cache or core.
+    /// No task. Each CPU of the `cpumask` file stands for a socket, die, cache or core.
     Uncore(CpuSet),
 }
 
 /// An event that the driver publishes in `events/`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alias {
+    /// The encoding, as in `event=0x05,umask=0xcf`.
     pub terms: String,
+    /// A count times `scale` is in `unit`.
     pub scale: f64,
     pub unit: String,
+    /// `.per-pkg`: every CPU of a package reports the same count.
     pub per_package: bool,
+    /// `.snapshot`: the value is a level, and not a running total.
     pub gauge: bool,
 }
 
-pub(super) fn is_core(name: &str, folder: &Path) -> bool {
-    has_core_name(name) || (!name.starts_with("uncore_") && folder.join("cpus").exists())
+/// Whether the PMU in `directory` is a core's, without opening it.
+pub(super) fn is_core(name: &str, directory: &Path) -> bool {
+    has_core_name(name) || (!name.starts_with("uncore_") && directory.join("cpus").exists())
 }
 
+/// The core PMUs that cover every CPU, and so have no `cpus` file. `cpum_cf` is s390's.
 fn has_core_name(name: &str) -> bool {
     matches!(name, "cpu" | "cpum_cf")
 }
 
-fn without_digits(word: &str) -> &str {
-    word.trim_end_matches(|c: char| c.is_ascii_digit())
-}
-
-/// The digits of `l3`, `i915` and `smmuv3` belong to the name, and number no instance.
-fn without_instance(word: &str) -> &str {
-    let stem = without_digits(word);
-    if stem.matches(char::is_alphabetic).count() == 1 || stem.ends_with('v') {
-        word
-    } else {
-        stem
-    }
-}
-
-pub(super) fn natural_key(name: &str) -> impl Ord {
-    (without_digits(name), name.len(), name)
-}
-
 impl Pmu {
-    pub(super) fn open(name: &str, folder: PathBuf) -> Option<Self> {
-        let kind = PmuType(read_number(&folder.join("type"))?);
+    /// `None` if `directory` is no PMU.
+    pub(super) fn open(name: &str, directory: PathBuf) -> Option<Self> {
+        let kind = PmuType(read_number(&directory.join("type"))?);
         Some(Self {
             name: name.to_owned(),
             kind,
-            folder: Some(folder),
+            directory: Some(directory),
             ..Self::default()
         })
     }
 
-    /// A PMU whose number and events are fixed, so that nothing needs reading.
+    /// A PMU whose type and events are fixed, so that nothing needs reading.
     pub fn built_in(name: &str, kind: PmuType) -> Rc<Self> {
         Rc::new(Self {
             name: name.to_owned(),
@@ -94,129 +91,83 @@ impl Pmu {
         })
     }
 
+    /// Whether this PMU came from [`Pmu::built_in`], and not from sysfs.
     pub fn is_built_in(&self) -> bool {
-        self.folder.is_none()
+        self.directory.is_none()
     }
 
-    fn path(&self, file: &str) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(file))
-    }
-
-    /// `None` if there is no such file.
-    fn read(&self, file: &str) -> Result<Option<String>> {
-        let Some(path) = self.path(file) else {
-            return Ok(None);
-        };
-        match value(&path) {
-            Err(error) if matches!(error.kind(), NotFound | IsADirectory | InvalidFilename) => {
-                Ok(None)
-            }
-            read => read.map(Some).map_err(|error| unreadable(&path, &error)),
+    /// The name that all instances of this PMU share: `uncore_imc` for `uncore_imc_3`. Core PMUs
+    /// keep their names, because each is another type of core even if only a number tells them apart.
+    pub fn base_name(&self) -> String {
+        if self.is_core() {
+            self.name.clone()
+        } else {
+            pmu_base_name(&self.name)
         }
     }
 
     /// The text of a file such as `identifier` or `caps/slots`.
     pub fn attribute(&self, file: &str) -> Option<String> {
-        value(&self.path(file)?).ok()
+        read_attribute(&self.path(file)?).ok()
     }
 
+    /// The CPUs in a file such as `cpumask`, read anew on each call. `None` if there is no such file.
     pub fn cpu_list(&self, file: &str) -> Result<Option<CpuSet>> {
-        let list = self
-            .read(file)?
-            .map(|list| list.parse::<CpuSet>())
-            .transpose();
-        list.map_err(|error| error.context(format_args!("the {file} file of {}", self.name)))
-    }
-
-    pub fn scope(&self) -> Result<&PmuScope> {
-        let read = || {
-            if has_core_name(&self.name) {
-                return Ok(PmuScope::Core(None));
-            }
-            if let Some(mask) = self.cpu_list("cpumask")? {
-                return Ok(PmuScope::Uncore(mask));
-            }
-            Ok(self
-                .cpu_list("cpus")?
-                .map_or(PmuScope::Anywhere, |cpus| PmuScope::Core(Some(cpus))))
+        let Some(list) = self.read(file)? else {
+            return Ok(None);
         };
-        self.reach.get_or_init(read).as_ref().map_err(Clone::clone)
+
+        match list.parse::<CpuSet>() {
+            Ok(cpus) => Ok(Some(cpus)),
+            Err(error) => Err(error.context(format_args!("the {file} file of {}", self.name))),
+        }
     }
 
+    /// What its counters can be attached to.
+    pub fn scope(&self) -> Result<&PmuScope> {
+        let scope = self.scope.get_or_init(|| self.read_scope());
+        scope.as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether it counts in the CPU cores.
     pub fn is_core(&self) -> bool {
         matches!(self.scope(), Ok(PmuScope::Core(_)))
     }
 
+    /// Whether it counts for a part of the machine, and cannot follow a task.
     pub fn is_uncore(&self) -> bool {
         matches!(self.scope(), Ok(PmuScope::Uncore(_)))
     }
 
-    /// The name that all boxes of one kind share: `uncore_imc` for `uncore_imc_3`. Core types are
-    /// never of one kind, though firmware may only number them.
-    pub fn base_name(&self) -> String {
-        if self.is_core() {
-            return self.name.clone();
-        }
-        let is_address =
-            |word: &str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_hexdigit());
-        let stem = self
-            .name
-            .rsplit_once('_')
-            .filter(|(_, last)| is_address(last));
-        let stem = stem.map_or(self.name.as_str(), |(stem, _)| stem);
-        Vec::from_iter(
-            stem.split('_')
-                .map(without_instance)
-                .filter(|word| !word.is_empty()),
-        )
-        .join("_")
-    }
-
-    /// How long a group keeps the counters while others wait for them.
+    /// How long a group keeps the counters while others wait; see `perf_mux_hrtimer_handler`.
     pub fn rotation_period(&self) -> Duration {
         let milliseconds = self
             .attribute("perf_event_mux_interval_ms")
-            .and_then(|ms| ms.parse().ok());
-        Duration::from_millis(milliseconds.unwrap_or(4_u32).into())
+            .and_then(|text| text.parse().ok());
+        Duration::from_millis(milliseconds.unwrap_or(DEFAULT_ROTATION_MS).into())
     }
 
+    /// The field `name` of `format/`, if there is one.
     pub fn field(&self, name: &str) -> Result<Option<Field>> {
         if let Some(known) = self.fields.borrow().get(name) {
             return known.clone();
         }
-        let in_file =
-            |error: Diagnostic| error.context(format_args!("the field {name} of {}", self.name));
-        let bits = self.read(&format!("format/{name}"));
-        let field =
-            bits.and_then(|bits| bits.map(|bits| bits.parse().map_err(in_file)).transpose());
+
+        let field = self.read_field(name);
         self.fields
             .borrow_mut()
             .insert(name.to_owned(), field.clone());
         field
     }
 
+    /// The names of the fields in `format/`, sorted.
     pub fn field_names(&self) -> Vec<String> {
-        let mut names = self
-            .path("format")
-            .and_then(|folder| dir_entries(&folder).ok())
-            .unwrap_or_default();
+        let mut names = self.list("format");
         names.sort_unstable();
         names
     }
 
-    fn event_files(&self) -> &BTreeMap<String, String> {
-        self.event_files.get_or_init(|| {
-            let files = self
-                .path("events")
-                .and_then(|folder| dir_entries(&folder).ok())
-                .unwrap_or_default();
-            files
-                .into_iter()
-                .map(|file| (file.to_lowercase(), file))
-                .collect()
-        })
-    }
-
+    /// The names of the aliases in `events/`, sorted.
     pub fn alias_names(&self) -> impl Iterator<Item = &str> {
         self.event_files()
             .values()
@@ -224,55 +175,127 @@ impl Pmu {
             .filter(|file| !is_alias_attribute(file))
     }
 
+    /// Whether there is an alias called `name`, in any letter case.
     pub fn has_alias(&self, name: &str) -> bool {
         !is_alias_attribute(name) && self.event_files().contains_key(&name.to_lowercase())
     }
 
-    /// Looks `name` up in any letter case.
+    /// The alias called `name`, in any letter case.
     pub fn alias(&self, name: &str) -> Result<Option<Alias>> {
-        if is_alias_attribute(name) {
+        let Some((file, terms)) = self.find_alias(name)? else {
             return Ok(None);
-        }
-        // Trying the name as typed is quicker than listing the folder, on each of hundreds of boxes.
-        let as_typed = self
-            .event_files
-            .get()
-            .is_none()
-            .then(|| self.read(&format!("events/{name}")));
-        let (name, terms) = match as_typed.transpose()?.flatten() {
-            Some(terms) => (name, terms),
-            None => match self.event_files().get(&name.to_lowercase()) {
-                Some(file) => (
-                    &**file,
-                    self.read(&format!("events/{file}"))?.unwrap_or_default(),
-                ),
-                None => return Ok(None),
-            },
         };
-        let read = |suffix: &str| match self.event_files.get() {
-            Some(files) if !files.contains_key(&(name.to_lowercase() + suffix)) => Ok(None),
-            _ => self.read(&format!("events/{name}{suffix}")),
+
+        let attribute = |suffix: &str| self.read_event_file(&format!("{file}{suffix}"));
+        let is_set = |flag: Option<String>| flag.is_some_and(|flag| flag != "0");
+        let scale = match attribute(".scale")? {
+            Some(text) => self.parse_scale(file, &text)?,
+            None => 1.0,
         };
-        let scale = read(".scale")?.map_or(Ok(1.0), |scale| {
-            let bad = || {
-                Diagnostic::new(format!(
-                    "the scale of {}/{name}/ is `{scale}`, not a number",
-                    self.name
-                ))
-            };
-            scale
-                .parse::<f64>()
-                .ok()
-                .filter(|scale| scale.is_finite())
-                .ok_or_else(bad)
-        })?;
+
         Ok(Some(Alias {
             terms,
             scale,
-            unit: read(".unit")?.unwrap_or_default(),
-            per_package: read(".per-pkg")?.is_some_and(|flag| flag != "0"),
-            gauge: read(".snapshot")?.is_some_and(|flag| flag != "0"),
+            unit: attribute(".unit")?.unwrap_or_default(),
+            per_package: is_set(attribute(".per-pkg")?),
+            gauge: is_set(attribute(".snapshot")?),
         }))
+    }
+
+    /// The name of an alias's file, and its content.
+    fn find_alias<'a>(&'a self, name: &'a str) -> Result<Option<(&'a str, String)>> {
+        if is_alias_attribute(name) {
+            return Ok(None);
+        }
+
+        // Trying the name as typed is quicker than listing the directory, on each of hundreds of PMUs.
+        if self.event_files.get().is_none()
+            && let Some(terms) = self.read_event_file(name)?
+        {
+            return Ok(Some((name, terms)));
+        }
+
+        let Some(file) = self.event_files().get(&name.to_lowercase()) else {
+            return Ok(None);
+        };
+        let terms = self.read_event_file(file)?.unwrap_or_default();
+        Ok(Some((file, terms)))
+    }
+
+    fn parse_scale(&self, alias: &str, text: &str) -> Result<f64> {
+        match text.parse::<f64>() {
+            Ok(scale) if scale.is_finite() => Ok(scale),
+            _ => Err(Diagnostic::new(format!(
+                "the scale of {}/{alias}/ is `{text}`, not a number",
+                self.name
+            ))),
+        }
+    }
+
+    /// Makes no system call if the listing of `events/` is at hand and lacks the file.
+    fn read_event_file(&self, file: &str) -> Result<Option<String>> {
+        match self.event_files.get() {
+            Some(files) if !files.contains_key(&file.to_lowercase()) => Ok(None),
+            _ => self.read(&format!("events/{file}")),
+        }
+    }
+
+    fn event_files(&self) -> &BTreeMap<String, String> {
+        self.event_files.get_or_init(|| {
+            let files = self.list("events").into_iter();
+            files.map(|file| (file.to_lowercase(), file)).collect()
+        })
+    }
+
+    fn read_field(&self, name: &str) -> Result<Option<Field>> {
+        let Some(bits) = self.read(&format!("format/{name}"))? else {
+            return Ok(None);
+        };
+
+        match bits.parse::<Field>() {
+            Ok(field) => Ok(Some(field)),
+            Err(error) => Err(error.context(format_args!("the field {name} of {}", self.name))),
+        }
+    }
+
+    fn read_scope(&self) -> Result<PmuScope> {
+        if has_core_name(&self.name) {
+            return Ok(PmuScope::Core(None));
+        }
+        if let Some(mask) = self.cpu_list("cpumask")? {
+            return Ok(PmuScope::Uncore(mask));
+        }
+
+        Ok(match self.cpu_list("cpus")? {
+            Some(cpus) => PmuScope::Core(Some(cpus)),
+            None => PmuScope::Anywhere,
+        })
+    }
+
+    fn path(&self, file: &str) -> Option<PathBuf> {
+        Some(self.directory.as_ref()?.join(file))
+    }
+
+    /// `None` if there is no such file.
+    fn read(&self, file: &str) -> Result<Option<String>> {
+        let Some(path) = self.path(file) else {
+            return Ok(None);
+        };
+
+        match read_attribute(&path) {
+            Ok(text) => Ok(Some(text)),
+            Err(error) if matches!(error.kind(), NotFound | IsADirectory | InvalidFilename) => {
+                Ok(None)
+            }
+            Err(error) => Err(unreadable(&path, &error)),
+        }
+    }
+
+    /// Empty if there is no such directory.
+    fn list(&self, directory: &str) -> Vec<String> {
+        self.path(directory)
+            .and_then(|path| dir_entries(&path).ok())
+            .unwrap_or_default()
     }
 }
 

@@ -1,160 +1,174 @@
-//! Events whose spec says which PMU they belong to: tracepoints, breakpoints, function calls and
+//! Events whose syntax says which PMU they belong to: tracepoints, breakpoints, function calls and
 //! `TYPE:CONFIG`.
 
 use std::path::Path;
+use std::rc::Rc;
 
-use super::encode::{Base, Encoded, blame};
-use super::{Event, Found, ResolvedSpec, Resolver};
-use crate::attr::{Attr, PmuType};
-use crate::diag::{Diagnostic, Result};
-use crate::machine::{Function, Pmu, Tracefs};
-use crate::spec::{BreakpointAccess, EventSpec, Head};
+use super::Resolver;
+use super::definition::BaseEvent;
+use super::encode::encode;
+use super::event::{Event, ResolvedSpec};
+use super::rejection::{Attempt, Rejection, RejectionCause};
+use super::rows::{self, Matches};
+use crate::attr::{Attr, PMU_TYPE_SHIFT, PmuType};
+use crate::diag::Result;
+use crate::machine::{Function, Machine, Pmu, Tracefs};
+use crate::spec::{BreakpointAccess, EventSpec};
+use crate::syntax::span_of;
 use crate::text::Glob;
 
-struct Tracepoint {
-    name: String,
-    id: u64,
+/// perf's defaults for a breakpoint: reads and writes of four bytes.
+const DEFAULT_ACCESS: BreakpointAccess = BreakpointAccess {
+    read: true,
+    write: true,
+    execute: false,
+};
+const DEFAULT_DATA_LENGTH: u64 = 4;
+
+/// The only length that `arch_build_bp_info` takes for an execute breakpoint: that of an instruction
+/// on arm64, and of a `long` on x86.
+const EXECUTE_LENGTH: u64 = if cfg!(target_arch = "aarch64") {
+    4
+} else {
+    size_of::<usize>() as u64
+};
+
+/// Resolves `TYPE:CONFIG`.
+pub(super) fn numeric<'a>(
+    resolver: &Resolver,
+    kind: u32,
+    config: u64,
+    spec: &EventSpec<'a>,
+) -> Attempt<'a, Event> {
+    let attr = Attr::new(PmuType(kind), config);
+    with_terms(resolver, &pmu_of(resolver.machine, &attr), attr, spec)
 }
 
-impl Resolver<'_> {
-    pub(super) fn spelled_out<'a>(&self, spec: &EventSpec<'a>) -> Encoded<'a, Event> {
-        let mut function = None;
-        let (pmu, attr) = match spec.head {
-            Head::Breakpoint {
-                address,
-                length,
-                access,
-            } => (
-                Pmu::built_in("breakpoint", PmuType::BREAKPOINT),
-                breakpoint(address, length, access),
-            ),
-            Head::Function { path, symbol } => {
-                function = Some(Function::find(Path::new(path), symbol).map_err(blame(spec.text))?);
-                (
-                    Pmu::built_in("uprobe", PmuType::TRACEPOINT),
-                    Attr::new(PmuType::TRACEPOINT, 0),
-                )
-            }
-            Head::Numeric { kind, config } => (
-                self.owner(PmuType(kind), config),
-                Attr::new(PmuType(kind), config),
-            ),
-            Head::Name(_) | Head::Tracepoint { .. } => unreachable!("these heads need a search"),
-        };
-        Ok(Event {
-            function,
-            ..self.encode(&pmu, Some((spec.text, Base::Fixed(attr))), spec.term_list())?
-        })
-    }
-
-    fn owner(&self, kind: PmuType, config: u64) -> std::rc::Rc<Pmu> {
-        let is_generic = kind == PmuType::HARDWARE || kind == PmuType::CACHE;
-        let wanted = if is_generic {
-            PmuType((config >> 32) as u32)
-        } else {
-            kind
-        };
-        self.machine
-            .pmus()
-            .find(|pmu| pmu.kind == wanted)
-            .unwrap_or_else(|| {
-                let mut cores = self.machine.cores_or_stand_in();
-                let main = cores
-                    .iter()
-                    .position(|pmu| pmu.kind == PmuType::RAW)
-                    .unwrap_or(0);
-                if is_generic || kind == PmuType::RAW {
-                    cores.swap_remove(main)
-                } else {
-                    Pmu::built_in("unknown", kind)
-                }
-            })
-    }
-
-    pub(super) fn tracepoints<'a>(
-        &self,
-        system: &'a str,
-        event: &'a str,
-        spec: &EventSpec<'a>,
-    ) -> Encoded<'a, Vec<ResolvedSpec>> {
-        let found = self
-            .machine
-            .tracefs()
-            .and_then(|tracefs| matching(tracefs, system, event));
-        if !found.as_ref().is_ok_and(|found| !found.is_empty()) {
-            return Err(self.unknown_tracepoint(system, event, spec, found.err()));
-        }
-        let pmu = Pmu::built_in("tracepoint", PmuType::TRACEPOINT);
-        let after_head = spec
-            .text
-            .split_once(':')
-            .and_then(|(_, rest)| rest.trim_start().strip_prefix(event));
-        let request = |tracepoint: Tracepoint| {
-            let base = Base::Fixed(Attr::new(PmuType::TRACEPOINT, tracepoint.id));
-            let events = vec![self.encode(&pmu, Some((event, base)), spec.term_list())?];
-            let typed = tracepoint.name + after_head.unwrap_or_default();
-            Ok(self.request(
-                spec,
-                &typed,
-                Found {
-                    events,
-                    by_event_name: false,
-                },
-            ))
-        };
-        found.into_iter().flatten().map(request).collect()
-    }
-}
-
-fn breakpoint(address: u64, length: Option<u64>, access: Option<BreakpointAccess>) -> Attr {
-    let BreakpointAccess {
-        read,
-        write,
-        execute,
-    } = access.unwrap_or(BreakpointAccess {
-        read: true,
-        write: true,
-        execute: false,
-    });
-    let execute_length = if cfg!(target_arch = "aarch64") {
-        4
+/// Resolves `mem:ADDRESS[/LENGTH][:ACCESS]`.
+pub(super) fn breakpoint<'a>(
+    resolver: &Resolver,
+    address: u64,
+    length: Option<u64>,
+    access: Option<BreakpointAccess>,
+    spec: &EventSpec<'a>,
+) -> Attempt<'a, Event> {
+    let access = access.unwrap_or(DEFAULT_ACCESS);
+    let default_length = if access.execute {
+        EXECUTE_LENGTH
     } else {
-        size_of::<usize>() as u64
+        DEFAULT_DATA_LENGTH
     };
-    let length = length.unwrap_or(if execute { execute_length } else { 4 });
-    Attr {
-        config: [0, address, length, 0, 0],
-        breakpoint_access: u32::from(read) | u32::from(write) << 1 | u32::from(execute) << 2,
-        ..Attr::new(PmuType::BREAKPOINT, 0)
-    }
+
+    let mut attr = Attr::new(PmuType::BREAKPOINT, 0);
+    attr.config[1] = address;
+    attr.config[2] = length.unwrap_or(default_length);
+    // `HW_BREAKPOINT_R`, `_W` and `_X`.
+    attr.breakpoint_access =
+        u32::from(access.read) | u32::from(access.write) << 1 | u32::from(access.execute) << 2;
+
+    let pmu = Pmu::built_in("breakpoint", PmuType::BREAKPOINT);
+    with_terms(resolver, &pmu, attr, spec)
 }
 
-fn matching(tracefs: &Tracefs, system: &str, event: &str) -> Result<Vec<Tracepoint>, Diagnostic> {
-    let exact = !Glob::is_pattern(system) && !Glob::is_pattern(event);
-    if let Some(id) = exact
-        .then(|| tracefs.id(system, event))
-        .transpose()?
-        .flatten()
-    {
-        return Ok(vec![Tracepoint {
-            name: format!("{system}:{event}"),
-            id,
-        }]);
+/// Resolves `uprobe:PATH:SYMBOL`. The tracepoint's id is known only once the probe is set.
+pub(super) fn function<'a>(
+    resolver: &Resolver,
+    path: &str,
+    symbol: &str,
+    spec: &EventSpec<'a>,
+) -> Attempt<'a, Event> {
+    let function = Function::find(Path::new(path), symbol).map_err(Rejection::at(spec.text))?;
+
+    let pmu = Pmu::built_in("uprobe", PmuType::TRACEPOINT);
+    let mut event = with_terms(resolver, &pmu, Attr::new(PmuType::TRACEPOINT, 0), spec)?;
+    event.function = Some(function);
+    Ok(event)
+}
+
+/// Resolves `SYSTEM:EVENT`, with a result for each tracepoint that matches.
+pub(super) fn tracepoints<'a>(
+    resolver: &Resolver,
+    system: &'a str,
+    event: &'a str,
+    spec: &EventSpec<'a>,
+) -> Attempt<'a, Vec<ResolvedSpec>> {
+    let unknown = |error| Rejection::new(spec.text, RejectionCause::UnknownTracepoint(error));
+    let found = resolver
+        .machine
+        .tracefs()
+        .and_then(|tracefs| find_tracepoints(tracefs, system, event))
+        .map_err(|error| unknown(Some(error)))?;
+    if found.is_empty() {
+        return Err(unknown(None));
     }
-    // A name in the wrong letter case is found by the search too.
-    let select = |pattern: &str, mut names: Vec<String>| {
-        let glob = Glob::new(&pattern.to_lowercase());
-        names.retain(|name| glob.matches(&name.to_lowercase()));
-        names
+
+    let pmu = Pmu::built_in("tracepoint", PmuType::TRACEPOINT);
+    let terms_and_modifiers = &spec.text[span_of(spec.text, event).end..];
+
+    let mut resolved = Vec::new();
+    for (name, id) in found {
+        let base = BaseEvent::Fixed(Attr::new(PmuType::TRACEPOINT, id));
+        let tracepoint = encode(resolver, &pmu, Some((event, base)), spec.term_list())?;
+
+        let typed = name + terms_and_modifiers;
+        let matches = Matches::of_pmus(vec![tracepoint]);
+        resolved.push(rows::name(resolver.machine, spec, &typed, matches));
+    }
+    Ok(resolved)
+}
+
+/// The event `attr` of `pmu`, with the spec's terms added.
+fn with_terms<'a>(
+    resolver: &Resolver,
+    pmu: &Rc<Pmu>,
+    attr: Attr,
+    spec: &EventSpec<'a>,
+) -> Attempt<'a, Event> {
+    let base = (spec.text, BaseEvent::Fixed(attr));
+    encode(resolver, pmu, Some(base), spec.term_list())
+}
+
+/// The PMU to which `perf_init_event` would hand `attr`.
+fn pmu_of(machine: &Machine, attr: &Attr) -> Rc<Pmu> {
+    let is_generic = attr.kind == PmuType::HARDWARE || attr.kind == PmuType::CACHE;
+    let wanted = if is_generic {
+        PmuType((attr.config[0] >> PMU_TYPE_SHIFT) as u32)
+    } else {
+        attr.kind
     };
+
+    if let Some(pmu) = machine.pmus().find(|pmu| pmu.kind == wanted) {
+        return pmu;
+    }
+    if !is_generic && attr.kind != PmuType::RAW {
+        return Pmu::built_in("unknown", attr.kind);
+    }
+
+    let cores = machine.cores_or_placeholder();
+    let main = cores.iter().find(|pmu| pmu.kind == PmuType::RAW);
+    main.unwrap_or(&cores[0]).clone()
+}
+
+/// The full name and the id of each tracepoint that matches, in any letter case.
+fn find_tracepoints(tracefs: &Tracefs, system: &str, event: &str) -> Result<Vec<(String, u64)>> {
+    let is_exact = !Glob::is_pattern(system) && !Glob::is_pattern(event);
+    if is_exact && let Some(id) = tracefs.id(system, event)? {
+        return Ok(vec![(format!("{system}:{event}"), id)]);
+    }
+
     let mut found = Vec::new();
-    for system in select(system, tracefs.systems()) {
-        for event in select(event, tracefs.events(&system)) {
-            found.extend(tracefs.id(&system, &event)?.map(|id| Tracepoint {
-                name: format!("{system}:{event}"),
-                id,
-            }));
+    for system in matching(system, tracefs.systems()) {
+        for event in matching(event, tracefs.events(&system)) {
+            if let Some(id) = tracefs.id(&system, &event)? {
+                found.push((format!("{system}:{event}"), id));
+            }
         }
     }
     Ok(found)
+}
+
+fn matching(pattern: &str, mut names: Vec<String>) -> Vec<String> {
+    let glob = Glob::new(&pattern.to_lowercase());
+    names.retain(|name| glob.matches(&name.to_lowercase()));
+    names
 }

@@ -1,18 +1,25 @@
 //! Turns the terms of one spec into an event of one PMU.
 //!
-//! The user's terms and those of the alias they name are encoded apart and then joined, so that a
-//! field that the user gives replaces the alias's value for it.
+//! The user's terms and those of the event that they name are encoded apart and then joined, so that
+//! a field that the user gives replaces the event's own value for it.
 
 use std::rc::Rc;
 
-use super::{Event, Generic, Quantity, Resolver};
-use crate::attr::{Attr, ConfigWords, PmuType};
-use crate::cpus::{Cpu, CpuSet};
+use super::Resolver;
+use super::definition::{
+    BaseEvent, FieldValue, defines, encode_definition, field_of, native_alias, raw_code,
+};
+use super::event::Event;
+use super::generic::Generic;
+use super::rejection::{Attempt, Rejection, RejectionCause};
+use crate::attr::Attr;
+use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Alias, Field, Pmu, PmuScope};
-use crate::spec::{Term, parse_number, parse_terms};
+use crate::machine::{Alias, Field, Machine, Pmu, PmuScope};
+use crate::spec::{Term, parse_number};
 use crate::tables::EventDef;
 
+/// The terms that every PMU takes. They win over format fields of the same name.
 pub const BUILT_IN_TERMS: [&str; 12] = [
     "config",
     "config1",
@@ -27,6 +34,8 @@ pub const BUILT_IN_TERMS: [&str; 12] = [
     "inherit",
     "no-inherit",
 ];
+
+/// perf's terms that mean something only to `perf record`.
 const SAMPLING_TERMS: [&str; 11] = [
     "freq",
     "time",
@@ -41,399 +50,268 @@ const SAMPLING_TERMS: [&str; 11] = [
     "aux-sample-size",
 ];
 
-/// Why a PMU does not take a spec.
-pub(super) struct Refusal<'a> {
-    pub culprit: &'a str,
-    pub reason: Reason,
-}
+/// Encodes `terms` for `pmu`. `base` is the event named in front of the terms, with its name.
+pub(super) fn encode<'a>(
+    resolver: &Resolver,
+    pmu: &Rc<Pmu>,
+    base: Option<(&'a str, BaseEvent)>,
+    terms: &[Term<'a>],
+) -> Attempt<'a, Event> {
+    let mut encoder = EventEncoder {
+        resolver,
+        event: Event::new(pmu, Attr::new(pmu.kind, 0)),
+        base,
+        values: Vec::new(),
+    };
 
-pub(super) enum Reason {
-    /// The PMU has no field or event of the culprit's name.
-    Unknown(Rc<Pmu>),
-    NoSuchEvent,
-    NoSuchPmu,
-    Invalid(Diagnostic),
-}
-
-pub(super) type Encoded<'a, T> = std::result::Result<T, Refusal<'a>>;
-
-fn invalid(culprit: &str, message: String) -> Refusal<'_> {
-    blame(culprit)(Diagnostic::new(message))
-}
-
-pub(super) fn blame<'a>(culprit: &'a str) -> impl Fn(Diagnostic) -> Refusal<'a> {
-    move |error| Refusal {
-        culprit,
-        reason: Reason::Invalid(error),
+    for term in terms {
+        encoder.add_term(term)?;
     }
+    encoder.finish()
 }
 
-/// The event that the terms refine.
-pub(super) enum Base {
-    Generic(Generic),
-    Alias(Alias),
-    Table(EventDef),
-    Raw(u64),
-    /// Fully described by the spec's head, like a tracepoint or a breakpoint.
-    Fixed(Attr),
-}
-
-struct Setting<'a> {
-    key: &'a str,
-    field: Field,
-    value: u64,
-}
-
-/// The terms of a spec, sorted by what they do.
-struct Draft<'a> {
+/// An event whose terms are being read.
+struct EventEncoder<'r, 'a> {
+    resolver: &'r Resolver<'r>,
     event: Event,
-    base: Option<(&'a str, Base)>,
-    settings: Vec<Setting<'a>>,
+    /// The event that the spec names, and the text that names it.
+    base: Option<(&'a str, BaseEvent)>,
+    /// The fields that the user set.
+    values: Vec<FieldValue<'a>>,
 }
 
-/// `r1a8` or `r0x1a8`.
-pub(super) fn raw_code(name: &str) -> Option<u64> {
-    let digits = name.strip_prefix('r')?;
-    parse_number(&format!(
-        "0x{}",
-        digits.strip_prefix("0x").unwrap_or(digits)
-    ))
-}
-
-impl Resolver<'_> {
-    /// `base` is the event named in front of the terms, if one was.
-    pub(super) fn encode<'a>(
-        &self,
-        pmu: &Rc<Pmu>,
-        base: Option<(&'a str, Base)>,
-        terms: &[Term<'a>],
-    ) -> Encoded<'a, Event> {
-        let mut draft = Draft {
-            event: Event::new(pmu, Attr::new(pmu.kind, 0)),
-            base,
-            settings: Vec::new(),
-        };
-        for term in terms {
-            if !self.take_built_in(&mut draft.event, term)? {
-                self.take_encoding(&mut draft, term)?;
-            }
-        }
-        let Draft {
-            mut event,
-            base,
-            settings,
-        } = draft;
-        if let Some((name, base)) = base {
-            self.start_from(&mut event, base, &settings)
-                .map_err(blame(name))?;
-        }
-        for setting in &settings {
-            setting.field.deposit(setting.value, &mut event.attr.config);
-        }
-        Ok(event)
-    }
-
-    /// Applies a term that is the same on every PMU and sets no bits. False if `term` is not one.
-    fn take_built_in<'a>(&self, event: &mut Event, term: &Term<'a>) -> Encoded<'a, bool> {
+impl<'a> EventEncoder<'_, 'a> {
+    fn add_term(&mut self, term: &Term<'a>) -> Attempt<'a, ()> {
         match term.key {
-            "name" | "metric-id" => drop(required(term)?),
-            // A sampling period does not change a count.
-            "period" => drop(number(required(term)?)?),
-            "percore" => event.quantity.per_core = flag(term)?,
-            "inherit" => event.inherit = Some(flag(term)?),
-            "no-inherit" => event.inherit = Some(!flag(term)?),
-            "cpu" => {
-                let value = required(term)?;
-                let added = self.cpus_named(value).map_err(blame(value))?;
-                event.cpus = Some(
-                    added
-                        .iter()
-                        .chain(event.cpus.iter().flat_map(CpuSet::iter))
-                        .collect(),
-                );
+            // `rows` reads the name. The id and the sampling period do not change a count.
+            "name" | "metric-id" => {
+                required_value(term)?;
             }
-            _ => return Ok(false),
+            "period" => {
+                number(required_value(term)?)?;
+            }
+            "percore" => self.event.quantity.per_core = boolean(term)?,
+            "inherit" => self.event.inherit = Some(boolean(term)?),
+            "no-inherit" => self.event.inherit = Some(!boolean(term)?),
+            "cpu" => self.add_cpus(required_value(term)?)?,
+            _ => self.add_field_or_event(term)?,
         }
-        Ok(true)
+        Ok(())
     }
 
-    fn cpus_named(&self, value: &str) -> Result<CpuSet> {
-        let online = self.machine.online()?;
-        if let Some(pmu) = self.machine.pmu(value) {
-            return Ok(match pmu.scope()? {
-                PmuScope::Core(Some(cpus)) | PmuScope::Uncore(cpus) => cpus.clone(),
-                _ => online.clone(),
-            });
-        }
-        let cpus: CpuSet = value.parse()?;
-        match cpus.difference(online).first() {
-            Some(Cpu(cpu)) => Err(Diagnostic::new(format!(
-                "CPU {cpu} is not online; those online are {online}"
-            ))),
-            None => Ok(cpus),
-        }
+    fn add_cpus(&mut self, value: &'a str) -> Attempt<'a, ()> {
+        let added = cpus_named(self.resolver.machine, value).map_err(Rejection::at(value))?;
+        let earlier = self.event.cpus.take().unwrap_or_default();
+        self.event.cpus = Some(earlier.iter().chain(added.iter()).collect());
+        Ok(())
     }
 
-    fn take_encoding<'a>(&self, draft: &mut Draft<'a>, term: &Term<'a>) -> Encoded<'a, ()> {
-        let pmu = draft.event.pmu.clone();
-        // `event=NAME` is another way to name an alias.
-        let named = term.value.filter(|value| {
-            term.key == "event" && !value.starts_with(|c: char| c.is_ascii_digit())
-        });
-        if let Some(field) = field_of(&pmu, term.key)
-            .map_err(blame(term.key))?
-            .filter(|_| named.is_none())
+    fn add_field_or_event(&mut self, term: &Term<'a>) -> Attempt<'a, ()> {
+        let key = term.key;
+
+        // `event=NAME` is another way to name an event.
+        if let ("event", Some(name)) = (key, term.value)
+            && !name.starts_with(|c: char| c.is_ascii_digit())
         {
+            return self.set_base(name);
+        }
+
+        if let Some(field) = field_of(&self.event.pmu, key).map_err(Rejection::at(key))? {
             let value = field_value(field, term)?;
-            draft.settings.retain(|earlier| earlier.key != term.key);
-            draft.settings.push(Setting {
-                key: term.key,
-                field,
-                value,
-            });
+            self.values.retain(|earlier| earlier.key != key);
+            self.values.push(FieldValue { key, field, value });
             return Ok(());
         }
-        let name = named.unwrap_or(term.key);
-        let may_be_event = named.is_some() || term.value.is_none_or(|value| value == "1");
-        let base = may_be_event
-            .then(|| self.base_on(&pmu, name))
-            .transpose()
-            .map_err(blame(name))?
-            .flatten();
-        match (base, &draft.base) {
-            (Some(_), Some((first, _))) => Err(invalid(
-                name,
-                format!("`{first}` and `{name}` are two events"),
-            )),
-            (Some(base), None) => {
-                draft.base = Some((name, base));
-                Ok(())
-            }
-            (None, _) if SAMPLING_TERMS.contains(&name) => Err(invalid(
-                name,
-                format!("`{name}` is a term for sampling, and evstat counts"),
-            )),
-            (None, _) => Err(Refusal {
-                culprit: name,
-                reason: Reason::Unknown(pmu),
-            }),
+
+        // perf also takes `NAME=1` for `NAME`.
+        match term.value {
+            None | Some("1") => self.set_base(key),
+            Some(_) => Err(self.unknown_term(key)),
         }
     }
 
-    /// What `name` means inside `PMU/…/`.
-    fn base_on(&self, pmu: &Pmu, name: &str) -> Result<Option<Base>> {
-        let at_home = |generic: &Generic| {
-            if generic.needs_core() {
-                pmu.is_core()
-            } else {
-                generic.attr().kind == pmu.kind
-            }
+    fn set_base(&mut self, name: &'a str) -> Attempt<'a, ()> {
+        let Some(base) = self.find_base(name).map_err(Rejection::at(name))? else {
+            return Err(self.unknown_term(name));
         };
-        if let Some(generic) = Generic::named(name).filter(at_home) {
-            return Ok(Some(Base::Generic(generic)));
+        if let Some((first, _)) = self.base {
+            let message = format!("`{first}` and `{name}` are two events");
+            return Err(Rejection::invalid(name, message));
         }
+
+        self.base = Some((name, base));
+        Ok(())
+    }
+
+    fn unknown_term(&self, name: &'a str) -> Rejection<'a> {
+        if SAMPLING_TERMS.contains(&name) {
+            let message = format!("`{name}` is a term for sampling, and evstat counts");
+            return Rejection::invalid(name, message);
+        }
+        Rejection::new(name, RejectionCause::UnknownTerm(self.event.pmu.clone()))
+    }
+
+    /// The event that `name` stands for between the slashes of this PMU.
+    fn find_base(&self, name: &str) -> Result<Option<BaseEvent>> {
+        let pmu = &self.event.pmu;
+
+        if let Some(generic) = Generic::named(name)
+            && generic.belongs_to(pmu)
+        {
+            return Ok(Some(BaseEvent::Generic(generic)));
+        }
+
         if let Some(alias) = pmu.alias(name)? {
-            return Ok(Some(Base::Alias(alias)));
+            return Ok(Some(BaseEvent::Alias(alias)));
         }
+
         // `read` is also hexadecimal, so on other PMUs a raw code must hold a digit.
-        if let Some(code) =
-            raw_code(name).filter(|_| pmu.is_core() || name.contains(|c: char| c.is_ascii_digit()))
+        if let Some(code) = raw_code(name)
+            && (pmu.is_core() || name.contains(|c: char| c.is_ascii_digit()))
         {
-            return Ok(Some(Base::Raw(code)));
+            return Ok(Some(BaseEvent::Raw(code)));
         }
-        Ok(self
-            .definitions(name)?
-            .iter()
-            .find(|definition| super::defines(definition, pmu))
-            .cloned()
-            .map(Base::Table))
+
+        let definitions = self.resolver.definitions(name)?;
+        let own = definitions.iter().find(|entry| defines(entry, pmu));
+        Ok(own.cloned().map(BaseEvent::Table))
     }
 
-    fn start_from(&self, event: &mut Event, base: Base, settings: &[Setting]) -> Result<()> {
-        let per_core = event.quantity.per_core;
+    fn finish(mut self) -> Attempt<'a, Event> {
+        if let Some((name, base)) = self.base.take() {
+            self.apply_base(base).map_err(Rejection::at(name))?;
+        }
+
+        for FieldValue { field, value, .. } in self.values {
+            field.deposit(value, &mut self.event.attr.config);
+        }
+        Ok(self.event)
+    }
+
+    fn apply_base(&mut self, base: BaseEvent) -> Result<()> {
         match base {
-            Base::Generic(generic) => return self.start_from_generic(event, generic, settings),
-            Base::Raw(code) => event.attr.config[0] = code,
-            Base::Fixed(attr) => event.attr = attr,
-            Base::Alias(Alias {
-                terms,
-                scale,
-                unit,
-                per_package,
-                gauge,
-            }) => {
-                event.attr.config = defined_config(&event.pmu, &terms, settings)?;
-                event.quantity = Quantity {
-                    unit,
-                    scale,
-                    gauge,
-                    per_package,
-                    per_core,
-                };
-            }
-            Base::Table(definition) => {
-                event.attr.config = defined_config(&event.pmu, &definition.terms, settings)?;
-                event.quantity.per_package = definition.per_package;
-                if let Some(scaled) = &definition.scale_unit {
-                    (event.quantity.scale, event.quantity.unit) =
-                        (scaled.scale, scaled.unit.clone());
-                }
-                event.definition = Some(Rc::new(definition));
-            }
+            BaseEvent::Generic(generic) => self.apply_generic(generic)?,
+            BaseEvent::Alias(alias) => self.apply_alias(alias)?,
+            BaseEvent::Table(definition) => self.apply_table_entry(definition)?,
+            BaseEvent::Raw(code) => self.event.attr.config[0] = code,
+            BaseEvent::Fixed(attr) => self.event.attr = attr,
         }
         Ok(())
     }
 
-    fn start_from_generic(
-        &self,
-        event: &mut Event,
-        generic: Generic,
-        settings: &[Setting],
-    ) -> Result<()> {
-        // Only the extra config words mean the same beside a generic code as beside a native one.
-        if let Some(setting) = settings
-            .iter()
-            .find(|s| s.key == "config" || Field::whole_word(s.key).is_none())
-        {
-            let alias = native_alias(&event.pmu, generic)?.ok_or_else(|| {
-                Diagnostic::new(format!(
+    fn apply_alias(&mut self, alias: Alias) -> Result<()> {
+        let event = &mut self.event;
+        event.attr.config = encode_definition(&event.pmu, &alias.terms, &self.values)?;
+
+        event.quantity.unit = alias.unit;
+        event.quantity.scale = alias.scale;
+        event.quantity.gauge = alias.gauge;
+        event.quantity.per_package = alias.per_package;
+        Ok(())
+    }
+
+    fn apply_table_entry(&mut self, definition: EventDef) -> Result<()> {
+        let event = &mut self.event;
+        event.attr.config = encode_definition(&event.pmu, &definition.terms, &self.values)?;
+
+        event.quantity.per_package = definition.per_package;
+        if let Some(scale_unit) = &definition.scale_unit {
+            event.quantity.scale = scale_unit.scale;
+            event.quantity.unit = scale_unit.unit.clone();
+        }
+        event.definition = Some(Rc::new(definition));
+        Ok(())
+    }
+
+    fn apply_generic(&mut self, generic: Generic) -> Result<()> {
+        // A generic event's `config` is an index, not a register's value, so no field can be added
+        // to it. Only `config1` and the later words mean the same as beside the PMU's own code.
+        let needs_native =
+            |own: &&FieldValue| own.key == "config" || Field::whole_word(own.key).is_none();
+        if let Some(own) = self.values.iter().find(needs_native) {
+            let Some(alias) = native_alias(&self.event.pmu, generic)? else {
+                return Err(Diagnostic::new(format!(
                     "`{}` needs a native event, and this one is generic",
-                    setting.key
-                ))
-            })?;
-            return self.start_from(event, Base::Alias(alias), settings);
+                    own.key
+                )));
+            };
+            return self.apply_alias(alias);
         }
-        (event.attr, event.generic) = (generic.attr(), Some(generic));
-        if generic.needs_core() && self.machine.is_hybrid() {
-            event.attr = event.attr.aimed_at(event.pmu.kind);
+
+        let event = &mut self.event;
+        event.generic = Some(generic);
+        event.attr = generic.attr();
+        if generic.needs_core() && self.resolver.machine.is_hybrid() {
+            event.attr = event.attr.on_core_pmu(event.pmu.kind);
         }
-        match generic {
-            Generic::Tool(_) => event.quantity.unit = "ns".to_owned(),
-            _ if generic.is_clock() => {
-                (event.quantity.scale, event.quantity.unit) = (1e-6, "msec".to_owned())
-            }
-            _ => {}
+
+        if let Generic::Tool(tool) = generic {
+            event.quantity.unit = tool.unit().to_owned();
+        } else if generic.is_clock() {
+            event.quantity.scale = 1e-6;
+            event.quantity.unit = "msec".to_owned();
         }
         Ok(())
     }
 }
 
-impl Event {
-    /// A generic hardware event under its PMU's own code, if that is published, so that equal events look equal.
-    pub fn into_native(mut self) -> Result<Self> {
-        let generic = self.generic.filter(|_| self.attr.kind == PmuType::HARDWARE);
-        if let Some(alias) = generic
-            .map(|generic| native_alias(&self.pmu, generic))
-            .transpose()?
-            .flatten()
-        {
-            self.attr.kind = self.pmu.kind;
-            self.attr.config[0] = defined_config(&self.pmu, &alias.terms, &[])?[0];
-        }
-        Ok(self)
+/// The CPUs of a `cpu=` term, whose value is a list or the name of a PMU.
+fn cpus_named(machine: &Machine, value: &str) -> Result<CpuSet> {
+    let online = machine.online()?;
+
+    if let Some(pmu) = machine.pmu(value) {
+        return Ok(match pmu.scope()? {
+            PmuScope::Core(Some(cpus)) | PmuScope::Uncore(cpus) => cpus.clone(),
+            PmuScope::Core(None) | PmuScope::Anywhere => online.clone(),
+        });
+    }
+
+    let cpus: CpuSet = value.parse()?;
+    match cpus.difference(online).first() {
+        Some(cpu) => Err(Diagnostic::new(format!(
+            "CPU {cpu} is not online; those online are {online}"
+        ))),
+        None => Ok(cpus),
     }
 }
 
-fn native_alias(pmu: &Pmu, generic: Generic) -> Result<Option<Alias>> {
-    generic
-        .native_aliases()
-        .find(|name| pmu.has_alias(name))
-        .map_or(Ok(None), |name| pmu.alias(name))
-}
-
-/// The bits of an alias or table entry, less the fields that the user's `settings` replace.
-fn defined_config(pmu: &Pmu, definition: &str, settings: &[Setting]) -> Result<ConfigWords> {
-    let in_definition =
-        |error: Diagnostic| error.context(format_args!("its definition on {}", pmu.name));
-    let mut config = ConfigWords::default();
-    for term in parse_terms(definition).map_err(in_definition)? {
-        if term.key == "period" || settings.iter().any(|setting| setting.key == term.key) {
-            continue;
-        }
-        if term.value == Some("?") {
-            return Err(Diagnostic::new(format!(
-                "this event needs a value for `{0}`: add {0}=N to its terms",
-                term.key
-            )));
-        }
-        match field_of(pmu, term.key)? {
-            Some(field) => field.deposit(
-                defined_value(field, &term).map_err(in_definition)?,
-                &mut config,
-            ),
-            None if term.value.and_then(parse_number) == Some(0) => {}
-            None => {
-                return Err(in_definition(Diagnostic::new(format!(
-                    "the kernel's driver has no field `{}`",
-                    term.key
-                ))));
-            }
-        }
-    }
-    let fields = settings
-        .iter()
-        .filter(|setting| Field::whole_word(setting.key).is_none());
-    fields.for_each(|setting| setting.field.clear(&mut config));
-    Ok(config)
-}
-
-fn defined_value(field: Field, term: &Term) -> Result<u64> {
-    let value = term
-        .value
-        .map_or(Some(1), parse_number)
-        .filter(|&value| value <= field.maximum());
-    value.ok_or_else(|| {
-        Diagnostic::new(format!(
-            "the value of `{}` does not fit the field",
-            term.key
-        ))
-    })
-}
-
-fn field_of(pmu: &Pmu, key: &str) -> Result<Option<Field>> {
-    Field::whole_word(key).map_or_else(|| pmu.field(key), |word| Ok(Some(word)))
-}
-
-fn field_value<'a>(field: Field, term: &Term<'a>) -> Encoded<'a, u64> {
+/// The value of `term`, which must fit `field`. A field of one bit needs none.
+fn field_value<'a>(field: Field, term: &Term<'a>) -> Attempt<'a, u64> {
     let maximum = field.maximum();
     if maximum == 1 && term.value.is_none() {
         return Ok(1);
     }
-    let text = required(term)?;
-    let too_big = || {
-        invalid(
-            text,
-            format!(
-                "the value of `{}` is too big: its maximum is {maximum} ({maximum:#x})",
-                term.key
-            ),
-        )
-    };
-    Some(number(text)?)
-        .filter(|&value| value <= maximum)
-        .ok_or_else(too_big)
+
+    let text = required_value(term)?;
+    let value = number(text)?;
+    if value > maximum {
+        let key = term.key;
+        let message =
+            format!("the value of `{key}` is too big: its maximum is {maximum} ({maximum:#x})");
+        return Err(Rejection::invalid(text, message));
+    }
+    Ok(value)
 }
 
-fn required<'a>(term: &Term<'a>) -> Encoded<'a, &'a str> {
-    term.value.ok_or_else(|| {
-        invalid(
-            term.key,
-            format!("`{0}` needs a value, as in {0}=1", term.key),
-        )
+fn required_value<'a>(term: &Term<'a>) -> Attempt<'a, &'a str> {
+    let key = term.key;
+    term.value
+        .ok_or_else(|| Rejection::invalid(key, format!("`{key}` needs a value, as in {key}=1")))
+}
+
+fn number(text: &str) -> Attempt<'_, u64> {
+    parse_number(text).ok_or_else(|| {
+        let message = format!("`{text}` is not a decimal or 0x number of at most 64 bits");
+        Rejection::invalid(text, message)
     })
 }
 
-fn number(text: &str) -> Encoded<'_, u64> {
-    let cause = || format!("`{text}` is not a decimal or 0x number of at most 64 bits");
-    parse_number(text).ok_or_else(|| invalid(text, cause()))
-}
-
-fn flag<'a>(term: &Term<'a>) -> Encoded<'a, bool> {
+/// The value of a term that is true unless it is given as 0.
+fn boolean<'a>(term: &Term<'a>) -> Attempt<'a, bool> {
+    let key = term.key;
     match term.value.map_or(Ok(1), number)? {
-        value @ (0 | 1) => Ok(value == 1),
-        _ => Err(invalid(
-            term.key,
-            format!("`{}` is either 0 or 1", term.key),
-        )),
+        0 => Ok(false),
+        1 => Ok(true),
+        _ => Err(Rejection::invalid(key, format!("`{key}` is either 0 or 1"))),
     }
 }

@@ -1,42 +1,69 @@
 //! The events that have the same name on every machine: the kernel's generic hardware, cache and
-//! software events, and the times that evstat measures itself.
+//! software events, and the tool events that evstat measures itself.
 
-use crate::attr::{Attr, PmuType};
+use Generic::{Cache, Hardware, Software};
+
+use super::cache_events::{cache_event_config, cache_event_names};
+use crate::attr::{Attr, PMU_TYPE_SHIFT, PmuType};
 use crate::machine::{Machine, Pmu};
 
+/// The type that perf gives to its PMU of tool events. The kernel never sees it.
+pub(super) const TOOL_PMU_TYPE: PmuType = PmuType(0xffff_fffe);
+
+/// An event that has the same name on every machine. The numbers are those of perf_event_open(2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Generic {
+    /// A `PERF_COUNT_HW_*` number.
     Hardware(u64),
+    /// A cache, an operation and a result, packed into a config.
     Cache(u64),
+    /// A `PERF_COUNT_SW_*` number.
     Software(u64),
     Tool(Tool),
 }
 
+/// An event that evstat measures itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tool {
+    /// `duration_time`
     Duration,
+    /// `user_time`
     User,
+    /// `system_time`
     System,
 }
 
-pub struct Named {
+impl Tool {
+    /// The unit of its values.
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Duration | Self::User | Self::System => "ns",
+        }
+    }
+}
+
+/// A generic event with its names, of which the first is the usual one.
+pub struct NamedEvent {
     pub event: Generic,
     pub names: &'static [&'static str],
     pub description: &'static str,
 }
 
-const fn named(event: Generic, names: &'static [&'static str], description: &'static str) -> Named {
-    Named {
+const fn named(
+    event: Generic,
+    names: &'static [&'static str],
+    description: &'static str,
+) -> NamedEvent {
+    NamedEvent {
         event,
         names,
         description,
     }
 }
 
-use Generic::{Cache, Hardware, Software};
-
+/// Every generic event but the cache events, whose names are put together from words.
 #[rustfmt::skip]
-pub const NAMED: [Named; 25] = [
+pub const NAMED: &[NamedEvent] = &[
     named(Hardware(0), &["cpu-cycles", "cycles"], "Core clock cycles, at the frequency of the moment"),
     named(Hardware(1), &["instructions"], "Instructions that ran to completion"),
     named(Hardware(2), &["cache-references"], "Cache accesses, on most CPUs those of the last level"),
@@ -64,52 +91,34 @@ pub const NAMED: [Named; 25] = [
     named(Generic::Tool(Tool::System), &["system_time"], "CPU time in the kernel"),
 ];
 
-/// Each cache's spellings, and which of load, store and prefetch it has. The index is its number.
-const CACHES: [(&[&str], [bool; 3]); 7] = [
-    (&["L1-dcache", "l1-d", "l1d", "L1-data"], [true, true, true]),
-    (
-        &["L1-icache", "l1-i", "l1i", "L1-instruction"],
-        [true, false, true],
-    ),
-    (&["LLC", "L2"], [true, true, true]),
-    (&["dTLB", "d-tlb", "Data-TLB"], [true, true, true]),
-    (&["iTLB", "i-tlb", "Instruction-TLB"], [true, false, false]),
-    (
-        &["branch", "branches", "bpu", "btb", "bpc"],
-        [true, false, false],
-    ),
-    (&["node"], [true, true, true]),
-];
-const OPERATIONS: [&[&str]; 3] = [
-    &["load", "loads", "read"],
-    &["store", "stores", "write"],
-    &[
-        "prefetch",
-        "prefetches",
-        "speculative-read",
-        "speculative-load",
-    ],
-];
-const RESULTS: [&[&str]; 2] = [&["refs", "reference", "ops", "access"], &["misses", "miss"]];
-
 impl Generic {
+    /// `branch-misses`
     pub const BRANCH_MISSES: Self = Hardware(5);
-    pub const CONTEXT_SWITCHES: Self = Software(3);
+    /// `cpu-clock`
     pub const CPU_CLOCK: Self = Software(0);
+    /// `task-clock`
     pub const TASK_CLOCK: Self = Software(1);
+    /// `context-switches`
+    pub const CONTEXT_SWITCHES: Self = Software(3);
+    /// `cpu-migrations`
+    pub const CPU_MIGRATIONS: Self = Software(4);
+    /// `dummy`
     pub const DUMMY: Self = Software(9);
+    /// `cgroup-switches`
+    pub const CGROUP_SWITCHES: Self = Software(11);
 
-    /// In any letter case.
+    /// The generic event called `name`, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
-        let known = NAMED
-            .iter()
-            .find(|known| known.names.iter().any(|own| own.eq_ignore_ascii_case(name)));
-        known.map(|known| known.event).or_else(|| cache_named(name))
+        let is_name = |own: &&str| own.eq_ignore_ascii_case(name);
+        match NAMED.iter().find(|known| known.names.iter().any(is_name)) {
+            Some(known) => Some(known.event),
+            None => cache_event_config(name).map(Cache),
+        }
     }
 
     /// The generic hardware or cache event that `attr` encodes, if it encodes one.
     pub fn of(attr: &Attr) -> Option<Self> {
-        let code = attr.config[0] & u64::from(u32::MAX);
+        let code = attr.config[0] & ((1 << PMU_TYPE_SHIFT) - 1);
         match attr.kind {
             PmuType::HARDWARE => Some(Hardware(code)),
             PmuType::CACHE => Some(Cache(code)),
@@ -117,41 +126,48 @@ impl Generic {
         }
     }
 
+    /// Its usual name. `None` for a number that no name stands for.
     pub fn name(self) -> Option<String> {
-        let known = NAMED
-            .iter()
-            .find(|known| known.event == self)
-            .map(|known| known.names[0].to_owned());
-        known.or_else(|| cache_names().find(|name| cache_named(name) == Some(self)))
+        if let Cache(config) = self {
+            let mut names = cache_event_names().into_iter();
+            return names.find(|name| cache_event_config(name) == Some(config));
+        }
+        self.usual_name().map(str::to_owned)
     }
 
+    /// Whether it is `cpu-clock` or `task-clock`, which count nanoseconds.
     pub fn is_clock(self) -> bool {
         self == Self::CPU_CLOCK || self == Self::TASK_CLOCK
     }
 
+    /// Whether it takes a counter of a core PMU.
     pub fn needs_core(self) -> bool {
         matches!(self, Hardware(_) | Cache(_))
     }
 
-    /// Context switches and migrations happen in the kernel, so user mode never sees one.
+    /// Whether it happens only in the kernel, so that a count in user mode is always zero.
     pub fn is_kernel_only(self) -> bool {
-        matches!(self, Software(3 | 4 | 11))
+        matches!(
+            self,
+            Self::CONTEXT_SWITCHES | Self::CPU_MIGRATIONS | Self::CGROUP_SWITCHES
+        )
     }
 
+    /// Its encoding.
     pub fn attr(self) -> Attr {
         match self {
             Hardware(code) => Attr::new(PmuType::HARDWARE, code),
             Cache(code) => Attr::new(PmuType::CACHE, code),
             Software(code) => Attr::new(PmuType::SOFTWARE, code),
-            Self::Tool(tool) => Attr::new(super::TOOL_TYPE, tool as u64 + 1),
+            Self::Tool(tool) => Attr::new(TOOL_PMU_TYPE, tool as u64 + 1),
         }
     }
 
-    /// In user mode, which anyone may count, and on one type of core.
+    /// Its encoding for a trial open on `core`: in user mode, which most users may count.
     pub fn probe_attr(self, machine: &Machine, core: &Pmu) -> Attr {
         let attr = self.attr().user_only();
         if machine.is_hybrid() {
-            attr.aimed_at(core.kind)
+            attr.on_core_pmu(core.kind)
         } else {
             attr
         }
@@ -159,71 +175,32 @@ impl Generic {
 
     /// The aliases under which a core PMU may publish its own code for this event.
     pub fn native_aliases(self) -> impl Iterator<Item = &'static str> {
+        // After `armv8_pmuv3_perf_map`. What it gives for branches depends on the kernel's version.
         let on_arm = match self {
             Hardware(0) => Some("cpu_cycles"),
             Hardware(1) => Some("inst_retired"),
             Hardware(2) => Some("l1d_cache"),
             Hardware(3) => Some("l1d_cache_refill"),
-            // What stands for branches depends on the kernel's version.
             Hardware(5) => Some("br_mis_pred"),
             Hardware(6) => Some("bus_cycles"),
             Hardware(7) => Some("stall_frontend"),
             Hardware(8) => Some("stall_backend"),
             _ => None,
         };
-        NAMED
-            .iter()
-            .filter(move |known| known.event == self)
-            .map(|known| known.names[0])
-            .chain(on_arm)
+        self.usual_name().into_iter().chain(on_arm)
     }
-}
 
-/// `CACHE[-OPERATION][-RESULT]`; the last two may change places.
-fn cache_named(name: &str) -> Option<Generic> {
-    let (cache, rest) = leading(name, CACHES.iter().map(|(spellings, _)| *spellings))?;
-    let optional = |text, choices: &[&[&str]]| {
-        let found =
-            str::strip_prefix(text, '-').and_then(|text| leading(text, choices.iter().copied()));
-        found.map_or((None, text), |(index, rest)| (Some(index), rest))
-    };
-    let (operation, rest) = optional(rest, &OPERATIONS);
-    let (result, rest) = optional(rest, &RESULTS);
-    let (operation, rest) = if operation.is_some() {
-        (operation, rest)
-    } else {
-        optional(rest, &OPERATIONS)
-    };
-    let (operation, result) = (operation.unwrap_or(0), result.unwrap_or(0));
-    (rest.is_empty() && CACHES[cache].1[operation])
-        .then_some(Cache((cache | operation << 8 | result << 16) as u64))
-}
+    /// Whether it can be named between the slashes of `pmu`.
+    pub(super) fn belongs_to(self, pmu: &Pmu) -> bool {
+        if self.needs_core() {
+            pmu.is_core()
+        } else {
+            self.attr().kind == pmu.kind
+        }
+    }
 
-/// Which of `choices` starts `text` as whole words, and what follows.
-fn leading<'a, 'b>(
-    text: &'a str,
-    choices: impl Iterator<Item = &'b [&'b str]>,
-) -> Option<(usize, &'a str)> {
-    let after = |word: &&str| {
-        let (head, rest) = text.split_at_checked(word.len())?;
-        (head.eq_ignore_ascii_case(word) && (rest.is_empty() || rest.starts_with('-')))
-            .then_some(rest)
-    };
-    choices
-        .enumerate()
-        .find_map(|(index, spellings)| Some((index, spellings.iter().find_map(after)?)))
-}
-
-/// One spelling of every cache event.
-pub fn cache_names() -> impl Iterator<Item = String> {
-    CACHES.iter().flat_map(|(spellings, has)| {
-        let operations = OPERATIONS.iter().zip(has).filter(|(_, has)| **has);
-        let cache = spellings[0];
-        operations.flat_map(move |(words, _)| {
-            [
-                format!("{cache}-{}", words[1]),
-                format!("{cache}-{}-misses", words[0]),
-            ]
-        })
-    })
+    fn usual_name(self) -> Option<&'static str> {
+        let known = NAMED.iter().find(|known| known.event == self)?;
+        Some(known.names[0])
+    }
 }

@@ -1,0 +1,120 @@
+//! The definitions of named events, from sysfs or from a table, and their encoding on a PMU.
+
+use super::generic::Generic;
+use crate::attr::{Attr, ConfigWords};
+use crate::diag::{Diagnostic, Result};
+use crate::machine::{Alias, Field, Pmu};
+use crate::spec::{Term, parse_number, parse_terms};
+use crate::tables::{self, EventDef};
+
+/// The event that a spec starts from, before its other terms are added.
+pub(super) enum BaseEvent {
+    Generic(Generic),
+    Alias(Alias),
+    Table(EventDef),
+    Raw(u64),
+    /// Fully described by the spec's head, like a tracepoint or a breakpoint.
+    Fixed(Attr),
+}
+
+/// A value that the user gave to a field, or to a whole config word.
+pub(super) struct FieldValue<'a> {
+    pub key: &'a str,
+    pub field: Field,
+    pub value: u64,
+}
+
+/// Whether the table entry `definition` is meant for `pmu`.
+pub fn defines(definition: &EventDef, pmu: &Pmu) -> bool {
+    applies_to(definition.pmu.as_deref(), definition.compat.as_deref(), pmu)
+}
+
+/// Whether a table entry with this `Unit` and `Compat` is meant for `pmu`. Without a unit it is for
+/// the cores; `Compat` is a pattern for the PMU's `identifier` file.
+pub fn applies_to(unit: Option<&str>, compat: Option<&str>, pmu: &Pmu) -> bool {
+    let is_unit = match unit {
+        Some(unit) => tables::unit_covers(unit, &pmu.name),
+        None => pmu.is_core(),
+    };
+
+    is_unit
+        && compat.is_none_or(|pattern| {
+            pmu.attribute("identifier")
+                .is_some_and(|identifier| tables::compat_matches(pattern, &identifier))
+        })
+}
+
+/// The config that `r1a8` or `r0x1a8` stands for.
+pub(super) fn raw_code(name: &str) -> Option<u64> {
+    let digits = name.strip_prefix('r')?;
+    let digits = digits.strip_prefix("0x").unwrap_or(digits);
+    parse_number(&format!("0x{digits}"))
+}
+
+/// The bits that the term `key` sets on `pmu`: a whole config word, or a field of `format/`.
+pub(super) fn field_of(pmu: &Pmu, key: &str) -> Result<Option<Field>> {
+    match Field::whole_word(key) {
+        Some(word) => Ok(Some(word)),
+        None => pmu.field(key),
+    }
+}
+
+/// The alias under which `pmu` publishes its own code for a generic event.
+pub(super) fn native_alias(pmu: &Pmu, generic: Generic) -> Result<Option<Alias>> {
+    match generic.native_aliases().find(|name| pmu.has_alias(name)) {
+        Some(name) => pmu.alias(name),
+        None => Ok(None),
+    }
+}
+
+/// Encodes the terms of an alias or a table entry, less the fields that the user's `overrides` replace.
+pub(super) fn encode_definition(
+    pmu: &Pmu,
+    terms: &str,
+    overrides: &[FieldValue],
+) -> Result<ConfigWords> {
+    let in_definition =
+        |error: Diagnostic| error.context(format_args!("its definition on {}", pmu.name));
+
+    let mut terms = parse_terms(terms).map_err(in_definition)?;
+    terms.retain(|term| term.key != "period" && overrides.iter().all(|own| own.key != term.key));
+
+    if let Some(open) = terms.iter().find(|term| term.value == Some("?")) {
+        return Err(Diagnostic::new(format!(
+            "this event needs a value for `{0}`: add {0}=N to its terms",
+            open.key
+        )));
+    }
+
+    let mut config = ConfigWords::default();
+    for term in &terms {
+        add_term(pmu, term, &mut config).map_err(in_definition)?;
+    }
+
+    // The definition may have set a field's bits under another name. A whole word only adds bits.
+    for own in overrides {
+        if Field::whole_word(own.key).is_none() {
+            own.field.clear(&mut config);
+        }
+    }
+    Ok(config)
+}
+
+fn add_term(pmu: &Pmu, term: &Term, config: &mut ConfigWords) -> Result<()> {
+    let key = term.key;
+    let value = term.value.map_or(Some(1), parse_number);
+
+    match (field_of(pmu, key)?, value) {
+        (Some(field), Some(value)) if value <= field.maximum() => {
+            field.deposit(value, config);
+            Ok(())
+        }
+        (Some(_), _) => Err(Diagnostic::new(format!(
+            "the value of `{key}` does not fit the field"
+        ))),
+        (None, Some(0)) => Ok(()),
+        (None, _) => Err(Diagnostic::new(format!(
+            "the kernel's driver has no field `{key}`"
+        ))),
+    }
+}

@@ -1,0 +1,227 @@
+//! The messages for specs that do not resolve. Only this path lists every name on the machine.
+
+use super::cache_events::cache_event_names;
+use super::definition::defines;
+use super::encode::BUILT_IN_TERMS;
+use super::generic::NAMED;
+use super::rejection::{Rejection, RejectionCause};
+use super::{Resolver, search};
+use crate::diag::{Diagnostic, FailureKind};
+use crate::machine::{Driver, Machine, Pmu};
+use crate::spec::{EventSpec, Head, MODIFIER_LIST, Term};
+use crate::syntax::span_of;
+use crate::tables::{EventDef, Tables};
+use crate::text::Glob;
+
+/// The usual reason why a hardware event is unknown or not supported.
+pub const NO_HARDWARE_PMU: &str =
+    "this machine has no hardware PMU, as is usual in a virtual machine";
+
+/// After an event's name, a word of up to this many letters was meant as modifiers.
+const MAX_MISTYPED_MODIFIERS: usize = 4;
+
+/// The message for `rejection`, with a caret in `source`.
+pub(super) fn explain(
+    resolver: &Resolver,
+    source: &str,
+    spec: &EventSpec,
+    rejection: Rejection,
+) -> Diagnostic {
+    let culprit = rejection.culprit;
+
+    let error = match rejection.cause {
+        RejectionCause::UnknownTerm(pmu) => unknown_term(resolver, &pmu, culprit, spec.term_list()),
+        RejectionCause::UnknownEvent => unknown_event(resolver, culprit),
+        RejectionCause::UnknownPmu => unknown_pmu(resolver, culprit, spec.term_list()),
+        RejectionCause::UnknownTracepoint(tracefs_error) => {
+            if let Some(letters) = mistyped_modifiers(resolver, spec) {
+                let message = format!("unknown modifiers `{letters}`; there are {MODIFIER_LIST}");
+                return Diagnostic::new(message).at(source, span_of(source, letters));
+            }
+            unknown_tracepoint(resolver, spec, tracefs_error)
+        }
+        RejectionCause::Invalid(error) => error,
+    };
+
+    error.at(source, span_of(source, culprit))
+}
+
+/// Adds why a hardware name may be unknown: there is no PMU, or only the built-in tables.
+pub(super) fn add_table_advice(resolver: &Resolver, error: Diagnostic) -> Diagnostic {
+    if resolver.machine.cores().is_empty() {
+        return add_no_hardware_pmu(error);
+    }
+    if resolver.tables().is_ok_and(Tables::has_vendor_tables) {
+        return error;
+    }
+    error.hint("for all of this CPU's names, install the tables of a Linux source archive: evstat tables install linux-X.Y.tar.xz")
+}
+
+fn add_no_hardware_pmu(error: Diagnostic) -> Diagnostic {
+    error
+        .hint(NO_HARDWARE_PMU)
+        .of_kind(FailureKind::NoHardwarePmu)
+}
+
+fn unknown_term(resolver: &Resolver, pmu: &Pmu, name: &str, terms: &[Term]) -> Diagnostic {
+    let pmu_name = &pmu.name;
+    let fields = pmu.field_names();
+    let may_be_event = !terms
+        .iter()
+        .any(|term| term.key == name && term.value.is_some());
+
+    let mut candidates = fields.clone();
+    candidates.extend(BUILT_IN_TERMS.map(str::to_owned));
+    if may_be_event {
+        candidates.extend(event_names_on(resolver, pmu));
+    }
+
+    let mut error = Diagnostic::new(format!("{pmu_name} has no field or event called `{name}`"))
+        .suggest(name, candidates)
+        .hint(if fields.is_empty() {
+            format!("every event takes: {}", BUILT_IN_TERMS.join(", "))
+        } else {
+            format!("the fields of {pmu_name} are: {}", fields.join(", "))
+        });
+    if may_be_event {
+        error = error.hint(format!("`evstat list --unit {pmu_name}` shows its events"));
+    }
+    error
+}
+
+fn unknown_event(resolver: &Resolver, name: &str) -> Diagnostic {
+    let machine = resolver.machine;
+
+    if let Ok(definitions) = resolver.definitions(name)
+        && let Some(definition) = definitions.first()
+    {
+        let pmu = definition.pmu.as_deref().unwrap_or("cpu");
+        let message = format!("`{name}` is an event of the PMU {pmu}, which is not available");
+        return add_why_absent(resolver, pmu, Diagnostic::new(message));
+    }
+
+    if machine.pmu(name).is_some() {
+        return Diagnostic::new(format!("`{name}` is a PMU, not an event"))
+            .hint(format!("write {name}/EVENT/"));
+    }
+
+    let error = Diagnostic::new(format!("unknown event `{name}`"));
+    if let Some(tracepoint) = tracepoint_called(machine, name) {
+        return error.hint(format!("did you mean {tracepoint}?"));
+    }
+
+    let error = error.suggest(name, all_event_names(resolver));
+    let is_metric = |tables: &Tables| !tables.metrics_named(name).is_empty();
+    if resolver.tables().is_ok_and(is_metric) {
+        return error.hint(format!("it is a metric: use -M {name}"));
+    }
+
+    // A near miss of a name that exists needs no word about missing hardware.
+    if error.has_hints() && machine.cores().is_empty() {
+        return error;
+    }
+    let error = error.hint("`evstat list` shows the events of this machine");
+    add_table_advice(resolver, error)
+}
+
+fn unknown_pmu(resolver: &Resolver, name: &str, terms: &[Term]) -> Diagnostic {
+    let machine = resolver.machine;
+
+    // If no term names an event, as in `cyles/name=x/`, the name may have been meant as one.
+    let names_no_event = |term: &Term| term.key != "event" && term.value.is_some();
+    let may_be_event = terms.iter().all(names_no_event) && !Glob::is_pattern(name);
+
+    let mut candidates = machine.pmu_names().to_vec();
+    let error = if may_be_event {
+        unknown_event(resolver, name).context("no such PMU")
+    } else {
+        for pmu in machine.pmus() {
+            candidates.push(pmu.base_name().trim_start_matches("uncore_").to_owned());
+        }
+        Diagnostic::new(format!("no PMU matches `{name}`"))
+    };
+
+    add_why_absent(resolver, name, error.suggest(name, candidates))
+}
+
+/// Adds why the machine may lack the PMU called `pmu`.
+fn add_why_absent(resolver: &Resolver, pmu: &str, error: Diagnostic) -> Diagnostic {
+    if resolver.pmu_filter.is_some() {
+        return error.hint("--cputype or --pmu-filter may have left it out");
+    }
+
+    let driver = Driver::of_pmu(pmu);
+    let is_hardware = driver.is_some() || pmu.starts_with("cpu");
+    if is_hardware && resolver.machine.cores().is_empty() {
+        return add_no_hardware_pmu(error);
+    }
+
+    match driver {
+        Some(Driver { module, .. }) => error.hint(format!(
+            "if the hardware has it, load its driver: sudo modprobe {module}"
+        )),
+        None => error,
+    }
+}
+
+/// The `z` of `cycles:z`, which the grammar has to take for a tracepoint.
+fn mistyped_modifiers<'a>(resolver: &Resolver, spec: &EventSpec<'a>) -> Option<&'a str> {
+    let Head::Tracepoint { system, event } = spec.head else {
+        return None;
+    };
+    (event.len() <= MAX_MISTYPED_MODIFIERS && is_event(resolver, system)).then_some(event)
+}
+
+fn unknown_tracepoint(
+    resolver: &Resolver,
+    spec: &EventSpec,
+    tracefs_error: Option<Diagnostic>,
+) -> Diagnostic {
+    let name = match spec.head {
+        Head::Tracepoint { system, event } => format!("{system}:{event}"),
+        _ => spec.text.to_owned(),
+    };
+
+    tracefs_error.unwrap_or_else(|| {
+        let tracefs = resolver.machine.tracefs().into_iter();
+        let known = tracefs.flat_map(|tracefs| tracefs.names());
+        Diagnostic::new(format!("no tracepoint matches `{name}`")).suggest(&name, known)
+    })
+}
+
+fn is_event(resolver: &Resolver, name: &str) -> bool {
+    search::providers(resolver, name).is_ok_and(|providers| !providers.is_empty())
+}
+
+/// The full name of a tracepoint whose own name, after the colon, is `name`.
+fn tracepoint_called(machine: &Machine, name: &str) -> Option<String> {
+    let ending = format!(":{name}");
+    let mut names = machine.tracefs().ok()?.names();
+    names.find(|tracepoint| tracepoint.ends_with(&ending))
+}
+
+fn table_events(resolver: &Resolver) -> Vec<EventDef> {
+    resolver.tables().map(Tables::events).unwrap_or_default()
+}
+
+fn event_names_on(resolver: &Resolver, pmu: &Pmu) -> Vec<String> {
+    let mut names: Vec<String> = pmu.alias_names().map(str::to_owned).collect();
+    for definition in table_events(resolver) {
+        if defines(&definition, pmu) {
+            names.push(definition.name);
+        }
+    }
+    names
+}
+
+fn all_event_names(resolver: &Resolver) -> Vec<String> {
+    let mut names = cache_event_names();
+    for generic in NAMED {
+        names.extend(generic.names.iter().map(|&name| name.to_owned()));
+    }
+    for pmu in resolver.machine.pmus() {
+        names.extend(pmu.alias_names().map(str::to_owned));
+    }
+    names.extend(table_events(resolver).into_iter().map(|event| event.name));
+    names
+}

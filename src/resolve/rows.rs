@@ -1,0 +1,103 @@
+//! Names the events that a spec matched, and decides whether they may be summed into one row.
+
+use super::event::{Event, ResolvedSpec};
+use crate::machine::Machine;
+use crate::spec::{EventSpec, Head};
+use crate::stream::Merging;
+
+/// The events that a spec matched: at least one.
+pub(super) struct Matches {
+    events: Vec<Event>,
+    /// The spec's head named an event, and not a PMU.
+    by_event_name: bool,
+}
+
+impl Matches {
+    /// The events of the PMUs that the spec's head named.
+    pub fn of_pmus(events: Vec<Event>) -> Self {
+        Self {
+            events,
+            by_event_name: false,
+        }
+    }
+
+    /// The events that have the name in the spec's head.
+    pub fn of_event_name(events: Vec<Event>) -> Self {
+        Self {
+            events,
+            by_event_name: true,
+        }
+    }
+}
+
+/// Applies the spec's modifiers to `matches`, and labels them as perf does. `typed` is the spec, or
+/// what one match of a pattern would be typed as.
+pub(super) fn name(
+    machine: &Machine,
+    spec: &EventSpec,
+    typed: &str,
+    matches: Matches,
+) -> ResolvedSpec {
+    let Matches {
+        mut events,
+        by_event_name,
+    } = matches;
+
+    let on_core_types = events.iter().all(|event| event.pmu.is_core()) && machine.is_hybrid();
+    let merging = if on_core_types {
+        Merging::ByCoreType
+    } else if are_summable(&events, by_event_name) {
+        Merging::Summed
+    } else {
+        Merging::Never
+    };
+
+    let given_name = given_name(spec);
+    let name = given_name.unwrap_or(typed).to_owned();
+    let needs_pmu = events.len() > 1 || (on_core_types && by_event_name);
+    for event in &mut events {
+        event.apply_modifiers(&spec.modifiers);
+        event.label = if needs_pmu && given_name.is_none() {
+            label_on(&event.pmu.name, spec, by_event_name)
+        } else {
+            name.clone()
+        };
+    }
+
+    ResolvedSpec {
+        name,
+        typed: typed.to_owned(),
+        events,
+        merging,
+        keep_group: spec.modifiers.keep_group,
+    }
+}
+
+/// The value of the last `name=` term.
+fn given_name<'a>(spec: &EventSpec<'a>) -> Option<&'a str> {
+    let mut terms = spec.term_list().iter();
+    terms.rfind(|term| term.key == "name")?.value
+}
+
+/// `PMU/EVENT,TERMS/MODIFIERS`: the spec as it would be typed for one PMU.
+fn label_on(pmu: &str, spec: &EventSpec, by_event_name: bool) -> String {
+    let terms = spec.terms.as_ref().map_or("", |terms| terms.text);
+    let modifiers = spec.modifier_text;
+
+    match spec.head {
+        Head::Name(event) if by_event_name && terms.is_empty() => {
+            format!("{pmu}/{event}/{modifiers}")
+        }
+        Head::Name(event) if by_event_name => format!("{pmu}/{event},{terms}/{modifiers}"),
+        _ => format!("{pmu}/{terms}/{modifiers}"),
+    }
+}
+
+fn are_summable(events: &[Event], by_event_name: bool) -> bool {
+    events.windows(2).all(|pair| {
+        let (a, b) = (&pair[0], &pair[1]);
+        a.quantity.unit == b.quantity.unit
+            && a.quantity.scale == b.quantity.scale
+            && (!by_event_name || a.pmu.base_name() == b.pmu.base_name())
+    })
+}
