@@ -26,7 +26,7 @@ pub struct Diagnostic {
     kind: FailureKind,
 }
 
-/// The failures that callers treat in a way of their own, mostly by an exit status.
+/// The failures that end the program in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailureKind {
     Other,
@@ -40,8 +40,6 @@ pub enum FailureKind {
     CommandMissing,
     /// The command to count was found, but could not be executed.
     CommandUnusable,
-    /// A name is unknown, and the likely reason is that the machine has no hardware PMU.
-    NoHardwarePmu,
 }
 
 /// The user's text around an error, split at the caret.

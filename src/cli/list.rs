@@ -9,12 +9,8 @@ use super::environment::Environment;
 use super::habits::{self, Operands, usage};
 use super::output::{self, Notes, Output};
 use crate::diag::Result;
-use crate::list::write::{self, Detail};
-use crate::list::{ListQuery, Listing, Probe, Survey};
-use crate::machine::Roots;
-use crate::resolve::Resolver;
+use crate::list::{self, ListQuery, Listing, TextDetail};
 use crate::stream::{Note, NoteCode, Status};
-use crate::sys::probe;
 
 const INTRODUCTION: &str = "\
 List the events and metrics that this machine can count.
@@ -32,7 +28,7 @@ pub struct Args {
     /// Kinds (hw, sw, cache, pmu, tracepoint, metric, metricgroup), and patterns or words that narrow them
     #[arg(value_name = "KIND|PATTERN|WORDS")]
     words: Vec<String>,
-    /// Only the events of this PMU or family of PMUs, and the metrics that read them
+    /// Only the events of this PMU or of its instances, and the metrics that read them
     #[arg(long, value_name = "PMU", help_heading = "What to list")]
     unit: Option<String>,
     /// Add what cannot be counted here, with the reason
@@ -66,39 +62,33 @@ pub struct Args {
     debug: bool,
 }
 
+/// Runs `evstat list` with the words that follow its name.
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse(words, Operands::Separate)?;
     let listing = survey(&args.query()?, environment)?;
-    let text = match &args {
-        Args { json: true, .. } => write::json(&listing),
-        Args { raw_dump: true, .. } => write::names(&listing),
-        _ => write::human(&listing, args.detail()),
+
+    let text = if args.json {
+        list::to_json(&listing)
+    } else if args.raw_dump {
+        list::to_names(&listing)
+    } else {
+        list::to_text(&listing, args.detail())
     };
     match output::named_file(args.output.as_deref()) {
         Some(path) => Output::open(Some(path), false, None)?.write(text.bytes())?,
         None => output::print(text.bytes())?,
     }
+
     let mut notes = Notes::new(false);
-    listing
-        .problems
-        .iter()
-        .for_each(|problem| notes.add(&Note::new(NoteCode::Listing, problem.to_string())));
-    if listing.is_empty() {
-        notes.add(&Note::new(NoteCode::Listing, args.no_match(&listing)));
+    for note in &listing.notes {
+        notes.add(&Note::new(NoteCode::Listing, note.to_string()));
     }
     Ok(Status::SUCCESS)
 }
 
+/// Lists what the machine of `environment` has that `query` asks for.
 pub fn survey(query: &ListQuery, environment: &Environment) -> Result<Listing> {
-    let machine = environment.machine();
-    let is_this_machine = environment.roots.sysfs == Roots::default().sysfs;
-    let resolver = Resolver::new(&machine, &environment.sources);
-    Survey {
-        resolver: &resolver,
-        query,
-        probe: is_this_machine.then_some(probe as Probe),
-    }
-    .list()
+    list::collect(&environment.machine(), &environment.sources, query)
 }
 
 impl Args {
@@ -113,31 +103,22 @@ impl Args {
                 .hint("count a function's calls with -e uprobe:PATH:SYMBOL")
                 .hint("a marker that `perf probe` has added is a tracepoint: evstat list 'sdt_*:*'"));
         }
+
         Ok(ListQuery {
             unit: self.unit.as_deref().map(|unit| unit.trim().to_lowercase()),
             deprecated: self.deprecated,
-            uncountable: self.all,
+            unavailable: self.all,
             instances: self.long_desc,
             tracepoint_ids: self.details || self.json,
             ..ListQuery::of_words(&self.words)
         })
     }
 
-    fn detail(&self) -> Detail {
-        Detail {
+    fn detail(&self) -> TextDetail {
+        TextDetail {
             descriptions: self.desc || !self.no_desc,
             long_descriptions: self.long_desc,
             definitions: self.details,
-        }
-    }
-
-    fn no_match(&self, listing: &Listing) -> String {
-        let unit = self.unit.iter().map(|unit| format!("--unit {unit}"));
-        let asked = Vec::from_iter(unit.chain(self.words.iter().cloned())).join(" ");
-        let message = format!("nothing that this machine can count matches `{asked}`");
-        match listing.left_out {
-            0 => message,
-            count => format!("{message}\n--all shows the {count} that it cannot, and why"),
         }
     }
 }

@@ -1,104 +1,121 @@
 //! The entries that are the same on every machine: generic events, and the ways to spell one out.
 
-use super::{Category, Entry, EventOrigin, Survey};
-use crate::resolve::Generic;
-use crate::resolve::generic::{NAMED, cache_names};
+use super::availability::why_unavailable;
+use super::entry::{EventEntry, EventOrigin};
+use super::query::{Category, ListQuery};
+use crate::machine::{Machine, Pmu};
+use crate::resolve::generic::{NAMED, NamedEvent};
+use crate::resolve::{Generic, Resolver, cache_event_names};
 
-impl Survey<'_> {
-    pub(super) fn generic_events(&self) -> Vec<Entry> {
-        let named = NAMED.iter().map(|known| Entry {
-            origin: match known.event {
-                Generic::Hardware(_) => EventOrigin::Hardware,
-                Generic::Cache(_) => EventOrigin::Cache,
-                Generic::Software(_) => EventOrigin::Software,
-                Generic::Tool(_) => EventOrigin::Tool,
-            },
-            name: known.names[0].to_owned(),
-            other_name: known.names.get(1).map(|&name| name.to_owned()),
-            description: known.description.to_owned(),
-            ..Entry::default()
-        });
-        let caches = cache_names().map(|name| Entry {
-            origin: EventOrigin::Cache,
-            name,
-            ..Entry::default()
-        });
-        let is_wanted = |entry: &Entry| {
-            let kind = match entry.origin {
-                EventOrigin::Hardware => Category::Hardware,
-                EventOrigin::Cache => Category::Cache,
-                _ => Category::Software,
-            };
-            self.query.wants(kind) && entry.matches(self.query)
-        };
-        named
-            .chain(caches)
-            .filter(is_wanted)
-            .filter_map(|entry| self.on_this_machine(entry))
-            .collect()
+/// The generic events that `query` asks for.
+pub(super) fn events(resolver: &Resolver, query: &ListQuery) -> Vec<EventEntry> {
+    let caches = cache_event_names().into_iter().map(|name| EventEntry {
+        origin: EventOrigin::Cache,
+        name,
+        ..EventEntry::default()
+    });
+
+    NAMED
+        .iter()
+        .map(named_entry)
+        .chain(caches)
+        .filter(|entry| query.wants(category(entry.origin)) && entry.matches(query))
+        .filter_map(|entry| on_this_machine(resolver, query, entry))
+        .collect()
+}
+
+/// The forms of spec in which the user fills in a code, an address or a function.
+pub(super) fn templates(machine: &Machine, query: &ListQuery) -> Vec<EventEntry> {
+    let cores = machine.cores_or_placeholder();
+
+    let mut entries = vec![template(
+        EventOrigin::Raw,
+        &cores[0].name,
+        "rNNN",
+        "A core event by its hexadecimal code",
+    )];
+    entries.extend(cores.iter().map(|core| fields_template(core)));
+    entries.push(template(
+        EventOrigin::Breakpoint,
+        "breakpoint",
+        "mem:<addr>[/len][:access]",
+        "Accesses to an address",
+    ));
+    entries.push(template(
+        EventOrigin::Function,
+        "uprobe",
+        "uprobe:<path>:<symbol>",
+        "Entries to a function of a program or library",
+    ));
+
+    entries.retain(|entry| query.wants_unit(&entry.unit) && entry.matches(query));
+    entries
+}
+
+fn named_entry(known: &NamedEvent) -> EventEntry {
+    EventEntry {
+        origin: match known.event {
+            Generic::Hardware(_) => EventOrigin::Hardware,
+            Generic::Cache(_) => EventOrigin::Cache,
+            Generic::Software(_) => EventOrigin::Software,
+            Generic::Tool(_) => EventOrigin::Tool,
+        },
+        name: known.names[0].to_owned(),
+        other_name: known.names.get(1).map(|&name| name.to_owned()),
+        description: known.description.to_owned(),
+        ..EventEntry::default()
+    }
+}
+
+fn category(origin: EventOrigin) -> Category {
+    match origin {
+        EventOrigin::Hardware => Category::Hardware,
+        EventOrigin::Cache => Category::Cache,
+        _ => Category::Software,
+    }
+}
+
+/// Fills in the PMU and the encoding. On a hybrid CPU, one core type that has the event is enough.
+fn on_this_machine(
+    resolver: &Resolver,
+    query: &ListQuery,
+    mut entry: EventEntry,
+) -> Option<EventEntry> {
+    let events = resolver.lookup(&entry.name)?.events;
+    let (event, unavailable) = events
+        .iter()
+        .filter(|event| query.wants_unit(&event.pmu.name))
+        .map(|event| (event, why_unavailable(resolver.machine, event)))
+        .min_by_key(|(_, unavailable)| unavailable.is_some())?;
+
+    let attr = event.generic?.attr();
+    entry.encoding = match entry.origin {
+        EventOrigin::Tool => format!("tool/{}/", entry.name),
+        _ => format!("{}:{:#x}", attr.kind.0, attr.config[0]),
+    };
+    entry.unit = event.pmu.name.clone();
+    entry.unavailable = unavailable;
+    Some(entry)
+}
+
+fn fields_template(core: &Pmu) -> EventEntry {
+    let mut description = "Any PMU's event by the fields of its encoding".to_owned();
+    let fields = core.field_names();
+    if !fields.is_empty() {
+        description += &format!("; here {}", fields.join(", "));
     }
 
-    /// On a hybrid CPU, one core type that has the event is enough.
-    fn on_this_machine(&self, entry: Entry) -> Option<Entry> {
-        let mut events = self.resolver.lookup(&entry.name)?.events;
-        events.retain(|event| self.query.wants_unit(&event.pmu.name));
-        let (event, lack) = events
-            .iter()
-            .map(|event| (event, self.lack(event)))
-            .min_by_key(|(_, lack)| lack.is_some())?;
-        let attr = event.generic?.attr();
-        let encoding = match entry.origin {
-            EventOrigin::Tool => format!("tool/{}/", entry.name),
-            _ => format!("{}:{:#x}", attr.kind.0, attr.config[0]),
-        };
-        Some(Entry {
-            unit: event.pmu.name.clone(),
-            encoding,
-            lack,
-            ..entry
-        })
-    }
+    let name = format!("{}/t1=v1[,t2=v2,t3 ...]/modifier", core.name);
+    template(EventOrigin::Raw, &core.name, &name, &description)
+}
 
-    pub(super) fn templates(&self) -> Vec<Entry> {
-        let template = |origin, unit: &str, name: &str, description: &str| Entry {
-            origin,
-            name: name.to_owned(),
-            is_template: true,
-            unit: unit.to_owned(),
-            description: description.to_owned(),
-            ..Entry::default()
-        };
-        let cores = self.resolver.machine.cores_or_stand_in();
-        let mut all = vec![template(
-            EventOrigin::Raw,
-            &cores[0].name,
-            "rNNN",
-            "A core event by its hexadecimal code",
-        )];
-        all.extend(cores.iter().map(|core| {
-            let name = format!("{}/t1=v1[,t2=v2,t3 ...]/modifier", core.name);
-            let mut description = "Any PMU's event by the fields of its encoding".to_owned();
-            let fields = core.field_names();
-            if !fields.is_empty() {
-                description += &format!("; here {}", fields.join(", "));
-            }
-            template(EventOrigin::Raw, &core.name, &name, &description)
-        }));
-        all.extend([
-            template(
-                EventOrigin::Breakpoint,
-                "breakpoint",
-                "mem:<addr>[/len][:access]",
-                "Accesses to an address",
-            ),
-            template(
-                EventOrigin::Function,
-                "uprobe",
-                "uprobe:<path>:<symbol>",
-                "Entries to a function of a program or library",
-            ),
-        ]);
-        all.retain(|entry| self.query.wants_unit(&entry.unit) && entry.matches(self.query));
-        all
+fn template(origin: EventOrigin, unit: &str, name: &str, description: &str) -> EventEntry {
+    EventEntry {
+        origin,
+        name: name.to_owned(),
+        is_template: true,
+        unit: unit.to_owned(),
+        description: description.to_owned(),
+        ..EventEntry::default()
     }
 }

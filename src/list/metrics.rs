@@ -1,153 +1,178 @@
-//! The metrics and metric groups, each with what it lacks on this machine.
+//! The metrics and metric groups, and whether each can run on this machine.
 
 use std::collections::BTreeMap;
 
-use super::{Category, Group, Listing, Metric, Survey};
+use super::availability::why_unavailable;
+use super::entry::{Listing, MetricEntry, MetricGroupEntry};
+use super::query::{Category, ListQuery};
 use crate::diag::Result;
+use crate::machine::Machine;
 use crate::metric::{Compiler, Variant};
-use crate::tables::MetricDef;
+use crate::resolve::{Event, Resolver};
+use crate::tables::{MetricDef, Tables};
 
-/// What became of a metric on this machine.
-struct Verdict {
-    lack: Option<String>,
-    /// It reads an event of the PMU that the query names.
-    is_on_unit: bool,
+/// Adds the metrics and the groups that `query` asks for.
+pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing) -> Result<()> {
+    let machine = resolver.machine;
+    let mut checker = MetricChecker {
+        machine,
+        query,
+        compiler: Compiler::new(resolver, Some(machine.online()?))?,
+    };
+
+    let mut definitions = checker.compiler.catalog.all();
+    definitions.sort_by_cached_key(|metric| metric.name.to_lowercase());
+    let mut groups = matching_groups(resolver.tables()?, query, &definitions);
+
+    for definition in definitions {
+        let is_listed = query.wants(Category::Metric) && matches_metric(query, &definition);
+        let mut group_keys: Vec<_> = definition
+            .groups
+            .iter()
+            .map(|name| name.to_lowercase())
+            .collect();
+        group_keys.retain(|key| groups.contains_key(key));
+        if !is_listed && group_keys.is_empty() {
+            continue;
+        }
+
+        let status = checker.check(&definition);
+        if !status.is_on_unit {
+            continue;
+        }
+
+        for key in &group_keys {
+            if let Some(group) = groups.get_mut(key) {
+                add_member(group, &definition.name, status.unavailable.as_deref());
+            }
+        }
+        if is_listed {
+            listing.metrics.push(MetricEntry {
+                definition,
+                unavailable: status.unavailable,
+            });
+        }
+    }
+
+    groups.retain(|_, group| !group.members.is_empty() || group.unavailable.is_some());
+    listing.groups.extend(groups.into_values());
+    Ok(())
 }
 
-impl Survey<'_> {
-    pub(super) fn add_metrics(&self, listing: &mut Listing) -> Result<()> {
-        let (query, tables) = (self.query, self.resolver.tables()?);
-        let mut compiler = Compiler::new(self.resolver, Some(self.resolver.machine.online()?))?;
-        let mut definitions = compiler.catalog.all();
-        definitions.sort_by_cached_key(|metric| metric.name.to_lowercase());
-        let mut groups = BTreeMap::new();
-        if query.wants(Category::MetricGroup) {
-            let described = tables
-                .metric_groups()
-                .map(|group| (group.name, group.description));
-            let others = definitions
-                .iter()
-                .flat_map(|metric| &metric.groups)
-                .map(|name| (name.clone(), String::new()));
-            for (name, description) in described
-                .chain(others)
-                .filter(|(name, text)| query.matches(&[name], &[text]))
-            {
-                groups.entry(name.to_lowercase()).or_insert(Group {
+/// The groups that `query` asks for, without members yet, by their name in lower case.
+fn matching_groups(
+    tables: &Tables,
+    query: &ListQuery,
+    metrics: &[MetricDef],
+) -> BTreeMap<String, MetricGroupEntry> {
+    let mut groups = BTreeMap::new();
+    if !query.wants(Category::MetricGroup) {
+        return groups;
+    }
+
+    let described = tables
+        .metric_groups()
+        .map(|group| (group.name, group.description));
+    let undescribed = metrics
+        .iter()
+        .flat_map(|metric| &metric.groups)
+        .map(|name| (name.clone(), String::new()));
+
+    for (name, description) in described.chain(undescribed) {
+        if query.matches(&[&name], &[&description]) {
+            groups
+                .entry(name.to_lowercase())
+                .or_insert(MetricGroupEntry {
                     name,
                     description,
                     members: Vec::new(),
-                    lack: None,
+                    unavailable: None,
                 });
-            }
         }
-        for definition in definitions {
-            let is_listed = query.wants(Category::Metric) && self.matches_metric(&definition);
-            let keys = Vec::from_iter(definition.groups.iter().map(|group| group.to_lowercase()));
-            if !is_listed && !keys.iter().any(|key| groups.contains_key(key)) {
-                continue;
-            }
-            let Verdict {
-                lack,
-                is_on_unit: true,
-            } = self.judge(&mut compiler, &definition)
-            else {
-                continue;
-            };
-            for key in &keys {
-                groups
-                    .entry(key.clone())
-                    .and_modify(|group| group.add(&definition.name, lack.as_deref()));
-            }
-            if is_listed {
-                listing.metrics.push(Metric { definition, lack });
-            }
+    }
+    groups
+}
+
+/// A metric also matches by the names of its groups.
+fn matches_metric(query: &ListQuery, metric: &MetricDef) -> bool {
+    let mut names = vec![metric.name.as_str()];
+    names.extend(metric.groups.iter().map(String::as_str));
+    query.matches(&names, &[&metric.description, &metric.long_description])
+}
+
+fn add_member(group: &mut MetricGroupEntry, metric: &str, unavailable: Option<&str>) {
+    if let Some(reason) = unavailable {
+        if group.members.is_empty() && group.unavailable.is_none() {
+            group.unavailable = Some(reason.to_owned());
         }
-        listing.groups.extend(
-            groups
-                .into_values()
-                .filter(|group| !group.members.is_empty() || group.lack.is_some()),
-        );
-        Ok(())
+        return;
     }
 
-    fn matches_metric(&self, metric: &MetricDef) -> bool {
-        let names = Vec::from_iter(
-            [&metric.name]
-                .into_iter()
-                .chain(&metric.groups)
-                .map(String::as_str),
-        );
-        self.query
-            .matches(&names, &[&metric.description, &metric.long_description])
+    // A metric comes once for each core type that has a formula for it.
+    if group.members.last().is_none_or(|last| last != metric) {
+        group.members.push(metric.to_owned());
     }
+    group.unavailable = None;
+}
 
+/// What compiling a metric showed.
+struct MetricStatus {
+    unavailable: Option<String>,
+    /// It reads an event of the PMU that `--unit` names, or there is no such option.
+    is_on_unit: bool,
+}
+
+/// Compiles metrics to learn whether they can run.
+struct MetricChecker<'a> {
+    machine: &'a Machine,
+    query: &'a ListQuery,
+    compiler: Compiler<'a>,
+}
+
+impl MetricChecker<'_> {
     /// One variant that can run is enough, as it is for `-M`.
-    fn judge(&self, compiler: &mut Compiler, metric: &MetricDef) -> Verdict {
-        let variants = match compiler.variants(metric, "") {
+    fn check(&mut self, metric: &MetricDef) -> MetricStatus {
+        let variants = match self.compiler.variants(metric, "") {
             Ok(variants) => variants,
             Err(error) => return self.failed(error.message()),
         };
-        let verdicts = variants
+
+        let best = variants
             .iter()
-            .map(|variant| self.judge_variant(compiler, metric, variant));
-        let best = verdicts.min_by_key(|verdict| (!verdict.is_on_unit, verdict.lack.is_some()));
+            .map(|variant| self.check_variant(metric, variant))
+            .min_by_key(|status| (!status.is_on_unit, status.unavailable.is_some()));
         best.unwrap_or_else(|| self.failed("it is for a PMU that this machine lacks"))
     }
 
-    fn judge_variant(
-        &self,
-        compiler: &mut Compiler,
-        metric: &MetricDef,
-        variant: &Variant,
-    ) -> Verdict {
-        let program = match compiler.formula(metric, variant) {
+    fn check_variant(&mut self, metric: &MetricDef, variant: &Variant) -> MetricStatus {
+        let program = match self.compiler.formula(metric, variant) {
             Ok(program) => program,
             Err(error) => return self.failed(error.message()),
         };
-        if let Some(lack) = compiler.lack(metric, variant, &program) {
-            return self.failed(&lack);
+        if let Some(reason) = self.compiler.lack(metric, variant, &program) {
+            return self.failed(&reason);
         }
-        let operands = Compiler::operands_of(&program);
-        let events = || {
-            operands
-                .iter()
-                .flat_map(|operand| &compiler.operands[operand.0].events)
-        };
-        Verdict {
-            lack: events().find_map(|event| {
-                Some(format!(
-                    "it needs {}, and {}",
-                    event.label,
-                    self.lack(event)?
-                ))
-            }),
-            is_on_unit: self.query.unit.is_none()
-                || events().any(|event| self.query.wants_unit(&event.pmu.name)),
+
+        let events: Vec<&Event> = Compiler::operands_of(&program)
+            .iter()
+            .flat_map(|operand| &self.compiler.operands[operand.0].events)
+            .collect();
+
+        let unavailable = events.iter().find_map(|event| {
+            let reason = why_unavailable(self.machine, event)?;
+            Some(format!("it needs {}, and {reason}", event.label))
+        });
+        let is_of_unit = |event: &&Event| self.query.wants_unit(&event.pmu.name);
+        MetricStatus {
+            unavailable,
+            is_on_unit: self.query.unit.is_none() || events.iter().any(is_of_unit),
         }
     }
 
-    fn failed(&self, cause: &str) -> Verdict {
-        Verdict {
-            lack: Some(cause.to_owned()),
+    fn failed(&self, reason: &str) -> MetricStatus {
+        MetricStatus {
+            unavailable: Some(reason.to_owned()),
             is_on_unit: self.query.unit.is_none(),
-        }
-    }
-}
-
-impl Group {
-    /// A group lacks something only while none of its metrics can run.
-    fn add(&mut self, metric: &str, lack: Option<&str>) {
-        match lack {
-            Some(lack) if self.members.is_empty() => {
-                _ = self.lack.get_or_insert_with(|| lack.to_owned())
-            }
-            Some(_) => {}
-            None if self.members.last().is_some_and(|last| last == metric) => {}
-            None => {
-                self.members.push(metric.to_owned());
-                self.lack = None;
-            }
         }
     }
 }

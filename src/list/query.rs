@@ -1,8 +1,12 @@
 //! Which entries a listing should hold: the kinds, patterns and words that the user gave.
 
+use std::fmt;
+use std::sync::Arc;
+
 use crate::resolve::{PmuMatch, PmuPattern};
 use crate::text::Glob;
 
+/// A kind of entry that can be asked for by name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Category {
     Hardware,
@@ -15,7 +19,7 @@ pub enum Category {
 }
 
 impl Category {
-    /// Each kind's spellings, the usual one first.
+    /// Each category's spellings, the usual one first.
     pub const SPELLINGS: [(Self, &[&str]); 7] = [
         (Self::Hardware, &["hw", "hardware"]),
         (Self::Software, &["sw", "software"]),
@@ -30,93 +34,126 @@ impl Category {
         Self::SPELLINGS
             .iter()
             .find(|(_, spellings)| spellings.contains(&word))
-            .map(|&(kind, _)| kind)
+            .map(|&(category, _)| category)
     }
 }
 
-#[derive(Default)]
+/// What to list. The default is everything that can be counted.
+#[derive(Clone, Default)]
 pub struct ListQuery {
-    /// Empty for all kinds.
+    /// The operands as typed.
+    pub words: Vec<String>,
+    /// Empty for all categories.
     pub kinds: Vec<Category>,
     /// An entry must match one of them, if there are any.
-    pub filters: Vec<Filter>,
+    pub filters: Vec<EntryFilter>,
+    /// Only the events of this PMU or of its instances, and the metrics that read them.
     pub unit: Option<String>,
+    /// Also the events that their vendor has deprecated.
     pub deprecated: bool,
-    pub uncountable: bool,
-    /// The instances of a PMU family stay apart.
+    /// Also what cannot be counted on this machine.
+    pub unavailable: bool,
+    /// The instances of a PMU stay apart.
     pub instances: bool,
     /// Tracepoints get their encodings, at the cost of a file read for each.
     pub tracepoint_ids: bool,
 }
 
-/// In lower case.
-pub enum Filter {
-    Pattern(Glob),
+/// An operand that is no category, in lower case.
+#[derive(Clone)]
+pub enum EntryFilter {
+    Pattern(Arc<Glob>),
     /// Each must be part of a name, or begin a word of a description.
     Words(Vec<String>),
 }
 
 impl ListQuery {
+    /// The query for the operands of `evstat list`.
     pub fn of_words(words: &[String]) -> Self {
-        let mut query = Self::default();
+        let mut query = Self {
+            words: words.to_vec(),
+            ..Self::default()
+        };
+
         for word in words.iter().map(|word| word.trim().to_lowercase()) {
+            // `list metric cache` asks for the metrics about caches.
             let follows_metric = matches!(
                 query.kinds.last(),
                 Some(Category::Metric | Category::MetricGroup)
             );
             match Category::named(&word) {
-                // `list metric cache` asks for the metrics about caches.
-                Some(kind) if !(follows_metric && word == "cache") => query.kinds.push(kind),
-                _ => query.filters.push(Filter::new(&word)),
+                Some(category) if !(follows_metric && word == "cache") => {
+                    query.kinds.push(category)
+                }
+                _ => query.filters.push(EntryFilter::new(&word)),
             }
         }
         query
     }
 
-    pub fn wants(&self, kind: Category) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&kind)
+    /// Whether entries of `category` are asked for.
+    pub fn wants(&self, category: Category) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&category)
     }
 
+    /// Whether the events of the PMU called `pmu` are asked for.
     pub fn wants_unit(&self, pmu: &str) -> bool {
         self.unit
             .as_ref()
             .is_none_or(|unit| PmuPattern::new(unit, PmuMatch::Instances).matches(pmu))
     }
 
+    /// Whether an entry with these names and descriptions passes the filters.
     pub fn matches(&self, names: &[&str], descriptions: &[&str]) -> bool {
-        self.filters.is_empty()
-            || self
-                .filters
-                .iter()
-                .any(|filter| filter.matches(names, descriptions))
+        if self.filters.is_empty() {
+            return true;
+        }
+
+        let names: Vec<String> = names.iter().map(|name| name.to_lowercase()).collect();
+        self.filters
+            .iter()
+            .any(|filter| filter.matches(&names, descriptions))
     }
 }
 
-impl Filter {
+/// As it was typed.
+impl fmt::Display for ListQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = self.unit.iter().map(|unit| format!("--unit {unit}"));
+        let words: Vec<String> = unit.chain(self.words.iter().cloned()).collect();
+        f.write_str(&words.join(" "))
+    }
+}
+
+impl EntryFilter {
     fn new(text: &str) -> Self {
-        match Glob::is_pattern(text) {
-            // As in perf, only a pattern for tracepoints must match the whole name.
-            true if text.contains(':') => Self::Pattern(Glob::new(text)),
-            true => Self::Pattern(Glob::new(&format!("*{text}*"))),
-            false => Self::Words(text.split_whitespace().map(str::to_owned).collect()),
+        if !Glob::is_pattern(text) {
+            return Self::Words(text.split_whitespace().map(str::to_owned).collect());
         }
+
+        // As in perf, only a pattern for tracepoints must match the whole name.
+        Self::Pattern(Arc::new(if text.contains(':') {
+            Glob::new(text)
+        } else {
+            Glob::new(&format!("*{text}*"))
+        }))
     }
 
-    fn matches(&self, names: &[&str], descriptions: &[&str]) -> bool {
-        let names = || names.iter().map(|name| name.to_lowercase());
+    /// `names` are in lower case.
+    fn matches(&self, names: &[String], descriptions: &[&str]) -> bool {
         match self {
-            Self::Pattern(pattern) => names().any(|name| pattern.matches(&name)),
+            Self::Pattern(pattern) => names.iter().any(|name| pattern.matches(name)),
             Self::Words(words) => words.iter().all(|word| {
-                names().any(|name| name.contains(word))
-                    || descriptions
-                        .iter()
-                        .any(|text| begins_a_word(word, &text.to_lowercase()))
+                names.iter().any(|name| name.contains(word))
+                    || descriptions.iter().any(|text| begins_a_word(word, text))
             }),
         }
     }
 }
 
+/// Whether a word of `text`, in any letter case, begins with `start`.
 fn begins_a_word(start: &str, text: &str) -> bool {
+    let text = text.to_lowercase();
     text.match_indices(start)
         .any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
 }

@@ -44,6 +44,11 @@ pub fn applies_to(unit: Option<&str>, compat: Option<&str>, pmu: &Pmu) -> bool {
         })
 }
 
+/// Fails if the driver of `pmu` cannot encode the table entry `definition`.
+pub fn check_definition(definition: &EventDef, pmu: &Pmu) -> Result<()> {
+    encode_definition(pmu, &definition.terms, &[]).map(drop)
+}
+
 /// The config that `r1a8` or `r0x1a8` stands for.
 pub(super) fn raw_code(name: &str) -> Option<u64> {
     let digits = name.strip_prefix('r')?;

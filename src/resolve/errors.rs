@@ -6,7 +6,7 @@ use super::encode::BUILT_IN_TERMS;
 use super::generic::NAMED;
 use super::rejection::{Rejection, RejectionCause};
 use super::{Resolver, search};
-use crate::diag::{Diagnostic, FailureKind};
+use crate::diag::Diagnostic;
 use crate::machine::{Driver, Machine, Pmu};
 use crate::spec::{EventSpec, Head, MODIFIER_LIST, Term};
 use crate::syntax::span_of;
@@ -49,18 +49,12 @@ pub(super) fn explain(
 /// Adds why a hardware name may be unknown: there is no PMU, or only the built-in tables.
 pub(super) fn add_table_advice(resolver: &Resolver, error: Diagnostic) -> Diagnostic {
     if resolver.machine.cores().is_empty() {
-        return add_no_hardware_pmu(error);
+        return error.hint(NO_HARDWARE_PMU);
     }
     if resolver.tables().is_ok_and(Tables::has_vendor_tables) {
         return error;
     }
     error.hint("for all of this CPU's names, install the tables of a Linux source archive: evstat tables install linux-X.Y.tar.xz")
-}
-
-fn add_no_hardware_pmu(error: Diagnostic) -> Diagnostic {
-    error
-        .hint(NO_HARDWARE_PMU)
-        .of_kind(FailureKind::NoHardwarePmu)
 }
 
 fn unknown_term(resolver: &Resolver, pmu: &Pmu, name: &str, terms: &[Term]) -> Diagnostic {
@@ -153,7 +147,7 @@ fn add_why_absent(resolver: &Resolver, pmu: &str, error: Diagnostic) -> Diagnost
     let driver = Driver::of_pmu(pmu);
     let is_hardware = driver.is_some() || pmu.starts_with("cpu");
     if is_hardware && resolver.machine.cores().is_empty() {
-        return add_no_hardware_pmu(error);
+        return error.hint(NO_HARDWARE_PMU);
     }
 
     match driver {

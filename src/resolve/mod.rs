@@ -20,16 +20,16 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub use cache_events::cache_event_names;
-pub use definition::{applies_to, defines};
+pub use definition::{applies_to, check_definition, defines};
 pub use encode::BUILT_IN_TERMS;
 pub use errors::NO_HARDWARE_PMU;
-pub use event::{Event, Quantity, ResolvedSpec};
+pub use event::{Event, ResolvedSpec};
 pub use generic::{Generic, Tool};
 pub use pmu_pattern::{PmuMatch, PmuPattern};
 use rejection::Attempt;
 use rows::Matches;
 
-use crate::diag::{Diagnostic, FailureKind, Result};
+use crate::diag::{Diagnostic, Result};
 use crate::machine::{Machine, Pmu};
 use crate::spec::{self, EventSpec, Head};
 use crate::tables::{EventDef, MetricDef, Sources, Tables};
@@ -161,10 +161,10 @@ impl<'m> Resolver<'m> {
         errors::add_table_advice(self, error)
     }
 
-    /// Puts a missing hardware PMU first, if that is why `metric` failed with `error`. The error
+    /// Puts a missing hardware PMU first, where a table's `metric` failed with `error`. The error
     /// itself names an event of the formula, which the user never typed.
     pub fn blame_missing_pmu(&self, error: Diagnostic, metric: &str) -> Diagnostic {
-        if error.kind() != FailureKind::NoHardwarePmu {
+        if !self.machine.cores().is_empty() {
             return error;
         }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::Resolver;
 use super::definition::{BaseEvent, defines, raw_code};
 use super::encode::encode;
 use super::event::Event;
@@ -9,7 +10,6 @@ use super::generic::{Generic, TOOL_PMU_TYPE};
 use super::pmu_pattern::{PmuMatch, PmuPattern};
 use super::rejection::{Attempt, Rejection, RejectionCause};
 use super::rows::Matches;
-use super::Resolver;
 use crate::attr::PmuType;
 use crate::diag::Result;
 use crate::machine::Pmu;
