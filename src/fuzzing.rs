@@ -12,7 +12,7 @@ use crate::machine::{Machine, Roots};
 use crate::metric::user;
 use crate::plan::{EventArg, Grouping, Plan, PlanOptions, Target};
 use crate::resolve::Resolver;
-use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind, recording};
+use crate::stream::{Change, Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind, recording};
 use crate::tables::Sources;
 
 /// A made-up machine.
@@ -225,10 +225,10 @@ impl Sink for Reports {
         Ok(())
     }
 
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally
-            .iter_mut()
-            .for_each(|tally| tally.revise(manifest));
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(tally) = &mut self.tally {
+            tally.change(change);
+        }
         Ok(())
     }
 

@@ -1,179 +1,192 @@
-//! The part of a layout that puts each metric beside a row, and binds its inputs to that place's sums.
+//! Puts each metric beside a row, and binds its inputs to the sums of that row's place.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
-use super::layout::{Builder, Line, Sums};
-use super::{Measurement, MetricLabel, MetricRow, Row};
+use super::frame::{MetricLabel, MetricRow, Row};
+use super::grouping::{SumBuilder, SumsByBucket};
+use super::measurement::Measurement;
+use super::rows::RowPlan;
+use super::view::View;
 use crate::expr::Program;
-use crate::stream::{EventId, Metric, Part};
+use crate::stream::{EventId, Manifest, Metric, Part};
 
+/// What all the places of one metric share.
 pub(super) struct CompiledMetric {
-    /// Its place among the metrics, which holds across runs.
+    /// Its position among the metrics, which holds across runs.
     pub number: usize,
     pub pass_length: Option<Duration>,
     pub formula: Program,
     pub threshold: Option<Program>,
     pub scale: f64,
-    /// The inputs that the formula reads; the threshold may read more.
-    pub needed: SmallVec<[usize; 2]>,
-}
-
-pub(super) struct MetricSource {
-    pub recipe: Rc<CompiledMetric>,
-    /// For each input, its sum; `None` if it is not counted in this place.
-    pub inputs: SmallVec<[Option<usize>; 2]>,
-}
-
-/// What all the places of a metric share.
-#[derive(Clone)]
-struct Shared {
+    /// The inputs that the formula reads. The threshold may read more.
+    pub needed: Vec<usize>,
     label: Rc<MetricLabel>,
-    recipe: Rc<CompiledMetric>,
 }
 
-impl Builder<'_> {
-    pub(super) fn metrics(&mut self, lines: &[Line], rows: &mut [Row]) -> Vec<MetricRow> {
-        let metrics = if self.view.merge_core_types {
-            merged_over_core_types(&self.manifest.metrics)
-        } else {
-            self.manifest.metrics.clone()
-        };
-        let mut by_anchor = vec![Vec::new(); self.manifest.series.len()];
-        for (number, metric) in metrics.iter().enumerate() {
-            let (label, recipe) = (Rc::new(self.label(metric)), Rc::new(recipe(number, metric)));
-            by_anchor[metric.anchor.0].push(Shared { label, recipe });
-        }
-        let (mut placed, mut known_inputs, mut metric_rows) =
-            (HashSet::new(), HashMap::new(), Vec::new());
-        for (row, line) in lines.iter().enumerate() {
-            let (first, level) = (metric_rows.len(), line.summed_at.place.level);
-            for Shared { label, recipe } in &by_anchor[line.series] {
-                if self.belongs_elsewhere(label, line)
-                    || !placed.insert((recipe.number, line.shown_at))
-                {
-                    continue;
-                }
-                let sums: &Vec<Sums> =
-                    known_inputs
-                        .entry((recipe.number, level))
-                        .or_insert_with(|| {
-                            metrics[recipe.number]
-                                .inputs
-                                .iter()
-                                .map(|events| self.sums(events, level))
-                                .collect()
-                        });
-                let inputs =
-                    SmallVec::from_iter(sums.iter().map(|sums| sums.get(&line.summed_at).copied()));
-                if self.lacks_core_type(&metrics[recipe.number], &inputs) {
-                    continue;
-                }
-                self.layout.metrics.push(MetricSource {
-                    recipe: recipe.clone(),
-                    inputs,
-                });
-                metric_rows.push(MetricRow {
-                    row,
-                    label: label.clone(),
-                    is_share: label.is_share(),
-                    figure: Measurement::default(),
-                    concern: None,
-                });
+/// A metric in one place.
+pub(super) struct BoundMetric {
+    pub metric: Rc<CompiledMetric>,
+    /// For each input, the index of its sum; `None` if it is not counted in this place.
+    pub inputs: Vec<Option<usize>>,
+}
+
+/// The metrics of a view, bound and as rows, in the same order. Each of `rows`, which are made
+/// from `plans`, is told which of them stand beside it.
+pub(super) fn bind_metrics(
+    manifest: &Manifest,
+    view: View,
+    sums: &mut SumBuilder,
+    plans: &[RowPlan],
+    rows: &mut [Row],
+) -> (Vec<BoundMetric>, Vec<MetricRow>) {
+    let merged;
+    let metrics = if view.merge_core_types {
+        merged = merge_core_types(&manifest.metrics);
+        &merged
+    } else {
+        &manifest.metrics
+    };
+
+    let mut by_anchor = vec![Vec::new(); manifest.series.len()];
+    for (number, metric) in metrics.iter().enumerate() {
+        by_anchor[metric.anchor.0].push(Rc::new(compile(number, metric, view)));
+    }
+
+    let mut placed = HashSet::new();
+    let mut input_sums: HashMap<_, Vec<SumsByBucket>> = HashMap::new();
+    let mut bound = Vec::new();
+    let mut metric_rows = Vec::new();
+
+    for (row, plan) in plans.iter().enumerate() {
+        let first = metric_rows.len();
+        let level = plan.summed_in.place.level;
+
+        for compiled in &by_anchor[plan.series] {
+            let metric = &metrics[compiled.number];
+            if belongs_to_another_row(manifest, metric, plan)
+                || !placed.insert((compiled.number, plan.shown_in))
+            {
+                continue;
             }
-            rows[row].metrics = first..metric_rows.len();
-        }
-        metric_rows
-    }
 
-    /// Whether the metric describes a core type that has another of the series' rows.
-    fn belongs_elsewhere(&self, label: &MetricLabel, line: &Line) -> bool {
-        let Some(pmu) = &label.pmu else { return false };
-        let has_pmu = |parts: &[Part]| {
-            parts
+            let by_input = input_sums
+                .entry((compiled.number, level))
+                .or_insert_with(|| {
+                    let inputs = metric.inputs.iter();
+                    inputs.map(|events| sums.sums_of(events, level)).collect()
+                });
+            let inputs: Vec<Option<usize>> = by_input
                 .iter()
-                .any(|part| self.manifest.events[part.event.0].pmu == *pmu)
-        };
-        has_pmu(&self.manifest.series[line.series].parts) && !has_pmu(line.parts)
+                .map(|by_bucket| by_bucket.get(&plan.summed_in).copied())
+                .collect();
+            if lacks_its_core_type(manifest, metric, &inputs) {
+                continue;
+            }
+
+            bound.push(BoundMetric {
+                metric: compiled.clone(),
+                inputs,
+            });
+            metric_rows.push(MetricRow {
+                row,
+                label: compiled.label.clone(),
+                is_share: compiled.label.is_share(),
+                figure: Measurement::default(),
+                concern: None,
+            });
+        }
+
+        rows[row].metrics = first..metric_rows.len();
     }
 
-    /// The row sums both types of core, and its place has only the other one than the metric's.
-    fn lacks_core_type(&self, metric: &Metric, sums: &[Option<usize>]) -> bool {
-        let is_own =
-            |event: &EventId| metric.pmu.as_ref() == Some(&self.manifest.events[event.0].pmu);
-        metric
-            .inputs
-            .iter()
-            .zip(sums)
-            .any(|(events, sum)| sum.is_none() && events.iter().any(is_own))
-    }
-
-    fn label(&self, metric: &Metric) -> MetricLabel {
-        let mut title = metric.unit.as_ref().map_or(metric.name.clone(), |unit| {
-            format!("{unit}  {}", metric.name)
-        });
-        // Elsewhere the row that it stands beside names the core type.
-        if let Some(pmu) = metric
-            .pmu
-            .as_ref()
-            .filter(|_| self.view.metrics_only || self.view.merge_core_types)
-        {
-            title += &format!(" [{pmu}]");
-        }
-        let Metric {
-            name,
-            unit,
-            pmu,
-            topdown,
-            comment,
-            ..
-        } = metric;
-        MetricLabel {
-            name: name.clone(),
-            unit: unit.clone(),
-            title,
-            pmu: pmu.clone(),
-            topdown: topdown.clone(),
-            comment: *comment,
-        }
-    }
+    (bound, metric_rows)
 }
 
-fn recipe(number: usize, metric: &Metric) -> CompiledMetric {
-    let mut needed = Vec::from_iter(metric.formula.inputs());
+/// Whether `metric` describes a core type that has another row of the same series.
+fn belongs_to_another_row(manifest: &Manifest, metric: &Metric, plan: &RowPlan) -> bool {
+    let Some(pmu) = &metric.pmu else {
+        return false;
+    };
+    let is_on_pmu = |part: &Part| manifest.events[part.event.0].pmu == *pmu;
+
+    manifest.series[plan.series].parts.iter().any(is_on_pmu) && !plan.parts.iter().any(is_on_pmu)
+}
+
+/// Whether the place of `sums` has no CPU of the core type that `metric` describes. This happens
+/// in a row that sums all core types.
+fn lacks_its_core_type(manifest: &Manifest, metric: &Metric, sums: &[Option<usize>]) -> bool {
+    let is_own = |event: &EventId| metric.pmu.as_ref() == Some(&manifest.events[event.0].pmu);
+    let mut inputs = metric.inputs.iter().zip(sums);
+
+    inputs.any(|(events, sum)| sum.is_none() && events.iter().any(is_own))
+}
+
+fn compile(number: usize, metric: &Metric, view: View) -> CompiledMetric {
+    let mut needed: Vec<usize> = metric.formula.inputs().collect();
     needed.sort_unstable();
     needed.dedup();
+
     CompiledMetric {
         number,
         pass_length: metric.pass_length,
         formula: metric.formula.clone(),
         threshold: metric.threshold.clone(),
         scale: metric.scale,
-        needed: needed.into_iter().collect(),
+        needed,
+        label: Rc::new(label(metric, view)),
     }
 }
 
-/// A metric that has the same formula on each type of core becomes one, over the events of all.
-fn merged_over_core_types(metrics: &[Metric]) -> Vec<Metric> {
-    let (mut merged, mut first_of) = (Vec::<Metric>::new(), HashMap::new());
+fn label(metric: &Metric, view: View) -> MetricLabel {
+    let mut title = match &metric.unit {
+        Some(unit) => format!("{unit}  {}", metric.name),
+        None => metric.name.clone(),
+    };
+
+    // In the other views, the row that it stands beside names the core type.
+    if let Some(pmu) = &metric.pmu
+        && (view.metrics_only || view.merge_core_types)
+    {
+        title += &format!(" [{pmu}]");
+    }
+
+    MetricLabel {
+        name: metric.name.clone(),
+        unit: metric.unit.clone(),
+        title,
+        pmu: metric.pmu.clone(),
+        topdown: metric.topdown.clone(),
+        comment: metric.comment,
+    }
+}
+
+/// Makes one metric, over the events of all core types, of those that have the same formula on each.
+fn merge_core_types(metrics: &[Metric]) -> Vec<Metric> {
+    let mut merged: Vec<Metric> = Vec::new();
+    let mut first_by_name = HashMap::new();
+
     for metric in metrics {
-        let first = *first_of
+        let index = *first_by_name
             .entry((&metric.name, metric.anchor))
             .or_insert(merged.len());
-        match merged.get_mut(first).filter(|first| {
+        let same_formula = merged.get_mut(index).filter(|first| {
             first.formula == metric.formula && first.inputs.len() == metric.inputs.len()
-        }) {
-            Some(first) => {
-                first.pmu = None;
-                for (all, more) in first.inputs.iter_mut().zip(&metric.inputs) {
-                    let new = Vec::from_iter(more.iter().filter(|event| !all.contains(event)));
-                    all.extend(new);
+        });
+
+        let Some(first) = same_formula else {
+            merged.push(metric.clone());
+            continue;
+        };
+
+        first.pmu = None;
+        for (events, more) in first.inputs.iter_mut().zip(&metric.inputs) {
+            for event in more {
+                if !events.contains(event) {
+                    events.push(*event);
                 }
             }
-            None => merged.push(metric.clone()),
         }
     }
     merged

@@ -2,178 +2,190 @@
 
 use std::time::Duration;
 
-use super::binding::MetricSource;
-use super::layout::Layout;
+use super::binding::BoundMetric;
+use super::measurement::{ErrorBar, Measurement, Value};
 use super::slices::Slices;
-use super::{ErrorBar, Measurement, Value};
+use super::sum::Sum;
 use crate::expr::Inputs;
 
-/// A step small enough that a formula is linear over it.
-const NUDGE: f64 = 1e-3;
+/// The step of a numerical derivative: small enough that a formula is linear over it.
+const STEP: f64 = 1e-3;
 
+/// The counts of one window, which metrics are evaluated on.
 pub(super) struct Evaluator<'a> {
-    pub layout: &'a Layout,
-    /// By sum.
-    pub figures: &'a [Measurement],
+    pub sums: &'a [Sum],
+    /// The measurement of each sum.
+    pub measurements: &'a [Measurement],
+    /// The elapsed time that formulas see.
     pub counting: Duration,
+    /// `None` if there are none, or if the measurements are means.
     pub slices: Option<&'a Slices>,
 }
 
-struct Bound<'a> {
+/// The inputs of one metric, as its formula reads them.
+#[derive(Clone, Copy)]
+struct FormulaInputs<'a> {
     evaluator: &'a Evaluator<'a>,
-    inputs: &'a [Option<usize>],
-    /// Moves every count a little towards what this slice alone predicts.
+    sums: &'a [Option<usize>],
+    /// Moves every count a step towards what the slice with this number alone predicts.
     towards: Option<(&'a Slices, usize)>,
     /// The count of a target that did not run.
-    idle: f64,
+    idle_count: f64,
 }
 
-impl Inputs for Bound<'_> {
+impl Inputs for FormulaInputs<'_> {
     fn elapsed(&self) -> f64 {
         self.evaluator.counting.as_secs_f64()
     }
 
     fn count(&self, input: usize) -> f64 {
-        let count = self.inputs[input].and_then(|sum| {
-            let figure = &self.evaluator.figures[sum];
-            let nudge = self.towards.map_or(0.0, |(slices, slice)| {
-                NUDGE * slices.deviation(sum, slice, figure)
-            });
-            if figure.value == Value::Idle {
-                Some(self.idle)
-            } else {
-                Some(figure.value.number()? + nudge)
-            }
-        });
-        count.unwrap_or(f64::NAN)
+        let Some(sum) = self.sums[input] else {
+            return f64::NAN;
+        };
+        let measurement = &self.evaluator.measurements[sum];
+        if measurement.value == Value::Idle {
+            return self.idle_count;
+        }
+
+        let count = measurement.value.number().unwrap_or(f64::NAN);
+        match self.towards {
+            Some((slices, slice)) => count + STEP * slices.deviation(sum, slice, measurement),
+            None => count,
+        }
     }
 
     fn sources(&self, input: usize) -> f64 {
-        self.inputs[input].map_or(f64::NAN, |sum| {
-            self.evaluator.layout.sums[sum].sources as f64
-        })
+        self.sums[input].map_or(f64::NAN, |sum| self.evaluator.sums[sum].sources as f64)
     }
 
     fn enabled(&self, input: usize) -> f64 {
-        self.inputs[input].map_or(f64::NAN, |sum| self.evaluator.figures[sum].enabled as f64)
+        let measurements = self.evaluator.measurements;
+        self.sums[input].map_or(f64::NAN, |sum| measurements[sum].enabled as f64)
     }
 
     fn summed(&self, input: usize) -> f64 {
-        self.inputs[input].map_or(f64::NAN, |sum| {
-            self.evaluator.layout.sums[sum].places as f64
-        })
+        self.sums[input].map_or(f64::NAN, |sum| self.evaluator.sums[sum].places as f64)
     }
 }
 
 impl Evaluator<'_> {
-    /// The metric's figure, and whether its threshold is crossed.
+    /// The measurement of a metric, and whether it is over its threshold. `stack` is scratch space.
     pub fn evaluate(
         &self,
-        source: &MetricSource,
+        bound: &BoundMetric,
         stack: &mut Vec<f64>,
     ) -> (Measurement, Option<bool>) {
-        let (recipe, bound) = (
-            &source.recipe,
-            Bound {
-                evaluator: self,
-                inputs: &source.inputs,
-                towards: None,
-                idle: f64::NAN,
-            },
-        );
-        let result = recipe.formula.evaluate(&bound, stack);
-        let mut figure = Measurement {
-            value: Value::Undefined,
-            ..Measurement::default()
-        };
-        for input in recipe.needed.iter().map(|&input| {
-            source.inputs[input].map_or(Measurement::default(), |sum| self.figures[sum])
-        }) {
-            if input.value.number().is_none() && figure.value != Value::NotSupported {
-                figure.value = input.value;
-            }
-            if figure.enabled == 0 || input.coverage() < figure.coverage() {
-                (figure.enabled, figure.running) = (input.enabled, input.running);
-            }
-            figure.partial |= input.partial;
-            figure.error = if input.error == ErrorBar::Exact {
-                figure.error
-            } else {
-                ErrorBar::Unknown
-            };
-        }
-        if !(result * recipe.scale).is_finite() {
-            let value = match figure.value {
-                Value::Idle if !self.is_zero_when_idle(source, stack) => Value::NotCounted,
+        let metric = &bound.metric;
+        let inputs = self.inputs(bound);
+        let result = metric.formula.evaluate(&inputs, stack);
+        let mut measurement = self.inherit_from_inputs(bound);
+
+        if !(result * metric.scale).is_finite() {
+            let value = match measurement.value {
+                Value::Idle if !self.is_zero_when_idle(bound, stack) => Value::NotCounted,
                 value => value,
             };
-            return (
-                Measurement {
-                    value,
-                    ..Measurement::default()
-                },
-                None,
-            );
+            let missing = Measurement {
+                value,
+                gaps: measurement.gaps,
+                ..Measurement::default()
+            };
+            return (missing, None);
         }
-        figure.value = Value::Real(result * recipe.scale);
-        if figure.error == ErrorBar::Unknown {
-            figure.error = self
-                .error_bar(source, result, &figure, stack)
-                .unwrap_or(ErrorBar::Unknown);
+
+        measurement.value = Value::Real(result * metric.scale);
+        if measurement.error == ErrorBar::Unknown
+            && let Some(bar) = self.error_bar(bound, result, &measurement, stack)
+        {
+            measurement.error = bar;
         }
-        let crossed = recipe
-            .threshold
-            .as_ref()
-            .map(|threshold| threshold.evaluate(&bound, stack));
+
+        let threshold = match &metric.threshold {
+            Some(threshold) => threshold.evaluate(&inputs, stack),
+            None => f64::NAN,
+        };
         (
-            figure,
-            crossed
-                .filter(|crossed| !crossed.is_nan())
-                .map(|crossed| crossed != 0.0),
+            measurement,
+            (!threshold.is_nan()).then_some(threshold != 0.0),
         )
     }
 
-    /// A rate of a target that did not run is a true zero. A ratio of its counts has no value.
-    fn is_zero_when_idle(&self, source: &MetricSource, stack: &mut Vec<f64>) -> bool {
-        let formula = &source.recipe.formula;
-        let bound = Bound {
+    fn inputs<'a>(&'a self, bound: &'a BoundMetric) -> FormulaInputs<'a> {
+        FormulaInputs {
             evaluator: self,
-            inputs: &source.inputs,
+            sums: &bound.inputs,
             towards: None,
-            idle: 0.0,
-        };
-        !formula.hides_zero_divisors() && formula.evaluate(&bound, stack) == 0.0
+            idle_count: f64::NAN,
+        }
     }
 
-    /// All inputs move together, slice by slice, so that noise that they share cancels.
+    /// What a metric takes over from its inputs: the lowest coverage, all gaps, and the reason for
+    /// having no value if its formula turns out to have none.
+    fn inherit_from_inputs(&self, bound: &BoundMetric) -> Measurement {
+        let mut inherited = Measurement {
+            value: Value::Undefined,
+            ..Measurement::default()
+        };
+
+        for &input in &bound.metric.needed {
+            let input = match bound.inputs[input] {
+                Some(sum) => self.measurements[sum],
+                None => Measurement::default(),
+            };
+
+            if input.value.number().is_none() && inherited.value != Value::NotSupported {
+                inherited.value = input.value;
+            }
+            if inherited.enabled == 0 || input.coverage() < inherited.coverage() {
+                inherited.enabled = input.enabled;
+                inherited.running = input.running;
+            }
+            if input.is_partial() {
+                inherited.gaps = inherited.gaps.union(input.gaps);
+            }
+            if input.error != ErrorBar::Exact {
+                inherited.error = ErrorBar::Unknown;
+            }
+        }
+        inherited
+    }
+
+    /// Whether the metric is a true zero for a target that did not run. A rate is, while a ratio of
+    /// the target's counts has no value.
+    fn is_zero_when_idle(&self, bound: &BoundMetric, stack: &mut Vec<f64>) -> bool {
+        let formula = &bound.metric.formula;
+        let inputs = FormulaInputs {
+            idle_count: 0.0,
+            ..self.inputs(bound)
+        };
+
+        !formula.hides_zero_divisors() && formula.evaluate(&inputs, stack) == 0.0
+    }
+
+    /// The error bar of a metric whose formula gave `result`. All inputs move together, slice by
+    /// slice, so that the noise that they share cancels.
     fn error_bar(
         &self,
-        source: &MetricSource,
+        bound: &BoundMetric,
         result: f64,
-        figure: &Measurement,
+        measurement: &Measurement,
         stack: &mut Vec<f64>,
     ) -> Option<ErrorBar> {
         let slices = self.slices?;
-        let sums = || {
-            source
-                .recipe
-                .needed
-                .iter()
-                .filter_map(|&input| source.inputs[input])
-        };
-        if sums().any(|sum| self.figures[sum].error == ErrorBar::Unknown) {
+        let needed = &bound.metric.needed;
+        let sums = || needed.iter().filter_map(|&input| bound.inputs[input]);
+
+        if sums().any(|sum| self.measurements[sum].error == ErrorBar::Unknown) {
             return None;
         }
-        let deviation = |slice| {
-            let nudged = Bound {
-                evaluator: self,
-                inputs: &source.inputs,
+        let estimated = sums().find(|&sum| self.measurements[sum].error != ErrorBar::Exact)?;
+
+        slices.error_bar(estimated, result, measurement, |slice| {
+            let moved = FormulaInputs {
                 towards: Some((slices, slice)),
-                idle: f64::NAN,
+                ..self.inputs(bound)
             };
-            (source.recipe.formula.evaluate(&nudged, stack) - result) / NUDGE
-        };
-        let estimated = sums().find(|&sum| self.figures[sum].error != ErrorBar::Exact)?;
-        slices.error_bar(estimated, result, figure, deviation)
+            (bound.metric.formula.evaluate(&moved, stack) - result) / STEP
+        })
     }
 }

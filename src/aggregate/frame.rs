@@ -1,29 +1,78 @@
-//! The finished figures for one window of time. Formats print these and compute nothing.
+//! The finished rows for one window of time. Formats print these and compute nothing.
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use super::Level;
-use crate::stream::{Exit, Subject, Topdown};
+use super::measurement::Measurement;
+use crate::stream::{Exit, Level, Subject, Topdown};
 
+/// All that is printed for one interval or one total.
 #[derive(Debug)]
 pub struct Frame {
-    /// Frames with the same one have the same rows, so a format may keep what it made of their labels.
+    /// Frames with the same id have the same rows, so a format may keep what it made of their labels.
     pub edition: LayoutId,
     pub subject: Subject,
     pub scope: Scope,
     pub period: Period,
     pub window: Window,
-    /// The level that was asked for; `percore` rows may have another.
+    /// The level that was asked for. `percore` rows may have another.
     pub level: Level,
     pub has_cgroups: bool,
     pub rows: Vec<Row>,
     pub metrics: Vec<MetricRow>,
     /// The metrics as a table, if only they are wanted.
     pub pivot: Option<Pivot>,
-    /// For a total or a summary.
+    /// The footer of a total or a summary.
     pub times: Option<Times>,
+}
+
+impl Frame {
+    /// The region that it covers, if it covers one.
+    pub fn region(&self) -> Option<&Region> {
+        match &self.scope {
+            Scope::Region(region) => Some(region),
+            Scope::Unmarked | Scope::WholeRun => None,
+        }
+    }
+
+    /// How many runs it is the mean of.
+    pub fn runs(&self) -> usize {
+        self.times.as_ref().map_or(1, |times| times.elapsed.len())
+    }
+
+    /// The rows that are not hidden.
+    pub fn shown_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| !row.hidden)
+    }
+
+    /// The lines of `pivot` that have a metric whose row is shown.
+    pub fn shown_lines<'f>(&'f self, pivot: &'f Pivot) -> impl Iterator<Item = &'f PivotLine> {
+        let is_shown = |&metric: &usize| !self.rows[self.metrics[metric].row].hidden;
+        let lines = pivot.lines.iter();
+
+        lines.filter(move |line| line.cells.iter().flatten().any(is_shown))
+    }
+
+    /// The metrics that are printed beside `row`.
+    pub fn metrics_of(&self, row: &Row) -> impl Iterator<Item = &MetricRow> {
+        let metrics = &self.metrics[row.metrics.clone()];
+        metrics.iter().filter(|metric| metric.is_shown())
+    }
+}
+
+/// The identity of one set of rows. The default is that of no frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LayoutId(u64);
+
+impl LayoutId {
+    /// An id that no other layout has. One format prints the frames of several aggregators.
+    pub(super) fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 /// The part of the run that a frame covers.
@@ -31,27 +80,20 @@ pub struct Frame {
 pub enum Scope {
     /// All of a run without `--regions`.
     Unmarked,
+    /// All of a run with `--regions`.
     WholeRun,
     Region(Region),
 }
 
+/// A part of a run that the command marked.
 #[derive(Debug, PartialEq)]
 pub struct Region {
     pub name: Rc<str>,
-    /// How often it was begun within the window; over several runs, the mean.
+    /// How often it was begun within the window. Over several runs, this is the mean.
     pub entries: f64,
 }
 
-/// Equal only to its own clones.
-#[derive(Clone, Debug, Default)]
-pub struct LayoutId(Rc<()>);
-
-impl PartialEq for LayoutId {
-    fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-}
-
+/// The kind of window that a frame covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Period {
     Interval,
@@ -61,34 +103,42 @@ pub enum Period {
     Summary,
 }
 
+/// The time that a frame covers.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
-    /// From the run's beginning to the window's end.
+    /// The time from the run's beginning to the window's end.
     pub end: Duration,
+    /// The time of day at its end.
     pub wall_clock: SystemTime,
-    /// For how long counting was on within it.
+    /// For how long the events were enabled within it.
     pub counting: Duration,
 }
 
+/// The elapsed times behind a total.
 #[derive(Clone, Debug, Default)]
 pub struct Times {
     /// One for each run.
     pub elapsed: Vec<Duration>,
+    /// In seconds.
     pub mean: f64,
     pub standard_error: f64,
-    /// For a single run of a command.
+    /// The command's own accounting, for a single run of a command.
     pub usage: Option<Exit>,
 }
 
-/// What sets a row apart from others of the same event.
+/// What sets a row apart from the other rows of the same event.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub level: Level,
-    /// As perf writes it: `CPU3`, `S0-D0-C1`, `sleep-123`; empty for the whole target.
+    /// The numbers in the label, from the widest to the narrowest. A core has its socket, die and
+    /// core; unused numbers are zero.
+    pub ids: [u32; 4],
+    /// The place as perf writes it: `CPU3`, `S0-D0-C1`, `sleep-123`. Empty for the whole target.
     pub label: String,
     pub cgroup: Option<String>,
 }
 
+/// One event in one place.
 #[derive(Debug)]
 pub struct Row {
     pub key: Rc<Key>,
@@ -100,204 +150,88 @@ pub struct Row {
     pub pmu: Option<String>,
     /// Its scale has a fraction, so its values have too.
     pub fractional: bool,
+    /// Its value is a level and not a count.
     pub gauge: bool,
     pub figure: Measurement,
     /// The standard error of the mean of several runs, in percent of that mean.
     pub spread: Option<f64>,
-    /// Its cgroup was removed before this interval.
+    /// Its cgroup or task ended without having run in this interval. It is hidden, and the next
+    /// interval no longer has it.
     pub is_over: bool,
     pub hidden: bool,
-    /// The metrics that are printed beside it.
+    /// The indexes of the frame's metrics that are printed beside it.
     pub metrics: Range<usize>,
 }
 
+/// One metric in one place.
 #[derive(Debug)]
 pub struct MetricRow {
-    /// The row that it is printed beside.
+    /// The index of the row that it is printed beside.
     pub row: usize,
     pub label: Rc<MetricLabel>,
-    /// From the label, which a tick need not visit.
+    /// [`MetricLabel::is_share`], kept here so that a tick need not read the label.
     pub(super) is_share: bool,
     pub figure: Measurement,
-    /// Whether its threshold says that it deserves a look.
+    /// Whether it is over its threshold. `None` if it has none, or if that has no value.
     pub concern: Option<bool>,
 }
 
+impl MetricRow {
+    /// Whether it is printed. A comment is left out while it has no number.
+    pub fn is_shown(&self) -> bool {
+        self.figure.value.number().is_some() || !self.label.comment
+    }
+
+    /// Whether it is a percentage that lies outside 0 to 100, so that its formula cannot hold for
+    /// these counts.
+    pub fn is_out_of_range(&self) -> bool {
+        const ROUNDING: f64 = 0.05;
+        let is_outside = |value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value);
+
+        self.is_share && self.figure.value.number().is_some_and(is_outside)
+    }
+}
+
+/// What all the rows of one metric are called.
 #[derive(Debug)]
 pub struct MetricLabel {
     pub name: String,
     pub unit: Option<String>,
     /// As perf prints it: the unit, two spaces and the name.
     pub title: String,
+    /// The core type that it describes, on a hybrid CPU.
     pub pmu: Option<String>,
     pub topdown: Option<Topdown>,
+    /// It is a `#` comment that nobody asked for.
     pub comment: bool,
 }
 
-/// A value, and how far to trust it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Measurement {
-    pub value: Value,
-    /// Nanoseconds, summed over its counters. A metric has those of its least covered input.
-    pub enabled: u64,
-    pub running: u64,
-    /// Some counter behind it failed, stopped or never ran.
-    pub partial: bool,
-    pub error: ErrorBar,
+impl MetricLabel {
+    /// Whether the metric is a percentage of a whole.
+    pub fn is_share(&self) -> bool {
+        let unit = self.unit.as_deref();
+        unit.is_some_and(|unit| unit.starts_with('%'))
+    }
+
+    /// Whether it is a comment that only gives its row's count by the second.
+    pub(super) fn restates_its_row(&self) -> bool {
+        let unit = self.unit.as_deref();
+        self.comment && unit.is_some_and(|unit| unit.ends_with("/sec"))
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Value {
-    Count(u64),
-    Real(f64),
-    /// What was watched did not run: a true zero, which perf prints as not counted.
-    Idle,
-    #[default]
-    NotCounted,
-    NotSupported,
-    /// A metric whose inputs were counted, but that divides by zero.
-    Undefined,
-}
-
-/// The uncertainty that multiplexing adds.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum ErrorBar {
-    #[default]
-    Exact,
-    /// Half the width of the 95% interval, in percent of the value.
-    Percent(f64),
-    Unknown,
-}
-
+/// The table of `--metric-only`: a column for each metric and a line for each key.
 #[derive(Debug, Default)]
 pub struct Pivot {
     pub columns: Vec<Rc<MetricLabel>>,
     pub lines: Vec<PivotLine>,
 }
 
+/// One line of a [`Pivot`].
 #[derive(Debug)]
 pub struct PivotLine {
-    /// A row with the line's key.
+    /// The index of a row that has the line's key.
     pub row: usize,
     /// For each column, an index into the frame's metrics.
     pub cells: Vec<Option<usize>>,
-}
-
-impl Value {
-    /// `None` for all that perf prints without a number.
-    pub fn number(self) -> Option<f64> {
-        match self {
-            Self::Count(count) => Some(count as f64),
-            Self::Real(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    /// Like [`Self::number`], but a target that did not run has counted zero.
-    pub fn or_idle_zero(self) -> Option<f64> {
-        if self == Self::Idle {
-            Some(0.0)
-        } else {
-            self.number()
-        }
-    }
-}
-
-impl ErrorBar {
-    /// In the unit of `value`, squared, which is how independent bars add up; NaN if it is unknown.
-    pub(super) fn squared_half_width(self, value: f64) -> f64 {
-        match self {
-            Self::Exact => 0.0,
-            Self::Percent(percent) => (value * percent / 100.0).powi(2),
-            Self::Unknown => f64::NAN,
-        }
-    }
-
-    /// Whether the two read the same once rounded.
-    pub fn is_like(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::Percent(a), Self::Percent(b)) => (a - b).abs() < 0.01,
-            _ => self == other,
-        }
-    }
-}
-
-impl Measurement {
-    /// The share of the time for which it was counted, in hundredths of a percent, never rounded up.
-    pub fn coverage(&self) -> u64 {
-        match self.running >= self.enabled {
-            true => 10_000,
-            false => (u128::from(self.running) * 10_000 / u128::from(self.enabled)) as u64,
-        }
-    }
-
-    /// It was counted for some of the time, but not for all.
-    pub fn is_multiplexed(&self) -> bool {
-        self.running > 0 && self.running < self.enabled
-    }
-}
-
-impl MetricLabel {
-    pub fn is_share(&self) -> bool {
-        self.unit
-            .as_deref()
-            .is_some_and(|unit| unit.starts_with('%'))
-    }
-
-    /// A comment that only gives its row's count by the second.
-    pub(super) fn restates_its_row(&self) -> bool {
-        self.comment
-            && self
-                .unit
-                .as_deref()
-                .is_some_and(|unit| unit.ends_with("/sec"))
-    }
-}
-
-impl MetricRow {
-    /// A comment is there only while it has something to say.
-    pub fn is_shown(&self) -> bool {
-        self.figure.value.number().is_some() || !self.label.comment
-    }
-
-    /// A share of the pipeline or of a whole cannot lie outside 0 to 100%.
-    pub fn is_out_of_range(&self) -> bool {
-        const ROUNDING: f64 = 0.05;
-        let is_outside = |value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value);
-        self.is_share && self.figure.value.number().is_some_and(is_outside)
-    }
-}
-
-impl Frame {
-    pub fn region(&self) -> Option<&Region> {
-        if let Scope::Region(region) = &self.scope {
-            Some(region)
-        } else {
-            None
-        }
-    }
-
-    /// How many runs it is the mean of.
-    pub fn runs(&self) -> usize {
-        self.times.as_ref().map_or(1, |times| times.elapsed.len())
-    }
-
-    pub fn shown_rows(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| !row.hidden)
-    }
-
-    /// Those with a metric whose row is shown.
-    pub fn shown_lines<'f>(&'f self, pivot: &'f Pivot) -> impl Iterator<Item = &'f PivotLine> {
-        let is_shown = |&metric: &usize| !self.rows[self.metrics[metric].row].hidden;
-        pivot
-            .lines
-            .iter()
-            .filter(move |line| line.cells.iter().flatten().any(is_shown))
-    }
-
-    pub fn metrics_of(&self, row: &Row) -> impl Iterator<Item = &MetricRow> {
-        self.metrics[row.metrics.clone()]
-            .iter()
-            .filter(|metric| metric.is_shown())
-    }
 }

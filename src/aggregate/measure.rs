@@ -1,9 +1,11 @@
-//! Names each figure of a frame in a way that holds across runs, recordings and machines.
+//! Names each value of a frame in a way that holds across runs, recordings and machines.
 
 use std::collections::HashMap;
 
-use super::{Frame, Key, Measurement};
+use super::frame::{Frame, Key};
+use super::measurement::Measurement;
 
+/// The name of an event or a metric in one place.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Measure {
     pub kind: MeasureKind,
@@ -14,20 +16,21 @@ pub struct Measure {
     /// Empty for the whole target.
     pub place: String,
     pub cgroup: Option<String>,
-    /// From 1. It tells apart rows of one name, such as a tracepoint under two filters.
+    /// Counts from 1. It tells apart rows of one name, such as a tracepoint under two filters.
     pub occurrence: usize,
 }
 
+/// What a [`Measure`] names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MeasureKind {
-    /// Known of every run, whatever is counted.
+    /// Something that is known of every run, whatever is counted, such as its wall time.
     Run,
     Event,
     Gauge,
     Metric,
 }
 
-/// Where a measure's figure is, in every frame of one layout.
+/// Where a measure's value is, in every frame of one layout.
 #[derive(Clone, Copy, Debug)]
 pub enum Position {
     Row(usize),
@@ -35,17 +38,59 @@ pub enum Position {
 }
 
 impl Measure {
+    /// A measure of the whole target.
     pub fn new(kind: MeasureKind, name: &str, unit: &str) -> Self {
-        let (name, unit) = (name.to_owned(), unit.to_owned());
         Self {
             kind,
-            name,
-            unit,
+            name: name.to_owned(),
+            unit: unit.to_owned(),
             pmu: None,
             place: String::new(),
             cgroup: None,
             occurrence: 1,
         }
+    }
+
+    /// The measures of `frame`: its events, then its metrics. Comments that only restate a count
+    /// as a rate are left out.
+    pub fn all_of(frame: &Frame) -> Vec<(Self, Position)> {
+        let shows_events = frame.pivot.is_none();
+        let mut measures = Vec::new();
+
+        if shows_events {
+            for (index, row) in frame.rows.iter().enumerate() {
+                let kind = if row.gauge {
+                    MeasureKind::Gauge
+                } else {
+                    MeasureKind::Event
+                };
+                let measure = Self::new(kind, &row.name, &row.unit).at(&row.key);
+                measures.push((measure, Position::Row(index)));
+            }
+        }
+
+        for (index, metric) in frame.metrics.iter().enumerate() {
+            let label = &metric.label;
+            if shows_events && label.restates_its_row() {
+                continue;
+            }
+
+            let unit = label.unit.as_deref().unwrap_or_default();
+            let mut measure = Self::new(MeasureKind::Metric, &label.name, unit);
+            measure.pmu.clone_from(&label.pmu);
+            measures.push((
+                measure.at(&frame.rows[metric.row].key),
+                Position::Metric(index),
+            ));
+        }
+
+        let mut occurrences = HashMap::new();
+        for (measure, _) in &mut measures {
+            let count = occurrences.entry(measure.clone()).or_insert(0);
+            *count += 1;
+            measure.occurrence = *count;
+        }
+        measures
     }
 
     fn at(self, key: &Key) -> Self {
@@ -56,101 +101,48 @@ impl Measure {
         }
     }
 
-    /// What is measured, wherever that is.
+    /// What is measured, without its place.
     pub fn what(&self) -> String {
-        let pmu = self.pmu.as_ref().map(|pmu| format!(" [{pmu}]"));
-        let occurrence = (self.occurrence > 1).then(|| format!(" #{}", self.occurrence));
-        format!(
-            "{}{}{}",
-            self.name,
-            pmu.unwrap_or_default(),
-            occurrence.unwrap_or_default()
-        )
+        let mut what = self.name.clone();
+
+        if let Some(pmu) = &self.pmu {
+            what += &format!(" [{pmu}]");
+        }
+        if self.occurrence > 1 {
+            what += &format!(" #{}", self.occurrence);
+        }
+        what
     }
 
-    /// The place and the cgroup; empty for the whole target.
+    /// Its place and its cgroup. Empty for the whole target.
     pub fn whereabouts(&self) -> String {
-        format!(
-            "{} {}",
-            self.place,
-            self.cgroup.as_deref().unwrap_or_default()
-        )
-        .trim()
-        .to_owned()
+        let cgroup = self.cgroup.as_deref().unwrap_or_default();
+        format!("{} {cgroup}", self.place).trim().to_owned()
     }
 
+    /// Its place, its cgroup and what is measured.
     pub fn title(&self) -> String {
-        format!("{} {}", self.whereabouts(), self.what())
-            .trim_start()
-            .to_owned()
+        let title = format!("{} {}", self.whereabouts(), self.what());
+        title.trim_start().to_owned()
     }
 }
 
-impl Frame {
-    /// The events, then the metrics. Comments that only restate a count as a rate are left out.
-    pub fn measures(&self) -> Vec<(Measure, Position)> {
-        let rows = self
-            .rows
-            .iter()
-            .enumerate()
-            .filter(|_| self.pivot.is_none())
-            .map(|(index, row)| {
-                let kind = if row.gauge {
-                    MeasureKind::Gauge
-                } else {
-                    MeasureKind::Event
-                };
-                (
-                    Measure::new(kind, &row.name, &row.unit).at(&row.key),
-                    Position::Row(index),
-                )
-            });
-        let metrics = self
-            .metrics
-            .iter()
-            .enumerate()
-            .filter_map(|(index, metric)| {
-                let (label, unit) = (
-                    &metric.label,
-                    metric.label.unit.as_deref().unwrap_or_default(),
-                );
-                let measure = Measure::new(MeasureKind::Metric, &label.name, unit);
-                let measure = Measure {
-                    pmu: label.pmu.clone(),
-                    ..measure.at(&self.rows[metric.row].key)
-                };
-                let restates = label.restates_its_row() && self.pivot.is_none();
-                (!restates).then_some((measure, Position::Metric(index)))
-            });
-        let mut seen = HashMap::new();
-        let number = |(measure, position): (Measure, Position)| {
-            let occurrence = *seen
-                .entry(measure.clone())
-                .and_modify(|count| *count += 1)
-                .or_insert(1);
-            (
-                Measure {
-                    occurrence,
-                    ..measure
-                },
-                position,
-            )
-        };
-        rows.chain(metrics).map(number).collect()
-    }
-
-    pub fn figure(&self, position: Position) -> Measurement {
-        match position {
-            Position::Row(index) => self.rows[index].figure,
-            Position::Metric(index) => self.metrics[index].figure,
+impl Position {
+    /// The value at this position of `frame`.
+    pub fn measurement(self, frame: &Frame) -> Measurement {
+        match self {
+            Self::Row(index) => frame.rows[index].figure,
+            Self::Metric(index) => frame.metrics[index].figure,
         }
     }
 
-    pub fn shows(&self, position: Position) -> bool {
-        match position {
-            Position::Row(index) => !self.rows[index].hidden,
-            Position::Metric(index) => {
-                self.metrics[index].is_shown() && !self.rows[self.metrics[index].row].hidden
+    /// Whether a report of `frame` prints the value at this position.
+    pub fn is_shown(self, frame: &Frame) -> bool {
+        match self {
+            Self::Row(index) => !frame.rows[index].hidden,
+            Self::Metric(index) => {
+                let metric = &frame.metrics[index];
+                metric.is_shown() && !frame.rows[metric.row].hidden
             }
         }
     }

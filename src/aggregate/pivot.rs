@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{MetricRow, Pivot, PivotLine, Row};
+use super::frame::{MetricRow, Pivot, PivotLine, Row};
 
-/// A line for each key and a column for each metric.
+/// A line for each key and a column for each metric, in the order in which they first appear.
 pub(super) fn pivot(rows: &[Row], metrics: &[MetricRow]) -> Pivot {
-    let (mut pivot, mut columns, mut lines) = (Pivot::default(), HashMap::new(), HashMap::new());
+    let mut pivot = Pivot::default();
+    let mut columns = HashMap::new();
+    let mut lines = HashMap::new();
+
     for (index, metric) in metrics.iter().enumerate() {
         let column = *columns.entry(Rc::as_ptr(&metric.label)).or_insert_with(|| {
             pivot.columns.push(metric.label.clone());
@@ -20,13 +23,14 @@ pub(super) fn pivot(rows: &[Row], metrics: &[MetricRow]) -> Pivot {
             });
             pivot.lines.len() - 1
         });
+
         let cells = &mut pivot.lines[line].cells;
         cells.resize(cells.len().max(column + 1), None);
         cells[column] = Some(index);
     }
-    pivot
-        .lines
-        .iter_mut()
-        .for_each(|line| line.cells.resize(pivot.columns.len(), None));
+
+    for line in &mut pivot.lines {
+        line.cells.resize(pivot.columns.len(), None);
+    }
     pivot
 }

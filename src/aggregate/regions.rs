@@ -1,317 +1,366 @@
-//! The regions that a command marks. Each adds up the raw changes of every slot while it is open,
-//! and is then tallied like a run of its own, so scaling, keys and metrics need not know of it.
+//! The regions that a command marks.
+//!
+//! A region adds up what every slot counts while it is open. Those sums are then aggregated like a
+//! run of their own, so scaling, keys and metrics need not know of regions.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Aggregator, Frame, Period, Region, Runs, Scope, View};
+use super::aggregator::Aggregator;
+use super::frame::{Frame, Period, Region, Scope};
+use super::runs::Runs;
+use super::view::View;
 use crate::diag::Result;
 use crate::stats::Moments;
 use crate::stream::{
-    Edge, Manifest, Mark, Note, NoteCode, Outcome, Reading, Snapshot, SnapshotKind,
+    Change, Edge, Manifest, Mark, Note, NoteCode, Outcome, Reading, SlotId, Snapshot, SnapshotKind,
 };
 use crate::text::some_of;
 
 const MAX_NAMES: usize = 256;
-/// As many as a message has use for.
-const STRAYS_REMEMBERED: usize = 100;
+/// As many names of unmatched `end` marks as a message has use for.
+const MAX_UNMATCHED_ENDS: usize = 100;
 
+/// The regions of all the runs of a command line.
 pub struct Regions {
+    /// The present run's, with every change so far.
     manifest: Manifest,
     view: View,
     /// In the order in which they were first entered, in any run.
-    accounts: Vec<Account>,
-    by_name: HashMap<Rc<str>, usize>,
-    ended_unbegun: Vec<String>,
-    first_past_limit: Option<String>,
+    regions: Vec<RegionTotals>,
+    indexes: HashMap<Rc<str>, usize>,
+    /// The names that were ended while they were not open.
+    unmatched_ends: Vec<String>,
+    first_name_past_limit: Option<String>,
     runs: usize,
 }
 
-struct Account {
+/// One region over all runs.
+struct RegionTotals {
     name: Rc<str>,
-    run: Ledger,
-    /// Of the latest run that entered it. It is laid out at a tick, when the command is not waiting.
-    tally: Option<Aggregator>,
+    /// Of the latest run that entered the region.
+    aggregator: Aggregator,
+    run: RegionRun,
     totals: Runs,
+    /// How often it was entered in each run that entered it.
     entries: Moments,
 }
 
-/// What a region has taken in one run.
+/// One region in the present run.
 #[derive(Default)]
-struct Ledger {
-    /// A region that is entered again from within itself is counted once.
+struct RegionRun {
+    /// How many of its `begin` marks are unmatched. A region that is entered again from within
+    /// itself is counted once.
     depth: u64,
-    /// While it is open: the snapshot up to which `spent` reaches.
-    settled: Snapshot,
-    spent: Snapshot,
+    /// While it is open: the snapshot up to which `counted` reaches.
+    counted_until: Snapshot,
+    /// What each slot has counted within the region.
+    counted: Snapshot,
     entries: u64,
     entries_at_tick: u64,
     was_open_since_tick: bool,
-    is_tallied: bool,
-    /// The entries of the latest interval, if it was open in that.
-    interval: Option<u64>,
+    /// The entries in the latest interval, if it was open in that.
+    interval_entries: Option<u64>,
 }
 
-impl Ledger {
-    fn settle(&mut self, now: &Snapshot, manifest: &Manifest) {
-        self.settled
-            .readings
-            .resize(now.readings.len(), Reading::default());
-        self.spent
-            .readings
-            .resize(now.readings.len(), Reading::default());
-        let ends = self.settled.readings.iter().zip(&now.readings);
-        for ((spent, (earlier, later)), slot) in self
-            .spent
-            .readings
-            .iter_mut()
-            .zip(ends)
-            .zip(&manifest.slots)
-        {
-            *spent = spent.plus(later.since(*earlier));
-            if manifest.events[slot.event.0].gauge {
-                spent.value = later.value;
-            }
+impl RegionRun {
+    /// Adds what the slots have counted up to `now`. The region must be open.
+    fn count_until(&mut self, now: &Snapshot, manifest: &Manifest) {
+        for (id, _) in manifest.slots.iter() {
+            self.count_slot_until(id, now.readings[id.0], manifest);
         }
-        self.spent.counting = self
-            .spent
-            .counting
-            .saturating_add(now.counting.saturating_sub(self.settled.counting));
-        self.settled.copy_from(now);
+
+        let enabled = now.counting.saturating_sub(self.counted_until.counting);
+        self.counted.counting = self.counted.counting.saturating_add(enabled);
+        self.counted_until.counting = now.counting;
     }
 
-    fn close_interval(&mut self) {
-        self.interval = self
-            .was_open_since_tick
-            .then_some(self.entries - self.entries_at_tick);
-        (self.entries_at_tick, self.was_open_since_tick) = (self.entries, self.depth > 0);
+    fn count_slot_until(&mut self, id: SlotId, now: Reading, manifest: &Manifest) {
+        let earlier = std::mem::replace(reading_mut(&mut self.counted_until, id), now);
+        let counted = reading_mut(&mut self.counted, id);
+        *counted = counted.plus(now.since(earlier));
+
+        let slot = manifest.slots.get(id);
+        if slot.is_some_and(|slot| manifest.events[slot.event.0].gauge.is_some()) {
+            counted.value = now.value;
+        }
+    }
+
+    /// Returns what the slot `id` counted within the region, and frees the id for the next slot.
+    fn retire(&mut self, id: SlotId, last: Reading, manifest: &Manifest) -> Reading {
+        if self.depth > 0 {
+            self.count_slot_until(id, last, manifest);
+        }
+
+        *reading_mut(&mut self.counted_until, id) = Reading::default();
+        std::mem::take(reading_mut(&mut self.counted, id))
+    }
+
+    fn end_interval(&mut self) {
+        let entries = self.entries - self.entries_at_tick;
+        self.interval_entries = self.was_open_since_tick.then_some(entries);
+        self.entries_at_tick = self.entries;
+        self.was_open_since_tick = self.depth > 0;
+    }
+}
+
+/// The reading of `id`, which is zero if the slot was added after `snapshot` was taken.
+fn reading_mut(snapshot: &mut Snapshot, id: SlotId) -> &mut Reading {
+    if id.0 >= snapshot.readings.len() {
+        snapshot.readings.resize(id.0 + 1, Reading::default());
+    }
+    &mut snapshot.readings[id.0]
+}
+
+impl RegionTotals {
+    /// The region's aggregator, with its frames headed by the name and `entries`.
+    fn aggregator(&mut self, entries: f64) -> &mut Aggregator {
+        let name = self.name.clone();
+        self.aggregator
+            .set_scope(Scope::Region(Region { name, entries }));
+        &mut self.aggregator
+    }
+
+    /// The end of the region as a run of its own, whose elapsed time is the time within it.
+    fn outcome(&self, whole_run: &Outcome) -> Outcome {
+        Outcome {
+            elapsed: self.aggregator.counting(),
+            cut_off: whole_run.cut_off,
+            ..Outcome::default()
+        }
     }
 }
 
 impl Regions {
+    /// No regions yet, for the run that `manifest` begins.
     pub fn new(manifest: &Manifest, view: View) -> Self {
         Self {
             manifest: manifest.clone(),
             view,
-            accounts: Vec::new(),
-            by_name: HashMap::new(),
-            ended_unbegun: Vec::new(),
-            first_past_limit: None,
+            regions: Vec::new(),
+            indexes: HashMap::new(),
+            unmatched_ends: Vec::new(),
+            first_name_past_limit: None,
             runs: 0,
         }
     }
 
+    /// Begins a further run.
     pub fn begin_run(&mut self, manifest: &Manifest) {
         self.manifest.clone_from(manifest);
-        self.accounts
-            .iter_mut()
-            .for_each(|account| account.run = Ledger::default());
+
+        for region in &mut self.regions {
+            region.run = RegionRun::default();
+        }
     }
 
-    pub fn revise(&mut self, manifest: &Manifest) {
-        self.manifest.clone_from(manifest);
-        let tallies = self
-            .accounts
-            .iter_mut()
-            .filter_map(|account| account.tally.as_mut());
-        tallies.for_each(|tally| tally.revise(manifest));
+    /// Takes in a change.
+    pub fn change(&mut self, change: &Change) {
+        for region in &mut self.regions {
+            if region.run.entries == 0 {
+                continue;
+            }
+
+            if let &Change::RetireSlot { id, last } = change {
+                let last = region.run.retire(id, last, &self.manifest);
+                region.aggregator.change(&Change::RetireSlot { id, last });
+            } else {
+                region.aggregator.change(change);
+            }
+        }
+
+        self.manifest.apply(change);
     }
 
+    /// Takes in a mark, with the snapshot of its moment.
     pub fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) {
-        let known = self.by_name.get(&*mark.region).copied();
-        match (mark.edge, known) {
-            (_, None) if self.accounts.len() == MAX_NAMES => {
-                self.first_past_limit
-                    .get_or_insert_with(|| mark.region.clone());
-            }
+        let index = self.indexes.get(&*mark.region).copied();
+
+        if index.is_none() && self.regions.len() == MAX_NAMES {
+            self.first_name_past_limit
+                .get_or_insert_with(|| mark.region.clone());
+            return;
+        }
+
+        match (mark.edge, index) {
             (Edge::Begin, _) => {
-                let index = known.unwrap_or_else(|| self.open_account(&mark.region));
-                let run = &mut self.accounts[index].run;
-                if run.depth == 0 {
-                    run.settled.copy_from(snapshot);
-                }
-                (run.depth, run.entries, run.was_open_since_tick) =
-                    (run.depth + 1, run.entries + 1, true);
+                let index = index.unwrap_or_else(|| self.add_region(&mark.region));
+                self.enter(index, snapshot);
             }
-            (Edge::End, Some(index)) if self.accounts[index].run.depth > 0 => {
-                let run = &mut self.accounts[index].run;
-                run.settle(snapshot, &self.manifest);
+            (Edge::End, Some(index)) if self.regions[index].run.depth > 0 => {
+                let run = &mut self.regions[index].run;
+                run.count_until(snapshot, &self.manifest);
                 run.depth -= 1;
             }
             (Edge::End, _) => {
-                if self.ended_unbegun.len() < STRAYS_REMEMBERED
-                    && !self.ended_unbegun.contains(&mark.region)
-                {
-                    self.ended_unbegun.push(mark.region.clone());
+                let ends = &mut self.unmatched_ends;
+                if ends.len() < MAX_UNMATCHED_ENDS && !ends.contains(&mark.region) {
+                    ends.push(mark.region.clone());
                 }
             }
         }
     }
 
-    fn open_account(&mut self, name: &str) -> usize {
-        let name = Rc::<str>::from(name);
-        self.by_name.insert(name.clone(), self.accounts.len());
-        let (run, tally, totals, entries) = Default::default();
-        self.accounts.push(Account {
+    fn add_region(&mut self, name: &str) -> usize {
+        let name: Rc<str> = name.into();
+        let index = self.regions.len();
+
+        self.indexes.insert(name.clone(), index);
+        self.regions.push(RegionTotals {
             name,
-            run,
-            tally,
-            totals,
-            entries,
+            aggregator: Aggregator::without_layout(&self.manifest, self.view),
+            run: RegionRun::default(),
+            totals: Runs::default(),
+            entries: Moments::default(),
         });
-        self.accounts.len() - 1
+        index
     }
 
+    fn enter(&mut self, index: usize, snapshot: &Snapshot) {
+        let region = &mut self.regions[index];
+        let run = &mut region.run;
+
+        // The layout waits for a tick, because the command may soon be waiting at its next mark.
+        if run.entries == 0 {
+            region.aggregator = Aggregator::without_layout(&self.manifest, self.view);
+        }
+        if run.depth == 0 {
+            run.counted_until.copy_from(snapshot);
+        }
+
+        run.depth += 1;
+        run.entries += 1;
+        run.was_open_since_tick = true;
+    }
+
+    /// Takes in a tick or a slice.
     pub fn observe(&mut self, snapshot: &Snapshot) {
-        for Account { run, tally, .. } in self
-            .accounts
-            .iter_mut()
-            .filter(|account| account.run.entries > 0)
-        {
+        for region in &mut self.regions {
+            let run = &mut region.run;
+            if run.entries == 0 {
+                continue;
+            }
             if run.depth > 0 {
-                run.settle(snapshot, &self.manifest);
+                run.count_until(snapshot, &self.manifest);
             }
-            (run.spent.kind, run.spent.time) = (snapshot.kind, snapshot.time);
-            if !std::mem::replace(&mut run.is_tallied, true) {
-                *tally = None;
-            }
-            tally
-                .get_or_insert_with(|| Aggregator::new(&self.manifest, self.view))
-                .observe(&run.spent);
+
+            run.counted.kind = snapshot.kind;
+            run.counted.time = snapshot.time;
+            region.aggregator.observe(&run.counted);
+
             if snapshot.kind == SnapshotKind::Tick {
-                run.close_interval();
+                run.end_interval();
             }
         }
     }
 
-    /// A frame for each region that was open in the latest interval.
+    /// Prints a frame for each region that was open in the latest interval.
     pub fn intervals(&mut self, mut print: impl FnMut(&Frame) -> Result<()>) -> Result<()> {
-        for Account {
-            name, run, tally, ..
-        } in &mut self.accounts
-        {
-            if let (Some(entries), Some(tally)) = (run.interval, tally) {
-                print(named(tally, name, entries as f64).interval())?;
+        for region in &mut self.regions {
+            if let Some(entries) = region.run.interval_entries {
+                print(region.aggregator(entries as f64).interval())?;
             }
         }
         Ok(())
     }
 
+    /// Prints the total of each region that was entered in the run that ended with `outcome`.
     pub fn totals(
         &mut self,
         period: Period,
+        outcome: &Outcome,
         mut print: impl FnMut(&Frame) -> Result<()>,
     ) -> Result<()> {
-        for Account {
-            name, run, tally, ..
-        } in &mut self.accounts
-        {
-            if let (entries @ 1.., Some(tally)) = (run.entries_at_tick, tally) {
-                let outcome = time_within(tally);
-                print(named(tally, name, entries as f64).total(period, &outcome))?;
+        for region in &mut self.regions {
+            let entries = region.run.entries_at_tick;
+            if entries > 0 {
+                let outcome = region.outcome(outcome);
+                print(region.aggregator(entries as f64).total(period, &outcome))?;
             }
         }
         Ok(())
     }
 
-    /// Keeps this run's totals for [`Self::means`].
-    pub fn add_run(&mut self) {
+    /// Keeps the totals of the run that ended with `outcome` for [`Self::means`].
+    pub fn add_run(&mut self, outcome: &Outcome) {
         self.runs += 1;
-        for Account {
-            run,
-            tally,
-            totals,
-            entries,
-            ..
-        } in &mut self.accounts
-        {
-            if let (1.., Some(tally)) = (run.entries_at_tick, tally) {
-                tally.add_to(totals, &time_within(tally));
-                entries.push(run.entries_at_tick as f64);
+
+        for region in &mut self.regions {
+            let entries = region.run.entries_at_tick;
+            if entries > 0 {
+                let outcome = region.outcome(outcome);
+                region.aggregator.add_to(&mut region.totals, &outcome);
+                region.entries.push(entries as f64);
             }
         }
     }
 
-    /// Each is the mean of the runs that entered the region.
+    /// Prints the mean of each region, over the runs that entered it.
     pub fn means(
         &mut self,
         period: Period,
         mut print: impl FnMut(&Frame) -> Result<()>,
     ) -> Result<()> {
-        for Account {
-            name,
-            tally,
-            totals,
-            entries,
-            ..
-        } in &mut self.accounts
-        {
-            if let (1.., Some(tally)) = (totals.count(), tally) {
-                print(named(tally, name, entries.mean()).mean(period, totals))?;
+        for region in &mut self.regions {
+            if region.totals.count() > 0 {
+                let totals = std::mem::take(&mut region.totals);
+                let printed = print(
+                    region
+                        .aggregator(region.entries.mean())
+                        .mean(period, &totals),
+                );
+                region.totals = totals;
+                printed?;
             }
         }
         Ok(())
     }
 
-    /// What was wrong with the marks of the run that has just ended.
+    /// Notes on what was wrong with the marks of the run that ended with `outcome`.
     pub fn faults(&mut self, outcome: &Outcome) -> impl Iterator<Item = Note> + use<> {
-        let (strays, excess) = (
-            std::mem::take(&mut self.ended_unbegun),
-            self.first_past_limit.take(),
-        );
-        let remarks = [
-            remark(
-                match outcome.outlasted {
-                    true => "still open at the last interval, so counted to there",
-                    false => "begun and never ended, so counted to the end",
-                },
-                self.names(|account| account.run.depth > 0),
-            ),
-            remark(
+        let unmatched_ends = std::mem::take(&mut self.unmatched_ends);
+        let past_limit = self.first_name_past_limit.take();
+        let still_open = if outcome.outlasted {
+            "still open at the last interval, so counted to there"
+        } else {
+            "begun and never ended, so counted to the end"
+        };
+
+        let notes = [
+            note(still_open, self.names(|region| region.run.depth > 0)),
+            note(
                 "ended while not open, which was ignored",
-                strays.iter().map(String::as_str),
+                unmatched_ends.iter().map(String::as_str),
             ),
-            remark(
+            note(
                 &format!("names after the first {MAX_NAMES} were left out, from"),
-                excess.as_deref(),
+                past_limit.as_deref(),
             ),
         ];
-        remarks.into_iter().flatten()
+        notes.into_iter().flatten()
     }
 
+    /// A note on the regions that only some runs entered, if there are any.
     pub fn caveat_on_means(&self) -> Option<Note> {
-        let sometimes = self.names(|account| (1..self.runs).contains(&account.totals.count()));
-        remark(
+        note(
             "not entered in every run, so the mean is of the runs that did",
-            sometimes,
+            self.names(|region| (1..self.runs).contains(&region.totals.count())),
         )
     }
 
-    fn names(&self, wanted: impl Fn(&&Account) -> bool) -> impl Iterator<Item = &str> {
-        self.accounts
-            .iter()
-            .filter(wanted)
-            .map(|account| &*account.name)
+    fn names(&self, wanted: impl Fn(&&RegionTotals) -> bool) -> impl Iterator<Item = &str> {
+        let regions = self.regions.iter().filter(wanted);
+        regions.map(|region| &*region.name)
     }
 }
 
-fn remark<'a>(what: &str, names: impl IntoIterator<Item = &'a str>) -> Option<Note> {
+/// A note that says `what` of some regions; `None` if there are no `names`.
+fn note<'a>(what: &str, names: impl IntoIterator<Item = &'a str>) -> Option<Note> {
     let names = some_of(names);
-    (!names.is_empty())
-        .then(|| Note::new(NoteCode::RegionMarks, format!("--regions: {what}: {names}")))
-}
-
-fn named<'t>(tally: &'t mut Aggregator, name: &Rc<str>, entries: f64) -> &'t mut Aggregator {
-    tally.frame.scope = Scope::Region(Region {
-        name: name.clone(),
-        entries,
-    });
-    tally
-}
-
-fn time_within(tally: &Aggregator) -> Outcome {
-    Outcome {
-        elapsed: tally.memory.tick.counting,
-        ..Outcome::default()
+    if names.is_empty() {
+        return None;
     }
+
+    let text = format!("--regions: {what}: {names}");
+    Some(Note::new(NoteCode::RegionMarks, text))
 }

@@ -1,134 +1,235 @@
 //! Folds the totals of several runs into their means.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::binding::CompiledMetric;
-use super::layout::{Layout, SumName};
-use super::{ErrorBar, Measurement, Times, Value};
+use super::frame::Times;
+use super::grouping::SumName;
+use super::layout::Layout;
+use super::measurement::{ErrorBar, Measurement, Value};
+use super::readings::TrackedSlot;
+use crate::cpus::{Cpu, Location};
 use crate::stats::Moments;
-use crate::stream::Outcome;
+use crate::stream::{GapCause, GapCauses, Manifest, Outcome, Slot, Tid};
 
+/// The totals of the runs so far.
 #[derive(Default)]
 pub struct Runs {
-    sums: HashMap<SumName, Fold>,
+    sums: Vec<SumOverRuns>,
+    /// The index of each sum in `sums`.
+    indexes: HashMap<SumName, usize>,
     elapsed: Vec<Duration>,
     counting: Moments,
     /// By the number of the metric that reads the pass.
     pass_lengths: HashMap<usize, Moments>,
+    /// What the manifests said of CPUs and threads. The last run may lack some.
+    pub(super) locations: BTreeMap<Cpu, Location>,
+    pub(super) thread_names: BTreeMap<Tid, String>,
 }
 
-#[derive(Default)]
-struct Fold {
+/// One sum in the runs that had it.
+struct SumOverRuns {
+    name: SumName,
+    /// Its slots in the first of those runs.
+    slots: Vec<Slot>,
+    is_gauge: bool,
+    runs: usize,
     counts: Moments,
     enabled: Moments,
     running: Moments,
-    any_ran: bool,
-    any_missed: bool,
+    gaps: GapCauses,
     /// The sum of the squared half-widths of the runs' error bars; NaN if one was unknown.
     variance: f64,
+    /// Whether any run gave it a number, as opposed to being idle or missing.
+    has_number: bool,
     last: Measurement,
 }
 
+/// The mean of one sum.
 #[derive(Default)]
-pub(super) struct Mean {
-    pub figure: Measurement,
+pub(super) struct SumMean {
+    pub measurement: Measurement,
     /// Its standard error, in percent.
     pub spread: f64,
 }
 
+/// The total of one run, as [`Runs`] takes it in.
+pub(super) struct RunTotal<'a> {
+    pub manifest: &'a Manifest,
+    pub slots: &'a [TrackedSlot],
+    pub layout: &'a Layout,
+    /// The measurement of each of the layout's sums.
+    pub measurements: &'a [Measurement],
+    pub counting: Duration,
+    pub elapsed: Duration,
+}
+
 impl Runs {
+    /// How many runs have been added.
     pub fn count(&self) -> usize {
         self.elapsed.len()
     }
 
-    /// An interrupted run would lower the mean of the whole ones before it.
+    /// Whether a run that ended so belongs in the mean. An interrupted run would lower the mean of
+    /// the whole ones before it.
     pub fn admits(&self, outcome: &Outcome) -> bool {
         outcome.interrupt.is_none() || self.count() == 0
     }
 
-    pub(super) fn add(
-        &mut self,
-        layout: &Layout,
-        figures: &[Measurement],
-        counting: Duration,
-        outcome: &Outcome,
-    ) {
-        self.elapsed.push(outcome.elapsed);
-        self.counting.push(counting.as_secs_f64());
-        for recipe in layout.metrics.iter().map(|source| &source.recipe) {
-            if let Some(length) = recipe.pass_length {
-                self.pass_lengths
-                    .entry(recipe.number)
-                    .or_default()
-                    .push(length.as_secs_f64());
+    pub(super) fn add(&mut self, run: &RunTotal) {
+        self.elapsed.push(run.elapsed);
+        self.counting.push(run.counting.as_secs_f64());
+        self.locations.extend(run.manifest.locations.clone());
+        self.thread_names.extend(run.manifest.thread_names.clone());
+
+        for bound in &run.layout.metrics {
+            if let Some(length) = bound.metric.pass_length {
+                let lengths = self.pass_lengths.entry(bound.metric.number).or_default();
+                lengths.push(length.as_secs_f64());
             }
         }
-        for (name, figure) in layout.names.iter().zip(figures) {
-            let fold = self.sums.entry(name.clone()).or_default();
-            let count = figure.value.or_idle_zero();
-            if let Some(count) = count {
-                fold.counts.push(count);
-                fold.enabled.push(figure.enabled as f64);
-                fold.running.push(figure.running as f64);
-                fold.variance += figure.error.squared_half_width(count);
-            }
-            fold.any_ran |= figure.running > 0;
-            fold.any_missed |= figure.partial || count.is_none();
-            fold.last = *figure;
+
+        let sums = run.layout.names.iter().zip(&run.layout.sums);
+        for ((name, sum), measurement) in sums.zip(run.measurements) {
+            let index = *self.indexes.entry(name.clone()).or_insert_with(|| {
+                let slots = sum.slots.iter().map(|&slot| run.slots[slot].slot.clone());
+                let is_gauge = sum.gauge.is_some();
+
+                self.sums
+                    .push(SumOverRuns::new(name.clone(), slots.collect(), is_gauge));
+                self.sums.len() - 1
+            });
+
+            self.sums[index].add(measurement);
         }
     }
 
-    pub(super) fn mean(&self, name: &SumName) -> Mean {
-        let Some(fold) = self.sums.get(name) else {
-            return Mean::default();
-        };
-        if !fold.any_ran {
-            return Mean {
-                figure: fold.last,
-                spread: 0.0,
-            };
-        }
-        let mean = fold.counts.mean();
-        let percent = |error: f64| {
-            if error == 0.0 {
-                0.0
-            } else {
-                100.0 * error / mean
+    /// Slots for the sums that some run had and `layout` lacks, such as those of a thread that
+    /// ended in the first run.
+    pub(super) fn slots_missing_from(&self, layout: &Layout) -> Vec<Slot> {
+        let present: HashSet<&SumName> = layout.names.iter().collect();
+        let mut seen = HashSet::new();
+        let mut missing = Vec::new();
+
+        for sum in self.sums.iter().filter(|sum| !present.contains(&sum.name)) {
+            for slot in &sum.slots {
+                if seen.insert(slot) {
+                    missing.push(slot.clone());
+                }
             }
-        };
-        let figure = Measurement {
-            value: Value::Real(mean),
-            enabled: fold.enabled.mean().round() as u64,
-            running: fold.running.mean().round() as u64,
-            partial: fold.any_missed,
-            error: match percent(fold.variance.sqrt() / fold.counts.count() as f64) {
-                0.0 => ErrorBar::Exact,
-                half_width if half_width.is_finite() => ErrorBar::Percent(half_width),
-                _ => ErrorBar::Unknown,
-            },
-        };
-        Mean {
-            figure,
-            spread: percent(fold.counts.standard_error()),
+        }
+        missing
+    }
+
+    pub(super) fn mean(&self, name: &SumName) -> SumMean {
+        match self.indexes.get(name) {
+            Some(&index) => self.sums[index].mean(self.count()),
+            None => SumMean::default(),
         }
     }
 
+    /// The mean time for which the events were enabled.
     pub(super) fn counting(&self) -> Duration {
         mean_duration(&self.counting)
     }
 
-    pub(super) fn pass_length(&self, recipe: &CompiledMetric) -> Option<Duration> {
-        self.pass_lengths.get(&recipe.number).map(mean_duration)
+    /// The mean length of the pass that `metric` reads, with `--no-multiplex`.
+    pub(super) fn pass_length(&self, metric: &CompiledMetric) -> Option<Duration> {
+        self.pass_lengths.get(&metric.number).map(mean_duration)
     }
 
     pub(super) fn times(&self) -> Times {
-        let seconds = Moments::from_iter(self.elapsed.iter().map(Duration::as_secs_f64));
+        let seconds: Moments = self.elapsed.iter().map(Duration::as_secs_f64).collect();
+
         Times {
             elapsed: self.elapsed.clone(),
             mean: seconds.mean(),
             standard_error: seconds.standard_error(),
             usage: None,
+        }
+    }
+}
+
+impl SumOverRuns {
+    fn new(name: SumName, slots: Vec<Slot>, is_gauge: bool) -> Self {
+        Self {
+            name,
+            slots,
+            is_gauge,
+            runs: 0,
+            counts: Moments::default(),
+            enabled: Moments::default(),
+            running: Moments::default(),
+            gaps: GapCauses::NONE,
+            variance: 0.0,
+            has_number: false,
+            last: Measurement::default(),
+        }
+    }
+
+    fn add(&mut self, measurement: &Measurement) {
+        match measurement.value.or_idle_zero() {
+            Some(count) => {
+                self.counts.push(count);
+                self.enabled.push(measurement.enabled as f64);
+                self.running.push(measurement.running as f64);
+                self.variance += measurement.error.squared_half_width(count);
+            }
+            // The event was disabled throughout this run, so the mean is of the others.
+            None if measurement.gaps.is_empty() => self.gaps.insert(GapCause::WindowMissed),
+            None => {}
+        }
+
+        self.runs += 1;
+        self.gaps = self.gaps.union(measurement.gaps);
+        self.has_number |= measurement.value.number().is_some();
+        self.last = *measurement;
+    }
+
+    fn mean(&self, all_runs: usize) -> SumMean {
+        if !self.has_number {
+            return SumMean {
+                measurement: self.last,
+                spread: 0.0,
+            };
+        }
+
+        // A thread or a cgroup that a run lacked did nothing in it. A gauge had no level then.
+        let mut counts = self.counts;
+        let mut enabled = self.enabled;
+        let mut running = self.running;
+        if !self.is_gauge {
+            for _ in self.runs..all_runs {
+                counts.push(0.0);
+                enabled.push(0.0);
+                running.push(0.0);
+            }
+        }
+
+        let mean = counts.mean();
+        let percent = |error: f64| {
+            if error == 0.0 {
+                0.0
+            } else {
+                100.0 * error / mean.abs()
+            }
+        };
+        let error = match percent(self.variance.sqrt() / counts.count() as f64) {
+            0.0 => ErrorBar::Exact,
+            half_width if half_width.is_finite() => ErrorBar::Percent(half_width),
+            _ => ErrorBar::Unknown,
+        };
+
+        SumMean {
+            measurement: Measurement {
+                value: Value::Real(mean),
+                enabled: enabled.mean().round() as u64,
+                running: running.mean().round() as u64,
+                gaps: self.gaps,
+                error,
+            },
+            spread: percent(counts.standard_error()),
         }
     }
 }

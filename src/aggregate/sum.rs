@@ -1,89 +1,123 @@
 //! Adds slots up. Each is scaled by its own coverage first: 100 counted all the time plus 100
 //! counted for a tenth of it is 1100.
 
-use smallvec::SmallVec;
+use super::measurement::{ErrorBar, Measurement, Value};
+use crate::stream::{GapCause, GapCauses, Gauge, Reading};
 
-use super::{ErrorBar, Measurement, Value};
-use crate::stream::Reading;
-
-/// The slots behind one figure.
+/// The slots behind one measurement.
 #[derive(Debug, Default)]
 pub(super) struct Sum {
-    /// Those that the kernel accepted. A tick waits mostly for memory, so a few are kept in place.
-    pub slots: SmallVec<[usize; 4]>,
+    /// The indexes of the slots that the kernel accepted.
+    pub slots: Vec<usize>,
+    /// The kernel refused some further slots.
     pub refused: bool,
-    pub gauge: bool,
-    /// How many CPUs or threads, and how many PMUs, it spans.
+    pub gauge: Option<Gauge>,
+    /// None of its events can be seen from user mode, where they were counted.
+    pub kernel_only: bool,
+    /// How many CPUs or threads it spans.
     pub places: usize,
+    /// How many PMUs it spans.
     pub sources: usize,
 }
 
-/// Slots that were added during the run have no earlier reading, and began at zero.
-#[inline]
-pub(super) fn change(slot: usize, earlier: &[Reading], later: &[Reading]) -> Reading {
-    match (earlier.get(slot), later.get(slot)) {
-        (Some(earlier), Some(later)) => later.since(*earlier),
-        (_, later) => later.copied().unwrap_or_default(),
+/// What a slot would have counted had it had a hardware counter all the time, as
+/// perf_event_open(2) gives it under `time_running`. `running` must not be zero.
+fn scaled(reading: Reading) -> u64 {
+    if reading.running >= reading.enabled {
+        return reading.value;
     }
-}
 
-/// What the counter would have read had it run all the time. `running` is not zero.
-pub(super) fn scaled(
-    Reading {
-        value,
-        enabled,
-        running,
-        ..
-    }: Reading,
-) -> u64 {
-    if running >= enabled {
-        return value;
-    }
     // At 3 GHz the product leaves 64 bits within three seconds.
-    let estimate =
-        (u128::from(value) * u128::from(enabled) + u128::from(running / 2)) / u128::from(running);
+    let product = u128::from(reading.value) * u128::from(reading.enabled);
+    let running = u128::from(reading.running);
+    let estimate = (product + running / 2) / running;
+
     estimate.try_into().unwrap_or(u64::MAX)
 }
 
 impl Sum {
+    /// The measurement over a window. `ends` gives a slot's readings at its start and its end.
     #[inline]
-    pub fn measure(&self, earlier: &[Reading], later: &[Reading], scale: bool) -> Measurement {
-        let (mut count, mut enabled, mut running) = (0_u64, 0_u64, 0_u64);
-        let (mut missed, mut paused) = (false, false);
+    pub fn measure(&self, ends: impl Fn(usize) -> (Reading, Reading), scale: bool) -> Measurement {
+        let mut count = 0_u64;
+        let mut levels = Levels::default();
+        let mut enabled = 0_u64;
+        let mut running = 0_u64;
+        let mut gaps = GapCauses::NONE;
+        let mut was_disabled = false;
+
         for &slot in &self.slots {
-            let change = change(slot, earlier, later);
-            let share = match change.running {
-                0 => 0,
-                _ if self.gauge => later[slot].value,
-                _ if scale => scaled(change),
-                _ => change.value,
-            };
-            count = count.saturating_add(share);
-            (enabled, running) = (
-                enabled.saturating_add(change.enabled),
-                running.saturating_add(change.running),
-            );
-            missed |= change.gaps > 0 || (change.enabled > 0 && change.running == 0);
-            paused |= change.pauses > 0;
+            let (earlier, later) = ends(slot);
+            let window = later.since(earlier);
+
+            if window.running == 0 {
+                if window.enabled > 0 {
+                    gaps.insert(GapCause::NeverScheduled);
+                }
+            } else if self.gauge.is_some() {
+                levels.add(later.level());
+            } else {
+                count = count.saturating_add(if scale { scaled(window) } else { window.value });
+            }
+
+            enabled = enabled.saturating_add(window.enabled);
+            running = running.saturating_add(window.running);
+            gaps = gaps.union(window.gap_causes);
+            was_disabled |= window.pauses > 0;
         }
-        let value = match running {
-            1.. => Value::Count(count),
-            0 if self.slots.is_empty() && self.refused => Value::NotSupported,
-            0 if missed || paused || self.refused => Value::NotCounted,
-            0 => Value::Idle,
+
+        if self.refused {
+            gaps.insert(GapCause::Refused);
+        }
+
+        let value = match (running, self.gauge) {
+            (0, _) if self.refused && self.slots.is_empty() => Value::NotSupported,
+            (0, _) if was_disabled || !gaps.is_empty() => Value::NotCounted,
+            (0, _) => Value::Idle,
+            (_, Some(gauge)) => levels.combine(gauge),
+            (_, None) if self.kernel_only && count == 0 => Value::KernelOnly,
+            (_, None) => Value::Count(count),
         };
-        let is_estimate = running > 0 && running < enabled && !self.gauge;
+
+        let is_estimate = running > 0 && running < enabled && self.gauge.is_none();
         let error = if is_estimate {
             ErrorBar::Unknown
         } else {
             ErrorBar::Exact
         };
+
         Measurement {
             value,
             enabled,
             running,
-            partial: running > 0 && (missed || self.refused),
+            gaps,
             error,
+        }
+    }
+}
+
+/// The levels of a gauge in the slots of a sum.
+#[derive(Default)]
+struct Levels {
+    total: i128,
+    count: u32,
+}
+
+impl Levels {
+    fn add(&mut self, level: i64) {
+        self.total += i128::from(level);
+        self.count += 1;
+    }
+
+    fn combine(&self, gauge: Gauge) -> Value {
+        let divisor = match gauge {
+            Gauge::Sum => 1,
+            Gauge::Mean => self.count,
+        };
+
+        match u64::try_from(self.total) {
+            Ok(total) if divisor == 1 => Value::Count(total),
+            _ => Value::Real(self.total as f64 / f64::from(divisor)),
         }
     }
 }
@@ -101,9 +135,15 @@ mod tests {
         }
     }
 
-    fn of(readings: &[Reading]) -> Sum {
+    /// Measures `readings` from the beginning of the run, as a sum that is otherwise like `sum`.
+    fn total(sum: Sum, readings: &[Reading]) -> Measurement {
+        let slots = (0..readings.len()).collect();
+        Sum { slots, ..sum }.measure(|slot| (Reading::default(), readings[slot]), true)
+    }
+
+    fn gauge(gauge: Gauge) -> Sum {
         Sum {
-            slots: (0..readings.len()).collect(),
+            gauge: Some(gauge),
             ..Sum::default()
         }
     }
@@ -124,80 +164,118 @@ mod tests {
     }
 
     #[test]
-    fn each_slot_is_scaled_by_its_own_change() {
-        let (earlier, later) = ([read(50, 10, 10)], [read(150, 20, 20), read(100, 10, 1)]);
-        let figure = of(&later).measure(&earlier, &later, true);
-        let error = ErrorBar::Unknown;
-        assert_eq!(
-            figure,
-            Measurement {
-                value: Value::Count(1100),
-                enabled: 20,
-                running: 11,
-                partial: false,
-                error
-            }
-        );
-        assert_eq!(
-            of(&later).measure(&earlier, &later, false).value,
-            Value::Count(200)
-        );
+    fn each_slot_is_scaled_by_its_own_window() {
+        let ends = [
+            (read(50, 10, 10), read(150, 20, 20)),
+            (read(0, 0, 0), read(100, 10, 1)),
+        ];
+        let sum = Sum {
+            slots: vec![0, 1],
+            ..Sum::default()
+        };
+
+        let expected = Measurement {
+            value: Value::Count(1100),
+            enabled: 20,
+            running: 11,
+            gaps: GapCauses::NONE,
+            error: ErrorBar::Unknown,
+        };
+        assert_eq!(sum.measure(|slot| ends[slot], true), expected);
+
+        let unscaled = sum.measure(|slot| ends[slot], false);
+        assert_eq!(unscaled.value, Value::Count(200));
     }
 
     #[test]
     fn a_gauge_is_its_last_value_however_long_it_ran() {
-        let (earlier, later) = ([read(70, 10, 10)], [read(40, 20, 15)]);
-        let figure = Sum {
-            gauge: true,
-            ..of(&later)
+        let sum = Sum {
+            slots: vec![0],
+            ..gauge(Gauge::Sum)
+        };
+
+        let measurement = sum.measure(|_| (read(70, 10, 10), read(40, 20, 15)), true);
+        assert_eq!(measurement.value, Value::Count(40));
+        assert_eq!(measurement.error, ErrorBar::Exact);
+    }
+
+    #[test]
+    fn temperatures_are_averaged_and_may_be_negative() {
+        let level = |level: i64| read(level.cast_unsigned(), 10, 10);
+        let unread = read(0, 0, 0);
+
+        for (rule, levels, value) in [
+            (Gauge::Mean, &[level(40), level(45)][..], Value::Real(42.5)),
+            (Gauge::Mean, &[level(40), unread], Value::Count(40)),
+            (Gauge::Mean, &[level(-5)], Value::Real(-5.0)),
+            (Gauge::Sum, &[level(40), level(-5)], Value::Count(35)),
+        ] {
+            assert_eq!(total(gauge(rule), levels).value, value);
         }
-        .measure(&earlier, &later, true);
-        assert_eq!(
-            (figure.value, figure.error),
-            (Value::Count(40), ErrorBar::Exact)
-        );
     }
 
     #[test]
     fn zero_missing_and_partial_are_told_apart() {
-        let (whole, starved, asleep) = (read(5, 10, 10), read(0, 10, 0), read(0, 0, 0));
-        let (stopped, paused) = (
-            Reading { gaps: 1, ..whole },
-            Reading {
-                pauses: 1,
-                ..asleep
-            },
-        );
-        for (readings, refused, value, partial) in [
-            (&[whole, asleep][..], false, Value::Count(5), false),
-            (&[whole, paused], false, Value::Count(5), false),
-            (&[starved, whole], false, Value::Count(5), true),
-            (&[stopped, stopped], false, Value::Count(10), true),
-            (&[whole], true, Value::Count(5), true),
-            (&[asleep], false, Value::Idle, false),
-            (&[], false, Value::Idle, false),
-            (&[starved], false, Value::NotCounted, false),
-            (&[paused, paused, asleep], false, Value::NotCounted, false),
-            (&[asleep], true, Value::NotCounted, false),
-            (&[], true, Value::NotSupported, false),
+        use GapCause::{Evicted, NeverScheduled, Refused};
+
+        let whole = read(5, 10, 10);
+        let starved = read(0, 10, 0);
+        let asleep = read(0, 0, 0);
+        let disabled = Reading {
+            pauses: 1,
+            ..asleep
+        };
+        let mut evicted = whole;
+        evicted.add_gap(Evicted);
+
+        for (readings, refused, value, cause) in [
+            (&[whole, asleep][..], false, Value::Count(5), None),
+            (&[whole, disabled], false, Value::Count(5), None),
+            (
+                &[starved, whole],
+                false,
+                Value::Count(5),
+                Some(NeverScheduled),
+            ),
+            (&[evicted, evicted], false, Value::Count(10), Some(Evicted)),
+            (&[whole], true, Value::Count(5), Some(Refused)),
+            (&[asleep], false, Value::Idle, None),
+            (&[], false, Value::Idle, None),
+            (&[starved], false, Value::NotCounted, Some(NeverScheduled)),
+            (&[disabled, asleep], false, Value::NotCounted, None),
+            (&[asleep], true, Value::NotCounted, Some(Refused)),
+            (&[], true, Value::NotSupported, Some(Refused)),
         ] {
-            let figure = Sum {
+            let sum = Sum {
                 refused,
-                ..of(readings)
-            }
-            .measure(&[], readings, true);
+                ..Sum::default()
+            };
+            let measurement = total(sum, readings);
+
+            assert_eq!(measurement.value, value, "{readings:?} {refused}");
+            assert_eq!(measurement.gaps.iter().next(), cause);
             assert_eq!(
-                (figure.value, figure.partial),
-                (value, partial),
-                "{readings:?} {refused}"
+                measurement.is_partial(),
+                cause.is_some() && value.number().is_some()
             );
         }
     }
 
     #[test]
+    fn the_zero_of_an_event_that_user_mode_cannot_see_is_no_count() {
+        let sum = Sum {
+            kernel_only: true,
+            ..Sum::default()
+        };
+
+        assert_eq!(total(sum, &[read(0, 10, 10)]).value, Value::KernelOnly);
+    }
+
+    #[test]
     fn only_a_count_that_missed_some_time_is_an_estimate() {
-        let error = |reading| of(&[reading]).measure(&[], &[reading], true).error;
-        let errors = [read(5, 10, 10), read(5, 10, 9), read(0, 10, 0)].map(error);
+        let readings = [read(5, 10, 10), read(5, 10, 9), read(0, 10, 0)];
+        let errors = readings.map(|reading| total(Sum::default(), &[reading]).error);
+
         assert_eq!(
             errors,
             [ErrorBar::Exact, ErrorBar::Unknown, ErrorBar::Exact]

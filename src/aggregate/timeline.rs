@@ -1,35 +1,41 @@
-//! The course of each measure over a run, in bounded memory: whenever there are too many points,
-//! neighbours merge in pairs.
+//! The value of each measure over a run, for charts. Memory is bounded: whenever there are too
+//! many points, neighbours merge in pairs.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{Frame, LayoutId, Measure, MeasureKind, Measurement, Position};
+use super::frame::{Frame, LayoutId};
+use super::measure::{Measure, MeasureKind, Position};
+use super::measurement::Measurement;
 
 const MAX_POINTS: usize = 240;
 const MAX_TRACKS: usize = 8192;
 
+/// The intervals of one or more runs, laid end to end.
 #[derive(Default)]
 pub struct Timeline {
-    /// When each point ends, in seconds. Runs are laid end to end.
+    /// When each point ends, in seconds.
     pub ends: Vec<f64>,
     pub tracks: Vec<Track>,
     /// There were more measures than tracks.
     pub is_incomplete: bool,
-    halvings: u32,
-    intervals_in_last: usize,
+    /// How often the points have been merged in pairs.
+    merges: u32,
+    intervals_in_last_point: usize,
     run_start: f64,
-    by_measure: HashMap<Measure, usize>,
-    /// Which figure goes to which track, in the frames of `edition`.
+    track_indexes: HashMap<Measure, usize>,
+    /// Which value goes to which track, in the frames of `layout`.
     feeds: Vec<(Position, usize)>,
-    edition: LayoutId,
+    layout: LayoutId,
 }
 
+/// The points of one measure.
 pub struct Track {
     pub measure: Measure,
     pub points: Vec<Point>,
 }
 
+/// A measure over one or more intervals.
 #[derive(Clone, Copy, Default)]
 pub struct Point {
     /// The integral of the value over `seconds`.
@@ -37,22 +43,29 @@ pub struct Point {
     seconds: f64,
     /// The sum of the squared half-widths of the amounts' error bars; NaN if one was unknown.
     variance: f64,
+    /// One of its intervals lacks some events.
+    pub is_partial: bool,
 }
 
 impl Point {
-    fn of(figure: Measurement, kind: MeasureKind, seconds: f64) -> Self {
-        let Some(value) = figure.value.or_idle_zero() else {
-            return Self::default();
+    fn new(measurement: Measurement, kind: MeasureKind, seconds: f64) -> Self {
+        let is_partial = !measurement.gaps.is_empty();
+        let Some(value) = measurement.value.or_idle_zero() else {
+            return Self {
+                is_partial,
+                ..Self::default()
+            };
         };
-        let amount = if kind == MeasureKind::Event {
-            value
-        } else {
-            value * seconds
+
+        let amount = match kind {
+            MeasureKind::Event => value,
+            _ => value * seconds,
         };
         Self {
             amount,
             seconds,
-            variance: figure.error.squared_half_width(amount),
+            variance: measurement.error.squared_half_width(amount),
+            is_partial,
         }
     }
 
@@ -61,6 +74,7 @@ impl Point {
             amount: self.amount + other.amount,
             seconds: self.seconds + other.seconds,
             variance: self.variance + other.variance,
+            is_partial: self.is_partial || other.is_partial,
         }
     }
 
@@ -76,94 +90,99 @@ impl Point {
 }
 
 impl Track {
+    /// The value over the whole timeline.
     pub fn mean(&self) -> Option<f64> {
-        self.points
-            .iter()
-            .fold(Point::default(), Point::merged)
-            .value()
+        let whole = self.points.iter().fold(Point::default(), Point::merged);
+        whole.value()
     }
 }
 
 impl Timeline {
+    /// How many intervals a point stands for.
     pub fn intervals_per_point(&self) -> usize {
-        1 << self.halvings
+        1 << self.merges
     }
 
+    /// The length of the timeline, in seconds.
     pub fn duration(&self) -> f64 {
         self.ends.last().copied().unwrap_or(0.0)
     }
 
+    /// When the point with this index begins, in seconds.
     pub fn start_of(&self, point: usize) -> f64 {
         point.checked_sub(1).map_or(0.0, |before| self.ends[before])
     }
 
+    /// Says that the next intervals are of a new run.
     pub fn begin_run(&mut self) {
         self.run_start = self.duration();
     }
 
-    /// `period`: the length that intervals are meant to have, if there are any.
-    pub fn add(&mut self, frame: &Frame, period: Option<Duration>) {
-        if self.edition != frame.edition {
+    /// Adds the frame of an interval. `interval` is the length that intervals are meant to have.
+    pub fn add(&mut self, frame: &Frame, interval: Option<Duration>) {
+        if self.layout != frame.edition {
             self.connect(frame);
         }
+
         let end = (self.run_start + frame.window.end.as_secs_f64()).max(self.duration());
         // The rate over a run's last few microseconds would dwarf all others.
-        let is_sliver =
-            period.is_some_and(|period| end - self.duration() < period.as_secs_f64() / 4.0);
-        if self.ends.is_empty()
-            || (self.intervals_in_last >= self.intervals_per_point() && !is_sliver)
-        {
-            self.open_point();
+        let is_stub =
+            interval.is_some_and(|interval| end - self.duration() < interval.as_secs_f64() / 4.0);
+        let last_is_full = self.intervals_in_last_point >= self.intervals_per_point();
+        if self.ends.is_empty() || (last_is_full && !is_stub) {
+            self.add_point();
         }
+
         let last = self.ends.len() - 1;
         self.ends[last] = end;
-        self.intervals_in_last += 1;
+        self.intervals_in_last_point += 1;
+
+        let seconds = frame.window.counting.as_secs_f64();
         for &(position, track) in &self.feeds {
             let Track { measure, points } = &mut self.tracks[track];
-            let point = Point::of(
-                frame.figure(position),
-                measure.kind,
-                frame.window.counting.as_secs_f64(),
-            );
+            let point = Point::new(position.measurement(frame), measure.kind, seconds);
             points[last] = points[last].merged(&point);
         }
     }
 
+    /// Finds or makes the track of each measure of `frame`.
     fn connect(&mut self, frame: &Frame) {
-        self.edition = frame.edition.clone();
+        self.layout = frame.edition;
         self.feeds.clear();
-        for (measure, position) in frame.measures() {
-            if !self.by_measure.contains_key(&measure) && self.tracks.len() < MAX_TRACKS {
-                self.by_measure.insert(measure.clone(), self.tracks.len());
-                let points = vec![Point::default(); self.ends.len()];
-                self.tracks.push(Track {
-                    measure: measure.clone(),
-                    points,
-                });
+
+        for (measure, position) in Measure::all_of(frame) {
+            if let Some(&track) = self.track_indexes.get(&measure) {
+                self.feeds.push((position, track));
+                continue;
             }
-            match self.by_measure.get(&measure) {
-                Some(&track) => self.feeds.push((position, track)),
-                None => self.is_incomplete = true,
+            if self.tracks.len() == MAX_TRACKS {
+                self.is_incomplete = true;
+                continue;
             }
+
+            let track = self.tracks.len();
+            let points = vec![Point::default(); self.ends.len()];
+            self.feeds.push((position, track));
+            self.track_indexes.insert(measure.clone(), track);
+            self.tracks.push(Track { measure, points });
         }
     }
 
-    fn open_point(&mut self) {
+    fn add_point(&mut self) {
         if self.ends.len() == MAX_POINTS {
-            self.halvings += 1;
+            self.merges += 1;
             self.ends = self.ends.chunks_exact(2).map(|pair| pair[1]).collect();
+
             for track in &mut self.tracks {
-                track.points = track
-                    .points
-                    .chunks_exact(2)
-                    .map(|pair| pair[0].merged(&pair[1]))
-                    .collect();
+                let pairs = track.points.chunks_exact(2);
+                track.points = pairs.map(|pair| pair[0].merged(&pair[1])).collect();
             }
         }
+
         self.ends.push(0.0);
-        self.tracks
-            .iter_mut()
-            .for_each(|track| track.points.push(Point::default()));
-        self.intervals_in_last = 0;
+        for track in &mut self.tracks {
+            track.points.push(Point::default());
+        }
+        self.intervals_in_last_point = 0;
     }
 }

@@ -1,66 +1,16 @@
-//! The recent past of every row, for the live view. Raw snapshots are kept, so the same past can be
-//! tallied again under any view.
+//! The recent values of every row and metric, for the live view's sparklines.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 
-use super::{Aggregator, Frame, Key, Measurement, View, Window};
-use crate::stream::{Manifest, Reading, Snapshot, SnapshotKind};
+use super::aggregator::Aggregator;
+use super::frame::{Frame, Key, LayoutId, Window};
+use super::history::{History, HistoryEntry, MAX_INTERVALS};
+use super::measurement::Measurement;
+use super::view::View;
+use crate::stream::{Change, Snapshot, SnapshotKind};
 
-/// More than a wide window has columns for.
-const MAX_INTERVALS: usize = 240;
-const MAX_BYTES: usize = 32 << 20;
-
-/// A copy shares its snapshots.
-#[derive(Clone)]
-pub struct History {
-    /// The first is only what the second is measured from.
-    ticks: VecDeque<Rc<Snapshot>>,
-    /// Those of the latest interval and of the one under way: older error bars are not shown.
-    slices: [Vec<Rc<Snapshot>>; 2],
-}
-
-impl Default for History {
-    fn default() -> Self {
-        Self {
-            ticks: [Rc::default()].into(),
-            slices: Default::default(),
-        }
-    }
-}
-
-impl History {
-    pub fn observe(&mut self, snapshot: &Snapshot) {
-        let mut copy = Snapshot::default();
-        copy.copy_from(snapshot);
-        let [latest, under_way] = &mut self.slices;
-        if snapshot.kind == SnapshotKind::Slice {
-            return under_way.push(Rc::new(copy));
-        }
-        *latest = std::mem::take(under_way);
-        self.ticks.push_back(Rc::new(copy));
-        let affordable = MAX_BYTES / (snapshot.readings.len() * size_of::<Reading>()).max(1);
-        self.ticks.drain(
-            ..self
-                .ticks
-                .len()
-                .saturating_sub(affordable.clamp(1, MAX_INTERVALS) + 1),
-        );
-    }
-
-    fn in_order(&self) -> impl Iterator<Item = &Snapshot> {
-        let last = self.ticks.len() - 1;
-        let [latest, under_way] = &self.slices;
-        self.ticks
-            .range(..last)
-            .chain(latest)
-            .chain(self.ticks.range(last..))
-            .chain(under_way)
-            .map(Rc::as_ref)
-    }
-}
-
-/// An event or a metric in one place.
+/// An event or a metric in one place, over the latest intervals.
 pub struct Trend {
     pub key: Rc<Key>,
     pub name: String,
@@ -68,13 +18,16 @@ pub struct Trend {
     pub kind: TrendKind,
     /// Of the latest interval.
     pub figure: Measurement,
+    /// Whether a metric is over its threshold.
     pub concern: Option<bool>,
+    /// A percentage lies outside 0 to 100.
     pub out_of_range: bool,
     /// Oldest first; `None` for an interval without a number.
     pub values: VecDeque<Option<f64>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// What the values of a [`Trend`] are.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum TrendKind {
     /// A count, by the second.
     Rate,
@@ -83,92 +36,9 @@ pub enum TrendKind {
 }
 
 impl Trend {
-    pub fn latest(&self) -> Option<f64> {
-        self.values.back().copied().flatten()
-    }
-
-    fn add(&mut self, figure: Measurement, window: &Window) {
-        let value = match self.kind {
-            TrendKind::Rate => figure
-                .value
-                .or_idle_zero()
-                .map(|count| count / window.counting.as_secs_f64()),
-            TrendKind::Gauge | TrendKind::Metric => figure.value.number(),
-        };
-        if self.values.len() == MAX_INTERVALS {
-            self.values.pop_front();
-        }
-        self.values
-            .push_back(value.filter(|value| value.is_finite()));
-        self.figure = figure;
-    }
-}
-
-pub struct Trends {
-    tally: Aggregator,
-    /// Each row of the frame, followed by its metrics.
-    all: Vec<Trend>,
-    shown: Vec<usize>,
-    /// `None` until an interval has ended.
-    pub window: Option<Window>,
-}
-
-impl Trends {
-    pub fn new(manifest: &Manifest, view: View, history: &History) -> Self {
-        let mut tally = Aggregator::new(manifest, view);
-        let mut past = history.in_order();
-        past.next().inspect(|baseline| tally.observe(baseline));
-        let mut trends = Self {
-            all: blank_trends(&tally.frame),
-            tally,
-            shown: Vec::new(),
-            window: None,
-        };
-        past.for_each(|snapshot| trends.observe(snapshot));
-        trends
-    }
-
-    pub fn observe(&mut self, snapshot: &Snapshot) {
-        self.tally.observe(snapshot);
-        if snapshot.kind == SnapshotKind::Slice {
-            return;
-        }
-        let frame = self.tally.interval();
-        self.window = Some(frame.window);
-        self.shown.clear();
-        let mut trends = self.all.iter_mut().enumerate();
-        for row in &frame.rows {
-            let Some((index, trend)) = trends.next() else {
-                break;
-            };
-            trend.add(row.figure, &frame.window);
-            self.shown
-                .extend((!row.hidden && frame.pivot.is_none()).then_some(index));
-            for (metric, (index, trend)) in
-                frame.metrics[row.metrics.clone()].iter().zip(&mut trends)
-            {
-                trend.add(metric.figure, &frame.window);
-                (trend.concern, trend.out_of_range) = (metric.concern, metric.is_out_of_range());
-                // A comment that has once had a value keeps its line, so that the others stay in place.
-                let is_worth_a_line = !metric.label.comment
-                    || (trend.values.iter().any(Option::is_some)
-                        && (frame.pivot.is_some() || !metric.label.restates_its_row()));
-                self.shown
-                    .extend((!row.hidden && is_worth_a_line).then_some(index));
-            }
-        }
-    }
-
-    pub fn shown(&self) -> impl ExactSizeIterator<Item = &Trend> {
-        self.shown.iter().map(|&index| &self.all[index])
-    }
-}
-
-fn blank_trends(frame: &Frame) -> Vec<Trend> {
-    let mut trends = Vec::new();
-    for row in &frame.rows {
-        let blank = |name: String, unit: &str, kind| Trend {
-            key: row.key.clone(),
+    fn new(key: &Rc<Key>, name: String, unit: &str, kind: TrendKind) -> Self {
+        Self {
+            key: key.clone(),
             name,
             unit: unit.to_owned(),
             kind,
@@ -176,80 +46,151 @@ fn blank_trends(frame: &Frame) -> Vec<Trend> {
             concern: None,
             out_of_range: false,
             values: VecDeque::new(),
-        };
-        trends.push(blank(
-            row.name.clone(),
-            &row.unit,
-            if row.gauge {
-                TrendKind::Gauge
-            } else {
-                TrendKind::Rate
-            },
-        ));
-        trends.extend(frame.metrics[row.metrics.clone()].iter().map(|metric| {
-            let label = &metric.label;
-            let name = label
-                .pmu
-                .as_ref()
-                .map_or(label.name.clone(), |pmu| format!("{} [{pmu}]", label.name));
-            blank(
-                name,
-                label.unit.as_deref().unwrap_or_default(),
-                TrendKind::Metric,
-            )
-        }));
+        }
     }
-    trends
+
+    /// The value of the latest interval.
+    pub fn latest(&self) -> Option<f64> {
+        self.values.back().copied().flatten()
+    }
+
+    fn add(&mut self, measurement: Measurement, window: &Window) {
+        let value = match self.kind {
+            TrendKind::Rate => {
+                let count = measurement.value.or_idle_zero();
+                count.map(|count| count / window.counting.as_secs_f64())
+            }
+            TrendKind::Gauge | TrendKind::Metric => measurement.value.number(),
+        };
+
+        if self.values.len() == MAX_INTERVALS {
+            self.values.pop_front();
+        }
+        self.values
+            .push_back(value.filter(|value| value.is_finite()));
+        self.figure = measurement;
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
+/// The trends of one run under one view.
+pub struct Trends {
+    aggregator: Aggregator,
+    /// Each row of the frames of `layout`, followed by its metrics.
+    all: Vec<Trend>,
+    layout: LayoutId,
+    /// The indexes of the trends that are shown.
+    shown: Vec<usize>,
+    /// The latest interval; `None` until one has ended.
+    pub window: Option<Window>,
+}
 
-    use super::*;
+impl Trends {
+    /// The trends of `history` under `view`.
+    pub fn new(history: &History, view: View) -> Self {
+        let mut trends = Self {
+            aggregator: Aggregator::for_intervals(&history.manifest, view),
+            all: Vec::new(),
+            layout: LayoutId::default(),
+            shown: Vec::new(),
+            window: None,
+        };
 
-    fn snapshot(kind: SnapshotKind, second: u64, slots: usize) -> Snapshot {
-        let time = Duration::from_secs(second);
-        Snapshot {
-            kind,
-            time,
-            counting: time,
-            readings: vec![Reading::default(); slots],
+        trends.aggregator.observe(&history.baseline);
+        for entry in history.entries() {
+            match entry {
+                HistoryEntry::Change(change) => trends.change(change),
+                HistoryEntry::Snapshot(snapshot) => trends.observe(snapshot),
+            }
+        }
+        trends
+    }
+
+    /// Takes in a change, which shows at the next tick.
+    pub fn change(&mut self, change: &Change) {
+        self.aggregator.change(change);
+    }
+
+    /// Takes in a snapshot. A tick adds a value to every trend.
+    pub fn observe(&mut self, snapshot: &Snapshot) {
+        self.aggregator.observe(snapshot);
+        if snapshot.kind == SnapshotKind::Slice {
+            return;
+        }
+
+        let frame = self.aggregator.interval();
+        if self.layout != frame.edition {
+            self.layout = frame.edition;
+            self.all = trends_of(frame, std::mem::take(&mut self.all));
+        }
+        self.window = Some(frame.window);
+        self.shown.clear();
+
+        let shows_events = frame.pivot.is_none();
+        let mut index = 0;
+        for row in &frame.rows {
+            self.all[index].add(row.figure, &frame.window);
+            if !row.hidden && shows_events {
+                self.shown.push(index);
+            }
+            index += 1;
+
+            for metric in &frame.metrics[row.metrics.clone()] {
+                let trend = &mut self.all[index];
+                trend.add(metric.figure, &frame.window);
+                trend.concern = metric.concern;
+                trend.out_of_range = metric.is_out_of_range();
+
+                // A comment that has once had a value keeps its line, so the others stay in place.
+                let is_worth_a_line = !metric.label.comment
+                    || (trend.values.iter().any(Option::is_some)
+                        && !(shows_events && metric.label.restates_its_row()));
+                if !row.hidden && is_worth_a_line {
+                    self.shown.push(index);
+                }
+                index += 1;
+            }
         }
     }
 
-    fn seconds(history: &History) -> Vec<u64> {
-        history
-            .in_order()
-            .map(|snapshot| snapshot.time.as_secs())
-            .collect()
+    /// The trends that have a line, in the order of the report.
+    pub fn shown(&self) -> impl ExactSizeIterator<Item = &Trend> {
+        self.shown.iter().map(|&index| &self.all[index])
     }
+}
 
-    #[test]
-    fn only_recent_slices_are_kept() {
-        let mut history = History::default();
-        assert_eq!(seconds(&history), [0]);
-        for second in 1..=7 {
-            let kind = if second % 3 == 0 {
-                SnapshotKind::Tick
-            } else {
-                SnapshotKind::Slice
+/// A trend for each row and metric of `frame`. Those that are among `earlier` keep their values.
+fn trends_of(frame: &Frame, earlier: Vec<Trend>) -> Vec<Trend> {
+    let mut trends = Vec::new();
+    for row in &frame.rows {
+        let kind = if row.gauge {
+            TrendKind::Gauge
+        } else {
+            TrendKind::Rate
+        };
+        trends.push(Trend::new(&row.key, row.name.clone(), &row.unit, kind));
+
+        for metric in &frame.metrics[row.metrics.clone()] {
+            let label = &metric.label;
+            let name = match &label.pmu {
+                Some(pmu) => format!("{} [{pmu}]", label.name),
+                None => label.name.clone(),
             };
-            history.observe(&snapshot(kind, second, 1));
+            let unit = label.unit.as_deref().unwrap_or_default();
+            trends.push(Trend::new(&row.key, name, unit, TrendKind::Metric));
         }
-        assert_eq!(seconds(&history), [0, 3, 4, 5, 6, 7]);
     }
 
-    #[test]
-    fn history_is_bounded_in_length_and_in_bytes() {
-        for (slots, ticks, oldest) in [
-            (1, 1000, 760),
-            (MAX_BYTES / size_of::<Reading>() / 8, 12, 4),
-        ] {
-            let mut history = History::default();
-            (1..=ticks)
-                .for_each(|second| history.observe(&snapshot(SnapshotKind::Tick, second, slots)));
-            assert_eq!(seconds(&history), Vec::from_iter(oldest..=ticks));
+    // Rows may share a name, as a tracepoint under two filters does. They keep their order.
+    let mut earlier_values: HashMap<_, VecDeque<_>> = HashMap::new();
+    for trend in earlier {
+        let namesakes = earlier_values.entry((trend.key, trend.name, trend.kind));
+        namesakes.or_default().push_back(trend.values);
+    }
+    for trend in &mut trends {
+        let identity = (trend.key.clone(), trend.name.clone(), trend.kind);
+        if let Some(namesakes) = earlier_values.get_mut(&identity) {
+            trend.values = namesakes.pop_front().unwrap_or_default();
         }
     }
+    trends
 }

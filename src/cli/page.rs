@@ -10,7 +10,7 @@ use super::output::{Output, check_distinct};
 use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
 use crate::diag::Result;
 use crate::format::html::{self, PageData};
-use crate::stream::{Manifest, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind, Tee};
+use crate::stream::{Change, Manifest, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind, Tee};
 
 const MAX_NOTES: usize = 50;
 
@@ -141,15 +141,17 @@ impl Sink for Page {
         }
         self.course.begin(manifest);
         self.by_cpu.tally = None;
-        let cpus = HashSet::<_>::from_iter(manifest.slots.iter().filter_map(|slot| slot.cpu));
+        let cpus = HashSet::<_>::from_iter(manifest.slots.iter().filter_map(|(_, slot)| slot.cpu));
         if cpus.len() > 1 && !manifest.is_of_tasks() {
             self.by_cpu.begin(manifest);
         }
         Ok(())
     }
 
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.courses().for_each(|(tally, _)| tally.revise(manifest));
+    fn change(&mut self, change: &Change) -> Result<()> {
+        for (tally, _) in self.courses() {
+            tally.change(change);
+        }
         Ok(())
     }
 

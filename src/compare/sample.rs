@@ -72,10 +72,9 @@ impl Sample {
         let peak_memory = outcome
             .exit
             .map(|exit| of_run(PEAK_MEMORY, "B", exit.peak_bytes as f64));
-        let counted = total
-            .measures()
+        let counted = Measure::all_of(total)
             .into_iter()
-            .map(|(measure, position)| (measure, total.figure(position)));
+            .map(|(measure, position)| (measure, position.measurement(total)));
         self.add([wall_time].into_iter().chain(peak_memory).chain(counted));
     }
 
@@ -90,7 +89,7 @@ impl Sample {
             if let Some(value) = figure.value.or_idle_zero() {
                 observed.values.push(value);
                 observed.uncovered = observed.uncovered.max(10_000 - figure.coverage());
-                observed.partial |= figure.partial;
+                observed.partial |= figure.is_partial();
             }
         }
     }

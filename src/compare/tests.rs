@@ -123,7 +123,7 @@ fn doubtful_counts_are_named() {
     for (odd, warning, expected) in [
         (
             Measurement {
-                partial: true,
+                gaps: crate::stream::GapCause::Evicted.into(),
                 ..figure(9.0)
             },
             "not judged",

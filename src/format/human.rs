@@ -219,8 +219,8 @@ impl Human {
                     Some(metric) => self.metric_value(metric, width, out),
                     None => out.left(width, ""),
                 };
-                let is_doubtful =
-                    metric.is_some_and(|metric| metric.is_out_of_range() || metric.figure.partial);
+                let is_doubtful = metric
+                    .is_some_and(|metric| metric.is_out_of_range() || metric.figure.is_partial());
                 out.push(if is_doubtful { "!" } else { " " });
             }
             let figures = line
@@ -232,7 +232,7 @@ impl Human {
                 caveats(
                     "widest ",
                     &Measurement {
-                        partial: false,
+                        gaps: Default::default(),
                         ..widest
                     },
                     out,
@@ -336,7 +336,7 @@ fn caveats(whose: &str, figure: &Measurement, out: &mut Text) {
         }
         ErrorBar::Unknown => _ = out.push("  ").push(whose).push("±unknown"),
     }
-    out.push_if(figure.partial, "  [partial]");
+    out.push_if(figure.is_partial(), "  [partial]");
 }
 
 fn metric_caveats<'t>(metric: Option<&MetricRow>, out: &'t mut Text) -> &'t mut Text {
@@ -344,7 +344,7 @@ fn metric_caveats<'t>(metric: Option<&MetricRow>, out: &'t mut Text) -> &'t mut 
         caveats(
             "metric ",
             &Measurement {
-                partial: false,
+                gaps: Default::default(),
                 ..metric.figure
             },
             out,

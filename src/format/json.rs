@@ -53,6 +53,7 @@ impl<'t> Object<'t> {
         match value {
             Value::Count(count) => out.integer(count).push(".000000"),
             Value::Real(value) => out.fixed(value, decimals),
+            Value::KernelOnly => out.push("0.000000"),
             Value::Undefined => out.push("none"),
             other => out.push(missing(other)),
         };

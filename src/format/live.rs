@@ -181,7 +181,7 @@ fn caveats(trend: &Trend) -> String {
         ErrorBar::Percent(percent) => write!(text, " ±{:.1}%", percent.max(0.1)),
         ErrorBar::Unknown => write!(text, " ±unknown"),
     }
-    text.push_if(figure.partial, " [partial]");
+    text.push_if(figure.is_partial(), " [partial]");
     text.push_if(trend.out_of_range, " [outside 0-100%]");
     text.as_str().trim_start().to_owned()
 }
@@ -256,6 +256,7 @@ mod tests {
         Trend {
             key: Rc::new(Key {
                 level: Level::Thread,
+                ids: [0; 4],
                 label: name.to_owned(),
                 cgroup: None,
             }),
@@ -266,7 +267,7 @@ mod tests {
                 value: Value::Count(1),
                 enabled: 8,
                 running: 2,
-                partial: false,
+                gaps: Default::default(),
                 error: ErrorBar::Percent(1.26),
             },
             concern: None,

@@ -210,7 +210,7 @@ impl Sample<'_> {
 
     fn coverage(&self) -> Option<f64> {
         match self.figure.value {
-            Value::NotSupported | Value::Undefined => None,
+            Value::NotSupported | Value::KernelOnly | Value::Undefined => None,
             Value::NotCounted => Some(0.0),
             _ => Some(self.figure.coverage() as f64 / 10_000.0),
         }
@@ -261,7 +261,7 @@ fn write_quality(subject: &str, samples: &[Sample], out: &mut Text) {
 
 /// A running total lacks what was not counted at all, too.
 pub fn is_partial(figure: &Measurement) -> bool {
-    figure.partial || figure.value == Value::NotCounted
+    figure.is_partial() || figure.value == Value::NotCounted
 }
 
 pub fn write_page(events: &[Sample], metrics: &[Sample], out: &mut Text) {
@@ -281,6 +281,7 @@ mod tests {
     fn labels(namer: &mut Namer, name: &str, level: Level, place: &str) -> String {
         let key = Key {
             level,
+            ids: [0; 4],
             label: place.to_owned(),
             cgroup: None,
         };

@@ -39,7 +39,7 @@ impl Labels {
         let metric =
             |metric: &MetricRow| format!("{separator}{}\n", printable(&metric.label.title));
         Self {
-            edition: frame.edition.clone(),
+            edition: frame.edition,
             events: frame.rows.iter().map(event).collect(),
             metrics: frame.metrics.iter().map(metric).collect(),
         }

@@ -29,6 +29,7 @@ pub fn missing(value: Value) -> &'static str {
     match value {
         Value::NotSupported => "<not supported>",
         Value::Undefined => "<undefined>",
+        Value::KernelOnly => "0",
         _ => "<not counted>",
     }
 }

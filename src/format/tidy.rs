@@ -173,7 +173,7 @@ impl Tidy {
                 figure.value.or_idle_zero().into()
             },
             measure.unit.into(),
-            Cell::Text(if measure.out_of_range && !figure.partial {
+            Cell::Text(if measure.out_of_range && !figure.is_partial() {
                 "out of range"
             } else {
                 status(figure)
@@ -235,10 +235,10 @@ impl Tidy {
 
 pub fn status(figure: &Measurement) -> &'static str {
     match figure.value {
-        Value::Count(_) | Value::Real(_) if figure.partial => "partial",
+        Value::Count(_) | Value::Real(_) if figure.is_partial() => "partial",
         Value::Count(_) | Value::Real(_) => "counted",
         Value::Idle => "idle",
-        Value::NotCounted => "not counted",
+        Value::NotCounted | Value::KernelOnly => "not counted",
         Value::NotSupported => "not supported",
         Value::Undefined => "undefined",
     }

@@ -64,7 +64,9 @@ pub fn once(
     let mut counters = Counters::open(bench, &settings.setup, child, settings.delay != Delay::None)
         .inspect_err(|_| host.abandon())?;
     // Until its exec, the command is still called as we are.
-    if let Some(name) = child.and_then(|child| counters.manifest.thread_names.get_mut(&child)) {
+    if let Some(name) =
+        child.and_then(|child| counters.table.manifest_mut().thread_names.get_mut(&child))
+    {
         *name = workload::task_name(&launch);
     }
     let mut run = Run {
@@ -147,7 +149,7 @@ impl Run<'_, '_> {
     fn last_tick(&mut self, ended: Duration) -> Result<()> {
         self.sweep(SnapshotKind::Tick, ended);
         if self.counters.admit_latecomers(&mut self.snapshot.readings) {
-            self.sink.revise(&self.counters.manifest)?;
+            self.counters.table.send_changes(self.sink)?;
         }
         if let Some(exit) = self.exit().filter(|_| self.saw_whole_command()) {
             let is_set_id = || workload::is_set_id(&self.settings.launch);
@@ -182,11 +184,11 @@ impl Run<'_, '_> {
         } else {
             Duration::ZERO
         };
-        let manifest = &mut self.counters.manifest;
+        let manifest = self.counters.table.manifest_mut();
         manifest.started = self.host.wall_clock() + wait;
         manifest.interval = *interval;
         manifest.regions = self.settings.regions;
-        self.sink.begin(&self.counters.manifest)?;
+        self.counters.table.begin(self.sink)?;
         // Remarks on the counters would only distract from a command that cannot be run.
         let remarks = Vec::from_iter(
             self.counters
@@ -220,6 +222,7 @@ impl Run<'_, '_> {
             self.host.release()?;
             self.command = Command::Running;
         }
+        self.sink.started()?;
         remarks.iter().try_for_each(|note| self.sink.note(note))
     }
 
@@ -245,8 +248,8 @@ impl Run<'_, '_> {
     }
 
     fn upkeep(&mut self, look: Look) -> Result<()> {
-        match self.counters.upkeep(look, !self.settings.keeps_totals) {
-            true => self.sink.revise(&self.counters.manifest),
+        match self.counters.upkeep(look, false) {
+            true => self.counters.table.send_changes(self.sink),
             false => Ok(()),
         }
     }

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use crate::diag::Result;
 use crate::plan::{Pass, Passes, Plan};
 use crate::stream::{
-    CgroupId, EventId, Manifest, Metric, Note, NoteCode, Outcome, Reading, Sink, Slot, Snapshot,
+    Change, EventId, Manifest, Metric, Note, NoteCode, Outcome, Reading, Sink, Slot, Snapshot,
     SnapshotKind, Status, Subject,
 };
 
@@ -29,12 +29,14 @@ pub fn in_passes(
             notes_to: &mut *sink,
             manifest: None,
             total: Snapshot::default(),
+            retired: Vec::new(),
             outcome: None,
         };
         let outcome = run(&passes.plan_of(pass), &mut collector);
         if let Collector {
             manifest: Some(manifest),
             total,
+            retired,
             outcome: Some(outcome),
             ..
         } = collector
@@ -43,6 +45,7 @@ pub fn in_passes(
                 pass,
                 manifest,
                 total,
+                retired,
                 outcome,
             });
         }
@@ -82,12 +85,21 @@ struct Counted<'a> {
     pass: &'a Pass,
     manifest: Manifest,
     total: Snapshot,
+    retired: Vec<(Slot, Reading)>,
     outcome: Outcome,
 }
 
 impl Counted<'_> {
     fn slots(&self) -> impl Iterator<Item = (&Slot, &Reading)> {
-        self.manifest.slots.iter().zip(&self.total.readings)
+        let live = self
+            .manifest
+            .slots
+            .iter()
+            .map(|(id, slot)| (slot, &self.total.readings[id.0]));
+        self.retired
+            .iter()
+            .map(|(slot, last)| (slot, last))
+            .chain(live)
     }
 
     fn instructions(&self) -> Option<u64> {
@@ -158,19 +170,13 @@ struct Joiner<'a> {
     /// By pass, made or not.
     counted: Vec<HashSet<EventId>>,
     manifest: Manifest,
+    slots: Vec<Slot>,
     readings: Vec<Reading>,
 }
 
 impl<'a> Joiner<'a> {
     fn new(passes: &'a Passes, results: &'a [Counted]) -> Self {
-        let made = |counted: &Counted| {
-            counted
-                .manifest
-                .slots
-                .iter()
-                .map(|slot| slot.event)
-                .collect()
-        };
+        let made = |counted: &Counted| counted.slots().map(|(slot, _)| slot.event).collect();
         let planned = |pass: &Pass| {
             pass.groups
                 .iter()
@@ -189,9 +195,9 @@ impl<'a> Joiner<'a> {
                 .collect(),
             manifest: Manifest {
                 events: Vec::new(),
-                slots: Vec::new(),
                 ..results[0].manifest.clone()
             },
+            slots: Vec::new(),
             readings: Vec::new(),
         }
     }
@@ -211,6 +217,7 @@ impl<'a> Joiner<'a> {
         (
             Manifest {
                 series,
+                slots: self.slots.into_iter().collect(),
                 ..self.manifest
             },
             self.readings,
@@ -224,39 +231,20 @@ impl<'a> Joiner<'a> {
             series,
             locations,
             thread_names,
-            cgroups,
             ..
         } = &counted.manifest;
-        let known = &mut self.manifest.cgroups;
-        let cgroup_ids = Vec::from_iter(cgroups.iter().map(|cgroup| {
-            CgroupId(
-                known
-                    .iter()
-                    .position(|known| known.name == cgroup.name)
-                    .unwrap_or_else(|| {
-                        known.push(cgroup.clone());
-                        known.len() - 1
-                    }),
-            )
-        }));
         // The command is a new process in each pass, and one process in the report.
         let is_command = matches!(self.manifest.subject, Subject::Command(_));
         let command = self.results[0]
-            .manifest
-            .slots
-            .iter()
-            .find_map(|slot| slot.thread)
+            .slots()
+            .find_map(|(slot, _)| slot.thread)
             .filter(|_| is_command);
         for (slot, reading) in counted.slots() {
-            let (thread, cgroup) = (
-                slot.thread.map(|own| command.unwrap_or(own)),
-                slot.cgroup.map(|id| cgroup_ids[id.0]),
-            );
-            self.manifest.slots.push(Slot {
+            let thread = slot.thread.map(|own| command.unwrap_or(own));
+            self.slots.push(Slot {
                 event: self.copy(pass, slot.event),
                 thread,
-                cgroup,
-                ..*slot
+                ..slot.clone()
             });
             self.readings.push(*reading);
         }
@@ -289,14 +277,14 @@ impl<'a> Joiner<'a> {
                     cgroup: None,
                     supported: true,
                 };
-                self.manifest.slots.extend(cpus.iter().map(slot));
+                self.slots.extend(cpus.iter().map(slot));
             }
         }
         self.manifest
             .events
             .extend_from_slice(&self.results[0].manifest.events);
         self.readings.resize(
-            self.manifest.slots.len(),
+            self.slots.len(),
             Reading {
                 pauses: 1,
                 ..Reading::default()
@@ -342,11 +330,28 @@ struct Collector<'a> {
     notes_to: &'a mut dyn Sink,
     manifest: Option<Manifest>,
     total: Snapshot,
+    retired: Vec<(Slot, Reading)>,
     outcome: Option<Outcome>,
 }
 
 impl Sink for Collector<'_> {
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(manifest) = &mut self.manifest {
+            if let &Change::RetireSlot { id, last } = change
+                && let Some(slot) = manifest.slots.get(id)
+            {
+                self.retired.push((slot.clone(), last));
+            }
+            manifest.apply(change);
+        }
+        Ok(())
+    }
+
+    fn started(&mut self) -> Result<()> {
+        self.notes_to.started()
+    }
+
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.manifest = Some(manifest.clone());
         Ok(())
     }

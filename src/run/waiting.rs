@@ -12,7 +12,7 @@ use super::timetable::{Delay, Switch, Ticker};
 use super::workload::{self, Attached, Command, GRACE};
 use crate::diag::Result;
 use crate::source::Look;
-use crate::stream::{Note, NoteCode, SnapshotKind};
+use crate::stream::{InputResponse, Note, NoteCode, SnapshotKind};
 use crate::sys::Wake;
 
 fn end_if(is_over: bool) -> ControlFlow<()> {
@@ -34,12 +34,12 @@ impl Run<'_, '_> {
         }
     }
 
-    fn inputs(&self) -> [Option<RawFd>; 5] {
+    fn inputs(&mut self) -> [Option<RawFd>; 5] {
         [
             // First, so that it is known to any reading that the others ask for.
             self.counters.news().filter(|_| self.due.upkeep.is_some()),
             self.control.map(Control::descriptor),
-            self.sink.input(),
+            self.sink.interactive().map(|sink| sink.descriptor()),
             self.attached.as_ref().and_then(Attached::descriptor),
             self.marks.as_ref().and_then(Marks::descriptor),
         ]
@@ -87,13 +87,18 @@ impl Run<'_, '_> {
             {
                 self.take_marks()?
             }
-            Wake::Readable(ready) if self.sink.input() != Some(ready) => {}
+            Wake::Readable(ready)
+                if self.sink.interactive().map(|sink| sink.descriptor()) != Some(ready) => {}
             Wake::Readable(_) | Wake::TerminalResized => {
-                if self.sink.attend()?.is_break() {
+                let response = match self.sink.interactive() {
+                    Some(sink) => sink.on_input()?,
+                    None => InputResponse::Continue,
+                };
+                if response == InputResponse::Stop {
                     self.outcome.stopped = true;
                     return Ok(self.stop_command(libc::SIGTERM, false));
                 }
-                if self.sink.wants_reading() {
+                if response == InputResponse::ReadNow {
                     self.report(SnapshotKind::Slice)?;
                 }
             }
@@ -203,13 +208,19 @@ impl Run<'_, '_> {
         self.report(SnapshotKind::Slice)?;
         // Groups that have all been counting since they began fit together.
         let readings = &self.snapshot.readings;
-        let has_begun =
-            readings
-                .iter()
-                .zip(&self.counters.manifest.slots)
-                .any(|(reading, slot)| {
-                    reading.enabled > 0 && self.bench.plan.event(slot.event).tool().is_none()
-                });
+        let has_begun = readings
+            .iter()
+            .zip(
+                self.counters
+                    .table
+                    .manifest()
+                    .slots
+                    .iter()
+                    .map(|(_, slot)| slot),
+            )
+            .any(|(reading, slot)| {
+                reading.enabled > 0 && self.bench.plan.event(slot.event).tool().is_none()
+            });
         if has_begun
             && readings
                 .iter()

@@ -7,9 +7,10 @@ use super::Counters;
 use super::opener::OpenError;
 use super::places::Where;
 use super::post::GroupState;
+use super::{Cgroup, CgroupId};
 use crate::diag::Diagnostic;
 use crate::machine::{CgroupDir, CgroupWatch, Cgroups};
-use crate::stream::{Cgroup, CgroupId, Note, NoteCode};
+use crate::stream::{Note, NoteCode};
 use crate::sys::PidArg;
 
 impl Counters<'_> {
@@ -67,20 +68,11 @@ impl Counters<'_> {
     fn assign_cgroup(&mut self, id: CgroupId, name: String, folder: CgroupDir) {
         if id.0 == self.folders.len() {
             self.folders.push(None);
-            self.manifest.cgroups.push(Cgroup {
-                name: name.clone(),
-                removed: false,
-            });
+            self.cgroups.push(Cgroup { name: name.clone() });
         }
-        self.cgroup_ids.remove(&self.manifest.cgroups[id.0].name);
+        self.cgroup_ids.remove(&self.cgroups[id.0].name);
         self.cgroup_ids.insert(name.clone(), id);
-        (self.folders[id.0], self.manifest.cgroups[id.0]) = (
-            Some(folder),
-            Cgroup {
-                name,
-                removed: false,
-            },
-        );
+        (self.folders[id.0], self.cgroups[id.0]) = (Some(folder), Cgroup { name });
     }
 
     pub(super) fn cgroup_site(&self, cgroup: CgroupId) -> Option<PidArg> {
@@ -133,7 +125,7 @@ impl Counters<'_> {
         };
         let names: HashSet<&String> = present.iter().collect();
         let may_reuse = reuse && self.plan.each_cgroup.is_some();
-        vacant.retain(|id| may_reuse && !names.contains(&self.manifest.cgroups[id.0].name));
+        vacant.retain(|id| may_reuse && !names.contains(&self.cgroups[id.0].name));
         for name in present {
             let known = self.cgroup_ids.get(&name).copied();
             if known.is_some_and(|id| self.folders[id.0].is_some()) {
@@ -196,7 +188,7 @@ impl Counters<'_> {
     fn retire_removed(&mut self, hierarchy: &Cgroups, posts_by_cgroup: &[Vec<usize>]) -> bool {
         let mut any = false;
         for (id, posts) in posts_by_cgroup.iter().enumerate() {
-            let name = &self.manifest.cgroups[id].name;
+            let name = &self.cgroups[id].name;
             if self.folders[id]
                 .as_ref()
                 .is_none_or(|folder| hierarchy.inode(name) == Some(folder.inode))
@@ -211,7 +203,6 @@ impl Counters<'_> {
                 .iter()
                 .for_each(|&index| self.give_up(index, GroupState::Retired));
             self.folders[id] = None;
-            self.manifest.cgroups[id].removed = true;
             any = true;
         }
         any

@@ -36,7 +36,7 @@ use crate::machine::{
     CgroupDir, CgroupWatch, Cgroups, HotplugWatch, Machine, Probes, TopologyDetail,
 };
 use crate::plan::{Placement, Plan, PlannedEvent, Target};
-use crate::stream::{CgroupId, Event, EventId, Manifest, Note, NoteCode, Subject, Tid};
+use crate::stream::{Event, EventId, Gauge, Manifest, Note, NoteCode, SlotTable, Subject, Tid};
 use crate::sys::{Counter, Kernel, close_in_background};
 
 /// What stays the same over all the runs of a command line.
@@ -61,11 +61,19 @@ pub struct Setup {
     pub may_move: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+struct CgroupId(usize);
+
+struct Cgroup {
+    name: String,
+}
+
 pub struct Counters<'a> {
     plan: &'a Plan,
     machine: &'a Machine,
     kernel: &'a dyn Kernel,
-    pub manifest: Manifest,
+    pub table: SlotTable,
+    cgroups: Vec<Cgroup>,
     /// Those that nobody has taken yet.
     pub notes: Vec<Note>,
     /// Those that are given once in a run, however often their cause comes up.
@@ -151,7 +159,8 @@ impl<'a> Counters<'a> {
                 .any(|bundle| matches!(bundle.placement, Placement::Cpus(_)));
         Ok(Self {
             remarked: HashSet::new(),
-            manifest: manifest_without_slots(plan, setup),
+            table: SlotTable::new(manifest_without_slots(plan, setup)),
+            cgroups: Vec::new(),
             notes: plan.notes.clone(),
             opener: Opener::new(kernel, plan, probes),
             words: vec![0; post::HEADER_WORDS + largest_bundle],
@@ -248,7 +257,11 @@ impl<'a> Counters<'a> {
         std::mem::take(&mut self.sentinels)
             .into_values()
             .for_each(|counter| self.kernel.close(counter));
-        self.manifest.slots.clear();
+        let manifest = Manifest {
+            slots: Default::default(),
+            ..self.table.manifest().clone()
+        };
+        self.table = SlotTable::new(manifest);
         self.tracks.clear();
     }
 }
@@ -256,8 +269,11 @@ impl<'a> Counters<'a> {
 fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
     let describe = |PlannedEvent { event, .. }: &PlannedEvent| Event {
         pmu: event.pmu.name.clone(),
-        gauge: event.quantity.gauge,
-        blind: false,
+        gauge: event
+            .quantity
+            .gauge
+            .then(|| Gauge::for_unit(&event.quantity.unit)),
+        kernel_only: false,
         per_package: event.quantity.per_package,
     };
     Manifest {
@@ -268,10 +284,9 @@ fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
         series: plan.series.clone(),
         events: plan.events.iter().map(describe).collect(),
         metrics: plan.metrics.clone(),
-        slots: Vec::new(),
+        slots: Default::default(),
         locations: Default::default(),
         thread_names: Default::default(),
-        cgroups: Vec::new(),
         for_each_cgroup: plan.each_cgroup.is_some(),
         regions: false,
     }

@@ -1,5 +1,6 @@
 //! Opens each bundle in every place that the target has, and gives each counter its slot.
 
+use super::CgroupId;
 use super::Counters;
 use super::bundle::GroupSpec;
 use super::opener::{OpenError, Opened, Site};
@@ -9,7 +10,7 @@ use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Diagnostic;
 use crate::machine::{PmuScope, TopologyDetail};
 use crate::plan::{Placement, Target};
-use crate::stream::{CgroupId, Manifest, Slot, Tid};
+use crate::stream::{Slot, Tid};
 use crate::sys::{PidArg, Start};
 
 #[derive(Clone, Copy)]
@@ -143,18 +144,18 @@ impl Counters<'_> {
             GroupState::Lost
         };
         let opened = opened.unwrap_or_default();
-        let first = self.manifest.slots.len();
+        let first = self.table.manifest().slots.end().0;
         for (position, &event) in self.bundles[bundle].events.iter().enumerate() {
-            self.manifest.slots.push(Slot {
+            self.table.add(Slot {
                 event,
                 cpu,
                 thread,
-                cgroup,
+                cgroup: cgroup.map(|id| self.cgroups[id.0].name.as_str().into()),
                 supported: !opened.refused.contains(&position),
             });
         }
         self.tracks
-            .resize(self.manifest.slots.len(), Track::default());
+            .resize(self.table.manifest().slots.end().0, Track::default());
         let (slots, on) = (first..self.tracks.len(), start != Start::WhenSwitchedOn);
         self.posts.push(OpenGroup {
             bundle,
@@ -196,22 +197,27 @@ impl Counters<'_> {
     pub(super) fn describe_places(&mut self) {
         self.order = (0..self.posts.len()).collect();
         self.order.sort_by_key(|&index| self.posts[index].cpu);
-        let Manifest {
-            slots,
-            locations,
-            thread_names,
-            ..
-        } = &mut self.manifest;
-        for slot in slots {
-            if let Some(cpu) = slot.cpu.filter(|_| self.detail > TopologyDetail::None) {
-                locations
-                    .entry(cpu)
-                    .or_insert_with(|| self.machine.topology().location(cpu, self.detail));
+        let places: Vec<_> = self
+            .table
+            .manifest()
+            .slots
+            .iter()
+            .map(|(_, slot)| (slot.cpu, slot.thread))
+            .collect();
+        for (cpu, thread) in places {
+            if let Some(cpu) = cpu
+                && self.detail > TopologyDetail::None
+                && !self.table.manifest().locations.contains_key(&cpu)
+            {
+                self.table
+                    .locate_cpu(cpu, self.machine.topology().location(cpu, self.detail));
             }
-            if let Some(thread) = slot.thread.filter(|_| self.thread_names) {
-                thread_names
-                    .entry(thread)
-                    .or_insert_with(|| self.machine.task_name(thread).unwrap_or_default());
+            if let Some(thread) = thread
+                && self.thread_names
+                && !self.table.manifest().thread_names.contains_key(&thread)
+            {
+                self.table
+                    .name_thread(thread, self.machine.task_name(thread).unwrap_or_default());
             }
         }
     }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::CgroupId;
 use super::opener::{KernelGroup, Member};
 use crate::cpus::{Cpu, CpuSet};
-use crate::stream::{CgroupId, Reading, Tid};
+use crate::stream::{GapCause, Reading, Tid};
 use crate::sys::Kernel;
 
 /// `members, enabled, running` in front of a group's values.
@@ -141,7 +142,13 @@ impl OpenGroup {
                 );
                 if found != Finding::Fine {
                     for member in group.members.iter().filter(|_| is_recorded) {
-                        readings[self.slots.start + member.position].gaps += 1;
+                        readings[self.slots.start + member.position].add_gap(
+                            if found == Finding::Evicted {
+                                GapCause::Evicted
+                            } else {
+                                GapCause::CpuOffline
+                            },
+                        );
                     }
                     if found == Finding::Evicted && self.on {
                         let _ = kernel.switch(group.members[0].counter, true);

@@ -12,7 +12,7 @@ use crate::machine::Tracefs;
 use crate::plan::{Placement, PlannedEvent, WATCHDOG_ADVICE};
 use crate::resolve::Generic;
 use crate::spec::with_modifiers;
-use crate::stream::{EventId, Exit, Note, NoteCode, Reading, Series, Switches};
+use crate::stream::{EventId, Exit, GapCause, Note, NoteCode, Reading, Series, Switches};
 use crate::text::some_of;
 
 /// CPU time that the counters may fail to see without that being suspicious.
@@ -92,9 +92,10 @@ impl Counters<'_> {
     fn remark_on_user_mode(&mut self) {
         let fell_back =
             |series: &Series| series.parts.iter().any(|part| self.fell_back(part.event));
-        let renamed = Vec::from_iter(self.manifest.series.iter().map(fell_back));
+        let renamed = Vec::from_iter(self.table.manifest().series.iter().map(fell_back));
         for (series, _) in self
-            .manifest
+            .table
+            .manifest_mut()
             .series
             .iter_mut()
             .zip(&renamed)
@@ -125,15 +126,16 @@ impl Counters<'_> {
                         .as_ref()
                         .is_some_and(|probes| probes.fires_only_in_kernel(typed))
             };
-            self.manifest.events[index].blind = self.opener.settled[index]
+            self.table.manifest_mut().events[index].kernel_only = self.opener.settled[index]
                 && self.opener.attrs[index].exclude.kernel
                 && (event.generic.is_some_and(Generic::is_kernel_only) || fires_in_kernel());
         }
         let blind = Vec::from_iter(
-            self.manifest
+            self.table
+                .manifest()
                 .series
                 .iter()
-                .filter(|series| self.manifest.events[series.parts[0].event.0].blind)
+                .filter(|series| self.table.manifest().events[series.parts[0].event.0].kernel_only)
                 .map(|series| &*series.name),
         );
         if !blind.is_empty() {
@@ -156,7 +158,8 @@ impl Counters<'_> {
                 && event.attr.inherit
                 && self.fell_back(id)
         };
-        if !self.manifest.repeated && (0..self.plan.events.len()).map(EventId).any(is_blind) {
+        if !self.table.manifest().repeated && (0..self.plan.events.len()).map(EventId).any(is_blind)
+        {
             self.notes.push(Note::new(NoteCode::ContextSwitches, format!(
                 "the command's context switches, by the kernel's own accounting: {waits} to wait, {preemptions} by preemption"
             )));
@@ -166,9 +169,11 @@ impl Counters<'_> {
     pub fn remark_on_run(&mut self, readings: &[Reading]) {
         let mut ran = vec![None; self.plan.events.len()];
         for (slot, reading) in self
-            .manifest
+            .table
+            .manifest()
             .slots
             .iter()
+            .map(|(_, slot)| slot)
             .zip(readings)
             .filter(|(_, reading)| reading.enabled > 0)
         {
@@ -231,7 +236,7 @@ impl Counters<'_> {
             let followed = self.posts.iter().filter(|post| post.thread.is_some());
             followed
                 .flat_map(|post| post.slots.clone())
-                .for_each(|slot| readings[slot].gaps += 1);
+                .for_each(|slot| readings[slot].add_gap(GapCause::Detached));
             self.notes.push(Note::new(NoteCode::CountersDetached, format!(
                 "the counters saw {seen:.2?} of the command's {used:.2?} of CPU time: the kernel detached them, as it does \
                  from a set-uid program\nrun evstat as the program's owner, or count whole CPUs with -a"

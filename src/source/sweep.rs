@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Counters;
 use super::post::{Finding, GroupState};
-use crate::stream::{Exit, Note, NoteCode, Reading, SnapshotKind};
+use crate::stream::{Exit, GapCause, Note, NoteCode, Reading, SnapshotKind};
 
 /// Below this many reads, interrupting a CPU for each costs less than moving there.
 const READS_WORTH_A_MOVE: usize = 20;
@@ -23,7 +23,7 @@ pub struct Progress<'a> {
 impl Counters<'_> {
     /// `readings` holds the last sweep's, and becomes this one's.
     pub fn sweep(&mut self, readings: &mut Vec<Reading>, progress: &Progress) {
-        readings.resize(self.manifest.slots.len(), Reading::default());
+        readings.resize(self.tracks.len(), Reading::default());
         self.clocks.read(self.kernel);
         let mut moved = false;
         let order = std::mem::take(&mut self.order);
@@ -86,13 +86,15 @@ impl Counters<'_> {
         let missed = stalled || matches!(post.health, GroupState::Resumed | GroupState::Lost);
         let resident = post.clock.map(|clock| self.clocks.time(clock));
         let slots = post.slots.clone();
-        for ((track, reading), slot) in self.tracks[slots.clone()]
+        for ((track, reading), event) in self.tracks[slots.clone()]
             .iter_mut()
             .zip(&mut readings[slots.clone()])
-            .zip(&self.manifest.slots[slots])
+            .zip(&self.bundles[post.bundle].events)
         {
-            track.publish(reading, resident, self.manifest.events[slot.event.0].gauge);
-            reading.gaps += u32::from(missed && post.was_on || post.has_gap);
+            track.publish(reading, resident, self.plan.event(*event).quantity.gauge);
+            if missed && post.was_on || post.has_gap {
+                reading.add_gap(GapCause::Unknown);
+            }
             reading.pauses += u32::from(
                 !post.was_on || (post.groups.is_empty() && post.health == GroupState::Sound),
             );

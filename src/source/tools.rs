@@ -10,7 +10,7 @@ use crate::cpus::Cpu;
 use crate::machine::CpuTimes;
 use crate::plan::{Plan, Target};
 use crate::resolve::Tool;
-use crate::stream::{EventId, Exit, Note, NoteCode, Reading, Slot, Tid};
+use crate::stream::{EventId, Exit, GapCause, Note, NoteCode, Reading, Slot, Tid};
 
 const UNSEEN_END: &str = "user_time and system_time lack the last moments of tasks that were gone before they could be read\n\
                           task-clock has no such gap";
@@ -84,7 +84,9 @@ impl Tools {
 
     pub fn publish_gaps(&mut self, readings: &mut [Reading]) {
         for tool in &mut self.slots {
-            readings[tool.slot].gaps += u32::from(std::mem::take(&mut tool.has_gap));
+            if std::mem::take(&mut tool.has_gap) {
+                readings[tool.slot].add_gap(GapCause::TasksMissed);
+            }
         }
     }
 
@@ -157,7 +159,7 @@ impl Counters<'_> {
         let seen = cpu
             .filter(|_| is_late)
             .and_then(|cpu| self.machine.cpu_times().remove(&cpu));
-        let (slot, has_gap) = (self.manifest.slots.len(), is_late && self.on);
+        let (slot, has_gap) = (self.tracks.len(), is_late && self.on);
         self.tools.slots.push(ToolSlot {
             slot,
             tool,
@@ -166,7 +168,7 @@ impl Counters<'_> {
             total: Duration::ZERO,
             has_gap,
         });
-        self.manifest.slots.push(Slot {
+        self.table.add(Slot {
             event,
             cpu,
             thread,

@@ -9,7 +9,7 @@ use super::places::Where;
 use super::post::GroupState;
 use crate::cpus::Cpu;
 use crate::machine::CgroupWatch;
-use crate::stream::{Note, NoteCode, Reading};
+use crate::stream::{GapCause, Note, NoteCode, Reading};
 use crate::sys::{PidArg, Start};
 
 /// How hard upkeep looks.
@@ -44,7 +44,7 @@ impl Counters<'_> {
     /// True if the manifest has changed. `reuse` lets a new cgroup take the slots of a removed one,
     /// which keeps memory flat but mixes their totals.
     pub fn upkeep(&mut self, look: Look, reuse: bool) -> bool {
-        let slots = self.manifest.slots.len();
+        let slots = self.tracks.len();
         let at_cgroups = look == Look::Round
             || self
                 .cgroup_watch
@@ -69,7 +69,7 @@ impl Counters<'_> {
                 true
             }
         };
-        let changed = changed || slots != self.manifest.slots.len();
+        let changed = changed || slots != self.tracks.len();
         if changed {
             self.describe_places();
         }
@@ -81,7 +81,7 @@ impl Counters<'_> {
     pub fn admit_latecomers(&mut self, readings: &mut Vec<Reading>) -> bool {
         self.take_news();
         let changed = self.upkeep(Look::Round, false);
-        readings.resize(self.manifest.slots.len(), Reading::default());
+        readings.resize(self.tracks.len(), Reading::default());
         let late = self.posts.iter().filter(|post| {
             post.has_gap
                 || post.on
@@ -89,7 +89,7 @@ impl Counters<'_> {
                     && matches!(post.health, GroupState::Resumed | GroupState::Lost)
         });
         late.flat_map(|post| post.slots.clone())
-            .for_each(|slot| readings[slot].gaps += 1);
+            .for_each(|slot| readings[slot].add_gap(GapCause::OpenedLate));
         self.tools.publish_gaps(readings);
         changed
     }

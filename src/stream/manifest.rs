@@ -1,50 +1,31 @@
-//! The description of a run: all that later stages need, so that they never consult the machine.
+//! The description of a run. It has all that consumers need, so they never consult the machine.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::{EventId, SeriesId, Tid};
+use super::slots::{Change, Slots};
 use crate::cpus::{Cpu, Location};
 use crate::expr::Program;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct EventId(pub usize);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct SeriesId(pub usize);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct CgroupId(pub usize);
-
-/// A thread, or the process that it leads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Tid(pub i32);
-
-impl fmt::Display for Tid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
+/// The first record of a run. Only `slots`, `locations` and `thread_names` change later.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub subject: Subject,
     /// When counting began.
     pub started: SystemTime,
-    /// With an interval, every tick is reported; without, the only tick is the end.
+    /// With an interval, every tick is reported. Without one, the only tick is the end.
     pub interval: Option<Duration>,
-    /// It is one of several runs, whose mean is wanted.
+    /// The run is one of several, whose mean is wanted.
     pub repeated: bool,
     pub series: Vec<Series>,
     pub events: Vec<Event>,
     pub metrics: Vec<Metric>,
-    /// A revision during the run only adds slots.
-    pub slots: Vec<Slot>,
+    pub slots: Slots,
     pub locations: BTreeMap<Cpu, Location>,
     pub thread_names: BTreeMap<Tid, String>,
-    pub cgroups: Vec<Cgroup>,
     /// Every series is counted in every cgroup, so rows go cgroup by cgroup.
     pub for_each_cgroup: bool,
     /// The command may mark regions.
@@ -53,13 +34,45 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Its counters follow tasks, so they cannot be told apart by CPU.
+    /// The manifest of a run that has no events yet.
+    pub fn new(subject: Subject) -> Self {
+        Self {
+            subject,
+            started: SystemTime::UNIX_EPOCH,
+            interval: None,
+            repeated: false,
+            series: Vec::new(),
+            events: Vec::new(),
+            metrics: Vec::new(),
+            slots: Slots::default(),
+            locations: BTreeMap::new(),
+            thread_names: BTreeMap::new(),
+            for_each_cgroup: false,
+            regions: false,
+        }
+    }
+
+    /// Brings the manifest up to date with `change`.
+    pub fn apply(&mut self, change: &Change) {
+        match change {
+            Change::AddSlot { id, slot } => self.slots.set(*id, Some(slot.clone())),
+            Change::RetireSlot { id, .. } => self.slots.set(*id, None),
+            Change::LocateCpu { cpu, location } => {
+                self.locations.insert(*cpu, location.clone());
+            }
+            Change::NameThread { thread, name } => {
+                self.thread_names.insert(*thread, name.clone());
+            }
+        }
+    }
+
+    /// Whether its events follow tasks, and so cannot be told apart by CPU.
     pub fn is_of_tasks(&self) -> bool {
-        self.slots.iter().any(|slot| slot.thread.is_some())
+        self.slots.iter().any(|(_, slot)| slot.thread.is_some())
     }
 }
 
-/// What is being watched, as the report's title gives it.
+/// What is being counted, as the report's title gives it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -70,7 +83,7 @@ pub enum Subject {
     Threads(String),
 }
 
-/// An event as the user named it: one row, or one for each of its parts.
+/// An event as the user named it. It is printed as one row, or as one for each of its parts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub name: String,
@@ -79,7 +92,7 @@ pub struct Series {
     pub parts: Vec<Part>,
 }
 
-/// Whether the parts of a series share a row.
+/// When the parts of a series share a row.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Merging {
@@ -87,7 +100,7 @@ pub enum Merging {
     Summed,
     /// Only if `--hybrid-merge` is given.
     ByCoreType,
-    /// They measure different things.
+    /// Never, because they measure different things.
     Never,
 }
 
@@ -95,8 +108,10 @@ pub enum Merging {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub event: EventId,
+    /// The row's name when PMUs are shown apart.
     pub label: String,
     pub unit: String,
+    /// What a count is multiplied by to give `unit`.
     pub scale: f64,
     /// The threads of a core share a row even when CPUs are shown apart.
     pub per_core: bool,
@@ -106,40 +121,67 @@ pub struct Part {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub pmu: String,
-    /// A level, such as a temperature, and not a running total.
-    pub gauge: bool,
-    /// Every CPU of a package reports the same count.
+    /// Set if its value is a level, such as a temperature, and not a running total.
+    pub gauge: Option<Gauge>,
+    /// Every CPU of a package reports the same count, as sysfs's `.per-pkg` says.
     pub per_package: bool,
     /// It happens only in the kernel and is counted only in user mode, so its 0 says nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub blind: bool,
+    pub kernel_only: bool,
 }
 
+/// How the levels of a gauge in several places make one value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gauge {
+    /// An amount, such as bytes of cache in use.
+    Sum,
+    /// A state, such as a temperature. Two cores at 40 degrees are not at 80.
+    Mean,
+}
+
+impl Gauge {
+    /// The rule for a sysfs event with a `.snapshot` file, which says nothing of how levels add.
+    /// Only the unit can tell.
+    pub fn for_unit(unit: &str) -> Self {
+        const UNITS_OF_STATES: [&str; 9] = ["C", "'C", "°C", "V", "%", "rpm", "Hz", "MHz", "GHz"];
+
+        if UNITS_OF_STATES.contains(&unit) {
+            Self::Mean
+        } else {
+            Self::Sum
+        }
+    }
+}
+
+/// A formula over events, with all that is needed to print it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: String,
     /// `None` for a plain ratio.
     pub unit: Option<String>,
+    /// What the formula's result is multiplied by to give `unit`.
     pub scale: f64,
     /// The core type that it describes, on a hybrid CPU.
     pub pmu: Option<String>,
     pub formula: Program,
-    /// Not zero when the metric deserves a look.
+    /// A formula that is not zero when the metric is over its threshold.
     pub threshold: Option<Program>,
     /// For each input of the two programs, the events to sum.
     pub inputs: Vec<Vec<EventId>>,
     /// The series on whose row it is printed.
     pub anchor: SeriesId,
     pub topdown: Option<Topdown>,
-    /// Nobody asked for it, so it is left out where it has no value.
+    /// It is one of perf's shadow metrics, the `#` comments that nobody asked for, and so is left
+    /// out where it has no value.
     pub comment: bool,
-    /// With `--no-multiplex`: for how long the pass that it reads counted, which is its elapsed time.
+    /// With `--no-multiplex`: the length of the pass that it reads, which is its elapsed time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pass_length: Option<Duration>,
 }
 
 impl Metric {
-    /// Those that its formula reads, once for each use; the threshold may read more.
+    /// The events that its formula reads, once for each use. The threshold may read more.
     pub fn events(&self) -> impl Iterator<Item = &EventId> {
         self.formula.inputs().flat_map(|input| &self.inputs[input])
     }
@@ -151,21 +193,4 @@ pub struct Topdown {
     pub parent: Option<String>,
     /// The metric group that breaks this one down, if there is one.
     pub children: Option<String>,
-}
-
-/// One counter: an event in one place.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Slot {
-    pub event: EventId,
-    pub cpu: Option<Cpu>,
-    pub thread: Option<Tid>,
-    pub cgroup: Option<CgroupId>,
-    /// False if the kernel refused the event there.
-    pub supported: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cgroup {
-    pub name: String,
-    pub removed: bool,
 }

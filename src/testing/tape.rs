@@ -2,11 +2,13 @@
 
 use crate::aggregate::{Aggregator, Frame, Measurement, Period, Value};
 use crate::diag::Result;
-use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind};
+use crate::stream::{Change, Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind};
 
 #[derive(Default)]
 pub struct Tape {
     manifest: Option<Manifest>,
+    /// Each with the number of snapshots before it.
+    changes: Vec<(usize, Change)>,
     pub snapshots: Vec<Snapshot>,
     pub notes: Vec<String>,
     pub outcome: Outcome,
@@ -30,22 +32,34 @@ impl Tape {
         Aggregator::new(self.manifest.as_ref().unwrap(), super::rig::view(options))
     }
 
+    /// Passes on the snapshot with this index, and the changes just before it.
+    fn replay(&self, index: usize, aggregator: &mut Aggregator) {
+        for (_, change) in self.changes.iter().filter(|(at, _)| *at == index) {
+            aggregator.change(change);
+        }
+        aggregator.observe(&self.snapshots[index]);
+    }
+
     /// `options` are those that say how counts are added up.
     pub fn total(&self, options: &str) -> Sheet {
         let mut tally = self.tally(options);
-        self.snapshots
-            .iter()
-            .for_each(|snapshot| tally.observe(snapshot));
+        for index in 0..self.snapshots.len() {
+            self.replay(index, &mut tally);
+        }
         Sheet::of(tally.total(Period::Total, &self.outcome))
     }
 
     pub fn intervals(&self, options: &str) -> Vec<Sheet> {
         let mut tally = self.tally(options);
-        let interval = |snapshot: &Snapshot| {
-            tally.observe(snapshot);
+        let interval = |(index, snapshot): (usize, &Snapshot)| {
+            self.replay(index, &mut tally);
             (snapshot.kind == SnapshotKind::Tick).then(|| Sheet::of(tally.interval()))
         };
-        self.snapshots.iter().filter_map(interval).collect()
+        self.snapshots
+            .iter()
+            .enumerate()
+            .filter_map(interval)
+            .collect()
     }
 
     pub fn slices(&self) -> usize {
@@ -114,7 +128,12 @@ impl Sheet {
 }
 
 impl Sink for Tape {
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
+    fn change(&mut self, change: &Change) -> Result<()> {
+        self.changes.push((self.snapshots.len(), change.clone()));
+        Ok(())
+    }
+
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.manifest = Some(manifest.clone());
         Ok(())
     }

@@ -292,7 +292,7 @@ fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
     let good = three_intervals();
     for (text, cause) in [
         ("PERFILE2\x68\0\0\0".to_owned(), "perf.data file"),
-        (good.replace("recording 1", "recording 2"), "version 2"),
+        (good.replace("recording 1", "recording 3"), "version 3"),
         ("1,,cs,100,100.00,,\n".to_owned(), "not a recording"),
         (good.replace("[[300,", "[[oops,"), "line 4 is damaged"),
         (

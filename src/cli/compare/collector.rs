@@ -3,7 +3,7 @@
 use crate::aggregate::{Aggregator, Period, View};
 use crate::compare::Sample;
 use crate::diag::Result;
-use crate::stream::{Manifest, Note, Outcome, Sink, Snapshot, Status};
+use crate::stream::{Change, Manifest, Note, Outcome, Sink, Snapshot, Status};
 
 pub struct Collector {
     pub sample: Sample,
@@ -26,25 +26,16 @@ impl Collector {
     }
 }
 
-/// Their zeros would always compare as equal, and pass any limit.
-fn without_blind_events(manifest: &Manifest) -> Manifest {
-    let mut seen = manifest.clone();
-    seen.slots
-        .iter_mut()
-        .for_each(|slot| slot.supported &= !manifest.events[slot.event.0].blind);
-    seen
-}
-
 impl Sink for Collector {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally = Some(Aggregator::new(&without_blind_events(manifest), self.view));
+        self.tally = Some(Aggregator::new(manifest, self.view));
         Ok(())
     }
 
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally
-            .iter_mut()
-            .for_each(|tally| tally.revise(&without_blind_events(manifest)));
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(tally) = &mut self.tally {
+            tally.change(change);
+        }
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use crate::aggregate::{History, Level, Trend, Trends, View};
 use crate::format::Text;
 use crate::format::live::{Picture, Size};
 use crate::format::spelling::spelling;
-use crate::stream::{Manifest, Snapshot, Subject};
+use crate::stream::{Change, Manifest, Snapshot, Subject};
 
 const KEYS_FOR_CPUS: &str =
     " q quit  space pause  o order  ↑↓ scroll  m merged  p PMU  s socket  c CPU";
@@ -35,11 +35,11 @@ enum Order {
 
 impl Board {
     pub fn new(manifest: &Manifest, view: View, colour: bool) -> Self {
-        let history = History::default();
+        let history = History::new(manifest);
         Self {
             manifest: manifest.clone(),
             view,
-            trends: Trends::new(manifest, view, &history),
+            trends: Trends::new(&history, view),
             history,
             paused: None,
             order: Order::AsCounted,
@@ -49,9 +49,11 @@ impl Board {
         }
     }
 
-    pub fn revise(&mut self, manifest: &Manifest) {
-        self.manifest.clone_from(manifest);
-        self.tally_again();
+    pub fn change(&mut self, change: &Change) {
+        self.history.change(change);
+        if self.paused.is_none() {
+            self.trends.change(change);
+        }
     }
 
     pub fn observe(&mut self, snapshot: &Snapshot) {
@@ -103,11 +105,7 @@ impl Board {
     }
 
     fn tally_again(&mut self) {
-        self.trends = Trends::new(
-            &self.manifest,
-            self.view,
-            self.paused.as_ref().unwrap_or(&self.history),
-        );
+        self.trends = Trends::new(self.paused.as_ref().unwrap_or(&self.history), self.view);
     }
 
     /// The narrowest level that the counters tell apart.

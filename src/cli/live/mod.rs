@@ -6,7 +6,6 @@ mod chatter;
 mod console;
 mod keys;
 
-use std::ops::ControlFlow;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
@@ -22,7 +21,10 @@ use crate::diag::Result;
 use crate::format::Text;
 use crate::format::live::Size;
 use crate::run::Settings;
-use crate::stream::{Manifest, Mark, Note, NoteKind, Outcome, Sink, Snapshot, SnapshotKind};
+use crate::stream::{
+    Change, InputResponse, Interactive, Manifest, Mark, Note, NoteKind, Outcome, Sink, Snapshot,
+    SnapshotKind,
+};
 
 pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const NOTES_KEPT: usize = 1000;
@@ -139,11 +141,15 @@ impl Sink for Live<'_> {
         Ok(())
     }
 
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.board
-            .iter_mut()
-            .for_each(|board| board.revise(manifest));
-        self.report.revise(manifest)
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(board) = &mut self.board {
+            board.change(change);
+        }
+        self.report.change(change)
+    }
+
+    fn started(&mut self) -> Result<()> {
+        self.report.started()
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
@@ -176,17 +182,23 @@ impl Sink for Live<'_> {
         self.report.end(outcome)
     }
 
-    fn input(&self) -> Option<RawFd> {
-        Some(self.console.descriptor())
+    fn interactive(&mut self) -> Option<&mut dyn Interactive> {
+        Some(self)
+    }
+}
+
+impl Interactive for Live<'_> {
+    fn descriptor(&self) -> RawFd {
+        self.console.descriptor()
     }
 
-    fn attend(&mut self) -> Result<ControlFlow<()>> {
+    fn on_input(&mut self) -> Result<InputResponse> {
         self.console.chatter.listen();
         let was_away = self.console.terminal.obey_signals();
         match self.console.claim() {
             Presence::Shown => {}
-            Presence::Hidden => return Ok(ControlFlow::Continue(())),
-            Presence::Gone => return Ok(ControlFlow::Break(())),
+            Presence::Hidden => return Ok(InputResponse::Continue),
+            Presence::Gone => return Ok(InputResponse::Stop),
         }
         let size = self.console.size();
         let actions = Vec::from_iter(keys::actions(self.console.terminal.typed(&mut [0; 256])));
@@ -198,9 +210,9 @@ impl Sink for Live<'_> {
             self.draw();
         }
         Ok(if actions.contains(&Action::Quit) {
-            ControlFlow::Break(())
+            InputResponse::Stop
         } else {
-            ControlFlow::Continue(())
+            InputResponse::Continue
         })
     }
 }

@@ -17,7 +17,7 @@ impl Caveats {
         let flags = frame
             .rows
             .iter()
-            .map(|row| row.figure.partial)
+            .map(|row| row.figure.is_partial())
             .chain(frame.metrics.iter().map(is_suspect));
         if flags.clone().eq(self.flagged.iter().copied()) {
             return;
@@ -27,7 +27,7 @@ impl Caveats {
         let partial = frame
             .rows
             .iter()
-            .filter(|row| row.figure.partial)
+            .filter(|row| row.figure.is_partial())
             .map(|row| &*row.name);
         let suspect = frame
             .metrics

@@ -10,7 +10,9 @@ use super::environment::Environment;
 use super::options::Printing;
 use crate::aggregate::{Aggregator, Period, Regions, Runs, View};
 use crate::diag::Result;
-use crate::stream::{Manifest, Mark, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind};
+use crate::stream::{
+    Change, Manifest, Mark, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind,
+};
 
 pub struct Report {
     view: View,
@@ -82,13 +84,13 @@ impl Sink for Report {
         Ok(())
     }
 
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally
-            .iter_mut()
-            .for_each(|tally| tally.revise(manifest));
-        self.regions
-            .iter_mut()
-            .for_each(|regions| regions.revise(manifest));
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(tally) = &mut self.tally {
+            tally.change(change);
+        }
+        if let Some(regions) = &mut self.regions {
+            regions.change(change);
+        }
         Ok(())
     }
 
@@ -138,8 +140,8 @@ impl Sink for Report {
             return Ok(());
         };
         match period {
-            Some(_) if self.repeated => regions.add_run(),
-            Some(period) => regions.totals(period, |frame| self.printer.print(frame))?,
+            Some(_) if self.repeated => regions.add_run(outcome),
+            Some(period) => regions.totals(period, outcome, |frame| self.printer.print(frame))?,
             None => {}
         }
         regions

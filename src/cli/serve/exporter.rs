@@ -5,7 +5,6 @@
 //! removed cgroups linger in queries and the host's clock has to agree with the server's.
 
 use std::net::TcpListener;
-use std::ops::ControlFlow;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,7 +16,9 @@ use crate::aggregate::View;
 use crate::cli::output::Notes;
 use crate::diag::{Diagnostic, Result};
 use crate::format::Text;
-use crate::stream::{Manifest, Note, NoteCode, Sink, Snapshot, SnapshotKind};
+use crate::stream::{
+    Change, InputResponse, Interactive, Manifest, Note, NoteCode, Sink, Snapshot, SnapshotKind,
+};
 
 /// A page serves for this many times as long as it took to make, and at least for
 /// `SHORTEST_PAGE_LIFE`, so that no number of scrapes can keep the counting thread busy.
@@ -69,10 +70,10 @@ impl Sink for Exporter {
         ))
     }
 
-    fn revise(&mut self, manifest: &Manifest) -> Result<()> {
-        self.ledger
-            .iter_mut()
-            .for_each(|ledger| ledger.revise(manifest));
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(ledger) = &mut self.ledger {
+            ledger.change(change);
+        }
         Ok(())
     }
 
@@ -101,22 +102,28 @@ impl Sink for Exporter {
         Ok(())
     }
 
-    fn input(&self) -> Option<RawFd> {
-        Some(self.desk.page_wanted.as_fd().as_raw_fd())
-    }
-
-    fn attend(&mut self) -> Result<ControlFlow<()>> {
-        let (is_wanted, now) = (self.desk.page_wanted.silence(), Instant::now());
-        // A client that rang while the latest page was being made is served with that.
-        self.page_begun = (is_wanted && self.desk.page_for(now).is_none()).then_some(now);
-        Ok(ControlFlow::Continue(()))
-    }
-
-    fn wants_reading(&self) -> bool {
-        self.page_begun.is_some()
+    fn interactive(&mut self) -> Option<&mut dyn Interactive> {
+        Some(self)
     }
 
     fn shows_error_bars(&self) -> bool {
         false
+    }
+}
+
+impl Interactive for Exporter {
+    fn descriptor(&self) -> RawFd {
+        self.desk.page_wanted.as_fd().as_raw_fd()
+    }
+
+    fn on_input(&mut self) -> Result<InputResponse> {
+        let (is_wanted, now) = (self.desk.page_wanted.silence(), Instant::now());
+        // A client that rang while the latest page was being made is served with that.
+        self.page_begun = (is_wanted && self.desk.page_for(now).is_none()).then_some(now);
+        Ok(if self.page_begun.is_some() {
+            InputResponse::ReadNow
+        } else {
+            InputResponse::Continue
+        })
     }
 }

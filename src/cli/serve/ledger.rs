@@ -3,14 +3,15 @@
 
 use std::collections::HashMap;
 
-use crate::aggregate::{Aggregator, Frame, Measurement, Value, View};
+use crate::aggregate::{Aggregator, Frame, LayoutId, Measurement, Value, View};
 use crate::format::Text;
 use crate::format::prometheus::{self, Identity, Kind, Namer, Sample};
-use crate::stream::{Manifest, Snapshot};
+use crate::stream::{Change, Manifest, Snapshot};
 
 pub struct Ledger {
     view: View,
     tally: Aggregator,
+    layout: LayoutId,
     /// In the order of the tally's rows and metrics.
     events: Vec<Account>,
     metrics: Vec<Account>,
@@ -39,7 +40,7 @@ struct History {
 impl Ledger {
     pub fn new(manifest: &Manifest, view: View) -> Self {
         // A counter that stands still for an interval must stay, so zeros are hidden by their totals.
-        let tally = Aggregator::new(
+        let tally = Aggregator::for_intervals(
             manifest,
             View {
                 hide_zeros: false,
@@ -53,6 +54,7 @@ impl Ledger {
         let mut ledger = Self {
             view,
             tally,
+            layout: LayoutId::default(),
             events: Vec::new(),
             metrics: Vec::new(),
         };
@@ -60,13 +62,16 @@ impl Ledger {
         ledger
     }
 
-    pub fn revise(&mut self, manifest: &Manifest) {
-        self.tally.revise(manifest);
-        self.open_accounts();
+    pub fn change(&mut self, change: &Change) {
+        self.tally.change(change);
     }
 
     /// Rows that stay keep their history, and the others' is dropped.
     fn open_accounts(&mut self) {
+        let layout = self.tally.interval().edition;
+        if std::mem::replace(&mut self.layout, layout) == layout {
+            return;
+        }
         let old = self.events.drain(..).chain(self.metrics.drain(..));
         let mut histories: HashMap<_, _> =
             old.map(|old| (old.identity.labels, old.history)).collect();
@@ -106,6 +111,7 @@ impl Ledger {
 
     pub fn close_interval(&mut self, tick: &Snapshot) {
         self.tally.observe(tick);
+        self.open_accounts();
         let Frame { rows, metrics, .. } = self.tally.interval();
         for (account, row) in self.events.iter_mut().zip(rows) {
             account.history.add(row.figure, row.is_over);
@@ -118,6 +124,7 @@ impl Ledger {
 
     /// The page as of `now`, a reading that is no older than the latest tick.
     pub fn write_page(&mut self, now: &Snapshot, out: &mut Text) {
+        self.open_accounts();
         let hide_zeros = self.view.hide_zeros;
         let events = self.events.iter_mut().zip(self.tally.since_tick(now));
         let events = events
@@ -194,9 +201,7 @@ mod tests {
 
     use super::*;
     use crate::aggregate::Level;
-    use crate::stream::{
-        self, Cgroup, CgroupId, EventId, Merging, Part, Reading, Series, Slot, Subject,
-    };
+    use crate::stream::{self, EventId, Merging, Part, Reading, Series, Slot, Subject};
 
     const TOTAL: &str = "evstat_events_total";
 
@@ -210,11 +215,11 @@ mod tests {
             scale: 1.0,
             per_core: false,
         };
-        let slot = |id| Slot {
+        let slot = |&name: &&str| Slot {
             event,
             cpu: None,
             thread: None,
-            cgroup: Some(CgroupId(id)),
+            cgroup: Some(name.into()),
             supported: true,
         };
         Manifest {
@@ -229,21 +234,14 @@ mod tests {
             }],
             events: vec![stream::Event {
                 pmu: "cpu".into(),
-                gauge,
+                gauge: gauge.then_some(stream::Gauge::Sum),
                 per_package: false,
-                blind: false,
+                kernel_only: false,
             }],
             metrics: Vec::new(),
-            slots: (0..cgroups.len()).map(slot).collect(),
+            slots: cgroups.iter().map(slot).collect(),
             locations: Default::default(),
             thread_names: Default::default(),
-            cgroups: cgroups
-                .iter()
-                .map(|&name| Cgroup {
-                    name: name.into(),
-                    removed: false,
-                })
-                .collect(),
             for_each_cgroup: true,
             regions: false,
         }
@@ -345,10 +343,12 @@ mod tests {
     fn a_cgroup_that_takes_over_a_slot_starts_from_zero() {
         let mut ledger = Ledger::new(&manifest(&["old"], false), View::default());
         ledger.close_interval(&reading(500, 100, 100));
-        ledger.revise(&manifest(&["new"], false));
-        assert_eq!(
-            value(&mut ledger, &reading(507, 150, 150), TOTAL),
-            Some(7.0)
-        );
+        let id = stream::SlotId(0);
+        let last = reading(500, 100, 100).readings[0];
+        let slot = manifest(&["new"], false).slots.get(id).unwrap().clone();
+        ledger.change(&Change::RetireSlot { id, last });
+        ledger.change(&Change::AddSlot { id, slot });
+        ledger.close_interval(&reading(7, 50, 50));
+        assert_eq!(value(&mut ledger, &reading(7, 50, 50), TOTAL), Some(7.0));
     }
 }

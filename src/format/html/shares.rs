@@ -39,8 +39,7 @@ pub fn section(story: &PageData, out: &mut Text) {
 }
 
 fn shares(total: &Frame) -> impl Iterator<Item = Share<'_>> {
-    total
-        .measures()
+    crate::aggregate::Measure::all_of(total)
         .into_iter()
         .filter_map(|(measure, position)| {
             let Position::Metric(index) = position else {

@@ -11,8 +11,8 @@ const WIDEST_ERROR: f64 = 20.0;
 const HALF_WIDTH: f64 = 50.0;
 
 pub fn section(total: &Frame, out: &mut Text) {
-    let mut rows = total.measures();
-    rows.retain(|&(_, position)| total.shows(position));
+    let mut rows = Measure::all_of(total);
+    rows.retain(|&(_, position)| position.is_shown(total));
     let is_mean = total.runs() > 1;
     out.push(if is_mean {
         "<h2>Mean of the runs</h2>\n"
@@ -29,7 +29,7 @@ pub fn section(total: &Frame, out: &mut Text) {
         row(total, measure, *position, out);
         match *position {
             _ if !is_mean => {}
-            Position::Row(index) if total.figure(*position).value.number().is_some() => {
+            Position::Row(index) if position.measurement(total).value.number().is_some() => {
                 error_cells(total.rows[index].spread.unwrap_or(0.0), out)
             }
             _ => _ = out.push("<td><td>"),
@@ -40,7 +40,7 @@ pub fn section(total: &Frame, out: &mut Text) {
 }
 
 fn row(total: &Frame, measure: &Measure, position: Position, out: &mut Text) {
-    let figure = total.figure(position);
+    let figure = position.measurement(total);
     write!(out, "<tr><td class=words>{}", escaped(&measure.title()));
     let value = match figure.value {
         Value::Count(count) => grouped(count as f64, 0),
@@ -54,7 +54,7 @@ fn row(total: &Frame, measure: &Measure, position: Position, out: &mut Text) {
         }
     };
     let caveat = match position {
-        _ if figure.partial => " <small>partial</small>",
+        _ if figure.is_partial() => " <small>partial</small>",
         Position::Metric(index) if total.metrics[index].is_out_of_range() => {
             " <small>out of range</small>"
         }

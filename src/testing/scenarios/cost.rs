@@ -129,11 +129,11 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
         kernel: &rig.kernel,
     };
     let mut counters = Counters::open(bench, &rig.settings().unwrap().setup, None, false).unwrap();
-    counters.manifest.interval = Some(ms(4));
+    counters.table.manifest_mut().interval = Some(ms(4));
     counters.begin();
     let (mut snapshot, mut least) = (Snapshot::default(), Duration::MAX);
     rig.printed("-A -x,", |report| {
-        report.begin(&counters.manifest).unwrap();
+        report.begin(counters.table.manifest()).unwrap();
         for time in (1..=6).map(|tick| ms(4 * tick)) {
             rig.kernel.wait(Some(time), &[]).unwrap();
             (snapshot.time, snapshot.counting) = (time, time);

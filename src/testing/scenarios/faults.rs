@@ -81,15 +81,18 @@ fn a_pinned_event_that_loses_its_counter_is_marked_and_comes_back() {
         "-C 0 -e r1:D -I 100 --interval-count 5",
     );
     let figures = Vec::from_iter(tape.intervals("").iter().map(|sheet| sheet.rows[0].figure));
-    let is_whole = |figure: &Measurement| figure.value == Value::Count(100) && !figure.partial;
+    let is_whole = |figure: &Measurement| figure.value == Value::Count(100) && !figure.is_partial();
     assert!(
         is_whole(&figures[0]) && is_whole(&figures[4]),
         "{figures:?}"
     );
     assert_eq!([figures[1].value, figures[2].value], [Value::NotCounted; 2]);
     // What it counted before it was evicted cannot be read until now, and is not this interval's.
-    assert!(is_whole(&figures[3]) || figures[3].partial, "{figures:?}");
-    assert!(tape.total("").rows[0].figure.partial);
+    assert!(
+        is_whole(&figures[3]) || figures[3].is_partial(),
+        "{figures:?}"
+    );
+    assert!(tape.total("").rows[0].figure.is_partial());
     tape.has_noted("is pinned and lost its counter");
 }
 
@@ -111,18 +114,18 @@ fn a_cpu_that_goes_offline_makes_rows_partial_until_it_is_back() {
         let figures = Vec::from_iter(tape.intervals("").iter().map(|sheet| sheet.rows[0].figure));
         for figure in &figures {
             assert!(
-                figure.partial || figure.value == Value::Count(800),
+                figure.is_partial() || figure.value == Value::Count(800),
                 "{events}: {figures:?}"
             );
         }
         assert_eq!(
-            [0, 1, 2, 6].map(|interval| figures[interval].partial),
+            [0, 1, 2, 6].map(|interval| figures[interval].is_partial()),
             [false, true, true, false],
             "{events}"
         );
         assert_eq!(figures[2].value, Value::Count(600));
         assert_eq!(
-            tape.total("-A").each(|figure| figure.partial)[..4],
+            tape.total("-A").each(|figure| figure.is_partial())[..4],
             [false, false, false, true]
         );
         tape.has_noted("CPU 3 went offline");
@@ -149,7 +152,7 @@ fn a_cpu_that_is_back_between_two_readings_is_counted_again_within_a_second() {
         let tape = simulate(world, &format!("-a {options} app"));
         let total = tape.total("-A");
         assert_eq!(
-            total.each(|figure| figure.partial)[..4],
+            total.each(|figure| figure.is_partial())[..4],
             [false, false, false, true],
             "{options}"
         );
@@ -178,7 +181,7 @@ fn a_cpu_that_comes_or_goes_just_before_the_end_makes_the_total_partial() {
             },
             "-a -e r1 app",
         );
-        assert!(tape.total("").rows[0].figure.partial, "{note}");
+        assert!(tape.total("").rows[0].figure.is_partial(), "{note}");
         tape.has_noted(note);
     }
 }
@@ -199,7 +202,7 @@ fn a_cpu_that_leaves_matters_only_while_counting_is_on() {
             "-a -e r1 -D 0-200 app",
         );
         assert_eq!(
-            tape.total("").rows[0].figure.partial,
+            tape.total("").rows[0].figure.is_partial(),
             is_partial,
             "{leaves}"
         );
@@ -223,7 +226,7 @@ fn a_new_cpu_marks_the_interval_in_which_it_came_and_no_other() {
         )
         .intervals("");
         assert_eq!(
-            Vec::from_iter(sheets.iter().map(|sheet| sheet.rows[0].figure.partial)),
+            Vec::from_iter(sheets.iter().map(|sheet| sheet.rows[0].figure.is_partial())),
             [false, true, false]
         );
         assert_eq!(
@@ -285,5 +288,8 @@ fn a_cpu_that_refuses_an_event_makes_its_sum_partial() {
         "-a -e r1 app",
     );
     let figure = tape.total("").rows[0].figure;
-    assert_eq!((figure.value, figure.partial), (Value::Count(3000), true));
+    assert_eq!(
+        (figure.value, figure.is_partial()),
+        (Value::Count(3000), true)
+    );
 }

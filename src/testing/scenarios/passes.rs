@@ -16,11 +16,14 @@ fn assert_exact(sheet: &Sheet) {
             value,
             enabled,
             running,
-            partial,
+            gaps,
             error,
         } = entry.figure;
         assert!(
-            value.number().is_some() && enabled == running && !partial && error == ErrorBar::Exact,
+            value.number().is_some()
+                && enabled == running
+                && gaps.is_empty()
+                && error == ErrorBar::Exact,
             "{entry:?}"
         );
     }

@@ -1,0 +1,26 @@
+//! The levels at which the slots of a run can be grouped.
+
+/// What a row stands for: perf's aggregation mode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    /// The whole target.
+    #[default]
+    All,
+    Cpu,
+    Thread,
+    Socket,
+    Die,
+    Cluster,
+    /// A cache of the given level, or of the last.
+    Cache(Option<u32>),
+    Core,
+    Node,
+}
+
+impl Level {
+    /// Whether it is a part of the CPU topology. As in perf, such rows go place by place and say
+    /// how many counters they sum. Other rows go event by event.
+    pub fn is_topology(self) -> bool {
+        self > Self::Thread
+    }
+}

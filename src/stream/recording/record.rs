@@ -1,0 +1,86 @@
+//! The lines of a recording of the current version.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cpus::{Cpu, Location};
+use crate::stream::{
+    GapCause, GapCauses, Manifest, Mark, Note, Outcome, Reading, Slot, SlotId, SnapshotKind, Tid,
+};
+
+/// One line. Times are in nanoseconds, and `readings` are those of the live slots in the order of
+/// their ids.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Record<'a> {
+    Begin(Cow<'a, Manifest>),
+    Add {
+        id: SlotId,
+        slot: Slot,
+    },
+    Retire {
+        id: SlotId,
+        last: StoredReading,
+    },
+    Cpu {
+        cpu: Cpu,
+        location: Location,
+    },
+    Thread {
+        thread: Tid,
+        name: String,
+    },
+    Snapshot {
+        kind: SnapshotKind,
+        time: u64,
+        counting: u64,
+        readings: Vec<StoredReading>,
+    },
+    Mark {
+        mark: Cow<'a, Mark>,
+        time: u64,
+        counting: u64,
+        readings: Vec<StoredReading>,
+    },
+    Note(Cow<'a, Note>),
+    End(Outcome),
+}
+
+/// A reading as an array: value, enabled, running, gaps, pauses and the causes of the gaps. The
+/// value is signed for the sake of gauges; a count keeps its 64 bits either way.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredReading(i64, u64, u64, u32, u32, GapCauses);
+
+impl From<Reading> for StoredReading {
+    fn from(reading: Reading) -> Self {
+        Self(
+            reading.level(),
+            reading.enabled,
+            reading.running,
+            reading.gaps,
+            reading.pauses,
+            reading.gap_causes,
+        )
+    }
+}
+
+impl From<StoredReading> for Reading {
+    fn from(stored: StoredReading) -> Self {
+        let StoredReading(value, enabled, running, gaps, pauses, mut gap_causes) = stored;
+
+        // Consumers go by the causes, so a gap must have one.
+        if gaps > 0 && gap_causes.is_empty() {
+            gap_causes.insert(GapCause::Unknown);
+        }
+
+        Self {
+            value: value.cast_unsigned(),
+            enabled,
+            running,
+            gaps,
+            gap_causes,
+            pauses,
+        }
+    }
+}
