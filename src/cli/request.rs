@@ -269,7 +269,7 @@ impl Request<'_> {
         };
         Ok(Settings {
             launch: Launch {
-                words: self.command.to_vec(),
+                argv: self.command.to_vec(),
                 ..Launch::default()
             },
             setup: Setup {

@@ -13,12 +13,13 @@ use crate::resolve::Resolver;
 use crate::run::{self, Settings};
 use crate::source::{RunContext, TrialOpens};
 use crate::stream::{Outcome, Sink, Status};
-use crate::sys::{Launch, Linux};
+use crate::sys::{Launch, LinuxHost, LinuxKernel};
 
 /// The fields drop in this order: a probe can be removed only after its counters have closed, and
 /// it is reached through the machine's tracefs.
 pub struct Session {
-    pub linux: Linux,
+    pub linux: LinuxHost,
+    kernel: LinuxKernel,
     probes: Probes,
     _frozen: Option<FreezeOnSmi>,
     pub plan: Plan,
@@ -29,10 +30,11 @@ pub struct Session {
 impl Session {
     /// From here on, signals are held until a run waits for them.
     pub fn open(request: &Request, environment: &Environment) -> Result<Self> {
-        let (machine, linux) = (environment.machine(), Linux::new()?);
+        let (machine, linux) = (environment.machine(), LinuxHost::new()?);
+        let kernel = LinuxKernel::new();
         let plan = request.plan(
             &mut Resolver::new(&machine, &environment.sources),
-            Some(&TrialOpens(&linux)),
+            Some(&TrialOpens(&kernel)),
         )?;
         let probes = Probes::define(
             &machine,
@@ -47,6 +49,7 @@ impl Session {
             .transpose()?;
         Ok(Self {
             linux,
+            kernel,
             probes,
             _frozen: frozen,
             plan,
@@ -57,7 +60,7 @@ impl Session {
 
     pub fn passes(&self, environment: &Environment) -> Result<Passes> {
         let resolver = Resolver::new(&self.machine, &environment.sources);
-        Passes::new(&self.plan, &resolver, Some(&TrialOpens(&self.linux)))
+        Passes::new(&self.plan, &resolver, Some(&TrialOpens(&self.kernel)))
     }
 
     pub fn run(&self, settings: &Settings, sink: &mut dyn Sink) -> Result<Outcome> {
@@ -75,7 +78,7 @@ impl Session {
             plan,
             machine: &self.machine,
             probes: &self.probes,
-            kernel: &self.linux,
+            kernel: &self.kernel,
         };
         run::once(bench, &self.linux, settings, sink).map_err(|error| match error.kind() {
             FailureKind::Denied if self.names_no_target => error
@@ -114,7 +117,7 @@ impl Session {
         let outcome = run::uncounted(
             &self.linux,
             &Launch {
-                words: vec!["/bin/sh".into(), "-c".into(), command.into()],
+                argv: vec!["/bin/sh".into(), "-c".into(), command.into()],
                 ..Launch::default()
             },
         )?;
@@ -133,7 +136,7 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         if self.probes.is_empty() {
-            self.linux.close_in_background();
+            self.kernel.close_in_background();
         }
     }
 }

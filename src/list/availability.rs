@@ -2,7 +2,7 @@
 
 use crate::machine::Machine;
 use crate::resolve::{Event, Generic};
-use crate::sys::{self, Errno, OpenArgs};
+use crate::sys::{Errno, Kernel, LinuxKernel, OpenArgs};
 
 /// Why `event` cannot be counted on `machine`, if it cannot.
 pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String> {
@@ -16,7 +16,7 @@ pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String
     }
 
     // Other errors are left out: a user who may not count still wants to know what the hardware has.
-    match sys::probe(&OpenArgs::trial(event.attr.user_only(), None)) {
+    match LinuxKernel::new().try_open(&OpenArgs::trial(event.attr.user_only(), None)) {
         Err(Errno::NOENT | Errno::INVAL | Errno::OPNOTSUPP | Errno::NODEV) => {
             Some(format!("the driver of {} does not have it", event.pmu.name))
         }

@@ -58,7 +58,7 @@ pub fn once(
         marks: marks.as_ref().map(Marks::commands_end),
         ..settings.launch.clone()
     };
-    let child = (!launch.words.is_empty())
+    let child = (!launch.argv.is_empty())
         .then(|| host.park(&launch))
         .transpose()?;
     let mut counters = Counters::open(bench, &settings.setup, child, settings.delay != Delay::None)
@@ -136,7 +136,7 @@ impl Run<'_, '_> {
         self.pass_notes()?;
         self.outcome.exit = self.exit();
         if let (Status::Signal(signal), None) = (self.outcome.status(), self.outcome.interrupt) {
-            let program = self.settings.launch.words[0].to_string_lossy();
+            let program = self.settings.launch.argv[0].to_string_lossy();
             self.sink.note(&Note::new(
                 NoteCode::CommandSignaled,
                 format!("{program}: {}", signal_name(signal)),

@@ -89,7 +89,7 @@ impl Run<'_, '_> {
             }
             Wake::Readable(ready)
                 if self.sink.interactive().map(|sink| sink.descriptor()) != Some(ready) => {}
-            Wake::Readable(_) | Wake::TerminalResized => {
+            Wake::Readable(_) | Wake::TerminalChanged => {
                 let response = match self.sink.interactive() {
                     Some(sink) => sink.on_input()?,
                     None => InputResponse::Continue,

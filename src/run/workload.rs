@@ -99,7 +99,7 @@ pub(super) fn await_exit(host: &dyn Host, mut kill_at: Option<Duration>) -> Resu
                 host.signal_child(libc::SIGKILL);
                 kill_at = None;
             }
-            Wake::Readable(_) | Wake::TerminalResized => {}
+            Wake::Readable(_) | Wake::TerminalChanged => {}
         }
     }
 }
@@ -114,7 +114,7 @@ pub fn uncounted(host: &dyn Host, launch: &Launch) -> Result<Outcome> {
 /// What the kernel calls a task that has just begun to run `launch`.
 pub(super) fn task_name(launch: &Launch) -> String {
     const LONGEST: usize = 15;
-    let file = std::path::Path::new(&launch.words[0])
+    let file = std::path::Path::new(&launch.argv[0])
         .file_name()
         .unwrap_or_default()
         .as_encoded_bytes();
@@ -124,7 +124,7 @@ pub(super) fn task_name(launch: &Launch) -> String {
 /// Whether the program that `launch` names takes on another user or group.
 pub(super) fn is_set_id(launch: &Launch) -> bool {
     const SET_ID_BITS: u32 = 0o6000;
-    let Some(program) = launch.words.first().map(std::path::Path::new) else {
+    let Some(program) = launch.argv.first().map(std::path::Path::new) else {
         return false;
     };
     let folders = std::env::var_os("PATH")

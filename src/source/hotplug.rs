@@ -14,7 +14,7 @@ use crate::machine::Pmu;
 use crate::plan::{Placement, Target};
 use crate::resolve::{Event, Generic};
 use crate::stream::{Note, NoteCode};
-use crate::sys::{Counter, OpenArgs, Start};
+use crate::sys::{CounterFd, OpenArgs, Start};
 
 const LATE_CPUS: &str =
     "CPUs came online since the start; what they did before they were noticed is missing";
@@ -54,10 +54,14 @@ impl Counters<'_> {
     }
 
     /// `None` if it cannot be read, as when it is pinned and has lost its place.
-    fn stands_still(&mut self, counter: Counter) -> Option<bool> {
+    fn stands_still(
+        kernel: &dyn crate::sys::Kernel,
+        words: &mut [u64],
+        counter: &CounterFd,
+    ) -> Option<bool> {
         let mut enabled = || {
-            let filled = self.kernel.read(counter, &mut self.words).ok()?;
-            (filled > 0).then(|| self.words[1])
+            let filled = kernel.read(counter, words).ok()?;
+            (filled > 0).then(|| words[1])
         };
         Some(enabled()? == enabled()?)
     }
@@ -65,15 +69,16 @@ impl Counters<'_> {
     fn post_stands_still(&mut self, index: usize) -> Option<bool> {
         let post = &self.posts[index];
         let on_wall_clock = post.on && post.thread.is_none() && post.cgroup.is_none();
-        let leader = post.groups.first().filter(|_| on_wall_clock)?.members[0].counter;
-        self.stands_still(leader)
+        let leader = &post.groups.first().filter(|_| on_wall_clock)?.members[0].counter;
+        Self::stands_still(self.kernel, &mut self.words, leader)
     }
 
     /// The open posts that the kernel has stopped. One counter speaks for all that are tied to its CPU.
     fn stopped_posts(&mut self, online: &CpuSet) -> Vec<usize> {
         let mut was_away = BTreeMap::new();
         for (cpu, sentinel) in std::mem::take(&mut self.sentinels) {
-            let is_stopped = self.stands_still(sentinel) == Some(true);
+            let is_stopped =
+                Self::stands_still(self.kernel, &mut self.words, &sentinel) == Some(true);
             was_away.insert(cpu, is_stopped);
             match is_stopped {
                 true => self.kernel.close(sentinel),

@@ -37,7 +37,7 @@ use crate::machine::{
 };
 use crate::plan::{Placement, Plan, PlannedEvent, Target};
 use crate::stream::{Event, EventId, Gauge, Manifest, Note, NoteCode, SlotTable, Subject, Tid};
-use crate::sys::{Counter, Kernel, close_in_background};
+use crate::sys::{CounterFd, Kernel, close_in_background};
 
 /// What stays the same over all the runs of a command line.
 #[derive(Clone, Copy)]
@@ -97,7 +97,7 @@ pub struct Counters<'a> {
     hotplug_watch: Option<HotplugWatch>,
     has_looked_at_cpus: bool,
     /// Counters that run for as long as their CPU stays online.
-    sentinels: BTreeMap<Cpu, Counter>,
+    sentinels: BTreeMap<Cpu, CounterFd>,
     may_pause: bool,
     /// How many threads the latest attach was for.
     threads: usize,

@@ -1,6 +1,7 @@
 //! Opens one bundle in one place, giving way to the kernel where that keeps the count meaningful.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::AsRawFd;
 
 use super::bundle::{Bond, GroupSpec};
 use super::refusal::Refusal;
@@ -11,7 +12,7 @@ use crate::machine::Probes;
 use crate::plan::Plan;
 use crate::resolve::{Event, Generic};
 use crate::stream::EventId;
-use crate::sys::{Counter, Errno, Kernel, OpenArgs, PidArg, Start};
+use crate::sys::{CounterFd, Errno, Kernel, OpenArgs, PidArg, Start};
 
 /// A group read is limited to 16 KiB.
 const LARGEST_GROUP_READ: usize = 2000;
@@ -23,9 +24,8 @@ pub(super) struct KernelGroup {
     pub read_as_group: bool,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Member {
-    pub counter: Counter,
+    pub counter: CounterFd,
     /// Its event's place in the bundle.
     pub position: usize,
 }
@@ -48,11 +48,11 @@ impl Site {
     /// How the leader of several opens: a group must be complete before it starts.
     fn start_of_group(self) -> Start {
         match (self.watched, self.start) {
-            (PidArg::Thread(_), Start::Now) => Start::WhenSwitchedOn,
+            (PidArg::Thread(_), Start::Now) => Start::Disabled,
             (PidArg::Thread(_), start) => start,
             // Arm's driver leaves a leader that is off out of its check of the group, unless it waits
             // for an exec. On a whole CPU no exec starts it.
-            _ => Start::AtExec,
+            _ => Start::OnExec,
         }
     }
 }
@@ -155,8 +155,8 @@ impl<'a> Opener<'a> {
 
     /// The kernel swaps the counters of a task and its new child if the child inherited them all, and
     /// then refuses a sibling for a leader that has moved. One counter that is not inherited stops that.
-    fn anchor(&self, bundle: &GroupSpec, Site { watched, start, .. }: Site) -> Option<Counter> {
-        let is_running_task = matches!(watched, PidArg::Thread(_)) && start != Start::AtExec;
+    fn anchor(&self, bundle: &GroupSpec, Site { watched, start, .. }: Site) -> Option<CounterFd> {
+        let is_running_task = matches!(watched, PidArg::Thread(_)) && start != Start::OnExec;
         let attr = Attr {
             inherit: false,
             ..Generic::DUMMY.attr().user_only()
@@ -164,7 +164,7 @@ impl<'a> Opener<'a> {
         let open = || {
             self.kernel
                 .open(&OpenArgs {
-                    watched,
+                    pid: watched,
                     ..OpenArgs::trial(attr, None)
                 })
                 .ok()
@@ -224,7 +224,7 @@ impl<'a> Opener<'a> {
             close(self.kernel, &mut vec![group]);
         } else if let Some(leader) = group.members.first() {
             if site.start == Start::Now && start != Start::Now {
-                let _ = self.kernel.switch(leader.counter, true);
+                let _ = self.kernel.set_enabled(&leader.counter, true);
             }
             opened.groups.push(group);
         }
@@ -243,7 +243,10 @@ impl<'a> Opener<'a> {
         for &position in positions {
             let (event, leader) = (
                 bundle.events[position],
-                group.members.first().map(|leader| leader.counter),
+                group
+                    .members
+                    .first()
+                    .map(|leader| leader.counter.as_raw_fd()),
             );
             let start = if leader.is_some() {
                 Start::Now
@@ -253,7 +256,7 @@ impl<'a> Opener<'a> {
             let Site { watched, cpu, .. } = site;
             let opening = OpenArgs {
                 attr: self.attrs[event.0],
-                watched,
+                pid: watched,
                 cpu,
                 leader,
                 start,
@@ -261,15 +264,16 @@ impl<'a> Opener<'a> {
             };
             let errno = match self.open_event(event, opening)? {
                 Ok(counter) => {
+                    let filtered = self.set_filter(event, &counter);
                     group.members.push(Member { counter, position });
-                    self.set_filter(event, counter)?;
+                    filtered?;
                     continue;
                 }
                 Err(errno) => errno,
             };
             let alone = OpenArgs {
                 leader: None,
-                start: Start::WhenSwitchedOn,
+                start: Start::Disabled,
                 ..opening
             };
             let fits_alone = leader.is_some()
@@ -300,7 +304,7 @@ impl<'a> Opener<'a> {
         &mut self,
         event: EventId,
         mut opening: OpenArgs,
-    ) -> Result<Result<Counter, Errno>, OpenError> {
+    ) -> Result<Result<CounterFd, Errno>, OpenError> {
         let mut first_answer = None;
         loop {
             let errno = match self.kernel.open(&opening) {
@@ -326,11 +330,11 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn set_filter(&self, event: EventId, counter: Counter) -> Result<(), OpenError> {
+    fn set_filter(&self, event: EventId, counter: &CounterFd) -> Result<(), OpenError> {
         let Some(filter) = &self.plan.event(event).filter else {
             return Ok(());
         };
-        self.kernel.filter(counter, filter).map_err(|_| {
+        self.kernel.set_filter(counter, filter).map_err(|_| {
             let name = &self.plan.events[event.0].typed;
             let fields = format!(
                 "its fields are listed in /sys/kernel/tracing/events/{}/format",
@@ -347,12 +351,12 @@ impl<'a> Opener<'a> {
 }
 
 fn setback(errno: Errno, opening: &OpenArgs, opened_before: bool) -> Option<OpenError> {
-    match (errno, opening.watched) {
+    match (errno, opening.pid) {
         (Errno::MFILE | Errno::NFILE, _) => Some(OpenError::OutOfDescriptors),
         (Errno::SRCH, _) => Some(OpenError::Gone),
         // For a sibling on a thread, this means that the leader's thread has just ended.
         (Errno::NODEV, PidArg::Thread(_)) if opening.leader.is_some() => Some(OpenError::Gone),
-        (Errno::NODEV, PidArg::Everything | PidArg::Cgroup(_))
+        (Errno::NODEV, PidArg::AllTasks | PidArg::Cgroup(_))
         | (Errno::NOENT, PidArg::Cgroup(_))
             if opened_before =>
         {
@@ -366,7 +370,7 @@ pub(super) fn close(kernel: &dyn Kernel, groups: &mut Vec<KernelGroup>) {
     for group in groups.drain(..) {
         group
             .members
-            .iter()
+            .into_iter()
             .rev()
             .for_each(|member| kernel.close(member.counter));
     }

@@ -63,10 +63,11 @@ impl Permission<'_> {
     pub fn explain(self, errno: Errno, scope: Scope, watched: PidArg) -> Diagnostic {
         let least = self.trial(Scope::UserMode);
         let stranger = match watched {
-            PidArg::Thread(task) if watched != PidArg::OURSELVES && !self.has_capability() => self
-                .machine
-                .is_another_users(task)
-                .then(|| self.machine.process_of(task).unwrap_or(task)),
+            PidArg::Thread(task) if watched != PidArg::CALLING_THREAD && !self.has_capability() => {
+                self.machine
+                    .is_another_users(task)
+                    .then(|| self.machine.process_of(task).unwrap_or(task))
+            }
             _ => None,
         };
         match (least, stranger) {
@@ -131,7 +132,7 @@ impl Permission<'_> {
 
     fn is_off_limits(self, watched: PidArg) -> bool {
         let least = OpenArgs {
-            watched,
+            pid: watched,
             ..OpenArgs::trial(Generic::CPU_CLOCK.attr().user_only(), None)
         };
         self.kernel.try_open(&least) == Err(Errno::ACCESS)

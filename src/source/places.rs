@@ -22,10 +22,10 @@ pub(super) struct Where {
 
 impl Counters<'_> {
     pub(super) fn open_all(&mut self, command: Option<Tid>, paused: bool) -> Result<(), OpenError> {
-        let unless_paused = |start| if paused { Start::WhenSwitchedOn } else { start };
+        let unless_paused = |start| if paused { Start::Disabled } else { start };
         match (&self.plan.target, command) {
             (Target::Command, Some(command)) => {
-                self.open_on_threads(&[command], unless_paused(Start::AtExec))?
+                self.open_on_threads(&[command], unless_paused(Start::OnExec))?
             }
             // Switching on later could miss a thread that is just being born.
             (Target::Processes(_) | Target::Threads(_) | Target::AllThreads, _) => {
@@ -47,7 +47,7 @@ impl Counters<'_> {
                             thread: None,
                             cgroup,
                         },
-                        Start::WhenSwitchedOn,
+                        Start::Disabled,
                     )
                 })?;
             }
@@ -100,7 +100,7 @@ impl Counters<'_> {
         } = place;
         let watched = match cgroup {
             Some(cgroup) => self.cgroup_site(cgroup),
-            None => Some(thread.map_or(PidArg::Everything, PidArg::Thread)),
+            None => Some(thread.map_or(PidArg::AllTasks, PidArg::Thread)),
         };
         let site = watched
             .map(|watched| Site {
@@ -156,7 +156,7 @@ impl Counters<'_> {
         }
         self.tracks
             .resize(self.table.manifest().slots.end().0, Track::default());
-        let (slots, on) = (first..self.tracks.len(), start != Start::WhenSwitchedOn);
+        let (slots, on) = (first..self.tracks.len(), start != Start::Disabled);
         self.posts.push(OpenGroup {
             bundle,
             cpu,

@@ -151,7 +151,7 @@ impl OpenGroup {
                         );
                     }
                     if found == Finding::Evicted && self.on {
-                        let _ = kernel.switch(group.members[0].counter, true);
+                        let _ = kernel.set_enabled(&group.members[0].counter, true);
                     }
                     finding = found;
                     break;
@@ -191,7 +191,7 @@ impl OpenGroup {
     pub fn switch(&mut self, kernel: &dyn Kernel, on: bool) {
         for group in self.groups.iter().filter(|_| on != self.on) {
             // It fails only for a counter that is gone, which the next sweep finds out.
-            let _ = kernel.switch(group.members[0].counter, on);
+            let _ = kernel.set_enabled(&group.members[0].counter, on);
         }
         self.stayed_on &= on && self.on;
         self.was_on |= on;
@@ -207,7 +207,7 @@ fn read_members(
     words: &mut [u64],
 ) -> Finding {
     let words = &mut words[..HEADER_WORDS + if as_group { members.len() } else { 0 }];
-    match kernel.read(members[0].counter, words) {
+    match kernel.read(&members[0].counter, words) {
         Ok(0) => Finding::Evicted,
         Ok(filled) if filled == words.len() => {
             let values = if as_group {

@@ -103,7 +103,7 @@ impl Refusal {
         match self.watched {
             PidArg::Thread(_) if exclude.kernel || can_fall_back => Scope::UserMode,
             PidArg::Thread(_) => Scope::KernelMode,
-            PidArg::Everything | PidArg::Cgroup(_) => Scope::WholeCpus,
+            PidArg::AllTasks | PidArg::Cgroup(_) => Scope::WholeCpus,
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::attr::Attr;
 use crate::cpus::CpuSet;
 use crate::resolve::Generic;
 use crate::stream::Tid;
-use crate::sys::{Counter, Errno, Kernel, OpenArgs, PidArg};
+use crate::sys::{CounterFd, Errno, Kernel, OpenArgs, PidArg};
 
 #[derive(Default)]
 pub(super) struct Clocks {
@@ -29,7 +29,7 @@ struct Watch {
 
 #[derive(Default)]
 struct Clock {
-    counters: Vec<Counter>,
+    counters: Vec<CounterFd>,
     /// Nanoseconds, as last read.
     time: u64,
     before_run: u64,
@@ -62,7 +62,7 @@ impl Clocks {
         };
         for cpu in cpus.iter() {
             let opening = OpenArgs {
-                watched: PidArg::Thread(thread),
+                pid: PidArg::Thread(thread),
                 start: site.start,
                 ..OpenArgs::trial(attr, Some(cpu))
             };
@@ -77,7 +77,7 @@ impl Clocks {
     }
 
     pub fn read(&mut self, kernel: &dyn Kernel) {
-        let running = |&counter: &Counter| {
+        let running = |counter: &CounterFd| {
             let mut words = [0; 3];
             kernel.read(counter, &mut words).map_or(0, |_| words[2])
         };
@@ -99,8 +99,8 @@ impl Clocks {
     }
 
     pub fn switch(&self, kernel: &dyn Kernel, on: bool) {
-        for &counter in self.list.iter().flat_map(|clock| &clock.counters) {
-            let _ = kernel.switch(counter, on);
+        for counter in self.list.iter().flat_map(|clock| &clock.counters) {
+            let _ = kernel.set_enabled(counter, on);
         }
     }
 

@@ -43,7 +43,7 @@ impl Counters<'_> {
                     .sum::<usize>()
                     > READS_WORTH_A_MOVE
             {
-                self.kernel.move_to(cpu);
+                self.kernel.set_affinity(cpu);
                 moved = true;
             }
             posts
@@ -53,7 +53,7 @@ impl Counters<'_> {
         }
         self.order = order;
         if moved {
-            self.kernel.move_to(None);
+            self.kernel.set_affinity(None);
         }
         if !std::mem::take(&mut self.tools.are_fresh) {
             self.update_tools(progress.exit, self.on);

@@ -1,5 +1,7 @@
 //! Finds out how many counters a PMU really has by asking for ever more.
 
+use std::os::fd::AsRawFd;
+
 use crate::attr::Attr;
 use crate::cpus::Cpu;
 use crate::plan::CounterProbe;
@@ -16,12 +18,12 @@ impl CounterProbe for TrialOpens<'_> {
         let leader = self
             .0
             .open(&OpenArgs {
-                start: Start::AtExec,
+                start: Start::OnExec,
                 ..OpenArgs::trial(*attr, cpu)
             })
             .ok()?;
         let sibling = OpenArgs {
-            leader: Some(leader),
+            leader: Some(leader.as_raw_fd()),
             start: Start::Now,
             ..OpenArgs::trial(*attr, cpu)
         };
@@ -32,10 +34,11 @@ impl CounterProbe for TrialOpens<'_> {
                 .map(|counter| opened.push(counter))
                 .err()
         });
+        let count = opened.len();
         opened
-            .iter()
+            .into_iter()
             .rev()
-            .for_each(|&counter| self.0.close(counter));
-        matches!(refusal, Some(Errno::INVAL | Errno::NOSPC)).then_some(opened.len() as u8)
+            .for_each(|counter| self.0.close(counter));
+        matches!(refusal, Some(Errno::INVAL | Errno::NOSPC)).then_some(count as u8)
     }
 }

@@ -106,11 +106,7 @@ impl Counters<'_> {
     }
 
     fn start(&self) -> Start {
-        if self.on {
-            Start::Now
-        } else {
-            Start::WhenSwitchedOn
-        }
+        if self.on { Start::Now } else { Start::Disabled }
     }
 
     /// Keeps what the post has counted, and closes it.
@@ -137,14 +133,10 @@ impl Counters<'_> {
     pub(super) fn reopen(&mut self, index: usize) {
         self.posts[index].health = GroupState::Lost;
         let post = &self.posts[index];
-        let start = if post.on {
-            Start::Now
-        } else {
-            Start::WhenSwitchedOn
-        };
+        let start = if post.on { Start::Now } else { Start::Disabled };
         let watched = match post.cgroup {
             Some(cgroup) => self.cgroup_site(cgroup),
-            None => Some(PidArg::Everything),
+            None => Some(PidArg::AllTasks),
         };
         let opened = watched.ok_or(OpenError::Gone).and_then(|watched| {
             self.opener.open(

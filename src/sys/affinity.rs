@@ -1,56 +1,51 @@
-//! Moving this thread between CPUs. The C library's CPU set stops at 1,024, so the mask is our own.
+//! The calling thread's CPU affinity.
+//!
+//! The C library's `cpu_set_t` stops at 1,024 CPUs, so this calls sched_setaffinity(2) directly.
 
 use std::ffi::c_ulong;
 
 use crate::cpus::Cpu;
 
-const BITS: usize = c_ulong::BITS as usize;
+const WORD_BITS: usize = c_ulong::BITS as usize;
+/// The largest `CONFIG_NR_CPUS` of any architecture.
 const MAX_CPUS: usize = 8192;
 
-type Mask = [c_ulong; MAX_CPUS / BITS];
+type Mask = [c_ulong; MAX_CPUS / WORD_BITS];
 
-/// The CPUs on which this thread was allowed to run.
+/// The CPUs on which the thread was allowed to run when this value was made.
 pub(super) struct Affinity(Mask);
 
 impl Affinity {
+    /// Reads the calling thread's affinity. If that fails it is empty, and the thread never moves.
     pub fn current() -> Self {
         let mut mask: Mask = [0; _];
-        // SAFETY: the kernel writes at most the given size. On failure the mask stays empty.
-        unsafe {
-            libc::syscall(
-                libc::SYS_sched_getaffinity,
-                0,
-                size_of::<Mask>(),
-                mask.as_mut_ptr(),
-            )
-        };
+        let size = size_of::<Mask>();
+        // SAFETY: the kernel writes at most `size` bytes.
+        unsafe { libc::syscall(libc::SYS_sched_getaffinity, 0, size, mask.as_mut_ptr()) };
         Self(mask)
     }
 
-    /// Does nothing for a CPU that we were told to keep off.
+    /// Moves the thread to `cpu`, unless the user excluded that CPU, as with `taskset`.
     pub fn narrow_to(&self, Cpu(cpu): Cpu) {
-        let (word, bit) = (cpu as usize / BITS, 1 << (cpu as usize % BITS));
+        let word = cpu as usize / WORD_BITS;
+        let bit = 1 << (cpu as usize % WORD_BITS);
+
         if self.0.get(word).is_some_and(|allowed| allowed & bit != 0) {
             let mut mask: Mask = [0; _];
             mask[word] = bit;
-            set(&mask);
+            set_affinity(&mask);
         }
     }
 
+    /// Lets the thread run on all of these CPUs again.
     pub fn restore(&self) {
-        set(&self.0);
+        set_affinity(&self.0);
     }
 }
 
-/// A refusal only means that counters are read from afar.
-fn set(mask: &Mask) {
-    // SAFETY: the kernel reads at most the given size.
-    unsafe {
-        libc::syscall(
-            libc::SYS_sched_setaffinity,
-            0,
-            size_of::<Mask>(),
-            mask.as_ptr(),
-        )
-    };
+/// Ignores a failure: counters can be read from any CPU, only at a higher cost.
+fn set_affinity(mask: &Mask) {
+    let size = size_of::<Mask>();
+    // SAFETY: the kernel reads at most `size` bytes.
+    unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size, mask.as_ptr()) };
 }

@@ -1,6 +1,7 @@
-//! A child process that waits before its exec, so that counters can be attached to it first.
+//! The command's process. It is parked between fork and exec, so that counters can be opened on it
+//! first. This is the only place that waits for a child.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CString, OsString, c_char};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
@@ -8,156 +9,188 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
-use super::Launch;
-use super::bequest::Bequest;
-use super::perf::checked;
+use super::errno::checked;
+use super::inherited_fd::InheritedFd;
 use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::stream::{Exit, Status, Switches, Tid};
 
+/// A command to start, and the descriptors to give it.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// The program and its arguments; empty if there is no command.
+    pub argv: Vec<OsString>,
+    /// Whether its standard input, output and error are `/dev/null`.
+    pub silent: bool,
+    /// Descriptors of ours that replace its standard input, output and error.
+    pub streams: [Option<RawFd>; 3],
+    /// A descriptor of ours for region marks, which it inherits under the number in `EVSTAT_FD`.
+    pub marks: Option<RawFd>,
+}
+
+/// A child process that has not been reaped.
 pub(super) struct Child {
-    pub id: Tid,
+    pub pid: Tid,
     program: String,
-    /// A byte from us releases it. It answers with an errno, or by the exec closing its end.
-    gate: UnixStream,
+    /// One byte from us releases the child. It answers with an errno if the exec fails; otherwise
+    /// the exec closes its end.
+    socket: UnixStream,
+}
+
+/// All that the child needs for its exec, prepared before the fork.
+struct ExecArgs {
+    /// Terminated strings, ending with a null pointer.
+    argv: Vec<*const c_char>,
+    streams: [Option<RawFd>; 3],
+    marks: Option<InheritedFd>,
 }
 
 impl Child {
-    /// `prepare` runs in the child just before the exec, and must not allocate.
-    pub fn park(launch: &Launch, prepare: impl Fn()) -> io::Result<Self> {
-        let words = launch
-            .words
+    /// Forks a child that waits for [`Self::release`].
+    ///
+    /// # Safety
+    /// `before_exec` runs in the child, so it must be async-signal-safe: see signal-safety(7).
+    pub unsafe fn park(launch: &Launch, before_exec: impl Fn()) -> io::Result<Self> {
+        let program = launch.argv.first().ok_or(io::ErrorKind::InvalidInput)?;
+        let arguments = launch
+            .argv
             .iter()
-            .map(|word| CString::new(word.as_bytes()))
+            .map(|argument| CString::new(argument.as_bytes()))
             .collect::<Result<Vec<_>, _>>()?;
-        let program = words
-            .first()
-            .ok_or(io::ErrorKind::InvalidInput)?
-            .to_string_lossy()
-            .into_owned();
-        let arguments = Vec::from_iter(
-            words
-                .iter()
-                .map(|word| word.as_ptr())
-                .chain([std::ptr::null()]),
-        );
-        let null = launch
-            .silent
-            .then(|| File::options().read(true).write(true).open("/dev/null"))
-            .transpose()?;
-        let (gate, childs_gate) = UnixStream::pair()?;
-        let streams = null
-            .as_ref()
-            .map_or(launch.streams, |null| [Some(null.as_raw_fd()); 3]);
-        let bequest = launch
-            .marks
-            .map(|marks| Bequest::new(marks, childs_gate.as_raw_fd()))
-            .transpose()?;
-        // SAFETY: until it execs or exits, the child makes only calls that are safe after a fork.
-        match checked(unsafe { libc::fork() })? {
-            0 => {
-                drop(gate);
-                // For when evstat is killed outright. Until the release, the gate closing does the same.
-                let _ = set_parent_process_death_signal(Some(Signal::TERM));
-                await_release_and_exec(childs_gate, &arguments, streams, bequest.as_ref(), prepare)
-            }
-            id => Ok(Self {
-                id: Tid(id),
-                program,
-                gate,
-            }),
+        let mut argv: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
+        argv.push(std::ptr::null());
+
+        let null;
+        let mut streams = launch.streams;
+        if launch.silent {
+            null = File::options().read(true).write(true).open("/dev/null")?;
+            streams = [Some(null.as_raw_fd()); 3];
         }
+
+        let (socket, child_socket) = UnixStream::pair()?;
+        let marks = launch
+            .marks
+            .map(|fd| InheritedFd::new(fd, child_socket.as_raw_fd()))
+            .transpose()?;
+        let exec_args = ExecArgs {
+            argv,
+            streams,
+            marks,
+        };
+
+        // SAFETY: until it execs or exits, the child makes only async-signal-safe calls.
+        let pid = checked(unsafe { libc::fork() })?;
+        if pid == 0 {
+            drop(socket);
+            // If evstat is killed, the command gets SIGTERM. A parked child sees the socket close.
+            let _ = set_parent_process_death_signal(Some(Signal::TERM));
+            exec_when_released(child_socket, &exec_args, before_exec);
+        }
+
+        Ok(Self {
+            pid: Tid(pid),
+            program: program.to_string_lossy().into_owned(),
+            socket,
+        })
     }
 
+    /// Lets the child exec the command, and returns once it has done so or has failed to.
     pub fn release(&mut self) -> Result<()> {
         let mut errno = [0; size_of::<i32>()];
-        if self
-            .gate
+        let answer = self
+            .socket
             .write_all(b"!")
-            .and_then(|()| self.gate.read_exact(&mut errno))
-            .is_err()
-        {
+            .and_then(|()| self.socket.read_exact(&mut errno));
+        if answer.is_err() {
+            // The exec closed the socket, or the child was killed, which its exit status will show.
             return Ok(());
         }
+
         let error = io::Error::from_raw_os_error(i32::from_ne_bytes(errno));
-        let kind = if error.kind() == io::ErrorKind::NotFound {
-            FailureKind::CommandMissing
-        } else {
-            FailureKind::CommandUnusable
+        let kind = match error.kind() {
+            io::ErrorKind::NotFound => FailureKind::CommandMissing,
+            _ => FailureKind::CommandUnusable,
         };
         Err(Diagnostic::new(format!("cannot run `{}`: {error}", self.program)).of_kind(kind))
     }
 
+    /// Sends the child a signal.
     pub fn signal(&self, signal: i32) {
-        // SAFETY: the child has not been reaped, so its id is still its own.
-        unsafe { libc::kill(self.id.0, signal) };
+        // SAFETY: kill(2) touches no memory. The child is not reaped, so the pid is still its own.
+        unsafe { libc::kill(self.pid.0, signal) };
     }
 
-    /// `None` while it is running or only stopped.
-    pub fn reap(&self, wait: bool) -> Option<Exit> {
+    /// Reaps the child if it has ended. A child that is only stopped has not.
+    pub fn try_reap(&self) -> Option<Exit> {
+        self.wait4(libc::WNOHANG).ok()?
+    }
+
+    /// Kills the child and reaps it.
+    pub fn kill(self) {
+        self.signal(libc::SIGKILL);
+        let _ = retry_on_intr(|| self.wait4(0));
+    }
+
+    fn wait4(&self, options: i32) -> Result<Option<Exit>, Errno> {
         let mut status = 0;
-        // SAFETY: all zeros is a valid `rusage`, and both pointers are to locals.
-        let (reaped, usage) = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            (
-                libc::wait4(
-                    self.id.0,
-                    &mut status,
-                    if wait { 0 } else { libc::WNOHANG },
-                    &mut usage,
-                ),
-                usage,
-            )
-        };
-        let duration =
-            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-        (reaped == self.id.0).then(|| Exit {
-            status: match libc::WIFSIGNALED(status) {
-                true => Status::Signal(libc::WTERMSIG(status)),
-                false => Status::Code(libc::WEXITSTATUS(status) as u8),
-            },
-            user: duration(usage.ru_utime),
-            system: duration(usage.ru_stime),
-            peak_bytes: usage.ru_maxrss as u64 * 1024,
-            switches: Switches {
-                waits: usage.ru_nvcsw as u64,
-                preemptions: usage.ru_nivcsw as u64,
-            },
-        })
+        // SAFETY: all zeros is a valid `rusage`.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // SAFETY: both pointers are to locals.
+        let reaped = checked(unsafe { libc::wait4(self.pid.0, &mut status, options, &mut usage) })?;
+
+        Ok((reaped == self.pid.0).then(|| exit_from(status, &usage)))
     }
 }
 
-fn await_release_and_exec(
-    mut gate: UnixStream,
-    arguments: &[*const c_char],
-    streams: [Option<RawFd>; 3],
-    bequest: Option<&Bequest>,
-    prepare: impl Fn(),
-) -> ! {
-    if gate.read_exact(&mut [0]).is_ok() {
-        prepare();
-        // SAFETY: `arguments` is a null-terminated array of terminated strings that outlive the call.
-        unsafe {
-            for (stream, replacement) in (0..).zip(streams) {
-                if let Some(replacement) = replacement {
-                    libc::dup2(replacement, stream);
-                }
-            }
-            match bequest {
-                Some(bequest) => {
-                    libc::execvpe(arguments[0], arguments.as_ptr(), bequest.hand_over())
-                }
-                None => libc::execvp(arguments[0], arguments.as_ptr()),
-            };
-        }
-        let _ = gate.write_all(
-            &io::Error::last_os_error()
-                .raw_os_error()
-                .unwrap_or(0)
-                .to_ne_bytes(),
-        );
+fn exit_from(wait_status: i32, usage: &libc::rusage) -> Exit {
+    let status = if libc::WIFSIGNALED(wait_status) {
+        Status::Signal(libc::WTERMSIG(wait_status))
+    } else {
+        Status::Code(libc::WEXITSTATUS(wait_status) as u8)
+    };
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+
+    Exit {
+        status,
+        user: duration(usage.ru_utime),
+        system: duration(usage.ru_stime),
+        peak_bytes: usage.ru_maxrss as u64 * 1024,
+        switches: Switches {
+            waits: usage.ru_nvcsw as u64,
+            preemptions: usage.ru_nivcsw as u64,
+        },
     }
-    // SAFETY: leaves without running the parent's exit handlers or destructors.
+}
+
+/// The child's side of the fork.
+fn exec_when_released(mut socket: UnixStream, args: &ExecArgs, before_exec: impl Fn()) -> ! {
+    if socket.read_exact(&mut [0]).is_ok() {
+        before_exec();
+
+        for (number, replacement) in (0..).zip(args.streams) {
+            if let Some(replacement) = replacement {
+                // SAFETY: this replaces a standard stream, which nothing in the child owns.
+                unsafe { libc::dup2(replacement, number) };
+            }
+        }
+
+        let (program, argv) = (args.argv[0], args.argv.as_ptr());
+        // SAFETY: this is a child about to exec. `argv` is a null-terminated array of terminated
+        // strings, which the caller keeps alive.
+        unsafe {
+            match &args.marks {
+                Some(marks) => libc::execvpe(program, argv, marks.install()),
+                None => libc::execvp(program, argv),
+            }
+        };
+
+        let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);
+        let _ = socket.write_all(&errno.to_ne_bytes());
+    }
+
+    // SAFETY: this exits without running the parent's exit handlers or destructors.
     unsafe { libc::_exit(127) }
 }

@@ -1,8 +1,10 @@
-//! Work whose cost no compiler can change, against which counters can be checked.
+//! Workloads with a known number of instructions, branches or page faults, to check counters by.
 
 use std::ptr;
 
-/// Runs `rounds` rounds of two instructions, one of them a branch.
+/// A loop of `rounds` iterations of two instructions, one of them a branch.
+///
+/// It is written in assembly, so that no compiler can change its cost.
 #[cfg(any(
     target_arch = "x86_64",
     target_arch = "aarch64",
@@ -21,6 +23,7 @@ pub const COUNT_DOWN: Option<fn(rounds: std::num::NonZeroU64)> = Some(|rounds| {
     }
 });
 
+/// The loop is not written for this architecture.
 #[cfg(not(any(
     target_arch = "x86_64",
     target_arch = "aarch64",
@@ -28,29 +31,27 @@ pub const COUNT_DOWN: Option<fn(rounds: std::num::NonZeroU64)> = Some(|rounds| {
 )))]
 pub const COUNT_DOWN: Option<fn(rounds: std::num::NonZeroU64)> = None;
 
-/// Causes one page fault in user mode for each of `pages`.
+/// Causes exactly `pages` page faults in user mode, by writing to new anonymous memory.
 pub fn touch_pages(pages: usize) -> std::io::Result<()> {
-    let (page, access) = (
-        rustix::param::page_size(),
-        libc::PROT_READ | libc::PROT_WRITE,
-    );
-    // SAFETY: the mapping is new and private, and every write lies within it and before its removal.
+    let page_size = rustix::param::page_size();
+    let length = pages.saturating_mul(page_size);
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+
+    // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
+    let memory = unsafe { libc::mmap(ptr::null_mut(), length, protection, flags, -1, 0) };
+    if memory == libc::MAP_FAILED {
+        return Err(std::io::Error::last_os_error());
+    }
+
+    // SAFETY: the mapping is private, and every write lies within it and comes before its removal.
     unsafe {
-        let memory = libc::mmap(
-            ptr::null_mut(),
-            pages * page,
-            access,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-            -1,
-            0,
-        );
-        if memory == libc::MAP_FAILED {
-            return Err(std::io::Error::last_os_error());
+        // A huge page would take one fault for many pages. This fails only if there are none.
+        libc::madvise(memory, length, libc::MADV_NOHUGEPAGE);
+        for page in 0..pages {
+            memory.cast::<u8>().add(page * page_size).write_volatile(1);
         }
-        // It fails only on a kernel that has no huge pages.
-        libc::madvise(memory, pages * page, libc::MADV_NOHUGEPAGE);
-        (0..pages).for_each(|index| memory.cast::<u8>().add(index * page).write_volatile(1));
-        libc::munmap(memory, pages * page);
+        libc::munmap(memory, length);
     }
     Ok(())
 }

@@ -1,96 +1,202 @@
-//! `perf_event_open` and the calls on its descriptors.
+//! perf_event_open(2): its arguments, the descriptor that it returns, and the calls on that.
 
 use std::ffi::CString;
-use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use perf_event_open_sys::{bindings as abi, ioctls, perf_event_open};
+use rustix::io::Errno;
 
-use super::{Errno, OpenArgs, PidArg, Start};
+use super::errno::checked;
+use crate::attr::{Attr, PmuType};
+use crate::cpus::Cpu;
+use crate::stream::Tid;
 
-pub(super) fn checked<T: Default + PartialOrd>(returned: T) -> Result<T, Errno> {
-    match returned < T::default() {
-        true => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
-        false => Ok(returned),
+/// The arguments of perf_event_open(2).
+#[derive(Clone, Copy, Debug)]
+pub struct OpenArgs {
+    /// What to count.
+    pub attr: Attr,
+    /// Whose events to count.
+    pub pid: PidArg,
+    /// The CPU to count on, or `None` for wherever the task runs.
+    pub cpu: Option<Cpu>,
+    /// The descriptor of the group's leader (`group_fd`), or `None` to start a group.
+    pub leader: Option<RawFd>,
+    /// When counting starts.
+    pub start: Start,
+    /// Whether reading the leader returns every member's value (`PERF_FORMAT_GROUP`).
+    pub read_as_group: bool,
+}
+
+/// The `pid` argument of perf_event_open(2).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PidArg {
+    /// One thread.
+    Thread(Tid),
+    /// Every task on the CPU: `pid` is -1.
+    AllTasks,
+    /// The tasks of a cgroup, given by a descriptor of its directory (`PERF_FLAG_PID_CGROUP`).
+    Cgroup(RawFd),
+}
+
+impl PidArg {
+    /// The thread that opens the counter: `pid` is 0.
+    pub const CALLING_THREAD: Self = Self::Thread(Tid(0));
+}
+
+/// When a new counter starts: the `disabled` and `enable_on_exec` bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    /// At once, or with its leader if it is in a group.
+    Now,
+    /// When it is enabled with an ioctl.
+    Disabled,
+    /// When the task next calls execve(2).
+    OnExec,
+}
+
+impl OpenArgs {
+    /// Arguments for a disabled counter, to see whether the kernel accepts `attr`.
+    ///
+    /// It is on all tasks of `cpu`, or without one on the calling thread.
+    pub fn trial(attr: Attr, cpu: Option<Cpu>) -> Self {
+        let pid = match cpu {
+            Some(_) => PidArg::AllTasks,
+            None => PidArg::CALLING_THREAD,
+        };
+        Self {
+            attr,
+            pid,
+            cpu,
+            leader: None,
+            start: Start::Disabled,
+            read_as_group: false,
+        }
+    }
+
+    fn to_perf_event_attr(self) -> abi::perf_event_attr {
+        let attr = self.attr;
+        let mut raw = abi::perf_event_attr::default();
+        raw.size = size_of::<abi::perf_event_attr>() as u32;
+        raw.type_ = attr.kind.0;
+        raw.bp_type = attr.breakpoint_access;
+        [
+            raw.config,
+            raw.config1,
+            raw.config2,
+            raw.config3,
+            raw.config4,
+        ] = attr.config;
+
+        let mut read_format =
+            abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING;
+        if self.read_as_group {
+            read_format |= abi::PERF_FORMAT_GROUP;
+        }
+        raw.read_format = read_format.into();
+
+        raw.set_disabled((self.start != Start::Now).into());
+        raw.set_enable_on_exec((self.start == Start::OnExec).into());
+        raw.set_inherit(attr.inherit.into());
+        raw.set_pinned(attr.pinned.into());
+        raw.set_exclusive(attr.exclusive.into());
+        raw.set_precise_ip(attr.precision.into());
+
+        raw.set_exclude_user(attr.exclude.user.into());
+        raw.set_exclude_kernel(attr.exclude.kernel.into());
+        raw.set_exclude_hv(attr.exclude.hypervisor.into());
+        raw.set_exclude_idle(attr.exclude.idle.into());
+        raw.set_exclude_host(attr.exclude.host.into());
+        raw.set_exclude_guest(attr.exclude.guest.into());
+        raw
     }
 }
 
-fn encode(opening: &OpenArgs) -> abi::perf_event_attr {
-    let (ours, mut attr) = (&opening.attr, abi::perf_event_attr::default());
-    attr.size = size_of::<abi::perf_event_attr>() as u32;
-    attr.type_ = ours.kind.0;
-    attr.bp_type = ours.breakpoint_access;
-    [
-        attr.config,
-        attr.config1,
-        attr.config2,
-        attr.config3,
-        attr.config4,
-    ] = ours.config;
-    let group = if opening.read_as_group {
-        abi::PERF_FORMAT_GROUP
-    } else {
-        0
-    };
-    attr.read_format =
-        (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING | group).into();
-    attr.set_disabled((opening.start != Start::Now).into());
-    attr.set_enable_on_exec((opening.start == Start::AtExec).into());
-    attr.set_inherit(ours.inherit.into());
-    attr.set_pinned(ours.pinned.into());
-    attr.set_exclusive(ours.exclusive.into());
-    attr.set_precise_ip(ours.precision.into());
-    attr.set_exclude_user(ours.exclude.user.into());
-    attr.set_exclude_kernel(ours.exclude.kernel.into());
-    attr.set_exclude_hv(ours.exclude.hypervisor.into());
-    attr.set_exclude_idle(ours.exclude.idle.into());
-    attr.set_exclude_host(ours.exclude.host.into());
-    attr.set_exclude_guest(ours.exclude.guest.into());
-    attr
+/// The descriptor of an open counter, which this value owns.
+///
+/// Dropping it closes the counter. [`Kernel::close`](super::Kernel::close) does that too, and
+/// avoids the wait that closing a tracepoint has.
+#[derive(Debug)]
+pub struct CounterFd(Descriptor);
+
+#[derive(Debug)]
+enum Descriptor {
+    Real {
+        fd: OwnedFd,
+        /// The id of the tracepoint, if it counts one.
+        tracepoint: Option<u64>,
+    },
+    #[cfg(test)]
+    Simulated(RawFd),
 }
 
-pub(super) fn open(opening: &OpenArgs) -> Result<OwnedFd, Errno> {
-    let (pid, flags) = match opening.watched {
-        PidArg::Thread(thread) => (thread.0, 0),
-        PidArg::Everything => (-1, 0),
-        PidArg::Cgroup(folder) => (folder, abi::PERF_FLAG_PID_CGROUP),
-    };
-    let cpu = opening.cpu.map_or(-1, |cpu| cpu.0 as i32);
-    let leader = opening.leader.map_or(-1, |leader| leader.0);
-    let flags = (flags | abi::PERF_FLAG_FD_CLOEXEC).into();
-    // SAFETY: the attr is valid for the size that it states, and the kernel checks any address in it.
-    let descriptor =
-        checked(unsafe { perf_event_open(&mut encode(opening), pid, cpu, leader, flags) })?;
-    // SAFETY: the descriptor is new and nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
-}
+impl CounterFd {
+    /// A counter of a simulated kernel, which knows it by `number`. It owns no real descriptor.
+    #[cfg(test)]
+    pub fn simulated(number: RawFd) -> Self {
+        Self(Descriptor::Simulated(number))
+    }
 
-/// Whether the kernel would open this counter.
-pub fn probe(opening: &OpenArgs) -> Result<(), Errno> {
-    open(opening).map(drop)
-}
+    pub(super) fn open(args: &OpenArgs) -> Result<Self, Errno> {
+        let (pid, flags) = match args.pid {
+            PidArg::Thread(thread) => (thread.0, 0),
+            PidArg::AllTasks => (-1, 0),
+            PidArg::Cgroup(directory) => (directory, abi::PERF_FLAG_PID_CGROUP),
+        };
+        let cpu = args.cpu.map_or(-1, |cpu| cpu.0 as i32);
+        let leader = args.leader.unwrap_or(-1);
+        let flags = (flags | abi::PERF_FLAG_FD_CLOEXEC).into();
+        let mut attr = args.to_perf_event_attr();
 
-pub(super) fn switch(counter: RawFd, on: bool) -> Result<(), Errno> {
-    // SAFETY: neither request takes a pointer.
-    checked(unsafe {
-        if on {
-            ioctls::ENABLE(counter, 0)
+        // SAFETY: `attr` is valid for the size that it states; the kernel checks any address in it.
+        let number = checked(unsafe { perf_event_open(&mut attr, pid, cpu, leader, flags) })?;
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let fd = unsafe { OwnedFd::from_raw_fd(number) };
+
+        let tracepoint = (args.attr.kind == PmuType::TRACEPOINT).then_some(args.attr.config[0]);
+        Ok(Self(Descriptor::Real { fd, tracepoint }))
+    }
+
+    pub(super) fn set_enabled(&self, enabled: bool) -> Result<(), Errno> {
+        let ioctl = if enabled {
+            ioctls::ENABLE
         } else {
-            ioctls::DISABLE(counter, 0)
+            ioctls::DISABLE
+        };
+        // SAFETY: neither request takes a pointer.
+        checked(unsafe { ioctl(self.as_raw_fd(), 0) }).map(drop)
+    }
+
+    pub(super) fn set_filter(&self, filter: &str) -> Result<(), Errno> {
+        let filter = CString::new(filter).map_err(|_| Errno::INVAL)?;
+        // SAFETY: the kernel only reads the string, which outlives the call.
+        let returned = unsafe { ioctls::SET_FILTER(self.as_raw_fd(), filter.as_ptr().cast_mut()) };
+        checked(returned).map(drop)
+    }
+
+    pub(super) fn read(&self, words: &mut [u64]) -> Result<usize, Errno> {
+        let size = size_of_val(words);
+        // SAFETY: the buffer is writable for `size` bytes, and any bytes make a valid `u64`.
+        let bytes = unsafe { libc::read(self.as_raw_fd(), words.as_mut_ptr().cast(), size) };
+        Ok(checked(bytes)? as usize / size_of::<u64>())
+    }
+
+    /// The id of the tracepoint that it counts, if it counts one.
+    pub(super) fn tracepoint(&self) -> Option<u64> {
+        match self.0 {
+            Descriptor::Real { tracepoint, .. } => tracepoint,
+            #[cfg(test)]
+            Descriptor::Simulated(_) => None,
         }
-    })
-    .map(drop)
+    }
 }
 
-pub(super) fn filter(counter: RawFd, filter: &str) -> Result<(), Errno> {
-    let filter = CString::new(filter).map_err(|_| Errno::INVAL)?;
-    // SAFETY: the kernel only reads the string, which outlives the call.
-    checked(unsafe { ioctls::SET_FILTER(counter, filter.as_ptr().cast_mut()) }).map(drop)
-}
-
-pub(super) fn read(counter: RawFd, words: &mut [u64]) -> Result<usize, Errno> {
-    // SAFETY: the buffer is writable for its whole length, and any bytes make a valid `u64`.
-    let bytes =
-        checked(unsafe { libc::read(counter, words.as_mut_ptr().cast(), size_of_val(words)) })?;
-    Ok(bytes as usize / size_of::<u64>())
+impl AsRawFd for CounterFd {
+    fn as_raw_fd(&self) -> RawFd {
+        match &self.0 {
+            Descriptor::Real { fd, .. } => fd.as_raw_fd(),
+            #[cfg(test)]
+            Descriptor::Simulated(number) => *number,
+        }
+    }
 }

@@ -1,167 +1,169 @@
-//! The controlling terminal, held as a full screen. It is given back as it was found: on request,
-//! on drop, on a panic, and before a signal stops or ends this process.
+//! The controlling terminal, used as a full screen.
+//!
+//! While the screen is held, the undo list has an entry that restores it. So the terminal is left as
+//! it was found on release, on a panic, and before a signal stops or ends the process.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use libc::{SIGALRM, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2};
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex};
 
-use super::signals::Deferred;
+use super::cleanup::Cleanup;
+use super::sigmask::SignalSet;
+use super::signals::{JOB_CONTROL, catch_terminal_signals};
+use super::undo_list::Undo;
 
-const DEVICE: &str = "/dev/tty";
-/// The alternate screen, no cursor, and no wrapping of long lines.
-const TAKE: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
-const GIVE_BACK: &[u8] = b"\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
-/// For a serial line, which reports none.
-const USUAL_SIZE: (u16, u16) = (80, 24);
+/// Switches to the alternate screen, hides the cursor, and turns line wrapping off.
+const ENTER_FULL_SCREEN: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
+/// Resets the colours, and reverses [`ENTER_FULL_SCREEN`].
+const LEAVE_FULL_SCREEN: &[u8] = b"\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
+/// The columns and lines of a terminal that reports none, such as a serial line.
+const DEFAULT_SIZE: (u16, u16) = (80, 24);
 
+/// The process's controlling terminal.
 pub struct Terminal {
-    screen: Arc<Screen>,
-    /// Opened apart and never blocks, since another process may take a key first.
-    keyboard: File,
-    /// Those that the run's loop does not see to.
-    signals: Deferred,
+    /// Non-blocking: another process may take a key first, and nobody may be reading the output.
+    file: Arc<File>,
+    /// Restores the terminal. Job control runs it early.
+    restore: Option<Cleanup>,
 }
 
-/// What the panic hook shares.
-struct Screen {
-    file: File,
-    /// While it is held, the modes to put back.
-    found: Mutex<Option<Termios>>,
-}
-
-impl Screen {
-    fn guarded(file: File) -> Arc<Self> {
-        let screen = Arc::new(Self {
-            file,
-            found: Mutex::default(),
-        });
-        // A release build aborts on a panic, so no destructor would run.
-        let (guarded, report) = (screen.clone(), std::panic::take_hook());
-        std::panic::set_hook(Box::new(move |panic| {
-            guarded.give_back();
-            report(panic);
-        }));
-        screen
-    }
-
-    fn is_held(&self) -> bool {
-        self.found.try_lock().is_ok_and(|found| found.is_some())
-    }
-
-    /// Keys come at once and unseen. Ctrl-C and Ctrl-Z stay signals; Ctrl-S would stall the run.
-    fn take(&self) -> io::Result<()> {
-        let mut modes = termios::tcgetattr(&self.file)?;
-        if let Ok(mut found) = self.found.try_lock() {
-            found.get_or_insert_with(|| modes.clone());
-        }
-        modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
-        modes.input_modes -= InputModes::IXON;
-        modes.special_codes[SpecialCodeIndex::VMIN] = 1;
-        modes.special_codes[SpecialCodeIndex::VTIME] = 0;
-        termios::tcsetattr(&self.file, OptionalActions::Now, &modes)?;
-        (&self.file).write_all(TAKE)
-    }
-
-    fn give_back(&self) {
-        if let Some(found) = self
-            .found
-            .try_lock()
-            .ok()
-            .and_then(|mut found| found.take())
-        {
-            // These fail only if the terminal is gone.
-            let _ = termios::tcsetattr(&self.file, OptionalActions::Now, &found);
-            let _ = (&self.file).write_all(GIVE_BACK);
-        }
-    }
+/// The result of [`Terminal::claim`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Claim {
+    /// The screen has just been taken, and shows nothing yet.
+    Taken,
+    /// The screen was already held, and shows what was last drawn.
+    Held,
+    /// The process is in the background, where the screen and the keys are the shell's.
+    Background,
 }
 
 impl Terminal {
+    /// Opens `/dev/tty`, and catches the signals of job control. It changes nothing on the terminal.
     pub fn open() -> io::Result<Self> {
+        let terminal = Self::open_device("/dev/tty")?;
+        catch_terminal_signals();
+        Ok(terminal)
+    }
+
+    fn open_device(path: &str) -> io::Result<Self> {
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(path)?;
         Ok(Self {
-            keyboard: File::options()
-                .read(true)
-                .custom_flags(libc::O_NONBLOCK)
-                .open(DEVICE)?,
-            screen: Screen::guarded(File::options().write(true).open(DEVICE)?),
-            signals: Deferred::new([
-                SIGTSTP, SIGCONT, SIGTTIN, SIGTTOU, SIGALRM, SIGUSR1, SIGUSR2,
-            ])?,
+            file: Arc::new(file),
+            restore: None,
         })
     }
 
-    /// An error means that the terminal is gone.
+    /// Whether the process is in the foreground process group. It fails if the terminal has hung up.
     pub fn is_in_foreground(&self) -> io::Result<bool> {
-        Ok(termios::tcgetpgrp(&self.keyboard)? == rustix::process::getpgrp())
+        Ok(termios::tcgetpgrp(&self.file)? == rustix::process::getpgrp())
     }
 
-    /// Takes the screen if it is ours to take, and says whether it is held. In the background it is not.
-    pub fn claim(&self) -> io::Result<bool> {
-        let is_ours = self.is_in_foreground()?;
-        match (is_ours, self.screen.is_held()) {
-            (true, false) => {
-                self.signals.defer();
-                self.screen.take()?;
+    /// Takes the screen if the process is in the foreground. It fails if the terminal has hung up.
+    pub fn claim(&mut self) -> io::Result<Claim> {
+        if !self.is_in_foreground()? {
+            self.release();
+            return Ok(Claim::Background);
+        }
+        if self.is_held() {
+            return Ok(Claim::Held);
+        }
+
+        self.enter_full_screen()?;
+        Ok(Claim::Taken)
+    }
+
+    /// Restores the screen and the modes that the terminal had.
+    pub fn release(&mut self) {
+        self.restore = None;
+    }
+
+    fn is_held(&self) -> bool {
+        self.restore.as_ref().is_some_and(Cleanup::is_pending)
+    }
+
+    fn enter_full_screen(&mut self) -> io::Result<()> {
+        SignalSet::of(&JOB_CONTROL).blocked_during(|| {
+            let mut modes = termios::tcgetattr(&self.file)?;
+            self.restore = Some(Cleanup::new(Undo::Terminal {
+                file: self.file.clone(),
+                modes: modes.clone(),
+                escapes: LEAVE_FULL_SCREEN,
+            }));
+
+            // Keys arrive at once and are not echoed. Ctrl-C and Ctrl-Z still send signals, but
+            // Ctrl-S no longer stops the output, which would stall the run.
+            modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
+            modes.input_modes -= InputModes::IXON;
+            modes.special_codes[SpecialCodeIndex::VMIN] = 1;
+            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
+            termios::tcsetattr(&self.file, OptionalActions::Now, &modes)
+        })?;
+
+        self.draw(ENTER_FULL_SCREEN)
+    }
+
+    /// Writes to the full screen. If job control releases the screen meanwhile, the rest is dropped.
+    pub fn draw(&self, bytes: &[u8]) -> io::Result<()> {
+        self.write_all(bytes, |rest| {
+            SignalSet::of(&JOB_CONTROL).blocked_during(|| {
+                if !self.is_held() {
+                    return Ok(rest.len());
+                }
+                (&*self.file).write(rest)
+            })
+        })
+    }
+
+    /// Writes to the ordinary screen.
+    pub fn print(&self, bytes: &[u8]) -> io::Result<()> {
+        self.write_all(bytes, |rest| (&*self.file).write(rest))
+    }
+
+    /// Calls `write` until all is written, and waits for room with no signal blocked.
+    fn write_all(
+        &self,
+        mut bytes: &[u8],
+        write: impl Fn(&[u8]) -> io::Result<usize>,
+    ) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match write(bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    let _ = poll(&mut [PollFd::new(&self.file, PollFlags::OUT)], None);
+                }
+                Err(error) => return Err(error),
             }
-            (false, true) => self.screen.give_back(),
-            _ => {}
         }
-        Ok(is_ours)
+        Ok(())
     }
 
-    pub fn release(&self) {
-        self.screen.give_back();
-        self.signals.admit();
-    }
-
-    /// Readable when [`Self::obey_signals`] has work.
-    pub fn signals(&self) -> BorrowedFd<'_> {
-        self.signals.as_fd()
-    }
-
-    /// Lets each signal have its usual effect, with the screen given back. True if there was any.
-    pub fn obey_signals(&self) -> bool {
-        let mut any = false;
-        while let Some(signal) = self.signals.next() {
-            // After SIGSTOP, which cannot be put off, the shell has set modes of its own.
-            self.screen.give_back();
-            self.signals.suffer(signal);
-            any = true;
-        }
-        any
-    }
-
+    /// A descriptor that is readable when a key has been typed.
     pub fn keyboard(&self) -> BorrowedFd<'_> {
-        self.keyboard.as_fd()
+        self.file.as_fd()
     }
 
-    pub fn typed<'b>(&self, buffer: &'b mut [u8]) -> &'b [u8] {
-        let length = (&self.keyboard).read(buffer).unwrap_or(0);
+    /// Reads the bytes that have been typed, if any, without waiting.
+    pub fn read_keys<'b>(&self, buffer: &'b mut [u8]) -> &'b [u8] {
+        let length = (&*self.file).read(buffer).unwrap_or(0);
         &buffer[..length]
     }
 
-    /// Columns and lines.
+    /// The number of columns and lines.
     pub fn size(&self) -> (u16, u16) {
-        let size = termios::tcgetwinsize(&self.keyboard).map(|size| (size.ws_col, size.ws_row));
-        size.ok()
-            .filter(|&(columns, lines)| columns > 0 && lines > 0)
-            .unwrap_or(USUAL_SIZE)
-    }
-
-    /// A terminal that is gone shows in [`Self::claim`].
-    pub fn write(&self, bytes: &[u8]) {
-        let _ = (&self.screen.file).write_all(bytes);
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        self.release();
+        match termios::tcgetwinsize(&self.file) {
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => (size.ws_col, size.ws_row),
+            _ => DEFAULT_SIZE,
+        }
     }
 }
 
@@ -170,23 +172,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_panic_gives_the_terminal_back_without_unwinding_through_it() {
-        let screen = Screen::guarded(
-            File::options()
-                .read(true)
-                .write(true)
-                .open("/dev/ptmx")
-                .unwrap(),
-        );
+    fn a_panic_restores_the_terminal_without_unwinding_through_it() {
+        let mut terminal = Terminal::open_device("/dev/ptmx").unwrap();
+        let file = terminal.file.clone();
         let echoes = || {
-            termios::tcgetattr(&screen.file)
-                .unwrap()
-                .local_modes
-                .contains(LocalModes::ECHO)
+            let modes = termios::tcgetattr(&file).unwrap();
+            modes.local_modes.contains(LocalModes::ECHO)
         };
         assert!(echoes());
-        screen.take().unwrap();
+
+        terminal.enter_full_screen().unwrap();
         assert!(!echoes());
+
         assert!(std::panic::catch_unwind(|| panic!("on purpose")).is_err());
         assert!(echoes());
     }

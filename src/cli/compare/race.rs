@@ -125,7 +125,7 @@ impl<'a> Race<'a> {
     /// evstat that each command is before its exec.
     pub fn memory_floor(&self) -> Option<u64> {
         let launch = Launch {
-            words: vec!["true".into()],
+            argv: vec!["true".into()],
             silent: true,
             ..Launch::default()
         };

@@ -52,7 +52,7 @@ pub fn scope(permission: Permission, scope: Scope) -> Finding {
         Ok(()) => Finding::new(Grade::Ok, if_allowed),
         Err(errno) if is_denial(errno) => Finding::because(
             if_refused,
-            &permission.explain(errno, scope, PidArg::OURSELVES),
+            &permission.explain(errno, scope, PidArg::CALLING_THREAD),
         ),
         Err(errno) => Finding::new(if_refused, format!("the kernel refuses: {errno}")),
     }
@@ -106,7 +106,7 @@ fn count_cgroup(permission: Permission, hierarchy: &Cgroups) -> Result<()> {
         Generic::CPU_CLOCK.attr().user_only(),
         machine.online()?.first(),
     );
-    kernel.try_open(&OpenArgs { watched, ..on_a_cpu }).map_err(|errno| match is_denial(errno) {
+    kernel.try_open(&OpenArgs { pid: watched, ..on_a_cpu }).map_err(|errno| match is_denial(errno) {
         true => permission.explain(errno, Scope::WholeCpus, watched),
         false => Diagnostic::new(format!("the kernel cannot count cgroups: {errno}"))
             .hint("it needs CONFIG_CGROUP_PERF, and the perf_event controller in the mounted hierarchy"),

@@ -93,10 +93,10 @@ fn count(kernel: &dyn Kernel, attr: Attr, work: &dyn Fn() -> bool) -> Result<u64
         .open(&OpenArgs::trial(attr, None))
         .map_err(Miss::Refused)?;
     let mut words = [0; 3];
-    let done = kernel.switch(counter, true).and_then(|()| {
+    let done = kernel.set_enabled(&counter, true).and_then(|()| {
         let done = work();
-        kernel.switch(counter, false)?;
-        kernel.read(counter, &mut words).map(|_| done)
+        kernel.set_enabled(&counter, false)?;
+        kernel.read(&counter, &mut words).map(|_| done)
     });
     kernel.close(counter);
     match (done.map_err(Miss::Refused)?, words) {
@@ -165,7 +165,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
                 &work,
             ));
         }
-        kernel.move_to(None);
+        kernel.set_affinity(None);
     }
     if tests.is_empty() {
         return Finding::new(Grade::Skipped, "there is no hardware PMU to test");
@@ -186,7 +186,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
 /// A move to a CPU that we must keep off does nothing, so this ends on the last that is allowed.
 fn move_to_its_cores(pmu: &Pmu, kernel: &dyn Kernel) {
     if let Ok(PmuScope::Core(Some(cpus))) = pmu.scope() {
-        cpus.iter().for_each(|cpu| kernel.move_to(Some(cpu)));
+        cpus.iter().for_each(|cpu| kernel.set_affinity(Some(cpu)));
     }
 }
 

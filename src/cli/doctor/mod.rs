@@ -17,7 +17,7 @@ use super::output;
 use crate::format::Text;
 use crate::source::permission::{Permission, Scope};
 use crate::stream::Status;
-use crate::sys::Linux;
+use crate::sys::{LinuxHost, LinuxKernel};
 
 const NOTHING_COUNTS: Status = Status::Code(2);
 const FALSE_COUNTS: Status = Status::Code(3);
@@ -42,11 +42,13 @@ pub struct Args {
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: Args = habits::parse(words, Operands::Separate)?;
-    let (machine, linux) = (environment.machine(), Linux::new()?);
+    // It raises the descriptor limit as a run does.
+    let _host = LinuxHost::new()?;
+    let machine = environment.machine();
     let checks = examine(
         Permission {
             machine: &machine,
-            kernel: &linux,
+            kernel: &LinuxKernel::new(),
         },
         environment,
     );

@@ -10,13 +10,14 @@ use super::chatter::Chatter;
 use crate::cli::habits::usage;
 use crate::diag::{Diagnostic, Result};
 use crate::format::live::Size;
-use crate::sys::Terminal;
+use crate::sys::{Claim, Terminal};
 
 const WITHOUT_A_TERMINAL: &str = "-I 1000 prints the counts every second, anywhere";
 
 pub struct Console {
     pub terminal: Terminal,
     pub chatter: Chatter,
+    pub is_blank: bool,
     inputs: OwnedFd,
     presence: Presence,
 }
@@ -63,10 +64,10 @@ impl Console {
             epoll::create(epoll::CreateFlags::CLOEXEC)?,
         );
         watch(&inputs, chatter.descriptor())?;
-        watch(&inputs, terminal.signals())?;
         Ok(Self {
             terminal,
             chatter,
+            is_blank: true,
             inputs,
             presence: Presence::Hidden,
         })
@@ -78,9 +79,11 @@ impl Console {
 
     /// Takes the screen whenever it can be had, and listens to the keys only then.
     pub fn claim(&mut self) -> Presence {
-        let presence = match self.terminal.claim() {
-            Ok(true) => Presence::Shown,
-            Ok(false) => Presence::Hidden,
+        let claim = self.terminal.claim();
+        self.is_blank |= matches!(claim, Ok(Claim::Taken));
+        let presence = match claim {
+            Ok(Claim::Taken | Claim::Held) => Presence::Shown,
+            Ok(Claim::Background) => Presence::Hidden,
             Err(_) => Presence::Gone,
         };
         if presence != std::mem::replace(&mut self.presence, presence) {
@@ -103,6 +106,6 @@ impl Console {
     /// Gives the terminal back, and prints there what the command wrote meanwhile.
     pub fn close(&mut self) {
         self.terminal.release();
-        self.terminal.write(&self.chatter.finish());
+        let _ = self.terminal.print(&self.chatter.finish());
     }
 }

@@ -116,7 +116,7 @@ impl Live<'_> {
         };
         self.text.clear();
         board.draw(size, &message, &mut self.text);
-        self.console.terminal.write(self.text.bytes());
+        let _ = self.console.terminal.draw(self.text.bytes());
     }
 
     fn leave(&mut self) -> Result<()> {
@@ -194,19 +194,23 @@ impl Interactive for Live<'_> {
 
     fn on_input(&mut self) -> Result<InputResponse> {
         self.console.chatter.listen();
-        let was_away = self.console.terminal.obey_signals();
         match self.console.claim() {
             Presence::Shown => {}
             Presence::Hidden => return Ok(InputResponse::Continue),
             Presence::Gone => return Ok(InputResponse::Stop),
         }
         let size = self.console.size();
-        let actions = Vec::from_iter(keys::actions(self.console.terminal.typed(&mut [0; 256])));
+        let actions = Vec::from_iter(keys::actions(
+            self.console.terminal.read_keys(&mut [0; 256]),
+        ));
         if let Some(board) = &mut self.board {
             actions.iter().for_each(|&action| board.act(action, size));
         }
         // The command's output waits for the next tick, however fast it comes.
-        if was_away || !actions.is_empty() || self.drawn != Some(size) {
+        if std::mem::take(&mut self.console.is_blank)
+            || !actions.is_empty()
+            || self.drawn != Some(size)
+        {
             self.draw();
         }
         Ok(if actions.contains(&Action::Quit) {

@@ -1,6 +1,7 @@
 //! What the pipeline relies on, asked of the simulated kernel and of the real one alike.
 
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::process::Command;
 use std::time::Duration;
 
@@ -8,7 +9,9 @@ use super::ms;
 use crate::attr::{Attr, PmuType};
 use crate::resolve::Generic;
 use crate::stream::{Status, Tid};
-use crate::sys::{Counter, Errno, Host, Kernel, Launch, Linux, OpenArgs, PidArg, Start, Wake};
+use crate::sys::{
+    CounterFd, Errno, Host, Kernel, Launch, LinuxHost, LinuxKernel, OpenArgs, PidArg, Start, Wake,
+};
 use crate::testing::rig::Rig;
 use crate::testing::simulator::World;
 
@@ -22,7 +25,7 @@ fn pause(host: &dyn Host) {
     assert!(host.now() >= deadline);
 }
 
-fn read(kernel: &dyn Kernel, counter: Counter) -> [u64; 3] {
+fn read(kernel: &dyn Kernel, counter: &CounterFd) -> [u64; 3] {
     let mut words = [0; 3];
     assert_eq!(kernel.read(counter, &mut words), Ok(3));
     words
@@ -31,18 +34,21 @@ fn read(kernel: &dyn Kernel, counter: Counter) -> [u64; 3] {
 fn a_counter_counts_only_while_it_is_on(kernel: &dyn Kernel, host: &dyn Host) {
     let counter = kernel.open(&clock()).unwrap();
     pause(host);
-    assert_eq!(read(kernel, counter), [0; 3]);
-    kernel.switch(counter, true).unwrap();
+    assert_eq!(read(kernel, &counter), [0; 3]);
+    kernel.set_enabled(&counter, true).unwrap();
     pause(host);
-    kernel.switch(counter, false).unwrap();
-    let reading @ [value, enabled, running] = read(kernel, counter);
+    kernel.set_enabled(&counter, false).unwrap();
+    let reading @ [value, enabled, running] = read(kernel, &counter);
     assert!(
         value > 0 && enabled > 0 && running == enabled,
         "{reading:?}"
     );
     pause(host);
-    assert_eq!(read(kernel, counter), reading);
-    assert_eq!(kernel.filter(counter, "common_pid == 1"), Err(Errno::INVAL));
+    assert_eq!(read(kernel, &counter), reading);
+    assert_eq!(
+        kernel.set_filter(&counter, "common_pid == 1"),
+        Err(Errno::INVAL)
+    );
     kernel.close(counter);
 }
 
@@ -54,7 +60,7 @@ fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn 
         })
         .unwrap();
     let follower = OpenArgs {
-        leader: Some(leader),
+        leader: Some(leader.as_raw_fd()),
         start: Start::Now,
         read_as_group: true,
         ..clock()
@@ -68,14 +74,14 @@ fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn 
     let mut words = [9; 6];
     pause(host);
     assert_eq!(
-        (kernel.read(leader, &mut words), words),
+        (kernel.read(&leader, &mut words), words),
         (Ok(5), [2, 0, 0, 0, 0, 9])
     );
-    kernel.switch(leader, true).unwrap();
+    kernel.set_enabled(&leader, true).unwrap();
     pause(host);
-    assert_eq!(kernel.read(leader, &mut words), Ok(5));
+    assert_eq!(kernel.read(&leader, &mut words), Ok(5));
     assert!(matches!(words, [2, (1..), (1..), (1..), 0, 9]), "{words:?}");
-    assert_eq!(kernel.read(leader, &mut words[..4]), Err(Errno::NOSPC));
+    assert_eq!(kernel.read(&leader, &mut words[..4]), Err(Errno::NOSPC));
     for attr in [
         Attr {
             pinned: true,
@@ -87,7 +93,7 @@ fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn 
         },
     ] {
         assert_eq!(
-            kernel.open(&OpenArgs { attr, ..follower }),
+            kernel.try_open(&OpenArgs { attr, ..follower }),
             Err(Errno::INVAL)
         );
     }
@@ -101,10 +107,13 @@ fn refusals_have_their_errno(kernel: &dyn Kernel) {
         attr: Attr::new(kind, 0xfff).user_only(),
         ..clock()
     };
-    assert_eq!(kernel.open(&unknown(PmuType::SOFTWARE)), Err(Errno::NOENT));
     assert_eq!(
-        kernel.open(&OpenArgs {
-            watched: PidArg::Thread(Tid(i32::MAX)),
+        kernel.try_open(&unknown(PmuType::SOFTWARE)),
+        Err(Errno::NOENT)
+    );
+    assert_eq!(
+        kernel.try_open(&OpenArgs {
+            pid: PidArg::Thread(Tid(i32::MAX)),
             ..clock()
         }),
         Err(Errno::SRCH)
@@ -114,19 +123,19 @@ fn refusals_have_their_errno(kernel: &dyn Kernel) {
 fn a_command_is_counted_from_its_exec(kernel: &dyn Kernel, host: &dyn Host) {
     let child = host
         .park(&Launch {
-            words: vec!["false".into()],
+            argv: vec!["false".into()],
             ..Launch::default()
         })
         .unwrap();
     let counter = kernel
         .open(&OpenArgs {
-            watched: PidArg::Thread(child),
-            start: Start::AtExec,
+            pid: PidArg::Thread(child),
+            start: Start::OnExec,
             ..clock()
         })
         .unwrap();
     pause(host);
-    assert_eq!(read(kernel, counter), [0; 3]);
+    assert_eq!(read(kernel, &counter), [0; 3]);
     host.release().unwrap();
     let wake = host
         .wait(Some(host.now() + Duration::from_secs(600)), &[])
@@ -135,29 +144,29 @@ fn a_command_is_counted_from_its_exec(kernel: &dyn Kernel, host: &dyn Host) {
         matches!(wake, Wake::ChildEnded(exit) if exit.status == Status::Code(1)),
         "{wake:?}"
     );
-    assert!(read(kernel, counter)[0] > 0);
+    assert!(read(kernel, &counter)[0] > 0);
     kernel.close(counter);
 }
 
-fn keeps_the_contract(system: &(impl Kernel + Host)) {
-    a_counter_counts_only_while_it_is_on(system, system);
-    a_group_follows_its_leader_and_is_read_whole(system, system);
-    refusals_have_their_errno(system);
-    a_command_is_counted_from_its_exec(system, system);
+fn keeps_the_contract(kernel: &dyn Kernel, host: &dyn Host) {
+    a_counter_counts_only_while_it_is_on(kernel, host);
+    a_group_follows_its_leader_and_is_read_whole(kernel, host);
+    refusals_have_their_errno(kernel);
+    a_command_is_counted_from_its_exec(kernel, host);
 }
 
 #[test]
 fn the_simulator_keeps_it() {
-    keeps_the_contract(&Rig::small(World::default(), "-n app").kernel);
+    let rig = Rig::small(World::default(), "-n app");
+    keeps_the_contract(&rig.kernel, &rig.kernel);
 }
 
-/// Any of the harness's threads could swallow SIGCHLD. So the test starts itself again, in a process
-/// whose threads all inherit the signals that `Linux` has blocked in this one.
+/// Another test's child, or its thread, could take the signals. So this one starts itself again alone.
 #[test]
 fn linux_keeps_it() {
-    const INNER: &str = "EVSTAT_TEST_HAS_SIGNALS_BLOCKED";
-    let linux = Linux::new().unwrap();
-    if let Err(errno) = linux.open(&clock()).map(|counter| linux.close(counter)) {
+    const INNER: &str = "EVSTAT_TEST_IS_ALONE";
+    let kernel = LinuxKernel::new();
+    if let Err(errno) = kernel.try_open(&clock()) {
         // Past the harness, which hides what a passing test prints.
         return writeln!(
             std::io::stderr(),
@@ -166,7 +175,7 @@ fn linux_keeps_it() {
         .unwrap();
     }
     if std::env::var_os(INNER).is_some() {
-        return keeps_the_contract(&linux);
+        return keeps_the_contract(&kernel, &LinuxHost::new().unwrap());
     }
     let mut again = Command::new(std::env::current_exe().unwrap());
     let output = again

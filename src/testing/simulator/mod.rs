@@ -18,7 +18,7 @@ use super::machine::FakeMachine;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
 use crate::stream::{Exit, Status, Tid};
-use crate::sys::{Counter, Errno, Host, Kernel, Launch, OpenArgs, PidArg, Wake};
+use crate::sys::{CounterFd, Errno, Host, Kernel, Launch, OpenArgs, PidArg, Wake};
 
 /// How long a group keeps its counters before the next has its turn.
 pub const TURN: Duration = Duration::from_millis(4);
@@ -53,7 +53,7 @@ struct State {
     calls: Vec<Call>,
     device_events: u64,
     /// The counter that was read last since time passed, and how often it has been read again.
-    reread: Option<(Counter, u64)>,
+    reread: Option<(RawFd, u64)>,
 }
 
 struct Child {
@@ -109,7 +109,7 @@ impl Simulator {
 
     fn place(&self, state: &State, thread: Tid) -> Option<Cpu> {
         let ends = match &state.child {
-            _ if PidArg::Thread(thread) == PidArg::OURSELVES => return Some(Cpu(0)),
+            _ if PidArg::Thread(thread) == PidArg::CALLING_THREAD => return Some(Cpu(0)),
             _ if thread == RESIDENT => self.world.lifetime,
             Some(child) if child.id == thread => child.ends?,
             _ => return None,
@@ -206,32 +206,38 @@ impl Simulator {
 }
 
 impl Kernel for Simulator {
-    fn open(&self, opening: &OpenArgs) -> Result<Counter, Errno> {
+    fn open(&self, opening: &OpenArgs) -> Result<CounterFd, Errno> {
         self.call(Call::Open, |state| {
             let exists = |thread| {
                 [Tid(0), RESIDENT].contains(&thread)
                     || state.child.as_ref().is_some_and(|child| child.id == thread)
             };
-            match ((self.world.refusal)(*opening), opening.watched) {
+            match ((self.world.refusal)(*opening), opening.pid) {
                 (Some(errno), _) => Err(errno),
                 _ if state.scheduler.open >= self.world.descriptor_limit => Err(Errno::MFILE),
                 (_, PidArg::Thread(thread)) if !exists(thread) => Err(Errno::SRCH),
-                _ => state.scheduler.open(&self.world, opening),
+                _ => state
+                    .scheduler
+                    .open(&self.world, opening)
+                    .map(CounterFd::simulated),
             }
         })
     }
 
     /// Only tracepoints take a filter, and there are none.
-    fn filter(&self, _: Counter, _: &str) -> Result<(), Errno> {
+    fn set_filter(&self, _: &CounterFd, _: &str) -> Result<(), Errno> {
         Err(Errno::INVAL)
     }
 
-    fn switch(&self, leader: Counter, on: bool) -> Result<(), Errno> {
-        self.call(Call::Switch, |state| state.scheduler.switch(leader, on));
+    fn set_enabled(&self, leader: &CounterFd, on: bool) -> Result<(), Errno> {
+        self.call(Call::Switch, |state| {
+            state.scheduler.switch(leader.as_raw_fd(), on)
+        });
         Ok(())
     }
 
-    fn read(&self, counter: Counter, words: &mut [u64]) -> Result<usize, Errno> {
+    fn read(&self, counter: &CounterFd, words: &mut [u64]) -> Result<usize, Errno> {
+        let counter = counter.as_raw_fd();
         let cpu = self.state.borrow().scheduler.cpu_of(counter);
         self.call(Call::Read(cpu), |state| {
             let again = state
@@ -243,11 +249,13 @@ impl Kernel for Simulator {
         })
     }
 
-    fn close(&self, counter: Counter) {
-        self.call(Call::Close, |state| state.scheduler.close(counter));
+    fn close(&self, counter: CounterFd) {
+        self.call(Call::Close, |state| {
+            state.scheduler.close(counter.as_raw_fd())
+        });
     }
 
-    fn move_to(&self, cpu: Option<Cpu>) {
+    fn set_affinity(&self, cpu: Option<Cpu>) {
         self.call(Call::Move(cpu), |_| ());
     }
 
@@ -272,7 +280,7 @@ impl Host for Simulator {
         state.children += 1;
         let (id, status) = (
             Tid(1000 + state.children),
-            Status::Code((launch.words[0] == "false").into()),
+            Status::Code((launch.argv[0] == "false").into()),
         );
         state.child = Some(Child {
             id,

@@ -4,13 +4,14 @@
 //! not compete with that of the CPU that it runs on, and any general counter takes any event.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::os::fd::RawFd;
 use std::time::Duration;
 
 use super::world::{CYCLES, Moment, Taken, World};
 use crate::attr::{Exclude, PmuType};
 use crate::cpus::Cpu;
 use crate::stream::Tid;
-use crate::sys::{Counter, Errno, OpenArgs, PidArg, Start};
+use crate::sys::{Errno, OpenArgs, PidArg, Start};
 
 const NANOSECONDS_IN_A_MILLISECOND: u64 = 1_000_000;
 
@@ -91,7 +92,7 @@ impl Group {
 }
 
 impl Scheduler {
-    pub fn open(&mut self, world: &World, opening: &OpenArgs) -> Result<Counter, Errno> {
+    pub fn open(&mut self, world: &World, opening: &OpenArgs) -> Result<RawFd, Errno> {
         let (seat, source) = self.check_event(world, opening)?;
         let group = match opening.leader {
             Some(leader) => self.join(world, self.event(leader).group, opening, seat, source)?,
@@ -122,11 +123,11 @@ impl Scheduler {
             is_open: true,
         });
         self.open += 1;
-        Ok(Counter(self.events.len() as i32 - 1))
+        Ok(self.events.len() as i32 - 1)
     }
 
     fn check_event(&self, world: &World, opening: &OpenArgs) -> Result<(Seat, Source), Errno> {
-        let owner = match (opening.watched, opening.cpu) {
+        let owner = match (opening.pid, opening.cpu) {
             (PidArg::Thread(thread), _) => Owner::Thread(thread),
             (_, Some(cpu)) if self.offline.contains(&cpu) => return Err(Errno::NODEV),
             (_, Some(cpu)) => Owner::Cpu(cpu),
@@ -179,7 +180,7 @@ impl Scheduler {
         }
         if let (Some(pmu), Source::Hardware(code)) = (seat.pmu, source) {
             let is_overlooked =
-                world.pmus[pmu].overlooks_leader && group.opening.start == Start::WhenSwitchedOn;
+                world.pmus[pmu].overlooks_leader && group.opening.start == Start::Disabled;
             let codes = group
                 .codes(&self.events)
                 .chain([code])
@@ -211,29 +212,29 @@ impl Scheduler {
         queue.flexible.retain(|&other| other != group);
     }
 
-    fn event(&self, counter: Counter) -> &Event {
-        let event = &self.events[counter.0 as usize];
+    fn event(&self, counter: RawFd) -> &Event {
+        let event = &self.events[counter as usize];
         assert!(event.is_open, "{counter:?} is used after it was closed");
         event
     }
 
-    pub fn cpu_of(&self, counter: Counter) -> Option<Cpu> {
+    pub fn cpu_of(&self, counter: RawFd) -> Option<Cpu> {
         self.groups[self.event(counter).group].opening.cpu
     }
 
-    pub fn close(&mut self, counter: Counter) {
+    pub fn close(&mut self, counter: RawFd) {
         let group = self.event(counter).group;
         self.groups[group]
             .members
-            .retain(|&member| member != counter.0 as usize);
+            .retain(|&member| member != counter as usize);
         if self.groups[group].members.is_empty() {
             self.dequeue(group);
         }
-        self.events[counter.0 as usize].is_open = false;
+        self.events[counter as usize].is_open = false;
         self.open -= 1;
     }
 
-    pub fn switch(&mut self, leader: Counter, on: bool) {
+    pub fn switch(&mut self, leader: RawFd, on: bool) {
         let group = self.event(leader).group;
         if self.groups[group].state != State::Dead {
             self.groups[group].state = if on { State::On } else { State::Off };
@@ -241,7 +242,7 @@ impl Scheduler {
     }
 
     /// No two reads of a running counter show the same time, so `late` nanoseconds are added to it.
-    pub fn read(&self, counter: Counter, words: &mut [u64], late: u64) -> Result<usize, Errno> {
+    pub fn read(&self, counter: RawFd, words: &mut [u64], late: u64) -> Result<usize, Errno> {
         let group = &self.groups[self.event(counter).group];
         let value = |member: usize| {
             (self.events[member].count / u128::from(NANOSECONDS_IN_A_MILLISECOND)) as u64
@@ -254,7 +255,7 @@ impl Scheduler {
         };
         let words = words.get_mut(..3 + members.len()).ok_or(Errno::NOSPC)?;
         let first = if members.is_empty() {
-            value(counter.0 as usize)
+            value(counter as usize)
         } else {
             members.len() as u64
         };
@@ -273,7 +274,7 @@ impl Scheduler {
 
     pub fn exec(&mut self, thread: Tid) {
         let waiting = |group: &&mut Group| {
-            group.opening.start == Start::AtExec && group.seat.owner == Owner::Thread(thread)
+            group.opening.start == Start::OnExec && group.seat.owner == Owner::Thread(thread)
         };
         self.groups
             .iter_mut()
