@@ -38,24 +38,27 @@ pub(super) fn pack_blocks(
     mut blocks: Vec<EventBlock>,
 ) -> Vec<Vec<usize>> {
     let limits = CounterLimits::new(pmu, events);
-    let cost_of = |event| EventCost {
-        load: limits.load(event),
-        weight: limits.weight(event),
-    };
-    let packer = Packer {
-        events,
-        costs: events.iter().map(cost_of).collect(),
-        limits,
-        watchdog: pmu.watchdog(),
-    };
 
     // Events are numbered as they were first needed, so this puts related blocks in one search.
     blocks.sort_by_key(|block| block.last().copied());
-    blocks
-        .chunks(MAX_BLOCKS_PER_SEARCH)
-        .flat_map(|blocks| packer.search(blocks))
-        .map(|bin| bin.members)
-        .collect()
+    let mut groups = Vec::new();
+    for blocks in blocks.chunks_mut(MAX_BLOCKS_PER_SEARCH) {
+        // A bin has a flag for each event, so a search numbers its own events from 0.
+        let used = block_of(blocks.iter().flatten().copied());
+        for event in blocks.iter_mut().flatten() {
+            *event = used.partition_point(|&other| other < *event);
+        }
+
+        let packer = Packer::new(
+            pmu,
+            &limits,
+            used.iter().map(|&event| events[event]).collect(),
+        );
+        for bin in packer.search(blocks) {
+            groups.push(bin.members.into_iter().map(|event| used[event]).collect());
+        }
+    }
+    groups
 }
 
 fn retry_count(blocks: usize, groups: usize) -> usize {
@@ -84,19 +87,30 @@ impl Bin {
     }
 }
 
+/// The events of one search.
 struct Packer<'a> {
-    events: &'a [Constraint],
+    events: Vec<Constraint>,
     costs: Vec<EventCost>,
-    limits: CounterLimits,
+    limits: &'a CounterLimits,
     watchdog: Option<Constraint>,
 }
 
-impl Packer<'_> {
+impl<'a> Packer<'a> {
+    fn new(pmu: &PmuModel, limits: &'a CounterLimits, events: Vec<Constraint>) -> Self {
+        let cost_of = |event| EventCost {
+            load: limits.load(event),
+            weight: limits.weight(event),
+        };
+        Self {
+            costs: events.iter().map(cost_of).collect(),
+            events,
+            limits,
+            watchdog: pmu.watchdog(),
+        }
+    }
+
     fn search(&self, blocks: &[EventBlock]) -> Vec<Bin> {
-        let distinct = block_of(blocks.iter().flatten().copied());
-        let bound = self
-            .limits
-            .min_groups(distinct.iter().map(|&event| &self.events[event]));
+        let bound = self.limits.min_groups(self.events.iter());
 
         let mut best = self.greedy_pass(blocks, || 1);
         let mut jitter = Jitter::default();
