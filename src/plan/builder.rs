@@ -137,10 +137,24 @@ impl<'a> PlanBuilder<'a> {
                 format!("skipped {problem}"),
             ));
         }
+        if let Some(note) = self.offline_cpus_note() {
+            self.add_note(note);
+        }
         if let Some(note) = self.uncore_on_tasks_note() {
             self.add_note(note);
         }
         Ok(self.plan)
+    }
+
+    /// The note for a `-C` list with CPUs that are offline.
+    fn offline_cpus_note(&self) -> Option<Note> {
+        let Target::Cpus(listed) = &self.plan.target else {
+            return None;
+        };
+
+        let offline = listed.difference(self.target_cpus.as_ref()?);
+        let text = format!("CPU {offline} is offline, and has nothing to count");
+        (!offline.is_empty()).then(|| Note::new(NoteCode::CpuListOffline, text))
     }
 
     /// The note for a plan that counts tasks and also has an uncore event.

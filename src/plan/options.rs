@@ -6,7 +6,7 @@ use super::cgroups::CgroupChoice;
 use super::event_args::EventArg;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::Machine;
+use crate::machine::{Machine, read_text};
 use crate::stream::Tid;
 
 /// What to count, on what, and how to group it.
@@ -95,21 +95,40 @@ impl PlanOptions {
 }
 
 impl Target {
-    /// The CPUs to count on, or `None` if the target is a set of tasks.
+    /// The online CPUs to count on, or `None` if the target is a set of tasks.
+    ///
+    /// Offline CPUs in a `-C` list are left out, as in perf. A CPU that does not exist is an error.
     pub fn cpus(&self, machine: &Machine) -> Result<Option<CpuSet>> {
         match self {
             Self::System => Ok(Some(machine.online()?.clone())),
-            Self::Cpus(cpus) => {
-                let online = machine.online()?;
-                let absent = cpus.difference(online);
-                if !absent.is_empty() {
-                    return Err(Diagnostic::new(format!(
-                        "CPU {absent} is not online; those online are {online}"
-                    )));
-                }
-                Ok(Some(cpus.clone()))
-            }
+            Self::Cpus(cpus) => online_among(cpus, machine).map(Some),
             _ => Ok(None),
         }
     }
+}
+
+fn online_among(cpus: &CpuSet, machine: &Machine) -> Result<CpuSet> {
+    let online = machine.online()?;
+    let not_online = cpus.difference(online);
+    if not_online.is_empty() {
+        return Ok(cpus.clone());
+    }
+
+    let present = read_text(&machine.sys("devices/system/cpu/present")).ok();
+    let present: Option<CpuSet> = present.and_then(|list| list.parse().ok());
+    let present = present.as_ref().unwrap_or(online);
+    let absent = not_online.difference(present);
+    if !absent.is_empty() {
+        return Err(Diagnostic::new(format!(
+            "CPU {absent} does not exist; those online are {online}"
+        )));
+    }
+
+    let chosen = cpus.intersection(online);
+    if chosen.is_empty() {
+        return Err(Diagnostic::new(format!(
+            "CPU {cpus} is not online; those online are {online}"
+        )));
+    }
+    Ok(chosen)
 }

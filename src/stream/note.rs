@@ -38,6 +38,7 @@ pub enum NoteKind {
 pub enum NoteCode {
     // Options, tables and planning.
     AllCpusCounted,
+    CpuListOffline,
     GroupTooLarge,
     MetricScope,
     MetricSkipped,
@@ -110,10 +111,10 @@ impl NoteCode {
                 NoteKind::Warning
             }
 
-            CgroupRemoved | ContextSwitches | EventRefused | KernelOnlyEvent | Legend | Listing
-            | MetricSkipped | MetricUndefined | NeverScheduled | OptionWithoutEffect
-            | PageWithoutRegions | Serving | TableProblem | UnreapedChildren | UserModeOnly
-            | WatchdogHoldsCounter => NoteKind::Advice,
+            CgroupRemoved | ContextSwitches | CpuListOffline | EventRefused | KernelOnlyEvent
+            | Legend | Listing | MetricSkipped | MetricUndefined | NeverScheduled
+            | OptionWithoutEffect | PageWithoutRegions | Serving | TableProblem
+            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => NoteKind::Advice,
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
             | WouldBeRefused => NoteKind::Urgent,
