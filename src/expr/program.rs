@@ -47,12 +47,13 @@ impl Step {
         }
     }
 
-    fn input(mut self) -> Option<usize> {
+    /// The input that the step reads, if it reads one.
+    pub fn input(mut self) -> Option<usize> {
         self.input_mut().copied()
     }
 
     /// How many values the step pops.
-    fn arity(self) -> usize {
+    pub fn arity(self) -> usize {
         match self {
             Self::Apply(_) => 2,
             Self::Choose => 3,
@@ -184,6 +185,11 @@ impl Program {
             Operator::Or if is_true => Some(1.0),
             _ => None,
         }
+    }
+
+    /// The steps, in postfix order.
+    pub fn steps(&self) -> &[Step] {
+        &self.0
     }
 
     /// The number of steps.

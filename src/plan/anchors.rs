@@ -1,38 +1,66 @@
-//! Chooses each metric's anchor: the row beside which the report prints it.
+//! Chooses each metric's anchor: the input beside whose row the report prints it.
+//!
+//! A reader takes a metric to be about the event on its line. So the anchor is an event that the
+//! metric rises with, never one that it subtracts or divides by: `1 - frontend / slots` stands
+//! beside `slots`.
 
-use foldhash::HashMap;
+use crate::expr::{Operator, Program, Step};
 
-use crate::metric::Formula;
-use crate::stream::SeriesId;
-
-/// One input of a formula, as a possible anchor.
-pub(super) struct AnchorCandidate {
-    pub row: Option<SeriesId>,
-    pub is_uncore: bool,
+/// How a formula's value depends on one use of an input.
+#[derive(Clone, Copy)]
+struct InputUse {
+    input: usize,
+    /// Whether the value rises with the count, as far as signs and divisions tell.
+    rises: bool,
 }
 
-/// The number of metrics on each row, by core type.
-#[derive(Default)]
-pub(super) struct Anchors(HashMap<(SeriesId, Option<String>), usize>);
-
-impl Anchors {
-    /// The row of the formula's input with the fewest metrics so far, or else `fallback`. An uncore
-    /// input comes first, because the metric has a value only where that input counts.
-    pub fn choose(
-        &mut self,
-        formula: &Formula,
-        inputs: &[AnchorCandidate],
-        fallback: Option<SeriesId>,
-    ) -> Option<SeriesId> {
-        let metrics_on = |row| self.0.get(&(row, formula.core.clone())).copied();
-        let best = formula
-            .program
-            .inputs()
-            .map(|input| &inputs[input])
-            .min_by_key(|input| (!input.is_uncore, input.row.and_then(metrics_on)));
-
-        let anchor = best.and_then(|input| input.row).or(fallback)?;
-        *self.0.entry((anchor, formula.core.clone())).or_default() += 1;
-        Some(anchor)
+/// The input of `program` to print it beside; `None` if it reads no event.
+///
+/// An uncore input comes before all others, because the metric has a value only where that counts.
+pub(super) fn choose(program: &Program, is_uncore: impl Fn(usize) -> bool) -> Option<usize> {
+    let mut uses = input_uses(program);
+    if uses.iter().any(|used| is_uncore(used.input)) {
+        uses.retain(|used| is_uncore(used.input));
     }
+
+    // The numerator that a formula starts with is its subject, even if it is in the divisor too.
+    let first = *uses.first()?;
+    if first.rises {
+        return Some(first.input);
+    }
+
+    let mut falling: Vec<usize> = Vec::new();
+    falling.extend(
+        uses.iter()
+            .filter(|used| !used.rises)
+            .map(|used| used.input),
+    );
+    falling.sort_unstable();
+    let only_rising = uses
+        .iter()
+        .find(|used| falling.binary_search(&used.input).is_err());
+    let chosen = only_rising.or_else(|| uses.iter().find(|used| used.rises));
+    Some(chosen.unwrap_or(&first).input)
+}
+
+/// Every use of an input, in the order of the formula's text.
+fn input_uses(program: &Program) -> Vec<InputUse> {
+    let mut uses = Vec::new();
+
+    // Walking postfix steps backwards meets each operator before its operands, the last one first.
+    // The stack holds the direction of each operand that is still to come.
+    let mut pending = vec![true];
+    for step in program.steps().iter().rev() {
+        let rises = pending.pop().unwrap_or(true);
+        match *step {
+            Step::Apply(Operator::Subtract | Operator::Divide | Operator::Ratio) => {
+                pending.extend([rises, !rises]);
+            }
+            _ => pending.extend(std::iter::repeat_n(rises, step.arity())),
+        }
+        uses.extend(step.input().map(|input| InputUse { input, rises }));
+    }
+
+    uses.reverse();
+    uses
 }

@@ -104,6 +104,15 @@ impl<'a> CounterModel<'a> {
         model.or_insert_with(|| self.build_model(events)).clone()
     }
 
+    /// Whether `events`, which are on one PMU, all count without multiplexing.
+    pub(super) fn count_at_once(&self, events: &[&Event]) -> bool {
+        if events.len() < 2 {
+            return true;
+        }
+        self.pmu_model(events)
+            .is_none_or(|pmu| schedule::run_together(&pmu, &constraints_of(&pmu, events)))
+    }
+
     /// What `group` needs of its PMU; `None` if it needs no counter.
     pub(super) fn claim(&self, plan: &Plan, group: &Group) -> Option<CounterClaim> {
         let ids = plan.hardware_events(group);
@@ -112,10 +121,7 @@ impl<'a> CounterModel<'a> {
 
         let leader = &plan.event(group.members[0]).attr;
         let demand = GroupDemand {
-            constraints: events
-                .iter()
-                .map(|event| constraint_of(&pmu, event))
-                .collect(),
+            constraints: constraints_of(&pmu, &events),
             pinned: leader.pinned,
         };
         Some(CounterClaim {
@@ -193,8 +199,16 @@ impl<'a> CounterModel<'a> {
     }
 }
 
+/// The constraint of each of `events` on `pmu`.
+pub(super) fn constraints_of(pmu: &PmuModel, events: &[&Event]) -> Vec<Constraint> {
+    events
+        .iter()
+        .map(|event| constraint_of(pmu, event))
+        .collect()
+}
+
 /// The counters and shared registers that `event` can use on `pmu`.
-pub(super) fn constraint_of(pmu: &PmuModel, event: &Event) -> Constraint {
+fn constraint_of(pmu: &PmuModel, event: &Event) -> Constraint {
     let definition = event.definition.as_deref();
     pmu.constraint(&EventFacts {
         code: match Generic::of(&event.attr) {

@@ -109,6 +109,27 @@ impl EventPools {
         Ok(sets)
     }
 
+    /// The pool and member that count the same as one of the user's events, if any does.
+    pub fn find(&self, event: &Event, placement: &Placement) -> Result<Option<(usize, usize)>> {
+        let key = (event.pmu.name.clone(), placement.clone());
+        let Some(&pool) = self.pool_by_pmu.get(&key) else {
+            return Ok(None);
+        };
+        if event.filter.is_some() {
+            return Ok(None);
+        }
+
+        // These two flags say when the event counts, not what.
+        let attr = Attr {
+            pinned: false,
+            exclusive: false,
+            ..event.clone().into_native()?.attr
+        };
+        let members = &self.pools[pool].member_by_encoding;
+        let member = members.get(&(attr, event.function.clone()));
+        Ok(member.map(|&member| (pool, member)))
+    }
+
     fn pool_for(&mut self, event: &Event, placement: Placement) -> usize {
         let key = (event.pmu.name.clone(), placement.clone());
         let pool = *self.pool_by_pmu.entry(key).or_insert(self.pools.len());

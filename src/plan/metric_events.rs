@@ -6,19 +6,16 @@
 
 use foldhash::HashMap;
 
-use super::Group;
-use super::anchors::{AnchorCandidate, Anchors};
 use super::builder::{PlanBuilder, part};
-use super::counter_model::{CounterModel, WATCHDOG_ADVICE, constraint_of};
-use super::dedup::{EventPool, EventPools, PooledEvent, SetsByPool};
+use super::counter_model::{CounterModel, WATCHDOG_ADVICE};
+use super::dedup::{EventPool, EventPools, PooledEvent, PooledSpec, SetsByPool};
 use super::default_events::DefaultEvents;
 use super::options::Grouping;
-use super::per_metric::{self, EventSet};
-use super::placement::PlacedEvent;
+use super::pool_packing::{PoolGroups, PoolPacker};
+use super::reuse::{ListedEvents, ReusedEvents};
+use super::{Group, anchors};
 use crate::diag::{Diagnostic, Result};
 use crate::metric::{Formula, Formulas};
-use crate::resolve::Event;
-use crate::schedule::{self, Constraint, Packing, Strategy};
 use crate::stream::{EventId, Metric, Note, NoteCode, SeriesId};
 use crate::tables::GroupConstraint;
 
@@ -30,14 +27,6 @@ struct PooledFormula {
     sets: SetsByPool,
 }
 
-/// All that a packing depends on. The many boxes of one uncore PMU share a key, and are packed once.
-#[derive(PartialEq, Eq, Hash)]
-struct PackingKey {
-    pmu: String,
-    constraints: Vec<Constraint>,
-    sets: Vec<Vec<usize>>,
-}
-
 /// The ids that the members of one pool got in the plan.
 struct PoolIds {
     /// For each member, the copy that its row shows.
@@ -47,12 +36,14 @@ struct PoolIds {
 }
 
 /// Adds the events, groups and rows of `defaults` and `formulas`, and a metric for each formula.
+///
+/// Returns the number of rows in front of the first that only a formula needs.
 pub(super) fn add(
     builder: &mut PlanBuilder,
     model: &CounterModel,
     defaults: &DefaultEvents,
     formulas: Formulas,
-) -> Result<()> {
+) -> Result<usize> {
     let mut pools = EventPools::default();
     for spec in &defaults.specs {
         pools.add_operand(builder, spec)?;
@@ -61,16 +52,41 @@ pub(super) fn add(
         pools.add_sets(builder, set, false)?;
     }
     let formulas = pool_formulas(builder, &mut pools, formulas)?;
+    let duration = pool_duration(builder, &mut pools, &formulas)?;
 
-    let mut packings = HashMap::default();
+    let grouping = builder.options.grouping;
+    let listed = ListedEvents::find(builder.plan(), model, &pools)?;
+    let mut packer = PoolPacker::new(model, grouping);
     let mut ids = Vec::new();
-    for pool in &pools.pools {
-        let packing = pack(pool, builder.options.grouping, model, &mut packings);
-        ids.push(add_groups(builder, &pools, pool, &packing));
+    for (index, pool) in pools.pools.iter().enumerate() {
+        let reused = listed.reuse(builder.plan(), model, grouping, index, pool);
+        let groups = packer.pack(pool, &reused, &listed.rivals(builder.plan(), pool));
+        ids.push(add_groups(builder, &pools, pool, groups, reused));
     }
 
-    let rows = add_rows(builder, &pools, &ids);
-    add_metrics(builder, &pools, &ids, &rows, formulas)
+    let mut row_by_name = HashMap::default();
+    let mut rows = Vec::new();
+    let mut own_rows = builder.plan().series.len();
+    for (index, operand) in pools.operands.iter().enumerate() {
+        let listed_row = listed.row_of(builder.plan(), operand);
+        rows.push(listed_row.or_else(|| add_row(builder, operand, &ids, &mut row_by_name)));
+        if index < defaults.specs.len() {
+            own_rows = builder.plan().series.len();
+        }
+    }
+
+    for formula in formulas {
+        let is_uncore = |input: usize| {
+            let operand = &pools.operands[formula.operands[input]];
+            operand.events[0].event.pmu.is_uncore()
+        };
+        let input = anchors::choose(&formula.formula.program, is_uncore);
+        let operand = input.map(|input| formula.operands[input]).or(duration);
+        if let Some(anchor) = operand.and_then(|operand| rows[operand]) {
+            add_metric(builder, &pools, &ids, formula, anchor);
+        }
+    }
+    Ok(own_rows)
 }
 
 /// Adds the events of each formula to the pools, and numbers its inputs from 0.
@@ -163,64 +179,39 @@ fn is_ungrouped_by_watchdog(builder: &PlanBuilder, formula: &Formula) -> bool {
         && builder.resolver.machine.watchdog_on()
 }
 
-/// Divides the members of `pool` into groups.
-fn pack(
-    pool: &EventPool,
-    grouping: Grouping,
-    model: &CounterModel,
-    cache: &mut HashMap<PackingKey, Packing>,
-) -> Packing {
-    let events: Vec<&Event> = pool.members.iter().map(|member| &member.event).collect();
-    let is_topdown: Vec<bool> = events.iter().map(|event| event.is_topdown()).collect();
-
-    // A single event needs no model, and so no tables and no trial opens.
-    let pmu = if events.len() > 1 {
-        model.pmu_model(&events)
-    } else {
-        None
-    };
-    let Some(pmu) = pmu else {
-        let mut sets: Vec<EventSet> = pool.sets.clone();
-        for set in &mut sets {
-            set.ungrouped = true;
-        }
-        return per_metric::group(&sets, &is_topdown, true);
-    };
-
-    let strategy = match grouping {
-        Grouping::Coherent => Strategy::Coherent,
-        Grouping::Tight => Strategy::Tight,
-        Grouping::PerMetric { share } | Grouping::Ungrouped { share } => {
-            return per_metric::group(&pool.sets, &is_topdown, share);
-        }
-    };
-    let key = PackingKey {
-        pmu: events[0].pmu.base_name(),
-        constraints: events
-            .iter()
-            .map(|event| constraint_of(&pmu, event))
-            .collect(),
-        sets: pool.sets.iter().map(|set| set.events.clone()).collect(),
-    };
-    let solve = |key: &PackingKey| schedule::pack(&pmu, &key.constraints, &key.sets, strategy);
-    cache.entry(key).or_insert_with_key(solve).clone()
+/// Adds `duration_time` as an operand if a formula reads the elapsed time, for which perf prints its
+/// row, or reads no event, and so has no other row to stand on.
+fn pool_duration(
+    builder: &PlanBuilder,
+    pools: &mut EventPools,
+    formulas: &[PooledFormula],
+) -> Result<Option<usize>> {
+    let is_needed = formulas.iter().any(|pooled| {
+        let program = &pooled.formula.program;
+        program.uses_elapsed() || program.inputs().next().is_none()
+    });
+    if is_needed && let Some(spec) = builder.resolver.lookup("duration_time") {
+        let operand = pools.add_operand(builder, &spec)?;
+        pools.add_sets(builder, &[operand], true)?;
+        return Ok(Some(operand));
+    }
+    Ok(None)
 }
 
-/// Adds the groups of `packing`, with a copy of each of their members.
+/// Adds the groups of one pool, with a copy of each of their members.
 fn add_groups(
     builder: &mut PlanBuilder,
     pools: &EventPools,
     pool: &EventPool,
-    packing: &Packing,
+    PoolGroups { groups, sources }: PoolGroups,
+    reused: ReusedEvents,
 ) -> PoolIds {
-    let mut first_copies = vec![None; pool.members.len()];
     let mut by_group_and_member = HashMap::default();
-    for (group, indexes) in packing.groups.iter().enumerate() {
+    for (group, indexes) in groups.into_iter().enumerate() {
         let mut members = Vec::new();
-        for &index in indexes {
+        for index in indexes {
             let member = &pool.members[index];
             let id = builder.add_event(&pools.operands[member.operand].spec, member.event.clone());
-            first_copies[index].get_or_insert(id);
             by_group_and_member.insert((group, index), id);
             members.push(id);
         }
@@ -233,11 +224,15 @@ fn add_groups(
         });
     }
 
-    let mut by_set_and_member = HashMap::default();
-    for (index, (set, groups)) in pool.sets.iter().zip(&packing.sources).enumerate() {
-        for (&member, &group) in set.events.iter().zip(groups) {
-            by_set_and_member.insert((index, member), by_group_and_member[&(group, member)]);
-        }
+    let mut first_copies = vec![None; pool.members.len()];
+    for (&(_, member), &id) in by_group_and_member.iter().chain(&reused) {
+        let first: &mut EventId = first_copies[member].get_or_insert(id);
+        *first = id.min(*first);
+    }
+
+    let mut by_set_and_member = reused;
+    for ((set, member), group) in sources {
+        by_set_and_member.insert((set, member), by_group_and_member[&(group, member)]);
     }
     PoolIds {
         first_copies,
@@ -245,113 +240,61 @@ fn add_groups(
     }
 }
 
-/// Adds one row for each name, and returns the row of each operand. On a hybrid CPU, the operands of
-/// several core types may share a row.
-fn add_rows(
+/// Adds `operand` to the row of its name, which on a hybrid CPU several core types may share.
+fn add_row<'p>(
     builder: &mut PlanBuilder,
-    pools: &EventPools,
+    operand: &'p PooledSpec,
     ids: &[PoolIds],
-) -> Vec<Option<SeriesId>> {
-    let mut row_by_name: HashMap<&str, SeriesId> = HashMap::default();
-    let mut rows = Vec::new();
-
-    for operand in &pools.operands {
-        let mut parts = Vec::new();
-        for pooled in &operand.events {
-            if let Some(id) = ids[pooled.pool].first_copies[pooled.member] {
-                parts.push(part(id, &pooled.event));
-            }
+    row_by_name: &mut HashMap<&'p str, SeriesId>,
+) -> Option<SeriesId> {
+    let mut parts = Vec::new();
+    for pooled in &operand.events {
+        if let Some(id) = ids[pooled.pool].first_copies[pooled.member] {
+            parts.push(part(id, &pooled.event));
         }
-        if parts.is_empty() {
-            rows.push(None);
-            continue;
-        }
-
-        let row = *row_by_name
-            .entry(&operand.spec.name)
-            .or_insert_with(|| builder.add_series(&operand.spec, Vec::new()));
-        builder.extend_series(row, parts);
-        rows.push(Some(row));
     }
-    rows
+    if parts.is_empty() {
+        return None;
+    }
+
+    let row = *row_by_name
+        .entry(&operand.spec.name)
+        .or_insert_with(|| builder.add_series(&operand.spec, Vec::new()));
+    builder.extend_series(row, parts);
+    Some(row)
 }
 
-fn add_metrics(
+fn add_metric(
     builder: &mut PlanBuilder,
     pools: &EventPools,
     ids: &[PoolIds],
-    rows: &[Option<SeriesId>],
-    formulas: Vec<PooledFormula>,
-) -> Result<()> {
-    let needs_duration = formulas.iter().any(|pooled| {
-        let program = &pooled.formula.program;
-        program.uses_elapsed() || program.inputs().next().is_none()
-    });
-    let duration_row = if needs_duration {
-        add_duration(builder)?
-    } else {
-        None
-    };
-
-    let mut anchors = Anchors::default();
-    for PooledFormula {
+    PooledFormula {
         formula,
         operands,
         sets,
-    } in formulas
-    {
-        let copy_of = |event: &PooledEvent| {
-            ids[event.pool].by_set_and_member[&(sets[&event.pool], event.member)]
-        };
-        let mut inputs = Vec::new();
-        let mut candidates = Vec::new();
-        for operand in operands {
-            let events = &pools.operands[operand].events;
-            inputs.push(events.iter().map(copy_of).collect());
-            candidates.push(AnchorCandidate {
-                row: rows[operand],
-                is_uncore: events[0].event.pmu.is_uncore(),
-            });
-        }
-        let Some(anchor) = anchors.choose(&formula, &candidates, duration_row) else {
-            continue;
-        };
+    }: PooledFormula,
+    anchor: SeriesId,
+) {
+    let copy_of =
+        |event: &PooledEvent| ids[event.pool].by_set_and_member[&(sets[&event.pool], event.member)];
+    let inputs = operands
+        .into_iter()
+        .map(|operand| pools.operands[operand].events.iter().map(copy_of).collect())
+        .collect();
 
-        let scale_unit = formula.definition.scale_unit;
-        let metric = Metric {
-            name: formula.name,
-            scale: scale_unit.as_ref().map_or(1.0, |scaled| scaled.scale),
-            unit: scale_unit.map(|scaled| scaled.unit),
-            pmu: formula.core,
-            formula: formula.program,
-            threshold: formula.threshold,
-            inputs,
-            anchor,
-            topdown: formula.topdown,
-            comment: false,
-            pass_length: None,
-        };
-        builder.add_metric(metric, formula.is_sized_by_machine);
-    }
-    Ok(())
-}
-
-/// Adds the `duration_time` row, which perf prints for a metric that reads the elapsed time.
-fn add_duration(builder: &mut PlanBuilder) -> Result<Option<SeriesId>> {
-    let Some(spec) = builder.resolver.lookup("duration_time") else {
-        return Ok(None);
+    let scale_unit = formula.definition.scale_unit;
+    let metric = Metric {
+        name: formula.name,
+        scale: scale_unit.as_ref().map_or(1.0, |scaled| scaled.scale),
+        unit: scale_unit.map(|scaled| scaled.unit),
+        pmu: formula.core,
+        formula: formula.program,
+        threshold: formula.threshold,
+        inputs,
+        anchor,
+        topdown: formula.topdown,
+        comment: false,
+        pass_length: None,
     };
-    let Some(PlacedEvent { event, placement }) = builder.place(&spec)?.pop() else {
-        return Ok(None);
-    };
-
-    let id = builder.add_event(&spec, event);
-    builder.add_group(Group {
-        members: vec![id],
-        placement,
-        cgroup: None,
-        weak: false,
-    });
-    let parts = vec![part(id, builder.plan().event(id))];
-    Ok(Some(builder.add_series(&spec, parts)))
+    builder.add_metric(metric, formula.is_sized_by_machine);
 }

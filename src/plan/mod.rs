@@ -17,8 +17,12 @@ mod options;
 mod passes;
 mod per_metric;
 mod placement;
+mod pool_packing;
+mod reuse;
 mod shadow_metrics;
 mod slots_leader;
+#[cfg(test)]
+mod tests;
 mod user_events;
 
 pub use cgroups::CgroupChoice;
@@ -112,8 +116,7 @@ impl Plan {
         let model = CounterModel::new(resolver, probe);
         let mut builder = PlanBuilder::new(options, resolver, target)?;
         user_events::add(&mut builder, &model, &items)?;
-        let shadowed_rows = builder.plan().series.len() + defaults.specs.len();
-        metric_events::add(&mut builder, &model, &defaults, formulas)?;
+        let shadowed_rows = metric_events::add(&mut builder, &model, &defaults, formulas)?;
 
         if options.comments {
             let shadows = shadow_metrics::derive(builder.plan(), shadowed_rows);

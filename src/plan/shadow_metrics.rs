@@ -1,7 +1,7 @@
 //! Derives shadow metrics: the rates and ratios that perf prints after `#` when the events that
 //! they need happen to be counted. They add no event to the plan.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Plan;
 use crate::attr::Exclude;
@@ -68,6 +68,10 @@ pub(super) fn derive(plan: &Plan, series_count: usize) -> Vec<Metric> {
         }
         metrics.extend(metric);
     }
+
+    // `-M` can ask for the same metrics by name.
+    let asked: HashSet<_> = plan.metrics.iter().map(identity).collect();
+    metrics.retain(|metric| !asked.contains(&identity(metric)));
     metrics
 }
 
@@ -87,6 +91,11 @@ impl Denominators<'_> {
         };
         Some(ratio_metric(ratio, row, denominator))
     }
+}
+
+/// What tells a metric from the others in the report.
+fn identity(metric: &Metric) -> (&str, Option<&str>, SeriesId) {
+    (&metric.name, metric.pmu.as_deref(), metric.anchor)
 }
 
 fn shadowed_rows(plan: &Plan, series_count: usize) -> Vec<ShadowedRow> {

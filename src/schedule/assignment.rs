@@ -53,6 +53,13 @@ pub fn assign(pmu: &PmuModel, group: &[Constraint]) -> Result<Vec<Counter>, Assi
     Ok(counters.split_off(first_member))
 }
 
+/// Whether all of `events` can count at once beside the NMI watchdog, in whichever groups.
+pub fn run_together(pmu: &PmuModel, events: &[Constraint]) -> bool {
+    let mut running: Vec<Constraint> = pmu.watchdog().into_iter().collect();
+    running.extend(events);
+    fit_together(&running)
+}
+
 /// Whether all of `events` can be on the PMU at once. It allocates nothing.
 pub(super) fn fit_together(events: &[Constraint]) -> bool {
     events.len() <= CounterSet::CAPACITY

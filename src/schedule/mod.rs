@@ -19,7 +19,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use assignment::assign;
+pub use assignment::{assign, run_together};
 pub use constraint::{Constraint, EventCode, EventFacts};
 pub use counter::Counter;
 pub use model::{PmuFacts, PmuModel, Vendor};

@@ -2,7 +2,7 @@
 
 mod loads;
 #[path = "../../tests/program/support/machine.rs"]
-mod machine;
+pub mod machine;
 mod rig;
 mod scenarios;
 mod simulator;
