@@ -1,46 +1,57 @@
-//! The fuzzer's way in: the same bytes as every kind of table file, and as an index.
+//! The fuzzer's entry point: reads the same bytes as every kind of table file, and as an index.
 
+use std::hint::black_box;
 use std::path::Path;
 
-use super::compile::tree::{Content, Tree};
-use super::index::Storage;
-use super::layer::{Layer, Origin};
-use super::{Stack, metrics_file};
+use super::index::reader::IndexStorage;
+use super::layer::{LayerOrigin, TableLayer};
+use super::load::files::{FileContent, TableFiles};
+use super::load::metrics_file::parse_metrics;
+use super::stack::TableStack;
 
 const CPUID: &str = "ToyVendor-6-F0-1";
 const KERNEL_MAPFILE: &[u8] = b"ToyVendor-6-F0,v1,toy,core";
-const PERFMON_MAPFILE: &[u8] = b"ToyVendor-6-F0,v1,a.json,core\nToyVendor-6-F0,v1,a.json,metrics\n\
+const PERFMON_MAPFILE: &[u8] = b"ToyVendor-6-F0,v1,a.json,core\n\
+    ToyVendor-6-F0,v1,a.json,metrics\n\
     ToyVendor-6-F0,v1,a.json,retire latency";
+const JSON_FILES: [&str; 4] = [
+    "a.json",
+    "toy/a.json",
+    "toy/counter.json",
+    "toy/metricgroups.json",
+];
 
+/// Loads `bytes` in every way, and looks up all that they define. Any error is a fine outcome.
 pub fn fuzz(bytes: &[u8]) {
-    let mut tables = Stack::default();
-    tables.add_metrics(metrics_file::parse(Path::new("metrics.json"), bytes).unwrap_or_default());
-    let root = Path::new("x86");
+    let mut stack = TableStack::default();
+
+    if let Ok(metrics) = parse_metrics(Path::new("metrics.json"), bytes) {
+        stack.user_metrics.add(&metrics);
+    }
     for mapfile in [KERNEL_MAPFILE, PERFMON_MAPFILE, bytes] {
-        let json = [
-            "a.json",
-            "toy/a.json",
-            "toy/counter.json",
-            "toy/metricgroups.json",
-        ]
-        .map(|name| (name, bytes));
-        let files = json.into_iter().chain([("mapfile.csv", mapfile)]);
-        let files = files.map(|(name, bytes)| (root.join(name), Content::InMemory(bytes.to_vec())));
-        // An error is as good an outcome as any.
-        let _ = tables.push_tree(root, &Tree::new(root.to_owned(), files.collect()), CPUID);
+        let files = table_files(mapfile, bytes);
+        if let Ok((layer, _)) = TableLayer::load(LayerOrigin::Embedded, &files, CPUID) {
+            stack.layers.push(layer);
+        }
     }
-    tables.layers.extend(Layer::open(
-        Origin::Embedded,
-        Storage::Memory(bytes.to_vec()),
-        CPUID,
-    ));
-    for group in tables.metric_groups() {
-        tables.metrics_in_group(&group.name);
+    let index = IndexStorage::Memory(bytes.to_vec());
+    if let Ok(layer) = TableLayer::open(LayerOrigin::Embedded, index, CPUID) {
+        stack.layers.push(layer);
     }
-    std::hint::black_box((
-        tables.events(),
-        tables.counters("cpu", true),
-        tables.origin(),
-        tables.problems(),
-    ));
+
+    for group in stack.metric_groups() {
+        black_box(stack.metrics_in_group(&group.name));
+    }
+    black_box((stack.events(), stack.counters("cpu", true), stack.origin()));
+}
+
+fn table_files(mapfile: &[u8], json: &[u8]) -> TableFiles {
+    let root = Path::new("x86");
+    let files = JSON_FILES
+        .into_iter()
+        .map(|name| (name, json))
+        .chain([("mapfile.csv", mapfile)])
+        .map(|(name, bytes)| (root.join(name), FileContent::InMemory(bytes.to_vec())));
+
+    TableFiles::new(root.to_owned(), files.collect())
 }

@@ -1,99 +1,148 @@
 //! The tables that one index has for one CPU: the model's, the system PMUs' and the common one.
-//! A name in an earlier one of these hides the same name in a later one; groups add up.
+//!
+//! A name in an earlier one of these hides the same name in a later one. Their groups add up.
 
 use std::fmt;
 
-use super::compile::format::{Group, Listing, Scope};
-use super::def::{EventDef, MetricDef};
-use super::index::{Index, Part, Storage};
+use super::definitions::{EventDef, MetricDef};
+use super::index::format::{StoredGroup, TableScope};
+use super::index::reader::{IndexReader, IndexStorage, IndexedTable};
+use super::load::build_index;
+use super::load::files::TableFiles;
+use super::load::report::LoadProblem;
 use super::matching::{architecture, cpuid_matches};
 use crate::diag::Result;
 
 /// Where a layer comes from.
-pub enum Origin {
-    Folder(String),
+pub enum LayerOrigin {
+    /// `EVSTAT_PMU_EVENTS`, with its path.
+    Directory(String),
+    /// `tables install`, with the name of the tables.
     Installed(String),
+    /// `EVSTAT_EMBED_TABLES`, at build time.
     Embedded,
+    /// `pmu-events`, at build time.
     BuiltIn,
 }
 
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl fmt::Display for LayerOrigin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Origin::Folder(path) => write!(f, "from {path}"),
-            Origin::Installed(name) => write!(f, "installed as '{name}'"),
-            Origin::Embedded => f.write_str("embedded"),
-            Origin::BuiltIn => f.write_str("built in"),
+            Self::Directory(path) => write!(out, "from {path}"),
+            Self::Installed(name) => write!(out, "installed as '{name}'"),
+            Self::Embedded => out.write_str("embedded"),
+            Self::BuiltIn => out.write_str("built in"),
         }
     }
 }
 
-pub struct Layer {
-    pub origin: Origin,
-    /// The name and version of the table for this CPU's model, if there is one.
-    pub model: Option<String>,
-    pub parts: Vec<Part>,
+/// The table that a map file row gives a CPU.
+#[derive(Clone)]
+pub struct TableVersion {
+    /// The table's directory, such as `sapphirerapids` or `arm/neoverse-v1`.
+    pub name: String,
+    /// The vendor's version of it.
+    pub version: String,
 }
 
-/// Whether a table of this scope can serve the CPU.
-pub fn serves(scope: &Scope, cpuid: &str) -> bool {
+/// One index's tables for one CPU. All keys are in lower case.
+pub struct TableLayer {
+    /// Where the index comes from.
+    pub origin: LayerOrigin,
+    /// The table for this CPU's model, if the index has one. It is the first of `tables`.
+    pub model: Option<TableVersion>,
+    /// The tables, in order of precedence.
+    pub tables: Vec<IndexedTable>,
+}
+
+fn applies_to(scope: &TableScope, cpuid: &str) -> bool {
     match *scope {
-        Scope::Model { pattern, .. } => cpuid_matches(pattern, cpuid),
-        Scope::System { architecture: name } => name == architecture(cpuid),
-        Scope::Common => true,
+        TableScope::Model { pattern, .. } => cpuid_matches(pattern, cpuid),
+        TableScope::System { architecture: name } => name == architecture(cpuid),
+        TableScope::Common => true,
     }
 }
 
-impl Layer {
-    pub fn open(origin: Origin, storage: Storage, cpuid: &str) -> Result<Self> {
-        let index = Index::open(storage)?;
-        let directory = index.directory()?;
-        let (models, others): (Vec<&Listing>, Vec<_>) = directory
-            .tables
-            .iter()
-            .filter(|listing| serves(&listing.scope, cpuid))
-            .partition(|listing| matches!(listing.scope, Scope::Model { .. }));
-        let ranked = models
-            .into_iter()
-            .filter_map(|listing| match listing.scope {
-                Scope::Model { rank, version, .. } => Some((rank, listing, version)),
-                _ => None,
-            });
-        let model = ranked.min_by_key(|(rank, ..)| *rank);
-        // One table for the system PMUs and one common table are all that a real index has.
-        let listings = model
-            .iter()
-            .map(|(_, listing, _)| *listing)
-            .chain(others.into_iter().take(2));
+impl TableLayer {
+    /// Reads this CPU's tables from an index.
+    pub fn open(origin: LayerOrigin, storage: IndexStorage, cpuid: &str) -> Result<Self> {
+        let index = IndexReader::open(storage)?;
+        let contents = index.contents()?;
+
+        let mut models = Vec::new();
+        let mut system = None;
+        let mut common = None;
+        for table in &contents.tables {
+            match table.scope {
+                _ if !applies_to(&table.scope, cpuid) => {}
+                TableScope::Model { rank, version, .. } => models.push((rank, table, version)),
+                TableScope::System { .. } => system = Some(table),
+                TableScope::Common => common = Some(table),
+            }
+        }
+        let model = models.into_iter().min_by_key(|(rank, ..)| *rank);
+
+        let mut tables = Vec::new();
+        let model_table = model.map(|(_, table, _)| table);
+        for table in [model_table, system, common].into_iter().flatten() {
+            tables.push(IndexedTable::open(&index, &contents, table)?);
+        }
+
+        let model = model.map(|(_, table, version)| TableVersion {
+            name: table.name.to_owned(),
+            version: version.to_owned(),
+        });
         Ok(Self {
             origin,
-            model: model.map(|(_, listing, version)| format!("{} {version}", listing.name)),
-            parts: listings
-                .map(|listing| Part::open(&index, &directory, listing))
-                .collect::<Result<_>>()?,
+            model,
+            tables,
         })
     }
 
+    /// Loads this CPU's tables from JSON files. Also returns what had to be skipped.
+    pub fn load(
+        origin: LayerOrigin,
+        files: &TableFiles,
+        cpuid: &str,
+    ) -> Result<(Self, Vec<LoadProblem>)> {
+        let mut has_model = false;
+        let loaded = build_index(files, &mut |scope| {
+            // Only the first matching row counts, so the other models need not be read.
+            let is_model = matches!(scope, TableScope::Model { .. });
+            if (is_model && has_model) || !applies_to(scope, cpuid) {
+                return false;
+            }
+            has_model |= is_model;
+            true
+        })?;
+
+        let layer = Self::open(origin, IndexStorage::Memory(loaded.index), cpuid)?;
+        Ok((layer, loaded.report.problems))
+    }
+
+    /// The events of this name, if the layer has any.
     pub fn events(&self, key: &str) -> Option<Vec<EventDef>> {
-        self.parts
+        self.tables
             .iter()
-            .map(|part| part.events(key))
+            .map(|table| table.events(key))
             .find(|events| !events.is_empty())
     }
 
+    /// The metrics of this name, if the layer has any.
     pub fn metrics(&self, key: &str) -> Option<Vec<MetricDef>> {
-        self.parts
+        self.tables
             .iter()
-            .map(|part| part.metrics(key))
+            .map(|table| table.metrics(key))
             .find(|metrics| !metrics.is_empty())
     }
 
-    /// What each table says of the group; some give only a description.
-    pub fn group<'a>(&'a self, key: &str) -> impl Iterator<Item = Group<'a>> {
-        self.parts.iter().filter_map(move |part| part.group(key))
+    /// What each table says of a metric group. Some give only a description.
+    pub fn group<'a>(&'a self, key: &str) -> impl Iterator<Item = StoredGroup<'a>> {
+        self.tables.iter().filter_map(move |table| table.group(key))
     }
 
+    /// Whether the layer puts a metric in this group.
     pub fn has_group(&self, key: &str) -> bool {
-        self.group(key).any(|group| !group.members.is_empty())
+        self.tables.iter().any(|table| table.has_group(key))
     }
 }

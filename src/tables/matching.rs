@@ -1,13 +1,14 @@
 //! Which CPUs and PMUs a table entry is for: the rules of `mapfile.csv`, `Unit` and `Compat`.
 
-use super::compile;
+use super::pattern::matches_whole;
 
-/// The variant and revision fields of an Arm MIDR.
+/// The variant and revision fields of Arm's MIDR_EL1 register.
 const MIDR_REVISION: u64 = 0x00f0_000f;
 
 /// The kernel's name for the architecture whose CPU ids look like this one.
 pub fn architecture(cpuid: &str) -> &'static str {
-    match hexadecimal(cpuid) {
+    match parse_hex(cpuid) {
+        // A MIDR has its implementer in bits 24-31, where POWER's PVR has zeros.
         Some(id) if id >> 24 != 0 || cpuid.len() > "0x00000000".len() => "arm64",
         Some(0) => "nds32",
         Some(_) => "powerpc",
@@ -17,41 +18,48 @@ pub fn architecture(cpuid: &str) -> &'static str {
     }
 }
 
-fn hexadecimal(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.strip_prefix("0x").or(text.strip_prefix("0X"))?, 16).ok()
+fn parse_hex(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"))?;
+    u64::from_str_radix(digits, 16).ok()
 }
 
-/// Whether a row of `mapfile.csv` with this pattern serves the CPU.
+/// Whether a row of `mapfile.csv` with this pattern applies to the CPU, by perf's rules.
 pub fn cpuid_matches(pattern: &str, cpuid: &str) -> bool {
     match architecture(cpuid) {
-        "arm64" => hexadecimal(pattern)
-            .zip(hexadecimal(cpuid))
-            .is_some_and(|(row, cpu)| {
-                row & !MIDR_REVISION == cpu & !MIDR_REVISION
-                    && row & MIDR_REVISION <= cpu & MIDR_REVISION
-            }),
-        "x86" if !names_stepping(pattern) => {
-            let model_end = cpuid
-                .match_indices('-')
-                .nth(2)
-                .map_or(cpuid.len(), |(at, _)| at);
-            matches_whole(pattern, &cpuid[..model_end])
-        }
+        "arm64" => midr_matches(pattern, cpuid),
+        "x86" if !has_stepping(pattern) => matches_whole(pattern, without_stepping(cpuid)),
         _ => matches_whole(pattern, cpuid),
     }
 }
 
-fn names_stepping(pattern: &str) -> bool {
-    let (mut depth, mut dashes) = (0, 0);
+/// A row applies to the same part, from the row's revision on.
+fn midr_matches(pattern: &str, cpuid: &str) -> bool {
+    let (Some(row), Some(cpu)) = (parse_hex(pattern), parse_hex(cpuid)) else {
+        return false;
+    };
+    row & !MIDR_REVISION == cpu & !MIDR_REVISION && row & MIDR_REVISION <= cpu & MIDR_REVISION
+}
+
+/// Whether an x86 pattern has a fourth part. A dash in `[0-9]` separates nothing.
+fn has_stepping(pattern: &str) -> bool {
+    let mut bracket_depth = 0;
+    let mut dashes = 0;
     for byte in pattern.bytes() {
         match byte {
-            b'[' => depth += 1,
-            b']' => depth -= 1,
-            b'-' if depth == 0 => dashes += 1,
+            b'[' => bracket_depth += 1,
+            b']' => bracket_depth -= 1,
+            b'-' if bracket_depth == 0 => dashes += 1,
             _ => {}
         }
     }
     dashes >= 3
+}
+
+fn without_stepping(cpuid: &str) -> &str {
+    match cpuid.match_indices('-').nth(2) {
+        Some((end, _)) => &cpuid[..end],
+        None => cpuid,
+    }
 }
 
 /// Whether a `Compat` pattern matches the content of a PMU's `identifier` file.
@@ -59,61 +67,33 @@ pub fn compat_matches(pattern: &str, identifier: &str) -> bool {
     matches_whole(pattern, identifier.trim())
 }
 
-fn matches_whole(pattern: &str, text: &str) -> bool {
-    decide_without_regex(pattern, text).unwrap_or_else(|| {
-        compile::pattern::compile(pattern).is_ok_and(|regex| regex.is_match(text))
-    })
-}
-
-/// Settles `stem`, `stem(A|B)` and any `stem[…` whose stem differs, which is nearly every row.
-fn decide_without_regex(pattern: &str, text: &str) -> Option<bool> {
-    let is_literal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-    let (stem, tail) = pattern.split_at(pattern.find(|c| !is_literal(c)).unwrap_or(pattern.len()));
-    let rest = text
-        .split_at_checked(stem.len())
-        .filter(|(start, _)| start.eq_ignore_ascii_case(stem));
-    let rest = rest.map(|(_, rest)| rest);
-    let choices = tail
-        .strip_prefix('(')
-        .and_then(|tail| tail.strip_suffix(')'));
-    match choices.or(tail.is_empty().then_some("")) {
-        Some(choices) if choices.chars().all(|c| is_literal(c) || c == '|') => {
-            Some(rest.is_some_and(|rest| {
-                choices
-                    .split('|')
-                    .any(|choice| choice.eq_ignore_ascii_case(rest))
-            }))
-        }
-        Some(choices) if !choices.contains(')') => rest.is_none().then_some(false),
-        _ => (rest.is_none() && tail.starts_with('[') && !tail.contains('|')).then_some(false),
-    }
-}
-
-/// Whether the sysfs PMU `pmu_name` is `unit` or one of its boxes. A comma in `unit` stands for a number.
+/// Whether the sysfs PMU `pmu_name` is `unit` or one of its numbered instances.
+///
+/// A comma in `unit` stands for a number: `hisi_sccl,ddrc` covers `hisi_sccl1_ddrc2`.
 pub fn unit_covers(unit: &str, pmu_name: &str) -> bool {
-    let [unit, name] = [unit, pmu_name].map(|name| name.strip_prefix("uncore_").unwrap_or(name));
-    let Some((first, second)) = unit.split_once(',') else {
-        return name
-            .strip_prefix(unit)
-            .is_some_and(|suffix| is_box_suffix(unit, suffix));
+    let unit = unit.strip_prefix("uncore_").unwrap_or(unit);
+    let name = pmu_name.strip_prefix("uncore_").unwrap_or(pmu_name);
+
+    let Some((outer, inner)) = unit.split_once(',') else {
+        let suffix = name.strip_prefix(unit);
+        return suffix.is_some_and(|suffix| is_instance_suffix(unit, suffix));
     };
+
     let is_number = |c: char| c.is_ascii_digit() || c == '_';
-    let rest = name
-        .strip_prefix(first)
-        .and_then(|rest| rest.trim_start_matches(is_number).strip_prefix(second));
-    rest.is_some_and(|suffix| suffix.chars().all(is_number))
+    name.strip_prefix(outer)
+        .and_then(|rest| rest.trim_start_matches(is_number).strip_prefix(inner))
+        .is_some_and(|suffix| suffix.chars().all(is_number))
 }
 
-fn is_box_suffix(unit: &str, suffix: &str) -> bool {
+fn is_instance_suffix(unit: &str, suffix: &str) -> bool {
     let is_decimal = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+
     match suffix.strip_prefix('_') {
-        // Some drivers name a box by its address; `_df` and `_cf` are words.
+        // Some drivers name an instance by its address in hexadecimal; `_df` and `_cf` are words.
         Some(number) if number.len() > 2 => number.bytes().all(|byte| byte.is_ascii_hexdigit()),
         Some(number) => !number.is_empty() && is_decimal(number),
-        None => {
-            suffix.is_empty()
-                || (is_decimal(suffix) && !unit.ends_with(|c: char| c.is_ascii_digit()))
-        }
+        None if suffix.is_empty() => true,
+        None => is_decimal(suffix) && !unit.ends_with(|c: char| c.is_ascii_digit()),
     }
 }
 
@@ -179,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn a_unit_covers_its_boxes_and_no_other_pmu() {
+    fn a_unit_covers_its_instances_and_no_other_pmu() {
         for (unit, pmu, covers) in [
             ("uncore_imc", "uncore_imc", true),
             ("uncore_imc", "uncore_imc_11", true),

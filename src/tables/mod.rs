@@ -1,56 +1,207 @@
 //! Named events and metrics for one machine, from the built-in, installed and user's tables.
 //!
-//! Each model of CPU has a [`Stack`] of tables. Where a machine mixes models, as Arm's do, what only
-//! some of the stacks define is tied to their core PMUs.
+//! [`load`] turns a vendor's JSON files into an [`index`], which [`store`] keeps on disk. A
+//! [`layer`] is one index's part for one CPU model, and a [`stack`] orders the layers by
+//! precedence. [`Tables`] joins the stacks of a machine that mixes models, as Arm's do.
 
-mod compile;
-mod def;
+mod definitions;
 #[cfg(any(fuzzing, test))]
 mod fuzzing;
 mod index;
 mod layer;
+mod limits;
+mod load;
 mod matching;
-mod metrics_file;
+mod pattern;
 mod stack;
 mod store;
+mod table;
 #[cfg(test)]
 mod tests;
+mod user_metrics;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::cpus::Model;
 use crate::diag::{Diagnostic, Result};
-use compile::Problem;
-pub use compile::format::Totals;
-pub use def::*;
+pub use definitions::*;
 #[cfg(fuzzing)]
 pub use fuzzing::fuzz;
+pub use index::format::EntryTotals;
+pub use load::metrics_file::read_metrics_file;
 pub use matching::{compat_matches, cpuid_matches, unit_covers};
-pub use metrics_file::read_metrics_file;
-use stack::Stack;
-pub use store::Store;
+use stack::TableStack;
+pub use store::{Installation, TableStore};
 
-/// Where tables may be, besides the program itself.
+/// Where tables may be, besides in the program itself.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     /// `EVSTAT_PMU_EVENTS`.
     pub directory: Option<PathBuf>,
-    /// `$XDG_DATA_HOME` or `~/.local/share`.
+    /// `$XDG_DATA_HOME`, or `~/.local/share`.
     pub data_home: Option<PathBuf>,
 }
 
-pub struct Tables(Vec<OfModel>);
-
-struct OfModel {
-    /// `None` for every core PMU.
-    core: Option<String>,
-    stack: Stack,
+/// The events and metrics that tables define for one machine. Names ignore letter case.
+pub struct Tables {
+    models: Vec<ModelTables>,
 }
 
-/// An event's or a metric's.
+/// The tables for one of the machine's CPU models.
+struct ModelTables {
+    /// The core PMU of that model; `None` if the machine has only one model.
+    core_pmu: Option<String>,
+    stack: TableStack,
+}
+
+#[allow(dead_code)]
+impl Tables {
+    /// Opens the tables for each of the machine's CPU models.
+    pub fn open(sources: &Sources, cpu_models: &[Model]) -> Result<Self> {
+        let mut models = Vec::new();
+        for model in cpu_models {
+            models.push(ModelTables {
+                core_pmu: model.pmu.clone(),
+                stack: TableStack::open(sources, &model.cpuid)?,
+            });
+        }
+        Ok(Self { models })
+    }
+
+    /// Each model's core PMU (`None` for all of them), and its directory in the kernel's tables.
+    pub fn models(&self) -> impl Iterator<Item = (Option<&str>, Option<&str>)> {
+        self.models
+            .iter()
+            .map(|model| (model.core_pmu.as_deref(), model.stack.model_name()))
+    }
+
+    /// Adds the user's own metrics. They replace any of the same name, and join groups.
+    pub fn add_metrics(&mut self, metrics: &[MetricDef]) {
+        for model in &mut self.models {
+            model.stack.user_metrics.add(metrics);
+        }
+    }
+
+    /// Whether [`add_metrics`](Self::add_metrics) added a metric of this name.
+    pub fn is_users_metric(&self, name: &str) -> bool {
+        let key = name.to_lowercase();
+        self.stacks()
+            .any(|stack| stack.user_metrics.get(&key).is_some())
+    }
+
+    /// Whether `EVSTAT_PMU_EVENTS` defines a metric of this name.
+    pub fn is_override_metric(&self, name: &str) -> bool {
+        let key = name.to_lowercase();
+        self.stacks()
+            .filter_map(TableStack::overrides)
+            .any(|layer| layer.metrics(&key).is_some())
+    }
+
+    /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
+    pub fn is_override_group(&self, name: &str) -> bool {
+        let key = name.to_lowercase();
+        self.stacks()
+            .filter_map(TableStack::overrides)
+            .any(|layer| layer.has_group(&key))
+    }
+
+    /// The events of this name: one for each `Unit` and `Compat` that has it.
+    pub fn events_named(&self, name: &str) -> Vec<EventDef> {
+        self.merge(|stack| stack.events_named(name))
+    }
+
+    /// The metrics of this name: one for each `Unit` and `Compat` that has it.
+    pub fn metrics_named(&self, name: &str) -> Vec<MetricDef> {
+        self.merge(|stack| stack.metrics_named(name))
+    }
+
+    /// The members of a group, sorted by name. `No_group` holds the metrics that are in none.
+    pub fn metrics_in_group(&self, group: &str) -> Vec<MetricDef> {
+        self.merge(|stack| stack.metrics_in_group(group))
+    }
+
+    /// All events, sorted by name.
+    pub fn events(&self) -> Vec<EventDef> {
+        self.merge(TableStack::events)
+    }
+
+    /// All metrics, sorted by name.
+    pub fn metrics(&self) -> Vec<MetricDef> {
+        self.merge(TableStack::metrics)
+    }
+
+    /// The metric groups that have members. A name may come once for each model.
+    pub fn metric_groups(&self) -> impl Iterator<Item = MetricGroupDef> {
+        self.stacks().flat_map(TableStack::metric_groups)
+    }
+
+    /// How many counters the sysfs PMU `pmu` has, if a table says.
+    pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
+        self.models
+            .iter()
+            .filter(|model| !is_core || model.core_pmu.as_ref().is_none_or(|core| core == pmu))
+            .find_map(|model| model.stack.counters(pmu, is_core))
+    }
+
+    /// Whether anything but the built-in tables knows a model of this machine.
+    pub fn has_vendor_tables(&self) -> bool {
+        self.stacks().any(TableStack::has_vendor_tables)
+    }
+
+    /// One line that names the tables of each model, highest first.
+    pub fn origin(&self) -> String {
+        distinct(self.stacks().map(TableStack::origin)).join("; ")
+    }
+
+    /// What was skipped in `EVSTAT_PMU_EVENTS`, for this machine.
+    pub fn problems(&self) -> Vec<Diagnostic> {
+        let problems = self.stacks().flat_map(|stack| &stack.problems);
+        distinct(problems.cloned().map(Diagnostic::from))
+    }
+
+    fn stacks(&self) -> impl Iterator<Item = &TableStack> {
+        self.models.iter().map(|model| &model.stack)
+    }
+
+    /// What `find` gives for all models, sorted by name.
+    ///
+    /// A core definition that only some models have is restricted to their core PMUs.
+    fn merge<T: Definition>(&self, find: impl Fn(&TableStack) -> Vec<T>) -> Vec<T> {
+        if let [only] = &self.models[..] {
+            return find(&only.stack);
+        }
+
+        let mut by_name: BTreeMap<String, Vec<(&ModelTables, T)>> = BTreeMap::new();
+        for model in &self.models {
+            for definition in find(&model.stack) {
+                let key = definition.name().to_lowercase();
+                by_name.entry(key).or_default().push((model, definition));
+            }
+        }
+
+        let mut merged = Vec::new();
+        for same_name in by_name.values() {
+            let restricted = same_name.iter().map(|(model, definition)| {
+                let copies = same_name.iter().filter(|(_, other)| other == definition);
+                let is_in_every_model = copies.count() == self.models.len();
+
+                let mut definition = definition.clone();
+                if !is_in_every_model && definition.pmu_mut().is_none() {
+                    definition.pmu_mut().clone_from(&model.core_pmu);
+                }
+                definition
+            });
+            merged.extend(distinct(restricted));
+        }
+        merged
+    }
+}
+
+/// What [`Tables::merge`] needs of an event's or a metric's definition.
 trait Definition: Clone + PartialEq {
     fn name(&self) -> &str;
-    fn pmu(&mut self) -> &mut Option<String>;
+    fn pmu_mut(&mut self) -> &mut Option<String>;
 }
 
 impl Definition for EventDef {
@@ -58,7 +209,7 @@ impl Definition for EventDef {
         &self.name
     }
 
-    fn pmu(&mut self) -> &mut Option<String> {
+    fn pmu_mut(&mut self) -> &mut Option<String> {
         &mut self.pmu
     }
 }
@@ -68,144 +219,12 @@ impl Definition for MetricDef {
         &self.name
     }
 
-    fn pmu(&mut self) -> &mut Option<String> {
+    fn pmu_mut(&mut self) -> &mut Option<String> {
         &mut self.pmu
     }
 }
 
-#[allow(dead_code)]
-impl Tables {
-    pub fn open(sources: &Sources, models: &[Model]) -> Result<Self> {
-        let open = |model: &Model| {
-            Ok(OfModel {
-                core: model.pmu.clone(),
-                stack: Stack::open(sources, &model.cpuid)?,
-            })
-        };
-        models.iter().map(open).collect::<Result<_>>().map(Self)
-    }
-
-    fn stacks(&self) -> impl Iterator<Item = &Stack> {
-        self.0.iter().map(|model| &model.stack)
-    }
-
-    /// What `find` gives for each model, sorted by name.
-    fn merged<T: Definition>(&self, find: impl Fn(&Stack) -> Vec<T>) -> Vec<T> {
-        if let [only] = &self.0[..] {
-            return find(&only.stack);
-        }
-        let by_model = Vec::from_iter(self.stacks().map(find));
-        let mut merged = Vec::new();
-        for (model, own) in self.0.iter().zip(&by_model) {
-            for mut definition in own.iter().cloned() {
-                if definition.pmu().is_none()
-                    && !by_model.iter().all(|other| other.contains(&definition))
-                {
-                    definition.pmu().clone_from(&model.core);
-                }
-                merged.push(definition);
-            }
-        }
-        let mut merged = distinct(merged);
-        merged.sort_by_cached_key(|definition| definition.name().to_lowercase());
-        merged
-    }
-
-    /// The user's own metrics. They replace any of the same name, and join the groups that they name.
-    pub fn add_metrics(&mut self, metrics: &[MetricDef]) {
-        self.0
-            .iter_mut()
-            .for_each(|model| model.stack.add_metrics(metrics.to_vec()));
-    }
-
-    pub fn is_users_metric(&self, name: &str) -> bool {
-        self.stacks().any(|stack| stack.is_users_metric(name))
-    }
-
-    /// Whether `EVSTAT_PMU_EVENTS` defines a metric of this name.
-    pub fn is_override_metric(&self, name: &str) -> bool {
-        let key = name.to_lowercase();
-        self.overrides().any(|layer| layer.metrics(&key).is_some())
-    }
-
-    /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
-    pub fn is_override_group(&self, name: &str) -> bool {
-        let key = name.to_lowercase();
-        self.overrides().any(|layer| layer.has_group(&key))
-    }
-
-    fn overrides(&self) -> impl Iterator<Item = &layer::Layer> {
-        self.stacks()
-            .flat_map(|stack| &stack.layers)
-            .filter(|layer| matches!(layer.origin, layer::Origin::Folder(_)))
-    }
-
-    /// Each model's core PMU (`None` for all of them), and its directory in the kernel's tables.
-    pub fn models(&self) -> impl Iterator<Item = (Option<&str>, Option<&str>)> {
-        self.0.iter().map(|model| {
-            let built_in = model.stack.layers.last();
-            let name = built_in.and_then(|layer| layer.model.as_ref()?.split(' ').next());
-            let name = match name {
-                Some("arm/neoverse-n2" | "arm/neoverse-v2") => Some("arm/neoverse-n2-v2"),
-                name => name,
-            };
-            (model.core.as_deref(), name)
-        })
-    }
-
-    /// One for each `Unit` and `Compat` that has the name, in any case.
-    pub fn events_named(&self, name: &str) -> Vec<EventDef> {
-        self.merged(|stack| stack.events_named(name))
-    }
-
-    pub fn metrics_named(&self, name: &str) -> Vec<MetricDef> {
-        self.merged(|stack| stack.metrics_named(name))
-    }
-
-    /// `No_group` gives the metrics that their table puts in none.
-    pub fn metrics_in_group(&self, group: &str) -> Vec<MetricDef> {
-        self.merged(|stack| stack.metrics_in_group(group))
-    }
-
-    pub fn events(&self) -> Vec<EventDef> {
-        self.merged(Stack::events)
-    }
-
-    pub fn metrics(&self) -> Vec<MetricDef> {
-        self.merged(Stack::metrics)
-    }
-
-    /// Those that have members. A name may come once for each model.
-    pub fn metric_groups(&self) -> impl Iterator<Item = MetricGroupDef> {
-        self.stacks().flat_map(Stack::metric_groups)
-    }
-
-    /// For the sysfs PMU `pmu`.
-    pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
-        let is_its_own =
-            |model: &&OfModel| !is_core || model.core.as_ref().is_none_or(|core| core == pmu);
-        self.0
-            .iter()
-            .filter(is_its_own)
-            .find_map(|model| model.stack.counters(pmu, is_core))
-    }
-
-    /// Whether anything but the built-in tables knows a model of this machine.
-    pub fn has_vendor_tables(&self) -> bool {
-        self.stacks().any(Stack::has_vendor_tables)
-    }
-
-    /// One line: the tables that serve each model, highest first.
-    pub fn origin(&self) -> String {
-        distinct(self.stacks().map(Stack::origin)).join("; ")
-    }
-
-    /// What was skipped in `Sources::folder`, for this machine.
-    pub fn problems(&self) -> Vec<Diagnostic> {
-        distinct(self.stacks().flat_map(Stack::problems))
-    }
-}
-
+/// A few `items` in their order, without repeats.
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut kept = Vec::new();
     for item in items {
@@ -214,16 +233,4 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
         }
     }
     kept
-}
-
-fn check_formula(formula: &str) -> Result<(), String> {
-    crate::expr::parse(formula)
-        .map(drop)
-        .map_err(|error| error.message().to_owned())
-}
-
-impl From<Problem> for Diagnostic {
-    fn from(problem: Problem) -> Self {
-        Diagnostic::new(problem.to_string())
-    }
 }

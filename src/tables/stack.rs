@@ -1,89 +1,97 @@
-//! The tables for one model of CPU, laid over each other.
+//! All tables for one CPU model, in order of precedence.
 //!
 //! The highest layer that has an event, a metric or a group of some name gives all of it. A group
 //! is a list of names, so a metric that replaces another takes its place in that one's groups.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::replace;
 use std::path::Path;
 
-use super::compile::format::Scope;
-use super::compile::tree::Tree;
-use super::compile::{self, Problem};
-use super::def::{CounterCounts, EventDef, MetricDef, MetricGroupDef};
-use super::index::{Part, Storage};
-use super::layer::{self, Layer, Origin};
-use super::{Sources, Store, check_formula, unit_covers};
-use crate::diag::{Diagnostic, Result};
+use super::Sources;
+use super::definitions::{CounterCounts, EventDef, MetricDef, MetricGroupDef};
+use super::index::reader::{IndexStorage, IndexedTable};
+use super::layer::{LayerOrigin, TableLayer};
+use super::load::files::TableFiles;
+use super::load::report::LoadProblem;
+use super::matching::unit_covers;
+use super::store::TableStore;
+use super::user_metrics::UserMetricSet;
+use crate::diag::Result;
+use crate::text::printable;
 
-/// Indexes that `build.rs` wrote; empty where there was nothing to index.
-pub(super) static BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/built-in.index"));
+/// The index that `build.rs` made of `pmu-events`.
+static BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/built-in.index"));
+/// The index of `EVSTAT_EMBED_TABLES`; empty if that was not set.
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded.index"));
 
+/// perf's name for the metrics that are in no group.
 const NO_GROUP: &str = "no_group";
 
+/// The layers of tables for one CPU model.
 #[derive(Default)]
-pub struct Stack {
-    /// By name in lower case.
-    own_metrics: BTreeMap<String, Vec<MetricDef>>,
-    /// Highest first.
-    pub(super) layers: Vec<Layer>,
-    problems: Vec<Problem>,
+pub struct TableStack {
+    /// The user's own metrics, which take precedence over all layers.
+    pub user_metrics: UserMetricSet,
+    /// The layers, highest first.
+    pub layers: Vec<TableLayer>,
+    /// What was skipped in `EVSTAT_PMU_EVENTS`.
+    pub problems: Vec<LoadProblem>,
 }
 
-impl Stack {
-    /// `cpuid` is as in `PERF_CPUID`; its form tells the architecture.
-    pub fn open(sources: &Sources, cpuid: &str) -> Result<Stack> {
+impl TableStack {
+    /// Opens every layer. `cpuid` is as in `PERF_CPUID`; its form tells the architecture.
+    pub fn open(sources: &Sources, cpuid: &str) -> Result<Self> {
         let cpuid = cpuid.trim();
-        let mut stack = Stack::default();
-        if let Some(folder) = &sources.directory {
-            let tree = Tree::open(folder).map_err(Diagnostic::from);
-            tree.and_then(|tree| stack.push_tree(folder, &tree, cpuid))
+        let mut stack = Self::default();
+
+        if let Some(directory) = &sources.directory {
+            stack
+                .push_directory(directory, cpuid)
                 .map_err(|error| error.context("EVSTAT_PMU_EVENTS"))?;
         }
-        if let Some(store) = Store::new(sources) {
+        if let Some(store) = TableStore::new(sources) {
             stack.layers.extend(store.layers(cpuid)?);
         }
-        for (origin, index) in [(Origin::Embedded, EMBEDDED), (Origin::BuiltIn, BUILT_IN)] {
+        for (origin, index) in [
+            (LayerOrigin::Embedded, EMBEDDED),
+            (LayerOrigin::BuiltIn, BUILT_IN),
+        ] {
             if !index.is_empty() {
-                stack
-                    .layers
-                    .push(Layer::open(origin, Storage::Static(index), cpuid)?);
+                let layer = TableLayer::open(origin, IndexStorage::Static(index), cpuid)?;
+                stack.layers.push(layer);
             }
         }
         Ok(stack)
     }
 
-    /// Adds, below the layers so far, what `tree` has for this CPU.
-    pub(super) fn push_tree(&mut self, folder: &Path, tree: &Tree, cpuid: &str) -> Result<()> {
-        let mut has_model = false;
-        let mut wanted = |scope: &Scope| {
-            layer::serves(scope, cpuid)
-                && !(matches!(scope, Scope::Model { .. }) && replace(&mut has_model, true))
-        };
-        let compiled = compile::compile(tree, &mut wanted, check_formula)?;
-        let origin = Origin::Folder(folder.display().to_string());
-        self.layers
-            .push(Layer::open(origin, Storage::Memory(compiled.index), cpuid)?);
-        self.problems.extend(compiled.report.problems);
+    fn push_directory(&mut self, directory: &Path, cpuid: &str) -> Result<()> {
+        let files = TableFiles::open(directory)?;
+        let origin = LayerOrigin::Directory(directory.display().to_string());
+        let (layer, problems) = TableLayer::load(origin, &files, cpuid)?;
+
+        self.layers.push(layer);
+        self.problems = problems;
         Ok(())
     }
 
-    pub fn add_metrics(&mut self, metrics: Vec<MetricDef>) {
-        let mut added: BTreeMap<String, Vec<MetricDef>> = BTreeMap::new();
-        for metric in metrics {
-            let namesakes = added.entry(metric.name.to_lowercase()).or_default();
-            namesakes
-                .retain(|earlier| (&earlier.pmu, &earlier.compat) != (&metric.pmu, &metric.compat));
-            namesakes.push(metric);
+    /// The layer of `EVSTAT_PMU_EVENTS`, if that is set.
+    pub fn overrides(&self) -> Option<&TableLayer> {
+        let top = self.layers.first()?;
+        matches!(top.origin, LayerOrigin::Directory(_)).then_some(top)
+    }
+
+    /// The directory that the kernel's tables have for this model.
+    pub fn model_name(&self) -> Option<&str> {
+        match self.layers.last()?.model.as_ref()?.name.as_str() {
+            "arm/neoverse-n2" | "arm/neoverse-v2" => Some("arm/neoverse-n2-v2"),
+            name => Some(name),
         }
-        self.own_metrics.extend(added);
     }
 
-    pub fn is_users_metric(&self, name: &str) -> bool {
-        self.own_metrics.contains_key(&name.to_lowercase())
+    fn tables(&self) -> impl Iterator<Item = &IndexedTable> {
+        self.layers.iter().flat_map(|layer| &layer.tables)
     }
 
+    /// The events of this name, in any letter case: one for each PMU that has it.
     pub fn events_named(&self, name: &str) -> Vec<EventDef> {
         let key = name.to_lowercase();
         self.layers
@@ -92,176 +100,168 @@ impl Stack {
             .unwrap_or_default()
     }
 
-    /// Their `groups` are those that select them, once all layers are laid over each other.
-    pub fn metrics_named(&self, name: &str) -> Vec<MetricDef> {
-        let key = name.to_lowercase();
-        let mut found = self.own_metrics.get(&key).cloned();
-        for (depth, layer) in self.layers.iter().enumerate() {
-            let Some(mut metrics) = layer.metrics(&key) else {
-                continue;
-            };
-            let is_replaced = |group: &str| {
-                self.layers[..depth]
-                    .iter()
-                    .any(|above| above.has_group(&group.to_lowercase()))
-            };
-            metrics
-                .iter_mut()
-                .for_each(|metric| metric.groups.retain(|group| !is_replaced(group)));
-            match &mut found {
-                Some(found) => found
-                    .iter_mut()
-                    .for_each(|metric| inherit_groups(metric, &metrics)),
-                None => found = Some(metrics),
-            }
-        }
-        found.unwrap_or_default()
-    }
-
-    /// Sorted by name.
-    pub fn metrics_in_group(&self, group: &str) -> Vec<MetricDef> {
-        let key = group.to_lowercase();
-        if key == NO_GROUP {
-            return self
-                .metrics()
-                .into_iter()
-                .filter(|metric| self.never_had_group(metric))
-                .collect();
-        }
-        let is_member = |metric: &MetricDef| {
-            metric
-                .groups
-                .iter()
-                .any(|group| group.to_lowercase() == key)
-        };
-        let own = self
-            .own_metrics
-            .iter()
-            .filter(|(_, metrics)| metrics.iter().any(is_member));
-        let mut names: BTreeSet<&str> = own.map(|(name, _)| name.as_str()).collect();
-        if let Some(layer) = self.layers.iter().find(|layer| layer.has_group(&key)) {
-            names.extend(layer.group(&key).flat_map(|group| group.members));
-        }
-        names
-            .into_iter()
-            .flat_map(|name| self.metrics_named(name))
-            .filter(is_member)
-            .collect()
-    }
-
-    /// A metric that lost its groups to a higher layer's does not turn up in `No_group` instead.
-    fn never_had_group(&self, metric: &MetricDef) -> bool {
-        let key = metric.name.to_lowercase();
-        let as_written = self.own_metrics.get(&key).cloned();
-        let as_written =
-            as_written.or_else(|| self.layers.iter().find_map(|layer| layer.metrics(&key)));
-        metric.groups.is_empty()
-            && as_written
-                .iter()
-                .flatten()
-                .any(|written| written.groups.is_empty())
-    }
-
-    fn parts(&self) -> impl Iterator<Item = &Part> {
-        self.layers.iter().flat_map(|layer| &layer.parts)
-    }
-
-    /// Sorted by name.
+    /// All events, sorted by name.
     pub fn events(&self) -> Vec<EventDef> {
-        let names: BTreeSet<&str> = self.parts().flat_map(Part::event_keys).collect();
+        let names: BTreeSet<&str> = self.tables().flat_map(IndexedTable::event_keys).collect();
         names
             .into_iter()
             .flat_map(|name| self.events_named(name))
             .collect()
     }
 
-    /// Sorted by name.
+    /// The metrics of this name, in any letter case. Their `groups` are those that select them.
+    pub fn metrics_named(&self, name: &str) -> Vec<MetricDef> {
+        let key = name.to_lowercase();
+        let mut found = self.user_metrics.get(&key).cloned();
+
+        for (depth, layer) in self.layers.iter().enumerate() {
+            let Some(mut metrics) = layer.metrics(&key) else {
+                continue;
+            };
+            for metric in &mut metrics {
+                let groups = &mut metric.groups;
+                groups.retain(|group| !self.is_group_replaced(group, depth));
+            }
+
+            match &mut found {
+                Some(higher_metrics) => {
+                    for higher in higher_metrics {
+                        inherit_groups(higher, &metrics);
+                    }
+                }
+                None => found = Some(metrics),
+            }
+        }
+        found.unwrap_or_default()
+    }
+
+    /// Whether a layer above `depth` defines the group anew.
+    fn is_group_replaced(&self, group: &str, depth: usize) -> bool {
+        let key = group.to_lowercase();
+        self.layers[..depth]
+            .iter()
+            .any(|above| above.has_group(&key))
+    }
+
+    /// All metrics, sorted by name.
     pub fn metrics(&self) -> Vec<MetricDef> {
-        let own = self.own_metrics.keys().map(String::as_str);
-        let names: BTreeSet<&str> = self
-            .parts()
-            .flat_map(Part::metric_keys)
-            .chain(own)
-            .collect();
+        let mut names: BTreeSet<&str> = self.user_metrics.keys().collect();
+        names.extend(self.tables().flat_map(IndexedTable::metric_keys));
+
         names
             .into_iter()
             .flat_map(|name| self.metrics_named(name))
             .collect()
     }
 
-    /// Those that have members, sorted by name.
-    pub fn metric_groups(&self) -> Vec<MetricGroupDef> {
-        let mut names = BTreeMap::new();
-        for name in self.metrics().into_iter().flat_map(|metric| metric.groups) {
-            names.entry(name.to_lowercase()).or_insert(name);
+    /// The members of a group, sorted by name.
+    pub fn metrics_in_group(&self, group: &str) -> Vec<MetricDef> {
+        let key = group.to_lowercase();
+        if key == NO_GROUP {
+            let mut metrics = self.metrics();
+            metrics.retain(|metric| self.is_defined_without_group(metric));
+            return metrics;
         }
-        let describe = |(key, name): (String, String)| {
-            let owner = self.layers.iter().find(|layer| layer.has_group(&key));
-            let mut descriptions = owner
-                .iter()
-                .flat_map(|layer| layer.group(&key))
-                .map(|group| group.description);
-            let description = descriptions
-                .find(|text| !text.is_empty())
-                .unwrap_or_default()
-                .to_owned();
-            MetricGroupDef { name, description }
-        };
-        names.into_iter().map(describe).collect()
+
+        let mut names: BTreeSet<&str> = self.user_metrics.keys_in_group(&key).collect();
+        for layer in &self.layers {
+            names.extend(layer.group(&key).flat_map(|group| group.members));
+        }
+
+        names
+            .into_iter()
+            .flat_map(|name| self.metrics_named(name))
+            .filter(|metric| metric.groups.iter().any(|own| own.to_lowercase() == key))
+            .collect()
     }
 
-    /// For the sysfs PMU `pmu`: what any `counter.json` says, else what the events' `Counter` implies.
-    pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
-        let of_part = |part: &Part| {
-            let named = part.counters(|unit| !unit.is_empty() && unit_covers(unit, pmu));
-            named.or_else(|| part.counters(|unit| is_core && unit.is_empty()))
+    /// A metric whose groups a higher layer replaced does not move to `No_group`.
+    fn is_defined_without_group(&self, metric: &MetricDef) -> bool {
+        if !metric.groups.is_empty() {
+            return false;
+        }
+
+        let key = metric.name.to_lowercase();
+        let as_defined = match self.user_metrics.get(&key) {
+            Some(metrics) => Some(metrics.clone()),
+            None => self.layers.iter().find_map(|layer| layer.metrics(&key)),
         };
-        self.parts()
-            .filter_map(of_part)
+        as_defined.iter().flatten().any(|m| m.groups.is_empty())
+    }
+
+    /// The metric groups that have members, sorted by name.
+    pub fn metric_groups(&self) -> Vec<MetricGroupDef> {
+        let mut names_by_key = BTreeMap::new();
+        for name in self.metrics().into_iter().flat_map(|metric| metric.groups) {
+            names_by_key.entry(name.to_lowercase()).or_insert(name);
+        }
+
+        let mut groups = Vec::new();
+        for (key, name) in names_by_key {
+            let description = self.group_description(&key).unwrap_or_default().to_owned();
+            groups.push(MetricGroupDef { name, description });
+        }
+        groups
+    }
+
+    fn group_description(&self, key: &str) -> Option<&str> {
+        let layer = self.layers.iter().find(|layer| layer.has_group(key))?;
+        let mut descriptions = layer.group(key).map(|group| group.description);
+        descriptions.find(|text| !text.is_empty())
+    }
+
+    /// The counters of the sysfs PMU `pmu`: what any `counter.json` says, else what events imply.
+    pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
+        let in_table = |table: &IndexedTable| {
+            let by_name = table.counters(|unit| !unit.is_empty() && unit_covers(unit, pmu));
+            by_name.or_else(|| table.counters(|unit| is_core && unit.is_empty()))
+        };
+
+        self.tables()
+            .filter_map(in_table)
             .min_by_key(|counters| !counters.is_declared)
             .map(|counters| counters.counts)
     }
 
+    /// Whether a layer other than the built-in one has a table for this model.
     pub fn has_vendor_tables(&self) -> bool {
         self.layers
             .iter()
-            .any(|layer| layer.model.is_some() && !matches!(layer.origin, Origin::BuiltIn))
+            .any(|layer| layer.model.is_some() && !matches!(layer.origin, LayerOrigin::BuiltIn))
     }
 
+    /// One line that names each table for this model and where it comes from, highest first.
     pub fn origin(&self) -> String {
-        let describe =
-            |layer: &Layer| Some(format!("{} ({})", layer.model.as_ref()?, layer.origin));
-        let models: Vec<String> = self.layers.iter().filter_map(describe).collect();
+        let mut models = Vec::new();
+        for layer in &self.layers {
+            if let Some(model) = &layer.model {
+                models.push(format!(
+                    "{} {} ({})",
+                    model.name, model.version, layer.origin
+                ));
+            }
+        }
+
         if models.is_empty() {
             return "generic metrics only: no table knows this CPU".to_owned();
         }
-        crate::text::printable(&models.join(", ")).into_owned()
-    }
-
-    pub fn problems(&self) -> Vec<Diagnostic> {
-        self.problems
-            .iter()
-            .cloned()
-            .map(Diagnostic::from)
-            .collect()
+        printable(&models.join(", ")).into_owned()
     }
 }
 
+/// Puts `metric` in the groups of the metrics that it replaces.
 fn inherit_groups(metric: &mut MetricDef, replaced: &[MetricDef]) {
-    let shares_pmu =
-        |old: &&MetricDef| old.pmu.is_none() || metric.pmu.is_none() || old.pmu == metric.pmu;
-    let inherited: Vec<&String> = replaced
-        .iter()
-        .filter(shares_pmu)
-        .flat_map(|old| &old.groups)
-        .collect();
-    for group in inherited {
-        if !metric
-            .groups
-            .iter()
-            .any(|own| own.eq_ignore_ascii_case(group))
-        {
-            metric.groups.push(group.clone());
+    for old in replaced {
+        let is_for_other_pmu = old.pmu.is_some() && metric.pmu.is_some() && old.pmu != metric.pmu;
+        if is_for_other_pmu {
+            continue;
+        }
+
+        for group in &old.groups {
+            let own_groups = &mut metric.groups;
+            if !own_groups.iter().any(|own| own.eq_ignore_ascii_case(group)) {
+                own_groups.push(group.clone());
+            }
         }
     }
 }

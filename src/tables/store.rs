@@ -1,262 +1,285 @@
-//! Installed tables: one index file for each name, under the user's data folder.
+//! Installed tables: one index file for each name, in the user's data directory.
 //!
 //! evstat often runs as root, so an index is read only if root or the effective user controls it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::compile::format::{Scope, Totals};
-use super::compile::tree::Tree;
-use super::compile::{Compiled, Report, compile};
-use super::index::{Index, Storage};
-use super::layer::{Layer, Origin};
-use super::{Sources, check_formula};
+use super::Sources;
+use super::index::format::{EntryTotals, TableScope};
+use super::index::reader::{IndexReader, IndexStorage};
+use super::layer::{LayerOrigin, TableLayer};
+use super::load::build_index;
+use super::load::files::TableFiles;
+use super::load::report::LoadReport;
 use crate::diag::{Diagnostic, Result};
 
-const EXTENSION: &str = "index";
+const EXTENSION: &str = ".index";
 const MAX_NAME_LENGTH: usize = 64;
+const MAX_PROBLEM_HINTS: usize = 5;
 
-pub struct Store {
-    folder: PathBuf,
+/// A directory of installed indexes.
+pub struct TableStore {
+    directory: PathBuf,
 }
 
+/// What an install did.
 pub struct Installation {
+    /// The name that the tables now have.
     pub name: String,
+    /// The index file.
     pub path: PathBuf,
+    /// Whether tables of that name were installed before.
     pub replaced_earlier: bool,
-    pub report: Report,
+    /// What was loaded and what was skipped.
+    pub report: LoadReport,
 }
 
 /// What an installed index holds.
-pub struct Contents {
+pub struct IndexSummary {
+    /// The name of the directory or archive that it was made from.
     pub source: String,
+    /// The number of CPU models.
     pub models: usize,
-    pub totals: Totals,
+    /// The numbers of events and metrics, over all models.
+    pub totals: EntryTotals,
 }
 
-impl Store {
+impl TableStore {
+    /// The user's store; `None` if the user has no data directory.
     pub fn new(sources: &Sources) -> Option<Self> {
-        Some(Self {
-            folder: sources.data_home.as_ref()?.join("evstat/tables"),
-        })
+        let directory = sources.data_home.as_ref()?.join("evstat/tables");
+        Some(Self { directory })
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// The directory, which need not exist yet.
+    pub fn directory(&self) -> &Path {
+        &self.directory
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(format!("{name}.{EXTENSION}"))
+    fn index_path(&self, name: &str) -> PathBuf {
+        self.directory.join(format!("{name}{EXTENSION}"))
     }
 
-    /// The latest first, which is their precedence.
-    pub fn names(&self) -> io::Result<Vec<String>> {
-        let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+    /// The names of the installed tables in order of precedence, which is the latest first.
+    pub fn names(&self) -> Result<Vec<String>> {
+        self.read_names()
+            .map_err(|error| file_error(&self.directory, error))
+    }
+
+    fn read_names(&self) -> io::Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.directory) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
         };
+
         let mut found = Vec::new();
         for entry in entries {
             let entry = entry?;
             let file_name = entry.file_name().into_string().unwrap_or_default();
-            if let Some((name, EXTENSION)) = file_name
-                .rsplit_once('.')
-                .filter(|(name, _)| is_valid_name(name))
+            if let Some(name) = file_name.strip_suffix(EXTENSION)
+                && is_valid_name(name)
             {
-                found.push((
-                    Reverse(entry.metadata().and_then(|file| file.modified()).ok()),
-                    name.to_owned(),
-                ));
+                let modified = entry.metadata().and_then(|file| file.modified()).ok();
+                found.push((Reverse(modified), name.to_owned()));
             }
         }
+
         found.sort();
         Ok(found.into_iter().map(|(_, name)| name).collect())
     }
 
     /// The installed tables for a CPU, highest first.
-    pub(super) fn layers(&self, cpuid: &str) -> Result<Vec<Layer>> {
-        let names = match self.names() {
-            // A service or container often has a `HOME` that is not its own, or none.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::PermissionDenied | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                Vec::new()
-            }
-            names => names.map_err(|error| failure(&self.folder, error))?,
+    pub(super) fn layers(&self, cpuid: &str) -> Result<Vec<TableLayer>> {
+        let names = match self.read_names() {
+            Ok(names) => names,
+            Err(error) => match error.kind() {
+                // A service or a container often has a `HOME` that is not its own, or `/dev/null`.
+                ErrorKind::PermissionDenied | ErrorKind::NotADirectory => Vec::new(),
+                _ => return Err(file_error(&self.directory, error)),
+            },
         };
-        let layer = |name: &String| {
-            self.read(name, |file| {
-                Layer::open(Origin::Installed(name.clone()), file, cpuid)
-            })
-        };
-        names.iter().map(layer).collect()
+
+        let mut layers = Vec::new();
+        for name in names {
+            let origin = LayerOrigin::Installed(name.clone());
+            layers.push(self.read(&name, |file| TableLayer::open(origin, file, cpuid))?);
+        }
+        Ok(layers)
     }
 
-    /// Checks the whole index.
-    pub fn contents(&self, name: &str) -> Result<Contents> {
+    /// Checks a whole index, and says what it holds.
+    pub fn summary(&self, name: &str) -> Result<IndexSummary> {
         self.read(name, |file| {
-            let index = Index::open(file)?;
+            let index = IndexReader::open(file)?;
             index.verify()?;
-            let directory = index.directory()?;
-            let models = directory
-                .tables
-                .iter()
-                .filter(|listing| matches!(listing.scope, Scope::Model { .. }));
-            let mut offsets: Vec<_> = models.map(|listing| listing.block.extent.offset).collect();
-            offsets.dedup();
-            Ok(Contents {
-                source: directory.source.to_owned(),
-                models: offsets.len(),
-                totals: directory.totals,
+            let contents = index.contents()?;
+
+            // A model is listed once for each of its map file rows.
+            let model_offsets: BTreeSet<u32> = (contents.tables.iter())
+                .filter(|table| matches!(table.scope, TableScope::Model { .. }))
+                .map(|table| table.block.range.offset)
+                .collect();
+
+            Ok(IndexSummary {
+                source: contents.source.to_owned(),
+                models: model_offsets.len(),
+                totals: contents.totals,
             })
         })
     }
 
-    fn read<T>(&self, name: &str, read: impl FnOnce(Storage) -> Result<T>) -> Result<T> {
-        let path = self.path(name);
-        self.check_folder()?;
-        // Without the flag, a FIFO of that name would hang every run.
+    /// Opens an index that may be trusted, and adds its path and the fix to any error of `read`.
+    fn read<T>(&self, name: &str, read: impl FnOnce(IndexStorage) -> Result<T>) -> Result<T> {
+        check_trusted(&self.directory, fs::metadata(&self.directory))?;
+
+        // Without O_NONBLOCK, open(2) of a FIFO of that name would hang every run.
+        let path = self.index_path(name);
         let file = File::options()
             .read(true)
             .custom_flags(libc::O_NONBLOCK)
-            .open(&path);
-        let file = file.map_err(|error| failure(&path, error))?;
-        check_control(&path, file.metadata())?;
-        read(Storage::File(file)).map_err(|error| {
+            .open(&path)
+            .map_err(|error| file_error(&path, error))?;
+        check_trusted(&path, file.metadata())?;
+
+        read(IndexStorage::File(file)).map_err(|error| {
             let fix = format!("install these tables again, or run: evstat tables remove {name}");
             error.context(path.display()).hint(fix)
         })
     }
 
-    fn check_folder(&self) -> Result<()> {
-        check_control(&self.folder, fs::metadata(&self.folder))
-    }
-
-    /// Indexes a folder or an archive. The name is its layout's unless one is given.
+    /// Indexes a directory or an archive. The default `name` is that of its layout.
     pub fn install(&self, source: &Path, name: Option<&str>) -> Result<Installation> {
-        if let Some(name) = name.filter(|name| !is_valid_name(name)) {
-            let rule = format!(
-                "use up to {MAX_NAME_LENGTH} letters, digits, '.', '-' and '_', starting with a letter or digit"
-            );
-            return Err(Diagnostic::new(format!("'{name}' cannot name tables")).hint(rule));
+        if let Some(name) = name {
+            check_name(name)?;
         }
-        let Compiled {
-            index,
-            layout,
-            report,
-        } = compile(&Tree::open(source)?, &mut |_| true, check_formula)?;
-        if report.loaded == Totals::default() {
-            let error = Diagnostic::new(format!(
-                "{}: no event or metric could be loaded",
-                source.display()
-            ));
-            return Err(report
-                .problems
-                .iter()
-                .take(5)
-                .fold(error, |error, problem| error.hint(problem.to_string())));
+
+        let loaded = build_index(&TableFiles::open(source)?, &mut |_| true)?;
+        if loaded.report.loaded == EntryTotals::default() {
+            let cause = format!("{}: no event or metric could be loaded", source.display());
+            let problems = loaded.report.problems.iter().take(MAX_PROBLEM_HINTS);
+            return Err(Diagnostic::new(cause).hint_each(problems.map(ToString::to_string)));
         }
-        let name = name.unwrap_or(layout).to_lowercase();
-        let path = self.path(&name);
+
+        let name = name.unwrap_or(loaded.layout.name()).to_lowercase();
+        let path = self.index_path(&name);
         let replaced_earlier = path.exists();
-        self.create_folder()?;
-        self.write(&path, &index)
-            .map_err(|error| failure(&path, error))?;
+        self.create_directory()?;
+        self.write(&path, &loaded.index)
+            .map_err(|error| file_error(&path, error))?;
+
         Ok(Installation {
             name,
             path,
             replaced_earlier,
-            report,
+            report: loaded.report,
         })
     }
 
-    fn create_folder(&self) -> Result<()> {
-        // Root must not leave folders of its own in a user's home, nor follow that user's links.
-        if let Some(nearest) = self.folder.ancestors().find(|folder| folder.exists()) {
-            check_owner(
-                nearest,
-                &fs::metadata(nearest).map_err(|error| failure(nearest, error))?,
-            )?;
+    fn create_directory(&self) -> Result<()> {
+        // Root must not leave directories of its own in a user's home, nor follow that user's links.
+        if let Some(nearest) = self.directory.ancestors().find(|path| path.exists()) {
+            let metadata = fs::metadata(nearest).map_err(|error| file_error(nearest, error))?;
+            check_owner(nearest, &metadata)?;
         }
-        let created = DirBuilder::new()
+
+        DirBuilder::new()
             .recursive(true)
             .mode(0o755)
-            .create(&self.folder);
-        created.map_err(|error| failure(&self.folder, error))?;
-        self.check_folder()
+            .create(&self.directory)
+            .map_err(|error| file_error(&self.directory, error))?;
+        check_trusted(&self.directory, fs::metadata(&self.directory))
     }
 
     fn write(&self, path: &Path, index: &[u8]) -> io::Result<()> {
         let mut file = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o644))
-            .tempfile_in(&self.folder)?;
+            .tempfile_in(&self.directory)?;
         file.write_all(index)?;
-        // The kernel's own stamp is too coarse to order two quick installs.
-        file.as_file().set_modified(std::time::SystemTime::now())?;
+
+        // The kernel's own timestamp is too coarse to order two quick installs.
+        file.as_file().set_modified(SystemTime::now())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())
     }
 
-    /// Removes the tables of that name, or all. Returns their names.
+    /// Removes the tables of that name, or all of them. Returns the names that were removed.
     pub fn remove(&self, name: Option<&str>) -> Result<Vec<String>> {
-        let installed = self.names().map_err(|error| failure(&self.folder, error))?;
-        let is_chosen =
-            |candidate: &&String| name.is_none_or(|name| name.eq_ignore_ascii_case(candidate));
-        let chosen: Vec<String> = installed.iter().filter(is_chosen).cloned().collect();
-        if let Some(name) = name.filter(|_| chosen.is_empty()) {
-            let error = Diagnostic::new(format!("no tables are installed as '{name}'"))
-                .suggest(name, &installed);
-            return Err(error.hint("evstat tables list shows the names"));
+        let mut names = self.names()?;
+
+        if let Some(name) = name {
+            if !names.iter().any(|other| other.eq_ignore_ascii_case(name)) {
+                return Err(
+                    Diagnostic::new(format!("no tables are installed as '{name}'"))
+                        .suggest(name, &names)
+                        .hint("evstat tables list shows the names"),
+                );
+            }
+            names.retain(|other| other.eq_ignore_ascii_case(name));
         }
-        for path in chosen.iter().map(|name| self.path(name)) {
-            fs::remove_file(&path).map_err(|error| failure(&path, error))?;
+
+        for name in &names {
+            let path = self.index_path(name);
+            fs::remove_file(&path).map_err(|error| file_error(&path, error))?;
         }
-        Ok(chosen)
+        Ok(names)
     }
 }
 
 fn is_valid_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
+
     name.len() <= MAX_NAME_LENGTH
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+        && name.chars().all(is_allowed)
 }
 
-fn failure(path: &Path, error: io::Error) -> Diagnostic {
+fn check_name(name: &str) -> Result<()> {
+    if is_valid_name(name) {
+        return Ok(());
+    }
+
+    let rule = format!(
+        "use up to {MAX_NAME_LENGTH} letters, digits, '.', '-' and '_', starting with a letter or \
+         digit"
+    );
+    Err(Diagnostic::new(format!("'{name}' cannot name tables")).hint(rule))
+}
+
+fn file_error(path: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::new(format!("{}: {error}", path.display()))
 }
 
-fn check_control(path: &Path, metadata: io::Result<Metadata>) -> Result<()> {
-    let metadata = metadata.map_err(|error| failure(path, error))?;
+/// Fails if a user other than root and the effective one could have written the file.
+fn check_trusted(path: &Path, metadata: io::Result<Metadata>) -> Result<()> {
+    let metadata = metadata.map_err(|error| file_error(path, error))?;
     check_owner(path, &metadata)?;
-    if metadata.mode() & 0o002 != 0 {
-        let error = Diagnostic::new(format!(
-            "{}: any user can change these tables",
-            path.display()
-        ));
-        return Err(error.hint("take that right away with chmod o-w"));
+
+    if metadata.mode() & libc::S_IWOTH != 0 {
+        let cause = format!("{}: any user can change these tables", path.display());
+        return Err(Diagnostic::new(cause).hint("take that right away with chmod o-w"));
     }
     Ok(())
 }
 
 fn check_owner(path: &Path, metadata: &Metadata) -> Result<()> {
-    let (owner, user) = (metadata.uid(), rustix::process::geteuid().as_raw());
+    let owner = metadata.uid();
+    let user = rustix::process::geteuid().as_raw();
     if owner == 0 || owner == user {
         return Ok(());
     }
+
     let cause = format!(
         "{}: belongs to user {owner}, and evstat runs as user {user}",
         path.display()
     );
     Err(Diagnostic::new(cause)
         .hint("installed tables must belong to root or to the user who runs evstat")
-        .hint("use sudo -H, or set XDG_DATA_HOME to a folder of that user's own"))
+        .hint("use sudo -H, or set XDG_DATA_HOME to a directory of that user's own"))
 }

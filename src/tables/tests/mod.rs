@@ -1,19 +1,18 @@
-//! Tests of one model's stack, on the small tables in `tests/fixtures/tables`.
+//! Tests of one model's tables, mostly on the small ones in `tests/fixtures/tables`.
 
-mod installed;
-mod layers;
-mod layouts;
+mod archives;
+mod installing;
+mod kernel_layout;
 mod metrics_files;
+mod perfmon_layout;
+mod precedence;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::compile::tree::Tree;
-use super::index::Storage;
-use super::layer::{Layer, Origin};
-use super::stack::BUILT_IN;
+use super::stack::TableStack;
 use super::*;
 
 const TOY: &str = "ToyVendor-6-F0-1";
@@ -25,54 +24,108 @@ fn fixture(name: &str) -> PathBuf {
         .join(name)
 }
 
-fn open_folder(folder: &Path, cpuid: &str) -> Stack {
-    Stack::open(
-        &Sources {
-            directory: Some(folder.to_owned()),
-            data_home: None,
-        },
-        cpuid,
-    )
-    .unwrap()
+/// The tables of a CPU with `EVSTAT_PMU_EVENTS` set to `directory`.
+fn try_open(directory: &Path, cpuid: &str) -> Result<TableStack> {
+    let sources = Sources {
+        directory: Some(directory.to_owned()),
+        ..Sources::default()
+    };
+    TableStack::open(&sources, cpuid)
+}
+
+fn open(directory: &Path, cpuid: &str) -> TableStack {
+    try_open(directory, cpuid).unwrap()
 }
 
 /// Tables in the kernel's layout that give every Intel and toy CPU the entries of `json`.
-fn vendor_folder(json: &str) -> TempDir {
+fn tables_with(json: &str) -> TempDir {
     let root = TempDir::new().unwrap();
     let x86 = root.path().join("arch/x86");
+    let mapfile = "(GenuineIntel|ToyVendor)-6-.*,v1,any,core\n";
+
     fs::create_dir_all(x86.join("any")).unwrap();
-    fs::write(
-        x86.join("mapfile.csv"),
-        "(GenuineIntel|ToyVendor)-6-.*,v1,any,core\n",
-    )
-    .unwrap();
+    fs::write(x86.join("mapfile.csv"), mapfile).unwrap();
     fs::write(x86.join("any/all.json"), json).unwrap();
     root
 }
 
-fn terms(tables: &Stack, name: &str) -> Vec<String> {
-    tables
-        .events_named(name)
-        .into_iter()
-        .map(|event| event.terms)
-        .collect()
+/// A user's data directory, to install tables in.
+struct TestHome {
+    directory: TempDir,
+    sources: Sources,
+    store: TableStore,
 }
 
-fn formula(tables: &Stack, name: &str) -> String {
-    tables.metrics_named(name).remove(0).formula
+impl TestHome {
+    fn new() -> Self {
+        let directory = TempDir::new().unwrap();
+        let sources = Sources {
+            data_home: Some(directory.path().join("data")),
+            ..Sources::default()
+        };
+
+        Self {
+            directory,
+            store: TableStore::new(&sources).unwrap(),
+            sources,
+        }
+    }
+
+    /// A home with the toy's tables installed, and the path of their index.
+    fn with_toy() -> (Self, PathBuf) {
+        let home = Self::new();
+        let index = home.store.install(&fixture("kernel"), None).unwrap().path;
+        (home, index)
+    }
+
+    fn open(&self, cpuid: &str) -> TableStack {
+        TableStack::open(&self.sources, cpuid).unwrap()
+    }
+
+    fn open_error(&self) -> String {
+        error_text(TableStack::open(&self.sources, TOY))
+    }
 }
 
-fn members(tables: &Stack, group: &str) -> Vec<String> {
-    tables
-        .metrics_in_group(group)
-        .into_iter()
-        .map(|metric| metric.name)
-        .collect()
+fn error_text<T>(result: Result<T>) -> String {
+    result.err().expect("an error").to_string()
 }
 
-/// Every field of a record of each kind, as `tests/fixtures/tables/kernel` has them.
-fn assert_holds_the_toy(tables: &Stack) {
-    let event = EventDef {
+#[track_caller]
+fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "no `{part}` in: {text}");
+}
+
+fn terms(tables: &TableStack, name: &str) -> Vec<String> {
+    let events = tables.events_named(name);
+    events.into_iter().map(|event| event.terms).collect()
+}
+
+fn event(tables: &TableStack, name: &str) -> EventDef {
+    tables.events_named(name).remove(0)
+}
+
+fn metric(tables: &TableStack, name: &str) -> MetricDef {
+    tables.metrics_named(name).remove(0)
+}
+
+fn members(tables: &TableStack, group: &str) -> Vec<String> {
+    let metrics = tables.metrics_in_group(group);
+    metrics.into_iter().map(|metric| metric.name).collect()
+}
+
+fn counts(general: u8, fixed: u8) -> Option<CounterCounts> {
+    Some(CounterCounts { general, fixed })
+}
+
+fn scaled(scale: f64, unit: &str) -> Option<ScaleUnit> {
+    let unit = unit.to_owned();
+    Some(ScaleUnit { scale, unit })
+}
+
+/// Checks every field of each kind of definition against `tests/fixtures/tables/kernel`.
+fn assert_has_toy_tables(tables: &TableStack) {
+    let miss = EventDef {
         name: "toy.miss".into(),
         terms: "event=0xb7,umask=0x1,offcore_rsp=0x10001".into(),
         counters: Some(AllowedCounters::General {
@@ -87,31 +140,22 @@ fn assert_holds_the_toy(tables: &Stack) {
         long_description: "Long".into(),
         ..EventDef::default()
     };
-    assert_eq!(tables.events_named("Toy.Miss"), [event]);
+    assert_eq!(tables.events_named("Toy.Miss"), [miss]);
+
     let uncore = tables.events_named("unc_toy.reads").remove(1);
-    assert_eq!(
-        (uncore.pmu.as_deref(), uncore.per_package),
-        (Some("uncore_imc"), true)
-    );
-    assert_eq!(
-        uncore.scale_unit,
-        Some(ScaleUnit {
-            scale: 64.0,
-            unit: "Bytes".into()
-        })
-    );
-    assert_eq!(
-        tables.events_named("inst_retired.any")[0].counters,
-        Some(AllowedCounters::Fixed(0))
-    );
-    let metric = MetricDef {
+    assert_eq!(uncore.pmu.as_deref(), Some("uncore_imc"));
+    assert!(uncore.per_package);
+    assert_eq!(uncore.scale_unit, scaled(64.0, "Bytes"));
+
+    let fixed = event(tables, "inst_retired.any");
+    assert_eq!(fixed.counters, Some(AllowedCounters::Fixed(0)));
+    assert_eq!(tables.counters("cpu", true), counts(6, 2));
+
+    let ratio = MetricDef {
         name: "Toy_Ratio".into(),
         formula: "TOY.MISS / TOY.STALLS".into(),
         threshold: Some("Toy_Ratio > 0.5".into()),
-        scale_unit: Some(ScaleUnit {
-            scale: 100.0,
-            unit: "%".into(),
-        }),
+        scale_unit: scaled(100.0, "%"),
         groups: vec!["Toy".into(), "Ratios".into()],
         constraint: Some(GroupConstraint::WithWatchdog),
         ungrouped_in: vec!["Toy".into()],
@@ -119,18 +163,12 @@ fn assert_holds_the_toy(tables: &Stack) {
         description: "A ratio".into(),
         ..MetricDef::default()
     };
-    assert_eq!(tables.metrics_named("toy_ratio"), [metric]);
-    assert_eq!(members(tables, "TOY"), ["Toy_Ratio", "toy_shared"]);
+    assert_eq!(tables.metrics_named("toy_ratio"), [ratio]);
+
     let group = MetricGroupDef {
         name: "Toy".into(),
         description: "Metrics of the toy".into(),
     };
     assert!(tables.metric_groups().contains(&group));
-    assert_eq!(
-        tables.counters("cpu", true),
-        Some(CounterCounts {
-            general: 6,
-            fixed: 2
-        })
-    );
+    assert_eq!(members(tables, "TOY"), ["Toy_Ratio", "toy_shared"]);
 }
