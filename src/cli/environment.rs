@@ -6,46 +6,63 @@ use std::path::PathBuf;
 use crate::machine::{Machine, Roots};
 use crate::tables::Sources;
 
+/// What the environment says. An empty variable counts as one that is not set.
 pub struct Environment {
+    /// Where the machine's files are.
     pub roots: Roots,
+    /// Where tables of events are looked for.
     pub sources: Sources,
+    /// Neither `NO_COLOR` nor `TERM` forbids colour.
     pub colour_allowed: bool,
-    /// It cannot move its cursor.
+    /// The terminal cannot move its cursor.
     pub is_dumb_terminal: bool,
     /// The locale may write numbers in a way of its own.
     pub has_locale: bool,
 }
 
 impl Environment {
+    /// Reads this process's environment.
     pub fn read() -> Self {
-        let path = |name| {
-            var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
+        let default_roots = Roots::default();
+        let roots = Roots {
+            sysfs: path("SYSFS_PATH").unwrap_or(default_roots.sysfs),
+            procfs: path("PROCFS_PATH").unwrap_or(default_roots.procfs),
+            cpuid: text("PERF_CPUID"),
         };
-        let text = |name| var(name).ok().filter(|value| !value.is_empty());
-        let usual = Roots::default();
+
+        // The XDG specification says to ignore a relative path.
         let data_home = path("XDG_DATA_HOME").filter(|home| home.is_absolute());
-        let locale = ["LC_ALL", "LC_NUMERIC", "LANG"].into_iter().find_map(text);
+        let sources = Sources {
+            directory: path("EVSTAT_PMU_EVENTS"),
+            data_home: data_home.or_else(|| Some(path("HOME")?.join(".local/share"))),
+        };
+
         let is_dumb_terminal = text("TERM").as_deref() == Some("dumb");
+        let locale = ["LC_ALL", "LC_NUMERIC", "LANG"].into_iter().find_map(text);
+        let has_locale =
+            locale.is_some_and(|name| !matches!(name.split('.').next(), Some("C" | "POSIX")));
+
         Self {
-            roots: Roots {
-                sysfs: path("SYSFS_PATH").unwrap_or(usual.sysfs),
-                procfs: path("PROCFS_PATH").unwrap_or(usual.procfs),
-                cpuid: text("PERF_CPUID"),
-            },
-            sources: Sources {
-                directory: path("EVSTAT_PMU_EVENTS"),
-                data_home: data_home.or_else(|| Some(path("HOME")?.join(".local/share"))),
-            },
+            roots,
+            sources,
             colour_allowed: text("NO_COLOR").is_none() && !is_dumb_terminal,
             is_dumb_terminal,
-            has_locale: locale
-                .is_some_and(|name| !matches!(name.split('.').next(), Some("C" | "POSIX"))),
+            has_locale,
         }
     }
 
+    /// The machine under [`Self::roots`]. Nothing is read yet.
     pub fn machine(&self) -> Machine {
         Machine::new(self.roots.clone())
     }
+}
+
+fn path(variable: &str) -> Option<PathBuf> {
+    var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
+
+fn text(variable: &str) -> Option<String> {
+    var(variable).ok().filter(|value| !value.is_empty())
 }

@@ -4,12 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use super::habits::usage;
-use super::options::Printing;
-use super::output::{Output, check_distinct};
 use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
-use crate::diag::Result;
+use crate::diag::{Diagnostic, Result};
 use crate::format::html::{self, PageData};
+use crate::output::{Output, OutputGuard, WriteMode};
 use crate::stream::{Change, Manifest, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind, Tee};
 
 const MAX_NOTES: usize = 50;
@@ -36,25 +34,23 @@ struct TimelineBuilder {
     timeline: Timeline,
 }
 
-pub fn open_page<'a>(path: &Path, others: impl IntoIterator<Item = &'a Path>) -> Result<Output> {
+pub fn open_page(path: &Path, guard: &mut OutputGuard) -> Result<Output> {
     if path == Path::new("-") {
-        return Err(usage("--html needs a file").hint("for standard output, give /dev/stdout"));
+        return Err(
+            Diagnostic::usage("--html needs a file").hint("for standard output, give /dev/stdout")
+        );
     }
-    check_distinct("--html", path, others)?;
-    Output::open(Some(path), false, None)
+    guard.open("--html", path, WriteMode::Replace)
 }
 
 impl Page {
     /// `None` without `--html`.
-    pub fn open(printing: &Printing, view: View, recording: Option<&Path>) -> Result<Option<Self>> {
-        let Some(path) = &printing.html else {
+    pub fn open(path: Option<&Path>, view: View, guard: &mut OutputGuard) -> Result<Option<Self>> {
+        let Some(path) = path else {
             return Ok(None);
         };
         Ok(Some(Self {
-            output: open_page(
-                path,
-                recording.into_iter().chain(printing.output.as_deref()),
-            )?,
+            output: open_page(path, guard)?,
             course: TimelineBuilder {
                 view,
                 ..TimelineBuilder::default()

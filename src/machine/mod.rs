@@ -35,7 +35,9 @@ use identity::CpuInfo;
 pub use pmu::{Alias, Pmu, PmuScope};
 pub use probes::Probes;
 pub use tasks::{CpuTimes, ProcessTimes};
-pub use topology::{Topology, TopologyDetail};
+pub use topology::Topology;
+
+pub use crate::stream::TopologyDetail;
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;

@@ -7,17 +7,7 @@ use super::files::{dir_entries, read_cpu_list, read_number, read_text};
 use super::{Machine, Pmu};
 use crate::cpus::{Cpu, CpuSet, Location};
 use crate::diag::Result;
-
-/// How much of a [`Location`] is read; the rest stays zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub enum TopologyDetail {
-    #[default]
-    None,
-    /// Socket, die and core.
-    Core,
-    /// Also cluster, node and caches.
-    Full,
-}
+use crate::stream::TopologyDetail;
 
 /// The lists of the CPUs that share a socket, die, L3, cluster or core with a CPU, widest first.
 const DOMAIN_FILES: [&str; 5] = [

@@ -17,6 +17,7 @@ use crate::schedule;
 use crate::stream::EventId;
 
 /// A plan, divided into passes.
+#[derive(Clone)]
 pub struct Passes {
     /// The plan that was divided, with the reference events after its own events.
     pub whole: Plan,
@@ -25,6 +26,7 @@ pub struct Passes {
 }
 
 /// The groups that one run of the command opens.
+#[derive(Clone)]
 pub struct Pass {
     /// The groups, in the order of opening.
     pub groups: Vec<Group>,

@@ -1,8 +1,10 @@
 //! perf's `--control` channel, through which another process switches counting on and off.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -32,32 +34,31 @@ pub(super) enum Order {
 
 impl Control {
     /// From `fd:CTL[,ACK]` or `fifo:CTL[,ACK]`.
-    pub fn open(text: &str) -> Result<Self> {
-        let (open, ends): (fn(&str) -> std::io::Result<File>, _) = match text.split_once(':') {
-            Some(("fd", ends)) => (
-                |number| inherited_file(number.parse().map_err(std::io::Error::other)?),
-                ends,
-            ),
-            Some(("fifo", ends)) => (open_fifo, ends),
+    pub fn open(text: &OsStr) -> Result<Self> {
+        let (open, ends): (fn(&OsStr) -> std::io::Result<File>, _) = match text.as_bytes() {
+            [b'f', b'd', b':', ends @ ..] => (open_descriptor, ends),
+            [b'f', b'i', b'f', b'o', b':', ends @ ..] => (open_fifo, ends),
             _ => {
                 return Err(Diagnostic::new(format!(
-                    "--control takes fd:CTL[,ACK] or fifo:CTL[,ACK], not `{text}`"
+                    "--control takes fd:CTL[,ACK] or fifo:CTL[,ACK], not `{}`",
+                    text.display()
                 )));
             }
         };
-        let open = |end: &str| {
+        let open = |end: &[u8]| {
+            let end = OsStr::from_bytes(end);
             open(end).map_err(|error| {
-                Diagnostic::new(format!("cannot use `{end}` for --control: {error}"))
+                Diagnostic::new(format!(
+                    "cannot use `{}` for --control: {error}",
+                    end.display()
+                ))
             })
         };
-        let (commands, answers) = ends
-            .split_once(',')
-            .map_or((ends, None), |(commands, answers)| {
-                (commands, Some(answers))
-            });
+
+        let mut ends = ends.splitn(2, |&byte| byte == b',');
         Ok(Self {
-            commands: open(commands)?,
-            answers: answers.map(open).transpose()?,
+            commands: open(ends.next().unwrap_or_default())?,
+            answers: ends.next().map(open).transpose()?,
         })
     }
 
@@ -89,8 +90,13 @@ impl Control {
     }
 }
 
+fn open_descriptor(number: &OsStr) -> std::io::Result<File> {
+    let number = number.to_string_lossy().parse();
+    inherited_file(number.map_err(std::io::Error::other)?)
+}
+
 /// Opened for both directions, a FIFO neither waits for a peer nor ends when one leaves.
-fn open_fifo(path: &str) -> std::io::Result<File> {
+fn open_fifo(path: &OsStr) -> std::io::Result<File> {
     let file = File::options()
         .read(true)
         .write(true)

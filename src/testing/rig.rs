@@ -1,4 +1,5 @@
-//! Runs a command line through the real pipeline, on a made-up machine and the simulated kernel.
+//! Runs a command line through the program's own [`Session`], on a fake machine and the simulated
+//! kernel.
 
 use std::ffi::OsString;
 use std::rc::Rc;
@@ -7,14 +8,18 @@ use super::machine::FakeMachine;
 use super::simulator::{Simulator, World};
 use super::tape::Tape;
 use crate::aggregate::View;
-use crate::cli::{Environment, Operands, Report, StatArgs, parse};
+use crate::cli::args::{self, Operands, StatArgs};
+use crate::cli::environment::Environment;
 use crate::diag::Result;
-use crate::machine::{Machine, Probes, Roots};
+use crate::machine::{Machine, Roots};
+use crate::output::OutputGuard;
 use crate::plan::{Passes, Plan};
 use crate::resolve::Resolver;
-use crate::run::{self, Settings};
-use crate::source::{RunContext, TrialOpens};
-use crate::stream::{Outcome, Sink};
+use crate::run::Settings;
+use crate::session::{self, Session, SessionPlan, System};
+use crate::source::TrialOpens;
+use crate::stream::{Outcome, Requirements, Sink};
+use crate::sys::{Host, Kernel};
 use crate::tables::Sources;
 
 /// Two sockets of two cores, of a CPU that no table knows.
@@ -30,25 +35,40 @@ pub const SMALL: &str = "
     cpumask 0,2
     format event=config:0-7";
 
+impl System for &Simulator {
+    fn kernel(&self) -> &dyn Kernel {
+        *self
+    }
+
+    fn host(&self) -> &dyn Host {
+        *self
+    }
+}
+
+/// A planned command line, with the machine and the kernel to run it on.
 pub struct Rig {
+    /// The fake machine, as evstat reads it.
+    pub machine: Machine,
+    /// The simulated kernel.
+    pub kernel: Simulator,
+    /// What will be opened.
+    pub plan: Plan,
+    planned: SessionPlan,
     files: Rc<FakeMachine>,
     environment: Environment,
-    pub machine: Machine,
     args: StatArgs,
-    pub kernel: Simulator,
-    pub plan: Plan,
+    requirements: Requirements,
 }
 
+/// Parses `line`, which is split at spaces.
 pub fn args(line: &str) -> StatArgs {
-    parse(
-        &Vec::from_iter(line.split_whitespace().map(OsString::from)),
-        Operands::Command,
-    )
-    .unwrap()
+    let words: Vec<_> = line.split_whitespace().map(OsString::from).collect();
+    args::parse(&words, Operands::Command).unwrap()
 }
 
+/// The view that `options` ask for.
 pub fn view(options: &str) -> View {
-    args(options).aggregation.view()
+    args(options).view()
 }
 
 /// What `line` counts on the [`SMALL`] machine.
@@ -57,45 +77,53 @@ pub fn simulate(world: World, line: &str) -> Tape {
 }
 
 impl Rig {
+    /// Plans `line` on the [`SMALL`] machine.
     pub fn small(world: World, line: &str) -> Self {
         Self::new(FakeMachine::described(SMALL), world, line)
     }
 
-    /// Plans `line`, which is split at spaces.
+    /// Plans `line` with the built-in tables.
     pub fn new(files: FakeMachine, world: World, line: &str) -> Self {
         Self::with_tables(files, world, line, Sources::default())
     }
 
+    /// Plans `line` as `stat record` would, so that a test may group the stream in any way.
     pub fn with_tables(files: FakeMachine, world: World, line: &str, sources: Sources) -> Self {
-        files.write(
-            "proc/sys/kernel/nmi_watchdog",
-            if world.watchdog { "1" } else { "0" },
-        );
-        let (root, cpuid) = (files.root.path(), Some(files.cpuid.clone()));
+        let watchdog = if world.watchdog { "1" } else { "0" };
+        files.write("proc/sys/kernel/nmi_watchdog", watchdog);
+
         let environment = Environment {
             roots: Roots {
-                sysfs: root.join("sys"),
-                procfs: root.join("proc"),
-                cpuid,
+                sysfs: files.root.path().join("sys"),
+                procfs: files.root.path().join("proc"),
+                cpuid: Some(files.cpuid.clone()),
             },
             sources,
             ..Environment::read()
         };
-        let (files, args, machine) = (Rc::new(files), args(line), environment.machine());
+        let machine = environment.machine();
+        let files = Rc::new(files);
         let kernel = Simulator::new(world, files.clone());
+
+        let args = args(line);
+        let config = args.config().unwrap();
+        let report = args.output.report_options(args.view(), &environment);
+        let requirements = report.requirements().merge(Requirements::ANY_GROUPING);
+
         let mut resolver = Resolver::new(&machine, &environment.sources);
-        let plan = args
-            .request()
-            .plan(&mut resolver, Some(&TrialOpens(&kernel)))
-            .unwrap();
+        let probe = TrialOpens(&kernel);
+        let planned = SessionPlan::new(&config, requirements, &mut resolver, Some(&probe)).unwrap();
         drop(resolver);
+
         Self {
+            machine,
+            kernel,
+            plan: planned.plan.clone(),
+            planned,
             files,
             environment,
-            machine,
             args,
-            kernel,
-            plan,
+            requirements,
         }
     }
 
@@ -105,37 +133,38 @@ impl Rig {
         self
     }
 
+    /// The passes that `--no-multiplex` would make.
     pub fn passes(&self) -> Passes {
         let resolver = Resolver::new(&self.machine, &self.environment.sources);
         Passes::new(&self.plan, &resolver, Some(&TrialOpens(&self.kernel))).unwrap()
     }
 
+    /// The settings of a run, for a test that opens the counters itself.
     pub fn settings(&self) -> Result<Settings> {
-        let mut request = self.args.request();
-        request.regrouped = true;
-        request.settings(&self.plan, &self.args.timing)
+        let config = self.args.config()?;
+        session::run_settings(&config, &config.jobs[0], self.requirements, &self.plan)
     }
 
-    /// However it ends, every counter must have been closed.
+    /// The session of the command line.
+    pub fn session(&self) -> Result<Session<'_, &Simulator>> {
+        Session::with_plan(
+            self.args.config()?,
+            self.requirements,
+            self.planned.clone(),
+            &self.machine,
+            &self.kernel,
+        )
+    }
+
+    /// Makes one run. However it ends, every counter must have been closed.
     pub fn run(&self, sink: &mut dyn Sink) -> Result<Outcome> {
-        let settings = self.settings()?;
-        let once = |plan: &Plan, sink: &mut dyn Sink| {
-            let bench = RunContext {
-                plan,
-                machine: &self.machine,
-                probes: &Probes::default(),
-                kernel: &self.kernel,
-            };
-            run::once(bench, &self.kernel, &settings, sink)
-        };
-        let outcome = match self.args.no_multiplex {
-            true => run::in_passes(&self.passes(), sink, once),
-            false => once(&self.plan, sink),
-        };
+        let outcome = self.session()?.run_once(sink);
+
         assert_eq!(self.kernel.open_counters(), 0);
         outcome
     }
 
+    /// The stream of one run that succeeds.
     pub fn tape(&self) -> Tape {
         let mut tape = Tape::default();
         self.run(&mut tape).unwrap();
@@ -144,11 +173,16 @@ impl Rig {
 
     /// The report that `options` ask for, of whatever `feed` sends to it.
     pub fn printed(&self, options: &str, feed: impl FnOnce(&mut dyn Sink)) -> String {
-        let (mut args, path) = (args(options), self.files.root.path().join("report"));
-        args.printing.output = Some(path.clone());
-        let mut report = Report::new(&args.printing, view(options), &self.environment).unwrap();
+        let path = self.files.root.path().join("report");
+        let mut args = args(options);
+        args.output.output = Some(path.clone());
+
+        let options = args.output.report_options(args.view(), &self.environment);
+        let mut guard = OutputGuard::default();
+        let mut report = args.output.open_report(&options, &mut guard).unwrap();
         feed(&mut report);
         report.finish().unwrap();
+
         let text = std::fs::read_to_string(path).unwrap();
         text.split_inclusive('\n')
             .filter(|line| !line.starts_with("# started on"))

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ORDER: [&str; 23] = [
+const ORDER: [&str; 28] = [
     "text",
     "diag",
     "syntax",
@@ -21,11 +21,16 @@ const ORDER: [&str; 23] = [
     "sys",
     "source",
     "run",
+    "session",
     "stats",
     "aggregate",
     "compare",
     "format",
     "list",
+    "output",
+    "report",
+    "explain",
+    "doctor",
     "cli",
 ];
 

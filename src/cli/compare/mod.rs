@@ -16,23 +16,22 @@ pub use options::Args;
 use options::Format;
 use race::Race;
 
+use super::args::{self, Operands};
 use super::environment::Environment;
-use super::habits::{self, Operands, usage};
-use super::output::{self, Notes, Output, check_distinct};
 use super::page::open_page;
-use super::repeat::interrupted_by;
-use super::replay::{Input, location};
 use crate::aggregate::View;
 use crate::compare::Comparison;
 use crate::diag::{Diagnostic, Result};
 use crate::format::tidy::Syntax;
 use crate::format::{Text, comparison, html};
+use crate::output::{self, NotePrinter, Output, OutputGuard, WriteMode};
+use crate::session::{RecordingInput, interrupted_by};
 use crate::stream::{Note, NoteCode, Status};
 
 const LIMIT_EXCEEDED: Status = Status::Code(3);
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args: Args = habits::parse_with(command(), words, Operands::Separate)?;
+    let args: Args = args::parse_with(command(), words, Operands::Separate)?;
     let names = match &args.input[..] {
         [] => args.commands.clone(),
         paths => paths
@@ -41,17 +40,19 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
             .collect(),
     };
     if names.len() < 2 {
-        let refusal =
-            usage("compare needs two or more commands, or -i for each of two or more recordings");
+        let refusal = Diagnostic::usage(
+            "compare needs two or more commands, or -i for each of two or more recordings",
+        );
         return Err(refusal
             .hint("quote each command: evstat compare 'gzip -1 -k big' 'gzip -9 -k big'")
             .into());
     }
     let view = args.view();
+    let machine = environment.machine();
     let race = args
         .input
         .is_empty()
-        .then(|| Race::prepare(&args, view, environment))
+        .then(|| Race::prepare(&args, view, &machine, environment))
         .transpose()?;
     let mut collectors = Vec::from_iter(names.into_iter().map(|name| Collector::new(name, view)));
     // A bad recording must not cost an earlier result, nor a bad destination a measurement.
@@ -69,7 +70,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         .warnings
         .extend(race.iter().flat_map(Race::caveats));
     destinations.write(&comparison, args.format, environment)?;
-    let mut notes = Notes::new(false);
+    let mut notes = NotePrinter::new(false);
     comparison
         .warnings
         .iter()
@@ -103,7 +104,7 @@ pub fn command() -> clap::Command {
 
 fn read_recordings(paths: &[PathBuf], view: View, collectors: &mut [Collector]) -> Result<()> {
     for (path, collector) in paths.iter().zip(collectors) {
-        Input::open(path)?.replay(view.level, collector)?;
+        RecordingInput::open(path)?.replay(view.level, collector)?;
         let (name, spoiled) = (path.display(), collector.spoiled);
         if collector.sample.runs == 0 {
             return Err(Diagnostic::new(format!(
@@ -142,17 +143,18 @@ struct Destinations {
 impl Destinations {
     fn open(args: &Args) -> Result<Self> {
         let file = output::named_file(args.output.as_deref());
-        let inputs = || args.input.iter().map(|input| location(input));
-        file.map(|path| check_distinct("-o", path, inputs()))
-            .transpose()?;
+        let mut guard = OutputGuard::default();
+        for input in &args.input {
+            guard.protect(RecordingInput::location(input));
+        }
         Ok(Self {
             page: args
                 .html
                 .as_deref()
-                .map(|path| open_page(path, inputs().chain(file)))
+                .map(|path| open_page(path, &mut guard))
                 .transpose()?,
             file: file
-                .map(|path| Output::open(Some(path), false, None))
+                .map(|path| guard.open("-o", path, WriteMode::Replace))
                 .transpose()?,
         })
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Parser, ValueEnum};
 
 use crate::aggregate::View;
-use crate::cli::options::{Aggregation, Counting, Repeating, Watching};
+use crate::cli::args::{EventArgs, PERF, RepeatArgs, TargetArgs, ViewArgs};
 use crate::compare::{Limit, Side};
 
 const INTRODUCTION: &str = "\
@@ -30,13 +30,13 @@ Examples:
 )]
 pub struct Args {
     #[command(flatten)]
-    pub counting: Counting,
+    pub counting: EventArgs,
     #[command(flatten)]
-    pub watching: Watching,
+    pub watching: TargetArgs,
     #[command(flatten)]
-    pub aggregation: Aggregation,
+    pub aggregation: ViewArgs,
     #[command(flatten)]
-    pub repeating: Repeating,
+    pub repeating: RepeatArgs,
     /// Without -r, go on for this long, as in 30s or 2m, and for at least 10 runs [default: 3s]
     #[arg(long, value_name = "TIME", value_parser = time, conflicts_with = "repeat")]
     pub budget: Option<Duration>,
@@ -47,8 +47,8 @@ pub struct Args {
     #[arg(long)]
     pub show_output: bool,
     /// Compare recordings instead of commands; give it once for each
-    #[arg(short, long, value_name = "FILE", help_heading = None)]
-    #[arg(conflicts_with_all = ["Repeating", "Watching", "budget", "shell", "show_output", "commands"])]
+    #[arg(short, long, group = PERF, value_name = "FILE", help_heading = None)]
+    #[arg(conflicts_with_all = ["RepeatArgs", "TargetArgs", "budget", "shell", "show_output", "commands"])]
     pub input: Vec<PathBuf>,
     /// Exit with status 3 if a measure confidently rose by more than this
     #[arg(long, value_name = "MEASURE=PERCENT", help_heading = "Output")]
@@ -67,7 +67,7 @@ pub struct Args {
     )]
     pub format: Option<Format>,
     /// Write the result to a file, and not to standard output
-    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    #[arg(short, long, group = PERF, value_name = "FILE", help_heading = "Output")]
     pub output: Option<PathBuf>,
     /// Also write a self-contained page that draws the intervals
     #[arg(long, value_name = "FILE", help_heading = "Output")]

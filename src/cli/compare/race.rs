@@ -1,23 +1,24 @@
 //! Runs the commands in rounds. Each round has a new order, so that a machine that drifts, or a
 //! command that leaves the caches warm for the next, favours none of them.
 
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
+use std::time::Duration;
 
 use super::collector::Collector;
 use super::options::Args;
 use super::words;
 use crate::aggregate::View;
+use crate::cli::args;
 use crate::cli::environment::Environment;
-use crate::cli::habits::usage;
-use crate::cli::options::Timing;
-use crate::cli::progress::Progress;
-use crate::cli::request::Request;
-use crate::cli::session::Session;
 use crate::compare::{Limit, MIN_RUNS, PEAK_MEMORY, WALL_TIME};
 use crate::diag::{Diagnostic, FailureKind, Result};
+use crate::machine::Machine;
+use crate::output::ProgressBar;
 use crate::plan::{Plan, Target};
-use crate::run::{self, Settings};
-use crate::stream::Status;
+use crate::resolve::Resolver;
+use crate::run;
+use crate::session::{Config, Linux, RepeatPolicy, RunId, Session};
+use crate::stream::{Outcome, Requirements, Sink, Status};
 use crate::sys::{Launch, signal_name};
 
 const USUAL_BUDGET: Duration = Duration::from_secs(3);
@@ -27,13 +28,16 @@ const MAX_ROUNDS: u64 = 100_000;
 
 pub struct Race<'a> {
     args: &'a Args,
-    session: Session,
-    /// By command.
-    settings: Vec<Settings>,
+    session: Session<'a>,
 }
 
 impl<'a> Race<'a> {
-    pub fn prepare(args: &'a Args, view: View, environment: &Environment) -> Result<Self> {
+    pub fn prepare(
+        args: &'a Args,
+        view: View,
+        machine: &'a Machine,
+        environment: &'a Environment,
+    ) -> Result<Self> {
         let limits = args.limits();
         if !limits.is_empty()
             && args
@@ -41,7 +45,7 @@ impl<'a> Race<'a> {
                 .repeat
                 .is_some_and(|runs| (1..MIN_RUNS).contains(&runs.into()))
         {
-            return Err(usage(format!(
+            return Err(Diagnostic::usage(format!(
                 "a limit can be checked only with -r {MIN_RUNS} or more"
             )));
         }
@@ -50,75 +54,42 @@ impl<'a> Race<'a> {
             .iter()
             .map(|text| words::split(text, args.shell))
             .collect::<Result<Vec<_>>>()?;
-        let request = |command| Request {
-            counting: &args.counting,
-            watching: &args.watching,
-            view,
-            command,
-            repeated: true,
-            regrouped: false,
-            time_as_row: false,
-            skip_thresholds: true,
-        };
-        let session = Session::open(&request(&commands[0]), environment)?;
-        limits
-            .iter()
-            .try_for_each(|limit| check_name(limit, &session.plan))?;
-        let mut settings = Vec::new();
-        for command in &commands {
-            let mut own = request(command).settings(&session.plan, &Timing::default())?;
-            own.launch.silent = !args.show_output;
-            settings.push(own);
+        let mut jobs: Vec<_> = commands
+            .into_iter()
+            .map(|argv| args.repeating.job(argv))
+            .collect();
+        for job in &mut jobs {
+            job.launch.silent = !args.show_output;
         }
-        Ok(Self {
-            args,
-            session,
-            settings,
-        })
+        let config = Config {
+            jobs,
+            warmups: args.repeating.warmup.unwrap_or(1),
+            sync: args.repeating.sync,
+            repeated: true,
+            ..args::config(&args.counting, &args.watching, view)?
+        };
+        let requirements = Requirements {
+            error_bars: true,
+            ..view.requirements()
+        };
+
+        let mut resolver = Resolver::new(machine, &environment.sources);
+        let session = Session::open(config, requirements, &mut resolver, Linux::new()?)?;
+        for limit in &limits {
+            check_name(limit, session.plan())?;
+        }
+        Ok(Self { args, session })
     }
 
     /// Returns the signal that ended it early, if one did.
     pub fn run(&self, collectors: &mut [Collector]) -> Result<Option<i32>> {
-        let commands = self.settings.len() as u64;
-        let warmups = u64::from(self.args.repeating.warmup.unwrap_or(1));
-        let progress = Progress::new(
-            "warm-up",
-            if self.args.show_output {
-                0
-            } else {
-                warmups * commands
-            },
-        );
-        for command in (0..warmups).flat_map(|_| 0..self.settings.len()) {
-            if let Some(signal) = self.once(command, None)? {
-                return Ok(Some(signal));
-            }
-            progress.step();
-        }
-        drop(progress);
-        let (started, mut order) = (Instant::now(), Vec::from_iter(0..self.settings.len()));
-        let (mut done, mut rounds) = (0, self.rounds(0, Duration::ZERO));
-        let progress = Progress::new(
-            "run",
-            if self.args.show_output {
-                0
-            } else {
-                rounds * commands
-            },
-        );
-        while done < rounds {
-            fastrand::shuffle(&mut order);
-            for &command in &order {
-                if let Some(signal) = self.once(command, Some(&mut collectors[command]))? {
-                    return Ok(Some(signal));
-                }
-                progress.step();
-            }
-            done += 1;
-            rounds = self.rounds(done, started.elapsed());
-            progress.set_steps(rounds * commands);
-        }
-        Ok(None)
+        let mut bar = ProgressBar::new(!self.args.show_output);
+        let mut rounds = Rounds {
+            race: self,
+            collectors,
+        };
+        self.session
+            .repeat(&mut rounds, &mut |done, total| bar.update(done, total))
     }
 
     /// What a command that does nothing gets as its peak memory: the kernel counts the copy of
@@ -130,7 +101,7 @@ impl<'a> Race<'a> {
             ..Launch::default()
         };
         Some(
-            run::uncounted(&self.session.linux, &launch)
+            run::uncounted(self.session.host(), &launch)
                 .ok()?
                 .exit?
                 .peak_bytes,
@@ -139,7 +110,7 @@ impl<'a> Race<'a> {
 
     /// What the options make of the commands, where the reader may expect something else.
     pub fn caveats(&self) -> impl Iterator<Item = String> {
-        let mixed = (self.session.plan.target != Target::Command).then(|| {
+        let mixed = (self.session.plan().target != Target::Command).then(|| {
             format!("{WALL_TIME} and {PEAK_MEMORY} are the commands' own; the rest is of what is watched")
         });
         self.args
@@ -170,19 +141,13 @@ impl<'a> Race<'a> {
         }
     }
 
-    /// Without a collector, the run is a warm-up.
-    fn once(&self, command: usize, collector: Option<&mut Collector>) -> Result<Option<i32>> {
-        let (settings, text) = (&self.settings[command], &self.args.commands[command]);
-        let outcome = self
-            .session
-            .with_hooks(&self.args.repeating, || match collector {
-                Some(collector) => self.session.run(settings, collector),
-                None => run::uncounted(&self.session.linux, &settings.launch),
-            });
+    /// A run that fails ends the comparison.
+    fn check_run(&self, command: usize, outcome: Result<Outcome>) -> Result<()> {
+        let text = &self.args.commands[command];
         let outcome = outcome.map_err(|error| words::explain_misfire(error, text))?;
         let fate = match outcome.status() {
             status if status == Status::SUCCESS || outcome.interrupt.is_some() => {
-                return Ok(outcome.interrupt);
+                return Ok(());
             }
             Status::Code(code) => format!("failed with status {code}"),
             Status::Signal(signal) => format!("was killed: {}", signal_name(signal)),
@@ -193,6 +158,30 @@ impl<'a> Race<'a> {
             Some("if that is expected, use --shell and end the command with `|| true`".to_owned()),
         ];
         Err(Diagnostic::new(format!("`{text}` {fate}")).hint_each(hints.into_iter().flatten()))
+    }
+}
+
+struct Rounds<'r, 'a> {
+    race: &'r Race<'a>,
+    collectors: &'r mut [Collector],
+}
+
+impl RepeatPolicy for Rounds<'_, '_> {
+    fn rounds(&mut self, done: u64, elapsed: Duration) -> Option<u64> {
+        Some(self.race.rounds(done, elapsed))
+    }
+
+    fn order(&mut self, jobs: &mut [usize]) {
+        fastrand::shuffle(jobs);
+    }
+
+    fn sink(&mut self, job: usize) -> &mut dyn Sink {
+        &mut self.collectors[job]
+    }
+
+    fn finished(&mut self, run: RunId, outcome: Result<Outcome>) -> Result<ControlFlow<()>> {
+        self.race.check_run(run.job, outcome)?;
+        Ok(ControlFlow::Continue(()))
     }
 }
 

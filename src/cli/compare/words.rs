@@ -3,20 +3,21 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::cli::habits::usage;
-use crate::cli::misfire;
-use crate::cli::replay::Input;
 use crate::diag::{Diagnostic, Result};
+use crate::session::{RecordingInput, did_not_start, hint_for_local_file};
 
 /// Splits a command as a shell would, but expands nothing.
 pub fn split(text: &str, shell: bool) -> Result<Vec<OsString>> {
     let words = match shell {
-        _ if text.trim().is_empty() => return Err(usage("one of the commands is empty")),
+        _ if text.trim().is_empty() => {
+            return Err(Diagnostic::usage("one of the commands is empty"));
+        }
         true => return Ok(["/bin/sh", "-c", text].map(OsString::from).into()),
         false => shlex::split(text).filter(|words| !words.is_empty()),
     };
-    let words =
-        words.ok_or_else(|| usage(format!("`{text}` has an unclosed quote, or no program")))?;
+    let words = words.ok_or_else(|| {
+        Diagnostic::usage(format!("`{text}` has an unclosed quote, or no program"))
+    })?;
     let is_syntax = |word: &&str| {
         word.trim_start_matches(['1', '2'])
             .starts_with(['|', '&', '<', '>', '$'])
@@ -29,8 +30,10 @@ pub fn split(text: &str, shell: bool) -> Result<Vec<OsString>> {
         .find(is_syntax)
         .or(assignment.map(String::as_str))
     {
-        Some(word) => Err(usage(format!("`{word}` in `{text}` needs a shell"))
-            .hint("add --shell, or quote the word to pass it on as it is")),
+        Some(word) => Err(
+            Diagnostic::usage(format!("`{word}` in `{text}` needs a shell"))
+                .hint("add --shell, or quote the word to pass it on as it is"),
+        ),
         None => Ok(words.into_iter().map(OsString::from).collect()),
     }
 }
@@ -66,13 +69,14 @@ pub fn caveat(text: &str) -> Option<String> {
 /// Says what `text` may have been meant as, if it could not be started.
 pub fn explain_misfire(error: Diagnostic, text: &str) -> Diagnostic {
     let program = text.split_whitespace().next().unwrap_or_default();
-    let is_recording = || Path::new(program).is_file() && Input::open(Path::new(program)).is_ok();
-    if !misfire::did_not_start(&error) {
+    let is_recording =
+        || Path::new(program).is_file() && RecordingInput::open(Path::new(program)).is_ok();
+    if !did_not_start(&error) {
         error
     } else if is_recording() {
         error.hint("that is a recording: put -i before each")
     } else {
-        error.hint_each(caveat(text).or(misfire::file_here(program)))
+        error.hint_each(caveat(text).or(hint_for_local_file(program)))
     }
 }
 

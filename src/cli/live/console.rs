@@ -7,7 +7,6 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use rustix::event::epoll;
 
 use super::chatter::Chatter;
-use crate::cli::habits::usage;
 use crate::diag::{Diagnostic, Result};
 use crate::format::live::Size;
 use crate::sys::{Claim, Terminal};
@@ -42,7 +41,7 @@ fn watch(inputs: &OwnedFd, source: BorrowedFd) -> io::Result<()> {
 impl Console {
     pub fn open(is_dumb: bool) -> Result<Self> {
         let refusal = |cause: String| {
-            usage(format!("--live needs a terminal, {cause}")).hint(WITHOUT_A_TERMINAL)
+            Diagnostic::usage(format!("--live needs a terminal, {cause}")).hint(WITHOUT_A_TERMINAL)
         };
         let terminal = Terminal::open()
             .map_err(|error| refusal(format!("and /dev/tty cannot be opened: {error}")))?;

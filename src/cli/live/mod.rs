@@ -7,48 +7,22 @@ mod console;
 mod keys;
 
 use std::os::fd::RawFd;
-use std::time::Duration;
 
 use board::Board;
 use console::{Console, Presence};
 use keys::Action;
 
 use super::environment::Environment;
-use super::habits;
-use super::options::{Printing, Repeating};
 use crate::aggregate::View;
 use crate::diag::Result;
 use crate::format::Text;
 use crate::format::live::Size;
-use crate::run::Settings;
 use crate::stream::{
     Change, InputResponse, Interactive, Manifest, Mark, Note, NoteKind, Outcome, Sink, Snapshot,
     SnapshotKind,
 };
 
-pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const NOTES_KEPT: usize = 1000;
-
-/// Refuses the options that make no sense beside `--live`.
-pub fn check(repeating: &Repeating, printing: &Printing) -> Result<()> {
-    let forbid = |is_given, option, reason| habits::forbid("--live", is_given, option, reason);
-    forbid(
-        repeating.repeat.is_some_and(|runs| runs != 1),
-        "-r",
-        "it shows one run",
-    )?;
-    forbid(repeating.warmup.is_some(), "--warmup", "it shows one run")?;
-    forbid(
-        printing.interval_clear,
-        "--interval-clear",
-        "it redraws the screen itself",
-    )?;
-    forbid(
-        printing.summary,
-        "--summary",
-        "it always ends with the total",
-    )
-}
 
 /// The terminal, before there is anything to show on it.
 pub struct Stage {
@@ -57,10 +31,13 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Also keeps the command of `settings` off the terminal.
-    pub fn open(settings: &mut Settings, environment: &Environment) -> Result<Self> {
+    /// The streams that keep the command off the terminal.
+    pub fn streams(&self) -> [Option<RawFd>; 3] {
+        self.console.chatter.streams()
+    }
+
+    pub fn open(environment: &Environment) -> Result<Self> {
         let console = Console::open(environment.is_dumb_terminal)?;
-        settings.launch.streams = console.chatter.streams();
         Ok(Self {
             console,
             colour: environment.colour_allowed,

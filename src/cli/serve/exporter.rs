@@ -13,9 +13,9 @@ use super::desk::{Desk, Page};
 use super::ledger::Ledger;
 use super::server;
 use crate::aggregate::View;
-use crate::cli::output::Notes;
 use crate::diag::{Diagnostic, Result};
 use crate::format::Text;
+use crate::output::NotePrinter;
 use crate::stream::{
     Change, InputResponse, Interactive, Manifest, Note, NoteCode, Sink, Snapshot, SnapshotKind,
 };
@@ -34,7 +34,7 @@ pub struct Exporter {
     /// When work began on the page that a client is waiting for.
     page_begun: Option<Instant>,
     text: Text,
-    notes: Notes,
+    notes: NotePrinter,
 }
 
 fn cannot_serve(error: std::io::Error) -> Diagnostic {
@@ -50,7 +50,7 @@ impl Exporter {
             ledger: None,
             page_begun: None,
             text: Text::default(),
-            notes: Notes::new(false),
+            notes: NotePrinter::new(false),
         })
     }
 }

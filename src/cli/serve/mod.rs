@@ -14,12 +14,11 @@ use std::time::Duration;
 use clap::Parser;
 use exporter::Exporter;
 
+use super::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewArgs};
 use super::environment::Environment;
-use super::habits::{self, Operands, usage};
-use super::options::{Aggregation, Counting, Timing, Watching};
-use super::request::Request;
-use super::session::Session;
 use crate::diag::{Diagnostic, Result};
+use crate::resolve::Resolver;
+use crate::session::{Config, Job, Linux, Session};
 use crate::stream::Status;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
@@ -41,50 +40,51 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9847", value_parser = address)]
     listen: SocketAddr,
     #[command(flatten)]
-    counting: Counting,
+    counting: EventArgs,
     #[command(flatten)]
-    watching: Watching,
+    watching: TargetArgs,
     #[command(flatten)]
-    aggregation: Aggregation,
+    aggregation: ViewArgs,
     #[command(flatten)]
-    timing: Timing,
+    timing: TimingArgs,
     /// The command to run
     #[arg(help_heading = None)]
     command: Vec<OsString>,
 }
 
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let mut args: Args = habits::parse(words, Operands::Command)?;
+    let mut args: Args = args::parse(words, Operands::Command)?;
     if args
         .timing
         .interval_print
         .get_or_insert(DEFAULT_INTERVAL)
         .is_zero()
     {
-        return Err(usage("-I must be at least 1 millisecond").into());
+        return Err(Diagnostic::usage("-I must be at least 1 millisecond").into());
     }
     if args.counting.null {
-        return Err(usage("-n counts nothing, so there would be nothing to serve").into());
+        return Err(
+            Diagnostic::usage("-n counts nothing, so there would be nothing to serve").into(),
+        );
     }
     Ok(serve(&args, environment)?)
 }
 
 fn serve(args: &Args, environment: &Environment) -> Result<Status> {
-    let request = Request {
-        counting: &args.counting,
-        watching: &args.watching,
-        view: args.aggregation.view(),
-        command: &args.command,
-        repeated: false,
-        regrouped: false,
-        time_as_row: false,
-        skip_thresholds: true,
+    let view = args.aggregation.view();
+    let config = Config {
+        timing: args.timing.config(Some(DEFAULT_INTERVAL))?,
+        jobs: vec![Job::new(args.command.clone())],
+        ..args::config(&args.counting, &args.watching, view)?
     };
-    let mut exporter = Exporter::new(listen(args.listen)?, request.view)?;
-    let session = Session::open(&request, environment)?;
-    let mut settings = request.settings(&session.plan, &args.timing)?;
-    settings.keeps_totals = false;
-    let outcome = session.run(&settings, &mut exporter)?;
+    let mut exporter = Exporter::new(listen(args.listen)?, view)?;
+
+    let machine = environment.machine();
+    let mut resolver = Resolver::new(&machine, &environment.sources);
+    let session = Session::open(config, view.requirements(), &mut resolver, Linux::new()?)?;
+    drop(resolver);
+
+    let outcome = session.run_once(&mut exporter)?;
     // A signal is how a server is meant to end.
     Ok(Status::Code(if outcome.interrupt.is_some() {
         0

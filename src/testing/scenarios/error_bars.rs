@@ -2,7 +2,7 @@
 
 use super::{ms, raw};
 use crate::aggregate::ErrorBar;
-use crate::cli::Environment;
+use crate::cli::environment::Environment;
 use crate::tables::Sources;
 use crate::testing::loads::{Load, Trace};
 use crate::testing::machine::FakeMachine;

@@ -1,0 +1,147 @@
+//! The options of `stat`, which `stat record` and `explain` take too.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::{ArgAction, Parser};
+
+use super::events::EventArgs;
+use super::forbid;
+use super::output::OutputArgs;
+use super::perf_args::PERF;
+use super::repeat::RepeatArgs;
+use super::target::TargetArgs;
+use super::timing::TimingArgs;
+use super::view::ViewArgs;
+use crate::aggregate::View;
+use crate::diag::{Diagnostic, Result};
+use crate::session::Config;
+use crate::stream::Level;
+
+const DEFAULT_LIVE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A whole `stat` command line.
+#[derive(Parser, Debug)]
+pub struct StatArgs {
+    #[command(flatten)]
+    pub events: EventArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+    #[command(flatten)]
+    timing: TimingArgs,
+    #[command(flatten)]
+    repeat: RepeatArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Also count the regions that the command marks on descriptor $EVSTAT_FD
+    #[arg(long, help_heading = "When to count")]
+    regions: bool,
+    /// Run the command once for each set of events that fits the counters, so that every count is exact
+    #[arg(long, help_heading = "Running the command")]
+    no_multiplex: bool,
+    /// Show rates and sparklines on a full screen, every second or as -I says
+    #[arg(long, help_heading = "Output")]
+    pub live: bool,
+    /// Print the plan before counting
+    #[arg(short, long, action = ArgAction::Count, group = PERF)]
+    pub verbose: u8,
+    /// The command to run
+    #[arg(help_heading = None)]
+    pub command: Vec<OsString>,
+}
+
+impl StatArgs {
+    /// The number of counted runs; 0 means until interrupted.
+    pub fn runs(&self) -> u32 {
+        self.repeat.repeat.unwrap_or(1)
+    }
+
+    /// How the counts become rows.
+    pub fn view(&self) -> View {
+        let mut view = self.view.view();
+
+        // As in perf, these two print a table wherever a table is possible.
+        let wants_table = self.events.topdown || self.events.smi_cost;
+        if wants_table && self.runs() == 1 && view.level != Level::Thread {
+            view.metrics_only = true;
+        }
+        view
+    }
+
+    /// What the session is to do. Call [`Self::check`] first.
+    pub fn config(&self) -> Result<Config> {
+        let default_interval = self.live.then_some(DEFAULT_LIVE_INTERVAL);
+
+        Ok(Config {
+            timing: self.timing.config(default_interval)?,
+            jobs: vec![self.repeat.job(self.command.clone())],
+            warmups: self.repeat.warmup.unwrap_or(0),
+            sync: self.repeat.sync,
+            repeated: self.runs() > 1,
+            regions: self.regions,
+            no_multiplex: self.no_multiplex,
+            ..super::config(&self.events, &self.target, self.view())?
+        })
+    }
+
+    /// Refuses the combinations that make no sense.
+    pub fn check(&self) -> Result<()> {
+        if self.command.is_empty() && self.repeat.warmup.is_some() {
+            return Err(Diagnostic::usage("--warmup needs a command to run"));
+        }
+        if self.command.is_empty() && self.regions {
+            return Err(Diagnostic::usage("--regions needs a command to mark them"));
+        }
+        if self.no_multiplex {
+            self.check_passes()?;
+        }
+        if self.output.table && self.runs() <= 1 {
+            return Err(Diagnostic::usage("--table lists the runs of -r"));
+        }
+        if self.live {
+            self.check_live()?;
+        }
+        self.output.check()
+    }
+
+    fn check_passes(&self) -> Result<()> {
+        if self.command.is_empty() {
+            let cause = "--no-multiplex needs a command, which it runs once for each pass";
+            return Err(Diagnostic::usage(cause).hint(
+                "to count CPUs or a running process for a second in each pass, add -- sleep 1",
+            ));
+        }
+
+        let refuse = |is_given, option, reason| forbid("--no-multiplex", is_given, option, reason);
+        let has_intervals = self.timing.interval().is_some();
+        let has_control = self.timing.control.is_some();
+        refuse(has_intervals, "-I", "no interval would have all the events")?;
+        refuse(self.live, "--live", "no interval would have all the events")?;
+        refuse(
+            has_control,
+            "--control",
+            "its commands would reach only one pass",
+        )?;
+        refuse(
+            self.regions,
+            "--regions",
+            "no region would have all the events",
+        )
+    }
+
+    fn check_live(&self) -> Result<()> {
+        let refuse = |is_given, option, reason| forbid("--live", is_given, option, reason);
+        let output = &self.output;
+
+        refuse(self.runs() != 1, "-r", "it shows one run")?;
+        refuse(self.repeat.warmup.is_some(), "--warmup", "it shows one run")?;
+        refuse(
+            output.interval_clear,
+            "--interval-clear",
+            "it redraws the screen itself",
+        )?;
+        refuse(output.summary, "--summary", "it always ends with the total")
+    }
+}

@@ -1,0 +1,97 @@
+//! The options that say how counts become rows.
+
+use clap::Args;
+
+use super::perf_args::PERF;
+use crate::aggregate::View;
+use crate::stream::Level;
+
+/// perf's aggregation modes, and the options that split, merge or hide rows.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "How to add counts up")]
+pub struct ViewArgs {
+    /// A row for each CPU and PMU
+    #[arg(short = 'A', long, group = PERF)]
+    no_aggr: bool,
+    /// A row for each socket
+    #[arg(long, group = PERF)]
+    per_socket: bool,
+    /// A row for each die
+    #[arg(long, group = PERF)]
+    per_die: bool,
+    /// A row for each cluster
+    #[arg(long, group = PERF)]
+    per_cluster: bool,
+    /// A row for each cache of a level, as in --per-cache=L2 [default: the last level]
+    #[arg(long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, value_parser = cache_level, group = PERF)]
+    per_cache: Option<Option<u32>>,
+    /// A row for each core
+    #[arg(long, group = PERF)]
+    per_core: bool,
+    /// A row for each NUMA node
+    #[arg(long, group = PERF)]
+    per_node: bool,
+    /// A row for each thread
+    #[arg(long, group = PERF)]
+    per_thread: bool,
+    /// A row for each PMU that an event is counted on
+    #[arg(long, group = PERF)]
+    no_merge: bool,
+    /// One row for both types of core
+    #[arg(long, group = PERF)]
+    hybrid_merge: bool,
+    /// With -A, give each thread of a core the total of a percore event
+    #[arg(long, group = PERF)]
+    percore_show_thread: bool,
+    /// Print multiplexed counts as they were read, without scaling them up
+    #[arg(long, group = PERF)]
+    no_scale: bool,
+    /// Leave out the rows that counted nothing
+    #[arg(long, group = PERF)]
+    hide_zero_events: bool,
+    /// Print only the metrics, as a table
+    #[arg(long, group = PERF)]
+    metric_only: bool,
+}
+
+impl ViewArgs {
+    /// The view that the options ask for.
+    pub fn view(&self) -> View {
+        View {
+            level: self.level(),
+            split_pmus: self.no_merge || self.no_aggr,
+            merge_core_types: self.hybrid_merge,
+            show_core_threads: self.percore_show_thread,
+            unscaled: self.no_scale,
+            hide_zeros: self.hide_zero_events,
+            metrics_only: self.metric_only,
+        }
+    }
+
+    fn level(&self) -> Level {
+        let cache = Level::Cache(self.per_cache.flatten());
+        // Of several, perf takes the first in this order, however they were typed.
+        let levels = [
+            (self.no_aggr, Level::Cpu),
+            (self.per_thread, Level::Thread),
+            (self.per_core, Level::Core),
+            (self.per_cache.is_some(), cache),
+            (self.per_cluster, Level::Cluster),
+            (self.per_die, Level::Die),
+            (self.per_socket, Level::Socket),
+            (self.per_node, Level::Node),
+        ];
+
+        levels
+            .into_iter()
+            .find_map(|(is_given, level)| is_given.then_some(level))
+            .unwrap_or(Level::All)
+    }
+}
+
+fn cache_level(text: &str) -> Result<u32, &'static str> {
+    match text.strip_prefix(['L', 'l']).map(str::parse) {
+        Some(Ok(level @ 1..=4)) => Ok(level),
+        _ => Err("expected L1, L2, L3 or L4"),
+    }
+}

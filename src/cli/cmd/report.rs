@@ -1,0 +1,78 @@
+//! `evstat stat report`: prints a recording as if it were being counted now.
+
+use std::ffi::OsString;
+use std::io::stdin;
+use std::path::{Path, PathBuf};
+
+use clap::{Command, CommandFactory, Parser};
+use rustix::fs::{FileType, fstat};
+
+use super::DEFAULT_RECORDING;
+use crate::cli::args::{self, Operands, OutputArgs, PERF, ViewArgs};
+use crate::cli::environment::Environment;
+use crate::cli::page::Page;
+use crate::output::OutputGuard;
+use crate::session::RecordingInput;
+use crate::stream::Status;
+
+const INTRODUCTION: &str = "\
+Print a recording made by `evstat stat record`, grouped and formatted anew.
+
+Examples:
+  evstat stat report run.rec --per-socket                  as it was printed, but by socket
+  evstat stat report run.rec --format csv --log-fd 1       tidy records on standard output
+  evstat stat report run.rec --html run.html               a page of charts";
+
+#[derive(Parser)]
+#[command(name = "evstat stat report", about = INTRODUCTION)]
+#[command(override_usage = "evstat stat report [OPTIONS] [FILE]")]
+struct ReportArgs {
+    /// The recording; - for standard input [default: perf.data, or without one a pipe on standard input]
+    #[arg(short, long, value_name = "FILE", group = PERF)]
+    input: Option<PathBuf>,
+    /// The recording, as with -i
+    #[arg(conflicts_with = "input", help_heading = None)]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    view: ViewArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+/// The options and help of `stat report`.
+pub fn definition() -> Command {
+    ReportArgs::command()
+}
+
+/// Runs `stat report`.
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let args: ReportArgs = args::parse(words, Operands::Separate)?;
+    args.output.check()?;
+    let view = args.view.view();
+
+    let path = args.input.or(args.file).unwrap_or_else(default_input);
+    let input = RecordingInput::open(&path)?;
+
+    let mut guard = OutputGuard::default();
+    guard.protect(RecordingInput::location(&path));
+    let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
+    let options = args.output.report_options(view, environment);
+    let mut report = args.output.open_report(&options, &mut guard)?;
+
+    // What came before a damaged line is still reported.
+    let replayed = Page::beside(page, &mut report, |sink| input.replay(view.level, sink));
+    let finished = report.finish();
+    replayed.and(finished)?;
+    Ok(Status::SUCCESS)
+}
+
+fn default_input() -> PathBuf {
+    let is_piped =
+        fstat(stdin()).is_ok_and(|input| FileType::from_raw_mode(input.st_mode).is_fifo());
+
+    if is_piped && !Path::new(DEFAULT_RECORDING).exists() {
+        "-".into()
+    } else {
+        DEFAULT_RECORDING.into()
+    }
+}

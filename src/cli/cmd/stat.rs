@@ -1,0 +1,192 @@
+//! `evstat stat` and `evstat stat record`: connects a session to the consumers that the options name.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{Command, CommandFactory};
+
+use super::{DEFAULT_RECORDING, Subcommand, exec_hints};
+use crate::cli::args::{self, Operands, StatArgs};
+use crate::cli::environment::Environment;
+use crate::cli::live::Stage;
+use crate::cli::page::Page;
+use crate::diag::{Diagnostic, Result};
+use crate::explain::Explanation;
+use crate::output::{Output, OutputGuard, ProgressBar, WriteMode, named_file};
+use crate::resolve::Resolver;
+use crate::session::{Linux, Session};
+use crate::stream::recording::Recorder;
+use crate::stream::{Note, NoteCode, Requirements, Sink, Status, Tee};
+
+const INTRODUCTION: &str = "\
+Count events while a command runs, in running processes, or on whole CPUs.
+
+Examples:
+  evstat make -j8                                  the default events, for a command
+  evstat -e cycles,instructions -r 5 -- ./app      chosen events, the mean of five runs
+  evstat -M TopdownL1 -p 1234 -- sleep 10          a process's bottleneck, over ten seconds
+  evstat -e 'imc*/cas_count_read/' -a -I 1000      memory reads, every second
+  evstat -x, -e 'syscalls:sys_enter_*' -- ls       CSV, on standard error
+
+Other commands, each with its own --help:
+";
+
+const OTHER_FLAGS: &str = "  --generate     man pages, and completion for bash, zsh and fish
+  --version      evstat's version";
+
+const REFERENCE: &str = "\
+Event specs:
+  cycles, mem_load_retired.l3_miss     a name from `evstat list`
+  sched:sched_switch, 'syscalls:*'     tracepoints
+  cpu/event=0xa8,umask=1/, r1a8        a PMU's own fields, or a raw code
+  'imc*/cas_count_read/'               every PMU that matches
+  uprobe:./app:main, mem:0x1000:w      calls of a function, writes to an address
+  '{cycles,instructions}:u'            a group, counted together, in user mode only
+
+Exit status:
+  the command's own, or 128 + N if signal N killed it
+  126, 127   the command cannot be run, or is missing
+  129        the options cannot be used
+  1          any other failure
+
+Environment:
+  EVSTAT_PMU_EVENTS   a directory of event tables, which come before the others
+  PERF_CPUID          use the tables of this CPU, as in GenuineIntel-6-8F-8
+  NO_COLOR            print no colour";
+
+const RECORD_INTRODUCTION: &str = "\
+Count as `evstat stat` does, and keep the readings in a file. It takes no samples.
+
+Examples:
+  evstat stat record -o idle.rec -a -I 1000 -- sleep 60    a minute of every CPU
+  evstat stat report -i idle.rec --per-core --summary      the same, added up another way";
+
+/// The options and help of `stat`, which are also those of `evstat` itself.
+pub fn definition() -> Command {
+    StatArgs::command()
+        .name("evstat")
+        .about([INTRODUCTION, &super::overview(), OTHER_FLAGS].concat())
+        .after_long_help(REFERENCE)
+        .override_usage("evstat [stat] [OPTIONS] [--] [COMMAND]...")
+}
+
+/// The options and help of `stat record`.
+pub fn record_definition() -> Command {
+    definition()
+        .name("evstat stat record")
+        .about(RECORD_INTRODUCTION)
+        .override_usage("evstat stat record [OPTIONS] [--] [COMMAND]...")
+        .mut_arg("output", |option| {
+            option.help("The recording; - is standard output [default: perf.data]")
+        })
+        .mut_arg("append", |option| option.hide(true))
+}
+
+/// Runs `stat`, or the command below it that the first operand names.
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let command = definition();
+
+    if let Some(index) = args::first_operand(&command, words)
+        && let Some(verb) = verb_named(&words[index])
+    {
+        let other_words = [&words[..index], &words[index + 1..]].concat();
+        return (verb.main)(&other_words, environment);
+    }
+
+    let args = args::parse_with(command, words, Operands::Command)?;
+    Ok(count(&args, None, environment)?)
+}
+
+/// perf takes three letters or more of `record` and `report`.
+fn verb_named(word: &OsString) -> Option<&'static Subcommand> {
+    let word = word.to_str().filter(|word| word.len() >= 3)?;
+
+    super::below("stat").find_map(|(name, verb)| name.starts_with(word).then_some(verb))
+}
+
+/// Runs `stat record`.
+pub fn record_main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let mut args: StatArgs = args::parse_with(record_definition(), words, Operands::Command)?;
+    if args.output.append {
+        return Err(Diagnostic::usage("a recording cannot be appended to").into());
+    }
+
+    // `-o` names the recording, and not the report.
+    let path = args.output.output.take();
+    let path = path.unwrap_or_else(|| PathBuf::from(DEFAULT_RECORDING));
+    if named_file(Some(&path)).is_none() {
+        args.output.quiet = true;
+    }
+    Ok(count(&args, Some(&path), environment)?)
+}
+
+fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -> Result<Status> {
+    args.check()?;
+    let config = args.config()?;
+    let has_intervals = config.timing.interval.is_some();
+    let view = args.view();
+    let report_options = args.output.report_options(view, environment);
+
+    let mut requirements = report_options.requirements();
+    if recording.is_some() || args.live {
+        requirements = requirements.merge(Requirements::ANY_GROUPING);
+    }
+
+    let machine = environment.machine();
+    let mut resolver = Resolver::new(&machine, &environment.sources);
+    let mut session = Session::open(config, requirements, &mut resolver, Linux::new()?)?;
+
+    let mut guard = OutputGuard::default();
+    guard.protect_command(&args.command);
+    let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
+    let mut report = args.output.open_report(&report_options, &mut guard)?;
+    let stage = if args.live {
+        let stage = Stage::open(environment)?;
+        session.redirect_streams(stage.streams());
+        Some(stage)
+    } else {
+        None
+    };
+
+    if args.verbose > 0 {
+        let plan = Explanation::new(session.planned(), view, &resolver).to_text();
+        report.note(&Note::new(NoteCode::Plan, plan.as_str()))?;
+    }
+    let mut recorder = None;
+    if let Some(path) = recording {
+        recorder = Some(open_recorder(path, &mut guard)?);
+        let text = format!("recording counts, not samples, in {}", path.display());
+        report.note(&Note::new(NoteCode::Recording, text))?;
+    }
+
+    let run = |sink: &mut dyn Sink| {
+        let is_repeated = args.runs() > 1 || session.planned().passes.is_some();
+        let mut bar = ProgressBar::new(is_repeated && !args.output.quiet && !has_intervals);
+        let on_progress = &mut |done, total| bar.update(done, total);
+
+        Page::beside(page, sink, |sink| match &mut recorder {
+            Some(recorder) => session.run(args.runs(), &mut Tee(recorder, sink), on_progress),
+            None => session.run(args.runs(), sink, on_progress),
+        })
+    };
+    let status = match stage {
+        Some(stage) => run(&mut stage.before(&mut report, view)),
+        None => run(&mut report),
+    };
+
+    // The runs that were made are reported even if a later one could not be.
+    let finished = report.finish();
+    let status = status.map_err(|error| exec_hints::add(error, &args.command, &resolver))?;
+    finished?;
+    Ok(status)
+}
+
+fn open_recorder(path: &Path, guard: &mut OutputGuard) -> Result<Recorder<Output>> {
+    let output = match named_file(Some(path)) {
+        Some(path) => guard.open("-o", path, WriteMode::Recording)?,
+        None => Output::exclusive_stdout()?,
+    };
+
+    let name = output.name().to_owned();
+    Recorder::new(output, name)
+}

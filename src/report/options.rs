@@ -1,0 +1,62 @@
+//! What a report shows, and in which format.
+
+use crate::aggregate::View;
+use crate::format::tidy::Syntax;
+use crate::stream::Requirements;
+
+/// The choices that shape a report.
+#[derive(Clone)]
+pub struct ReportOptions {
+    /// How counts become rows.
+    pub view: View,
+    /// How rows become bytes.
+    pub format: ReportFormat,
+    /// After the intervals, print their total.
+    pub summary: bool,
+    /// Print neither the report nor any note.
+    pub quiet: bool,
+}
+
+/// The formats of `stat`.
+#[derive(Clone)]
+pub enum ReportFormat {
+    /// perf's table for people.
+    Human(HumanOptions),
+    /// perf's `-x`.
+    Separated {
+        /// What stands between fields.
+        separator: String,
+        /// The rows of the total start with the word `summary`.
+        label_summary: bool,
+    },
+    /// perf's `-j`.
+    Json,
+    /// Records with the same columns in every mode.
+    Tidy(Syntax),
+}
+
+/// The choices that only the human format has.
+#[derive(Clone, Copy, Debug)]
+pub struct HumanOptions {
+    /// Write numbers as the user's locale does.
+    pub use_locale: bool,
+    /// Use colour if the output is a terminal.
+    pub allow_colour: bool,
+    /// Clear the screen before each interval.
+    pub clear_screen: bool,
+    /// List the time of each run.
+    pub run_table: bool,
+}
+
+impl ReportOptions {
+    /// What a run must provide for this report.
+    pub fn requirements(&self) -> Requirements {
+        Requirements {
+            error_bars: true,
+            thresholds: matches!(self.format, ReportFormat::Human(_) | ReportFormat::Json),
+            // Tidy records have no footer to show the time in.
+            elapsed_time_event: matches!(self.format, ReportFormat::Tidy(_)),
+            ..self.view.requirements()
+        }
+    }
+}

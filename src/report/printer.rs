@@ -1,0 +1,96 @@
+//! Writes frames in the chosen format, with one write for each frame.
+
+use super::caveats::Caveats;
+use super::legend::Legend;
+use super::options::{HumanOptions, ReportFormat, ReportOptions};
+use crate::aggregate::Frame;
+use crate::diag::Result;
+use crate::format::tidy::Tidy;
+use crate::format::{Format, Human, Json, Separated, Style, Text};
+use crate::output::{NotePrinter, Output};
+use crate::stream::Note;
+use crate::sys::locale_digits;
+
+/// The format, the output and the notes of a report.
+pub(super) struct Printer {
+    /// `None` if the report is quiet.
+    format: Option<Box<dyn Format>>,
+    /// `None` if the format marks its rows itself.
+    caveats: Option<Caveats>,
+    /// Only for the human format on a terminal.
+    legend: Option<Legend>,
+    output: Output,
+    /// Reused, so that an interval allocates nothing.
+    buffer: Text,
+    notes: NotePrinter,
+}
+
+impl Printer {
+    /// A printer that writes to `output`.
+    pub fn new(options: &ReportOptions, output: Output) -> Self {
+        let is_tidy = matches!(options.format, ReportFormat::Tidy(_));
+        let is_human = matches!(options.format, ReportFormat::Human(_));
+
+        Self {
+            format: (!options.quiet).then(|| new_format(&options.format, &output)),
+            caveats: (!is_tidy).then(Caveats::default),
+            legend: (is_human && output.is_terminal()).then(Legend::new),
+            output,
+            buffer: Text::default(),
+            notes: NotePrinter::new(options.quiet),
+        }
+    }
+
+    /// Writes `frame`, and then the notes that were waiting for it.
+    pub fn print(&mut self, frame: &Frame) -> Result<()> {
+        let Some(format) = &mut self.format else {
+            return Ok(());
+        };
+
+        self.buffer.clear();
+        format.frame(frame, &mut self.buffer);
+        self.output.write(self.buffer.bytes())?;
+
+        if let Some(caveats) = &mut self.caveats {
+            caveats.add_notes(frame, &mut self.notes);
+        }
+        if let Some(legend) = &mut self.legend {
+            legend.add_notes(frame, &mut self.notes);
+        }
+        self.notes.flush();
+        Ok(())
+    }
+
+    /// Prints `note` now or after the next frame, as its kind says.
+    pub fn note(&mut self, note: &Note) {
+        self.notes.add(note);
+    }
+
+    /// Prints the notes that are still waiting.
+    pub fn finish(&mut self) -> Result<()> {
+        self.notes.flush();
+        Ok(())
+    }
+}
+
+fn new_format(format: &ReportFormat, output: &Output) -> Box<dyn Format> {
+    match format {
+        ReportFormat::Human(options) => Box::new(Human::new(style(options, output.is_terminal()))),
+        ReportFormat::Separated {
+            separator,
+            label_summary,
+        } => Box::new(Separated::new(separator, *label_summary)),
+        ReportFormat::Json => Box::new(Json),
+        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, output.has_content())),
+    }
+}
+
+fn style(options: &HumanOptions, terminal: bool) -> Style {
+    Style {
+        digits: options.use_locale.then(locale_digits),
+        terminal,
+        colour: terminal && options.allow_colour,
+        clear_screen: options.clear_screen,
+        table: options.run_table,
+    }
+}

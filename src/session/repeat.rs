@@ -1,0 +1,209 @@
+//! The one loop over runs: warm-ups first, then rounds in which each job runs once.
+//!
+//! A [`RepeatPolicy`] says how many rounds there are and what a failure means. [`Repeats`] is the
+//! policy of `stat`; `compare` has its own.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use super::Session;
+use super::config::Config;
+use super::system::System;
+use crate::diag::Result;
+use crate::stream::{Note, NoteCode, Outcome, Sink, Status};
+
+/// Is told how often a command has run so far and, if that is known, how often it will in all.
+///
+/// It is called only between runs, so drawing a progress bar disturbs no measurement.
+pub type OnProgress<'a> = &'a mut dyn FnMut(u64, Option<u64>);
+
+/// One run among those of a session.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RunId {
+    /// An index into [`Config::jobs`].
+    pub job: usize,
+    /// Counted from 0, for the warm-ups and again for the counted runs.
+    pub round: u64,
+    /// The run is not reported.
+    pub is_warmup: bool,
+}
+
+/// Steers [`Session::repeat`].
+pub trait RepeatPolicy {
+    /// How many rounds there will be, as far as can be told once `done` of them have taken
+    /// `elapsed`. `None` goes on until a signal comes.
+    fn rounds(&mut self, done: u64, elapsed: Duration) -> Option<u64>;
+
+    /// Arranges the jobs for the next round.
+    fn order(&mut self, _jobs: &mut [usize]) {}
+
+    /// The consumer of a job's counted runs.
+    fn sink(&mut self, job: usize) -> &mut dyn Sink;
+
+    /// Judges a run that has ended, or could not be made. A signal ends the loop in any case.
+    fn finished(&mut self, run: RunId, outcome: Result<Outcome>) -> Result<ControlFlow<()>>;
+}
+
+/// Runs the loop. Returns the signal that ended it early, if one did.
+pub(super) fn in_rounds<S: System>(
+    session: &Session<S>,
+    policy: &mut dyn RepeatPolicy,
+    on_progress: OnProgress,
+) -> Result<Option<i32>> {
+    let mut jobs: Vec<usize> = (0..session.config.jobs.len()).collect();
+    let job_count = jobs.len() as u64;
+    let warmups = u64::from(session.config.warmups);
+    let passes = session.planned.passes.as_ref();
+    let passes = passes.map_or(1, |passes| passes.list.len()) as u64;
+    let executions = |rounds: u64| job_count * (warmups + rounds * passes);
+
+    let mut done = 0;
+    let total = policy.rounds(0, Duration::ZERO).map(executions);
+    on_progress(done, total);
+
+    for round in 0..warmups {
+        for &job in &jobs {
+            let outcome = session.warm_up(job);
+            done += 1;
+            on_progress(done, total);
+
+            let run = RunId {
+                job,
+                round,
+                is_warmup: true,
+            };
+            if let ControlFlow::Break(signal) = judge(policy, run, outcome)? {
+                return Ok(signal);
+            }
+        }
+    }
+
+    let started = session.host().now();
+    let mut elapsed = Duration::ZERO;
+    for round in 0.. {
+        let rounds = policy.rounds(round, elapsed);
+        if rounds.is_some_and(|rounds| round >= rounds) {
+            break;
+        }
+
+        policy.order(&mut jobs);
+        for &job in &jobs {
+            let outcome = session.count(job, policy.sink(job), &mut || {
+                done += 1;
+                on_progress(done, rounds.map(executions));
+            });
+
+            let run = RunId {
+                job,
+                round,
+                is_warmup: false,
+            };
+            if let ControlFlow::Break(signal) = judge(policy, run, outcome)? {
+                return Ok(signal);
+            }
+        }
+        elapsed = session.host().now() - started;
+    }
+    Ok(None)
+}
+
+/// Breaks if `run` was the last, with the signal that made it so.
+fn judge(
+    policy: &mut dyn RepeatPolicy,
+    run: RunId,
+    outcome: Result<Outcome>,
+) -> Result<ControlFlow<Option<i32>>> {
+    let interrupt = outcome.as_ref().ok().and_then(|outcome| outcome.interrupt);
+    let verdict = policy.finished(run, outcome)?;
+
+    Ok(if interrupt.is_some() || verdict.is_break() {
+        ControlFlow::Break(interrupt)
+    } else {
+        ControlFlow::Continue(())
+    })
+}
+
+/// The policy of `perf stat -r`: a fixed number of runs, which a failure does not end.
+pub(super) struct Repeats<'a> {
+    sink: &'a mut dyn Sink,
+    /// 0 means until interrupted.
+    runs: u32,
+    has_warmups: bool,
+    has_intervals: bool,
+    status: Status,
+}
+
+impl<'a> Repeats<'a> {
+    /// The policy for `runs` runs of `config`, all of which go to `sink`.
+    pub fn new(config: &Config, runs: u32, sink: &'a mut dyn Sink) -> Self {
+        Self {
+            sink,
+            runs,
+            has_warmups: config.warmups > 0,
+            has_intervals: config.timing.interval.is_some(),
+            status: Status::SUCCESS,
+        }
+    }
+
+    /// The status with which evstat ends: that of the latest failure or signal.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The status with which evstat ends, if a signal to it or to the command ended this run.
+    fn status_after_signal(&self, outcome: &Outcome) -> Option<Status> {
+        match (outcome.interrupt, outcome.status()) {
+            // A command that handled the interrupt decides the status.
+            (Some(libc::SIGINT), code @ Status::Code(_))
+                if outcome.exit.is_some() && !self.has_intervals =>
+            {
+                Some(code)
+            }
+            (Some(signal), _) => Some(interrupted_by(signal)),
+            (None, killed @ Status::Signal(_)) => Some(Status::Code(killed.code())),
+            (None, Status::Code(_)) => None,
+        }
+    }
+}
+
+impl RepeatPolicy for Repeats<'_> {
+    fn rounds(&mut self, _done: u64, _elapsed: Duration) -> Option<u64> {
+        (self.runs > 0).then_some(self.runs.into())
+    }
+
+    fn sink(&mut self, _job: usize) -> &mut dyn Sink {
+        self.sink
+    }
+
+    fn finished(&mut self, run: RunId, outcome: Result<Outcome>) -> Result<ControlFlow<()>> {
+        let outcome = outcome?;
+
+        if let Some(status) = self.status_after_signal(&outcome) {
+            self.status = status;
+            return Ok(ControlFlow::Break(()));
+        }
+        if outcome.status() == Status::SUCCESS {
+            return Ok(ControlFlow::Continue(()));
+        }
+
+        self.status = outcome.status();
+        if self.runs != 1 || self.has_warmups {
+            let kind = if run.is_warmup { "warm-up run" } else { "run" };
+            let number = run.round + 1;
+            let text = format!("{kind} {number} failed with status {}", self.status.code());
+            self.sink.note(&Note::new(NoteCode::RunFailed, text))?;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+/// The status after `signal`: evstat dies by it, unless that would dump its core.
+pub fn interrupted_by(signal: i32) -> Status {
+    let status = Status::Signal(signal);
+
+    if signal == libc::SIGQUIT {
+        Status::Code(status.code())
+    } else {
+        status
+    }
+}

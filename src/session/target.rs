@@ -1,0 +1,96 @@
+//! Settles which tasks or CPUs a [`Config`] means.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::config::Config;
+use crate::diag::{Diagnostic, Result};
+use crate::machine::Machine;
+use crate::plan::Target;
+use crate::stream::{Level, Subject, Tid};
+use crate::sys::Launch;
+
+/// The kernel keeps this many bytes of a task's name: `TASK_COMM_LEN`, less the terminator.
+const MAX_COMM_LENGTH: usize = 15;
+
+/// The target of `config`, with process names looked up.
+pub(super) fn choose(config: &Config, machine: &Machine) -> Result<Target> {
+    let target = &config.target;
+
+    if target.names_processes() {
+        let mut processes = target.processes.clone();
+        for name in &target.process_names {
+            processes.extend(processes_named(machine, name)?);
+        }
+        return Ok(Target::Processes(distinct(processes)));
+    }
+    if !target.threads.is_empty() {
+        return Ok(Target::Threads(distinct(target.threads.clone())));
+    }
+    if let Some(cpus) = &target.cpus {
+        return Ok(Target::Cpus(cpus.clone()));
+    }
+
+    let is_system_wide =
+        target.all_cpus || target.each_cgroup.is_some() || config.command().is_empty();
+    Ok(if !is_system_wide {
+        Target::Command
+    } else if config.level == Level::Thread {
+        Target::AllThreads
+    } else {
+        Target::System
+    })
+}
+
+/// The target as a report's title names it.
+pub(super) fn subject(target: &Target, launch: &Launch) -> Subject {
+    let list = |ids: &[Tid]| {
+        let ids: Vec<_> = ids.iter().map(Tid::to_string).collect();
+        ids.join(",")
+    };
+
+    match target {
+        Target::Command => {
+            let command = launch.argv.join(OsStr::new(" "));
+            Subject::Command(command.to_string_lossy().into_owned())
+        }
+        Target::System | Target::AllThreads => Subject::System,
+        Target::Cpus(cpus) => Subject::Cpus(cpus.to_string()),
+        Target::Processes(processes) => Subject::Processes(list(processes)),
+        Target::Threads(threads) => Subject::Threads(list(threads)),
+    }
+}
+
+fn distinct(mut ids: Vec<Tid>) -> Vec<Tid> {
+    let mut seen = HashSet::new();
+    ids.retain(|id| seen.insert(*id));
+    ids
+}
+
+/// The running processes called `name`, evstat itself excepted.
+fn processes_named(machine: &Machine, name: &OsStr) -> Result<Vec<Tid>> {
+    let kept = &name.as_bytes()[..name.len().min(MAX_COMM_LENGTH)];
+    let wanted = String::from_utf8_lossy(kept);
+
+    let mut found = Vec::new();
+    let mut other_names = Vec::new();
+    for process in machine.processes() {
+        if process.0 as u32 == std::process::id() {
+            continue;
+        }
+        match machine.task_name(process) {
+            Some(comm) if comm == wanted && machine.process_is_alive(process) => {
+                found.push(process);
+            }
+            other => other_names.extend(other),
+        }
+    }
+
+    if found.is_empty() {
+        let name = name.to_string_lossy();
+        let missing = Diagnostic::new(format!("no running process is called `{name}`"));
+        return Err(missing.suggest(&name, other_names));
+    }
+    Ok(found)
+}
