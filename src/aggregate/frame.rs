@@ -135,6 +135,8 @@ pub struct Key {
     pub ids: [u32; 4],
     /// The place as perf writes it: `CPU3`, `S0-D0-C1`, `sleep-123`. Empty for the whole target.
     pub label: String,
+    /// The name in the label, if the place is a thread.
+    pub thread_name: Option<String>,
     pub cgroup: Option<String>,
 }
 

@@ -99,6 +99,7 @@ impl<'a> SumBuilder<'a> {
                 level: bucket.place.level,
                 ids: bucket.place.ids,
                 label: bucket.place.label(self.manifest),
+                thread_name: bucket.place.thread_name(self.manifest).map(str::to_owned),
                 cgroup: bucket
                     .cgroup
                     .map(|number| self.cgroup_names[number].to_string()),

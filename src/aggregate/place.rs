@@ -41,6 +41,16 @@ impl Place {
         Self { level, ids }
     }
 
+    /// The name of the thread, if the place is a thread whose name is known.
+    pub fn thread_name(self, manifest: &Manifest) -> Option<&str> {
+        if self.level != Level::Thread {
+            return None;
+        }
+
+        let name = manifest.thread_names.get(&Tid(self.ids[0] as i32));
+        name.map(String::as_str)
+    }
+
     /// The place as perf writes it.
     pub fn label(self, manifest: &Manifest) -> String {
         let [a, b, c, d] = self.ids;
@@ -49,8 +59,7 @@ impl Place {
             Level::All => String::new(),
             Level::Cpu => format!("CPU{a}"),
             Level::Thread => {
-                let name = manifest.thread_names.get(&Tid(a as i32));
-                format!("{}-{a}", name.map_or("all", String::as_str))
+                format!("{}-{a}", self.thread_name(manifest).unwrap_or("all"))
             }
             Level::Socket => format!("S{a}"),
             Level::Die => format!("S{a}-D{b}"),

@@ -258,6 +258,7 @@ mod tests {
                 level: Level::Thread,
                 ids: [0; 4],
                 label: name.to_owned(),
+                thread_name: None,
                 cgroup: None,
             }),
             name: name.to_owned(),

@@ -283,6 +283,7 @@ mod tests {
             level,
             ids: [0; 4],
             label: place.to_owned(),
+            thread_name: None,
             cgroup: None,
         };
         namer.identify(Kind::Count, name, "", None, &key).labels
