@@ -24,6 +24,52 @@ pub enum Expr {
 }
 
 impl Expr {
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Binary(_, left, right) => vec![left, right],
+            Self::Conditional {
+                then,
+                condition,
+                otherwise,
+            } => vec![then, condition, otherwise],
+            _ => Vec::new(),
+        }
+    }
+
+    /// A copy of this node whose operands are replaced by what `replace` returns for them.
+    pub fn map_children(&self, replace: impl Fn(&Self) -> Self) -> Self {
+        let replace = |child: &Self| Box::new(replace(child));
+        match self {
+            Self::Binary(operator, left, right) => {
+                Self::Binary(*operator, replace(left), replace(right))
+            }
+            Self::Conditional {
+                then,
+                condition,
+                otherwise,
+            } => Self::Conditional {
+                then: replace(then),
+                condition: replace(condition),
+                otherwise: replace(otherwise),
+            },
+            leaf => leaf.clone(),
+        }
+    }
+
+    /// The events and metrics whose values the formula reads, from left to right.
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Name(name) => vec![name],
+            _ => self.children().into_iter().flat_map(Self::names).collect(),
+        }
+    }
+
+    /// Whether `number` occurs in the formula.
+    pub fn has_number(&self, number: f64) -> bool {
+        *self == Self::Number(number)
+            || self.children().iter().any(|child| child.has_number(number))
+    }
+
     /// The events that the outermost condition tests for: `a` and `b` in
     /// `… if has_event(a) & has_event(b) else …`.
     pub fn required_events(&self) -> Vec<&str> {
@@ -45,6 +91,8 @@ pub enum NameFunction {
     SourceCount,
     /// The number of CPUs or threads that are summed into an event's count.
     AggrNr,
+    /// The seconds for which an event was enabled, summed over its counters as its count is.
+    TimeEnabled,
     /// 1 if the machine has the event, else 0.
     HasEvent,
     /// 1 if the CPU's id matches, by the rules of `mapfile.csv`, else 0.

@@ -5,6 +5,7 @@
 
 mod ast;
 mod parse;
+mod print;
 mod program;
 #[cfg(test)]
 mod tests;

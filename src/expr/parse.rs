@@ -180,11 +180,13 @@ fn call<'a>(function: &'a str, input: &'a str, depth: usize) -> Parsed<'a, Subtr
         "d_ratio" => two_values(Operator::Ratio, input, depth),
         "source_count" => one_name(NameFunction::SourceCount, input),
         "aggr_nr" => one_name(NameFunction::AggrNr, input),
+        "time_enabled" => one_name(NameFunction::TimeEnabled, input),
         "has_event" => one_name(NameFunction::HasEvent, input),
         "strcmp_cpuid_str" => one_name(NameFunction::StrcmpCpuidStr, input),
         _ => fail(
             function,
-            "unknown function; there are min, max, d_ratio, source_count, aggr_nr and has_event",
+            "unknown function; there are min, max, d_ratio, source_count, aggr_nr, time_enabled \
+             and has_event",
         ),
     }?;
 

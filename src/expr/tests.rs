@@ -137,3 +137,19 @@ fn a_stored_program_is_checked_before_it_runs() {
         assert_eq!(program.is_sound(1), is_sound, "{json}");
     }
 }
+
+#[test]
+fn a_printed_formula_parses_to_the_same_tree() {
+    for formula in [
+        r"a - (b - 1e-9) / -cpu@x\,cmask\=1@k",
+        r"(a if b else 1) if #smt_on & (a | b) else min(page\-faults, d_ratio(a, b) % 2)",
+        "time_enabled(msr@tsc@) * NaN >= source_count(a)",
+    ] {
+        let printed = parse(formula).unwrap().to_string();
+        let reparsed = parse(&printed).unwrap();
+
+        // NaN is not equal to itself, so the trees are compared as text.
+        let original = parse(formula).unwrap();
+        assert_eq!(format!("{reparsed:?}"), format!("{original:?}"));
+    }
+}

@@ -7,9 +7,9 @@ use super::entry::{Listing, MetricEntry, MetricGroupEntry};
 use super::query::{Category, ListQuery};
 use crate::diag::Result;
 use crate::machine::Machine;
-use crate::metric::{Compiler, Variant};
+use crate::metric::{Catalog, Compiler, Variant};
 use crate::resolve::{Event, Resolver};
-use crate::tables::{MetricDef, Tables};
+use crate::tables::MetricDef;
 
 /// Adds the metrics and the groups that `query` asks for.
 pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing) -> Result<()> {
@@ -20,9 +20,8 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
         compiler: Compiler::new(resolver, Some(machine.online()?))?,
     };
 
-    let mut definitions = checker.compiler.catalog.all();
-    definitions.sort_by_cached_key(|metric| metric.name.to_lowercase());
-    let mut groups = matching_groups(resolver.tables()?, query, &definitions);
+    let definitions = checker.compiler.catalog.all();
+    let mut groups = matching_groups(&checker.compiler.catalog, query, &definitions);
 
     for definition in definitions {
         let is_listed = query.wants(Category::Metric) && matches_metric(query, &definition);
@@ -61,7 +60,7 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
 
 /// The groups that `query` asks for, without members yet, by their name in lower case.
 fn matching_groups(
-    tables: &Tables,
+    catalog: &Catalog,
     query: &ListQuery,
     metrics: &[MetricDef],
 ) -> BTreeMap<String, MetricGroupEntry> {
@@ -70,8 +69,9 @@ fn matching_groups(
         return groups;
     }
 
-    let described = tables
-        .metric_groups()
+    let described = catalog
+        .group_descriptions()
+        .into_iter()
         .map(|group| (group.name, group.description));
     let undescribed = metrics
         .iter()

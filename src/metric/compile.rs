@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, MetricOrigin};
 use super::events::{EventLookup, Variant, strip_latency_modifier};
 use super::literals;
 use crate::cpus::CpuSet;
@@ -39,7 +39,8 @@ pub struct Compiler<'a> {
 /// What the names and literals of one [`Variant`] have compiled to.
 #[derive(Default)]
 struct SymbolCache {
-    names: HashMap<String, Result<Program>>,
+    /// By the origin of the formula that has the name, and the name.
+    names: HashMap<(MetricOrigin, String), Result<Program>>,
     literals: HashMap<String, f64>,
 }
 
@@ -107,21 +108,26 @@ impl<'a> Compiler<'a> {
 
     /// Compiles the formula of `metric`.
     pub fn formula(&mut self, metric: &MetricDef, variant: &Variant) -> Result<Program> {
-        let mut symbols = self.symbols(variant);
+        let mut symbols = self.symbols(metric, variant);
         let mut program = symbols.compile_metric(metric)?;
         if variant.core.is_some() {
             self.use_time_on_core_type(&mut program);
         }
 
         // The metric's threshold, and the other metrics of its group, are likely to name it.
-        let key = metric.name.to_ascii_lowercase();
+        let key = (
+            self.catalog.origin(metric),
+            metric.name.to_ascii_lowercase(),
+        );
         self.cache(variant).names.insert(key, Ok(program.clone()));
         Ok(program)
     }
 
-    /// Compiles a `MetricThreshold`.
-    pub fn threshold(&mut self, threshold: &str, variant: &Variant) -> Result<Program> {
-        self.symbols(variant).compile(threshold)
+    /// Compiles the threshold of `metric`. A threshold only colours the value, so one that cannot
+    /// be computed is no error.
+    pub fn threshold(&mut self, metric: &MetricDef, variant: &Variant) -> Option<Program> {
+        let threshold = metric.threshold.as_ref()?;
+        self.symbols(metric, variant).compile(threshold).ok()
     }
 
     /// Replaces `task-clock` and `cpu-clock`, which run on every core type, by the time on the
@@ -161,9 +167,7 @@ impl<'a> Compiler<'a> {
 
     /// Whether `metric` comes from `--formula` or `--metrics-file`.
     pub fn is_users(&self, metric: &MetricDef) -> bool {
-        self.resolver
-            .tables()
-            .is_ok_and(|tables| tables.is_users_metric(&metric.name))
+        self.catalog.origin(metric) == MetricOrigin::User
     }
 
     /// The events that `program` reads, each once, in the order of their first use.
@@ -176,12 +180,17 @@ impl<'a> Compiler<'a> {
             .collect()
     }
 
-    fn symbols<'c>(&'c mut self, variant: &'c Variant) -> MetricSymbols<'c, 'a> {
+    fn symbols<'c>(
+        &'c mut self,
+        metric: &MetricDef,
+        variant: &'c Variant,
+    ) -> MetricSymbols<'c, 'a> {
         MetricSymbols {
             lookup: EventLookup {
                 resolver: self.resolver,
                 variant,
             },
+            origin: self.catalog.origin(metric),
             compiler: self,
             enclosing: Vec::new(),
         }
@@ -196,6 +205,8 @@ impl<'a> Compiler<'a> {
 struct MetricSymbols<'c, 'a> {
     compiler: &'c mut Compiler<'a>,
     lookup: EventLookup<'c>,
+    /// Who wrote the innermost formula that is being compiled.
+    origin: MetricOrigin,
     /// The metrics whose formulas are being compiled, outermost first.
     enclosing: Vec<String>,
 }
@@ -220,9 +231,14 @@ impl MetricSymbols<'_, '_> {
             )));
         }
 
+        let outer_origin = self.origin;
+        self.origin = self.compiler.catalog.origin(metric);
         self.enclosing.push(metric.name.clone());
+
         let program = self.compile(&metric.formula);
+
         self.enclosing.pop();
+        self.origin = outer_origin;
         program
     }
 
@@ -231,7 +247,7 @@ impl MetricSymbols<'_, '_> {
         let core = &self.lookup.variant.core;
         let is_for_core =
             |metric: &MetricDef| metric.pmu.is_none() || core.is_none() || metric.pmu == *core;
-        let candidates = self.compiler.catalog.named(name);
+        let candidates = self.compiler.catalog.referenced(name, self.origin);
         let Some(metric) = candidates.into_iter().find(is_for_core) else {
             return self.compile_event(name);
         };
@@ -307,7 +323,7 @@ impl MetricSymbols<'_, '_> {
     }
 
     /// The key of `name` in the cache. Terms and modifiers are case-sensitive; plain names are not.
-    fn cache_key(&self, name: &str) -> String {
+    fn cache_key(&self, name: &str) -> (MetricOrigin, String) {
         let mut key = name.to_owned();
         if !name.contains(['@', ':']) {
             key.make_ascii_lowercase();
@@ -317,7 +333,7 @@ impl MetricSymbols<'_, '_> {
         if self.position_in_enclosing(name).is_some() {
             key.insert_str(0, "event ");
         }
-        key
+        (self.origin, key)
     }
 
     fn cache(&mut self) -> &mut SymbolCache {
@@ -355,11 +371,17 @@ impl SymbolTable for MetricSymbols<'_, '_> {
             NameFunction::StrcmpCpuidStr => return Ok(f64::from(self.cpu_matches(name)).into()),
             NameFunction::SourceCount => Step::Sources,
             NameFunction::AggrNr => Step::Summed,
+            NameFunction::TimeEnabled => Step::Enabled,
         };
 
-        match self.name(name)?.inputs().next() {
-            Some(input) => Ok(step(input).into()),
-            None => Err(Diagnostic::new(format!("`{name}` is not a counted event"))),
+        let Some(input) = self.name(name)?.inputs().next() else {
+            return Err(Diagnostic::new(format!("`{name}` is not a counted event")));
+        };
+        let program = Program::from(step(input));
+
+        if function == NameFunction::TimeEnabled {
+            return Ok(program.combine(Operator::Multiply, 1e-9.into()));
         }
+        Ok(program)
     }
 }

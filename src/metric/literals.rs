@@ -1,12 +1,14 @@
 //! The `#literals` of formulas: constants of the machine and of the target.
 
+use std::rc::Rc;
+
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Machine, read_text};
+use crate::machine::{Machine, Pmu, read_text};
 use crate::spec::parse_number;
 use crate::tables::Expansion;
 
-const LITERALS: [&str; 11] = [
+const LITERALS: [&str; 12] = [
     "smt_on",
     "num_cpus",
     "num_cpus_online",
@@ -18,6 +20,7 @@ const LITERALS: [&str; 11] = [
     "slots",
     "target_cpu",
     "core_wide",
+    "any_thread",
 ];
 
 /// The value of `#name`.
@@ -53,6 +56,7 @@ pub fn value(
             Some(cpus) => has_whole_cores(machine, cpus)?.into(),
             None => 0.0,
         },
+        "any_thread" => may_count_any_thread(machine, cpus).into(),
         _ => {
             let error = Diagnostic::new(format!("unknown literal #{name}"));
             return Err(error.suggest(name, LITERALS));
@@ -69,6 +73,22 @@ fn slots_per_cycle(machine: &Machine, core: Option<&str>) -> Option<u64> {
         .filter(|pmu| core.is_none_or(|core| pmu.name == core))
         .find_map(|pmu| parse_number(&pmu.attribute("caps/slots")?))
         .filter(|&slots| slots > 0)
+}
+
+/// Whether an event may count for both threads of a core, with `any=1`.
+///
+/// `intel_pmu_hw_config` demands for that the same privilege as for counting a whole CPU, and a
+/// guest's PMU has no such term.
+fn may_count_any_thread(machine: &Machine, cpus: Option<&CpuSet>) -> bool {
+    let has_term = |pmu: &Rc<Pmu>| matches!(pmu.field("any"), Ok(Some(_)));
+    let is_privileged = || {
+        cpus.is_some()
+            || machine.has_perfmon()
+            || machine
+                .perf_event_paranoid()
+                .is_some_and(|level| level <= 0)
+    };
+    machine.cores().iter().any(has_term) && is_privileged()
 }
 
 /// Whether `cpus` holds the SMT siblings of each of its CPUs.

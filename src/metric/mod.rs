@@ -3,15 +3,18 @@
 //! [`Catalog`] finds the definitions that a word selects, and [`Compiler`] compiles each for this
 //! machine. Which counters the events go on is decided later, in `plan`.
 
+mod builtin;
 mod catalog;
 pub mod common;
 mod compile;
+mod corrections;
 mod events;
 mod literals;
+mod old_names;
 mod topdown;
 pub mod user;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub use catalog::Catalog;
 use catalog::{SelectedMetric, has_name};
@@ -103,6 +106,7 @@ pub fn compile(
         }
     }
 
+    link_topdown_parents(&compiler.catalog, &mut list);
     Ok(Formulas {
         notes: notes(&list, &skipped),
         list,
@@ -146,9 +150,8 @@ fn compile_variant(
     let undefined_because = compiler.lack(definition, &variant, &program);
     if undefined_because.is_some() {
         program = Step::Undefined.into();
-    } else if let (true, Some(text)) = (with_threshold, &definition.threshold) {
-        // A threshold only colours the value, so one that cannot be computed is no error.
-        threshold = compiler.threshold(text, &variant).ok();
+    } else if with_threshold {
+        threshold = compiler.threshold(definition, &variant);
     }
 
     let events = || {
@@ -175,6 +178,34 @@ fn compile_variant(
         is_sized_by_machine,
         undefined_because,
     })
+}
+
+/// Makes each node name its parent as the report does. An installed table's `tma_l1_bound` has the
+/// parent `tma_memory_bound`, which may have been selected as `memory_bound`.
+fn link_topdown_parents(catalog: &Catalog, formulas: &mut [Formula]) {
+    let key = |name: &str| {
+        let (name, modifiers) = name.split_once(':').unwrap_or((name, ""));
+        (catalog.canonical_name(name), modifiers.to_owned())
+    };
+
+    let mut shown_names: HashMap<_, Vec<String>> = HashMap::new();
+    for formula in formulas.iter().filter(|formula| formula.topdown.is_some()) {
+        let names = shown_names.entry(key(&formula.name)).or_default();
+        names.push(formula.name.clone());
+    }
+
+    for node in formulas
+        .iter_mut()
+        .filter_map(|formula| formula.topdown.as_mut())
+    {
+        let Some(parent) = &mut node.parent else {
+            continue;
+        };
+        match shown_names.get(&key(parent)) {
+            Some(names) if !names.contains(parent) => parent.clone_from(&names[0]),
+            _ => {}
+        }
+    }
 }
 
 /// The table's `MetricConstraint`, or its `MetricgroupNoGroup` if that names the selecting group.

@@ -44,11 +44,10 @@ pub fn position(catalog: &Catalog, selected: &SelectedMetric) -> Option<Topdown>
         return None;
     }
 
-    let children = format!("{}_group", definition.name);
-    let has_children = !catalog.in_group(&children).is_empty();
+    let children = catalog.children_group(&definition.name);
     Some(Topdown {
         parent: parent.map(|parent| with_modifiers(parent, modifiers)),
-        children: has_children.then(|| with_modifiers(&children, modifiers)),
+        children: children.map(|children| with_modifiers(&children, modifiers)),
     })
 }
 
