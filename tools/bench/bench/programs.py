@@ -1,6 +1,5 @@
 """Finds or builds the programs that a benchmark runs."""
 
-import json
 import os
 import re
 import shlex
@@ -31,13 +30,11 @@ def perf_command(name: str) -> list[str]:
 
 
 def build_evstat() -> str:
-    cargo = find("cargo", "install Rust, or name an evstat binary")
-    options = ["--locked", "--release", "--bin=evstat", "--message-format=json-render-diagnostics"]
-    done = subprocess.run([cargo, "build", *options], cwd=BENCHES.parents[1], stdout=subprocess.PIPE)
+    find("cargo", "install Rust, or name an evstat binary")
+    done = subprocess.run([BENCHES.parent / "build-release"], stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise Unavailable("evstat could not be built")
-    paths = (json.loads(line).get("executable") for line in done.stdout.splitlines())
-    return str(next(filter(None, paths)))
+    return done.stdout.splitlines()[-1]
 
 
 def build_c(name: str, folder: Path) -> str:
