@@ -1,17 +1,61 @@
 //! What a test needs of the host. These ask the host and not evstat, so a broken evstat fails.
 
-/// Ends the test, saying so, unless the host has all that it needs.
+use std::io::Write;
+use std::path::Path;
+
+/// When this variable is set, as it is in CI, a test that would be skipped fails instead.
+const NO_SKIPS_VARIABLE: &str = "EVSTAT_TEST_NO_SKIPS";
+
+/// The needs that even a fully equipped host may lack, each with the reason.
+const SKIPS_ALLOWED_IN_CI: [(&str, &str); 4] = [
+    ("no_core_pmu", "the host has a hardware PMU"),
+    ("x86_breakpoints", "the host is not x86-64"),
+    ("own_process_ids", "the tests run in a PID namespace"),
+    (
+        "user_mode_only_for_users",
+        "perf_event_paranoid is not 2, and the tests leave it alone",
+    ),
+];
+
+/// Skips the rest of the test unless the host has all that it needs. Each need is a function of
+/// this module.
 #[macro_export]
 macro_rules! needs {
     ($($need:ident),+) => {$(
         if !$crate::support::needs::$need() {
-            use std::io::Write;
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            // Past the harness, which hides what a passing test prints.
-            let _ = writeln!(std::io::stderr(), "skipped {test}: this host lacks {}", stringify!($need));
+            $crate::support::needs::skip(stringify!($need));
             return;
         }
     )+};
+}
+
+/// Logs that the present test is skipped, for `tests/skipped.rs` to report at the end.
+///
+/// # Panics
+/// In CI, unless `need` is one that may be lacking there.
+pub fn skip(need: &str) {
+    let allowed = SKIPS_ALLOWED_IN_CI.iter().find(|(name, _)| *name == need);
+    let reason = match allowed {
+        Some((_, reason)) => reason.to_string(),
+        None => format!("the host lacks `{need}`"),
+    };
+    assert!(
+        allowed.is_some() || std::env::var_os(NO_SKIPS_VARIABLE).is_none(),
+        "{reason}, and {NO_SKIPS_VARIABLE} forbids skipping"
+    );
+
+    // The parent is cargo, which also runs the report. One write keeps the line whole.
+    let cargo = std::os::unix::process::parent_id();
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("skipped-{cargo}"));
+    let mut log = std::fs::File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .unwrap();
+
+    let thread = std::thread::current();
+    let line = format!("{reason}\t{}\n", thread.name().unwrap_or_default());
+    log.write_all(line.as_bytes()).unwrap();
 }
 
 fn read(path: &str) -> String {
