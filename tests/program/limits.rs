@@ -111,10 +111,10 @@ fn a_recording_cannot_ask_for_more_than_it_holds() {
     manifest["slots"] = (0..10_000)
         .map(|cpu| json!({"event": 0, "cpu": cpu, "supported": true}))
         .collect();
-    let snapshot = json!({"snapshot": {"occasion": "tick", "time": 1, "counting": 1, "readings": vec![[1; 5]; 10_000]}});
+    let snapshot = json!({"snapshot": {"kind": "tick", "time": 1, "counting": 1, "readings": vec![json!([1, 1, 1, 0, 0, []]); 10_000]}});
     confined(
         "report -A -i",
-        &file(format!("evstat recording 1\n{begin}\n{snapshot}\n")),
+        &file(format!("evstat recording 2\n{begin}\n{snapshot}\n")),
     )
     .is_refused("far more rows");
 }

@@ -265,7 +265,7 @@ fn error_bars_outlast_a_revision() {
     let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
     let mut manifest =
         serde_json::from_str::<serde_json::Value>(&lines[1]).unwrap()["begin"].take();
-    manifest["series"].as_array_mut().unwrap().reverse();
+    manifest["locations"]["0"]["socket"] = 1.into();
     lines.insert(SLICES, serde_json::json!({"revise": manifest}).to_string());
     let bars = |text: &str| {
         let records = report_of(text.as_bytes(), "--format jsonl")
@@ -275,7 +275,31 @@ fn error_bars_outlast_a_revision() {
     };
     let [a, b] = bars(&text);
     assert!(a < b);
-    assert_eq!(bars(&lines.join("\n")), [b, a]);
+    assert_eq!(bars(&lines.join("\n")), [a, b]);
+}
+
+#[test]
+fn a_recording_whose_time_runs_back_is_refused() {
+    let text = three_intervals();
+    let mut lines: Vec<&str> = text.lines().collect();
+    lines.swap(3, 4);
+
+    let finished = report_of(lines.join("\n").as_bytes(), "-x, --summary").finished();
+    assert_eq!(finished.status, 1);
+    assert!(
+        finished.stderr.contains("line 5 is damaged: its time"),
+        "{finished:?}"
+    );
+}
+
+#[test]
+fn the_temperatures_of_a_version_1_recording_are_averaged() {
+    let made = MadeUp::new()
+        .event("margin", "msr", &[(0, 40), (1, 50)])
+        .with("/events/0/gauge", true)
+        .with("/series/0/parts/0/unit", "C");
+
+    assert_eq!(made.report("-x,").column(0), ["45"]);
 }
 
 #[test]
