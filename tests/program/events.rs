@@ -2,47 +2,25 @@
 
 use serde_json::{Value, json};
 
+use crate::support::plans::{event_fields, groups};
 use crate::support::{FakeMachine, Run};
 
-/// Each group as `CPUS: PMU NAME, PMU NAME`.
-fn groups(plan: &Value) -> Vec<String> {
-    let event = |event: &Value| {
-        format!(
-            "{} {}",
-            event["pmu"].as_str().unwrap(),
-            event["name"].as_str().unwrap()
-        )
-    };
-    let group = |group: &Value| {
-        let events = Vec::from_iter(group["events"].as_array().unwrap().iter().map(event));
-        format!(
-            "{}: {}",
-            group["cpus"].as_str().unwrap_or("task"),
-            events.join(", ")
-        )
-    };
-    plan["groups"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(group)
-        .collect()
-}
-
+/// The PMU of each event of `spec`, without `uncore_`.
 fn pmus(machine: &FakeMachine, spec: &str) -> String {
     let plan = machine.plan(&format!("-a -e {spec}"));
-    let first = |group: &Value| {
-        group["events"][0]["pmu"]
-            .as_str()
-            .unwrap()
-            .replace("uncore_", "")
-    };
-    Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(first)).join(" ")
+    event_fields(&plan, "/pmu").join(" ").replace("uncore_", "")
+}
+
+/// The config of the first event of `spec`.
+fn config(machine: &FakeMachine, spec: &str) -> String {
+    let plan = machine.plan(&format!("-a -e {spec}"));
+    event_fields(&plan, "/attr/config").remove(0)
 }
 
 #[test]
 fn terms_are_encoded() {
     let machine = FakeMachine::named("seed");
+
     for (spec, attr) in [
         (
             "cpu/config=1,config1=2,config2=3/",
@@ -135,15 +113,15 @@ fn terms_are_encoded() {
 fn inheritance_follows_the_term_then_the_option() {
     let plan = FakeMachine::named("seed")
         .plan("-i -e cs/inherit/,cs/no-inherit=0/,cs/no-inherit/,cs/inherit=0/,cs true");
-    let inherits = Vec::from_iter(
-        (0..5).map(|group| plan["groups"][group]["events"][0]["attr"]["inherit"] == true),
-    );
-    assert_eq!(inherits, [true, true, false, false, false]);
+
+    let inherits = event_fields(&plan, "/attr/inherit");
+    assert_eq!(inherits, ["true", "true", "null", "null", "null"]);
 }
 
 #[test]
 fn a_pmu_name_is_exact_then_instances_then_a_prefix() {
     let machine = FakeMachine::named("seed");
+
     for (spec, wanted) in [
         ("bus/beats/", "bus"),
         ("bus/stalls/", "bus_0 bus_1"),
@@ -183,6 +161,7 @@ fn the_alias_gives_the_unit_and_scale() {
 #[test]
 fn times_have_a_unit_and_counts_have_none() {
     let machine = FakeMachine::named("seed");
+
     for (spec, unit, scale) in [
         ("task-clock", "msec", 1e-6),
         ("duration_time", "ns", 1.0),
@@ -201,15 +180,12 @@ fn times_have_a_unit_and_counts_have_none() {
 
 #[test]
 fn a_generic_event_carries_its_core_type_only_on_a_hybrid_cpu() {
-    let config = |machine, spec: &str| {
-        FakeMachine::named(machine).plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]
-            ["config"]
-            .clone()
-    };
-    assert_eq!(config("adl", "cpu_atom/instructions/"), "0x800000001");
-    assert_eq!(config("adl", "cpu_core/LLC-loads/"), "0x400000002");
-    assert_eq!(config("adl", "cs"), "0x3");
-    assert_eq!(config("spr", "cpu/instructions/"), "0x1");
+    let (hybrid, plain) = (FakeMachine::named("adl"), FakeMachine::named("spr"));
+
+    assert_eq!(config(&hybrid, "cpu_atom/instructions/"), "0x800000001");
+    assert_eq!(config(&hybrid, "cpu_core/LLC-loads/"), "0x400000002");
+    assert_eq!(config(&hybrid, "cs"), "0x3");
+    assert_eq!(config(&plain, "cpu/instructions/"), "0x1");
 }
 
 #[test]
@@ -274,7 +250,7 @@ fn groups_follow_the_kernels_rules() {
 }
 
 #[test]
-fn a_shared_pmu_is_counted_once_in_each_domain_that_holds_a_chosen_cpu() {
+fn an_uncore_pmu_is_counted_once_in_each_domain_that_holds_a_chosen_cpu() {
     for (machine, options, cpus) in [
         ("spr", "-e imc_0/cas_count_read/ -C 0-3", "0"),
         ("spr", "-e imc_0/cas_count_read/ -C 5,6,9", "5,9"),
@@ -295,7 +271,7 @@ fn a_shared_pmu_is_counted_once_in_each_domain_that_holds_a_chosen_cpu() {
 }
 
 #[test]
-fn things_of_different_kinds_are_not_summed() {
+fn unlike_pmus_that_share_an_event_name_are_not_summed() {
     let plan = FakeMachine::named("spr").plan("-a -e c6-residency");
     assert_eq!(
         groups(&plan),
@@ -309,12 +285,10 @@ fn things_of_different_kinds_are_not_summed() {
 #[test]
 fn table_events_keep_the_vendors_encoding() {
     let machine = FakeMachine::named("spr");
-    let config = |spec: &str| {
-        machine.plan(&format!("-a -e {spec}"))["groups"][0]["events"][0]["attr"]["config"].clone()
-    };
-    assert_eq!(config("MEM_LOAD_RETIRED.l3_miss"), "0x20d1");
+
+    assert_eq!(config(&machine, "MEM_LOAD_RETIRED.l3_miss"), "0x20d1");
     assert_eq!(
-        config("cpu/mem_load_retired.l3_miss,umask=1,cmask=2/"),
+        config(&machine, "cpu/mem_load_retired.l3_miss,umask=1,cmask=2/"),
         "0x20001d1"
     );
     assert_eq!(
@@ -327,6 +301,7 @@ fn table_events_keep_the_vendors_encoding() {
 fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
     let machine = FakeMachine::named("spr");
     machine.write("sys/kernel/tracing/events/sched/sched_switch/id", "1");
+
     for (spec, cause) in [
         (
             "cs,task-clok",
@@ -401,10 +376,10 @@ fn a_group_that_cannot_count_is_reported_with_the_event_that_does_not_fit() {
 #[test]
 fn a_time_in_a_group_takes_no_software_event_away_from_it() {
     let plan = FakeMachine::named("skx").plan("-e {duration_time,cs,cycles} true");
-    let size = |group: &Value| group["events"].as_array().unwrap().len();
+
     assert_eq!(
-        Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(size)),
-        [1, 2]
+        groups(&plan),
+        ["task: tool duration_time", "task: software cs, cpu cycles"]
     );
 }
 
@@ -412,7 +387,8 @@ fn a_time_in_a_group_takes_no_software_event_away_from_it() {
 fn each_arm_core_type_takes_its_codes_from_its_own_table() {
     let (machine, tables) = (FakeMachine::named("little"), tempfile::tempdir().unwrap());
     let arm = tables.path().join("arm64");
-    for (folder, json) in [
+
+    for (directory, json) in [
         (
             "small",
             r#"[{"EventName": "both", "EventCode": 1}, {"EventName": "small", "EventCode": 2}]"#,
@@ -422,14 +398,15 @@ fn each_arm_core_type_takes_its_codes_from_its_own_table() {
             r#"[{"EventName": "both", "EventCode": 3}, {"MetricName": "wide", "MetricExpr": "both"}]"#,
         ),
     ] {
-        std::fs::create_dir_all(arm.join(folder)).unwrap();
-        std::fs::write(arm.join(folder).join("all.json"), json).unwrap();
+        std::fs::create_dir_all(arm.join(directory)).unwrap();
+        std::fs::write(arm.join(directory).join("all.json"), json).unwrap();
     }
     std::fs::write(
         arm.join("mapfile.csv"),
         "0x410fd0c0,v1,small,core\n0x410fd4f0,v1,big,core",
     )
     .unwrap();
+
     for (option, wanted) in [
         ("-eboth", &["armv8_pmuv3_0 0x1", "armv8_pmuv3_1 0x3"][..]),
         ("-esmall", &["armv8_pmuv3_0 0x2"]),
@@ -441,17 +418,15 @@ fn each_arm_core_type_takes_its_codes_from_its_own_table() {
             .succeeds()
             .stdout;
         let plan: Value = serde_json::from_str(&printed).unwrap();
-        let code = |group: &Value| {
-            let event = &group["events"][0];
-            [&event["pmu"], &event["attr"]["config"]]
-                .map(|text| text.as_str().unwrap())
-                .join(" ")
-        };
-        assert_eq!(
-            Vec::from_iter(plan["groups"].as_array().unwrap().iter().map(code)),
-            wanted,
-            "{option}"
-        );
+
+        let pmus = event_fields(&plan, "/pmu");
+        let configs = event_fields(&plan, "/attr/config");
+        let found: Vec<_> = pmus
+            .iter()
+            .zip(configs)
+            .map(|(pmu, config)| format!("{pmu} {config}"))
+            .collect();
+        assert_eq!(found, wanted, "{option}");
     }
 }
 
@@ -466,16 +441,16 @@ fn a_core_type_without_a_table_keeps_the_generic_metrics() {
     };
     let pmus = |metric: &str| {
         let plan = machine.plan(&format!("-M {metric} true"));
-        Vec::from_iter(
-            plan["metrics"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|metric| metric["pmu"].clone()),
-        )
+        let metrics = plan["metrics"].as_array().unwrap().iter();
+        metrics
+            .map(|metric| metric["pmu"].clone())
+            .collect::<Vec<_>>()
     };
+
     for id in ["0x00000000410fd050", ""] {
-        (0..2).for_each(|cpu| identify(cpu, id));
+        identify(0, id);
+        identify(1, id);
+
         assert_eq!(
             [pmus("branch_mpki"), pmus("ipc")],
             [["armv8_pmuv3_0", "armv8_pmuv3_1"]; 2],
@@ -492,7 +467,7 @@ fn a_topdown_event_that_is_given_twice_gets_a_group_of_its_own() {
 
 #[test]
 fn messages_keep_the_digits_that_are_part_of_a_pmus_name() {
-    for (name, family) in [
+    for (name, base_name) in [
         ("amd_l3", "amd_l3"),
         ("i915", "i915"),
         ("smmuv3_pmcg_ff88840", "smmuv3_pmcg"),
@@ -505,7 +480,7 @@ fn messages_keep_the_digits_that_are_part_of_a_pmus_name() {
             plan["notes"][0]
                 .as_str()
                 .unwrap()
-                .starts_with(&format!("{family} cannot")),
+                .starts_with(&format!("{base_name} cannot")),
             "{plan}"
         );
     }
@@ -514,14 +489,8 @@ fn messages_keep_the_digits_that_are_part_of_a_pmus_name() {
 #[test]
 fn the_spec_that_explain_prints_keeps_the_modifiers_of_groups_and_options() {
     let machine = FakeMachine::named("seed");
-    let attrs = |plan: &Value| {
-        let events = plan["groups"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(|group| group["events"].as_array().unwrap());
-        Vec::from_iter(events.map(|event| event["attr"].clone()))
-    };
+    let attrs = |plan: &Value| event_fields(plan, "/attr");
+
     for options in [
         "-e {cs,faults:k,software/config=5/}:uD",
         "--all-user -e cs:k,mem:0x10:w,cycles",

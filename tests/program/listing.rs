@@ -10,10 +10,12 @@ use crate::support::{FakeMachine, Run, evstat};
 
 const MACHINES: [&str; 6] = ["adl", "arm", "seed", "skx", "spr", "zen4"];
 
+/// The output of `evstat list WORDS`.
 fn list(machine: &FakeMachine, words: &[&str]) -> String {
     machine.evstat(["list"]).args(words).succeeds().stdout
 }
 
+/// The names that `evstat list --raw-dump WORDS` prints.
 fn names(machine: &FakeMachine, words: &[&str]) -> Vec<String> {
     list(machine, &[&["--raw-dump"], words].concat())
         .split_whitespace()
@@ -39,6 +41,7 @@ fn every_listed_name_can_be_planned() {
         machine
             .evstat(["explain", "-a", "-e", &events.join(",")])
             .succeeds();
+
         let metrics = names(&machine, &["metric", "metricgroup"]);
         machine
             .evstat([
@@ -49,6 +52,7 @@ fn every_listed_name_can_be_planned() {
                 &metrics.join(","),
             ])
             .succeeds();
+
         let mut everything = names(&machine, &[]);
         everything.retain(|name| !events.contains(name) && !metrics.contains(name));
         assert_eq!(everything, [""; 0]);
@@ -93,6 +97,7 @@ fn instances_are_merged_unless_asked_for() {
 #[test]
 fn what_cannot_be_counted_needs_all_and_says_why() {
     let machine = without_hardware();
+
     for words in [&["hw"][..], &["metric", "insn_per_cycle"]] {
         let plain = machine.evstat(["list"]).args(words).succeeds();
         assert!(
@@ -129,6 +134,7 @@ fn deprecated_events_and_long_descriptions_are_asked_for() {
             .succeeds()
             .stdout
     };
+
     assert_eq!(list(""), "");
     assert!(list("--deprecated").ends_with("[Brief \"text\". Unit: cpu]\n"));
     assert!(list("--deprecated -v").ends_with("[At length. Unit: cpu]\n"));
@@ -136,6 +142,7 @@ fn deprecated_events_and_long_descriptions_are_asked_for() {
         list("--deprecated --no-desc --details")
             .ends_with("[Deprecated]\n        cpu/event=0x11/\n")
     );
+
     let json: Value = serde_json::from_str(&list("--deprecated -j")).unwrap();
     assert_eq!(json[0]["BriefDescription"], "Brief \"text\"");
 }
@@ -143,6 +150,7 @@ fn deprecated_events_and_long_descriptions_are_asked_for() {
 #[test]
 fn the_full_list_shows_how_to_spell_events_out() {
     let text = list(&FakeMachine::named("skx"), &[]);
+
     for start in [
         "rNNN ",
         "cpu/t1=v1[,t2=v2,t3 ...]/modifier ",
@@ -190,7 +198,7 @@ fn this_kernels_tracepoints_can_all_be_planned() {
     let names = evstat(["list", "--raw-dump", "tracepoint"])
         .succeeds()
         .stdout;
-    let names = Vec::from_iter(names.split_whitespace());
+    let names = names.split_whitespace().collect::<Vec<_>>();
     assert!(names.contains(&"sched:sched_switch"));
     evstat(["explain", "-a"])
         .args(names.iter().flat_map(|name| ["-e", name]))
@@ -208,9 +216,11 @@ fn output_goes_where_it_is_sent_or_fails() {
         ""
     );
     assert_eq!(std::fs::read_to_string(file.path()).unwrap(), "dummy\n");
+
     evstat(["list", "sw"])
         .stdout(File::create("/dev/full").unwrap())
         .is_refused("No space left");
+
     let (_, closed) = std::io::pipe().unwrap();
     let finished = evstat(["list", "sw"])
         .stdout(Stdio::from(closed))
@@ -233,6 +243,7 @@ fn a_full_pipe_that_does_not_block_still_gets_the_whole_list() {
     let whole = machine.evstat(["list", "--json"]).succeeds().stdout;
     assert!(whole.len() > rustix::pipe::fcntl_setpipe_size(&writer, 1).unwrap());
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
+
     let mut child = machine
         .evstat(["list", "--json"])
         .stdout(writer)

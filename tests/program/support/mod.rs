@@ -4,6 +4,7 @@ pub mod confined;
 mod machine;
 pub mod made_up;
 pub mod needs;
+pub mod plans;
 pub mod running;
 pub mod tmux;
 
