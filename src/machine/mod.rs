@@ -33,6 +33,7 @@ use files::{dir_entries, read_cpu_list, read_number, subdirectories, unreadable}
 pub use hotplug_watch::HotplugWatch;
 use identity::CpuInfo;
 pub use pmu::{Alias, Pmu, PmuScope};
+pub use pmu_name::{is_instance_number, pmu_base_name};
 pub use probes::Probes;
 pub use tasks::{CpuTimes, ProcessTimes};
 pub use topology::Topology;

@@ -505,3 +505,24 @@ fn the_spec_that_explain_prints_keeps_the_modifiers_of_groups_and_options() {
         );
     }
 }
+
+#[test]
+fn the_number_of_an_instance_selects_that_instance_alone() {
+    let machine = FakeMachine::named("gnr-snc");
+
+    assert_eq!(pmus(&machine, "imc_1/clockticks/"), "imc_1");
+    assert_eq!(pmus(&machine, "clockticks --pmu-filter imc_1"), "imc_1");
+}
+
+#[test]
+fn a_base_name_selects_every_instance_however_they_are_numbered() {
+    for (machine, spec, count) in [
+        ("yitian", "dwc_rootport/tx_pcie_tlp_data_payload/", 4),
+        ("yitian", "ali_drw/hif_rd/", 4),
+        ("kunpeng", "hisi_sccl_ddrc/flux_rd/", 4),
+        ("arl-h", "xe/gt-c6-residency/", 1),
+    ] {
+        let found = pmus(&FakeMachine::named(machine), spec);
+        assert_eq!(found.split(' ').count(), count, "{found}");
+    }
+}
