@@ -108,7 +108,7 @@ pub(super) fn tracepoints<'a>(
     let mut resolved = Vec::new();
     for (name, id) in found {
         let base = BaseEvent::Fixed(Attr::new(PmuType::TRACEPOINT, id));
-        let tracepoint = encode(resolver, &pmu, Some((event, base)), spec.term_list())?;
+        let tracepoint = encode(resolver, &pmu, Some((event, base)), spec)?;
 
         let typed = name + terms_and_modifiers;
         let matches = Matches::of_pmus(vec![tracepoint]);
@@ -125,7 +125,7 @@ fn with_terms<'a>(
     spec: &EventSpec<'a>,
 ) -> Attempt<'a, Event> {
     let base = (spec.text, BaseEvent::Fixed(attr));
-    encode(resolver, pmu, Some(base), spec.term_list())
+    encode(resolver, pmu, Some(base), spec)
 }
 
 /// The PMU to which `perf_init_event` would hand `attr`.

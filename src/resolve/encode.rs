@@ -16,7 +16,7 @@ use crate::attr::Attr;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Alias, Field, Machine, Pmu, PmuScope};
-use crate::spec::{Term, parse_number};
+use crate::spec::{EventSpec, Term, parse_number};
 use crate::tables::EventDef;
 
 /// The terms that every PMU takes. They win over format fields of the same name.
@@ -50,12 +50,12 @@ const SAMPLING_TERMS: [&str; 11] = [
     "aux-sample-size",
 ];
 
-/// Encodes `terms` for `pmu`. `base` is the event named in front of the terms, with its name.
+/// Encodes the terms of `spec` for `pmu`. `base` is the event named in front of the terms, with its name.
 pub(super) fn encode<'a>(
     resolver: &Resolver,
     pmu: &Rc<Pmu>,
     base: Option<(&'a str, BaseEvent)>,
-    terms: &[Term<'a>],
+    spec: &EventSpec<'a>,
 ) -> Attempt<'a, Event> {
     let mut encoder = EventEncoder {
         resolver,
@@ -64,10 +64,10 @@ pub(super) fn encode<'a>(
         values: Vec::new(),
     };
 
-    for term in terms {
+    for term in spec.term_list() {
         encoder.add_term(term)?;
     }
-    encoder.finish()
+    encoder.finish(spec.text)
 }
 
 /// An event whose terms are being read.
@@ -177,7 +177,8 @@ impl<'a> EventEncoder<'_, 'a> {
         Ok(own.cloned().map(BaseEvent::Table))
     }
 
-    fn finish(mut self) -> Attempt<'a, Event> {
+    /// An error in the encoding as a whole is put at `culprit`.
+    fn finish(mut self, culprit: &'a str) -> Attempt<'a, Event> {
         if let Some((name, base)) = self.base.take() {
             self.apply_base(base).map_err(Rejection::at(name))?;
         }
@@ -185,6 +186,8 @@ impl<'a> EventEncoder<'_, 'a> {
         for FieldValue { field, value, .. } in self.values {
             field.deposit(value, &mut self.event.attr.config);
         }
+
+        check_free_running(&self.event).map_err(Rejection::at(culprit))?;
         Ok(self.event)
     }
 
@@ -253,6 +256,22 @@ impl<'a> EventEncoder<'_, 'a> {
         }
         Ok(())
     }
+}
+
+/// Intel's free-running counters cannot be programmed: `is_freerunning_event` wants this event code.
+/// A glob such as `imc*` matches their PMUs too, and must pass over them with any other code.
+fn check_free_running(event: &Event) -> Result<()> {
+    const FREE_RUNNING_EVENT: u64 = 0xff;
+
+    let name = &event.pmu.name;
+    let is_free_running = name.starts_with("uncore_") && name.contains("_free_running");
+    if is_free_running && event.attr.config[0] & 0xff != FREE_RUNNING_EVENT {
+        return Err(Diagnostic::new(format!(
+            "{name} has fixed counters, which all have event={FREE_RUNNING_EVENT:#x}"
+        ))
+        .hint(format!("`evstat list --unit {name}` shows its events")));
+    }
+    Ok(())
 }
 
 /// The CPUs of a `cpu=` term, whose value is a list or the name of a PMU.

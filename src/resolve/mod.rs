@@ -65,7 +65,8 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    /// Resolves one event of the text `source`. A pattern of tracepoints gives a result for each match.
+    /// Resolves one event of the text `source`. A pattern gives a result for each tracepoint or
+    /// kind of PMU that it matches.
     pub fn resolve(&self, source: &str, spec: &EventSpec) -> Result<Vec<ResolvedSpec>> {
         self.attempt(spec)
             .map_err(|rejection| errors::explain(self, source, spec, rejection))
@@ -82,7 +83,7 @@ impl<'m> Resolver<'m> {
         let event = match spec.head {
             Head::Name(name) => {
                 let matches = search::by_name(self, name, spec)?;
-                return Ok(vec![rows::name(self.machine, spec, spec.text, matches)]);
+                return Ok(rows::name_each_kind(self.machine, spec, matches));
             }
             Head::Tracepoint { system, event } => {
                 return direct::tracepoints(self, system, event, spec);

@@ -30,6 +30,39 @@ impl Matches {
     }
 }
 
+/// Like [`name`], but with a result for each kind of PMU that a pattern matched: the residencies of
+/// cores and of packages, say, have no meaningful sum.
+pub(super) fn name_each_kind(
+    machine: &Machine,
+    spec: &EventSpec,
+    matches: Matches,
+) -> Vec<ResolvedSpec> {
+    if matches.by_event_name || matches.events.len() == 1 {
+        return vec![name(machine, spec, spec.text, matches)];
+    }
+
+    // The core types of a hybrid CPU are one kind, which has no base name.
+    let mut kinds: Vec<(Option<String>, Vec<Event>)> = Vec::new();
+    for event in matches.events {
+        let kind = (!event.pmu.is_core()).then(|| event.pmu.base_name());
+        match kinds.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, events)) => events.push(event),
+            None => kinds.push((kind, vec![event])),
+        }
+    }
+
+    let is_one_kind = kinds.len() == 1;
+    let name_kind = |(base_name, events): (Option<String>, Vec<Event>)| {
+        let typed = match (&events[..], base_name) {
+            _ if is_one_kind => spec.text.to_owned(),
+            ([only], _) => label_on(&only.pmu.name, spec, false),
+            (_, base_name) => label_on(base_name.as_deref().unwrap_or("cpu"), spec, false),
+        };
+        name(machine, spec, &typed, Matches::of_pmus(events))
+    };
+    kinds.into_iter().map(name_kind).collect()
+}
+
 /// Applies the spec's modifiers to `matches`, and labels them as perf does. `typed` is the spec, or
 /// what one match of a pattern would be typed as.
 pub(super) fn name(

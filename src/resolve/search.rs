@@ -13,7 +13,7 @@ use super::rows::Matches;
 use crate::attr::PmuType;
 use crate::diag::Result;
 use crate::machine::Pmu;
-use crate::spec::{EventSpec, Term};
+use crate::spec::EventSpec;
 
 /// A PMU that has an event, and what the event is there.
 pub(super) type Provider = (Rc<Pmu>, BaseEvent);
@@ -25,15 +25,14 @@ pub(super) fn by_name<'a>(
     name: &'a str,
     spec: &EventSpec<'a>,
 ) -> Attempt<'a, Matches> {
-    let terms = spec.term_list();
     if spec.terms.is_none() {
         let unknown = || Rejection::new(name, RejectionCause::UnknownEvent);
-        return as_event(resolver, name, terms)?.ok_or_else(unknown);
+        return as_event(resolver, name, spec)?.ok_or_else(unknown);
     }
 
     let mut best_rejection = None;
     let mut try_pmus = |pmus: Vec<Rc<Pmu>>| {
-        let attempts = pmus.iter().map(|pmu| encode(resolver, pmu, None, terms));
+        let attempts = pmus.iter().map(|pmu| encode(resolver, pmu, None, spec));
         let events = keep_accepted(attempts, &mut best_rejection);
         (!events.is_empty()).then(|| Matches::of_pmus(events))
     };
@@ -51,7 +50,7 @@ pub(super) fn by_name<'a>(
         return Ok(matches);
     }
 
-    let event_rejection = match as_event(resolver, name, terms) {
+    let event_rejection = match as_event(resolver, name, spec) {
         Ok(Some(matches)) => return Ok(matches),
         Ok(None) => None,
         Err(rejection) => Some(rejection),
@@ -110,14 +109,14 @@ fn pmus_by_alias_file(resolver: &Resolver, name: &str) -> Vec<Rc<Pmu>> {
 fn as_event<'a>(
     resolver: &Resolver,
     name: &'a str,
-    terms: &[Term<'a>],
+    spec: &EventSpec<'a>,
 ) -> Attempt<'a, Option<Matches>> {
     let providers = providers(resolver, name).map_err(Rejection::at(name))?;
 
     let mut best_rejection = None;
     let attempts = providers
         .into_iter()
-        .map(|(pmu, base)| encode(resolver, &pmu, Some((name, base)), terms));
+        .map(|(pmu, base)| encode(resolver, &pmu, Some((name, base)), spec));
     let events = keep_accepted(attempts, &mut best_rejection);
 
     if events.is_empty() {

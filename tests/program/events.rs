@@ -526,3 +526,39 @@ fn a_base_name_selects_every_instance_however_they_are_numbered() {
         assert_eq!(found.split(' ').count(), count, "{found}");
     }
 }
+
+#[test]
+fn a_glob_gives_a_row_for_each_kind_of_pmu() {
+    let machine = FakeMachine::named("spr");
+    let rows = |spec: &str| {
+        let mut names = event_fields(&machine.plan(&format!("-a -e {spec}")), "/name");
+        names.dedup();
+        names
+    };
+
+    assert_eq!(
+        rows("cstate_*/c6-residency/"),
+        ["cstate_core/c6-residency/", "cstate_pkg/c6-residency/"]
+    );
+    assert_eq!(
+        rows("m[23]*/event=1/"),
+        [
+            "uncore_m2m/event=1/",
+            "uncore_m2pcie/event=1/",
+            "uncore_m3upi/event=1/"
+        ]
+    );
+}
+
+#[test]
+fn a_glob_passes_over_free_running_counters_that_lack_the_code() {
+    let machine = FakeMachine::named("spr");
+
+    assert_eq!(
+        pmus(&machine, "imc*/event=0x5,umask=0xcf/"),
+        "imc_0 imc_1 imc_2 imc_3"
+    );
+    machine
+        .evstat(["explain", "-e", "imc_free_running/event=5/"])
+        .is_refused("has fixed counters");
+}
