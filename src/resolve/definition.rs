@@ -51,6 +51,11 @@ pub fn check_definition(definition: &EventDef, pmu: &Pmu) -> Result<()> {
 
 /// The config that `r1a8` or `r0x1a8` stands for.
 pub(super) fn raw_code(name: &str) -> Option<u64> {
+    // Many memory PMUs have an event `read`. On one that has not, 0xead is not what was meant.
+    if name == "read" {
+        return None;
+    }
+
     let digits = name.strip_prefix('r')?;
     let digits = digits.strip_prefix("0x").unwrap_or(digits);
     parse_number(&format!("0x{digits}"))

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Resolver;
 use super::definition::BaseEvent;
-use super::encode::encode;
+use super::encode::{NameSearch, encode};
 use super::event::{Event, ResolvedSpec};
 use super::rejection::{Attempt, Rejection, RejectionCause};
 use super::rows::{self, Matches};
@@ -108,7 +108,13 @@ pub(super) fn tracepoints<'a>(
     let mut resolved = Vec::new();
     for (name, id) in found {
         let base = BaseEvent::Fixed(Attr::new(PmuType::TRACEPOINT, id));
-        let tracepoint = encode(resolver, &pmu, Some((event, base)), spec)?;
+        let tracepoint = encode(
+            resolver,
+            &pmu,
+            Some((event, base)),
+            spec,
+            NameSearch::Everywhere,
+        )?;
 
         let typed = name + terms_and_modifiers;
         let matches = Matches::of_pmus(vec![tracepoint]);
@@ -125,7 +131,7 @@ fn with_terms<'a>(
     spec: &EventSpec<'a>,
 ) -> Attempt<'a, Event> {
     let base = (spec.text, BaseEvent::Fixed(attr));
-    encode(resolver, pmu, Some(base), spec)
+    encode(resolver, pmu, Some(base), spec, NameSearch::Everywhere)
 }
 
 /// The PMU to which `perf_init_event` would hand `attr`.

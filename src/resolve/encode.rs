@@ -50,15 +50,26 @@ const SAMPLING_TERMS: [&str; 11] = [
     "aux-sample-size",
 ];
 
+/// Where a name between the slashes is looked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum NameSearch {
+    /// Among the generic events and the PMU's aliases. The tables stay unopened.
+    Sysfs,
+    /// Also as a raw code, and in the tables.
+    Everywhere,
+}
+
 /// Encodes the terms of `spec` for `pmu`. `base` is the event named in front of the terms, with its name.
 pub(super) fn encode<'a>(
     resolver: &Resolver,
     pmu: &Rc<Pmu>,
     base: Option<(&'a str, BaseEvent)>,
     spec: &EventSpec<'a>,
+    search: NameSearch,
 ) -> Attempt<'a, Event> {
     let mut encoder = EventEncoder {
         resolver,
+        search,
         event: Event::new(pmu, Attr::new(pmu.kind, 0)),
         base,
         values: Vec::new(),
@@ -73,6 +84,7 @@ pub(super) fn encode<'a>(
 /// An event whose terms are being read.
 struct EventEncoder<'r, 'a> {
     resolver: &'r Resolver<'r>,
+    search: NameSearch,
     event: Event,
     /// The event that the spec names, and the text that names it.
     base: Option<(&'a str, BaseEvent)>,
@@ -165,10 +177,11 @@ impl<'a> EventEncoder<'_, 'a> {
             return Ok(Some(BaseEvent::Alias(alias)));
         }
 
-        // `read` is also hexadecimal, so on other PMUs a raw code must hold a digit.
-        if let Some(code) = raw_code(name)
-            && (pmu.is_core() || name.contains(|c: char| c.is_ascii_digit()))
-        {
+        if self.search == NameSearch::Sysfs {
+            return Ok(None);
+        }
+
+        if let Some(code) = raw_code(name) {
             return Ok(Some(BaseEvent::Raw(code)));
         }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Resolver;
 use super::definition::{BaseEvent, defines, raw_code};
-use super::encode::encode;
+use super::encode::{NameSearch, encode};
 use super::event::Event;
 use super::generic::{Generic, TOOL_PMU_TYPE};
 use super::pmu_pattern::{PmuMatch, PmuPattern};
@@ -32,8 +32,7 @@ pub(super) fn by_name<'a>(
 
     let mut best_rejection = None;
     let mut try_pmus = |pmus: Vec<Rc<Pmu>>| {
-        let attempts = pmus.iter().map(|pmu| encode(resolver, pmu, None, spec));
-        let events = keep_accepted(attempts, &mut best_rejection);
+        let events = encode_on_each(resolver, &pmus, spec, &mut best_rejection);
         (!events.is_empty()).then(|| Matches::of_pmus(events))
     };
 
@@ -63,10 +62,35 @@ pub(super) fn by_name<'a>(
     Err(event_rejection.or(best_rejection).unwrap_or_else(unknown))
 }
 
-/// The PMU called exactly `name`, if there is one.
+/// The events of those of `pmus` that accept the spec's terms.
+fn encode_on_each<'a>(
+    resolver: &Resolver,
+    pmus: &[Rc<Pmu>],
+    spec: &EventSpec<'a>,
+    best_rejection: &mut Option<Rejection<'a>>,
+) -> Vec<Event> {
+    let attempts = |search| {
+        pmus.iter()
+            .map(move |pmu| encode(resolver, pmu, None, spec, search))
+    };
+
+    // If some uncore PMUs have the name as an alias, the others need not look for it in the tables,
+    // nor read it as a raw code. Core types do differ in where they get a name from.
+    if pmus.len() > 1 && !pmus.iter().any(|pmu| pmu.is_core()) {
+        let events = keep_accepted(attempts(NameSearch::Sysfs), &mut None);
+        if !events.is_empty() {
+            return events;
+        }
+    }
+
+    keep_accepted(attempts(NameSearch::Everywhere), best_rejection)
+}
+
+/// The PMU called exactly `name`, if there is one. Two names are perf's own, and not in sysfs.
 fn pmus_called(resolver: &Resolver, name: &str) -> Vec<Rc<Pmu>> {
     match name {
         "tool" => vec![Pmu::built_in(name, TOOL_PMU_TYPE)],
+        "default_core" => core_pmus(resolver),
         _ => resolver.machine.pmu(name).into_iter().collect(),
     }
 }
@@ -114,9 +138,15 @@ fn as_event<'a>(
     let providers = providers(resolver, name).map_err(Rejection::at(name))?;
 
     let mut best_rejection = None;
-    let attempts = providers
-        .into_iter()
-        .map(|(pmu, base)| encode(resolver, &pmu, Some((name, base)), spec));
+    let attempts = providers.into_iter().map(|(pmu, base)| {
+        encode(
+            resolver,
+            &pmu,
+            Some((name, base)),
+            spec,
+            NameSearch::Everywhere,
+        )
+    });
     let events = keep_accepted(attempts, &mut best_rejection);
 
     if events.is_empty() {

@@ -562,3 +562,38 @@ fn a_glob_passes_over_free_running_counters_that_lack_the_code() {
         .evstat(["explain", "-e", "imc_free_running/event=5/"])
         .is_refused("has fixed counters");
 }
+
+#[test]
+fn a_raw_code_needs_no_decimal_digit() {
+    let machine = FakeMachine::named("spr");
+
+    assert_eq!(config(&machine, "msr/rdeadbeef/"), "0xdeadbeef");
+    assert_eq!(config(&machine, "imc/rface/"), "0xface");
+    machine
+        .evstat(["explain", "-e", "cpu/read/"])
+        .is_refused("no field or event called `read`");
+}
+
+#[test]
+fn default_core_names_the_core_pmus() {
+    for (machine, wanted) in [
+        ("spr", "cpu"),
+        ("adl", "cpu_atom cpu_core"),
+        ("z16", "cpum_cf"),
+    ] {
+        let machine = FakeMachine::named(machine);
+
+        assert_eq!(pmus(&machine, "default_core/event=0x3c/u"), wanted);
+        assert_eq!(config(&machine, "default_core/event=0x3c/u"), "0x3c");
+    }
+}
+
+#[test]
+fn an_alias_that_sysfs_explains_opens_no_table() {
+    let machine = FakeMachine::named("spr");
+
+    machine
+        .evstat(["explain", "-e", "imc*/cas_count_read/"])
+        .env("EVSTAT_PMU_EVENTS", "/nonexistent")
+        .succeeds();
+}
