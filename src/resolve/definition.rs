@@ -1,7 +1,7 @@
 //! The definitions of named events, from sysfs or from a table, and their encoding on a PMU.
 
 use super::generic::Generic;
-use crate::attr::{Attr, ConfigWords};
+use crate::attr::{Attr, CONFIG_WORDS, ConfigWords};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Alias, Field, Pmu};
 use crate::spec::{Term, parse_number, parse_terms};
@@ -47,6 +47,42 @@ pub fn applies_to(unit: Option<&str>, compat: Option<&str>, pmu: &Pmu) -> bool {
 /// Fails if the driver of `pmu` cannot encode the table entry `definition`.
 pub fn check_definition(definition: &EventDef, pmu: &Pmu) -> Result<()> {
     encode_definition(pmu, &definition.terms, &[]).map(drop)
+}
+
+/// Fails if `value`, given for the whole config word `key`, has bits that the driver would drop.
+///
+/// `uncore_pmu_event_init` and the `hw_config` functions of Intel's uncore mask whatever is in no
+/// field of `format/`, and then count another event without a word. Other drivers publish only some
+/// of the bits that they take, so they cannot be checked.
+pub(super) fn check_raw_bits(pmu: &Pmu, key: &str, value: u64) -> Result<()> {
+    /// Reset, overflow and enable. The driver sets them itself, and codes from manuals include them.
+    const CONTROL_BITS: u64 = 1 << 17 | 1 << 20 | 1 << 22;
+
+    let Some(word) = CONFIG_WORDS.iter().position(|word| *word == key) else {
+        return Ok(());
+    };
+    if !pmu.name.starts_with("uncore_") {
+        return Ok(());
+    }
+
+    let names = pmu.field_names();
+    let mut dropped = ConfigWords::default();
+    dropped[word] = value;
+    dropped[0] &= !CONTROL_BITS;
+    for name in &names {
+        if let Some(field) = pmu.field(name)? {
+            field.clear(&mut dropped);
+        }
+    }
+
+    if names.is_empty() || dropped[word] == 0 {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!(
+        "the driver of {} would ignore the bits {:#x} of {key}, and count another event",
+        pmu.name, dropped[word]
+    ))
+    .hint(format!("its fields are: {}", names.join(", "))))
 }
 
 /// The config that `r1a8` or `r0x1a8` stands for.
@@ -117,7 +153,7 @@ fn add_term(pmu: &Pmu, term: &Term, config: &mut ConfigWords) -> Result<()> {
     match (field_of(pmu, key)?, value) {
         (Some(field), Some(value)) if value <= field.maximum() => {
             field.deposit(value, config);
-            Ok(())
+            check_raw_bits(pmu, key, value)
         }
         (Some(_), _) => Err(Diagnostic::new(format!(
             "the value of `{key}` does not fit the field"

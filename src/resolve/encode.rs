@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use super::Resolver;
 use super::definition::{
-    BaseEvent, FieldValue, defines, encode_definition, field_of, native_alias, raw_code,
+    BaseEvent, FieldValue, check_raw_bits, defines, encode_definition, field_of, native_alias,
+    raw_code,
 };
 use super::event::Event;
 use super::generic::Generic;
@@ -130,6 +131,8 @@ impl<'a> EventEncoder<'_, 'a> {
 
         if let Some(field) = field_of(&self.event.pmu, key).map_err(Rejection::at(key))? {
             let value = field_value(field, term)?;
+            check_raw_bits(&self.event.pmu, key, value).map_err(Rejection::at(key))?;
+
             self.values.retain(|earlier| earlier.key != key);
             self.values.push(FieldValue { key, field, value });
             return Ok(());
@@ -209,7 +212,10 @@ impl<'a> EventEncoder<'_, 'a> {
             BaseEvent::Generic(generic) => self.apply_generic(generic)?,
             BaseEvent::Alias(alias) => self.apply_alias(alias)?,
             BaseEvent::Table(definition) => self.apply_table_entry(definition)?,
-            BaseEvent::Raw(code) => self.event.attr.config[0] = code,
+            BaseEvent::Raw(code) => {
+                check_raw_bits(&self.event.pmu, "config", code)?;
+                self.event.attr.config[0] = code;
+            }
             BaseEvent::Fixed(attr) => self.event.attr = attr,
         }
         Ok(())

@@ -597,3 +597,25 @@ fn an_alias_that_sysfs_explains_opens_no_table() {
         .env("EVSTAT_PMU_EVENTS", "/nonexistent")
         .succeeds();
 }
+
+#[test]
+fn raw_bits_that_an_uncore_driver_would_drop_are_refused() {
+    let entry =
+        r#"[{"EventName": "lost", "Unit": "IIO", "EventCode": "1", "Filter": "config1=0x3"}]"#;
+    let machine = FakeMachine::named("skx").with_table(entry);
+
+    for (spec, bits) in [
+        (
+            "cha/event=0x35,umask=0x21,config1=0x40433/",
+            "0x400 of config1",
+        ),
+        ("cha/config=0x100000035/", "0x100000000 of config"),
+        ("cha/r100000035/", "0x100000000 of config"),
+        ("lost", "0x3 of config1"),
+    ] {
+        machine.evstat(["explain", "-e", spec]).is_refused(bits);
+    }
+
+    let with_enable_bit = "cha/config=0x402135,config1=0x4043300000000/";
+    assert_eq!(config(&machine, with_enable_bit), "0x402135");
+}
