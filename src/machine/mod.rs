@@ -14,6 +14,7 @@ mod identity;
 mod pmu;
 mod pmu_name;
 mod probes;
+mod sub_numa;
 mod tasks;
 mod topology;
 mod tracefs;
@@ -35,6 +36,7 @@ use identity::CpuInfo;
 pub use pmu::{Alias, Pmu, PmuScope};
 pub use pmu_name::{is_instance_number, pmu_base_name};
 pub use probes::Probes;
+use sub_numa::SubNumaLayout;
 pub use tasks::{CpuTimes, ProcessTimes};
 pub use topology::Topology;
 
@@ -77,6 +79,7 @@ pub struct Machine {
     cores: OnceCell<Vec<Rc<Pmu>>>,
     online: OnceCell<Result<CpuSet>>,
     cpuinfo: OnceCell<CpuInfo>,
+    sub_numa: OnceCell<Option<SubNumaLayout>>,
     has_device_tree: OnceCell<bool>,
     tracefs: OnceCell<Result<Tracefs>>,
 }
@@ -120,7 +123,7 @@ impl Machine {
             return known.clone();
         }
 
-        let pmu = Pmu::open(name, self.sys(PMU_DEVICES).join(name)).map(Rc::new);
+        let pmu = self.open_pmu(name).map(Rc::new);
         self.pmus.borrow_mut().insert(name.to_owned(), pmu.clone());
         pmu
     }
@@ -216,6 +219,14 @@ impl Machine {
     /// The sysctl that limits what ordinary users may count; see perf_event_open(2).
     pub fn perf_event_paranoid(&self) -> Option<i32> {
         read_number(&self.proc("sys/kernel/perf_event_paranoid"))
+    }
+
+    fn open_pmu(&self, name: &str) -> Option<Pmu> {
+        let mut pmu = Pmu::open(name, self.sys(PMU_DEVICES).join(name))?;
+        if let Some(mask) = sub_numa::node_cpumask(self, &pmu) {
+            pmu.move_to_nodes(mask);
+        }
+        Some(pmu)
     }
 
     fn cpuinfo(&self) -> &CpuInfo {

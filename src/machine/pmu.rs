@@ -30,6 +30,8 @@ pub struct Pmu {
     /// `None` for a PMU that has no files to read.
     directory: Option<PathBuf>,
     scope: OnceCell<Result<PmuScope>>,
+    /// Each CPU of its mask stands for a NUMA node, though the driver takes any CPU of the socket.
+    serves_nodes: bool,
     fields: RefCell<BTreeMap<String, Result<Option<Field>>>>,
     /// The files in `events/`, by their name in lower case.
     event_files: OnceCell<BTreeMap<String, String>>,
@@ -89,6 +91,17 @@ impl Pmu {
             kind,
             ..Self::default()
         })
+    }
+
+    /// Replaces the `cpumask` with one CPU of each NUMA node that the PMU serves.
+    pub(super) fn move_to_nodes(&mut self, mask: CpuSet) {
+        self.scope = OnceCell::from(Ok(PmuScope::Uncore(mask)));
+        self.serves_nodes = true;
+    }
+
+    /// Whether [`Pmu::move_to_nodes`] gave the mask.
+    pub(super) fn serves_nodes(&self) -> bool {
+        self.serves_nodes
     }
 
     /// Whether this PMU came from [`Pmu::built_in`], and not from sysfs.

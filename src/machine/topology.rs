@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::files::{dir_entries, read_cpu_list, read_number, read_text};
-use super::{Machine, Pmu};
+use super::{Machine, Pmu, PmuScope};
 use crate::cpus::{Cpu, CpuSet, Location};
 use crate::diag::Result;
 use crate::stream::TopologyDetail;
@@ -68,6 +68,27 @@ impl Topology<'_> {
             .filter_map(|file| self.cpu_list(representative, file))
             .find(|domain| domain.intersection(mask).len() == 1);
         Ok(widest.unwrap_or_else(|| CpuSet::from_iter([representative])))
+    }
+
+    /// Whether all that `pmu` counts, when it is opened on `cpu`, belongs to that CPU's NUMA node.
+    pub fn counts_within_node(&self, pmu: &Pmu, cpu: Cpu) -> Result<bool> {
+        let PmuScope::Uncore(mask) = pmu.scope()? else {
+            return Ok(true);
+        };
+        let Some(node_cpus) = self
+            .node(cpu)
+            .and_then(|node| self.cpu_list(cpu, &format!("node{node}/cpulist")))
+        else {
+            return Ok(true);
+        };
+
+        if pmu.serves_nodes() {
+            return Ok(!mask.intersection(&node_cpus).is_empty());
+        }
+        Ok(self
+            .domain(pmu, mask, cpu)?
+            .difference(&node_cpus)
+            .is_empty())
     }
 
     /// The CPUs that share a core with `cpu`, itself included.

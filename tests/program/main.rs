@@ -15,6 +15,7 @@ mod layering;
 mod limits;
 mod listing;
 mod live;
+mod machines;
 mod manual;
 mod metrics;
 mod oldest_kernel;
