@@ -22,7 +22,7 @@ pub struct Location {
     pub core: u32,
     pub cluster: u32,
     pub node: u32,
-    /// The ids of its data caches, from level 1 up.
+    /// Its data caches from level 1 up, each by the first CPU that shares it.
     pub caches: Vec<u32>,
 }
 

@@ -128,6 +128,7 @@ impl Topology<'_> {
             .find_map(|name| name.strip_prefix("node")?.parse().ok())
     }
 
+    /// As in perf, a cache goes by the first CPU that shares it, and not by its `id` file.
     fn data_caches(&self, cpu: Cpu) -> Vec<u32> {
         let mut ids = Vec::new();
         for index in 0.. {
@@ -137,11 +138,37 @@ impl Topology<'_> {
             };
 
             if kind != "Instruction" {
-                let first_cpu = || Some(self.cpu_list(cpu, &file("shared_cpu_list"))?.first()?.0);
-                let id = read_number(&self.cpu_file(cpu, &file("id"))).or_else(first_cpu);
-                ids.push(id.unwrap_or(0));
+                let sharers = self.cpu_list(cpu, &file("shared_cpu_list"));
+                ids.push(sharers.and_then(|cpus| cpus.first()).unwrap_or(cpu).0);
             }
         }
         ids
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::Roots;
+
+    #[test]
+    fn a_cache_is_numbered_by_its_first_cpu() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = root.path().join("devices/system/cpu/cpu9/cache/index0");
+        std::fs::create_dir_all(&cache).unwrap();
+        for (file, text) in [
+            ("type", "Unified"),
+            ("id", "1"),
+            ("shared_cpu_list", "8-15"),
+        ] {
+            std::fs::write(cache.join(file), text).unwrap();
+        }
+
+        let machine = Machine::new(Roots {
+            sysfs: root.path().to_owned(),
+            ..Roots::default()
+        });
+        let location = machine.topology().location(Cpu(9), TopologyDetail::Full);
+        assert_eq!(location.caches, [8]);
     }
 }
