@@ -53,6 +53,8 @@ pub struct Event {
     pub inherit: Option<bool>,
     /// A tracepoint's `--filter`.
     pub filter: Option<String>,
+    /// The spec or its group has `u`, `k` or `h`, which `--all-user` and `--all-kernel` must not undo.
+    pub has_own_mode: bool,
     /// The `P` modifier: the precision may be lowered until the kernel accepts it.
     pub highest_precision: bool,
 }
@@ -97,6 +99,7 @@ impl Event {
             cpus: None,
             inherit: None,
             filter: None,
+            has_own_mode: false,
             highest_precision: false,
         }
     }
@@ -152,6 +155,7 @@ impl Event {
         slots.label = label.clone();
         slots.attr.exclude = self.attr.exclude;
         slots.attr.inherit = self.attr.inherit;
+        slots.has_own_mode = self.has_own_mode;
         slots.cpus = self.cpus.clone();
         slots.inherit = self.inherit;
 
@@ -167,6 +171,7 @@ impl Event {
     pub(super) fn apply_modifiers(&mut self, modifiers: &Modifiers) {
         // Naming any mode excludes those that are not named.
         let names_mode = modifiers.user || modifiers.kernel || modifiers.hypervisor;
+        self.has_own_mode = names_mode;
         self.attr.exclude = Exclude {
             user: names_mode && !modifiers.user,
             kernel: names_mode && !modifiers.kernel,
