@@ -34,9 +34,15 @@ pub(super) fn explain(
         RejectionCause::UnknownEvent => unknown_event(resolver, culprit),
         RejectionCause::UnknownPmu => unknown_pmu(resolver, culprit, spec.term_list()),
         RejectionCause::UnknownTracepoint(tracefs_error) => {
-            if let Some(letters) = mistyped_modifiers(resolver, spec) {
-                let message = format!("unknown modifiers `{letters}`; there are {MODIFIER_LIST}");
-                return Diagnostic::new(message).at(source, span_of(source, letters));
+            if let Head::Tracepoint { system, event } = spec.head {
+                if let Some(error) = libpfm_name(resolver, system, event) {
+                    return error.at(source, span_of(source, culprit));
+                }
+                // The grammar has to take `cycles:z` for a tracepoint.
+                if event.len() <= MAX_MISTYPED_MODIFIERS && is_event(resolver, system) {
+                    let message = format!("unknown modifiers `{event}`; there are {MODIFIER_LIST}");
+                    return Diagnostic::new(message).at(source, span_of(source, event));
+                }
             }
             unknown_tracepoint(resolver, spec, tracefs_error)
         }
@@ -158,12 +164,27 @@ fn add_why_absent(resolver: &Resolver, pmu: &str, error: Diagnostic) -> Diagnost
     }
 }
 
-/// The `z` of `cycles:z`, which the grammar has to take for a tracepoint.
-fn mistyped_modifiers<'a>(resolver: &Resolver, spec: &EventSpec<'a>) -> Option<&'a str> {
-    let Head::Tracepoint { system, event } = spec.head else {
-        return None;
-    };
-    (event.len() <= MAX_MISTYPED_MODIFIERS && is_event(resolver, system)).then_some(event)
+/// The error for libpfm's `EVENT:UMASK`, if that is what the supposed tracepoint is.
+fn libpfm_name(resolver: &Resolver, event: &str, umask: &str) -> Option<Diagnostic> {
+    let dotted = format!("{event}.{umask}").to_lowercase();
+    let is_known = resolver
+        .definitions(&dotted)
+        .is_ok_and(|found| !found.is_empty());
+
+    // No system of tracepoints is spelled in capitals, as libpfm's events are.
+    let is_in_capitals = event.contains('_') && !event.contains(char::is_lowercase);
+    let message = format!("`{event}:{umask}` is libpfm's notation: write {dotted}");
+    if is_known {
+        Some(Diagnostic::new(message))
+    } else if is_in_capitals {
+        let error = unknown_event(resolver, &dotted);
+        let hints = [error.message().to_owned()]
+            .into_iter()
+            .chain(error.hints().to_vec());
+        Some(Diagnostic::new(message).hint_each(hints))
+    } else {
+        None
+    }
 }
 
 fn unknown_tracepoint(

@@ -144,7 +144,18 @@ pub(super) fn event(input: &str) -> Parsed<'_, EventSpec<'_>> {
         return fail(&input[..1], "groups do not nest");
     }
 
+    if let Ok((_, prefix)) = return_probe(input) {
+        return fail(
+            prefix,
+            "evstat counts a function's calls, not its returns: write uprobe:PATH:SYMBOL",
+        );
+    }
+
     let (rest, head) = expect("an event", alt((breakpoint, function, named)))(input)?;
+    if rest.starts_with("::") {
+        let cause = "this is libpfm's notation; for PMU::EVENT:UMASK, write EVENT.UMASK";
+        return fail(&rest[..2], cause);
+    }
     let (rest, terms) = opt(term_list).parse(rest)?;
 
     // After a closing slash the colon is optional.
@@ -231,6 +242,11 @@ fn breakpoint_access(input: &str) -> Parsed<'_, BreakpointAccess> {
     Ok((rest, access))
 }
 
+/// bpftrace's prefix for a probe on a function's return.
+fn return_probe(input: &str) -> Parsed<'_, &str> {
+    tag("uretprobe:")(input)
+}
+
 fn function(input: &str) -> Parsed<'_, Head<'_>> {
     let (rest, _) = tag("uprobe:")(input)?;
 
@@ -245,8 +261,29 @@ fn function(input: &str) -> Parsed<'_, Head<'_>> {
     Ok((rest, Head::Function { path, symbol }))
 }
 
+/// A symbol as `nm` prints it, such as `malloc@@GLIBC_2.2.5` or `net/http.(*Server).Serve`.
 fn bare_symbol(input: &str) -> Parsed<'_, &str> {
-    take_while1(|c: char| c.is_alphanumeric() || "_.$".contains(c))(input)
+    let (mut rest, _) = symbol_segment(input)?;
+
+    // Slashes also enclose terms. In a Go symbol they are followed, sooner or later, by a dot.
+    let mut ahead = rest;
+    while let Ok((after, segment)) = preceded(char('/'), symbol_segment).parse(ahead) {
+        if segment.contains('.') {
+            rest = after;
+        }
+        ahead = after;
+    }
+
+    Ok((rest, &input[..input.len() - rest.len()]))
+}
+
+/// A part of a symbol that has no slash outside brackets. Brackets may hold any separator.
+fn symbol_segment(input: &str) -> Parsed<'_, &str> {
+    let plain = take_while1(|c: char| !c.is_whitespace() && !",/:={}#[(;".contains(c));
+    let bracketed =
+        |open, close| recognize((char(open), take_while(move |c| c != close), char(close)));
+    let piece = alt((plain, tag("::"), bracketed('(', ')'), bracketed('[', ']')));
+    recognize(many1_count(piece)).parse(input)
 }
 
 fn term_list(input: &str) -> Parsed<'_, TermList<'_>> {

@@ -105,6 +105,8 @@ fn bad_specs_name_the_cause() {
         ("cs:uu", "given twice"),
         ("{cs:pp}:pp", "highest precision"),
         ("cs:W", "in no group"),
+        ("uretprobe:/bin/sh:main", "write uprobe:PATH:SYMBOL"),
+        ("skl::INST_RETIRED:ANY_P", "libpfm"),
         ("mem:0x10000000000000000", "at most 64 bits"),
     ] {
         assert!(
@@ -138,4 +140,28 @@ fn any_text_parses_or_gets_a_caret() {
             Err(error) => assert!(error.to_string().contains('^')),
         },
     );
+}
+
+#[test]
+fn a_symbol_is_taken_as_nm_prints_it() {
+    for symbol in [
+        "malloc@@GLIBC_2.2.5",
+        "f.constprop.0",
+        "main.(*T).Run",
+        "github.com/a/b-c.(*T).Run-fm",
+        "main.Map[go.shape.int,net/http.Header]",
+        "std::mem::drop<T>",
+    ] {
+        for tail in ["", ":u", "/name=a.b/", "/inherit/u"] {
+            let text = format!("{{uprobe:./a:{symbol}{tail},cs}}");
+            let items = parse(&text).unwrap();
+            let [Item::Group { members, .. }] = &items[..] else {
+                panic!("{items:?}")
+            };
+
+            let path = "./a";
+            assert_eq!(members[0].head, Head::Function { path, symbol });
+            assert_eq!(members.len(), 2);
+        }
+    }
 }
