@@ -33,6 +33,10 @@ const EXECUTE_LENGTH: u64 = if cfg!(target_arch = "aarch64") {
     size_of::<usize>() as u64
 };
 
+/// The tracepoints whose names start so add a time to the count, and not 1: see `__perf_count` in
+/// `include/trace/events/sched.h`.
+const TIME_TRACEPOINTS: &str = "sched:sched_stat_";
+
 /// Resolves `TYPE:CONFIG`.
 pub(super) fn numeric<'a>(
     resolver: &Resolver,
@@ -108,13 +112,16 @@ pub(super) fn tracepoints<'a>(
     let mut resolved = Vec::new();
     for (name, id) in found {
         let base = BaseEvent::Fixed(Attr::new(PmuType::TRACEPOINT, id));
-        let tracepoint = encode(
+        let mut tracepoint = encode(
             resolver,
             &pmu,
             Some((event, base)),
             spec,
             NameSearch::Everywhere,
         )?;
+        if name.starts_with(TIME_TRACEPOINTS) {
+            tracepoint.quantity.unit = "ns".to_owned();
+        }
 
         let typed = name + terms_and_modifiers;
         let matches = Matches::of_pmus(vec![tracepoint]);

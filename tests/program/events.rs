@@ -161,8 +161,12 @@ fn the_alias_gives_the_unit_and_scale() {
 #[test]
 fn times_have_a_unit_and_counts_have_none() {
     let machine = FakeMachine::named("seed");
+    machine.write("sys/kernel/tracing/events/sched/sched_stat_runtime/id", "1");
+    machine.write("sys/kernel/tracing/events/sched/sched_switch/id", "2");
 
     for (spec, unit, scale) in [
+        ("sched:sched_stat_runtime", "ns", 1.0),
+        ("sched:sched_switch", "", 1.0),
         ("task-clock", "msec", 1e-6),
         ("duration_time", "ns", 1.0),
         ("cs", "", 1.0),
