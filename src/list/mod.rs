@@ -57,8 +57,11 @@ fn with_tracepoints(resolver: &Resolver, query: &ListQuery) -> Result<Listing> {
     match from_thread.unwrap_or_else(read_tracepoints) {
         Ok(tracepoints) => listing.tracepoints = tracepoints,
         Err(error) => {
-            let note = error.context("tracepoints are not listed");
-            listing.notes.push(note);
+            let may_have_been_meant = listing.is_empty() && !query.is_about_metrics();
+            if query.is_about_tracepoints() || may_have_been_meant {
+                let note = error.context("tracepoints are not listed");
+                listing.notes.push(note);
+            }
         }
     }
     Ok(listing)
@@ -101,6 +104,10 @@ fn no_match(resolver: &Resolver, query: &ListQuery) -> Result<Diagnostic> {
     let count = without_tracepoints(resolver, &with_unavailable)?.len();
     if count > 0 {
         return Ok(note.hint(format!("--all shows the {count} that it cannot, and why")));
+    }
+
+    if query.wants(Category::Metric) || query.wants(Category::MetricGroup) {
+        return Ok(resolver.with_table_advice(note));
     }
     Ok(note)
 }

@@ -96,6 +96,29 @@ impl ListQuery {
         self.kinds.is_empty() || self.kinds.contains(&category)
     }
 
+    /// Whether the operands look like a request for tracepoints, or for everything.
+    pub(super) fn is_about_tracepoints(&self) -> bool {
+        self.kinds.contains(&Category::Tracepoint)
+            || self.filters.is_empty()
+            || self.words.iter().any(|word| word.contains(':'))
+    }
+
+    /// Whether an operand is spelled as only metrics are: `TopdownL3`, `tma_retiring`.
+    pub(super) fn is_about_metrics(&self) -> bool {
+        let is_metric_name = |word: &String| {
+            let mut pairs = word.as_bytes().windows(2);
+            let is_camel_case =
+                pairs.any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+            let word = word.to_lowercase();
+            is_camel_case || word.starts_with("tma_") || word.starts_with("topdown")
+        };
+
+        self.kinds
+            .iter()
+            .any(|kind| matches!(kind, Category::Metric | Category::MetricGroup))
+            || self.words.iter().any(is_metric_name)
+    }
+
     /// Whether the events of the PMU called `pmu` are asked for.
     pub fn wants_unit(&self, pmu: &str) -> bool {
         self.unit
@@ -144,11 +167,24 @@ impl EntryFilter {
         match self {
             Self::Pattern(pattern) => names.iter().any(|name| pattern.matches(name)),
             Self::Words(words) => words.iter().all(|word| {
-                names.iter().any(|name| name.contains(word))
+                names.iter().any(|name| contains_word(name, word))
                     || descriptions.iter().any(|text| begins_a_word(word, text))
             }),
         }
     }
+}
+
+/// Whether `word` is part of `name`, where `-`, `_` and `.` stand for each other: vendors differ in
+/// which they write.
+fn contains_word(name: &str, word: &str) -> bool {
+    let is_separator = |byte: &u8| b"-_.".contains(byte);
+    if !word.as_bytes().iter().any(is_separator) {
+        return name.contains(word);
+    }
+
+    let is_same = |(a, b): (&u8, &u8)| a == b || (is_separator(a) && is_separator(b));
+    let mut parts = name.as_bytes().windows(word.len());
+    parts.any(|part| part.iter().zip(word.as_bytes()).all(is_same))
 }
 
 /// Whether a word of `text`, in any letter case, begins with `start`.

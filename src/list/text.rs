@@ -71,7 +71,16 @@ impl<'a> ListWriter<'a> {
         }
 
         let unit = (event.origin == EventOrigin::Table).then_some(event.unit.as_str());
-        self.description(&event.description, &event.long_description, unit);
+
+        // Most built-in events have no description. Their encoding at least tells them apart.
+        let shows_encoding =
+            event.description.is_empty() && unit.is_some() && !self.detail.definitions;
+        let brief = if shows_encoding {
+            &event.encoding
+        } else {
+            &event.description
+        };
+        self.description(brief, &event.long_description, unit);
         self.definition("", &event.encoding);
         self.unavailable(event.unavailable.as_deref());
     }
@@ -87,7 +96,7 @@ impl<'a> ListWriter<'a> {
         let threshold = metric.threshold.as_deref().unwrap_or_default();
         let unit = metric.pmu.as_deref();
 
-        self.heading("Metrics (for -M)");
+        self.heading("Metrics");
         self.name(&metric.name, &metric.groups.join(", "));
         self.description(&metric.description, &metric.long_description, unit);
         self.definition("", &metric.formula);
@@ -96,7 +105,7 @@ impl<'a> ListWriter<'a> {
     }
 
     fn group(&mut self, group: &MetricGroupEntry) {
-        self.heading("Metric groups (for -M)");
+        self.heading("Metric Groups");
         self.name(&group.name, "");
         self.description(&group.description, "", None);
         self.definition("", &group.members.join(", "));
@@ -112,7 +121,9 @@ impl<'a> ListWriter<'a> {
 
         self.out.push_if(self.out.mark() > 0, "\n");
         if !heading.is_empty() {
-            self.out.name(heading).push(":\n");
+            // Parsers of perf's list know a heading as plain words and a colon.
+            let words = heading.replace(|c: char| !c.is_alphanumeric(), " ");
+            self.out.name(&words).push(":\n");
         }
     }
 

@@ -190,6 +190,7 @@ fn missing_tracefs_is_said_only_where_it_matters() {
             .contains("tracepoints are not listed")
     );
     assert_eq!(machine.evstat(["list", "sw"]).succeeds().stderr, "");
+    assert_eq!(machine.evstat(["list", "faults"]).succeeds().stderr, "");
 }
 
 #[test]
@@ -251,4 +252,46 @@ fn a_full_pipe_that_does_not_block_still_gets_the_whole_list() {
         .unwrap();
     assert_eq!(std::io::read_to_string(&mut reader).unwrap(), whole);
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn an_unknown_metric_gets_advice_on_tables_and_none_on_tracefs() {
+    let finished = FakeMachine::named("spr")
+        .evstat(["list", "TopdownL6"])
+        .succeeds();
+
+    assert!(
+        finished.stderr.contains("evstat tables install"),
+        "{finished:?}"
+    );
+    assert!(!finished.stderr.contains("tracefs"), "{finished:?}");
+}
+
+#[test]
+fn headings_are_plain_words_and_a_colon() {
+    let text = list(&FakeMachine::named("spr"), &["--no-desc"]);
+    let headings: Vec<&str> = text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with(' '))
+        .collect();
+
+    assert!(headings.contains(&"cache:") && headings.contains(&"Metrics:"));
+    for heading in headings {
+        let words = heading.strip_suffix(':').unwrap();
+        assert!(
+            words.chars().all(|c| c.is_alphanumeric() || c == ' '),
+            "{heading}"
+        );
+    }
+}
+
+#[test]
+fn words_are_found_inside_names_with_any_separator() {
+    let entry = r#"[{"EventName": "odd_load_retired.l9_miss", "EventCode": "0x11"}]"#;
+    let machine = FakeMachine::named("spr").with_table(entry);
+
+    for words in ["l9 miss load", "L9-miss", "retired_l9"] {
+        assert_eq!(names(&machine, &[words]), ["odd_load_retired.l9_miss"]);
+    }
+    assert!(list(&machine, &["l9"]).ends_with("[cpu/event=0x11/. Unit: cpu]\n"));
 }
