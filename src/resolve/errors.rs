@@ -5,7 +5,7 @@ use super::definition::defines;
 use super::encode::BUILT_IN_TERMS;
 use super::generic::NAMED;
 use super::rejection::{Rejection, RejectionCause};
-use super::{Resolver, search};
+use super::{Resolver, memory_events, search};
 use crate::diag::Diagnostic;
 use crate::machine::{Driver, Machine, Pmu};
 use crate::spec::{EventSpec, Head, MODIFIER_LIST, Term};
@@ -28,6 +28,17 @@ pub(super) fn explain(
     rejection: Rejection,
 ) -> Diagnostic {
     let culprit = rejection.culprit;
+
+    if !matches!(rejection.cause, RejectionCause::Invalid(_)) {
+        let equivalents = memory_events::equivalent_commands(resolver, spec);
+        if !equivalents.is_empty() {
+            return Diagnostic::new(
+                "this machine has no memory controller with Intel's CAS counts",
+            )
+            .hint_each(equivalents)
+            .at(source, span_of(source, spec.text));
+        }
+    }
 
     let error = match rejection.cause {
         RejectionCause::UnknownTerm(pmu) => unknown_term(resolver, &pmu, culprit, spec.term_list()),

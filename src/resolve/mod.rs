@@ -10,6 +10,7 @@ mod encode;
 mod errors;
 mod event;
 pub mod generic;
+mod memory_events;
 mod pmu_pattern;
 mod rejection;
 mod rows;
@@ -82,6 +83,9 @@ impl<'m> Resolver<'m> {
     fn attempt<'a>(&self, spec: &EventSpec<'a>) -> Attempt<'a, Vec<ResolvedSpec>> {
         let event = match spec.head {
             Head::Name(name) => {
+                if let Some(sum) = memory_events::sum_of_subchannels(self, spec) {
+                    return Ok(vec![sum?]);
+                }
                 let matches = search::by_name(self, name, spec)?;
                 return Ok(rows::name_each_kind(self.machine, spec, matches));
             }

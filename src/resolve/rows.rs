@@ -107,7 +107,7 @@ pub(super) fn name(
 }
 
 /// The value of the last `name=` term.
-fn given_name<'a>(spec: &EventSpec<'a>) -> Option<&'a str> {
+pub(super) fn given_name<'a>(spec: &EventSpec<'a>) -> Option<&'a str> {
     let mut terms = spec.term_list().iter();
     terms.rfind(|term| term.key == "name")?.value
 }

@@ -34,3 +34,48 @@ fn one_cpu_still_selects_all_boxes_of_its_socket() {
 
     assert_eq!(cpus(&machine, "-C 0 -e imc/clockticks/"), ["0"; 12]);
 }
+
+#[test]
+fn a_cas_count_is_the_sum_of_its_subchannels_where_only_those_exist() {
+    let machine = FakeMachine::named("gnr-snc");
+
+    for (spec, configs, controllers) in [
+        ("imc*/cas_count_read/", ["0xcf05", "0xcf06"], 12),
+        ("CAS_COUNT_WRITE", ["0xf005", "0xf006"], 12),
+        (
+            "imc_1/cas_count_read,thresh=1/",
+            ["0x100cf05", "0x100cf06"],
+            1,
+        ),
+        ("unc_m_cas_count.rd", ["0xcf05", "0xcf06"], 12),
+    ] {
+        let plan = machine.plan(&format!("-a -e {spec}"));
+
+        assert_eq!(
+            event_fields(&plan, "/attr/config"),
+            configs.repeat(controllers)
+        );
+        assert_eq!(event_fields(&plan, "/name"), vec![spec; 2 * controllers]);
+    }
+
+    let one_subchannel = machine.plan("-a -e imc_0/cas_count_read,event=6/");
+    assert_eq!(event_fields(&one_subchannel, "/attr/config"), ["0xcf06"]);
+}
+
+#[test]
+fn a_machine_without_cas_counts_names_its_own_command() {
+    for (name, equivalent) in [
+        ("turin", "amd_umc/event=0x0a,rdwrmask=1/"),
+        ("arl-h", "imc_free_running/data_read/"),
+        ("yitian", "ali_drw/hif_rd/"),
+    ] {
+        let machine = FakeMachine::named(name);
+
+        machine
+            .evstat(["explain", "-e", "imc*/cas_count_read/", "-a", "-I", "1000"])
+            .is_refused(&format!("evstat -a -e '{equivalent}'"));
+        machine
+            .evstat(["explain", "-a", "-e", equivalent])
+            .succeeds();
+    }
+}
