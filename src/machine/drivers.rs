@@ -18,6 +18,7 @@ pub struct Driver {
 
 const INTEL: &str = "GenuineIntel";
 const AMD: &str = "AuthenticAMD";
+const HYGON: &str = "HygonGenuine";
 
 /// Every driver that evstat can advise loading.
 pub const DRIVERS: [Driver; 8] = [
@@ -30,14 +31,14 @@ pub const DRIVERS: [Driver; 8] = [
     },
     Driver {
         module: "amd_uncore",
-        cpu_vendors: &[AMD],
+        cpu_vendors: &[AMD, HYGON],
         pmu_prefixes: &["amd_df", "amd_l2", "amd_l3", "amd_nb", "amd_umc"],
         short_names: &[],
         counts: "memory traffic",
     },
     Driver {
         module: "rapl",
-        cpu_vendors: &[INTEL, AMD],
+        cpu_vendors: &[INTEL, AMD, HYGON],
         pmu_prefixes: &["power"],
         short_names: &[],
         counts: "energy",

@@ -62,6 +62,8 @@ pub(super) fn cpuid(machine: &Machine) -> Option<String> {
         .or_else(|| arm_id(machine, Cpu(0)))
         .or_else(|| arm_id(machine, machine.online().ok()?.first()?))
         .or_else(|| riscv_id(info))
+        .or_else(|| power_id(info))
+        .or_else(|| s390_id(machine))
 }
 
 /// One model for each core PMU where those have an id each, as on Arm. x86's core types share one.
@@ -111,4 +113,80 @@ fn riscv_id(info: &CpuInfo) -> Option<String> {
     let architecture = info.get("marchid")?;
     let implementation = info.get("mimpid")?;
     Some(format!("{vendor}-{architecture}-{implementation}"))
+}
+
+/// `0x00800200`: the processor version register, from the line `revision : 2.0 (pvr 0080 0200)`.
+///
+/// A partition may run as an older generation than its chip is. `generic_compat_pmu` then offers only
+/// the architected events, whose table has the id `0x00ffffff`.
+fn power_id(info: &CpuInfo) -> Option<String> {
+    let (_, pvr) = info.get("revision")?.split_once("(pvr ")?;
+    let (version, revision) = pvr.trim_end_matches(')').split_once(' ')?;
+
+    let chip_generation = match version {
+        "004b" | "004c" | "004d" => Some("power8"),
+        "004e" => Some("power9"),
+        "0080" => Some("power10"),
+        "0082" => Some("power11"),
+        _ => None,
+    };
+    let runs_as = info.get("cpu").unwrap_or_default().to_lowercase();
+    let is_compatible_mode = runs_as.contains("(architected)")
+        && chip_generation.is_none_or(|generation| !runs_as.starts_with(generation));
+
+    if is_compatible_mode {
+        return Some("0x00ffffff".to_owned());
+    }
+    Some(format!("0x{version}{revision}"))
+}
+
+/// `IBM,3931,704,A01,3.7,002f`: the manufacturer, type and model, then the version and authorization
+/// of the counter facility. A z/VM guest has no such facility.
+fn s390_id(machine: &Machine) -> Option<String> {
+    let sysinfo = read_text(&machine.proc("sysinfo")).ok()?;
+    let mut parts = Vec::new();
+    for key in ["Manufacturer", "Type", "Model"] {
+        parts.extend(value_of(sysinfo.lines(), key)?.split_whitespace());
+    }
+
+    let service_levels = read_text(&machine.proc("service_levels")).unwrap_or_default();
+    let facility = value_of(service_levels.lines(), "CPU-MF").unwrap_or_default();
+    let setting = |key| {
+        facility
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix(key))
+    };
+    if let (Some(version), Some(authorization)) = (setting("version="), setting("authorization=")) {
+        parts.extend([version, authorization]);
+    }
+
+    Some(parts.join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_power_partition_of_an_older_generation_gets_the_architected_table() {
+        for (cpu, pvr, id) in [
+            (
+                "POWER9 (architected), altivec supported",
+                "0080 0200",
+                "0x00ffffff",
+            ),
+            (
+                "Power11 (architected), altivec supported",
+                "0082 0200",
+                "0x00820200",
+            ),
+            ("POWER9, altivec supported", "004e 1202", "0x004e1202"),
+        ] {
+            let lines = vec![
+                format!("cpu\t: {cpu}"),
+                format!("revision\t: 2.0 (pvr {pvr})"),
+            ];
+            assert_eq!(power_id(&CpuInfo(lines)).unwrap(), id);
+        }
+    }
 }

@@ -3,6 +3,11 @@
 use crate::support::plans::{event_fields, groups};
 use crate::support::{FakeMachine, Run};
 
+const MACHINES: [&str; 13] = [
+    "apple-m1", "arl-h", "gnr-snc", "grace", "hygon", "imx8mp", "kunpeng", "power10", "sifive",
+    "turin", "vm-spr", "yitian", "z16",
+];
+
 /// The CPUs on which each group of `options` is opened.
 fn cpus(machine: &FakeMachine, options: &str) -> Vec<String> {
     let before_colon = |group: String| group.split(':').next().unwrap().to_owned();
@@ -77,5 +82,16 @@ fn a_machine_without_cas_counts_names_its_own_command() {
         machine
             .evstat(["explain", "-a", "-e", equivalent])
             .succeeds();
+    }
+}
+
+#[test]
+fn the_cpu_is_identified_from_its_files_as_perf_identifies_it() {
+    for machine in MACHINES.map(FakeMachine::named) {
+        let mut doctor = machine.evstat(["doctor", "--json"]);
+        let report = doctor.env_remove("PERF_CPUID").finished().stdout;
+
+        let id = format!("\"{}\"", machine.cpuid);
+        assert!(report.contains(&id), "{id} is not in {report}");
     }
 }
