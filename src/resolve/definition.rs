@@ -125,10 +125,13 @@ pub(super) fn encode_definition(
     let mut terms = parse_terms(terms).map_err(in_definition)?;
     terms.retain(|term| term.key != "period" && overrides.iter().all(|own| own.key != term.key));
 
-    if let Some(open) = terms.iter().find(|term| term.value == Some("?")) {
+    let open = terms.iter().filter(|term| term.value == Some("?"));
+    let open: Vec<&str> = open.map(|term| term.key).collect();
+    if !open.is_empty() {
         return Err(Diagnostic::new(format!(
-            "this event needs a value for `{0}`: add {0}=N to its terms",
-            open.key
+            "this event needs a value for `{}`: add {}=N to its terms",
+            open.join("` and `"),
+            open.join("=N,")
         )));
     }
 

@@ -320,10 +320,15 @@ fn field_value<'a>(field: Field, term: &Term<'a>) -> Attempt<'a, u64> {
         return Ok(1);
     }
 
+    let key = term.key;
     let text = required_value(term)?;
+    if text == "?" {
+        let message = format!("this event needs a value for `{key}`: put a number in place of `?`");
+        return Err(Rejection::invalid(text, message));
+    }
+
     let value = number(text)?;
     if value > maximum {
-        let key = term.key;
         let message =
             format!("the value of `{key}` is too big: its maximum is {maximum} ({maximum:#x})");
         return Err(Rejection::invalid(text, message));

@@ -20,6 +20,8 @@ pub const NO_HARDWARE_PMU: &str =
 /// After an event's name, a word of up to this many letters was meant as modifiers.
 const MAX_MISTYPED_MODIFIERS: usize = 4;
 
+const MAX_SKIPPED_ENTRIES: usize = 3;
+
 /// The message for `rejection`, with a caret in `source`.
 pub(super) fn explain(
     resolver: &Resolver,
@@ -121,7 +123,9 @@ fn unknown_event(resolver: &Resolver, name: &str) -> Diagnostic {
         return error.hint(format!("did you mean {tracepoint}?"));
     }
 
-    let error = error.suggest(name, all_event_names(resolver));
+    let error = error
+        .suggest(name, all_event_names(resolver))
+        .hint_each(skipped_entries(resolver));
     let is_metric = |tables: &Tables| !tables.metrics_named(name).is_empty();
     if resolver.tables().is_ok_and(is_metric) {
         return error.hint(format!("it is a metric: use -M {name}"));
@@ -224,6 +228,15 @@ fn tracepoint_called(machine: &Machine, name: &str) -> Option<String> {
     let ending = format!(":{name}");
     let mut names = machine.tracefs().ok()?.names();
     names.find(|tracepoint| tracepoint.ends_with(&ending))
+}
+
+/// A broken entry of the user's own tables may be the one that was meant.
+fn skipped_entries(resolver: &Resolver) -> impl Iterator<Item = String> {
+    let problems = resolver
+        .table_problems()
+        .into_iter()
+        .take(MAX_SKIPPED_ENTRIES);
+    problems.map(|problem| format!("an entry of the tables was skipped: {}", problem.message()))
 }
 
 fn table_events(resolver: &Resolver) -> Vec<EventDef> {

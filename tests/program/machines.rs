@@ -95,3 +95,31 @@ fn the_cpu_is_identified_from_its_files_as_perf_identifies_it() {
         assert!(report.contains(&id), "{id} is not in {report}");
     }
 }
+
+#[test]
+fn every_term_that_sysfs_leaves_open_is_asked_for_by_name() {
+    let machine = FakeMachine::named("power10");
+
+    for (spec, cause) in [
+        ("hv_24x7/PM_PAU_CYC/", "add chip=N to its terms"),
+        (
+            "hv_24x7/CPM_CS_32MHZ_CYC,core=1/",
+            "add domain=N,lpar=N to its terms",
+        ),
+        ("hv_24x7/PM_PAU_CYC,chip=?/", "needs a value for `chip`"),
+    ] {
+        machine.evstat(["explain", "-e", spec]).is_refused(cause);
+    }
+
+    let plan = machine.plan("-e hv_24x7/PM_PAU_CYC,chip=1/");
+    assert_eq!(event_fields(&plan, "/attr/config"), ["0x5800010001"]);
+}
+
+#[test]
+fn fields_reach_config3_and_config4() {
+    let machine = FakeMachine::named("grace");
+    let plan = machine.plan("-e arm_spe_0/inv_event_filter=3,inv_data_src_filter=4/");
+
+    assert_eq!(event_fields(&plan, "/attr/config3"), ["0x3"]);
+    assert_eq!(event_fields(&plan, "/attr/config4"), ["0x4"]);
+}
