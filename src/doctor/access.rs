@@ -10,7 +10,7 @@ use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Cgroups, Machine};
 use crate::resolve::Generic;
-use crate::source::permission::{Permission, Scope, is_denial};
+use crate::source::permission::{Permission, Privilege, is_denial};
 use crate::sys::{Kernel, OpenArgs, PidArg};
 
 /// A deep topdown analysis opens about this many events on each CPU.
@@ -20,9 +20,9 @@ const EVENTS_OF_A_LARGE_RUN: u64 = 200;
 pub fn privileges(machine: &Machine) -> Finding {
     let user = rustix::process::geteuid().as_raw();
     let paranoid = machine.perf_event_paranoid();
-    let has_perfmon = machine.has_perfmon();
-    let in_namespace = machine.is_in_user_namespace();
-    let has_filter = machine.has_seccomp_filter();
+    let has_perfmon = machine.tasks().has_perfmon();
+    let in_namespace = machine.tasks().is_in_user_namespace();
+    let has_filter = machine.tasks().has_seccomp_filter();
 
     let summary = format!(
         "user {user}{}, {} CAP_PERFMON, perf_event_paranoid {}, {} seccomp filter",
@@ -44,15 +44,15 @@ pub fn privileges(machine: &Machine) -> Finding {
 }
 
 /// Whether the kernel opens a counter that needs `scope`.
-pub fn scope(permission: Permission, scope: Scope) -> Finding {
+pub fn scope(permission: Permission, scope: Privilege) -> Finding {
     let if_allowed = match scope {
-        Scope::UserMode => "your own processes can be counted",
-        Scope::KernelMode => "their time in the kernel can be counted too",
-        Scope::WholeCpus => "whole CPUs and sockets can be counted (-a, -C)",
+        Privilege::UserMode => "your own processes can be counted",
+        Privilege::KernelMode => "their time in the kernel can be counted too",
+        Privilege::WholeCpus => "whole CPUs and sockets can be counted (-a, -C)",
     };
     let if_refused = match scope {
-        Scope::UserMode => Grade::Blocked,
-        Scope::KernelMode | Scope::WholeCpus => Grade::Limited,
+        Privilege::UserMode => Grade::Blocked,
+        Privilege::KernelMode | Privilege::WholeCpus => Grade::Limited,
     };
 
     match permission.trial(scope) {
@@ -113,13 +113,13 @@ fn open_on_root_cgroup(permission: Permission, hierarchy: &Cgroups) -> Result<()
         Diagnostic::new(format!("cannot open {}: {error}", hierarchy.root.display()))
     })?;
 
-    let pid = PidArg::Cgroup(root.folder.as_raw_fd());
+    let pid = PidArg::Cgroup(root.file.as_raw_fd());
     let attr = Generic::CPU_CLOCK.attr().user_only();
     let on_a_cpu = OpenArgs::trial(attr, permission.machine.online()?.first());
 
     match permission.kernel.try_open(&OpenArgs { pid, ..on_a_cpu }) {
         Ok(()) => Ok(()),
-        Err(errno) if is_denial(errno) => Err(permission.explain(errno, Scope::WholeCpus, pid)),
+        Err(errno) if is_denial(errno) => Err(permission.explain(errno, Privilege::WholeCpus, pid)),
         Err(errno) => {
             let error = Diagnostic::new(format!("the kernel cannot count cgroups: {errno}"));
             Err(error.hint(

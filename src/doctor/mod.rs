@@ -15,7 +15,7 @@ use serde_json::{Map, json};
 
 use crate::format::Text;
 use crate::machine::Machine;
-use crate::source::permission::{Permission, Scope};
+use crate::source::permission::{Permission, Privilege};
 use crate::sys::Kernel;
 use crate::tables::Sources;
 
@@ -35,9 +35,12 @@ impl Checkup {
             ("kernel", hardware::kernel(machine)),
             ("virtualisation", hardware::virtualisation(machine)),
             ("privileges", access::privileges(machine)),
-            ("user_mode", access::scope(permission, Scope::UserMode)),
-            ("kernel_mode", access::scope(permission, Scope::KernelMode)),
-            ("cpu_wide", access::scope(permission, Scope::WholeCpus)),
+            ("user_mode", access::scope(permission, Privilege::UserMode)),
+            (
+                "kernel_mode",
+                access::scope(permission, Privilege::KernelMode),
+            ),
+            ("cpu_wide", access::scope(permission, Privilege::WholeCpus)),
             ("pmus", hardware::pmus(machine)),
             ("drivers", hardware::drivers(machine)),
             ("counters", hardware::counters(machine, kernel)),

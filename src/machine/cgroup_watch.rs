@@ -1,120 +1,163 @@
-//! Has the kernel say when cgroups come or go around those that are counted, so that no reading
-//! needs to look for itself.
+//! Learns from inotify(7) when chosen cgroups are created and removed, so that nothing has to poll.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::Cgroups;
+use super::cgroup_choice::CgroupMatcher;
+use super::cgroups::{Cgroups, walk};
 
+/// A change among the chosen cgroups. By the time it is read, it may have been undone.
+pub enum CgroupChange {
+    /// The cgroup of this name was created.
+    Created(String),
+    /// The cgroup of this name was removed.
+    Removed(String),
+    /// The kernel's queue overflowed, so changes are missing.
+    Overflow,
+}
+
+/// Watches every directory that could hold a chosen cgroup.
 pub struct CgroupWatch {
-    /// `None` if the kernel has none to spare, or no more watches.
-    inotify: Option<OwnedFd>,
-    /// By the number of their watch.
-    folders: HashMap<i32, PathBuf>,
-    names: HashMap<PathBuf, String>,
-    /// Every folder above one of `names` has a watch, if it exists.
-    is_covered: bool,
-    is_stirred: bool,
-    /// Those of `names` that have been made since the watch was last settled.
-    reborn: Vec<String>,
+    matcher: CgroupMatcher,
+    watches: DirectoryWatches,
 }
 
 impl CgroupWatch {
-    pub fn new() -> Self {
-        let (folders, names, is_covered, is_stirred, reborn) = Default::default();
+    /// A watch that covers nothing until the first [`Self::scan`].
+    pub fn new(matcher: CgroupMatcher) -> Self {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-        Self {
+        let watches = DirectoryWatches {
+            is_complete: inotify.is_some(),
             inotify,
-            folders,
-            names,
-            is_covered,
-            is_stirred,
-            reborn,
-        }
-    }
-
-    pub fn descriptor(&self) -> Option<RawFd> {
-        self.inotify.as_ref().map(AsRawFd::as_raw_fd)
-    }
-
-    /// Closing it waits some 10 ms for a grace period of the kernel.
-    pub fn into_descriptor(self) -> Option<OwnedFd> {
-        self.inotify.filter(|_| !self.folders.is_empty())
-    }
-
-    /// Whether a counted cgroup may have come or gone since the watch was last settled.
-    pub fn is_stirred(&self) -> bool {
-        self.is_stirred || self.inotify.is_none()
-    }
-
-    /// Returns the names that have been made again since the last call.
-    pub fn settle(&mut self) -> Vec<String> {
-        self.is_stirred = false;
-        std::mem::take(&mut self.reborn)
-    }
-
-    pub fn expect_new_names(&mut self) {
-        self.is_covered = false;
-    }
-
-    /// Watches the folders above `names`. It costs nothing while those are as they were.
-    pub fn cover<'a>(&mut self, hierarchy: &Cgroups, names: impl Iterator<Item = &'a String>) {
-        let Some(inotify) = self.inotify.as_ref().filter(|_| !self.is_covered) else {
-            return;
+            paths: HashMap::new(),
+            numbers: HashMap::new(),
         };
-        self.is_covered = true;
-        self.names = names
-            .map(|name| (hierarchy.path(name), name.clone()))
-            .collect();
-        let above = self.names.keys().flat_map(|path| path.ancestors().skip(1));
-        self.folders.clear();
-        for folder in
-            HashSet::<_>::from_iter(above.filter(|folder| folder.starts_with(&hierarchy.root)))
-        {
-            match inotify::add_watch(
-                inotify,
-                folder,
-                WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE,
-            ) {
-                Ok(number) => _ = self.folders.insert(number, folder.to_owned()),
-                Err(Errno::NOENT) => {}
-                Err(_) => return self.inotify = None,
+        Self { matcher, watches }
+    }
+
+    /// The hierarchy that is watched.
+    pub fn hierarchy(&self) -> &Cgroups {
+        self.matcher.hierarchy()
+    }
+
+    /// Returns the chosen cgroups that exist now. Later changes come from [`Self::receive`].
+    pub fn scan(&mut self) -> Vec<String> {
+        self.matcher
+            .existing(|directory| self.watches.add(directory))
+    }
+
+    /// Whether every change is reported. If the kernel had no watch to spare, the caller must
+    /// [`Self::scan`] now and then.
+    pub fn is_complete(&self) -> bool {
+        self.watches.is_complete
+    }
+
+    /// The descriptor that is readable when there is something to receive.
+    pub fn descriptor(&self) -> Option<RawFd> {
+        self.watches.inotify.as_ref().map(AsRawFd::as_raw_fd)
+    }
+
+    /// Gives up the descriptor, whose close waits some 10 ms (`fsnotify_wait_marks_destroyed`).
+    pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
+        self.watches.inotify.take()
+    }
+
+    /// Returns the changes since the last call, in order.
+    pub fn receive(&mut self) -> Vec<CgroupChange> {
+        let mut changes = Vec::new();
+        for (flags, path) in self.watches.read() {
+            if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
+                changes.push(CgroupChange::Overflow);
+            } else if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) {
+                self.on_created(&path, &mut changes);
+            } else {
+                self.watches.remove(&path);
+                let names = self.matcher.names_at(&path);
+                changes.extend(names.into_iter().map(CgroupChange::Removed));
             }
         }
+        changes
     }
 
-    /// Takes in what the kernel has to say. True if a name that is covered has been made again.
-    pub fn receive(&mut self) -> bool {
+    /// Children that were created before the new directory had a watch are found by listing it.
+    fn on_created(&mut self, directory: &Path, changes: &mut Vec<CgroupChange>) {
+        let created = walk(directory, |directory| {
+            let is_relevant = self.matcher.may_match_below(directory);
+            if is_relevant {
+                self.watches.add(directory);
+            }
+            is_relevant
+        });
+
+        let names = created.iter().flat_map(|path| self.matcher.names_at(path));
+        changes.extend(names.map(CgroupChange::Created));
+    }
+}
+
+/// An inotify instance, and the directory behind each of its watch descriptors.
+struct DirectoryWatches {
+    inotify: Option<OwnedFd>,
+    paths: HashMap<i32, PathBuf>,
+    numbers: HashMap<PathBuf, i32>,
+    /// No watch has been refused.
+    is_complete: bool,
+}
+
+impl DirectoryWatches {
+    fn add(&mut self, directory: &Path) {
         let Some(inotify) = &self.inotify else {
-            return false;
+            return;
         };
+
+        let events = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        match inotify::add_watch(inotify, directory, events) {
+            Ok(number) => {
+                self.paths.insert(number, directory.to_owned());
+                self.numbers.insert(directory.to_owned(), number);
+            }
+            // It has been removed again, which its parent's watch reports.
+            Err(Errno::NOENT | Errno::NODEV) => {}
+            Err(_) => self.is_complete = false,
+        }
+    }
+
+    /// A watch would keep the inode of a removed cgroup alive for as long as the run lasts.
+    fn remove(&mut self, directory: &Path) {
+        if let Some(inotify) = &self.inotify
+            && let Some(number) = self.numbers.remove(directory)
+        {
+            self.paths.remove(&number);
+            let _ = inotify::remove_watch(inotify, number);
+        }
+    }
+
+    /// The queued events about subdirectories, each with the subdirectory's path.
+    fn read(&self) -> Vec<(ReadFlags, PathBuf)> {
+        let mut events = Vec::new();
+        let Some(inotify) = &self.inotify else {
+            return events;
+        };
+
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         while let Ok(event) = reader.next() {
-            let place = self.folders.get(&event.wd()).zip(event.file_name());
-            let path = place.map(|(folder, file)| folder.join(OsStr::from_bytes(file.to_bytes())));
-            // Without a path, the kernel has dropped events or a watch.
-            if path
-                .as_ref()
-                .is_none_or(|path| self.names.keys().any(|name| name.starts_with(path)))
+            let flags = event.events();
+            if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
+                events.push((flags, PathBuf::new()));
+            } else if flags.contains(ReadFlags::ISDIR)
+                && let Some(parent) = self.paths.get(&event.wd())
+                && let Some(name) = event.file_name()
             {
-                (self.is_stirred, self.is_covered) = (true, false);
+                events.push((flags, parent.join(OsStr::from_bytes(name.to_bytes()))));
             }
-            let is_made = event
-                .events()
-                .intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO);
-            self.reborn.extend(
-                path.filter(|_| is_made)
-                    .and_then(|path| self.names.get(&path).cloned()),
-            );
         }
-        !self.reborn.is_empty()
+        events
     }
 }

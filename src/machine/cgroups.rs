@@ -1,4 +1,5 @@
-//! The cgroup hierarchy that perf events follow: version 1's `perf_event` if mounted, else version 2.
+//! The cgroup hierarchy that perf events follow: version 1's `perf_event` if that is mounted, and
+//! otherwise version 2. See cgroups(7).
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -6,130 +7,164 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use regex_lite::Regex;
-
 use super::{Machine, read_text};
 use crate::diag::{Diagnostic, Result};
 
+/// A mounted cgroup hierarchy. A cgroup's name is its path below the root, and the root's is `/`.
 #[derive(Clone, Debug)]
 pub struct Cgroups {
+    /// The mount point.
     pub root: PathBuf,
 }
 
-/// An open cgroup. One that is removed and made again under its name is a different one.
+/// An open cgroup.
 pub struct CgroupDir {
-    pub folder: File,
+    /// The descriptor that perf_event_open(2) takes with `PERF_FLAG_PID_CGROUP`.
+    pub file: File,
+    /// A cgroup that is removed and created again under its name gets another inode.
     pub inode: u64,
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.file_name())
-}
-
-/// A name that is not UTF-8 is written with escapes such as `\xff`, so that it can be found again.
-fn spelled(name: &OsStr) -> String {
-    name.to_str()
-        .map_or_else(|| name.as_bytes().escape_ascii().to_string(), str::to_owned)
-}
-
 impl Cgroups {
+    /// Finds the hierarchy in the mount table.
     pub fn find(machine: &Machine) -> Result<Self> {
         let mounts = read_text(&machine.proc("mounts")).unwrap_or_default();
-        let mounted = |wanted: fn(&str, &str) -> bool| {
-            mounts
-                .lines()
-                .find_map(|line| match Vec::from_iter(line.split(' '))[..] {
-                    [_, path, kind, options, ..] if wanted(kind, options) => {
-                        Some(path.replace("\\040", " ").into())
-                    }
-                    _ => None,
-                })
-        };
-        let root = mounted(|kind, options| {
-            kind == "cgroup" && options.split(',').any(|o| o == "perf_event")
-        });
-        root.or_else(|| mounted(|kind, _| kind == "cgroup2"))
-            .map(|root| Self { root })
-            .ok_or_else(|| {
-                Diagnostic::new("no cgroup hierarchy is mounted")
-                    .hint("sudo mount -t cgroup2 none /sys/fs/cgroup")
-            })
-    }
 
-    pub(super) fn path(&self, name: &str) -> PathBuf {
-        let relative = Path::new(name)
-            .strip_prefix(&self.root)
-            .ok()
-            .and_then(|rest| rest.to_str());
-        let parts = relative
-            .unwrap_or(name)
-            .split('/')
-            .filter(|part| !part.is_empty());
-        parts.fold(self.root.clone(), |folder, part| {
-            let is_spelled = part.contains(r"\x") && !folder.join(part).exists();
-            let found = is_spelled
-                .then(|| children(&folder).find(|child| spelled(child) == part))
-                .flatten();
-            folder.join(found.unwrap_or(part.into()))
+        let mut version_2 = None;
+        for line in mounts.lines() {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                [_, path, "cgroup", options, ..]
+                    if options.split(',').any(|option| option == "perf_event") =>
+                {
+                    return Ok(Self::mounted_at(path));
+                }
+                [_, path, "cgroup2", ..] => version_2 = version_2.or(Some(path)),
+                _ => {}
+            }
+        }
+
+        version_2.map(Self::mounted_at).ok_or_else(|| {
+            Diagnostic::new("no cgroup hierarchy is mounted")
+                .hint("sudo mount -t cgroup2 none /sys/fs/cgroup")
         })
     }
 
-    pub fn inode(&self, name: &str) -> Option<u64> {
-        self.path(name)
-            .metadata()
-            .ok()
-            .filter(|found| found.is_dir())
-            .map(|found| found.ino())
+    /// `field` is a path in the mount table, where `seq_path_root` has escaped four characters.
+    fn mounted_at(field: &str) -> Self {
+        let path = field
+            .replace(r"\040", " ")
+            .replace(r"\011", "\t")
+            .replace(r"\012", "\n")
+            .replace(r"\134", r"\");
+        Self { root: path.into() }
     }
 
+    /// The directory of the cgroup `name`, which may also be a whole path.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let relative = Path::new(name).strip_prefix(&self.root).ok();
+        let name = relative.and_then(Path::to_str).unwrap_or(name);
+
+        let mut path = self.root.clone();
+        for part in name.split('/').filter(|part| !part.is_empty()) {
+            // systemd's names hold a literal `\x2d`, so an escape is tried second.
+            let mut file_name = OsString::from(part);
+            if part.contains(r"\x") && !path.join(part).exists() {
+                let children = children(&path);
+                let escaped = children.into_iter().find(|child| escape(child) == part);
+                file_name = escaped.unwrap_or(file_name);
+            }
+            path.push(file_name);
+        }
+        path
+    }
+
+    /// The name of the cgroup whose directory is `path`.
+    pub fn name(&self, path: &Path) -> String {
+        let relative = path.strip_prefix(&self.root).unwrap_or(path);
+        let parts: Vec<String> = relative.iter().map(escape).collect();
+        if parts.is_empty() {
+            return "/".to_owned();
+        }
+        parts.join("/")
+    }
+
+    /// The inode of the cgroup `name`, if it exists.
+    pub fn inode(&self, name: &str) -> Option<u64> {
+        let metadata = self.path(name).metadata().ok()?;
+        metadata.is_dir().then(|| metadata.ino())
+    }
+
+    /// Opens the cgroup `name`.
     pub fn open(&self, name: &str) -> std::io::Result<CgroupDir> {
-        let folder = File::options()
+        let file = File::options()
             .read(true)
             .custom_flags(libc::O_DIRECTORY)
             .open(self.path(name))?;
+
         Ok(CgroupDir {
-            inode: folder.metadata()?.ino(),
-            folder,
+            inode: file.metadata()?.ino(),
+            file,
         })
     }
 
+    /// Fails, with the nearest names, unless the cgroup `name` exists.
     pub fn require(&self, name: &str) -> Result<()> {
-        let missing = || {
-            Diagnostic::new(format!(
-                "there is no cgroup `{name}` under {}",
-                self.root.display()
-            ))
-        };
-        self.inode(name)
-            .map(drop)
-            .ok_or_else(|| missing().suggest(name, self.all()))
-    }
-
-    /// Every cgroup, parents first; the root is `/`.
-    fn all(&self) -> Vec<String> {
-        let (mut found, mut pending) = (Vec::new(), vec![String::from("/")]);
-        while let Some(name) = pending.pop() {
-            let mut children =
-                Vec::from_iter(children(&self.path(&name)).map(|child| spelled(&child)));
-            children.sort_unstable();
-            pending.extend(
-                children
-                    .iter()
-                    .rev()
-                    .map(|child| format!("{name}/{child}").trim_start_matches('/').to_owned()),
-            );
-            found.push(name);
+        if self.inode(name).is_some() {
+            return Ok(());
         }
-        found
-    }
 
-    pub fn matching(&self, pattern: &Regex) -> Vec<String> {
-        self.all()
-            .into_iter()
-            .filter(|name| pattern.is_match(name))
-            .collect()
+        let root = self.root.display();
+        let all = walk(&self.root, |_| true);
+        Err(
+            Diagnostic::new(format!("there is no cgroup `{name}` under {root}"))
+                .suggest(name, all.iter().map(|path| self.name(path))),
+        )
+    }
+}
+
+/// `top` and the directories below it, parents first and in alphabetical order.
+///
+/// A directory is listed only if `enter` returns true for it.
+pub(super) fn walk(top: &Path, mut enter: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut pending = vec![top.to_owned()];
+
+    while let Some(directory) = pending.pop() {
+        if enter(&directory) {
+            let mut children = children(&directory);
+            children.sort_unstable();
+            pending.extend(children.iter().rev().map(|child| directory.join(child)));
+        }
+        found.push(directory);
+    }
+    found
+}
+
+fn children(directory: &Path) -> Vec<OsString> {
+    let entries = directory.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.file_name())
+        .collect()
+}
+
+/// A file name as text. One that is not UTF-8 gets escapes such as `\xff`, so it can be found again.
+fn escape(name: &OsStr) -> String {
+    match name.to_str() {
+        Some(name) => name.to_owned(),
+        None => name.as_bytes().escape_ascii().to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mount_point_may_hold_white_space() {
+        assert_eq!(
+            Cgroups::mounted_at(r"/a\040b\011c\134040").root,
+            Path::new("/a b\tc\\040")
+        );
     }
 }

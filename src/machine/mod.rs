@@ -3,6 +3,7 @@
 //! Everything is read under given roots, and only when it is asked for. That keeps start-up short on
 //! any size of machine, and lets tests describe a machine as a directory.
 
+mod cgroup_choice;
 mod cgroup_watch;
 mod cgroups;
 mod drivers;
@@ -24,7 +25,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use cgroup_watch::CgroupWatch;
+pub use cgroup_choice::CgroupChoice;
+pub use cgroup_watch::{CgroupChange, CgroupWatch};
 pub use cgroups::{CgroupDir, Cgroups};
 pub use drivers::{DRIVERS, Driver};
 pub use elf::Function;
@@ -37,10 +39,8 @@ pub use pmu::{Alias, Pmu, PmuScope};
 pub use pmu_name::{is_instance_number, pmu_base_name};
 pub use probes::Probes;
 use sub_numa::SubNumaLayout;
-pub use tasks::{CpuTimes, ProcessTimes};
+pub use tasks::{CpuTimes, ProcessTimes, Tasks};
 pub use topology::Topology;
-
-pub use crate::stream::TopologyDetail;
 pub use tracefs::Tracefs;
 
 use crate::attr::PmuType;
@@ -177,6 +177,11 @@ impl Machine {
     /// The layout of the CPUs.
     pub fn topology(&self) -> Topology<'_> {
         Topology { machine: self }
+    }
+
+    /// The processes and threads.
+    pub fn tasks(&self) -> Tasks<'_> {
+        Tasks::new(&self.roots.procfs)
     }
 
     /// The tracing file system. If it is not mounted, the first call mounts it privately.

@@ -131,7 +131,7 @@ fn remove_abandoned(machine: &Machine, definitions: &Path) {
             .strip_prefix(GROUP_PREFIX)
             .and_then(|rest| rest.split('/').next()?.parse::<u32>().ok());
         if owner.is_some_and(|pid| {
-            pid == std::process::id() || !machine.process_is_alive(Tid(pid as i32))
+            pid == std::process::id() || !machine.tasks().process_is_alive(Tid(pid as i32))
         }) {
             remove(definitions, name);
         }

@@ -10,8 +10,9 @@
 use std::collections::BTreeMap;
 
 use super::files::read_cpu_list;
-use super::{Machine, Pmu, PmuScope, TopologyDetail};
+use super::{Machine, Pmu, PmuScope};
 use crate::cpus::CpuSet;
+use crate::stream::TopologyDetail;
 
 const CHA_PREFIX: &str = "uncore_cha_";
 const IMC_PREFIX: &str = "uncore_imc_";

@@ -9,41 +9,41 @@ use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, 
 use super::{Machine, Roots, read_text, subdirectories, unreadable};
 use crate::diag::{Diagnostic, Result};
 
+/// The kernel's tracing file system, which lists the tracepoints and their ids.
 pub struct Tracefs {
     root: PathBuf,
-    _private_mount: Option<OwnedFd>,
+    _private_mount: Option<PrivateMount>,
 }
 
 impl Tracefs {
     pub(super) fn find(machine: &Machine) -> Result<Self> {
         let usual = machine.sys("kernel/tracing");
-        let mounted_at = |root: PathBuf| {
-            root.join("events").metadata().map(|_| Self {
-                root,
-                _private_mount: None,
-            })
-        };
-        let is_forbidden = match mounted_at(usual.clone()) {
+        let is_forbidden = match Self::mounted_at(&usual) {
             Ok(tracefs) => return Ok(tracefs),
             Err(error) => error.kind() == ErrorKind::PermissionDenied,
         };
+
         let is_this_machine = machine.roots.sysfs == Roots::default().sysfs;
-        if let Some(mount) = is_this_machine.then(mount_privately).and_then(Result::ok) {
-            let root = PathBuf::from(format!("/proc/self/fd/{}", mount.as_raw_fd()));
+        if is_this_machine && let Ok(mount) = PrivateMount::new("tracefs") {
             return Ok(Self {
-                root,
+                root: mount.root.clone(),
                 _private_mount: Some(mount),
             });
         }
-        // This comes last, because looking there makes the kernel mount it for good.
-        mounted_at(machine.sys("kernel/debug/tracing")).map_err(|_| {
-            match is_forbidden {
-            true => forbidden_error(&usual),
-            false => Diagnostic::new("tracepoints need tracefs, which is not mounted").hint(format!(
-                "run as root, or mount it: sudo mount -t tracefs -o mode=750,gid=$(id -g) nodev {}",
-                usual.display()
-            )),
+
+        // This comes last, because looking there mounts tracefs for good (`trace_automount`).
+        match Self::mounted_at(&machine.sys("kernel/debug/tracing")) {
+            Ok(tracefs) => Ok(tracefs),
+            Err(_) if is_forbidden => Err(forbidden(&usual)),
+            Err(_) => Err(not_mounted(&usual)),
         }
+    }
+
+    fn mounted_at(root: &Path) -> std::io::Result<Self> {
+        root.join("events").metadata()?;
+        Ok(Self {
+            root: root.to_owned(),
+            _private_mount: None,
         })
     }
 
@@ -51,70 +51,92 @@ impl Tracefs {
         self.root.join(name)
     }
 
+    /// The subsystems, such as `sched`, in alphabetical order.
     pub fn systems(&self) -> Vec<String> {
         subdirectories(&self.file("events")).unwrap_or_default()
     }
 
+    /// The events of one subsystem, in alphabetical order.
     pub fn events(&self, system: &str) -> Vec<String> {
         subdirectories(&self.file("events").join(system)).unwrap_or_default()
     }
 
-    /// Every `system:event`.
+    /// Every tracepoint, as `system:event`.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        let within = |system: String| {
-            self.events(&system)
-                .into_iter()
-                .map(move |event| format!("{system}:{event}"))
-        };
-        self.systems().into_iter().flat_map(within)
-    }
-
-    pub fn program_probes(&self) -> ProgramProbes {
-        ProgramProbes(match read_text(&self.file("uprobe_events")) {
-            Ok(probes) => Some(probes),
-            Err(error) => (error.kind() == ErrorKind::NotFound).then(String::new),
+        self.systems().into_iter().flat_map(|system| {
+            let events = self.events(&system).into_iter();
+            events.map(move |event| format!("{system}:{event}"))
         })
     }
 
+    /// The `config` of a tracepoint, or `None` if there is no such tracepoint.
     pub fn id(&self, system: &str, event: &str) -> Result<Option<u64>> {
         let path = self.file(&format!("events/{system}/{event}/id"));
         match read_text(&path) {
             Ok(id) => Ok(id.parse().ok()),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                Err(forbidden_error(&self.root))
-            }
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
-                ) =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(unreadable(&path, &error)),
+            Err(error) => match error.kind() {
+                ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {
+                    Ok(None)
+                }
+                ErrorKind::PermissionDenied => Err(forbidden(&self.root)),
+                _ => Err(unreadable(&path, &error)),
+            },
+        }
+    }
+
+    /// The uprobes that anyone has defined, or `None` if they cannot be read.
+    pub fn uprobes(&self) -> Option<UprobeList> {
+        match read_text(&self.file("uprobe_events")) {
+            Ok(definitions) => Some(UprobeList(definitions)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Some(UprobeList(String::new())),
+            Err(_) => None,
         }
     }
 }
 
-/// The probes that are set in programs; `None` if they cannot be read.
-pub struct ProgramProbes(Option<String>);
+/// The text of `uprobe_events`, with a line `p:SYSTEM/EVENT PATH:OFFSET` for each probe.
+pub struct UprobeList(String);
 
-impl ProgramProbes {
-    /// `spec` starts with `system:event`. False if in doubt.
-    pub fn fires_only_in_kernel(&self, spec: &str) -> bool {
-        let mut parts = spec.split([':', '/']);
-        let (Some(system), Some(event)) = (parts.next(), parts.next()) else {
-            return false;
-        };
-        !["syscalls", "user_events"].contains(&system)
-            && self
-                .0
-                .as_ref()
-                .is_some_and(|probes| !probes.contains(&format!(":{system}/{event} ")))
+impl UprobeList {
+    /// Whether a tracepoint never passes `exclude_kernel`.
+    ///
+    /// `perf_tp_event_match` judges by the registers that the tracepoint hands it. Only system calls
+    /// and uprobes hand it those of user mode.
+    pub fn fires_only_in_kernel(&self, system: &str, event: &str) -> bool {
+        let is_uprobe = self.0.contains(&format!(":{system}/{event} "));
+        !is_uprobe && !["syscalls", "user_events"].contains(&system)
     }
 }
 
-fn forbidden_error(root: &Path) -> Diagnostic {
+/// A file system that is attached nowhere and vanishes with its descriptor; see fsmount(2).
+pub(super) struct PrivateMount {
+    pub root: PathBuf,
+    _descriptor: OwnedFd,
+}
+
+impl PrivateMount {
+    /// Mounts a file system of the type `name`, which needs `CAP_SYS_ADMIN`.
+    pub fn new(name: &str) -> rustix::io::Result<Self> {
+        let context = fsopen(name, FsOpenFlags::FSOPEN_CLOEXEC)?;
+        fsconfig_create(&context)?;
+        let flags = FsMountFlags::FSMOUNT_CLOEXEC;
+        let descriptor = fsmount(&context, flags, MountAttrFlags::empty())?;
+
+        Ok(Self {
+            root: format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into(),
+            _descriptor: descriptor,
+        })
+    }
+}
+
+fn not_mounted(usual: &Path) -> Diagnostic {
+    Diagnostic::new("tracepoints need tracefs, which is not mounted").hint(format!(
+        "run as root, or mount it: sudo mount -t tracefs -o mode=750,gid=$(id -g) nodev {}",
+        usual.display()
+    ))
+}
+
+fn forbidden(root: &Path) -> Diagnostic {
     let root = root.display();
     Diagnostic::new(format!(
         "this user may not read tracefs ({root}), which tracepoints need"
@@ -124,44 +146,25 @@ fn forbidden_error(root: &Path) -> Diagnostic {
     ))
 }
 
-/// A mount that is attached nowhere and vanishes with its descriptor.
-fn mount_privately() -> rustix::io::Result<OwnedFd> {
-    let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-    fsconfig_create(&context)?;
-    fsmount(
-        &context,
-        FsMountFlags::FSMOUNT_CLOEXEC,
-        MountAttrFlags::empty(),
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn probes_in_programs_and_system_calls_fire_in_user_mode() {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(
-            folder.path().join("uprobe_events"),
-            "p:probe_app/start /bin/app:0x10\n",
-        )
-        .unwrap();
-        let probes = Tracefs {
-            root: folder.path().to_owned(),
-            _private_mount: None,
+    fn only_uprobes_and_system_calls_fire_in_user_mode() {
+        let uprobes = UprobeList("p:probe_app/start /bin/app:0x10".into());
+
+        for (system, event, only_in_kernel) in [
+            ("sched", "sched_switch", true),
+            ("probe_app", "sta", true),
+            ("probe_app", "start", false),
+            ("syscalls", "sys_enter_read", false),
+        ] {
+            assert_eq!(
+                uprobes.fires_only_in_kernel(system, event),
+                only_in_kernel,
+                "{system}:{event}"
+            );
         }
-        .program_probes();
-        let specs = [
-            "sched:sched_switch:u",
-            "probe_app:sta",
-            "probe_app:start:u",
-            "syscalls:sys_enter_read",
-            "2",
-        ];
-        assert_eq!(
-            specs.map(|spec| probes.fires_only_in_kernel(spec)),
-            [true, true, false, false, false]
-        );
     }
 }

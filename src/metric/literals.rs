@@ -83,7 +83,7 @@ fn may_count_any_thread(machine: &Machine, cpus: Option<&CpuSet>) -> bool {
     let has_term = |pmu: &Rc<Pmu>| matches!(pmu.field("any"), Ok(Some(_)));
     let is_privileged = || {
         cpus.is_some()
-            || machine.has_perfmon()
+            || machine.tasks().has_perfmon()
             || machine
                 .perf_event_paranoid()
                 .is_some_and(|level| level <= 0)

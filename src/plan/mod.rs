@@ -7,7 +7,6 @@
 mod anchors;
 mod batching;
 mod builder;
-mod cgroups;
 mod counter_model;
 mod dedup;
 mod default_events;
@@ -25,7 +24,6 @@ mod slots_leader;
 mod tests;
 mod user_events;
 
-pub use cgroups::CgroupChoice;
 pub use counter_model::{CounterModel, CounterProbe, Forecast, WATCHDOG_ADVICE};
 pub use event_args::EventArg;
 pub use options::{Grouping, Mode, PlanOptions, Target};
@@ -34,6 +32,7 @@ pub use placement::Placement;
 
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
+use crate::machine::CgroupChoice;
 use crate::metric::{self, Formulas};
 use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::stream::{EventId, Merging, Metric, Note, Series};

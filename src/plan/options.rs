@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::cgroups::CgroupChoice;
 use super::event_args::EventArg;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Machine, read_text};
+use crate::machine::{CgroupChoice, Machine, read_text};
 use crate::stream::Tid;
 
 /// What to count, on what, and how to group it.
@@ -86,7 +85,7 @@ impl PlanOptions {
         match &self.picks[..] {
             [EventArg::Cgroups(name)] if !name.contains(',') => Cow::Owned(Self {
                 picks: Vec::new(),
-                each_cgroup: Some(CgroupChoice::named(name.trim())),
+                each_cgroup: Some(CgroupChoice::named([name.trim()])),
                 ..self.clone()
             }),
             _ => Cow::Borrowed(self),

@@ -281,7 +281,7 @@ pub fn run_settings(
         timeout: timing.timeout,
         delay: timing.delay.clone(),
         control: timing.control.as_deref().map(Control::open).transpose()?,
-        keeps_totals: true,
+        error_bars: requirements.error_bars,
         regions: config.regions,
     })
 }

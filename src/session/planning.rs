@@ -4,7 +4,8 @@ use super::config::Config;
 use super::level::CountedOn;
 use super::{metric_warnings, metrics, target};
 use crate::diag::{Diagnostic, Result};
-use crate::plan::{CgroupChoice, CounterProbe, EventArg, Passes, Plan, PlanOptions};
+use crate::machine::CgroupChoice;
+use crate::plan::{CounterProbe, EventArg, Passes, Plan, PlanOptions};
 use crate::resolve::Resolver;
 use crate::stream::{Level, Note, NoteCode, Requirements};
 

@@ -75,12 +75,12 @@ fn processes_named(machine: &Machine, name: &OsStr) -> Result<Vec<Tid>> {
 
     let mut found = Vec::new();
     let mut other_names = Vec::new();
-    for process in machine.processes() {
+    for process in machine.tasks().processes() {
         if process.0 as u32 == std::process::id() {
             continue;
         }
-        match machine.task_name(process) {
-            Some(comm) if comm == wanted && machine.process_is_alive(process) => {
+        match machine.tasks().name(process) {
+            Some(comm) if comm == wanted && machine.tasks().process_is_alive(process) => {
                 found.push(process);
             }
             other => other_names.extend(other),

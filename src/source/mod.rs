@@ -1,304 +1,174 @@
-//! Opens a plan and reads it. Whatever the kernel made us do differently is recorded in the
-//! manifest and in notes; the plan itself is never changed.
+//! Where readings come from. Each kind of event has a [`Source`], and a run has a list of them.
+//!
+//! A source takes the events of the plan that are its own, adds a slot for each of them in each
+//! place, and writes their readings when asked. It never changes the plan: what the kernel made it
+//! do differently goes into the manifest and into notes. Sources see no [`Host`](crate::sys::Host),
+//! so they can count without owning the process's signals or children.
 
-mod attach;
-mod bundle;
-mod cgroups;
-mod families;
-mod hotplug;
-mod opener;
-pub mod permission;
-mod places;
-mod post;
-pub mod refusal;
-mod remarks;
-mod residency;
-mod sweep;
-mod tools;
-mod trial;
-mod upkeep;
+mod list;
+mod notes;
+mod perf;
+mod state;
+mod ticker;
+mod tool;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::SystemTime;
+use std::os::fd::RawFd;
+use std::time::Duration;
 
-use bundle::GroupSpec;
-use opener::Opener;
-use post::{OpenGroup, Track};
-use residency::Clocks;
-pub use sweep::Progress;
-use tools::Tools;
-pub use trial::TrialOpens;
-pub use upkeep::Look;
+pub use list::SourceList;
+pub use perf::{TrialOpens, permission, refusal};
+pub use state::RunState;
+pub use ticker::Ticker;
 
-use crate::cpus::{Cpu, CpuSet};
-use crate::diag::Result;
-use crate::machine::{
-    CgroupDir, CgroupWatch, Cgroups, HotplugWatch, Machine, Probes, TopologyDetail,
-};
-use crate::plan::{Placement, Plan, PlannedEvent, Target};
-use crate::stream::{Event, EventId, Gauge, Manifest, Note, NoteCode, SlotTable, Subject, Tid};
-use crate::sys::{CounterFd, Kernel, close_in_background};
+use crate::cpus::Cpu;
+use crate::machine::{Machine, Probes};
+use crate::plan::{Plan, Target};
+use crate::resolve::Tool;
+use crate::stream::{EventId, Subject, Tid, TopologyDetail};
+use crate::sys::Kernel;
+
+/// A supplier of readings. Only [`Self::read`] is required.
+///
+/// The methods are listed in the order in which a run first calls them. Points in time are on the
+/// host's monotonic clock.
+pub trait Source {
+    /// The command has been forked as `pid`, and waits to exec.
+    fn on_spawn(&mut self, _state: &mut RunState, _pid: Tid) {}
+
+    /// The run is about to begin. Counting starts now if [`RunState::is_enabled`] is set.
+    fn start(&mut self, _state: &mut RunState) {}
+
+    /// All sources have started, and the run's clock with them.
+    fn set_timers(&mut self, _start: &RunStart) {}
+
+    /// Adds the descriptors for which [`Self::on_readable`] is to be called.
+    fn descriptors(&self, _descriptors: &mut Vec<RawFd>) {}
+
+    /// A descriptor is readable. It may be another source's.
+    fn on_readable(&mut self, _state: &mut RunState, _descriptor: RawFd) {}
+
+    /// When [`Self::on_time`] next has work to do.
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Time has passed. It is called after every wake-up, so it must cost nothing until its deadline.
+    fn on_time(&mut self, _state: &mut RunState, _now: Duration) {}
+
+    /// Enables or disables counting, and returns whether the source has an event of the given name.
+    /// [`RunState::is_enabled`] still has its old value.
+    fn set_enabled(&mut self, _state: &mut RunState, _request: &EnableRequest) -> bool {
+        false
+    }
+
+    /// Whether any of its events that can be enabled by name is enabled.
+    fn has_enabled_events(&self) -> bool {
+        false
+    }
+
+    /// Does the slow work for a read, before any source is read and before the read's time is taken.
+    fn prepare_read(&mut self, _state: &mut RunState, _reason: ReadReason, _now: Duration) {}
+
+    /// Writes the reading of each of its slots. A steady run must not allocate here.
+    fn read(&mut self, state: &mut RunState, request: &ReadRequest);
+
+    /// The time in which each of its multiplexed events gets a turn, while any may be multiplexed.
+    fn rotation_cycle(&self, _state: &RunState) -> Option<Duration> {
+        None
+    }
+
+    /// The last read has been made. It is the last chance to add gaps and notes.
+    fn finish(&mut self, _state: &mut RunState) {}
+}
 
 /// What stays the same over all the runs of a command line.
 #[derive(Clone, Copy)]
 pub struct RunContext<'a> {
+    /// What to count.
     pub plan: &'a Plan,
+    /// sysfs and procfs.
     pub machine: &'a Machine,
+    /// The uprobes for the plan's functions.
     pub probes: &'a Probes,
+    /// perf_event_open(2) and the calls on its descriptors.
     pub kernel: &'a dyn Kernel,
 }
 
+impl RunContext<'_> {
+    /// The events of the plan that ask for `tool`.
+    pub fn events_of(&self, tool: Tool) -> impl Iterator<Item = EventId> {
+        let all = (0..self.plan.events.len()).map(EventId);
+        all.filter(move |&event| self.plan.event(event).tool() == Some(tool))
+    }
+
+    /// Whether everything on `cpu` is to be counted while it is online.
+    pub fn targets_cpu(&self, cpu: Cpu) -> bool {
+        match &self.plan.target {
+            Target::System => true,
+            Target::Cpus(cpus) => cpus.contains(cpu),
+            _ => false,
+        }
+    }
+}
+
+/// The options of a run that concern its sources and its manifest.
 #[derive(Clone, Debug)]
 pub struct Setup {
+    /// What the report's title says is counted.
     pub subject: Subject,
+    /// The run is one of several, whose mean is wanted.
     pub repeated: bool,
     /// How much the consumers need to know of each CPU's place.
     pub detail: TopologyDetail,
+    /// The consumers need the names of threads.
     pub thread_names: bool,
-    /// Events may be switched on and off by name.
+    /// Events may be enabled and disabled by name.
     pub switchable: bool,
-    /// This thread may move to a CPU to read its counters.
+    /// The calling thread may move to a CPU to read its counters.
     pub may_move: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct CgroupId(usize);
-
-struct Cgroup {
-    name: String,
+/// The times from which sources derive their deadlines.
+pub struct RunStart {
+    /// When the run begins.
+    pub now: Duration,
+    /// When its first interval begins, which `-D` may put off.
+    pub origin: Duration,
+    /// The length of an interval, if there are intervals.
+    pub interval: Option<Duration>,
 }
 
-pub struct Counters<'a> {
-    plan: &'a Plan,
-    machine: &'a Machine,
-    kernel: &'a dyn Kernel,
-    pub table: SlotTable,
-    cgroups: Vec<Cgroup>,
-    /// Those that nobody has taken yet.
-    pub notes: Vec<Note>,
-    /// Those that are given once in a run, however often their cause comes up.
-    remarked: HashSet<String>,
-    opener: Opener<'a>,
-    bundles: Vec<GroupSpec>,
-    posts: Vec<OpenGroup>,
-    /// The posts, by CPU.
-    order: Vec<usize>,
-    /// By slot.
-    tracks: Vec<Track>,
-    clocks: Clocks,
-    tools: Tools,
-    hierarchy: Option<Cgroups>,
-    /// By cgroup; `None` once it is removed.
-    folders: Vec<Option<CgroupDir>>,
-    cgroup_ids: HashMap<String, CgroupId>,
-    cgroup_watch: Option<CgroupWatch>,
-    known_cpus: CpuSet,
-    /// Only if anything is counted on whole CPUs.
-    hotplug_watch: Option<HotplugWatch>,
-    has_looked_at_cpus: bool,
-    /// Counters that run for as long as their CPU stays online.
-    sentinels: BTreeMap<Cpu, CounterFd>,
-    may_pause: bool,
-    /// How many threads the latest attach was for.
-    threads: usize,
-    detail: TopologyDetail,
-    thread_names: bool,
-    may_move: bool,
-    on: bool,
-    /// Scratch space for a read.
-    words: Vec<u64>,
+/// An order of `-D` or `--control`.
+pub struct EnableRequest<'a> {
+    /// Whether to enable or to disable.
+    pub enabled: bool,
+    /// The name of the events that it is for, or `None` for all.
+    pub event: Option<&'a str>,
 }
 
-impl<'a> Counters<'a> {
-    /// `command` is the parked child, if there is one. Unless `paused`, its counters start at its
-    /// exec; all others wait for [`Self::begin`].
-    pub fn open(
-        bench: RunContext<'a>,
-        setup: &Setup,
-        command: Option<Tid>,
-        paused: bool,
-    ) -> Result<Self> {
-        let mut counters = Self::unopened(bench, setup)?;
-        counters.may_pause |= paused;
-        counters
-            .open_all(command, paused)
-            .map_err(|setback| counters.explain(setback))?;
-        counters.post_sentinels();
-        counters.watch_cgroups();
-        counters.add_tools(command);
-        counters.remark_on_opening()?;
-        counters.describe_places();
-        Ok(counters)
-    }
-
-    fn unopened(
-        RunContext {
-            plan,
-            machine,
-            probes,
-            kernel,
-        }: RunContext<'a>,
-        setup: &Setup,
-    ) -> Result<Self> {
-        let bundles = bundle::bundles(plan, !setup.switchable);
-        let uses_cgroups =
-            plan.each_cgroup.is_some() || bundles.iter().any(|bundle| bundle.cgroup.is_some());
-        let largest_bundle = bundles
-            .iter()
-            .map(|bundle| bundle.events.len())
-            .max()
-            .unwrap_or(0);
-        let by_place = plan
-            .events
-            .iter()
-            .any(|planned| planned.event.quantity.per_package || planned.event.quantity.per_core);
-        let known_cpus = plan.target.cpus(machine)?.unwrap_or_default();
-        let on_cpus = matches!(plan.target, Target::System | Target::Cpus(_))
-            || bundles
-                .iter()
-                .any(|bundle| matches!(bundle.placement, Placement::Cpus(_)));
-        Ok(Self {
-            remarked: HashSet::new(),
-            table: SlotTable::new(manifest_without_slots(plan, setup)),
-            cgroups: Vec::new(),
-            notes: plan.notes.clone(),
-            opener: Opener::new(kernel, plan, probes),
-            words: vec![0; post::HEADER_WORDS + largest_bundle],
-            hierarchy: uses_cgroups.then(|| Cgroups::find(machine)).transpose()?,
-            cgroup_watch: uses_cgroups.then(CgroupWatch::new),
-            hotplug_watch: on_cpus.then(|| HotplugWatch::new(machine)),
-            may_pause: setup.switchable,
-            known_cpus,
-            detail: if by_place && setup.detail == TopologyDetail::None {
-                TopologyDetail::Core
-            } else {
-                setup.detail
-            },
-            thread_names: setup.thread_names,
-            may_move: setup.may_move,
-            plan,
-            machine,
-            kernel,
-            bundles,
-            posts: Vec::new(),
-            order: Vec::new(),
-            tracks: Vec::new(),
-            clocks: Clocks::default(),
-            tools: Tools::default(),
-            folders: Vec::new(),
-            cgroup_ids: HashMap::new(),
-            has_looked_at_cpus: false,
-            sentinels: BTreeMap::new(),
-            threads: 0,
-            on: false,
-        })
-    }
-
-    /// Starts what has not started, and forgets what attached counters saw while the others opened.
-    pub fn begin(&mut self) {
-        if self.posts.iter().any(|post| post.on) && self.plan.target != Target::Command {
-            self.zero();
-        }
-        self.update_tools(None, self.plan.target == Target::Command);
-        self.on = true;
-        for &index in &self.order {
-            let post = &mut self.posts[index];
-            post.switch(self.kernel, true);
-            post.stayed_on = true;
-        }
-    }
-
-    /// Switches the events called `name`, or all. A group goes with any of its members. False if
-    /// there is no such event.
-    pub fn switch(&mut self, on: bool, name: Option<&str>) -> bool {
-        let is_named = |event: &EventId| {
-            let planned = &self.plan.events[event.0];
-            name.is_none_or(|name| planned.name == name || planned.event.label == name)
-        };
-        let chosen = Vec::from_iter(
-            self.bundles
-                .iter()
-                .map(|bundle| bundle.events.iter().any(is_named)),
-        );
-        self.look_at_times();
-        if !on && name.is_none() {
-            self.clocks.switch(self.kernel, false);
-        }
-        for &index in &self.order {
-            let post = &mut self.posts[index];
-            if chosen[post.bundle] {
-                post.switch(self.kernel, on);
-            }
-        }
-        self.on = if name.is_none() {
-            on
-        } else {
-            self.posts.iter().any(|post| post.on)
-        };
-        if on {
-            self.clocks.switch(self.kernel, true);
-        }
-        if chosen.contains(&true) && chosen.contains(&false) && !self.plan.metrics.is_empty() {
-            let caveat = "events were switched by name, so a metric may mix counts of different spans of time";
-            self.notes.push(Note::new(NoteCode::SwitchedByName, caveat));
-        }
-        name.is_none() || chosen.contains(&true)
-    }
-
-    pub fn is_on(&self) -> bool {
-        self.on
-    }
-
-    fn close_all(&mut self) {
-        self.posts
-            .drain(..)
-            .for_each(|mut post| opener::close(self.kernel, &mut post.groups));
-        self.clocks.close(self.kernel);
-        std::mem::take(&mut self.sentinels)
-            .into_values()
-            .for_each(|counter| self.kernel.close(counter));
-        let manifest = Manifest {
-            slots: Default::default(),
-            ..self.table.manifest().clone()
-        };
-        self.table = SlotTable::new(manifest);
-        self.tracks.clear();
-    }
+/// Why the sources are read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReadReason {
+    /// For error bars, or for a consumer that wants fresh numbers.
+    Slice,
+    /// An interval ends.
+    Tick,
+    /// The last interval that `--interval-count` allows ends.
+    LastTick,
+    /// The command enters a region.
+    RegionBegin,
+    /// The command leaves a region.
+    RegionEnd,
+    /// The run ends.
+    End,
 }
 
-fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
-    let describe = |PlannedEvent { event, .. }: &PlannedEvent| Event {
-        pmu: event.pmu.name.clone(),
-        gauge: event
-            .quantity
-            .gauge
-            .then(|| Gauge::for_unit(&event.quantity.unit)),
-        kernel_only: false,
-        per_package: event.quantity.per_package,
-    };
-    Manifest {
-        subject: setup.subject.clone(),
-        started: SystemTime::UNIX_EPOCH,
-        interval: None,
-        repeated: setup.repeated,
-        series: plan.series.clone(),
-        events: plan.events.iter().map(describe).collect(),
-        metrics: plan.metrics.clone(),
-        slots: Default::default(),
-        locations: Default::default(),
-        thread_names: Default::default(),
-        for_each_cgroup: plan.each_cgroup.is_some(),
-        regions: false,
-    }
-}
-
-impl Drop for Counters<'_> {
-    fn drop(&mut self) {
-        self.close_all();
-        close_in_background(Vec::from_iter(
-            self.cgroup_watch
-                .take()
-                .and_then(CgroupWatch::into_descriptor),
-        ));
-    }
+/// What a source needs to know for a read.
+pub struct ReadRequest {
+    /// Why it is read.
+    pub reason: ReadReason,
+    /// The time from the end of the previous read to the beginning of this one.
+    pub since_last_read: Duration,
+    /// For how long counting has been enabled in this run.
+    pub time_enabled: Duration,
 }

@@ -86,8 +86,8 @@ impl<'a> MachineNames<'a> {
 
     /// Offers the names of running processes.
     pub fn process_names(&self, typed: &str, candidates: &mut Candidates) {
-        for process in self.machine.processes() {
-            if let Some(name) = self.machine.task_name(process) {
+        for process in self.machine.tasks().processes() {
+            if let Some(name) = self.machine.tasks().name(process) {
                 candidates.offer(typed, &name, "");
             }
         }
@@ -95,8 +95,8 @@ impl<'a> MachineNames<'a> {
 
     /// Completes the last process id of `list`.
     pub fn process_ids(&self, list: &str, candidates: &mut Candidates) {
-        for process in self.machine.processes() {
-            let name = self.machine.task_name(process).unwrap_or_default();
+        for process in self.machine.tasks().processes() {
+            let name = self.machine.tasks().name(process).unwrap_or_default();
             candidates.offer(last_item(list), &process.to_string(), &name);
         }
     }

@@ -8,8 +8,8 @@ use super::stream::{FORMATS, uneven};
 use super::{ms, raw};
 use crate::cpus::Cpu;
 use crate::machine::Probes;
-use crate::source::{Counters, Progress, RunContext};
-use crate::stream::{Snapshot, SnapshotKind};
+use crate::source::{ReadReason, ReadRequest, RunContext, SourceList};
+use crate::stream::SnapshotKind;
 use crate::sys::Host;
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::Rig;
@@ -122,32 +122,32 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
         &format!("-a -A -I 4 -e {} {metrics}", raw(1..=80)),
     );
     assert_eq!(rig.plan.events.len(), 100);
-    let bench = RunContext {
+    let context = RunContext {
         plan: &rig.plan,
         machine: &rig.machine,
         probes: &Probes::default(),
         kernel: &rig.kernel,
     };
-    let mut counters = Counters::open(bench, &rig.settings().unwrap().setup, None, false).unwrap();
-    counters.table.manifest_mut().interval = Some(ms(4));
-    counters.begin();
-    let (mut snapshot, mut least) = (Snapshot::default(), Duration::MAX);
+    let setup = rig.settings().unwrap().setup;
+    let mut sources = SourceList::open(context, &setup, None, true).unwrap();
+    sources.state.table.manifest_mut().interval = Some(ms(4));
+    sources.start();
+
+    let mut least = Duration::MAX;
     rig.printed("-A -x,", |report| {
-        report.begin(counters.table.manifest()).unwrap();
+        sources.state.table.begin(report).unwrap();
         for time in (1..=6).map(|tick| ms(4 * tick)) {
             rig.kernel.wait(Some(time), &[]).unwrap();
-            (snapshot.time, snapshot.counting) = (time, time);
+
             let began = cpu_time();
-            counters.sweep(
-                &mut snapshot.readings,
-                &Progress {
-                    gap: ms(4),
-                    counting: time,
-                    exit: None,
-                    kind: SnapshotKind::Tick,
-                },
-            );
-            report.snapshot(&snapshot).unwrap();
+            sources.read(&ReadRequest {
+                reason: ReadReason::Tick,
+                since_last_read: ms(4),
+                time_enabled: time,
+            });
+            let table = &mut sources.state.table;
+            table.set_time(SnapshotKind::Tick, time, time);
+            table.send_snapshot(report).unwrap();
             least = least.min(cpu_time() - began);
         }
     });

@@ -1,5 +1,7 @@
-//! A kernel with virtual time, a few counters and known true rates. It shares no code with `pack`,
-//! whose plans it judges. Time passes only in [`Host::wait`], so every figure is exact.
+//! A simulated kernel with virtual time, a few counters and known true rates.
+//!
+//! Time passes only in [`Host::wait`], so every figure is exact. It shares no code with `schedule`,
+//! whose plans it judges.
 
 mod scheduler;
 mod world;
@@ -20,207 +22,230 @@ use crate::diag::Result;
 use crate::stream::{Exit, Status, Tid};
 use crate::sys::{CounterFd, Errno, Host, Kernel, Launch, OpenArgs, PidArg, Wake};
 
-/// How long a group keeps its counters before the next has its turn.
+/// How long a multiplexed group keeps its counters: `perf_event_mux_interval_ms`.
 pub const TURN: Duration = Duration::from_millis(4);
-/// The process that is there to attach to, from the beginning until the world's `lifetime` is over.
+/// A process to attach to. It runs from the beginning until the world's `lifetime` is over.
 pub const RESIDENT: Tid = Tid(700);
 
+/// A system call that the simulator has served.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
     Open,
     Switch,
+    /// With the CPU of the counter.
     Read(Option<Cpu>),
     Close,
+    /// A change of affinity.
     Move(Option<Cpu>),
     Wait,
 }
 
+/// The simulated [`Kernel`] and [`Host`].
 pub struct Simulator {
     world: World,
-    machine: Rc<FakeMachine>,
-    state: RefCell<State>,
+    files: Rc<FakeMachine>,
+    state: RefCell<SimulatorState>,
 }
 
 #[derive(Default)]
-struct State {
+struct SimulatorState {
     now: Duration,
     scheduler: Scheduler,
+    /// What has yet to happen.
     script: VecDeque<(Duration, Happening)>,
-    signal: Option<i32>,
-    child: Option<Child>,
-    children: i32,
-    exit_watch: Option<RawFd>,
+    pending_signal: Option<i32>,
+    child: Option<SimulatedChild>,
+    children_started: i32,
+    /// The descriptor that stands for a pidfd of [`RESIDENT`].
+    pidfd: Option<RawFd>,
     calls: Vec<Call>,
-    device_events: u64,
+    uevent_seqnum: u64,
     /// The counter that was read last since time passed, and how often it has been read again.
-    reread: Option<(RawFd, u64)>,
+    last_read: Option<(RawFd, u64)>,
 }
 
-struct Child {
-    id: Tid,
+struct SimulatedChild {
+    pid: Tid,
     /// `None` while it is parked.
-    ends: Option<Duration>,
+    ends_at: Option<Duration>,
     status: Status,
 }
 
 impl Simulator {
-    /// It keeps the files of `machine` up to date.
-    pub fn new(world: World, machine: Rc<FakeMachine>) -> Self {
-        let state = State {
+    /// Starts `world` at time zero. It keeps the sysfs and procfs of `files` up to date.
+    pub fn new(world: World, files: Rc<FakeMachine>) -> Self {
+        let state = SimulatorState {
             script: world.script.clone().into(),
-            ..State::default()
+            ..SimulatorState::default()
         };
         let simulator = Self {
             world,
-            machine,
+            files,
             state: state.into(),
         };
-        simulator.machine.write("sys/kernel/uevent_seqnum", "0");
+
+        simulator.files.write("sys/kernel/uevent_seqnum", "0");
+        simulator.write_resident_state('R');
         simulator.follow_script(&mut simulator.state.borrow_mut());
-        simulator.set_resident_state('R');
         simulator
     }
 
+    /// How many counters have been opened and not closed.
     pub fn open_counters(&self) -> usize {
-        self.state.borrow().scheduler.open
+        self.state.borrow().scheduler.open_counters
     }
 
+    /// Every system call so far, in order.
     pub fn calls(&self) -> Vec<Call> {
         self.state.borrow().calls.clone()
     }
 
-    fn set_resident_state(&self, state: char) {
-        self.machine.write(
-            &format!("proc/{RESIDENT}/task/{RESIDENT}/stat"),
-            &format!("{RESIDENT} (app) {state}"),
-        );
-    }
-
-    /// What the simulator allocates is not the program's.
-    fn call<T>(&self, call: Call, serve: impl FnOnce(&mut State) -> T) -> T {
+    /// Logs and serves a system call. Tests that count allocations do not see the simulator's.
+    fn serve<T>(&self, call: Call, body: impl FnOnce(&mut SimulatorState) -> T) -> T {
         let mut answer = None;
         allocation_counter::opt_out(|| {
             let mut state = self.state.borrow_mut();
             state.calls.push(call);
-            answer = Some(serve(&mut state));
+            answer = Some(body(&mut state));
         });
         answer.unwrap()
     }
 
-    fn place(&self, state: &State, thread: Tid) -> Option<Cpu> {
-        let ends = match &state.child {
+    fn write_resident_state(&self, state: char) {
+        let path = format!("proc/{RESIDENT}/task/{RESIDENT}/stat");
+        self.files
+            .write(&path, &format!("{RESIDENT} (app) {state}"));
+    }
+
+    /// The CPU on which `thread` is running, if it is.
+    fn cpu_of_thread(&self, state: &SimulatorState, thread: Tid) -> Option<Cpu> {
+        let ends_at = match &state.child {
             _ if PidArg::Thread(thread) == PidArg::CALLING_THREAD => return Some(Cpu(0)),
             _ if thread == RESIDENT => self.world.lifetime,
-            Some(child) if child.id == thread => child.ends?,
+            Some(child) if child.pid == thread => child.ends_at?,
             _ => return None,
         };
-        (self.world.whereabouts)(state.now).filter(|_| state.now < ends)
+
+        if state.now >= ends_at {
+            return None;
+        }
+        (self.world.whereabouts)(state.now)
     }
 
     /// Moves time on to `limit`, or to the next moment at which anything changes.
-    fn step(&self, state: &mut State, limit: Duration) {
+    fn step(&self, state: &mut SimulatorState, limit: Duration) {
         let next_turn = TURN * (state.now.as_nanos() / TURN.as_nanos() + 1) as u32;
         let changes = [
+            Some(next_turn),
             state.script.front().map(|(at, _)| *at),
-            state.child.as_ref().and_then(|child| child.ends),
+            state.child.as_ref().and_then(|child| child.ends_at),
             Some(self.world.lifetime).filter(|&end| end > state.now),
         ];
-        let end = changes
-            .into_iter()
-            .flatten()
-            .fold(limit.min(next_turn), Duration::min);
+        let end = changes.into_iter().flatten().fold(limit, Duration::min);
+
         let mut scheduler = std::mem::take(&mut state.scheduler);
         let length = (end - state.now).as_nanos() as u64;
         scheduler.run(&self.world, state.now, length, |thread| {
-            self.place(state, thread)
+            self.cpu_of_thread(state, thread)
         });
         if end == next_turn {
             scheduler.rotate();
         }
-        (state.scheduler, state.now) = (scheduler, end);
+        state.scheduler = scheduler;
+        state.now = end;
+
         if end == self.world.lifetime {
-            self.set_resident_state('Z');
+            self.write_resident_state('Z');
         }
         self.follow_script(state);
     }
 
-    fn follow_script(&self, state: &mut State) {
-        while state.script.front().is_some_and(|(at, _)| *at <= state.now) {
-            let (_, happening) = state.script.pop_front().unwrap();
-            self.let_happen(state, happening);
+    fn follow_script(&self, state: &mut SimulatorState) {
+        while let Some(&(at, happening)) = state.script.front()
+            && at <= state.now
+        {
+            state.script.pop_front();
+            match happening {
+                Happening::Offline(cpu) => {
+                    state.scheduler.take_offline(cpu);
+                    self.announce_hotplug(state);
+                }
+                Happening::Online(cpu) => {
+                    state.scheduler.offline.remove(&cpu);
+                    self.announce_hotplug(state);
+                }
+                Happening::Held(cpu, counters) => {
+                    state.scheduler.held.insert(cpu, counters);
+                }
+                Happening::Signal(number) => state.pending_signal = Some(number),
+            }
         }
     }
 
-    fn let_happen(&self, state: &mut State, happening: Happening) {
-        match happening {
-            Happening::Offline(cpu) => state.scheduler.take_offline(cpu),
-            Happening::Online(cpu) => _ = state.scheduler.offline.remove(&cpu),
-            Happening::Held(cpu, counters) => _ = state.scheduler.held.insert(cpu, counters),
-            Happening::Signal(number) => state.signal = Some(number),
-        }
-        state.device_events += u64::from(matches!(
-            happening,
-            Happening::Offline(_) | Happening::Online(_)
-        ));
-        self.machine
-            .write("sys/kernel/uevent_seqnum", &state.device_events.to_string());
-        let present = self
-            .machine
+    fn announce_hotplug(&self, state: &mut SimulatorState) {
+        state.uevent_seqnum += 1;
+        self.files
+            .write("sys/kernel/uevent_seqnum", &state.uevent_seqnum.to_string());
+
+        let path = self
+            .files
             .root
             .path()
             .join("sys/devices/system/cpu/present");
-        let present: CpuSet = std::fs::read_to_string(present)
-            .unwrap()
-            .trim()
-            .parse()
-            .unwrap();
-        let online = present.difference(&state.scheduler.offline.iter().copied().collect());
-        self.machine
+        let present = std::fs::read_to_string(path).unwrap();
+        let present: CpuSet = present.trim().parse().unwrap();
+        let offline = state.scheduler.offline.iter().copied().collect();
+        let online = present.difference(&offline);
+        self.files
             .write("sys/devices/system/cpu/online", &online.to_string());
     }
 
-    fn pending(&self, state: &mut State, descriptors: &[RawFd]) -> Option<Wake> {
+    /// What ends a wait on `descriptors` now, if anything does.
+    fn pending_wake(&self, state: &mut SimulatorState, descriptors: &[RawFd]) -> Option<Wake> {
         let now = state.now;
-        if let Some(child) = state
-            .child
-            .take_if(|child| child.ends.is_some_and(|ends| ends <= now))
-        {
-            let (user, system) = Default::default();
+        let has_ended = |child: &mut SimulatedChild| child.ends_at.is_some_and(|end| end <= now);
+        if let Some(child) = state.child.take_if(has_ended) {
             return Some(Wake::ChildEnded(Exit {
                 status: child.status,
-                user,
-                system,
+                user: Duration::ZERO,
+                system: Duration::ZERO,
                 peak_bytes: 0,
                 switches: Default::default(),
             }));
         }
-        let ended = state
-            .exit_watch
-            .filter(|watch| now >= self.world.lifetime && descriptors.contains(watch));
-        let signal = state.signal.take().map(|number| Wake::Signal {
-            number,
-            from_terminal: false,
-        });
-        signal.or(ended.map(Wake::Readable))
+
+        if let Some(number) = state.pending_signal.take() {
+            return Some(Wake::Signal {
+                number,
+                from_terminal: false,
+            });
+        }
+
+        let pidfd = state.pidfd?;
+        let is_readable = now >= self.world.lifetime && descriptors.contains(&pidfd);
+        is_readable.then_some(Wake::Readable(pidfd))
     }
 }
 
 impl Kernel for Simulator {
-    fn open(&self, opening: &OpenArgs) -> Result<CounterFd, Errno> {
-        self.call(Call::Open, |state| {
-            let exists = |thread| {
-                [Tid(0), RESIDENT].contains(&thread)
-                    || state.child.as_ref().is_some_and(|child| child.id == thread)
-            };
-            match ((self.world.refusal)(*opening), opening.pid) {
-                (Some(errno), _) => Err(errno),
-                _ if state.scheduler.open >= self.world.descriptor_limit => Err(Errno::MFILE),
-                (_, PidArg::Thread(thread)) if !exists(thread) => Err(Errno::SRCH),
-                _ => state
-                    .scheduler
-                    .open(&self.world, opening)
-                    .map(CounterFd::simulated),
+    fn open(&self, args: &OpenArgs) -> Result<CounterFd, Errno> {
+        self.serve(Call::Open, |state| {
+            if let Some(errno) = (self.world.refusal)(*args) {
+                return Err(errno);
             }
+            if state.scheduler.open_counters >= self.world.descriptor_limit {
+                return Err(Errno::MFILE);
+            }
+
+            let child = state.child.as_ref().map(|child| child.pid);
+            if let PidArg::Thread(thread) = args.pid
+                && ![Some(Tid(0)), Some(RESIDENT), child].contains(&Some(thread))
+            {
+                return Err(Errno::SRCH);
+            }
+
+            let number = state.scheduler.open(&self.world, args)?;
+            Ok(CounterFd::simulated(number))
         })
     }
 
@@ -229,9 +254,9 @@ impl Kernel for Simulator {
         Err(Errno::INVAL)
     }
 
-    fn set_enabled(&self, leader: &CounterFd, on: bool) -> Result<(), Errno> {
-        self.call(Call::Switch, |state| {
-            state.scheduler.switch(leader.as_raw_fd(), on)
+    fn set_enabled(&self, leader: &CounterFd, enabled: bool) -> Result<(), Errno> {
+        self.serve(Call::Switch, |state| {
+            state.scheduler.set_enabled(leader.as_raw_fd(), enabled);
         });
         Ok(())
     }
@@ -239,24 +264,25 @@ impl Kernel for Simulator {
     fn read(&self, counter: &CounterFd, words: &mut [u64]) -> Result<usize, Errno> {
         let counter = counter.as_raw_fd();
         let cpu = self.state.borrow().scheduler.cpu_of(counter);
-        self.call(Call::Read(cpu), |state| {
-            let again = state
-                .reread
-                .filter(|&(last, _)| last == counter)
-                .map_or(0, |(_, again)| again + 1);
-            state.reread = Some((counter, again));
-            state.scheduler.read(counter, words, again)
+
+        self.serve(Call::Read(cpu), |state| {
+            let repeats = match state.last_read {
+                Some((last, repeats)) if last == counter => repeats + 1,
+                _ => 0,
+            };
+            state.last_read = Some((counter, repeats));
+            state.scheduler.read(counter, words, repeats)
         })
     }
 
     fn close(&self, counter: CounterFd) {
-        self.call(Call::Close, |state| {
-            state.scheduler.close(counter.as_raw_fd())
+        self.serve(Call::Close, |state| {
+            state.scheduler.close(counter.as_raw_fd());
         });
     }
 
     fn set_affinity(&self, cpu: Option<Cpu>) {
-        self.call(Call::Move(cpu), |_| ());
+        self.serve(Call::Move(cpu), |_| ());
     }
 
     fn descriptor_limit(&self) -> u64 {
@@ -273,28 +299,26 @@ impl Host for Simulator {
         SystemTime::UNIX_EPOCH + self.now()
     }
 
-    /// Every command does the same, but `false` fails.
+    /// Every command does the same work, but `false` fails.
     fn park(&self, launch: &Launch) -> Result<Tid> {
         let mut state = self.state.borrow_mut();
         assert!(state.child.is_none(), "there is one child at a time");
-        state.children += 1;
-        let (id, status) = (
-            Tid(1000 + state.children),
-            Status::Code((launch.argv[0] == "false").into()),
-        );
-        state.child = Some(Child {
-            id,
-            ends: None,
-            status,
+
+        state.children_started += 1;
+        let pid = Tid(1000 + state.children_started);
+        state.child = Some(SimulatedChild {
+            pid,
+            ends_at: None,
+            status: Status::Code((launch.argv[0] == "false").into()),
         });
-        Ok(id)
+        Ok(pid)
     }
 
     fn release(&self) -> Result<()> {
         let state = &mut *self.state.borrow_mut();
         let child = state.child.as_mut().expect("a child is parked");
-        child.ends = Some(state.now + self.world.lifetime);
-        state.scheduler.exec(child.id);
+        child.ends_at = Some(state.now + self.world.lifetime);
+        state.scheduler.exec(child.pid);
         Ok(())
     }
 
@@ -302,31 +326,39 @@ impl Host for Simulator {
         self.state.borrow_mut().child = None;
     }
 
+    /// Every signal but SIGCONT kills the child.
     fn signal_child(&self, signal: i32) {
         let state = &mut *self.state.borrow_mut();
-        if let Some(child) = state.child.as_mut().filter(|_| signal != libc::SIGCONT) {
-            (child.ends, child.status) = (Some(state.now), Status::Signal(signal));
+        if let Some(child) = &mut state.child
+            && signal != libc::SIGCONT
+        {
+            child.ends_at = Some(state.now);
+            child.status = Status::Signal(signal);
         }
     }
 
     fn watch_exit(&self, process: Tid) -> Option<OwnedFd> {
-        let watch = OwnedFd::from(
-            File::open("/dev/null")
-                .ok()
-                .filter(|_| process == RESIDENT)?,
-        );
-        self.state.borrow_mut().exit_watch = Some(watch.as_raw_fd());
-        Some(watch)
+        if process != RESIDENT {
+            return None;
+        }
+
+        let pidfd = OwnedFd::from(File::open("/dev/null").ok()?);
+        self.state.borrow_mut().pidfd = Some(pidfd.as_raw_fd());
+        Some(pidfd)
     }
 
     fn wait(&self, deadline: Option<Duration>, descriptors: &[RawFd]) -> Result<Wake> {
         const FOR_EVER: Duration = Duration::from_secs(3600);
-        self.call(Call::Wait, |state| {
-            state.reread = None;
-            let limit =
-                deadline.map_or(state.now + FOR_EVER, |due| due + (self.world.lateness)(due));
+
+        self.serve(Call::Wait, |state| {
+            state.last_read = None;
+            let limit = match deadline {
+                Some(deadline) => deadline + (self.world.lateness)(deadline),
+                None => state.now + FOR_EVER,
+            };
+
             loop {
-                if let Some(wake) = self.pending(state, descriptors) {
+                if let Some(wake) = self.pending_wake(state, descriptors) {
                     return Ok(wake);
                 }
                 if state.now >= limit {

@@ -1,364 +1,391 @@
 //! The simulated perf core: it checks groups, puts them on counters, rotates them and counts.
 //!
-//! Each CPU and the task have a queue for each PMU. Unlike the real kernel's, the task's queue does
-//! not compete with that of the CPU that it runs on, and any general counter takes any event.
+//! Each CPU and each task has a queue for each PMU, like the kernel's `perf_event_pmu_context`.
+//! Unlike in the kernel, a task's queue does not compete with that of the CPU that it runs on, and
+//! any general counter takes any event.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use super::world::{CYCLES, Moment, Taken, World};
+use super::world::{CYCLES, Moment, UsedCounters, World};
 use crate::attr::{Exclude, PmuType};
 use crate::cpus::Cpu;
 use crate::stream::Tid;
 use crate::sys::{Errno, OpenArgs, PidArg, Start};
 
-const NANOSECONDS_IN_A_MILLISECOND: u64 = 1_000_000;
+const NANOSECONDS_PER_MILLISECOND: u64 = 1_000_000;
 
 #[derive(Default)]
 pub(super) struct Scheduler {
-    /// By descriptor, which is never used again.
-    events: Vec<Event>,
-    groups: Vec<Group>,
-    queues: BTreeMap<Seat, Queue>,
-    pub open: usize,
+    /// By descriptor. A number is never used again.
+    events: Vec<SimulatedEvent>,
+    groups: Vec<SimulatedGroup>,
+    queues: BTreeMap<QueueKey, Queue>,
+    pub open_counters: usize,
     pub offline: BTreeSet<Cpu>,
+    /// How many general counters other programs hold on each CPU.
     pub held: BTreeMap<Cpu, usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Seat {
-    owner: Owner,
+struct QueueKey {
+    context: EventContext,
     /// `None` for software events, which need no counter.
     pmu: Option<usize>,
 }
 
+/// What an event is attached to, like the kernel's `perf_event_context`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Owner {
+enum EventContext {
     Cpu(Cpu),
     Thread(Tid),
 }
 
+/// Groups, by index, in the order in which they get counters.
 #[derive(Default)]
 struct Queue {
     pinned: Vec<usize>,
     flexible: VecDeque<usize>,
-    is_crowded: bool,
+    /// A flexible group found no room in the last step.
+    needs_rotation: bool,
 }
 
-struct Event {
+struct SimulatedEvent {
     group: usize,
-    source: Source,
-    /// In millionths.
+    rate: EventRate,
+    /// In millionths of an event.
     count: u128,
     is_open: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Source {
+enum EventRate {
+    /// What the world says for this hardware code.
     Hardware(u64),
-    /// With its rate.
+    /// This many per millisecond.
     Software(u64),
 }
 
-struct Group {
-    opening: OpenArgs,
-    seat: Seat,
+struct SimulatedGroup {
+    leader_args: OpenArgs,
+    queue: QueueKey,
     members: Vec<usize>,
-    state: State,
-    enabled: u64,
-    running: u64,
+    state: EventState,
+    time_enabled: u64,
+    time_running: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
-    Off,
-    On,
-    /// Pinned, and it found no counter.
-    Evicted,
+enum EventState {
+    Disabled,
+    Enabled,
+    /// It is pinned and found no counter: `PERF_EVENT_STATE_ERROR`.
+    Error,
     /// Its CPU went offline.
     Dead,
 }
 
-impl Group {
-    fn codes<'a>(&'a self, events: &'a [Event]) -> impl Iterator<Item = u64> + 'a {
+impl SimulatedGroup {
+    fn hardware_codes(&self, events: &[SimulatedEvent]) -> impl Iterator<Item = u64> {
         self.members
             .iter()
-            .filter_map(|&member| match events[member].source {
-                Source::Hardware(code) => Some(code),
-                Source::Software(_) => None,
+            .filter_map(|&member| match events[member].rate {
+                EventRate::Hardware(code) => Some(code),
+                EventRate::Software(_) => None,
             })
+    }
+
+    fn count(&mut self, events: &mut [SimulatedEvent], length: u64, rate_of: impl Fn(u64) -> u64) {
+        self.time_running += length;
+        for &member in &self.members {
+            let rate = match events[member].rate {
+                EventRate::Hardware(code) => rate_of(code),
+                EventRate::Software(rate) => rate,
+            };
+            events[member].count += u128::from(rate) * u128::from(length);
+        }
     }
 }
 
 impl Scheduler {
-    pub fn open(&mut self, world: &World, opening: &OpenArgs) -> Result<RawFd, Errno> {
-        let (seat, source) = self.check_event(world, opening)?;
-        let group = match opening.leader {
-            Some(leader) => self.join(world, self.event(leader).group, opening, seat, source)?,
-            None => {
-                let state = if opening.start == Start::Now {
-                    State::On
-                } else {
-                    State::Off
-                };
-                let members = Vec::new();
-                self.groups.push(Group {
-                    opening: *opening,
-                    seat,
-                    members,
-                    state,
-                    enabled: 0,
-                    running: 0,
-                });
-                self.enqueue(self.groups.len() - 1);
-                self.groups.len() - 1
-            }
+    pub fn open(&mut self, world: &World, args: &OpenArgs) -> Result<RawFd, Errno> {
+        let (queue, rate) = self.check_event(world, args)?;
+        let group = match args.leader {
+            Some(leader) => self.join_group(world, self.event(leader).group, args, queue, rate)?,
+            None => self.new_group(args, queue),
         };
-        self.groups[group].members.push(self.events.len());
-        self.events.push(Event {
+
+        let descriptor = self.events.len();
+        self.groups[group].members.push(descriptor);
+        self.events.push(SimulatedEvent {
             group,
-            source,
+            rate,
             count: 0,
             is_open: true,
         });
-        self.open += 1;
-        Ok(self.events.len() as i32 - 1)
+        self.open_counters += 1;
+        Ok(descriptor as RawFd)
     }
 
-    fn check_event(&self, world: &World, opening: &OpenArgs) -> Result<(Seat, Source), Errno> {
-        let owner = match (opening.pid, opening.cpu) {
-            (PidArg::Thread(thread), _) => Owner::Thread(thread),
+    fn check_event(&self, world: &World, args: &OpenArgs) -> Result<(QueueKey, EventRate), Errno> {
+        let context = match (args.pid, args.cpu) {
+            (PidArg::Thread(thread), _) => EventContext::Thread(thread),
             (_, Some(cpu)) if self.offline.contains(&cpu) => return Err(Errno::NODEV),
-            (_, Some(cpu)) => Owner::Cpu(cpu),
+            (_, Some(cpu)) => EventContext::Cpu(cpu),
             (_, None) => return Err(Errno::INVAL),
         };
-        if opening.attr.kind == PmuType::SOFTWARE {
-            let rate = match opening.attr.config[0] {
-                0 | 1 => NANOSECONDS_IN_A_MILLISECOND,
+
+        if args.attr.kind == PmuType::SOFTWARE {
+            let rate = match args.attr.config[0] {
+                // The two clocks, and `dummy`.
+                0 | 1 => NANOSECONDS_PER_MILLISECOND,
                 9 => 0,
                 2..=11 => 1,
                 _ => return Err(Errno::NOENT),
             };
-            return Ok((Seat { owner, pmu: None }, Source::Software(rate)));
+            return Ok((QueueKey { context, pmu: None }, EventRate::Software(rate)));
         }
-        let (index, code) = world.decode(&opening.attr).ok_or(Errno::NOENT)?;
+
+        let (index, code) = world.decode(&args.attr).ok_or(Errno::NOENT)?;
         let pmu = &world.pmus[index];
-        let is_narrowed =
-            matches!(owner, Owner::Thread(_)) || opening.attr.exclude != Exclude::default();
-        match opening.cpu {
-            Some(cpu) if !pmu.exists_on(cpu) => Err(Errno::NOENT),
-            _ if pmu.cpus.is_none() && is_narrowed => Err(Errno::INVAL),
-            _ => Ok((
-                Seat {
-                    owner,
-                    pmu: Some(index),
-                },
-                Source::Hardware(code),
-            )),
+        if args.cpu.is_some_and(|cpu| !pmu.exists_on(cpu)) {
+            return Err(Errno::NOENT);
         }
+        let needs_core =
+            matches!(context, EventContext::Thread(_)) || args.attr.exclude != Exclude::default();
+        if needs_core && !pmu.is_core() {
+            return Err(Errno::INVAL);
+        }
+
+        let pmu = Some(index);
+        Ok((QueueKey { context, pmu }, EventRate::Hardware(code)))
     }
 
-    /// A group is checked against an empty PMU, whatever else is on it.
-    fn join(
+    fn new_group(&mut self, args: &OpenArgs, queue: QueueKey) -> usize {
+        let state = match args.start {
+            Start::Now => EventState::Enabled,
+            Start::Disabled | Start::OnExec => EventState::Disabled,
+        };
+
+        let index = self.groups.len();
+        self.groups.push(SimulatedGroup {
+            leader_args: *args,
+            queue,
+            members: Vec::new(),
+            state,
+            time_enabled: 0,
+            time_running: 0,
+        });
+        self.enqueue(index);
+        index
+    }
+
+    /// Checks a new sibling. Like x86's `validate_group`, it assumes a PMU with nothing else on it.
+    fn join_group(
         &mut self,
         world: &World,
         index: usize,
         sibling: &OpenArgs,
-        seat: Seat,
-        source: Source,
+        queue: QueueKey,
+        rate: EventRate,
     ) -> Result<usize, Errno> {
         let group = &self.groups[index];
-        let is_alike = (seat.owner, sibling.cpu, sibling.attr.inherit)
-            == (
-                group.seat.owner,
-                group.opening.cpu,
-                group.opening.attr.inherit,
-            );
-        if !is_alike || sibling.attr.pinned || sibling.attr.exclusive {
+        let leader = &group.leader_args;
+        let is_like_leader = queue.context == group.queue.context
+            && sibling.cpu == leader.cpu
+            && sibling.attr.inherit == leader.attr.inherit;
+        if !is_like_leader || sibling.attr.pinned || sibling.attr.exclusive {
             return Err(Errno::INVAL);
         }
-        if let (Some(pmu), Source::Hardware(code)) = (seat.pmu, source) {
-            let is_overlooked =
-                world.pmus[pmu].overlooks_leader && group.opening.start == Start::Disabled;
-            let codes = group
-                .codes(&self.events)
-                .chain([code])
-                .skip(is_overlooked.into());
-            let room = Taken::default().with(&world.pmus[pmu], codes);
-            if room.is_none() || group.seat.pmu.is_some_and(|own| own != pmu) {
-                return Err(Errno::INVAL);
-            }
-            if group.seat != seat {
-                self.dequeue(index);
-                self.groups[index].seat = seat;
-                self.enqueue(index);
-            }
+
+        let (Some(pmu_index), EventRate::Hardware(code)) = (queue.pmu, rate) else {
+            return Ok(index);
+        };
+        let pmu = &world.pmus[pmu_index];
+        let skips_leader = pmu.overlooks_leader && leader.start == Start::Disabled;
+        let codes = group.hardware_codes(&self.events).chain([code]);
+        let fits = UsedCounters::default()
+            .with(pmu, codes.skip(skips_leader.into()))
+            .is_some();
+        if !fits || group.queue.pmu.is_some_and(|own| own != pmu_index) {
+            return Err(Errno::INVAL);
+        }
+
+        // A software leader moves to the PMU of its first hardware sibling.
+        if group.queue != queue {
+            self.dequeue(index);
+            self.groups[index].queue = queue;
+            self.enqueue(index);
         }
         Ok(index)
     }
 
     fn enqueue(&mut self, group: usize) {
-        let queue = self.queues.entry(self.groups[group].seat).or_default();
-        match self.groups[group].opening.attr.pinned {
-            true => queue.pinned.push(group),
-            false => queue.flexible.push_back(group),
+        let queue = self.queues.entry(self.groups[group].queue).or_default();
+        if self.groups[group].leader_args.attr.pinned {
+            queue.pinned.push(group);
+        } else {
+            queue.flexible.push_back(group);
         }
     }
 
     fn dequeue(&mut self, group: usize) {
-        let queue = self.queues.entry(self.groups[group].seat).or_default();
+        let queue = self.queues.entry(self.groups[group].queue).or_default();
         queue.pinned.retain(|&other| other != group);
         queue.flexible.retain(|&other| other != group);
     }
 
-    fn event(&self, counter: RawFd) -> &Event {
+    fn event(&self, counter: RawFd) -> &SimulatedEvent {
         let event = &self.events[counter as usize];
-        assert!(event.is_open, "{counter:?} is used after it was closed");
+        assert!(event.is_open, "{counter} is used after it was closed");
         event
     }
 
     pub fn cpu_of(&self, counter: RawFd) -> Option<Cpu> {
-        self.groups[self.event(counter).group].opening.cpu
+        self.groups[self.event(counter).group].leader_args.cpu
     }
 
     pub fn close(&mut self, counter: RawFd) {
         let group = self.event(counter).group;
-        self.groups[group]
-            .members
-            .retain(|&member| member != counter as usize);
-        if self.groups[group].members.is_empty() {
+        self.events[counter as usize].is_open = false;
+        self.open_counters -= 1;
+
+        let members = &mut self.groups[group].members;
+        members.retain(|&member| member != counter as usize);
+        if members.is_empty() {
             self.dequeue(group);
         }
-        self.events[counter as usize].is_open = false;
-        self.open -= 1;
     }
 
-    pub fn switch(&mut self, leader: RawFd, on: bool) {
-        let group = self.event(leader).group;
-        if self.groups[group].state != State::Dead {
-            self.groups[group].state = if on { State::On } else { State::Off };
-        }
+    pub fn set_enabled(&mut self, leader: RawFd, enabled: bool) {
+        let index = self.event(leader).group;
+        let group = &mut self.groups[index];
+        group.state = match group.state {
+            EventState::Dead => EventState::Dead,
+            _ if enabled => EventState::Enabled,
+            _ => EventState::Disabled,
+        };
     }
 
-    /// No two reads of a running counter show the same time, so `late` nanoseconds are added to it.
-    pub fn read(&self, counter: RawFd, words: &mut [u64], late: u64) -> Result<usize, Errno> {
+    /// Reads a counter. Two real reads of a running CPU-wide counter never show the same time, so
+    /// `skew` nanoseconds are added to the times of such a one.
+    pub fn read(&self, counter: RawFd, words: &mut [u64], skew: u64) -> Result<usize, Errno> {
         let group = &self.groups[self.event(counter).group];
         let value = |member: usize| {
-            (self.events[member].count / u128::from(NANOSECONDS_IN_A_MILLISECOND)) as u64
+            (self.events[member].count / u128::from(NANOSECONDS_PER_MILLISECOND)) as u64
         };
+
         let members = match group.state {
-            State::Evicted => return Ok(0),
-            _ if !group.opening.read_as_group => &[],
-            State::Dead => &group.members[..1],
-            State::On | State::Off => &group.members[..],
+            EventState::Error => return Ok(0),
+            _ if !group.leader_args.read_as_group => &[],
+            EventState::Dead => &group.members[..1],
+            EventState::Enabled | EventState::Disabled => &group.members[..],
         };
         let words = words.get_mut(..3 + members.len()).ok_or(Errno::NOSPC)?;
-        let first = if members.is_empty() {
-            value(counter as usize)
-        } else {
-            members.len() as u64
+
+        let skew = match (group.state, group.queue.context) {
+            (EventState::Enabled, EventContext::Cpu(_)) => skew,
+            _ => 0,
         };
-        let late = if matches!((&group.state, group.seat.owner), (State::On, Owner::Cpu(_))) {
-            late
-        } else {
-            0
+        words[0] = match members.len() {
+            0 => value(counter as usize),
+            count => count as u64,
         };
-        words[..3].copy_from_slice(&[first, group.enabled + late, group.running + late]);
-        words[3..]
-            .iter_mut()
-            .zip(members)
-            .for_each(|(word, &member)| *word = value(member));
+        words[1] = group.time_enabled + skew;
+        words[2] = group.time_running + skew;
+        for (word, &member) in words[3..].iter_mut().zip(members) {
+            *word = value(member);
+        }
         Ok(words.len())
     }
 
+    /// Enables the groups of `thread` that have `enable_on_exec`.
     pub fn exec(&mut self, thread: Tid) {
-        let waiting = |group: &&mut Group| {
-            group.opening.start == Start::OnExec && group.seat.owner == Owner::Thread(thread)
-        };
-        self.groups
-            .iter_mut()
-            .filter(waiting)
-            .for_each(|group| group.state = State::On);
+        for group in self.groups_in(EventContext::Thread(thread)) {
+            if group.leader_args.start == Start::OnExec {
+                group.state = EventState::Enabled;
+            }
+        }
     }
 
-    /// Its groups come apart and stay off, also when it is back.
+    /// Stops and dissolves the groups of `cpu` for good, as `__perf_event_exit_context` does.
     pub fn take_offline(&mut self, cpu: Cpu) {
         self.offline.insert(cpu);
-        let on_it = self
-            .groups
-            .iter_mut()
-            .filter(|group| group.seat.owner == Owner::Cpu(cpu));
-        on_it.for_each(|group| group.state = State::Dead);
+        for group in self.groups_in(EventContext::Cpu(cpu)) {
+            group.state = EventState::Dead;
+        }
     }
 
-    /// Counts from `time` on for `length`, in which nothing changes. `place` says where a thread runs.
+    fn groups_in(&mut self, context: EventContext) -> impl Iterator<Item = &mut SimulatedGroup> {
+        let groups = self.groups.iter_mut();
+        groups.filter(move |group| group.queue.context == context)
+    }
+
+    /// Counts for `length` nanoseconds from `time`, during which nothing changes.
     pub fn run(
         &mut self,
         world: &World,
         time: Duration,
         length: u64,
-        place: impl Fn(Tid) -> Option<Cpu>,
+        cpu_of_thread: impl Fn(Tid) -> Option<Cpu>,
     ) {
-        for (seat, queue) in &mut self.queues {
-            let cpu = match seat.owner {
-                Owner::Cpu(cpu) => Some(cpu),
-                Owner::Thread(thread) => place(thread),
+        for (key, queue) in &mut self.queues {
+            queue.needs_rotation = false;
+            let cpu = match key.context {
+                EventContext::Cpu(cpu) => Some(cpu),
+                EventContext::Thread(thread) => cpu_of_thread(thread),
             };
-            queue.is_crowded = false;
             let Some(cpu) = cpu else { continue };
-            let pmu = seat.pmu.map(|index| &world.pmus[index]);
-            let mut taken = Taken::default();
-            if let Some(core) = pmu.filter(|pmu| pmu.cpus.is_some()) {
-                taken.general = self.held.get(&cpu).copied().unwrap_or(0);
-                taken = taken
-                    .with(core, world.watchdog.then_some(CYCLES))
-                    .unwrap_or(taken);
+
+            let pmu = key.pmu.map(|index| &world.pmus[index]);
+            let mut used = UsedCounters::default();
+            if let Some(core) = pmu.filter(|pmu| pmu.is_core()) {
+                used.general = self.held.get(&cpu).copied().unwrap_or(0);
+                if world.watchdog {
+                    used = used.with(core, [CYCLES]).unwrap_or(used);
+                }
             }
+
             for &index in queue.pinned.iter().chain(&queue.flexible) {
                 let group = &mut self.groups[index];
-                if group.state != State::On {
+                if group.state != EventState::Enabled {
                     continue;
                 }
-                group.enabled += length;
-                let is_here = group.opening.cpu.is_none_or(|own| own == cpu);
-                if queue.is_crowded || !is_here || pmu.is_some_and(|pmu| !pmu.exists_on(cpu)) {
+                group.time_enabled += length;
+
+                let can_run_here = group.leader_args.cpu.is_none_or(|own| own == cpu)
+                    && pmu.is_none_or(|pmu| pmu.exists_on(cpu));
+                if queue.needs_rotation || !can_run_here {
                     continue;
                 }
-                match pmu.map_or(Some(taken), |pmu| {
-                    taken.with(pmu, group.codes(&self.events))
-                }) {
-                    Some(more) => {
-                        taken = more;
-                        count(group, &mut self.events, length, |code| {
-                            (world.rate)(Moment { code, cpu, time })
-                        });
+
+                let with_group = match pmu {
+                    Some(pmu) => used.with(pmu, group.hardware_codes(&self.events)),
+                    None => Some(used),
+                };
+                match with_group {
+                    Some(with_group) => {
+                        used = with_group;
+                        let rate_of = |code| (world.rate)(Moment { code, cpu, time });
+                        group.count(&mut self.events, length, rate_of);
                     }
-                    None if group.opening.attr.pinned => {
-                        (group.state, group.enabled) = (State::Evicted, group.enabled - length)
+                    None if group.leader_args.attr.pinned => {
+                        group.state = EventState::Error;
+                        group.time_enabled -= length;
                     }
-                    None => queue.is_crowded = true,
+                    None => queue.needs_rotation = true,
                 }
             }
         }
     }
 
-    /// Wherever a group had to wait, the first in line goes to the back.
+    /// Sends the first flexible group to the back, wherever one had to wait (`perf_rotate_context`).
     pub fn rotate(&mut self) {
-        self.queues
-            .values_mut()
-            .filter(|queue| queue.is_crowded)
-            .for_each(|queue| queue.flexible.rotate_left(1));
-    }
-}
-
-fn count(group: &mut Group, events: &mut [Event], length: u64, rate_of: impl Fn(u64) -> u64) {
-    group.running += length;
-    for &member in &group.members {
-        let rate = match events[member].source {
-            Source::Hardware(code) => rate_of(code),
-            Source::Software(rate) => rate,
-        };
-        events[member].count += u128::from(rate) * u128::from(length);
+        for queue in self.queues.values_mut() {
+            if queue.needs_rotation {
+                queue.flexible.rotate_left(1);
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! What a test says about the simulated machine: its counters, its true rates and its mishaps.
+//! What a test says about the simulated machine: its PMUs, the true event rates, and what goes wrong.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -7,11 +7,15 @@ use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
 use crate::sys::{Errno, OpenArgs};
 
+/// Intel's code for core cycles.
 pub const CYCLES: u64 = 0x3c;
+/// Intel's code for retired instructions.
 pub const INSTRUCTIONS: u64 = 0xc0;
 const REF_CYCLES: u64 = 0x300;
-/// What each generic hardware event stands for, by its number.
-const GENERIC: [u64; 10] = [
+const SLOTS: u64 = 0x400;
+
+/// The code of each `PERF_COUNT_HW_*` event, by its number.
+const GENERIC_CODES: [u64; 10] = [
     CYCLES,
     INSTRUCTIONS,
     0x4f2e,
@@ -24,7 +28,7 @@ const GENERIC: [u64; 10] = [
     REF_CYCLES,
 ];
 
-/// One event on one CPU at one time.
+/// One hardware event on one CPU at one time.
 #[derive(Clone, Copy)]
 pub struct Moment {
     pub code: u64,
@@ -32,49 +36,41 @@ pub struct Moment {
     pub time: Duration,
 }
 
-type Rule<Question, Answer> = Box<dyn Fn(Question) -> Answer>;
-
+/// The simulated machine and its one workload.
 pub struct World {
     pub pmus: Vec<Pmu>,
-    /// A pinned cycles event sits on every CPU.
+    /// Whether the NMI watchdog holds a pinned cycles event on every CPU.
     pub watchdog: bool,
-    /// Hardware events in a millisecond. It is asked at least once for each turn of the rotation.
-    pub rate: Rule<Moment, u64>,
-    /// Where the one simulated task runs; `None` while it sleeps. It is asked as often as `rate`.
-    pub whereabouts: Rule<Duration, Option<Cpu>>,
+    /// Hardware events per millisecond. It is called at least once in each turn of the rotation.
+    pub rate: Box<dyn Fn(Moment) -> u64>,
+    /// The CPU on which the task runs at a time, or `None` while it sleeps.
+    pub whereabouts: Box<dyn Fn(Duration) -> Option<Cpu>>,
     /// How long the task lives.
     pub lifetime: Duration,
-    pub refusal: Rule<OpenArgs, Option<Errno>>,
+    /// The errno with which an open fails, if it is to fail.
+    pub refusal: Box<dyn Fn(OpenArgs) -> Option<Errno>>,
+    /// How many counters may be open at once.
     pub descriptor_limit: usize,
-    /// By how much the wake-up for a deadline is late.
-    pub lateness: Rule<Duration, Duration>,
-    /// In the order of time.
+    /// How late the wake-up for a deadline is.
+    pub lateness: Box<dyn Fn(Duration) -> Duration>,
+    /// What happens when, in order of time.
     pub script: Vec<(Duration, Happening)>,
 }
 
-#[derive(Clone)]
-pub struct Pmu {
-    pub kind: PmuType,
-    pub general: usize,
-    /// The events that have a counter of their own.
-    pub fixed: &'static [u64],
-    /// `None` for an uncore PMU, which sees no tasks and no privilege levels.
-    pub cpus: Option<Range<u32>>,
-    /// As on Arm, its check of a group leaves out a leader that is off and waits for no exec.
-    pub overlooks_leader: bool,
-}
-
+/// A change to the machine during a run.
 #[derive(Clone, Copy)]
 pub enum Happening {
     Offline(Cpu),
     Online(Cpu),
     /// From now on, another program's pinned events hold this many general counters of the CPU.
     Held(Cpu, usize),
+    /// evstat receives this signal.
     Signal(i32),
 }
 
 impl Default for World {
-    /// Four general counters, and for one second each event happens as often in a millisecond as its code says.
+    /// Four general counters and a task that lives for a second. Each event occurs as many times
+    /// per millisecond as its code says.
     fn default() -> Self {
         Self {
             pmus: vec![Pmu::core(4)],
@@ -91,49 +87,58 @@ impl Default for World {
 }
 
 impl World {
-    /// The PMU that takes `attr`, and the event's code there.
+    /// The index of the PMU that takes `attr`, and the event's code there.
     pub(super) fn decode(&self, attr: &Attr) -> Option<(usize, u64)> {
-        let (config, low) = (attr.config[0], attr.config[0] & u64::from(u32::MAX));
-        let named_or_first = match (config >> 32) as u32 {
+        // The upper half of a generic event's config may name its PMU (`PERF_PMU_TYPE_SHIFT`).
+        let config = attr.config[0];
+        let generic_id = config & u64::from(u32::MAX);
+        let generic_pmu = match (config >> 32) as u32 {
             0 => self.pmus.first()?.kind,
             kind => PmuType(kind),
         };
+
         let (kind, code) = match attr.kind {
-            PmuType::HARDWARE => (named_or_first, *GENERIC.get(low as usize)?),
-            PmuType::CACHE => (named_or_first, low << 8 | 0xee),
+            PmuType::HARDWARE => (generic_pmu, *GENERIC_CODES.get(generic_id as usize)?),
+            PmuType::CACHE => (generic_pmu, generic_id << 8 | 0xee),
             kind => (kind, config),
         };
-        Some((self.pmus.iter().position(|pmu| pmu.kind == kind)?, code))
+        let index = self.pmus.iter().position(|pmu| pmu.kind == kind)?;
+        Some((index, code))
     }
 }
 
+/// A simulated hardware PMU.
+#[derive(Clone)]
+pub struct Pmu {
+    pub kind: PmuType,
+    /// The number of general-purpose counters.
+    pub general: usize,
+    /// The codes of the events that have a counter of their own.
+    pub fixed: &'static [u64],
+    /// The CPUs of a core PMU. `None` for an uncore PMU, which sees no tasks or privilege levels.
+    pub cpus: Option<Range<u32>>,
+    /// Whether its check of a group leaves out a disabled leader, as Arm's `validate_event` does.
+    pub overlooks_leader: bool,
+}
+
 impl Pmu {
+    /// A core PMU with Intel's three fixed counters.
     pub fn core(general: usize) -> Self {
-        let fixed = &[INSTRUCTIONS, CYCLES, REF_CYCLES];
         Self {
             kind: PmuType::RAW,
             general,
-            fixed,
+            fixed: &[INSTRUCTIONS, CYCLES, REF_CYCLES],
             cpus: Some(0..u32::MAX),
             overlooks_leader: false,
         }
     }
 
-    /// `slots` has a fixed counter, and the topdown fractions need no counter of their own.
+    /// A core PMU on which `slots` and the eight topdown events need no general counter.
     pub fn core_with_topdown(general: usize) -> Self {
+        #[rustfmt::skip]
         let fixed = &[
-            INSTRUCTIONS,
-            CYCLES,
-            REF_CYCLES,
-            0x400,
-            0x8000,
-            0x8100,
-            0x8200,
-            0x8300,
-            0x8400,
-            0x8500,
-            0x8600,
-            0x8700,
+            INSTRUCTIONS, CYCLES, REF_CYCLES, SLOTS,
+            0x8000, 0x8100, 0x8200, 0x8300, 0x8400, 0x8500, 0x8600, 0x8700,
         ];
         Self {
             fixed,
@@ -141,6 +146,7 @@ impl Pmu {
         }
     }
 
+    /// An uncore PMU with four counters and the type number `kind`.
     pub fn uncore(kind: u32) -> Self {
         Self {
             kind: PmuType(kind),
@@ -151,6 +157,10 @@ impl Pmu {
         }
     }
 
+    pub(super) fn is_core(&self) -> bool {
+        self.cpus.is_some()
+    }
+
     pub(super) fn exists_on(&self, cpu: Cpu) -> bool {
         self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu.0))
     }
@@ -158,14 +168,14 @@ impl Pmu {
 
 /// The counters of a PMU that are in use.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Taken {
+pub(super) struct UsedCounters {
     pub general: usize,
-    /// A bit for each.
+    /// A bit for each fixed counter.
     pub fixed: u32,
 }
 
-impl Taken {
-    /// With these events on as well; `None` if there is no room for all of them.
+impl UsedCounters {
+    /// These and the counters that `codes` take, or `None` if there is no room for all of them.
     pub fn with(mut self, pmu: &Pmu, codes: impl IntoIterator<Item = u64>) -> Option<Self> {
         for code in codes {
             match pmu.fixed.iter().position(|&own| own == code) {

@@ -1,0 +1,482 @@
+//! The single-threaded loop of a run. It sleeps until a signal arrives, a descriptor is readable or
+//! a deadline passes, and deals with that.
+
+use std::os::fd::RawFd;
+use std::path::Path;
+use std::time::Duration;
+
+use super::Settings;
+use super::attached::AttachedTasks;
+use super::command::{ChildCommand, GRACE_PERIOD};
+use super::control::{Control, ControlCommand};
+use super::marks::MarkChannel;
+use super::timers::{Delay, DelayEdges, RunClock, SnapshotTimers};
+use crate::diag::Result;
+use crate::source::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, SourceList};
+use crate::stream::{Edge, InputResponse, Note, NoteCode, Outcome, Sink, SnapshotKind, Status};
+use crate::sys::{Host, Launch, Wake, signal_name};
+
+/// A run in progress.
+pub(super) struct Run<'a> {
+    context: RunContext<'a>,
+    host: &'a dyn Host,
+    settings: &'a Settings,
+    sink: &'a mut dyn Sink,
+    /// These are dropped in this order, so after an error nothing counts while the command ends.
+    sources: SourceList<'a>,
+    marks: Option<MarkChannel>,
+    command: ChildCommand<'a>,
+    /// Only without a command. With one, its end is the run's.
+    attached: Option<AttachedTasks>,
+    /// Until the client closes it.
+    control: Option<&'a Control>,
+    clock: RunClock,
+    timers: SnapshotTimers,
+    delay_edges: DelayEdges,
+    timeout: Option<Duration>,
+    last_read_end: Duration,
+    /// Something has asked for the end, which comes once no command is running.
+    is_ending: bool,
+    outcome: Outcome,
+}
+
+impl<'a> Run<'a> {
+    /// Forks the command and opens the sources. Everything slow happens here, before counting starts.
+    pub fn open(
+        context: RunContext<'a>,
+        host: &'a dyn Host,
+        settings: &'a Settings,
+        sink: &'a mut dyn Sink,
+    ) -> Result<Self> {
+        let marks = settings.regions.then(MarkChannel::open).transpose()?;
+        let launch = Launch {
+            marks: marks.as_ref().map(MarkChannel::command_end),
+            ..settings.launch.clone()
+        };
+        let command = ChildCommand::park(host, &launch)?;
+
+        let enabled = settings.delay == Delay::None;
+        let mut sources = SourceList::open(context, &settings.setup, command.pid(), enabled)?;
+
+        let mut attached = None;
+        match command.pid() {
+            Some(pid) => {
+                // Until its exec, the command still has our name.
+                let names = &mut sources.state.table.manifest_mut().thread_names;
+                if let Some(name) = names.get_mut(&pid) {
+                    *name = name_after_exec(&launch);
+                }
+            }
+            None => attached = AttachedTasks::watch(host, &context.plan.target),
+        }
+
+        Ok(Self {
+            context,
+            host,
+            settings,
+            sink,
+            sources,
+            marks,
+            command,
+            attached,
+            control: settings.control.as_ref(),
+            clock: RunClock::default(),
+            timers: SnapshotTimers::default(),
+            delay_edges: DelayEdges::default(),
+            timeout: None,
+            last_read_end: Duration::ZERO,
+            is_ending: false,
+            outcome: Outcome::default(),
+        })
+    }
+
+    /// Begins the stream, starts the sources, and lets the command exec.
+    pub fn start(&mut self) -> Result<()> {
+        let settings = self.settings;
+        let clock_offset = settings.delay.clock_offset();
+
+        let manifest = self.sources.state.table.manifest_mut();
+        manifest.started = self.host.wall_clock() + clock_offset;
+        manifest.interval = settings.interval;
+        manifest.regions = settings.regions;
+        self.sources.state.table.begin(self.sink)?;
+
+        // The other notes would only distract from a command that cannot be run.
+        let is_enabled = self.sources.state.is_enabled;
+        if !is_enabled {
+            self.sources.state.note(Note::switch(false));
+        }
+        self.sources
+            .send_notes(self.sink, |note| !note.follows_report())?;
+
+        self.sources.start();
+        let now = self.host.now();
+        let origin = now + clock_offset;
+        self.set_timers(now, origin);
+
+        self.command.release()?;
+        self.sink.started()?;
+        self.send_news()
+    }
+
+    fn set_timers(&mut self, now: Duration, origin: Duration) {
+        let Settings {
+            interval,
+            interval_count,
+            timeout,
+            ..
+        } = *self.settings;
+        let mut rotation_cycle = None;
+        if self.settings.error_bars {
+            rotation_cycle = self.sources.rotation_cycle();
+        }
+
+        self.clock = RunClock::new(now, self.sources.state.is_enabled);
+        self.last_read_end = now;
+        self.timers = SnapshotTimers::new(origin, interval, interval_count, rotation_cycle);
+        self.delay_edges = DelayEdges::new(&self.settings.delay, now);
+        self.timeout = timeout.map(|timeout| origin + timeout);
+        self.sources.set_timers(&RunStart {
+            now,
+            origin,
+            interval,
+        });
+    }
+
+    /// Serves descriptors, signals and deadlines until the run is over.
+    pub fn wait_for_end(&mut self) -> Result<()> {
+        let mut descriptors = Vec::new();
+        let mut now = self.last_read_end;
+
+        while !self.is_over() {
+            self.list_descriptors(&mut descriptors);
+            let wake = self.host.wait(self.deadline(now), &descriptors)?;
+            now = self.host.now();
+
+            self.on_wake(wake)?;
+            if !self.is_over() {
+                self.on_time(now)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the last snapshot and ends the stream.
+    pub fn finish(mut self) -> Result<Outcome> {
+        self.close_marks()?;
+
+        let needs_last_tick = !self.timers.is_finished();
+        if needs_last_tick {
+            self.read(ReadReason::End);
+            self.outcome.elapsed = self.sources.state.table.snapshot().time;
+        }
+        self.sources.finish();
+        if needs_last_tick {
+            self.sources.state.table.send_snapshot(self.sink)?;
+        }
+
+        self.outcome.exit = self.command.exit();
+        if let (Status::Signal(signal), None) = (self.outcome.status(), self.outcome.interrupt) {
+            let program = self.settings.launch.argv[0].display();
+            let text = format!("{program}: {}", signal_name(signal));
+            self.note(NoteCode::CommandSignaled, text);
+        }
+        self.sources.send_notes(self.sink, |_| true)?;
+        self.sink.end(&self.outcome)?;
+        Ok(self.outcome)
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_ending && !self.command.is_running()
+    }
+
+    /// After `--interval-count` is reached, the sources are left alone.
+    fn is_reading(&self) -> bool {
+        !self.timers.is_finished()
+    }
+
+    /// The host reports the first that is ready. The sources come first, so that a read which the
+    /// others ask for already knows their news.
+    fn list_descriptors(&mut self, descriptors: &mut Vec<RawFd>) {
+        descriptors.clear();
+        if self.is_reading() {
+            self.sources.descriptors(descriptors);
+        }
+        descriptors.extend(self.control.map(Control::descriptor));
+        descriptors.extend(self.sink_descriptor());
+        descriptors.extend(self.attached.as_ref().and_then(AttachedTasks::descriptor));
+        descriptors.extend(self.marks.as_ref().and_then(MarkChannel::descriptor));
+    }
+
+    fn sink_descriptor(&mut self) -> Option<RawFd> {
+        Some(self.sink.interactive()?.descriptor())
+    }
+
+    fn deadline(&self, now: Duration) -> Option<Duration> {
+        let deadlines = [
+            self.is_reading().then(|| self.sources.deadline()).flatten(),
+            self.timers.deadline(),
+            self.delay_edges.deadline(),
+            self.timeout,
+            self.command.deadline(),
+            self.marks.as_ref().and_then(MarkChannel::deadline),
+            self.attached.as_ref().and_then(|tasks| tasks.deadline(now)),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    fn on_wake(&mut self, wake: Wake) -> Result<()> {
+        match wake {
+            Wake::ChildEnded(exit) => {
+                self.command.on_exit(exit);
+                self.sources.state.exit = Some(exit);
+                self.is_ending = true;
+            }
+            Wake::Signal {
+                number,
+                from_terminal,
+            } => {
+                self.outcome.interrupt = Some(number);
+                self.command.forward_signal(number, from_terminal);
+                self.is_ending = true;
+            }
+            Wake::Readable(descriptor) => self.on_readable(descriptor)?,
+            Wake::TerminalChanged => self.on_sink_input()?,
+            Wake::Deadline => {}
+        }
+
+        if let Some(attached) = &mut self.attached
+            && attached.have_all_ended(self.context.machine.tasks(), wake)
+        {
+            self.note(NoteCode::TargetEnded, "what was watched has ended");
+            self.is_ending = true;
+        }
+        Ok(())
+    }
+
+    fn on_readable(&mut self, descriptor: RawFd) -> Result<()> {
+        let ready = Some(descriptor);
+        if ready == self.control.map(Control::descriptor) {
+            self.on_control()
+        } else if ready == self.marks.as_ref().and_then(MarkChannel::descriptor) {
+            self.on_marks()
+        } else if ready == self.sink_descriptor() {
+            self.on_sink_input()
+        } else {
+            self.sources.on_readable(descriptor);
+            Ok(())
+        }
+    }
+
+    fn on_sink_input(&mut self) -> Result<()> {
+        let Some(sink) = self.sink.interactive() else {
+            return Ok(());
+        };
+
+        match sink.on_input()? {
+            InputResponse::Continue => {}
+            InputResponse::ReadNow => self.send_snapshot(ReadReason::Slice)?,
+            InputResponse::Stop => self.stop(),
+        }
+        Ok(())
+    }
+
+    /// Ends the run on our own initiative.
+    fn stop(&mut self) {
+        self.outcome.stopped = true;
+        self.command.terminate();
+        self.is_ending = true;
+    }
+
+    /// Does everything that is due at `now`.
+    fn on_time(&mut self, now: Duration) -> Result<()> {
+        while let Some(edge) = self.delay_edges.take_due(now) {
+            self.set_enabled(edge.enables, None)?;
+            if matches!(self.settings.delay, Delay::After(_)) {
+                self.clock.restart();
+            }
+        }
+
+        let marks_deadline = self.marks.as_ref().and_then(MarkChannel::deadline);
+        if marks_deadline.is_some_and(|deadline| deadline <= now) {
+            self.on_marks()?;
+        }
+
+        match self.timers.take_due(now) {
+            Some(SnapshotKind::Tick) => self.tick()?,
+            Some(SnapshotKind::Slice) => self.slice()?,
+            None => {}
+        }
+        if self.is_reading() {
+            self.sources.on_time(now);
+        }
+
+        if self.command.kill_if_overdue(now) {
+            let text = format!(
+                "the command did not end within {GRACE_PERIOD:?} of being asked, and was killed"
+            );
+            self.note(NoteCode::CommandKilled, text);
+        }
+        if self.timeout.take_if(|timeout| *timeout <= now).is_some() {
+            self.stop();
+        }
+        self.send_news()
+    }
+
+    fn tick(&mut self) -> Result<()> {
+        if !self.timers.is_last_interval() {
+            self.timers.count_tick();
+            return self.send_snapshot(ReadReason::Tick);
+        }
+
+        self.timers.count_tick();
+        self.send_snapshot(ReadReason::LastTick)?;
+        self.is_ending = true;
+        self.outcome.elapsed = self.sources.state.table.snapshot().time;
+        self.outcome.outlasted = self.command.is_running();
+        if self.outcome.outlasted {
+            let text = "the last interval is printed; waiting for the command to end";
+            self.note(NoteCode::WaitingForCommand, text);
+        }
+        Ok(())
+    }
+
+    fn slice(&mut self) -> Result<()> {
+        self.send_snapshot(ReadReason::Slice)?;
+        if self.sources.rotation_cycle().is_none() {
+            self.timers.stop_slices();
+        }
+        Ok(())
+    }
+
+    fn set_enabled(&mut self, enabled: bool, event: Option<&str>) -> Result<()> {
+        self.sources.set_enabled(&EnableRequest { enabled, event });
+        self.clock
+            .set_enabled(self.host.now(), self.sources.state.is_enabled);
+        self.send_news()
+    }
+
+    fn on_control(&mut self) -> Result<()> {
+        let Some(control) = self.control else {
+            return Ok(());
+        };
+        let Some(commands) = control.receive() else {
+            self.control = None;
+            return Ok(());
+        };
+
+        for command in commands {
+            match command {
+                ControlCommand::SetEnabled { enabled, event } => {
+                    self.set_enabled(enabled, event.as_deref())?;
+                    control.acknowledge();
+                    // As in perf, a switch also ends the interval.
+                    if self.timers.has_ticks() {
+                        self.send_snapshot(ReadReason::Tick)?;
+                    }
+                }
+                ControlCommand::Ping => control.acknowledge(),
+                ControlCommand::Unknown(line) => {
+                    let text = format!("--control: unknown command `{line}`");
+                    self.note(NoteCode::ControlError, text);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The reply follows the read at once, so that the command does not wait for the sink.
+    fn on_marks(&mut self) -> Result<()> {
+        let Some(mut marks) = self.marks.take() else {
+            return Ok(());
+        };
+
+        for line in marks.receive(self.host.now()) {
+            let (Some(mark), true) = (line.mark, self.is_reading()) else {
+                marks.reply();
+                continue;
+            };
+
+            self.read(match mark.edge {
+                Edge::Begin => ReadReason::RegionBegin,
+                Edge::End => ReadReason::RegionEnd,
+            });
+            marks.reply();
+
+            let table = &mut self.sources.state.table;
+            table.send_changes(self.sink)?;
+            self.sink.mark(&mark, table.snapshot())?;
+        }
+
+        self.marks = Some(marks);
+        Ok(())
+    }
+
+    /// Takes the marks whose replies the command did not wait for, and notes its mistakes.
+    fn close_marks(&mut self) -> Result<()> {
+        if let Some(marks) = &mut self.marks {
+            marks.shut_down();
+        }
+        while self.marks.as_ref().is_some_and(MarkChannel::is_open) {
+            self.on_marks()?;
+        }
+
+        for note in self
+            .marks
+            .take()
+            .into_iter()
+            .flat_map(MarkChannel::into_notes)
+        {
+            self.sources.state.note(note);
+        }
+        Ok(())
+    }
+
+    /// Reads every source into the slot table.
+    fn read(&mut self, reason: ReadReason) {
+        self.sources.prepare_read(reason, self.host.now());
+
+        let now = self.host.now();
+        let time_enabled = self.clock.time_enabled(now);
+        self.sources.read(&ReadRequest {
+            reason,
+            since_last_read: now - self.last_read_end,
+            time_enabled,
+        });
+        self.last_read_end = self.host.now();
+
+        let kind = match reason {
+            ReadReason::Tick | ReadReason::LastTick | ReadReason::End => SnapshotKind::Tick,
+            ReadReason::Slice | ReadReason::RegionBegin | ReadReason::RegionEnd => {
+                SnapshotKind::Slice
+            }
+        };
+        let table = &mut self.sources.state.table;
+        table.set_time(kind, self.clock.elapsed(now), time_enabled);
+    }
+
+    fn send_snapshot(&mut self, reason: ReadReason) -> Result<()> {
+        self.read(reason);
+        self.sources.state.table.send_snapshot(self.sink)
+    }
+
+    /// Sends the changes of slots and the notes that have come up.
+    fn send_news(&mut self) -> Result<()> {
+        self.sources.state.table.send_changes(self.sink)?;
+        self.sources.send_notes(self.sink, |_| true)
+    }
+
+    fn note(&mut self, code: NoteCode, text: impl std::fmt::Display) {
+        self.sources.state.note(Note::new(code, text));
+    }
+}
+
+/// The name that `begin_new_exec` gives a task: the start of its program's file name.
+fn name_after_exec(launch: &Launch) -> String {
+    /// `TASK_COMM_LEN`, less the terminating NUL.
+    const MAX_NAME_LENGTH: usize = 15;
+
+    let file_name = Path::new(&launch.argv[0]).file_name().unwrap_or_default();
+    let bytes = file_name.as_encoded_bytes();
+    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_NAME_LENGTH)]).into_owned()
+}

@@ -1,0 +1,151 @@
+//! The sources of a run, driven as one. This is the only file that names each kind of source.
+
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use super::perf::PerfSource;
+use super::state::RunState;
+use super::tool::ToolSource;
+use super::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source};
+use crate::diag::Result;
+use crate::stream::{Note, NoteCode, Sink, Tid};
+
+/// The open sources of a run, and the state that they share. Dropping it closes them.
+pub struct SourceList<'a> {
+    /// The most precise first. It is read and disabled first and enabled last, so that it does not
+    /// count the work of the others.
+    sources: Vec<Box<dyn Source + 'a>>,
+    /// The slots, readings and notes.
+    pub state: RunState<'a>,
+}
+
+impl<'a> SourceList<'a> {
+    /// Opens every event of the plan. `command` is the child that waits to exec, if there is one.
+    ///
+    /// With `enabled`, counting begins at [`Self::start`], or for the command's events at its exec.
+    pub fn open(
+        context: RunContext<'a>,
+        setup: &Setup,
+        command: Option<Tid>,
+        enabled: bool,
+    ) -> Result<Self> {
+        let mut state = RunState::new(context, setup, enabled);
+        let mut sources: Vec<Box<dyn Source>> = vec![
+            Box::new(PerfSource::open(context, setup, command, &mut state)?),
+            Box::new(ToolSource::open(context, &mut state)?),
+        ];
+
+        if let Some(pid) = command {
+            for source in &mut sources {
+                source.on_spawn(&mut state, pid);
+            }
+        }
+        Ok(Self { sources, state })
+    }
+
+    /// See [`Source::start`].
+    pub fn start(&mut self) {
+        for source in self.sources.iter_mut().rev() {
+            source.start(&mut self.state);
+        }
+    }
+
+    /// See [`Source::set_timers`].
+    pub fn set_timers(&mut self, start: &RunStart) {
+        for source in &mut self.sources {
+            source.set_timers(start);
+        }
+    }
+
+    /// See [`Source::descriptors`].
+    pub fn descriptors(&self, descriptors: &mut Vec<RawFd>) {
+        for source in &self.sources {
+            source.descriptors(descriptors);
+        }
+    }
+
+    /// See [`Source::on_readable`].
+    pub fn on_readable(&mut self, descriptor: RawFd) {
+        for source in &mut self.sources {
+            source.on_readable(&mut self.state, descriptor);
+        }
+    }
+
+    /// The earliest [`Source::deadline`].
+    pub fn deadline(&self) -> Option<Duration> {
+        let deadlines = self.sources.iter().filter_map(|source| source.deadline());
+        deadlines.min()
+    }
+
+    /// See [`Source::on_time`].
+    pub fn on_time(&mut self, now: Duration) {
+        for source in &mut self.sources {
+            source.on_time(&mut self.state, now);
+        }
+    }
+
+    /// Enables or disables all events, or those of one name.
+    pub fn set_enabled(&mut self, request: &EnableRequest) {
+        let mut is_known = false;
+        let mut set = |source: &mut Box<dyn Source + 'a>| {
+            is_known |= source.set_enabled(&mut self.state, request);
+        };
+        if request.enabled {
+            for source in self.sources.iter_mut().rev() {
+                set(source);
+            }
+        } else {
+            for source in &mut self.sources {
+                set(source);
+            }
+        }
+
+        let Some(name) = request.event else {
+            self.state.is_enabled = request.enabled;
+            return self.state.note(Note::switch(request.enabled));
+        };
+        let mut sources = self.sources.iter();
+        self.state.is_enabled = sources.any(|source| source.has_enabled_events());
+        if !is_known {
+            let text = format!("--control: no event is called `{name}`");
+            self.state.note(Note::new(NoteCode::ControlError, text));
+        }
+    }
+
+    /// See [`Source::prepare_read`].
+    pub fn prepare_read(&mut self, reason: ReadReason, now: Duration) {
+        for source in &mut self.sources {
+            source.prepare_read(&mut self.state, reason, now);
+        }
+    }
+
+    /// See [`Source::read`].
+    pub fn read(&mut self, request: &ReadRequest) {
+        for source in &mut self.sources {
+            source.read(&mut self.state, request);
+        }
+    }
+
+    /// The longest [`Source::rotation_cycle`].
+    pub fn rotation_cycle(&self) -> Option<Duration> {
+        let sources = self.sources.iter();
+        sources
+            .filter_map(|source| source.rotation_cycle(&self.state))
+            .max()
+    }
+
+    /// See [`Source::finish`].
+    pub fn finish(&mut self) {
+        for source in &mut self.sources {
+            source.finish(&mut self.state);
+        }
+    }
+
+    /// Sends `sink` the queued notes for which `is_wanted` holds.
+    pub fn send_notes(&mut self, sink: &mut dyn Sink, is_wanted: fn(&Note) -> bool) -> Result<()> {
+        for note in self.state.notes.take_if(is_wanted) {
+            sink.note(&note)?;
+        }
+        Ok(())
+    }
+}

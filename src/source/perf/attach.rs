@@ -1,0 +1,154 @@
+//! Opens the groups on running threads without missing any.
+//!
+//! A thread that starts during the attach inherits counters only if its creator already has them
+//! (`perf_event_init_task`), and nothing says afterwards whether it did. So the attach is repeated
+//! until no thread starts during it. Failing that, the rows are marked.
+
+use super::group_set::GroupSet;
+use super::opener::{OpenError, OpenTarget};
+use crate::diag::Diagnostic;
+use crate::machine::Tasks;
+use crate::plan::Target;
+use crate::source::{RunContext, RunState};
+use crate::stream::{GapCause, Note, NoteCode, Tid};
+use crate::sys::{PidArg, Start};
+
+const MAX_ATTEMPTS: usize = 20;
+/// The attempts stop early once they have opened this many threads in all.
+const MAX_THREADS_OPENED: usize = 20_000;
+
+/// Opens the groups that follow tasks on every thread of the target, if that is running tasks.
+pub(super) fn attach(
+    context: RunContext,
+    groups: &mut GroupSet,
+    state: &mut RunState,
+) -> Result<(), OpenError> {
+    let tasks = context.machine.tasks();
+
+    // Enabling the counters later could miss a thread that is just starting.
+    let start = if state.is_enabled {
+        Start::Now
+    } else {
+        Start::Disabled
+    };
+
+    match &context.plan.target {
+        Target::Threads(threads) => {
+            require_alive("thread", threads, |id| tasks.thread_is_alive(id))?;
+            groups.open_on_threads(threads, start)
+        }
+        Target::AllThreads => groups.open_on_threads(&threads_of(tasks, &tasks.processes()), start),
+        Target::Processes(processes) => {
+            require_alive("process", processes, |id| tasks.process_is_alive(id))?;
+
+            // The first counter on any task waits milliseconds for RCU (`account_event`). Paying for
+            // that before the scan keeps it out of the time in which a thread can be missed.
+            let ourselves = OpenTarget {
+                pid: PidArg::CALLING_THREAD,
+                cpu: None,
+                start: Start::Disabled,
+            };
+            let first_counter = context.kernel.open(&ourselves.dummy(false));
+            let missed = attach_to_processes(tasks, groups, processes, start);
+            if let Ok(counter) = first_counter {
+                context.kernel.close(counter);
+            }
+
+            if let missed @ 1.. = missed? {
+                mark_missed_threads(groups, state, missed);
+            }
+            Ok(())
+        }
+        Target::Command | Target::System | Target::Cpus(_) => Ok(()),
+    }
+}
+
+fn require_alive(
+    kind: &str,
+    ids: &[Tid],
+    is_alive: impl Fn(Tid) -> bool,
+) -> Result<(), Diagnostic> {
+    match ids.iter().find(|&&id| !is_alive(id)) {
+        Some(id) => Err(Diagnostic::new(format!("there is no running {kind} {id}"))),
+        None => Ok(()),
+    }
+}
+
+/// The threads of `processes`, sorted.
+fn threads_of(tasks: Tasks, processes: &[Tid]) -> Vec<Tid> {
+    let mut threads: Vec<Tid> = processes
+        .iter()
+        .flat_map(|&process| tasks.threads(process))
+        .collect();
+    threads.sort_unstable();
+    threads.dedup();
+    threads
+}
+
+/// Returns how many threads may have been missed.
+fn attach_to_processes(
+    tasks: Tasks,
+    groups: &mut GroupSet,
+    processes: &[Tid],
+    start: Start,
+) -> Result<usize, OpenError> {
+    let mut attempts = 0;
+    let mut threads_opened = 0;
+    loop {
+        let newest = tasks.newest();
+        let threads = threads_of(tasks, processes);
+        groups.open_on_threads(&threads, start)?;
+        attempts += 1;
+        threads_opened += threads.len();
+
+        let missed = count_other_threads(tasks, processes, &threads, newest);
+        if missed == 0 || attempts == MAX_ATTEMPTS || threads_opened > MAX_THREADS_OPENED {
+            return Ok(missed);
+        }
+        groups.close_all();
+    }
+}
+
+/// An upper bound on the threads of `processes` that are not among the sorted `opened` ones.
+/// `newest` is the newest task from before those were listed.
+fn count_other_threads(
+    tasks: Tasks,
+    processes: &[Tid],
+    opened: &[Tid],
+    newest: Option<Tid>,
+) -> usize {
+    // Listing thousands of threads is slow, and needless if no task has started anywhere.
+    if newest.is_some() && newest == tasks.newest() {
+        let counts = processes.iter().map(|&process| tasks.thread_count(process));
+        if counts.sum::<usize>() == opened.len() {
+            return 0;
+        }
+    }
+
+    let mut others = 0;
+    for &process in processes {
+        // A listing can skip threads, so what it lacks of the kernel's count is in doubt too.
+        let count = tasks.thread_count(process);
+        let listed = tasks.threads(process);
+        let is_opened = |thread: &&Tid| opened.binary_search(thread).is_ok();
+        others += count.max(listed.len()) - listed.iter().filter(is_opened).count();
+    }
+    others
+}
+
+fn mark_missed_threads(groups: &mut GroupSet, state: &mut RunState, missed: usize) {
+    groups.add_slots(state);
+    for (key, group) in &mut groups.open {
+        for position in 0..groups.specs[key.spec].members.len() {
+            group.set_lasting_gap(position, GapCause::TasksMissed);
+        }
+    }
+
+    state.note(Note::new(
+        NoteCode::ThreadsMissed,
+        format!(
+            "threads kept starting during the attach: up to {missed}, and those that they start, \
+             may be missing\ncounting the process's cgroup with -a -G has no such gap"
+        ),
+    ));
+}

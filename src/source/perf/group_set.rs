@@ -1,0 +1,393 @@
+//! Every open group of a run, by place: opening them, losing and reopening them, and closing them.
+
+use std::collections::BTreeMap;
+use std::os::fd::RawFd;
+use std::sync::Arc;
+
+use super::group::{GroupState, HEADER_WORDS, OpenGroup};
+use super::opener::{OpenError, OpenTarget, Opened, Opener};
+use super::refusal;
+use super::task_clocks::{ClockSpec, TaskClockId, TaskClocks};
+use crate::cpus::{Cpu, CpuSet};
+use crate::diag::Diagnostic;
+use crate::machine::PmuScope;
+use crate::plan::{Group, Placement};
+use crate::resolve::Event;
+use crate::source::{RunContext, RunState, notes};
+use crate::stream::{GapCause, Note, NoteCode, Slot, Tid};
+use crate::sys::{PidArg, Start};
+
+/// A counted cgroup's number. One that keeps its slots when it is created again keeps its number.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct CgroupNumber(pub usize);
+
+/// What a group needs to know of its cgroup.
+#[derive(Clone)]
+pub(super) struct CgroupHandle {
+    pub number: CgroupNumber,
+    pub name: Arc<str>,
+    /// The descriptor of its directory, or `None` if it is removed.
+    pub directory: Option<RawFd>,
+}
+
+/// Which group is open where. Keys sort by CPU first, which is the order of reading.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct GroupPlace {
+    pub cpu: Option<Cpu>,
+    pub cgroup: Option<CgroupNumber>,
+    pub thread: Option<Tid>,
+    /// An index into [`GroupSet::specs`].
+    pub spec: usize,
+}
+
+/// A group that is open but has no slots yet.
+struct NewGroup {
+    key: GroupPlace,
+    cgroup: Option<Arc<str>>,
+    /// The positions of the members that the kernel refused.
+    refused: Vec<usize>,
+}
+
+/// The open groups of a run. Dropping it closes them.
+pub(super) struct GroupSet<'a> {
+    context: RunContext<'a>,
+    /// The plan's kernel groups. Their placements grow when CPUs come online.
+    pub specs: Vec<Group>,
+    pub open: BTreeMap<GroupPlace, OpenGroup>,
+    pub opener: Opener<'a>,
+    pub clocks: TaskClocks,
+    /// Room for the read of any one group.
+    pub buffer: Vec<u64>,
+    /// In the order of opening, which becomes that of the slots.
+    without_slots: Vec<NewGroup>,
+    /// How many threads and cgroups there are to count, for the message about descriptors.
+    pub thread_count: usize,
+    pub cgroup_count: usize,
+}
+
+impl<'a> GroupSet<'a> {
+    pub fn new(context: RunContext<'a>, specs: Vec<Group>) -> Self {
+        let largest = specs.iter().map(|spec| spec.members.len()).max();
+        Self {
+            context,
+            opener: Opener::new(context.kernel, context.plan, context.probes),
+            buffer: vec![0; HEADER_WORDS + largest.unwrap_or(0)],
+            specs,
+            open: BTreeMap::new(),
+            clocks: TaskClocks::default(),
+            without_slots: Vec::new(),
+            thread_count: 0,
+            cgroup_count: 0,
+        }
+    }
+
+    /// The events of one of the `specs`.
+    pub fn events(&self, spec: usize) -> impl Iterator<Item = &'a Event> + Clone {
+        let plan = self.context.plan;
+        self.specs[spec].members.iter().map(|&id| plan.event(id))
+    }
+
+    /// Opens every group that follows tasks on each of `threads`. Those that have ended are skipped.
+    pub fn open_on_threads(&mut self, threads: &[Tid], start: Start) -> Result<(), OpenError> {
+        self.thread_count = threads.len();
+
+        for &thread in threads {
+            for spec in 0..self.specs.len() {
+                match self.specs[spec].placement.clone() {
+                    Placement::Task => self.open_on_thread(spec, thread, None, start)?,
+                    Placement::TaskOn(cpus) => {
+                        for cpu in cpus.iter() {
+                            self.open_on_thread(spec, thread, Some(cpu), start)?;
+                        }
+                    }
+                    Placement::Cpus(_) => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn open_on_thread(
+        &mut self,
+        spec: usize,
+        thread: Tid,
+        cpu: Option<Cpu>,
+        start: Start,
+    ) -> Result<(), OpenError> {
+        let pid = PidArg::Thread(thread);
+        let clock = self.open_clock(spec, thread, cpu, start)?;
+        let Opened { groups, refused } = match self
+            .opener
+            .open(&self.specs[spec], OpenTarget { pid, cpu, start })
+        {
+            Err(OpenError::Gone) => return Ok(()),
+            opened => opened?,
+        };
+
+        let key = GroupPlace {
+            cpu,
+            cgroup: None,
+            thread: Some(thread),
+            spec,
+        };
+        let enabled = start != Start::Disabled;
+        let group = OpenGroup::new(pid, clock, GroupState::Open(groups), enabled);
+        self.insert(key, group, None, refused);
+        Ok(())
+    }
+
+    /// Opens a clock if the group counts `thread` on some CPUs only: one CPU, or one core type.
+    fn open_clock(
+        &mut self,
+        spec: usize,
+        thread: Tid,
+        cpu: Option<Cpu>,
+        start: Start,
+    ) -> Result<Option<TaskClockId>, OpenError> {
+        let one_cpu = cpu.map(|cpu| [cpu].into_iter().collect());
+        let Some(cpus) = one_cpu.or_else(|| self.cpus_of_core_type(spec)) else {
+            return Ok(None);
+        };
+
+        let clock = ClockSpec {
+            thread,
+            cpus,
+            inherit: self.opener.attr(self.specs[spec].members[0]).inherit,
+        };
+        Ok(Some(self.clocks.open(self.context.kernel, clock, start)?))
+    }
+
+    fn cpus_of_core_type(&self, spec: usize) -> Option<CpuSet> {
+        let core = self.events(spec).find(|event| event.pmu.is_core())?;
+        if !self.context.machine.is_hybrid() {
+            return None;
+        }
+
+        match core.pmu.scope() {
+            Ok(PmuScope::Core(cpus)) => cpus.clone(),
+            _ => None,
+        }
+    }
+
+    /// Opens a group on all tasks of `cpu`, or on those of `cgroup` there.
+    ///
+    /// The group is kept even if this fails, as lost, so that its rows show what they lack.
+    pub fn open_on_cpu(
+        &mut self,
+        spec: usize,
+        cpu: Cpu,
+        cgroup: Option<&CgroupHandle>,
+        start: Start,
+    ) -> Result<(), OpenError> {
+        let key = GroupPlace {
+            cpu: Some(cpu),
+            cgroup: cgroup.map(|cgroup| cgroup.number),
+            thread: None,
+            spec,
+        };
+        let name = cgroup.map(|cgroup| cgroup.name.clone());
+        let enabled = start != Start::Disabled;
+
+        let pid = match cgroup.map(|cgroup| cgroup.directory) {
+            None => PidArg::AllTasks,
+            Some(Some(directory)) => PidArg::Cgroup(directory),
+            Some(None) => {
+                let group = OpenGroup::new(PidArg::Cgroup(-1), None, GroupState::Removed, enabled);
+                self.insert(key, group, name, Vec::new());
+                return Ok(());
+            }
+        };
+
+        let cpu = Some(cpu);
+        let lost = |cause| (GroupState::Lost(cause), Vec::new());
+        let mut result = Ok(());
+        let (state, refused) = match self
+            .opener
+            .open(&self.specs[spec], OpenTarget { pid, cpu, start })
+        {
+            Ok(opened) => (GroupState::Open(opened.groups), opened.refused),
+            Err(OpenError::Gone) => lost(GapCause::CpuOffline),
+            Err(error) => {
+                result = Err(error);
+                lost(GapCause::OpenedLate)
+            }
+        };
+
+        self.insert(
+            key,
+            OpenGroup::new(pid, None, state, enabled),
+            name,
+            refused,
+        );
+        result
+    }
+
+    /// Opens a group on a CPU or cgroup that has appeared during the run, and gives it its slots.
+    pub fn open_late(
+        &mut self,
+        state: &mut RunState,
+        spec: usize,
+        cpu: Cpu,
+        cgroup: Option<&CgroupHandle>,
+    ) {
+        if let Err(error) = self.open_on_cpu(spec, cpu, cgroup, start_if(state.is_enabled)) {
+            self.note_late_failure(state, error);
+        }
+        for key in self.add_slots(state) {
+            self.open[&key].add_gap(state, GapCause::OpenedLate);
+        }
+    }
+
+    fn insert(
+        &mut self,
+        key: GroupPlace,
+        group: OpenGroup,
+        cgroup: Option<Arc<str>>,
+        refused: Vec<usize>,
+    ) {
+        self.open.insert(key, group);
+        self.without_slots.push(NewGroup {
+            key,
+            cgroup,
+            refused,
+        });
+    }
+
+    /// Gives slots to the groups that were opened since the last call, and returns their keys.
+    pub fn add_slots(&mut self, state: &mut RunState) -> Vec<GroupPlace> {
+        let mut keys = Vec::with_capacity(self.without_slots.len());
+
+        for new in std::mem::take(&mut self.without_slots) {
+            let Some(group) = self.open.get_mut(&new.key) else {
+                continue;
+            };
+            for (position, &event) in self.specs[new.key.spec].members.iter().enumerate() {
+                let slot = state.add_slot(Slot {
+                    event,
+                    cpu: new.key.cpu,
+                    thread: new.key.thread,
+                    cgroup: new.cgroup.clone(),
+                    supported: !new.refused.contains(&position),
+                });
+                group.push_slot(slot, self.context.plan.event(event).quantity.gauge);
+            }
+            keys.push(new.key);
+        }
+        keys
+    }
+
+    /// Reads a group one last time, closes it, and leaves it in the state `next`.
+    pub fn close(&mut self, state: &mut RunState, key: GroupPlace, next: GroupState) {
+        if let Some(group) = self.open.get_mut(&key) {
+            group.read(self.context.kernel, &mut self.buffer);
+            group.write_totals(state, None);
+            group.replace_state(self.context.kernel, next);
+        }
+    }
+
+    /// Closes a group that the kernel stopped when its CPU went offline.
+    pub fn lose(&mut self, state: &mut RunState, key: GroupPlace) {
+        self.close(state, key, GroupState::Lost(GapCause::CpuOffline));
+        self.open[&key].add_gap(state, GapCause::CpuOffline);
+        if let Some(cpu) = key.cpu {
+            state.note(notes::cpu_went_offline(cpu));
+        }
+    }
+
+    /// Opens a closed group again on `pid`, and marks the time that it missed with `cause`.
+    ///
+    /// If that fails, the group is lost until the next try.
+    pub fn reopen(&mut self, state: &mut RunState, key: GroupPlace, pid: PidArg, cause: GapCause) {
+        let Some(group) = self.open.get_mut(&key) else {
+            return;
+        };
+        let target = OpenTarget {
+            pid,
+            cpu: key.cpu,
+            start: start_if(group.is_enabled()),
+        };
+
+        let (next, error) = match self.opener.open(&self.specs[key.spec], target) {
+            Ok(opened) if !opened.groups.is_empty() => (GroupState::Open(opened.groups), None),
+            Ok(_) | Err(OpenError::Gone) => (GroupState::Lost(cause), None),
+            Err(error) => (GroupState::Lost(cause), Some(error)),
+        };
+        group.pid = pid;
+        group.replace_state(self.context.kernel, next);
+        group.add_gap(state, cause);
+
+        if let Some(error) = error {
+            self.note_late_failure(state, error);
+        }
+    }
+
+    /// Ends the slots of a closed group for good.
+    pub fn retire(&mut self, state: &mut RunState, key: GroupPlace) {
+        if let Some(group) = self.open.remove(&key) {
+            for slot in group.slots() {
+                state.table.retire(slot);
+            }
+        }
+    }
+
+    /// Closes and forgets every group, without a last read.
+    pub fn close_all(&mut self) {
+        let kernel = self.context.kernel;
+        for mut group in std::mem::take(&mut self.open).into_values() {
+            group.replace_state(kernel, GroupState::Removed);
+        }
+        self.clocks.close(kernel);
+        self.without_slots.clear();
+    }
+
+    /// Says why a CPU or cgroup that has appeared is not counted.
+    pub fn note_late_failure(&self, state: &mut RunState, error: OpenError) {
+        let error = self.explain(error);
+        let text = error.context("a new CPU or cgroup is not counted");
+        state.note(Note::new(NoteCode::LateOpenFailed, text));
+    }
+
+    pub fn explain(&self, error: OpenError) -> Diagnostic {
+        match error {
+            OpenError::Fatal(error) => error,
+            OpenError::Gone => Diagnostic::new("what was to be counted has gone"),
+            OpenError::OutOfDescriptors => refusal::out_of_descriptors(
+                self.descriptors_needed(),
+                self.context.kernel.descriptor_limit(),
+            ),
+        }
+    }
+
+    fn descriptors_needed(&self) -> usize {
+        let RunContext { plan, machine, .. } = self.context;
+        let copies_per_cpu = match plan.each_cgroup {
+            Some(_) => self.cgroup_count,
+            None => 1,
+        };
+
+        let mut needed = self.cgroup_count;
+        for spec in &self.specs {
+            let copies = match &spec.placement {
+                Placement::Task => self.thread_count,
+                Placement::TaskOn(cpus) => self.thread_count * (cpus.len() + 1),
+                Placement::Cpus(cpus) => copies_per_cpu * cpus.len(),
+            };
+            needed += spec.members.len() * copies;
+        }
+        if machine.is_hybrid() {
+            // A task clock for each core type.
+            needed += self.thread_count * machine.online().map_or(0, CpuSet::len);
+        }
+        needed
+    }
+}
+
+impl Drop for GroupSet<'_> {
+    fn drop(&mut self) {
+        self.close_all();
+    }
+}
+
+fn start_if(enabled: bool) -> Start {
+    if enabled { Start::Now } else { Start::Disabled }
+}

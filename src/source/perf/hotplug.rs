@@ -1,0 +1,270 @@
+//! Follows CPUs that go offline, come back, or come online for the first time during a run.
+//!
+//! The kernel stops the counters of a CPU that goes offline (`perf_event_exit_cpu_context`) and does
+//! not start them again. They can still be read, so a CPU that is already back shows only in a
+//! `time_enabled` that stands still.
+
+use std::collections::BTreeMap;
+
+use super::group::OpenGroup;
+use super::group_set::{GroupPlace, GroupSet};
+use super::opener::OpenTarget;
+use crate::cpus::{Cpu, CpuSet};
+use crate::diag::Result;
+use crate::machine::{HotplugWatch, Pmu};
+use crate::plan::Placement;
+use crate::resolve::Event;
+use crate::source::{RunContext, RunState, notes};
+use crate::stream::GapCause;
+use crate::sys::{CounterFd, Kernel, PidArg, Start};
+
+/// The state of CPU hotplug, for a run that counts on whole CPUs.
+pub(super) struct CpuHotplug<'a> {
+    context: RunContext<'a>,
+    watch: HotplugWatch,
+    /// The target's CPUs that were online when the run was planned.
+    initial_cpus: CpuSet,
+    /// Those, and the target's CPUs that have come online since.
+    known_cpus: CpuSet,
+    /// The first check is made whatever the watch says, because the plan is older than the watch.
+    has_checked: bool,
+    /// `dummy` events that are always enabled. The time of a group that is disabled or in a cgroup
+    /// stands still anyway, so its CPU needs one of these.
+    sentinels: BTreeMap<Cpu, CounterFd>,
+    /// Whether groups may be disabled during the run.
+    may_pause: bool,
+}
+
+impl<'a> CpuHotplug<'a> {
+    pub fn new(context: RunContext<'a>, may_pause: bool) -> Result<Self> {
+        let initial_cpus = context
+            .plan
+            .target
+            .cpus(context.machine)?
+            .unwrap_or_default();
+        Ok(Self {
+            context,
+            watch: HotplugWatch::new(context.machine),
+            known_cpus: initial_cpus.clone(),
+            initial_cpus,
+            has_checked: false,
+            sentinels: BTreeMap::new(),
+            may_pause,
+        })
+    }
+
+    /// Opens a sentinel on each CPU that needs one and has none.
+    pub fn open_sentinels(&mut self, groups: &GroupSet) {
+        for key in groups.open.keys() {
+            if (key.cgroup.is_some() || self.may_pause)
+                && let Some(cpu) = cpu_that_stops(groups, key)
+                && !self.sentinels.contains_key(&cpu)
+            {
+                let target = OpenTarget {
+                    pid: PidArg::AllTasks,
+                    cpu: Some(cpu),
+                    start: Start::Now,
+                };
+                if let Ok(sentinel) = self.context.kernel.open(&target.dummy(false)) {
+                    self.sentinels.insert(cpu, sentinel);
+                }
+            }
+        }
+    }
+
+    /// Closes the groups that the kernel has stopped, and reopens those whose CPU is online.
+    ///
+    /// Returns each group spec that must now be opened on a further CPU. Unless a CPU has changed,
+    /// this costs one system call. With `retry`, lost groups get another try even then.
+    pub fn check(
+        &mut self,
+        groups: &mut GroupSet,
+        state: &mut RunState,
+        retry: bool,
+    ) -> Result<Vec<(usize, Cpu)>> {
+        let has_changed = self.watch.has_changed();
+        let is_first_check = !std::mem::replace(&mut self.has_checked, true);
+        let has_work = has_changed
+            || is_first_check
+            || (retry && groups.open.values().any(OpenGroup::is_lost));
+        if !has_work {
+            return Ok(Vec::new());
+        }
+
+        // A suspend takes CPUs offline without a uevent, so a lost group on an online CPU is a
+        // reason to look at the others too.
+        let online = self.context.machine.online_now()?;
+        if has_changed || !lost_groups_on(groups, &online).is_empty() {
+            for key in self.stopped_groups(groups, &online) {
+                groups.lose(state, key);
+            }
+        }
+        for (key, cause) in lost_groups_on(groups, &online) {
+            groups.reopen(state, key, groups.open[&key].pid, cause);
+        }
+
+        let mut additions = Vec::new();
+        for cpu in online.difference(&self.known_cpus).iter() {
+            if self.context.targets_cpu(cpu) {
+                state.note(notes::cpus_came_online());
+                self.add_cpu(groups, cpu, &mut additions);
+            }
+        }
+        self.add_uncore_domains(groups, &mut additions);
+        self.open_sentinels(groups);
+        Ok(additions)
+    }
+
+    /// The open groups that the kernel has stopped. One counter answers for all on its CPU.
+    fn stopped_groups(&mut self, groups: &mut GroupSet, online: &CpuSet) -> Vec<GroupPlace> {
+        let kernel = self.context.kernel;
+        let mut buffer = std::mem::take(&mut groups.buffer);
+
+        let mut was_offline = BTreeMap::new();
+        for (cpu, sentinel) in std::mem::take(&mut self.sentinels) {
+            let is_stopped = stands_still(kernel, &sentinel, &mut buffer) == Some(true);
+            was_offline.insert(cpu, is_stopped);
+            if is_stopped {
+                kernel.close(sentinel);
+            } else {
+                self.sentinels.insert(cpu, sentinel);
+            }
+        }
+
+        let mut stopped = Vec::new();
+        for (key, group) in &groups.open {
+            let Some(leader) = group.leader() else {
+                continue;
+            };
+            let cpu = cpu_that_stops(groups, key);
+
+            let is_stopped = match cpu {
+                Some(cpu) if !online.contains(cpu) => Some(true),
+                Some(cpu) if was_offline.contains_key(&cpu) => Some(was_offline[&cpu]),
+                _ if group.follows_wall_clock() => stands_still(kernel, &leader.fd, &mut buffer),
+                _ => None,
+            };
+            if let (Some(cpu), Some(is_stopped)) = (cpu, is_stopped) {
+                was_offline.insert(cpu, is_stopped);
+            }
+            if is_stopped == Some(true) {
+                stopped.push(*key);
+            }
+        }
+
+        groups.buffer = buffer;
+        stopped
+    }
+
+    fn add_cpu(&mut self, groups: &mut GroupSet, cpu: Cpu, additions: &mut Vec<(usize, Cpu)>) {
+        self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
+
+        for spec in 0..groups.specs.len() {
+            let counts_there = groups
+                .events(spec)
+                .all(|event| counts_on_new_cpu(event, cpu));
+            if counts_there && extend_placement(groups, spec, cpu) {
+                additions.push((spec, cpu));
+            }
+        }
+    }
+
+    /// An uncore PMU's `cpumask` grows when the first CPU of a socket, a cache or a core comes
+    /// online (`uncore_event_cpu_online`). That can be a moment after the CPU itself is listed.
+    fn add_uncore_domains(&self, groups: &mut GroupSet, additions: &mut Vec<(usize, Cpu)>) {
+        if self.known_cpus == self.initial_cpus {
+            return;
+        }
+
+        for spec in 0..groups.specs.len() {
+            let Some(event) = groups.events(spec).find(|event| event.pmu.is_uncore()) else {
+                continue;
+            };
+            if groups.events(spec).any(|event| event.cpus.is_some()) {
+                continue;
+            }
+
+            while let Some(counted) = groups.specs[spec].placement.cpus()
+                && let Some(cpu) = self.uncounted_domain(&event.pmu, counted)
+                && extend_placement(groups, spec, cpu)
+            {
+                additions.push((spec, cpu));
+            }
+        }
+    }
+
+    /// A CPU in the `cpumask` of `pmu` that stands for a new domain. One that has merely taken over
+    /// from a CPU that went offline must not be counted as well.
+    fn uncounted_domain(&self, pmu: &Pmu, counted: &CpuSet) -> Option<Cpu> {
+        let mask = pmu.cpu_list("cpumask").ok()??;
+        if mask.len() <= counted.len() {
+            return None;
+        }
+
+        let topology = self.context.machine.topology();
+        let is_new = |domain: CpuSet| {
+            let overlaps = |cpus: &CpuSet| !domain.intersection(cpus).is_empty();
+            overlaps(&self.known_cpus) && !overlaps(&self.initial_cpus) && !overlaps(counted)
+        };
+        mask.difference(counted)
+            .iter()
+            .find(|&cpu| topology.domain(pmu, &mask, cpu).is_ok_and(is_new))
+    }
+}
+
+impl Drop for CpuHotplug<'_> {
+    fn drop(&mut self) {
+        for sentinel in std::mem::take(&mut self.sentinels).into_values() {
+            self.context.kernel.close(sentinel);
+        }
+    }
+}
+
+/// The CPU whose going offline stops a group. An uncore driver moves its events to another CPU by
+/// itself (`perf_pmu_migrate_context`), and a task's events move with the task.
+fn cpu_that_stops(groups: &GroupSet, key: &GroupPlace) -> Option<Cpu> {
+    let leader = groups.events(key.spec).next()?;
+    if key.thread.is_some() || leader.pmu.is_uncore() {
+        return None;
+    }
+    key.cpu
+}
+
+/// The lost groups on any of `cpus`, each with the reason why it is lost.
+fn lost_groups_on(groups: &GroupSet, cpus: &CpuSet) -> Vec<(GroupPlace, GapCause)> {
+    let open = groups.open.iter();
+    open.filter(|(key, _)| key.cpu.is_some_and(|cpu| cpus.contains(cpu)))
+        .filter_map(|(key, group)| Some((*key, group.cause_of_loss()?)))
+        .collect()
+}
+
+/// Whether two reads show the same `time_enabled`, or `None` if the counter cannot be read.
+fn stands_still(kernel: &dyn Kernel, counter: &CounterFd, buffer: &mut [u64]) -> Option<bool> {
+    let mut time_enabled = || {
+        let filled = kernel.read(counter, buffer).ok()?;
+        (filled > 0).then(|| buffer[1])
+    };
+    Some(time_enabled()? == time_enabled()?)
+}
+
+/// Adds `cpu` to the CPUs of a spec, and returns whether the spec is one for whole CPUs.
+fn extend_placement(groups: &mut GroupSet, spec: usize, cpu: Cpu) -> bool {
+    let Placement::Cpus(cpus) = &mut groups.specs[spec].placement else {
+        return false;
+    };
+    *cpus = cpus.iter().chain([cpu]).collect();
+    true
+}
+
+/// A `cpu=` term can name only CPUs that were online before. A core type's `cpus` file grows as its
+/// CPUs come online.
+fn counts_on_new_cpu(event: &Event, cpu: Cpu) -> bool {
+    if event.cpus.is_some() || event.pmu.is_uncore() {
+        return false;
+    }
+
+    match event.pmu.cpu_list("cpus") {
+        Ok(Some(cpus_of_core_type)) => cpus_of_core_type.contains(cpu),
+        Ok(None) | Err(_) => true,
+    }
+}

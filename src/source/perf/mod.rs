@@ -1,0 +1,371 @@
+//! The source of perf events: everything that is counted through perf_event_open(2).
+//!
+//! A [`GroupSet`] holds each group of the plan in each of its places. [`CpuHotplug`] and
+//! [`CgroupSet`] change that set as CPUs and cgroups come and go.
+
+mod accumulator;
+mod attach;
+mod cgroups;
+mod detached;
+mod group;
+mod group_set;
+mod hotplug;
+mod opener;
+pub mod permission;
+mod read;
+pub mod refusal;
+mod task_clocks;
+mod trial;
+mod warnings;
+
+use std::collections::BTreeMap;
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use cgroups::CgroupSet;
+use group::OpenGroup;
+use group_set::{CgroupHandle, GroupSet};
+use hotplug::CpuHotplug;
+use opener::{OpenError, Opener};
+pub use trial::TrialOpens;
+
+use super::state::RunState;
+use super::ticker::Ticker;
+use super::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source};
+use crate::diag::Result;
+use crate::plan::{Placement, Plan, Target};
+use crate::stream::{Note, NoteCode, Tid};
+use crate::sys::Start;
+
+/// The periodic check for CPUs that came or went is made at most and at least this often.
+const MIN_CHECK_PERIOD: Duration = Duration::from_millis(200);
+const MAX_CHECK_PERIOD: Duration = Duration::from_secs(1);
+/// A read that ends a window checks the CPUs first, unless one has done so this recently.
+const MIN_CHECK_SPACING: Duration = Duration::from_millis(40);
+
+/// The open perf events of a run.
+pub(super) struct PerfSource<'a> {
+    context: RunContext<'a>,
+    groups: GroupSet<'a>,
+    /// Only if anything is counted on whole CPUs.
+    hotplug: Option<CpuHotplug<'a>>,
+    cgroups: Option<CgroupSet>,
+    periodic_check: Option<Ticker>,
+    last_cpu_check: Duration,
+    rotation_cycle: Option<Duration>,
+    may_move: bool,
+    /// Every group has been enabled since the run began.
+    was_always_enabled: bool,
+    /// The run was read at its end, as it is unless `--interval-count` ended it.
+    was_read_at_end: bool,
+}
+
+impl<'a> PerfSource<'a> {
+    /// Opens the plan's perf events. `command` is the child that waits to exec, if there is one.
+    pub fn open(
+        context: RunContext<'a>,
+        setup: &Setup,
+        command: Option<Tid>,
+        state: &mut RunState,
+    ) -> Result<Self> {
+        let specs = context.plan.kernel_groups(!setup.switchable);
+        let mut placements = specs.iter().map(|spec| &spec.placement);
+        let is_on_cpus = placements.any(|placement| matches!(placement, Placement::Cpus(_)));
+        let may_pause = setup.switchable || !state.is_enabled;
+
+        let mut source = Self {
+            context,
+            hotplug: is_on_cpus
+                .then(|| CpuHotplug::new(context, may_pause))
+                .transpose()?,
+            cgroups: CgroupSet::new(context, &specs)?,
+            groups: GroupSet::new(context, specs),
+            periodic_check: None,
+            last_cpu_check: Duration::ZERO,
+            rotation_cycle: None,
+            may_move: setup.may_move,
+            was_always_enabled: state.is_enabled,
+            was_read_at_end: false,
+        };
+        source
+            .open_groups(command, state)
+            .map_err(|error| source.groups.explain(error))?;
+        source.groups.add_slots(state);
+        if let Some(hotplug) = &mut source.hotplug {
+            hotplug.open_sentinels(&source.groups);
+        }
+
+        let opener = &source.groups.opener;
+        warnings::explain_refusals(context, opener, state)?;
+        warnings::rename_user_mode_rows(context, opener, state);
+        warnings::flag_kernel_only_events(context, opener, state);
+        source.rotation_cycle = rotation_cycle(context.plan, opener);
+        Ok(source)
+    }
+
+    fn open_groups(&mut self, command: Option<Tid>, state: &mut RunState) -> Result<(), OpenError> {
+        match (&self.context.plan.target, command) {
+            (Target::Command, Some(command)) if state.is_enabled => {
+                self.groups.open_on_threads(&[command], Start::OnExec)?;
+            }
+            (Target::Command, Some(command)) => {
+                self.groups.open_on_threads(&[command], Start::Disabled)?;
+            }
+            _ => attach::attach(self.context, &mut self.groups, state)?,
+        }
+
+        if let Some(cgroups) = &mut self.cgroups {
+            cgroups.open_existing(&mut self.groups)?;
+        }
+        for spec in 0..self.groups.specs.len() {
+            let Placement::Cpus(cpus) = self.groups.specs[spec].placement.clone() else {
+                continue;
+            };
+            for cgroup in self.cgroups_of(spec) {
+                for cpu in cpus.iter() {
+                    self.groups
+                        .open_on_cpu(spec, cpu, cgroup.as_ref(), Start::Disabled)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The cgroups in which a spec is opened on each of its CPUs. `None` stands for all tasks.
+    fn cgroups_of(&self, spec: usize) -> Vec<Option<CgroupHandle>> {
+        let spec = &self.groups.specs[spec];
+        match self.cgroups.as_ref().and_then(|set| set.cgroups_of(spec)) {
+            Some(cgroups) => cgroups.into_iter().map(Some).collect(),
+            None => vec![None],
+        }
+    }
+
+    /// Follows CPUs that came or went. With `retry`, every lost group gets another try.
+    fn check_cpus(&mut self, state: &mut RunState, retry: bool) {
+        let Some(hotplug) = &mut self.hotplug else {
+            return;
+        };
+        let additions = match hotplug.check(&mut self.groups, state, retry) {
+            Ok(additions) if additions.is_empty() => return,
+            Ok(additions) => additions,
+            Err(error) => return self.groups.note_late_failure(state, error.into()),
+        };
+
+        for (spec, cpu) in additions {
+            for cgroup in self.cgroups_of(spec) {
+                self.groups.open_late(state, spec, cpu, cgroup.as_ref());
+            }
+        }
+        if let Some(hotplug) = &mut self.hotplug {
+            hotplug.open_sentinels(&self.groups);
+        }
+    }
+
+    fn check_everything(&mut self, state: &mut RunState) {
+        self.check_cpus(state, true);
+        if let Some(cgroups) = &mut self.cgroups {
+            cgroups.check_unreported(&mut self.groups, state);
+        }
+    }
+
+    /// By spec, whether it has an event called `name`. Without a name, every spec has.
+    fn specs_called(&self, name: Option<&str>) -> Vec<bool> {
+        let events = &self.context.plan.events;
+        let specs = self.groups.specs.iter();
+        specs
+            .map(|spec| {
+                let mut members = spec.members.iter().map(|event| &events[event.0]);
+                name.is_none_or(|name| {
+                    members.any(|planned| planned.name == name || planned.event.label == name)
+                })
+            })
+            .collect()
+    }
+}
+
+impl Source for PerfSource<'_> {
+    fn start(&mut self, state: &mut RunState) {
+        if !state.is_enabled {
+            return;
+        }
+
+        // Counters on running tasks have been counting while the others were opened.
+        let needs_reset = self.context.plan.target != Target::Command && self.has_enabled_events();
+        let kernel = self.context.kernel;
+        let groups = &mut self.groups;
+        if needs_reset {
+            for group in groups.open.values_mut() {
+                group.reset(kernel, &mut groups.buffer);
+            }
+            groups.clocks.reset(kernel);
+        }
+        for group in groups.open.values_mut() {
+            group.set_enabled(kernel, true);
+            group.begin_window();
+        }
+    }
+
+    fn set_timers(&mut self, start: &RunStart) {
+        self.last_cpu_check = start.now;
+        if self.hotplug.is_some() {
+            self.periodic_check = Some(Ticker::new(start.origin, check_period(start.interval)));
+        }
+    }
+
+    fn descriptors(&self, descriptors: &mut Vec<RawFd>) {
+        descriptors.extend(self.cgroups.as_ref().and_then(CgroupSet::descriptor));
+    }
+
+    fn on_readable(&mut self, state: &mut RunState, descriptor: RawFd) {
+        if let Some(cgroups) = &mut self.cgroups
+            && cgroups.descriptor() == Some(descriptor)
+        {
+            cgroups.follow_changes(&mut self.groups, state);
+        }
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.periodic_check.as_ref().map(Ticker::deadline)
+    }
+
+    fn on_time(&mut self, state: &mut RunState, now: Duration) {
+        if let Some(ticker) = &mut self.periodic_check
+            && ticker.take_due(now)
+        {
+            self.check_everything(state);
+        }
+    }
+
+    /// A group is enabled or disabled with any of its members.
+    fn set_enabled(&mut self, state: &mut RunState, request: &EnableRequest) -> bool {
+        let kernel = self.context.kernel;
+        let is_chosen = self.specs_called(request.event);
+        self.was_always_enabled &= request.enabled;
+
+        // The clocks stop first and start last, so that they never show more time than a counter.
+        if !request.enabled && request.event.is_none() {
+            self.groups.clocks.set_enabled(kernel, false);
+        }
+        for (key, group) in &mut self.groups.open {
+            if is_chosen[key.spec] {
+                group.set_enabled(kernel, request.enabled);
+            }
+        }
+        if request.enabled {
+            self.groups.clocks.set_enabled(kernel, true);
+        } else {
+            // Later, a CPU that left while counting was enabled would look like one that left since.
+            self.check_cpus(state, false);
+        }
+
+        let has_event = is_chosen.contains(&true);
+        if has_event && is_chosen.contains(&false) && !self.context.plan.metrics.is_empty() {
+            state.note(Note::new(
+                NoteCode::SwitchedByName,
+                "events were switched by name, so a metric may mix counts of different spans of time",
+            ));
+        }
+        has_event
+    }
+
+    fn has_enabled_events(&self) -> bool {
+        self.groups.open.values().any(OpenGroup::is_enabled)
+    }
+
+    /// A CPU that came or went must mark the window that now ends, and not the next.
+    fn prepare_read(&mut self, state: &mut RunState, reason: ReadReason, now: Duration) {
+        let is_due = match reason {
+            // `finish` checks after the last read, which keeps the check out of the counts.
+            ReadReason::Slice | ReadReason::End => false,
+            ReadReason::LastTick => true,
+            ReadReason::Tick | ReadReason::RegionBegin | ReadReason::RegionEnd => {
+                now >= self.last_cpu_check + MIN_CHECK_SPACING
+            }
+        };
+
+        if is_due {
+            self.last_cpu_check = now;
+            self.check_cpus(state, false);
+        }
+    }
+
+    fn read(&mut self, state: &mut RunState, request: &ReadRequest) {
+        let groups = &mut self.groups;
+        read::read_all(self.context, groups, state, request, self.may_move);
+        self.was_read_at_end = request.reason == ReadReason::End;
+    }
+
+    /// Groups that have all been running since they were enabled fit the counters together.
+    fn rotation_cycle(&self, state: &RunState) -> Option<Duration> {
+        let cycle = self.rotation_cycle?;
+
+        let mut has_begun = false;
+        for slot in self.groups.open.values().flat_map(OpenGroup::slots) {
+            let reading = &state.table.snapshot().readings[slot.0];
+            if reading.running < reading.enabled {
+                return Some(cycle);
+            }
+            has_begun |= reading.enabled > 0;
+        }
+        (!has_begun).then_some(cycle)
+    }
+
+    fn finish(&mut self, state: &mut RunState) {
+        if self.was_read_at_end {
+            if let Some(cgroups) = &mut self.cgroups {
+                cgroups.follow_changes(&mut self.groups, state);
+            }
+            self.check_everything(state);
+        }
+
+        let saw_whole_command = self.context.plan.target == Target::Command
+            && self.was_always_enabled
+            && self.was_read_at_end;
+        if saw_whole_command && let Some(exit) = state.exit {
+            detached::check_cpu_time(&self.groups, state, &exit);
+            warnings::note_context_switches(
+                self.context,
+                &self.groups.opener,
+                state,
+                exit.switches,
+            );
+        }
+        warnings::note_unscheduled_events(self.context, state);
+    }
+}
+
+/// A whole number of intervals, if they are short, so that the check needs no wake-up of its own.
+fn check_period(interval: Option<Duration>) -> Duration {
+    match interval {
+        Some(interval) if interval <= MAX_CHECK_PERIOD => {
+            interval * MIN_CHECK_PERIOD.as_nanos().div_ceil(interval.as_nanos()) as u32
+        }
+        _ => MAX_CHECK_PERIOD,
+    }
+}
+
+/// The time in which every group gets a turn, if any PMU has more than one. `perf_rotate_context`
+/// moves one group to the back of the queue in each `perf_event_mux_interval_ms`.
+fn rotation_cycle(plan: &Plan, opener: &Opener) -> Option<Duration> {
+    let mut turns_by_pmu = BTreeMap::new();
+    for group in &plan.groups {
+        let mut events = plan.hardware_events(group);
+        events.retain(|&event| opener.has_opened(event));
+        let Some(&first) = events.first() else {
+            continue;
+        };
+
+        let pmu = &plan.event(first).pmu;
+        let (_, turns) = turns_by_pmu.entry(&pmu.name).or_insert((pmu, 0));
+        *turns += if opener.was_split(group) {
+            events.len() as u32
+        } else {
+            1
+        };
+    }
+
+    let multiplexed = turns_by_pmu.into_values().filter(|&(_, turns)| turns > 1);
+    multiplexed
+        .map(|(pmu, turns)| pmu.rotation_period() * turns)
+        .max()
+}
