@@ -30,7 +30,13 @@ pub(super) fn read_attribute(path: &Path) -> io::Result<String> {
     if length >= page.len() - 1 {
         return read_text(path);
     }
-    Ok(String::from_utf8_lossy(&page[..length]).trim().to_owned())
+
+    // `events_hybrid_sysfs_show` reports the length of every core type's text, and so pads with NULs.
+    let text = page[..length]
+        .split(|&byte| byte == 0)
+        .next()
+        .unwrap_or_default();
+    Ok(String::from_utf8_lossy(text).trim().to_owned())
 }
 
 /// Reads a file that holds one number. `None` if it is missing or holds anything else.

@@ -123,3 +123,15 @@ fn fields_reach_config3_and_config4() {
     assert_eq!(event_fields(&plan, "/attr/config3"), ["0x3"]);
     assert_eq!(event_fields(&plan, "/attr/config4"), ["0x4"]);
 }
+
+#[test]
+fn a_hybrid_cpus_alias_ends_at_its_padding() {
+    let machine = FakeMachine::named("arl-h");
+    machine.write(
+        "sys/bus/event_source/devices/cpu_core/events/topdown-be-bound",
+        "event=0x00,umask=0x83\0\0\0\0",
+    );
+
+    let plan = machine.plan("-a -e cpu_core/topdown-be-bound/");
+    assert_eq!(event_fields(&plan, "/attr/config"), ["0x400", "0x8300"]);
+}
