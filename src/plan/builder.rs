@@ -54,7 +54,9 @@ impl<'a> PlanBuilder<'a> {
             let follows_tasks = !matches!(placement, Placement::Cpus(_));
             event.attr.inherit = follows_tasks && event.inherit.unwrap_or(self.options.inherit);
 
-            if let Some(mode) = self.options.mode {
+            if let Some(mode) = self.options.mode
+                && !event.has_own_mode
+            {
                 event.attr.exclude.user = mode == Mode::Kernel;
                 event.attr.exclude.kernel = mode == Mode::User;
             }

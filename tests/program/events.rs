@@ -626,3 +626,18 @@ fn raw_bits_that_an_uncore_driver_would_drop_are_refused() {
     let with_enable_bit = "cha/config=0x402135,config1=0x4043300000000/";
     assert_eq!(config(&machine, with_enable_bit), "0x402135");
 }
+
+#[test]
+fn an_events_own_mode_wins_over_all_user() {
+    let plan =
+        FakeMachine::named("seed").plan("--all-user -e faults:k,faults:ukh,{faults}:k,faults true");
+
+    assert_eq!(
+        event_fields(&plan, "/attr/exclude_user"),
+        ["true", "null", "true", "null"]
+    );
+    assert_eq!(
+        event_fields(&plan, "/attr/exclude_kernel"),
+        ["null", "null", "null", "true"]
+    );
+}
