@@ -86,6 +86,11 @@ impl Driver {
             .any(|vendor| cpuid.starts_with(vendor))
     }
 
+    /// False if the driver is for other vendors' CPUs only.
+    pub fn may_run_on(&self, cpuid: &str) -> bool {
+        self.cpu_vendors.is_empty() || cpuid.is_empty() || self.is_expected_on(cpuid)
+    }
+
     /// Whether sysfs has any PMU of this driver.
     pub fn is_loaded(&self, machine: &Machine) -> bool {
         let is_ours = |name: &String| {

@@ -171,7 +171,12 @@ fn add_why_absent(resolver: &Resolver, pmu: &str, error: Diagnostic) -> Diagnost
         return error.hint(NO_HARDWARE_PMU);
     }
 
+    let cpuid = resolver.machine.cpuid();
     match driver {
+        Some(driver) if !driver.may_run_on(&cpuid) => error.hint(format!(
+            "it comes from the driver {}, which is for other CPUs; `evstat doctor` lists this machine's PMUs",
+            driver.module
+        )),
         Some(Driver { module, .. }) => error.hint(format!(
             "if the hardware has it, load its driver: sudo modprobe {module}"
         )),

@@ -7,23 +7,29 @@ use super::{Resolver, rows, search};
 use crate::machine::Machine;
 use crate::spec::{self, EventSpec, Head};
 use crate::syntax::span_of;
-use crate::tables::Tables;
 
 const ALIASES: [&str; 2] = ["cas_count_read", "cas_count_write"];
 /// How the tables' names for the same events start. The umask follows a dot.
 const TABLE_EVENT: &str = "unc_m_cas_count";
 const SUBCHANNELS: [&str; 2] = ["_sch0", "_sch1"];
 
-/// The specs for reads and for writes on other memory controllers, and what one count stands for.
+/// The events of another kind of memory controller.
+struct MemoryEvents {
+    reads: &'static str,
+    writes: &'static str,
+    /// What one count stands for.
+    unit: &'static str,
+}
+
 #[rustfmt::skip]
-const EQUIVALENTS: [([&str; 2], &str); 7] = [
-    (["amd_umc/event=0x0a,rdwrmask=1/", "amd_umc/event=0x0a,rdwrmask=2/"], "in units of 64 bytes"),
-    (["imc_free_running/data_read/", "imc_free_running/data_write/"], "in MiB"),
-    (["imc/data_reads/", "imc/data_writes/"], "in MiB"),
-    (["ali_drw/hif_rd/", "ali_drw/hif_wr/"], "in units of 64 bytes"),
-    (["hisi_sccl_ddrc/flux_rd/", "hisi_sccl_ddrc/flux_wr/"], "in commands"),
-    (["nvidia_scf_pmu/cmem_rd_data/", "nvidia_scf_pmu/cmem_wr_total_bytes/"], "in the PMU's own units"),
-    (["imx8_ddr/read-cycles/", "imx8_ddr/write-cycles/"], "in cycles of the data bus"),
+const EQUIVALENTS: [MemoryEvents; 7] = [
+    MemoryEvents { reads: "amd_umc/event=0x0a,rdwrmask=1/", writes: "amd_umc/event=0x0a,rdwrmask=2/", unit: "units of 64 bytes" },
+    MemoryEvents { reads: "imc_free_running/data_read/", writes: "imc_free_running/data_write/", unit: "MiB" },
+    MemoryEvents { reads: "imc/data_reads/", writes: "imc/data_writes/", unit: "MiB" },
+    MemoryEvents { reads: "ali_drw/hif_rd/", writes: "ali_drw/hif_wr/", unit: "units of 64 bytes" },
+    MemoryEvents { reads: "hisi_sccl_ddrc/flux_rd/", writes: "hisi_sccl_ddrc/flux_wr/", unit: "commands" },
+    MemoryEvents { reads: "nvidia_scf_pmu/cmem_rd_data/", writes: "nvidia_scf_pmu/cmem_wr_total_bytes/", unit: "the PMU's own units" },
+    MemoryEvents { reads: "imx8_ddr/read-cycles/", writes: "imx8_ddr/write-cycles/", unit: "cycles of the data bus" },
 ];
 
 /// Resolves a CAS count as the sum of its subchannels. `None` if the spec names none, or if the
@@ -85,21 +91,22 @@ pub(super) fn equivalent_commands(resolver: &Resolver, spec: &EventSpec) -> Vec<
     };
 
     let mut hints = Vec::new();
-    for (specs, unit) in EQUIVALENTS {
-        let equivalent = specs[usize::from(is_write)];
+    for known in EQUIVALENTS {
+        let equivalent = if is_write { known.writes } else { known.reads };
         if resolver.lookup(equivalent).is_some() {
             hints.push(format!(
-                "this machine counts memory {direction} {unit}: evstat -a -e '{equivalent}'"
+                "for memory {direction} in {}: evstat -a -e '{equivalent}'",
+                known.unit
             ));
-            break;
+            hints.push(format!("for the bandwidth: evstat -a -M {metric}"));
+            return hints;
         }
     }
 
-    // A metric helps only where its own PMU is there. Intel's would need the missing one.
-    let has_metric = |tables: &Tables| !tables.metrics_named(metric).is_empty();
-    let may_run = !hints.is_empty() || resolver.machine.pmu("amd_df").is_some();
-    if may_run && resolver.tables().is_ok_and(has_metric) {
-        hints.push(format!("for the bandwidth: evstat -a -M {metric}"));
+    // AMD's Data Fabric and Arm's mesh do not tell reads from writes.
+    let has_total = |name: &String| name == "amd_df" || name.starts_with("arm_cmn");
+    if resolver.machine.pmu_names().iter().any(has_total) {
+        hints.push("for reads and writes together: evstat -a -M memory_bandwidth_total".to_owned());
     }
     hints
 }

@@ -82,6 +82,9 @@ fn a_machine_without_cas_counts_names_its_own_command() {
         machine
             .evstat(["explain", "-a", "-e", equivalent])
             .succeeds();
+        machine
+            .evstat(["explain", "-a", "-M", "memory_bandwidth_read"])
+            .succeeds();
     }
 }
 
