@@ -33,7 +33,8 @@ pub fn virtualisation(machine: &Machine) -> Finding {
 
 /// The PMUs in sysfs, and whether the cores have one.
 pub fn pmus(machine: &Machine) -> Finding {
-    let all: Vec<_> = machine.pmus().collect();
+    let mut all: Vec<_> = machine.pmus().collect();
+    all.sort_by_cached_key(|pmu| pmu.base_name());
     let kinds: Vec<_> = all
         .chunk_by(|a, b| a.base_name() == b.base_name())
         .map(|instances| match instances {

@@ -10,16 +10,28 @@ pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String
         return Some("this machine has no hardware PMU".to_owned());
     }
 
-    // Only the running kernel knows which generic events its driver maps to the hardware.
-    if !machine.is_local() || !event.generic.is_some_and(Generic::needs_core) {
-        return None;
-    }
+    let generic = event.generic.filter(|generic| generic.needs_core())?;
+    let is_missing =
+        is_never_mapped(&event.pmu.name, generic) || (machine.is_local() && is_refused(event));
+    is_missing.then(|| format!("the driver of {} does not have it", event.pmu.name))
+}
 
-    // Other errors are left out: a user who may not count still wants to know what the hardware has.
-    match LinuxKernel::new().try_open(&OpenArgs::trial(event.attr.user_only(), None)) {
-        Err(Errno::NOENT | Errno::INVAL | Errno::OPNOTSUPP | Errno::NODEV) => {
-            Some(format!("the driver of {} does not have it", event.pmu.name))
-        }
-        _ => None,
+/// What is known without asking the kernel, which a copy of another machine's sysfs does not allow.
+fn is_never_mapped(pmu: &str, generic: Generic) -> bool {
+    // s390's `cpumf_generic_events_basic` has only cycles and instructions.
+    if pmu == "cpum_cf" {
+        return !matches!(generic, Generic::Hardware(0 | 1));
     }
+    // Apple's `m1_pmu_perf_map` has those, branches and branch misses.
+    pmu.starts_with("apple_") && !matches!(generic, Generic::Hardware(0 | 1 | 4 | 5))
+}
+
+/// Whether the kernel says that it has no such event.
+fn is_refused(event: &Event) -> bool {
+    // Other errors are left out: a user who may not count still wants to know what the hardware has.
+    let outcome = LinuxKernel::new().try_open(&OpenArgs::trial(event.attr.user_only(), None));
+    matches!(
+        outcome,
+        Err(Errno::NOENT | Errno::INVAL | Errno::OPNOTSUPP | Errno::NODEV)
+    )
 }

@@ -138,3 +138,48 @@ fn a_hybrid_cpus_alias_ends_at_its_padding() {
     let plan = machine.plan("-a -e cpu_core/topdown-be-bound/");
     assert_eq!(event_fields(&plan, "/attr/config"), ["0x400", "0x8300"]);
 }
+
+#[test]
+fn generic_events_that_a_driver_never_maps_are_not_listed() {
+    let listed = |machine: &str, kind: &str| {
+        let machine = FakeMachine::named(machine);
+        machine
+            .evstat(["list", "--raw-dump", kind])
+            .succeeds()
+            .stdout
+    };
+
+    assert_eq!(listed("z16", "hw"), "cpu-cycles cycles instructions\n");
+    assert_eq!(listed("apple-m1", "cache"), "");
+}
+
+#[test]
+fn doctor_counts_the_instances_of_a_pmu_together() {
+    let report = FakeMachine::named("kunpeng")
+        .evstat(["doctor"])
+        .finished()
+        .stdout;
+
+    assert!(report.contains("hisi_sccl_ddrc (4)"), "{report}");
+}
+
+#[test]
+fn all_that_is_listed_and_the_default_events_can_be_planned() {
+    for machine in MACHINES.map(FakeMachine::named) {
+        let listing = machine
+            .evstat(["list", "--raw-dump", "hw", "sw", "cache", "pmu"])
+            .succeeds();
+        let names: Vec<&str> = listing.stdout.split_whitespace().collect();
+        for some in names.chunks(500) {
+            machine
+                .evstat(["explain", "-a", "-e", &some.join(",")])
+                .succeeds();
+        }
+
+        let defaults = event_fields(&machine.plan("true"), "/name");
+        assert!(
+            defaults.iter().any(|name| name.contains("instructions")),
+            "{defaults:?}"
+        );
+    }
+}
