@@ -13,6 +13,7 @@ mod format;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod list;
+mod live;
 mod machine;
 mod metric;
 mod output;
@@ -21,6 +22,7 @@ mod report;
 mod resolve;
 mod run;
 mod schedule;
+mod serve;
 mod session;
 mod source;
 mod spec;

@@ -8,9 +8,7 @@ mod cmd;
 mod compare;
 mod complete;
 pub mod environment;
-mod live;
 mod page;
-mod serve;
 mod tables;
 
 use std::ffi::{OsStr, OsString};

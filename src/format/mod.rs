@@ -1,14 +1,11 @@
 //! Frames as bytes. A format sees labels and values, never an option of the run, and computes nothing.
 
-mod base_unit;
 pub mod comparison;
 mod footer;
 pub mod html;
 mod human;
 mod json;
-pub mod live;
 pub mod number;
-pub mod prometheus;
 
 mod region;
 mod separated;

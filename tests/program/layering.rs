@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ORDER: [&str; 28] = [
+const ORDER: [&str; 30] = [
     "text",
     "diag",
     "syntax",
@@ -31,6 +31,8 @@ const ORDER: [&str; 28] = [
     "report",
     "explain",
     "doctor",
+    "live",
+    "serve",
     "cli",
 ];
 

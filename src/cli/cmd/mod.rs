@@ -7,6 +7,7 @@ mod explain;
 pub mod generate;
 mod list;
 mod report;
+mod serve;
 pub mod stat;
 
 use std::ffi::OsString;
@@ -15,7 +16,7 @@ use clap::builder::StyledStr;
 use clap::{Command, CommandFactory};
 
 use super::environment::Environment;
-use super::{compare, serve, tables};
+use super::{compare, tables};
 use crate::stream::Status;
 
 /// perf's name for a recording, so that scripts that record and then report need no change.
@@ -62,7 +63,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "serve",
         summary: "count, and serve the counts to Prometheus",
-        definition: serve::Args::command,
+        definition: serve::definition,
         main: serve::main,
     },
     Subcommand {

@@ -8,10 +8,10 @@ use clap::{Command, CommandFactory};
 use super::{DEFAULT_RECORDING, Subcommand, exec_hints};
 use crate::cli::args::{self, Operands, StatArgs};
 use crate::cli::environment::Environment;
-use crate::cli::live::Stage;
 use crate::cli::page::Page;
 use crate::diag::{Diagnostic, Result};
 use crate::explain::Explanation;
+use crate::live::{LiveTerminal, LiveView};
 use crate::output::{Output, OutputGuard, ProgressBar, WriteMode, named_file};
 use crate::resolve::Resolver;
 use crate::session::{Linux, Session};
@@ -140,10 +140,10 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     guard.protect_command(&args.command);
     let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
     let mut report = args.output.open_report(&report_options, &mut guard)?;
-    let stage = if args.live {
-        let stage = Stage::open(environment)?;
-        session.redirect_streams(stage.streams());
-        Some(stage)
+    let terminal = if args.live {
+        let terminal = LiveTerminal::open(environment.is_dumb_terminal)?;
+        session.redirect_streams(terminal.streams());
+        Some(terminal)
     } else {
         None
     };
@@ -169,8 +169,11 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
             None => session.run(args.runs(), sink, on_progress),
         })
     };
-    let status = match stage {
-        Some(stage) => run(&mut stage.before(&mut report, view)),
+    let status = match terminal {
+        Some(terminal) => {
+            let use_colour = environment.colour_allowed;
+            run(&mut LiveView::new(terminal, view, use_colour, &mut report))
+        }
         None => run(&mut report),
     };
 

@@ -1,23 +1,17 @@
 //! `evstat serve`: counts until it is stopped, and answers Prometheus's scrapes.
 
-mod desk;
-mod exporter;
-mod http;
-mod ledger;
-mod server;
-
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
-use clap::Parser;
-use exporter::Exporter;
+use clap::{Command, CommandFactory, Parser};
 
-use super::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewArgs};
-use super::environment::Environment;
+use crate::cli::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewArgs};
+use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
+use crate::serve::Exporter;
 use crate::session::{Config, Job, Linux, Session};
 use crate::stream::Status;
 
@@ -32,19 +26,22 @@ Examples:
   evstat serve -e cycles --for-each-cgroup 'system.slice/.*'   each service, as they come and go
   evstat serve --listen 0.0.0.0:9847 -e page-faults -- ./app   a command, for other hosts to scrape";
 
+const INTERVAL_HELP: &str = "The interval that metrics and coverage refer to [default: 1000]";
+
 #[derive(Parser, Debug)]
-#[command(name = "evstat serve", about = INTRODUCTION, override_usage = "evstat serve [OPTIONS] [--] [COMMAND]...")]
-#[command(mut_arg("interval_print", |option| option.help("The interval that metrics and coverage refer to [default: 1000]")))]
-pub struct Args {
+#[command(name = "evstat serve", about = INTRODUCTION)]
+#[command(override_usage = "evstat serve [OPTIONS] [--] [COMMAND]...")]
+#[command(mut_arg("interval_print", |option| option.help(INTERVAL_HELP)))]
+struct ServeArgs {
     /// IP:PORT, or a port on loopback; port 0 takes any free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9847", value_parser = address)]
     listen: SocketAddr,
     #[command(flatten)]
-    counting: EventArgs,
+    events: EventArgs,
     #[command(flatten)]
-    watching: TargetArgs,
+    target: TargetArgs,
     #[command(flatten)]
-    aggregation: ViewArgs,
+    view: ViewArgs,
     #[command(flatten)]
     timing: TimingArgs,
     /// The command to run
@@ -52,66 +49,70 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// The options of `evstat serve`.
+pub fn definition() -> Command {
+    ServeArgs::command()
+}
+
+/// Runs `evstat serve`.
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let mut args: Args = args::parse(words, Operands::Command)?;
-    if args
-        .timing
-        .interval_print
-        .get_or_insert(DEFAULT_INTERVAL)
-        .is_zero()
-    {
-        return Err(Diagnostic::usage("-I must be at least 1 millisecond").into());
-    }
-    if args.counting.null {
-        return Err(
-            Diagnostic::usage("-n counts nothing, so there would be nothing to serve").into(),
-        );
-    }
+    let args: ServeArgs = args::parse(words, Operands::Command)?;
     Ok(serve(&args, environment)?)
 }
 
-fn serve(args: &Args, environment: &Environment) -> Result<Status> {
-    let view = args.aggregation.view();
+fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
+    if args.timing.interval_print == Some(Duration::ZERO) {
+        return Err(Diagnostic::usage("-I must be at least 1 millisecond"));
+    }
+    if args.events.null {
+        return Err(Diagnostic::usage(
+            "-n counts nothing, so there would be nothing to serve",
+        ));
+    }
+
+    let view = args.view.view();
     let config = Config {
         timing: args.timing.config(Some(DEFAULT_INTERVAL))?,
         jobs: vec![Job::new(args.command.clone())],
-        ..args::config(&args.counting, &args.watching, view)?
+        ..args::config(&args.events, &args.target, view)?
     };
     let mut exporter = Exporter::new(listen(args.listen)?, view)?;
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let session = Session::open(config, view.requirements(), &mut resolver, Linux::new()?)?;
+    // A server runs for long, so it frees the tables that it no longer needs.
     drop(resolver);
 
     let outcome = session.run_once(&mut exporter)?;
+
     // A signal is how a server is meant to end.
-    Ok(Status::Code(if outcome.interrupt.is_some() {
-        0
-    } else {
-        outcome.status().code()
-    }))
+    Ok(match outcome.interrupt {
+        Some(_) => Status::SUCCESS,
+        None => Status::Code(outcome.status().code()),
+    })
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    const EXPECTED: &str = "expected PORT or 127.0.0.1:PORT for this host alone, \
+                            or 0.0.0.0:PORT or [::]:PORT for every network";
+
     let text = text.trim().to_ascii_lowercase();
-    match text.strip_prefix("localhost:").unwrap_or(&text).parse::<u16>() {
+    let port = text.strip_prefix("localhost:").unwrap_or(&text);
+
+    match port.parse::<u16>() {
         Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
-        Err(_) => text.parse().map_err(|_| {
-            "expected PORT or 127.0.0.1:PORT for this host alone, or 0.0.0.0:PORT or [::]:PORT for every network"
-        }),
+        Err(_) => text.parse().map_err(|_| EXPECTED),
     }
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).map_err(|error| {
         let advice = match error.kind() {
-            ErrorKind::AddrInUse => {
-                format!(
-                    "choose another with --listen, or see who has it: sudo ss -ltnp sport = {}",
-                    address.port()
-                )
-            }
+            ErrorKind::AddrInUse => format!(
+                "choose another with --listen, or see who has it: sudo ss -ltnp sport = {}",
+                address.port()
+            ),
             ErrorKind::PermissionDenied => "choose a port above 1023 with --listen".to_owned(),
             _ => "`ip address` lists the addresses of this host".to_owned(),
         };

@@ -1,5 +1,6 @@
 //! The units of sysfs and of vendors' tables, as the base units that Prometheus wants.
 
+/// A unit without a prefix, as Prometheus's naming conventions ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BaseUnit {
     Ratio,
@@ -20,7 +21,7 @@ pub struct Conversion {
 }
 
 impl BaseUnit {
-    /// As the end of a metric's name.
+    /// The end of the name of a family in this unit.
     pub fn suffix(self) -> &'static str {
         match self {
             Self::Ratio => "_ratio",
@@ -35,11 +36,13 @@ impl BaseUnit {
     }
 }
 
-/// `None` for a unit that has no base unit, such as `cycles` or `MPKI`.
+/// The conversion of `unit` to its base unit. One such as `cycles` or `MPKI` has none.
 pub fn conversion(unit: &str) -> Option<Conversion> {
     use BaseUnit::*;
+
     let unit = unit.trim();
     let per_second = unit.strip_suffix("/s").or(unit.strip_suffix("/sec"));
+
     let (base, factor) = match unit {
         _ if unit.starts_with('%') || unit.starts_with("percent") => (Ratio, 1e-2),
         "ns" | "nsec" => (Seconds, 1e-9),
@@ -52,10 +55,10 @@ pub fn conversion(unit: &str) -> Option<Conversion> {
         "MHz" => (Hertz, 1e6),
         "GHz" => (Hertz, 1e9),
         "C" | "'C" | "°C" => (Celsius, 1.0),
-        _ => (
-            per_second.map_or(Bytes, |_| BytesPerSecond),
-            bytes_in(per_second.unwrap_or(unit))?,
-        ),
+        _ => match per_second {
+            Some(size) => (BytesPerSecond, bytes_in(size)?),
+            None => (Bytes, bytes_in(unit)?),
+        },
     };
     Some(Conversion { base, factor })
 }

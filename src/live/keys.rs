@@ -1,0 +1,88 @@
+//! The keys of the live view, parsed from the bytes that the terminal sends.
+//!
+//! crossterm's event reader is not used: it would install a SIGWINCH handler and a poll loop of its own.
+
+const ESCAPE: u8 = 0x1b;
+
+/// What a key asks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Quit,
+    TogglePause,
+    NextOrder,
+    Group(Grouping),
+    ScrollLines(isize),
+    ScrollPages(isize),
+    /// Any other key.
+    Redraw,
+}
+
+/// What the view has a row for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grouping {
+    Merged,
+    Pmu,
+    Socket,
+    /// A CPU, or a thread if tasks are counted.
+    CpuOrThread,
+}
+
+/// Splits typed bytes into keys. An escape sequence is one key, so its letters are not read as others.
+pub fn split(mut typed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = match typed {
+            [] => return None,
+            // ECMA-48: a control sequence ends with a byte from `@` to `~`.
+            [ESCAPE, b'[' | b'O', rest @ ..] => {
+                match rest.iter().position(|byte| (b'@'..=b'~').contains(byte)) {
+                    Some(last) => last + 3,
+                    None => typed.len(),
+                }
+            }
+            _ => 1,
+        };
+        typed.split_off(..length)
+    })
+}
+
+/// The action that a key is bound to.
+pub fn action(key: &[u8]) -> Action {
+    match key {
+        b"q" | b"Q" => Action::Quit,
+        b" " => Action::TogglePause,
+        b"o" | b"O" => Action::NextOrder,
+        b"m" | b"M" => Action::Group(Grouping::Merged),
+        b"p" | b"P" => Action::Group(Grouping::Pmu),
+        b"s" | b"S" => Action::Group(Grouping::Socket),
+        b"c" | b"C" | b"t" | b"T" => Action::Group(Grouping::CpuOrThread),
+        // Up and Down
+        b"k" | [ESCAPE, _, b'A'] => Action::ScrollLines(-1),
+        b"j" | [ESCAPE, _, b'B'] => Action::ScrollLines(1),
+        // Home and End, as xterm, the Linux console and rxvt send them
+        b"g" | [ESCAPE, _, b'H'] | b"\x1b[1~" | b"\x1b[7~" => Action::ScrollLines(isize::MIN),
+        b"G" | [ESCAPE, _, b'F'] | b"\x1b[4~" | b"\x1b[8~" => Action::ScrollLines(isize::MAX),
+        // Page Up and Page Down
+        b"\x1b[5~" => Action::ScrollPages(-1),
+        b"\x1b[6~" => Action::ScrollPages(1),
+        _ => Action::Redraw,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_letters_of_an_escape_sequence_are_not_keys() {
+        let actions: Vec<_> = split(b"\x1bOQ\x1b[B\x1b[5~q\x1b[1;").map(action).collect();
+
+        let expected = [
+            Action::Redraw,
+            Action::ScrollLines(1),
+            Action::ScrollPages(-1),
+            Action::Quit,
+            Action::Redraw,
+        ];
+        assert_eq!(actions, expected);
+    }
+}

@@ -1,0 +1,109 @@
+//! The HTTP thread. No socket ever blocks it, and each connection's memory and time are limited, so
+//! one client cannot hold up another.
+
+use std::io::{self, ErrorKind};
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::connection::Connection;
+use super::scrape_cache::ScrapeCache;
+use crate::sys;
+
+const MAX_CONNECTIONS: usize = 128;
+/// Few enough that a new connection's request is read before later ones can evict it.
+const MAX_ACCEPTS_PER_POLL: usize = 16;
+/// How long to wait for descriptors or memory to become free.
+const BACK_OFF: Duration = Duration::from_millis(50);
+
+/// Starts the HTTP thread, which lasts as long as the process.
+pub fn start(listener: TcpListener, cache: Arc<ScrapeCache>) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let server = Server {
+        listener,
+        cache,
+        connections: Vec::new(),
+    };
+    sys::spawn_thread("evstat-http", || server.run())
+}
+
+struct Server {
+    listener: TcpListener,
+    cache: Arc<ScrapeCache>,
+    connections: Vec<Connection>,
+}
+
+impl Server {
+    fn run(mut self) {
+        loop {
+            let mut ready = self.wait().into_iter();
+            self.cache.published.take();
+
+            let now = Instant::now();
+            self.connections.retain_mut(|connection| {
+                connection.update(ready.next() == Some(true), now, &self.cache)
+            });
+
+            self.accept();
+        }
+    }
+
+    /// Waits for anything to do. Returns, for each connection, whether its socket is ready.
+    fn wait(&self) -> Vec<bool> {
+        let mut poll_fds: Vec<_> = self.connections.iter().map(Connection::poll_fd).collect();
+        poll_fds.push(PollFd::new(&self.listener, PollFlags::IN));
+        poll_fds.push(PollFd::new(&self.cache.published, PollFlags::IN));
+
+        let deadline = self.connections.iter().map(Connection::deadline).min();
+        let timeout = deadline.and_then(|at| Timespec::try_from(at - Instant::now()).ok());
+        if poll(&mut poll_fds, timeout.as_ref()).is_err() {
+            std::thread::sleep(BACK_OFF);
+        }
+
+        poll_fds[..self.connections.len()]
+            .iter()
+            .map(|socket| !socket.revents().is_empty())
+            .collect()
+    }
+
+    fn accept(&mut self) {
+        for _ in 0..MAX_ACCEPTS_PER_POLL {
+            let accepted = self.listener.accept();
+            match accepted.and_then(|(socket, _)| Connection::new(socket)) {
+                Ok(connection) => self.connections.push(connection),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                // accept(2) fails for want of a descriptor even if no client is waiting.
+                Err(_) if !self.has_waiting_client() => return,
+                Err(_) => {
+                    if !self.evict() {
+                        std::thread::sleep(BACK_OFF);
+                    }
+                    return;
+                }
+            }
+
+            if self.connections.len() > MAX_CONNECTIONS {
+                self.evict();
+            }
+        }
+    }
+
+    fn has_waiting_client(&self) -> bool {
+        let mut poll_fds = [PollFd::new(&self.listener, PollFlags::IN)];
+        poll(&mut poll_fds, Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Closes the connection that can best be spared. Returns false if there is none.
+    fn evict(&mut self) -> bool {
+        let indexes = 0..self.connections.len();
+        let Some(index) = indexes.min_by_key(|&index| self.connections[index].eviction_key())
+        else {
+            return false;
+        };
+        self.connections.remove(index);
+        true
+    }
+}
