@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use ratatui::backend::{Backend, CrosstermBackend};
-use ratatui::buffer::{Buffer, Cell};
+use ratatui::buffer::{Buffer, CellDiffOption};
 use ratatui::layout::{Rect, Size};
 use ratatui::widgets::Widget;
 use rustix::event::epoll;
@@ -118,10 +118,11 @@ impl LiveTerminal {
         widget.render(area, &mut buffer);
 
         // Every cell is written each time, to wipe out whatever else was written to the terminal.
-        // A widget never renders a control character, so each cell differs from this one.
-        let unknown = Buffer::filled(area, Cell::new("\0"));
+        for cell in &mut buffer.content {
+            cell.set_diff_option(CellDiffOption::AlwaysUpdate);
+        }
         let mut bytes = Vec::new();
-        let _ = CrosstermBackend::new(&mut bytes).draw(unknown.diff(&buffer).into_iter());
+        let _ = CrosstermBackend::new(&mut bytes).draw(buffer.diff(&buffer).into_iter());
 
         // If the terminal has hung up, the next claim says so.
         let _ = self.terminal.draw(&bytes);
