@@ -2,7 +2,7 @@
 
 use super::Text;
 use super::number::{quantity, signed_percent};
-use super::tidy::{Cell, Syntax, Table};
+use super::records::{Datum, RecordWriter, Syntax};
 use crate::aggregate::MeasureKind;
 use crate::compare::{CONFIDENCE, Change, Comparison, Line, Summary, Verdict, letter};
 use crate::stats::Interval;
@@ -192,7 +192,7 @@ fn literal(text: &str) -> String {
 }
 
 pub fn records(comparison: &Comparison, syntax: Syntax, out: &mut Text) {
-    let mut table = Table::new(syntax, &COLUMNS, false);
+    let mut table = RecordWriter::new(syntax, &COLUMNS, false);
     table.header(out);
     for (index, contender) in comparison.contenders.iter().enumerate() {
         for line in comparison.shown_lines() {
@@ -202,24 +202,24 @@ pub fn records(comparison: &Comparison, syntax: Syntax, out: &mut Text) {
                 step.map_or(&line.baseline, |step| &step.summary),
             );
             let (label, range) = (letter(index), step.and_then(interval));
-            let percent = |share: Option<f64>| Cell::from(share.map(|share| 100.0 * share));
-            let cells: [Cell; COLUMNS.len()] = [
-                Cell::Text(&label),
-                Cell::Text(&contender.name),
+            let percent = |share: Option<f64>| Datum::from(share.map(|share| 100.0 * share));
+            let cells: [Datum; COLUMNS.len()] = [
+                Datum::Text(&label),
+                Datum::Text(&contender.name),
                 Some(&*measure.place).into(),
                 measure.cgroup.as_deref().into(),
                 measure.pmu.as_deref().into(),
-                Cell::Text(match measure.kind {
+                Datum::Text(match measure.kind {
                     MeasureKind::Run => "run",
                     MeasureKind::Event | MeasureKind::Gauge => "event",
                     MeasureKind::Metric => "metric",
                 }),
-                Cell::Text(&measure.name),
+                Datum::Text(&measure.name),
                 Some(&*measure.unit).into(),
-                Cell::Integer(summary.moments.count()),
+                Datum::Integer(summary.moments.count()),
                 summary.mean().into(),
                 summary.deviation().into(),
-                Cell::Integer(summary.outliers as u64),
+                Datum::Integer(summary.outliers as u64),
                 summary.mean().map(|_| summary.coverage).into(),
                 step.and_then(|_| Some(summary.mean()? - line.baseline.mean()?))
                     .into(),
@@ -227,7 +227,7 @@ pub fn records(comparison: &Comparison, syntax: Syntax, out: &mut Text) {
                 percent(range.map(|range| range.low)),
                 percent(range.map(|range| range.high)),
                 step.and_then(|step| step.p_value).into(),
-                Cell::Text(step.map_or("baseline", |step| step.verdict.words())),
+                Datum::Text(step.map_or("baseline", |step| step.verdict.words())),
             ];
             table.record(&cells, out);
         }

@@ -1,14 +1,13 @@
-//! Frames as bytes. A format sees labels and values, never an option of the run, and computes nothing.
+//! Turns frames and comparisons into bytes. A format sees labels and values, never an option of the
+//! run, and computes nothing.
 
 pub mod comparison;
-mod footer;
 pub mod html;
 mod human;
-mod json;
 pub mod number;
-
-mod region;
-mod separated;
+mod perf_csv;
+mod perf_json;
+mod records;
 pub mod spelling;
 mod text;
 pub mod tidy;
@@ -18,26 +17,33 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 pub use human::{Human, Style};
-pub use json::Json;
-pub use separated::Separated;
+pub use perf_csv::PerfCsv as Separated;
+pub use perf_json::PerfJson as Json;
 pub use text::Text;
 
 use crate::aggregate::Frame;
 
+/// One of the formats of `stat`.
 pub trait Format {
+    /// Appends the text of `frame` to `out`. It is called at every tick, so it does not allocate
+    /// while the frames have the same rows.
     fn frame(&mut self, frame: &Frame, out: &mut Text);
 }
 
 /// The items that share a key, in the order in which the keys first appear.
-fn gather<T, K: Eq + Hash>(
+fn group_by_key<T, K: Eq + Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
+    let mut groups: Vec<Vec<T>> = Vec::new();
+    let mut group_indexes = HashMap::new();
+
     for item in items {
-        let place = *places.entry(key(&item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(item);
+        let index = *group_indexes.entry(key(&item)).or_insert_with(|| {
+            groups.push(Vec::new());
+            groups.len() - 1
+        });
+        groups[index].push(item);
     }
     groups
 }

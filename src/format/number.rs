@@ -2,7 +2,6 @@
 //! size. The human report, comparisons, the page and the live view all format them here.
 
 use super::Text;
-use crate::text::Digits;
 
 /// The multiples of a unit, smallest first: the size of each, and the suffix of a number in it.
 type Multiples = &'static [(f64, &'static str)];
@@ -70,39 +69,32 @@ pub fn significant(value: f64) -> String {
 /// `value` with a fixed number of `decimals` and commas between the thousands.
 pub fn grouped(value: f64, decimals: usize) -> String {
     let mut out = Text::default();
-    punctuate(&format!("{value:.decimals$}"), ",", ".", &mut out);
+    write!(out, "{value:.decimals$}");
+    localise(&mut out, 0, ",", ".");
     out.as_str().to_owned()
 }
 
-/// Writes `plain`, a number in the C locale, with the punctuation of the user's locale.
-pub(super) fn localised(plain: &str, locale: &Digits, out: &mut Text) {
-    punctuate(
-        plain,
-        &locale.thousands_separator,
-        &locale.decimal_point,
-        out,
-    );
-}
+/// Changes the punctuation of the number that `out` holds from `start` on, in the C locale's form.
+/// Text without digits, such as `<not counted>`, stays as it is.
+pub(super) fn localise(
+    out: &mut Text,
+    start: usize,
+    thousands_separator: &str,
+    decimal_point: &str,
+) {
+    let number = &out.bytes()[start..];
+    let point = number.iter().position(|&byte| byte == b'.');
+    let whole = &number[..point.unwrap_or(number.len())];
+    let digits = whole.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let whole_end = start + whole.len();
 
-/// Text that is not a number, such as `<not counted>`, is written unchanged.
-fn punctuate(plain: &str, thousands_separator: &str, decimal_point: &str, out: &mut Text) {
-    let unsigned = plain.trim_start_matches(['-', '+']);
-    if !unsigned.starts_with(|c: char| c.is_ascii_digit()) {
-        out.push(plain);
-        return;
+    // From right to left, so that the positions stay valid.
+    if point.is_some() {
+        out.replace(whole_end..whole_end + 1, decimal_point);
     }
-    let sign = &plain[..plain.len() - unsigned.len()];
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-
-    out.push(sign);
-    for at in 0..whole.len() {
-        let starts_group = at > 0 && (whole.len() - at) % 3 == 0;
-        out.push_if(starts_group, thousands_separator);
-        out.push(&whole[at..=at]);
-    }
-
-    if !fraction.is_empty() {
-        out.push(decimal_point).push(fraction);
+    for digits_behind in (3..digits).step_by(3) {
+        let at = whole_end - digits_behind;
+        out.replace(at..at, thousands_separator);
     }
 }
 

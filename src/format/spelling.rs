@@ -1,15 +1,17 @@
-//! How perf's formats spell each level and each missing value.
+//! What perf's three formats have in common: how they spell levels, counts and missing values.
 
 use super::Text;
-use crate::aggregate::{Frame, Level, Measurement, MetricRow, Row, Value};
+use crate::aggregate::{Level, Measurement, MetricRow, Region, Row, Value};
 
+/// How perf writes an aggregation level.
 pub struct Spelling {
     /// The JSON key and the column's heading.
     pub name: &'static str,
-    /// Of the label's column in the human report.
+    /// The width of the place's column in the human report.
     pub width: usize,
 }
 
+/// How perf writes `level`.
 pub fn spelling(level: Level) -> Spelling {
     let (name, width) = match level {
         Level::All => ("", 0),
@@ -25,40 +27,46 @@ pub fn spelling(level: Level) -> Spelling {
     Spelling { name, width }
 }
 
+/// The text that stands in place of a value that has no number.
 pub fn missing(value: Value) -> &'static str {
     match value {
         Value::NotSupported => "<not supported>",
         Value::Undefined => "<undefined>",
+        // perf prints the 0 that the kernel reads for such an event.
         Value::KernelOnly => "0",
         _ => "<not counted>",
     }
 }
 
-pub(super) fn count<'t>(out: &'t mut Text, row: &Row) -> &'t mut Text {
+/// Writes a row's value. As in perf, it has two decimals if the event's scale has a fraction.
+pub(super) fn write_count<'t>(row: &Row, out: &'t mut Text) -> &'t mut Text {
     match row.figure.value {
         Value::Count(count) => out.integer(count),
-        Value::Real(value) => out.fixed(value, if row.fractional { 2 } else { 0 }),
+        Value::Real(value) if row.fractional => out.fixed(value, 2),
+        Value::Real(value) => out.fixed(value, 0),
         other => out.push(missing(other)),
     }
 }
 
+/// The number of decimals that perf gives a metric.
 pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
     if metric.label.unit.is_some() { 1 } else { 2 }
 }
 
-/// A row without a count has a run time of 0 at 100%.
-pub(super) fn coverage<'t>(out: &'t mut Text, figure: &Measurement) -> &'t mut Text {
-    if figure.is_multiplexed() {
-        out.scaled(figure.coverage(), 2)
+/// Writes the running percentage of `-x` and `-j`. As in perf, an event that never ran has 100.
+pub(super) fn write_running_percent<'t>(
+    measurement: &Measurement,
+    out: &'t mut Text,
+) -> &'t mut Text {
+    if measurement.is_multiplexed() {
+        out.scaled(measurement.coverage(), 2)
     } else {
         out.push("100.00")
     }
 }
 
-/// Ends the title of a run or a region.
-pub(super) fn end_title(frame: &Frame, out: &mut Text) {
-    if frame.runs() > 1 {
-        write!(out, " ({} runs)", frame.runs());
-    }
-    out.push(":\n\n");
+/// Writes how often a region was entered. The mean of several runs may have a fraction.
+pub(super) fn write_entries<'t>(region: &Region, out: &'t mut Text) -> &'t mut Text {
+    let decimals = if region.entries.fract() == 0.0 { 0 } else { 2 };
+    out.fixed(region.entries, decimals)
 }

@@ -1,118 +1,152 @@
-//! Topdown metrics as a tree, with the path to the bottleneck marked and the next step to take.
+//! The topdown metrics of a frame as trees, with the path to the bottleneck. The human report and
+//! the page both draw these.
 
-use super::{Text, gather};
-use crate::aggregate::{Frame, MetricRow};
+use std::collections::HashMap;
 
-const NAME_WIDTH: usize = 36;
-const BAR_WIDTH: f64 = 25.0;
-/// With more places than this, such as one for each CPU, the rows are easier to read than trees.
-const MAX_TREES: usize = 8;
+use super::group_by_key;
+use crate::aggregate::{Frame, Key, MetricRow};
+use crate::stream::Topdown;
 
-struct Node<'f> {
-    metric: &'f MetricRow,
-    share: f64,
-    parent: Option<&'f str>,
-    children: Option<&'f str>,
+/// The breakdown of the pipeline's slots in one place, on one type of core.
+pub(super) struct TopdownTree<'f> {
+    /// The place.
+    pub key: &'f Key,
+    /// The core type, on a hybrid CPU.
+    pub pmu: Option<&'f str>,
+    /// In depth-first order, with the largest of a node's children first.
+    pub nodes: Vec<TopdownNode<'f>>,
 }
 
-impl Node<'_> {
-    /// Slots that retire are no bottleneck, however many they are.
-    fn is_useful_work(&self) -> bool {
-        let retires = |name: &str| name.to_lowercase().contains("retiring");
-        retires(&self.metric.label.name) || self.parent.is_some_and(retires)
+/// One metric in a [`TopdownTree`].
+#[derive(Clone, Copy)]
+pub(super) struct TopdownNode<'f> {
+    /// The metric, whose value is a percentage.
+    pub metric: &'f MetricRow,
+    /// Its index among the frame's metrics.
+    pub index: usize,
+    /// How many of its ancestors are in the tree.
+    pub depth: usize,
+    /// It is on the path that follows the largest loss of slots from level to level.
+    pub is_bottleneck: bool,
+    topdown: &'f Topdown,
+}
+
+impl<'f> TopdownNode<'f> {
+    /// The name of its parent, which need not have been measured.
+    pub fn parent(&self) -> Option<&'f str> {
+        self.topdown.parent.as_deref()
+    }
+
+    /// Its percentage, if it has one.
+    pub fn share(&self) -> Option<f64> {
+        self.metric.figure.value.number()
+    }
+
+    /// Its percentage, unless that is out of range or computed from partial counts.
+    pub fn sound_share(&self) -> Option<f64> {
+        if self.metric.is_out_of_range() || self.metric.figure.is_partial() {
+            return None;
+        }
+        self.share()
     }
 }
 
-pub(super) fn trees(frame: &Frame, out: &mut Text) {
-    let nodes = frame
-        .metrics
-        .iter()
-        .filter(|metric| metric.label.is_share())
-        .filter_map(|metric| {
-            let (place, share) = (
-                metric.label.topdown.as_ref()?,
-                metric.figure.value.number()?,
-            );
-            Some(Node {
-                metric,
-                share,
-                parent: place.parent.as_deref(),
-                children: place.children.as_deref(),
+impl<'f> TopdownTree<'f> {
+    /// The trees of `frame`, in the order of its rows.
+    pub fn all_of(frame: &'f Frame) -> Vec<Self> {
+        let mut nodes = Vec::new();
+        for (index, metric) in frame.metrics.iter().enumerate() {
+            if let Some(topdown) = &metric.label.topdown
+                && metric.label.is_share()
+            {
+                nodes.push(TopdownNode {
+                    metric,
+                    index,
+                    depth: 0,
+                    is_bottleneck: false,
+                    topdown,
+                });
+            }
+        }
+
+        let place_of = |node: &TopdownNode<'f>| {
+            let key: &Key = &frame.rows[node.metric.row].key;
+            (key, node.metric.label.pmu.as_deref())
+        };
+        group_by_key(nodes, place_of)
+            .into_iter()
+            .map(|nodes| {
+                let (key, pmu) = place_of(&nodes[0]);
+                let nodes = depth_first(nodes);
+                Self { key, pmu, nodes }
             })
-        });
-    let trees = gather(nodes, |node| {
-        (&frame.rows[node.metric.row].key, &node.metric.label.pmu)
-    });
-    if trees.len() <= MAX_TREES {
-        trees
-            .iter()
-            .filter(|nodes| nodes.len() > 1)
-            .for_each(|nodes| write_tree(frame, nodes, out));
+            .collect()
+    }
+
+    /// The nodes that have a value.
+    pub fn counted_nodes(&self) -> impl Iterator<Item = &TopdownNode<'f>> {
+        self.nodes.iter().filter(|node| node.share().is_some())
+    }
+
+    /// The metric group that breaks down the deepest bottleneck, if there is one.
+    pub fn next_group(&self) -> Option<&'f str> {
+        let deepest = self.nodes.iter().rfind(|node| node.is_bottleneck)?;
+        deepest.topdown.children.as_deref()
     }
 }
 
-fn write_tree(frame: &Frame, nodes: &[Node], out: &mut Text) {
-    let (first, key) = (nodes[0].metric, &frame.rows[nodes[0].metric.row].key);
-    out.push("\n Where the pipeline's slots went");
-    for part in [
-        Some(&key.label),
-        key.cgroup.as_ref(),
-        first.label.pmu.as_ref(),
-    ]
-    .into_iter()
-    .flatten()
-    .filter(|part| !part.is_empty())
-    {
-        out.push(", ").name(part);
-    }
-    out.push(":\n\n");
-    let is_shown = |name: &str| nodes.iter().any(|node| node.metric.label.name == name);
-    let roots = Vec::from_iter(
-        nodes
-            .iter()
-            .filter(|node| !node.parent.is_some_and(is_shown)),
-    );
-    if let Some(group) =
-        write_level(nodes, roots, 1, true, out).and_then(|bottleneck| bottleneck.children)
-    {
-        out.push("\n   To look into the bottleneck: -M ")
-            .name(group)
-            .push("\n");
-    }
-}
+/// Puts the nodes of one tree in order, and sets their depth and the path to the bottleneck.
+fn depth_first(mut nodes: Vec<TopdownNode>) -> Vec<TopdownNode> {
+    let size = |node: &TopdownNode| node.share().unwrap_or(f64::NEG_INFINITY);
+    nodes.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
-/// Returns the deepest node on the path to the bottleneck, if that leads through this level.
-fn write_level<'n>(
-    nodes: &'n [Node],
-    mut level: Vec<&'n Node>,
-    depth: usize,
-    on_path: bool,
-    out: &mut Text,
-) -> Option<&'n Node<'n>> {
-    level.sort_by(|a, b| b.share.total_cmp(&a.share));
-    let worst = level
+    let mut children: HashMap<&str, Vec<TopdownNode>> = nodes
         .iter()
-        .position(|node| !node.is_useful_work())
-        .filter(|_| on_path);
-    let mut bottleneck = None;
-    for (position, node) in level.into_iter().enumerate() {
-        let (name, is_worst) = (&node.metric.label.name, worst == Some(position));
-        let start = out.mark();
-        out.left(1 + 2 * depth, "")
-            .name(name)
-            .pad_to(start, NAME_WIDTH)
-            .right(7, |out| out.fixed(node.share, 1))
-            .push("% ");
-        let bar = "█".repeat((node.share.clamp(0.0, 100.0) / 100.0 * BAR_WIDTH).round() as usize);
-        out.push(&bar)
-            .push(if is_worst { "  <== bottleneck\n" } else { "\n" });
-        let children = nodes
-            .iter()
-            .filter(|child| child.parent == Some(name) && depth < nodes.len())
-            .collect();
-        bottleneck = bottleneck
-            .or(write_level(nodes, children, depth + 1, is_worst, out))
-            .or(is_worst.then_some(node));
+        .map(|node| (&*node.metric.label.name, Vec::new()))
+        .collect();
+    let mut roots = Vec::new();
+    for &node in &nodes {
+        match node.parent().and_then(|parent| children.get_mut(parent)) {
+            Some(siblings) => siblings.push(node),
+            None => roots.push(node),
+        }
     }
-    bottleneck
+
+    let mut ordered = Vec::with_capacity(nodes.len());
+    mark_bottleneck(&mut roots);
+    let mut stack: Vec<TopdownNode> = roots.into_iter().rev().collect();
+    while let Some(node) = stack.pop() {
+        let mut below = children
+            .remove(&*node.metric.label.name)
+            .unwrap_or_default();
+        if node.is_bottleneck {
+            mark_bottleneck(&mut below);
+        }
+
+        let depth = node.depth + 1;
+        stack.extend(
+            below
+                .iter()
+                .rev()
+                .map(|&child| TopdownNode { depth, ..child }),
+        );
+        ordered.push(node);
+    }
+
+    // A table may make metrics one another's parents. No root leads to those, so they come last.
+    for node in &nodes {
+        let unreached = children.remove(&*node.metric.label.name);
+        ordered.extend(unreached.unwrap_or_default());
+    }
+    ordered
+}
+
+/// Marks the largest loss among `siblings`, which are sorted by falling share. Slots that retire are
+/// no loss. If the largest loss cannot be trusted, none is marked.
+fn mark_bottleneck(siblings: &mut [TopdownNode]) {
+    let largest_loss = siblings.iter_mut().find(|node| !node.topdown.useful_work);
+
+    if let Some(node) = largest_loss {
+        node.is_bottleneck = node.sound_share().is_some_and(|share| share > 0.0);
+    }
 }

@@ -6,6 +6,7 @@
 use super::catalog::{Catalog, SelectedMetric, has_name};
 use crate::spec::with_modifiers;
 use crate::stream::Topdown;
+use crate::tables::MetricDef;
 
 /// How the vendors' names for the group of a level begin, in lower case.
 const LEVEL_PREFIXES: [&str; 4] = ["topdownl", "tmal", "pipelinel", "topdown_l"];
@@ -35,11 +36,7 @@ pub fn position(catalog: &Catalog, selected: &SelectedMetric) -> Option<Topdown>
         return None;
     }
 
-    let parent = definition
-        .groups
-        .iter()
-        .filter_map(|group| group.strip_suffix("_group"))
-        .find(|parent| !catalog.named(parent).is_empty());
+    let parent = parent_of(catalog, definition);
     if !has_level && parent.is_none() {
         return None;
     }
@@ -48,7 +45,29 @@ pub fn position(catalog: &Catalog, selected: &SelectedMetric) -> Option<Topdown>
     Some(Topdown {
         parent: parent.map(|parent| with_modifiers(parent, modifiers)),
         children: children.map(|children| with_modifiers(&children, modifiers)),
+        useful_work: is_useful_work(catalog, definition),
     })
+}
+
+fn parent_of<'d>(catalog: &Catalog, definition: &'d MetricDef) -> Option<&'d str> {
+    definition
+        .groups
+        .iter()
+        .filter_map(|group| group.strip_suffix("_group"))
+        .find(|parent| !catalog.named(parent).is_empty())
+}
+
+/// Whether `definition` is Retiring or lies below it, whether or not its ancestors were selected.
+fn is_useful_work(catalog: &Catalog, definition: &MetricDef) -> bool {
+    // Vendors' trees have six levels. The limit ends a cycle in a user's table.
+    const MAX_DEPTH: usize = 8;
+
+    let ancestry = std::iter::successors(Some(definition.clone()), |child| {
+        catalog.named(parent_of(catalog, child)?).into_iter().next()
+    });
+    ancestry
+        .take(MAX_DEPTH)
+        .any(|node| Topdown::names_retiring(&node.name))
 }
 
 fn is_level(group: &str) -> bool {

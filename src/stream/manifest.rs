@@ -193,4 +193,14 @@ pub struct Topdown {
     pub parent: Option<String>,
     /// The metric group that breaks this one down, if there is one.
     pub children: Option<String>,
+    /// It is Retiring or lies below it. Such slots did work, so they are never a bottleneck.
+    #[serde(default)]
+    pub useful_work: bool,
+}
+
+impl Topdown {
+    /// Whether `name` is that of the Retiring node. The vendors' tables mark it in no other way.
+    pub fn names_retiring(name: &str) -> bool {
+        name.to_ascii_lowercase().contains("retiring")
+    }
 }

@@ -15,7 +15,7 @@ use std::time::{Duration, UNIX_EPOCH};
 pub use intervals::comparison;
 
 use super::number::{grouped, quantity};
-use super::{Text, gather};
+use super::{Text, group_by_key};
 use crate::aggregate::{Frame, Measure, MeasureKind, Timeline, Track};
 use crate::stream::Subject;
 use crate::text::printable;
@@ -138,7 +138,7 @@ fn figures<'t, K: Eq + Hash>(
     let on_cpus = matches!(story.total.subject, Subject::System | Subject::Cpus(_))
         && !story.total.has_cgroups;
     let is_telling = |track: &&Track| !(on_cpus && track.measure.name == "CPUs_utilized");
-    let mut groups = gather(timeline.tracks.iter().filter(is_telling), |track| {
+    let mut groups = group_by_key(timeline.tracks.iter().filter(is_telling), |track| {
         key(&track.measure)
     });
     groups.sort_by_key(|tracks| tracks[0].measure.kind != MeasureKind::Metric);

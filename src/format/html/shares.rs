@@ -1,7 +1,7 @@
 //! Topdown metrics as stacks: the children of one node side by side, in total and over time.
 
 use super::plot::Plot;
-use super::{COLOURS, PageData, cap, escaped, gather, legend};
+use super::{COLOURS, PageData, cap, escaped, group_by_key, legend};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Timeline};
 use crate::format::Text;
 use crate::format::number::DisplayUnit;
@@ -17,7 +17,7 @@ struct Share<'f> {
 }
 
 pub fn section(story: &PageData, out: &mut Text) {
-    let mut stacks = gather(shares(story.total), title);
+    let mut stacks = group_by_key(shares(story.total), title);
     stacks.retain(|stack| stack.len() > 1);
     if stacks.is_empty() {
         return;

@@ -15,7 +15,7 @@ use super::replay::{Replay, ReplayError};
 use crate::cpus::{Cpu, Location};
 use crate::stream::{
     Event, EventId, GapCause, Gauge, Manifest, Mark, Metric, Note, Outcome, Reading, Series, Slot,
-    SlotId, SnapshotKind, Subject, Tid,
+    SlotId, SnapshotKind, Subject, Tid, Topdown,
 };
 
 /// One line of version 1.
@@ -269,7 +269,7 @@ impl ManifestV1 {
             repeated: self.repeated,
             series: self.series,
             events,
-            metrics: self.metrics,
+            metrics: with_useful_work(self.metrics),
             slots: slots.iter().map(|slot| slot.slot.clone()).collect(),
             locations: self.locations,
             thread_names: self.thread_names,
@@ -278,6 +278,37 @@ impl ManifestV1 {
             ..Manifest::new(self.subject)
         }
     }
+}
+
+/// Version 1 does not say which topdown nodes lie below Retiring. That is found from the names, as
+/// far up as the recording has a node's ancestors.
+fn with_useful_work(mut metrics: Vec<Metric>) -> Vec<Metric> {
+    const CHILDREN_OF_RETIRING: [&str; 2] = ["light_operations", "heavy_operations"];
+    const MAX_DEPTH: usize = 8;
+
+    let parents: BTreeMap<String, String> = metrics
+        .iter()
+        .filter_map(|metric| {
+            Some((
+                metric.name.clone(),
+                metric.topdown.as_ref()?.parent.clone()?,
+            ))
+        })
+        .collect();
+
+    for metric in &mut metrics {
+        let Some(topdown) = &mut metric.topdown else {
+            continue;
+        };
+        let ancestry = std::iter::successors(Some(&metric.name), |name| parents.get(*name));
+        topdown.useful_work = ancestry.take(MAX_DEPTH).any(|name| {
+            Topdown::names_retiring(name)
+                || CHILDREN_OF_RETIRING
+                    .iter()
+                    .any(|child| name.contains(child))
+        });
+    }
+    metrics
 }
 
 impl From<EventV1> for Event {

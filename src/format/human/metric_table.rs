@@ -1,0 +1,81 @@
+//! The body of the report with `--metric-only`: a line for each place and a column for each metric.
+
+use super::{Style, marks, prefix};
+use crate::aggregate::{ErrorBar, Frame, MetricLabel, MetricRow, Pivot, PivotLine};
+use crate::format::Text;
+
+const MIN_COLUMN_WIDTH: usize = 20;
+const MIN_CGROUP_WIDTH: usize = 16;
+
+/// Writes the table, below a line of headings if `has_headings`.
+pub(super) fn write(
+    frame: &Frame,
+    pivot: &Pivot,
+    has_headings: bool,
+    style: &Style,
+    out: &mut Text,
+) {
+    let cgroups = frame.rows.iter().filter_map(|row| row.key.cgroup.as_ref());
+    let cgroup_width = cgroups
+        .map(|name| name.chars().count())
+        .fold(MIN_CGROUP_WIDTH, usize::max);
+
+    if has_headings {
+        prefix::write_headings(frame, out);
+        if frame.has_cgroups {
+            out.left(cgroup_width + 1, "");
+        }
+        for column in &pivot.columns {
+            out.right(column_width(column), |out| out.name(&column.title));
+            out.push(" ");
+        }
+        out.push("\n");
+    }
+
+    for line in frame.shown_lines(pivot) {
+        let row = &frame.rows[line.row];
+        prefix::write(frame, row, style, out);
+        if frame.has_cgroups {
+            let cgroup = row.key.cgroup.as_deref().unwrap_or_default();
+            out.left(cgroup_width, cgroup).push(" ");
+        }
+
+        for (column, cell) in pivot.columns.iter().zip(&line.cells) {
+            let metric = cell.map(|index| &frame.metrics[index]);
+            write_cell(metric, column_width(column), style, out);
+        }
+        marks::write_error_bar("widest ", widest_error_bar(frame, line), style, out);
+        out.push("\n");
+    }
+}
+
+fn column_width(column: &MetricLabel) -> usize {
+    column.title.chars().count().max(MIN_COLUMN_WIDTH)
+}
+
+/// A `!` in the space between two columns marks a value that is partial or out of range.
+fn write_cell(metric: Option<&MetricRow>, width: usize, style: &Style, out: &mut Text) {
+    let Some(metric) = metric.filter(|metric| metric.is_shown()) else {
+        out.left(width + 1, "");
+        return;
+    };
+
+    let is_doubtful = metric.is_out_of_range() || metric.figure.is_partial();
+    style.metric(metric, width, out);
+    out.push(if is_doubtful { "!" } else { " " });
+}
+
+/// An unknown error bar is wider than any other.
+fn widest_error_bar(frame: &Frame, line: &PivotLine) -> ErrorBar {
+    let width = |error: &ErrorBar| match *error {
+        ErrorBar::Exact => f64::NEG_INFINITY,
+        ErrorBar::Percent(percent) => percent,
+        ErrorBar::Unknown => f64::INFINITY,
+    };
+
+    let metrics = line.cells.iter().flatten();
+    metrics
+        .map(|&index| frame.metrics[index].figure.error)
+        .max_by(|a, b| width(a).total_cmp(&width(b)))
+        .unwrap_or_default()
+}

@@ -1,0 +1,107 @@
+//! The report for people, in perf's columns. Scripts read it too, so what evstat adds to a row comes
+//! after those columns.
+
+mod event_rows;
+mod footer;
+mod marks;
+mod metric_table;
+mod prefix;
+mod style;
+mod tree;
+
+pub use style::Style;
+
+use super::spelling::write_entries;
+use super::{Format, Text};
+use crate::aggregate::{Frame, Period, Region};
+use crate::stream::Subject;
+
+/// As in perf, the column headings are repeated after this many intervals.
+const INTERVALS_PER_HEADING: usize = 26;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// The default format.
+pub struct Human {
+    style: Style,
+    /// How many intervals have been printed.
+    intervals: usize,
+}
+
+impl Format for Human {
+    fn frame(&mut self, frame: &Frame, out: &mut Text) {
+        self.write_title(frame, out);
+        let has_headings = self.begin_headings(frame, out);
+
+        match &frame.pivot {
+            Some(pivot) => metric_table::write(frame, pivot, has_headings, &self.style, out),
+            None => event_rows::write(frame, has_headings, &self.style, out),
+        }
+
+        if let Some(times) = &frame.times {
+            if self.style.terminal {
+                tree::write_below_rows(frame, &self.style, out);
+            }
+            footer::write(frame, times, &self.style, out);
+        }
+    }
+}
+
+impl Human {
+    /// The format in this `style`.
+    pub fn new(style: Style) -> Self {
+        Self {
+            style,
+            intervals: 0,
+        }
+    }
+
+    /// Only the total of a run, and the total or summary of a region, have a title.
+    fn write_title(&self, frame: &Frame, out: &mut Text) {
+        match (frame.period, frame.region()) {
+            (Period::Interval, _) | (Period::Summary, None) => return,
+            (Period::Total, None) => self.write_subject(&frame.subject, out),
+            (_, Some(region)) => self.write_region(region, out),
+        }
+
+        if frame.runs() > 1 {
+            write!(out, " ({} runs)", frame.runs());
+        }
+        out.push(":\n\n");
+    }
+
+    fn write_subject(&self, subject: &Subject, out: &mut Text) {
+        let (before, name) = match (None, subject) {
+            (Some(title), _) => ("'", title),
+            (_, Subject::Command(command)) => ("'", &**command),
+            (_, Subject::System) => ("'", "system wide"),
+            (_, Subject::Cpus(cpus)) => ("'CPU(s) ", &**cpus),
+            (_, Subject::Processes(ids)) => ("process id '", &**ids),
+            (_, Subject::Threads(ids)) => ("thread id '", &**ids),
+        };
+        out.push("\n Performance counter stats for ");
+        out.push(before).name(name).push("'");
+    }
+
+    fn write_region(&self, region: &Region, out: &mut Text) {
+        out.push(" Region '").name(&region.name).push("', ");
+        self.style.number(0, out, |out| write_entries(region, out));
+
+        let is_one = region.entries == 1.0;
+        out.push(if is_one { " entry" } else { " entries" });
+    }
+
+    /// Decides whether this frame has column headings, and clears the screen if that was asked for.
+    fn begin_headings(&mut self, frame: &Frame, out: &mut Text) -> bool {
+        match (frame.period, frame.region()) {
+            // These continue the table of the frame before.
+            (Period::Interval, Some(_)) | (Period::Summary, None) => false,
+            (Period::Interval, None) => {
+                let is_due = self.intervals % INTERVALS_PER_HEADING == 0;
+                self.intervals += 1;
+                out.push_if(self.style.clear_screen, CLEAR_SCREEN);
+                is_due || self.style.clear_screen
+            }
+            _ => frame.pivot.is_some(),
+        }
+    }
+}

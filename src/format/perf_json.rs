@@ -1,0 +1,148 @@
+//! perf's `-j` format: one object on each line, with perf's spacing and key order, and with values
+//! in strings. Its readers reject unknown keys, so only `--regions` adds any.
+
+use super::spelling::{metric_decimals, missing, spelling, write_entries, write_running_percent};
+use super::{Format, Text};
+use crate::aggregate::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
+
+/// The decimals of `counter-value` and `metric-value`.
+const DECIMALS: usize = 6;
+
+/// The format of `-j`.
+pub struct PerfJson;
+
+impl Format for PerfJson {
+    fn frame(&mut self, frame: &Frame, out: &mut Text) {
+        if let Some(pivot) = &frame.pivot {
+            write_metric_table(frame, pivot, out);
+            return;
+        }
+
+        for row in frame.shown_rows() {
+            write_row(frame, row, out);
+        }
+    }
+}
+
+fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
+    let mut object = JsonObject::open(frame, row, out);
+    object.quoted_value("counter-value", row.figure.value, DECIMALS);
+    object.key("unit").json(&row.unit);
+    object.key("event").json(&row.name);
+    if frame.has_cgroups {
+        let cgroup = row.key.cgroup.as_deref().unwrap_or_default();
+        object.key("cgroup").json(cgroup);
+    }
+    if let Some(spread) = row.spread {
+        object.key("variance").fixed(spread, 2);
+    }
+    object.key("event-runtime").integer(row.figure.running);
+    write_running_percent(&row.figure, object.key("pcnt-running"));
+
+    let mut metrics = frame.metrics_of(row);
+    if let Some(first) = metrics.next() {
+        object.metric(first, first.figure.value);
+    }
+    object.close();
+
+    // Each further metric gets an object without the event's keys.
+    for metric in metrics {
+        let mut object = JsonObject::open(frame, row, out);
+        object.cgroup_of(row);
+        object.metric(metric, metric.figure.value);
+        object.close();
+    }
+}
+
+/// `--metric-only`: an object for each place, with a key for each metric.
+fn write_metric_table(frame: &Frame, pivot: &Pivot, out: &mut Text) {
+    for line in frame.shown_lines(pivot) {
+        let row = &frame.rows[line.row];
+        let mut object = JsonObject::open(frame, row, out);
+        object.cgroup_of(row);
+
+        for &index in line.cells.iter().flatten() {
+            let metric = &frame.metrics[index];
+            let number = metric.figure.value.number();
+            let value = number.map_or(Value::Undefined, Value::Real);
+            object.quoted_value(&metric.label.title, value, metric_decimals(metric));
+        }
+        object.close();
+    }
+}
+
+/// An object that is being written.
+struct JsonObject<'t> {
+    out: &'t mut Text,
+    has_keys: bool,
+}
+
+impl<'t> JsonObject<'t> {
+    /// Begins an object with the keys that say when and where `row` was counted.
+    fn open(frame: &Frame, row: &Row, out: &'t mut Text) -> Self {
+        let mut object = Self {
+            out: out.push("{"),
+            has_keys: false,
+        };
+
+        if frame.period == Period::Interval {
+            object.key("interval").seconds(frame.window.end);
+        }
+        if let Some(region) = frame.region() {
+            object.key("region").json(&*region.name);
+            write_entries(region, object.key("entries"));
+        }
+
+        let place = match row.key.level {
+            Level::All => None,
+            Level::Cpu => Some(row.key.label.trim_start_matches("CPU")),
+            _ => Some(&*row.key.label),
+        };
+        if let Some(place) = place {
+            object.key(spelling(row.key.level).name).json(place);
+        }
+        if frame.level.is_topology() {
+            object.key("counters").integer(row.places as u64);
+        }
+        object
+    }
+
+    /// Writes a key, and returns the buffer for its value.
+    fn key(&mut self, key: &str) -> &mut Text {
+        self.out.push_if(self.has_keys, ", ");
+        self.has_keys = true;
+        self.out.json(key).push(" : ")
+    }
+
+    fn cgroup_of(&mut self, row: &Row) {
+        if let Some(cgroup) = &row.key.cgroup {
+            self.key("cgroup").json(cgroup);
+        }
+    }
+
+    fn quoted_value(&mut self, key: &str, value: Value, decimals: usize) {
+        let out = self.key(key).push("\"");
+        match value {
+            Value::Count(count) => out.integer(count).push(".000000"),
+            Value::Real(value) => out.fixed(value, decimals),
+            Value::KernelOnly => out.fixed(0.0, decimals),
+            Value::Undefined => out.push("none"),
+            other => out.push(missing(other)),
+        };
+        out.push("\"");
+    }
+
+    fn metric(&mut self, metric: &MetricRow, value: Value) {
+        self.quoted_value("metric-value", value, DECIMALS);
+        self.key("metric-unit").json(&metric.label.title);
+
+        if let Some(is_over_threshold) = metric.concern {
+            let rating = if is_over_threshold { "bad" } else { "good" };
+            self.key("metric-threshold").json(rating);
+        }
+    }
+
+    fn close(self) {
+        self.out.push("}\n");
+    }
+}
