@@ -144,7 +144,7 @@ pub struct Key {
 #[derive(Debug)]
 pub struct Row {
     pub key: Rc<Key>,
-    /// How many CPUs or threads it sums.
+    /// How many counters it sums: one for each CPU or thread, and as in perf, for each PMU there.
     pub places: usize,
     pub name: String,
     pub unit: String,

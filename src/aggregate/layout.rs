@@ -97,7 +97,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
 
     Row {
         key,
-        places: sum.places,
+        places: sum.places.max(sum.slots.len()),
         name: name.clone(),
         unit: part.unit.clone(),
         pmu: (plan.parts.len() == 1).then(|| manifest.events[part.event.0].pmu.clone()),

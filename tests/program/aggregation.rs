@@ -231,7 +231,7 @@ fn boxes_are_summed_unless_no_merge() {
     assert_eq!(reads().rows("", 3), ["1111,,reads"]);
     assert_eq!(
         reads().rows("--per-socket", 5),
-        ["S0,1,101,,reads", "S1,1,1010,,reads"]
+        ["S0,2,101,,reads", "S1,2,1010,,reads"]
     );
     assert_eq!(
         reads().rows("--no-merge", 3),
