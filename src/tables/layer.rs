@@ -9,7 +9,7 @@ use super::index::format::{StoredGroup, TableScope};
 use super::index::reader::{IndexReader, IndexStorage, IndexedTable};
 use super::load::build_index;
 use super::load::files::TableFiles;
-use super::load::report::LoadProblem;
+use super::load::report::LoadReport;
 use super::matching::{architecture, cpuid_matches};
 use crate::diag::Result;
 
@@ -99,12 +99,15 @@ impl TableLayer {
         })
     }
 
-    /// Loads this CPU's tables from JSON files. Also returns what had to be skipped.
+    /// Loads this CPU's tables from JSON files. Also returns which entries had to be skipped.
+    ///
+    /// A broken file is an error. Without it, a name that it defines would be unknown, or would
+    /// mean what a lower layer says.
     pub fn load(
         origin: LayerOrigin,
         files: &TableFiles,
         cpuid: &str,
-    ) -> Result<(Self, Vec<LoadProblem>)> {
+    ) -> Result<(Self, LoadReport)> {
         let mut has_model = false;
         let loaded = build_index(files, &mut |scope| {
             // Only the first matching row counts, so the other models need not be read.
@@ -115,9 +118,12 @@ impl TableLayer {
             has_model |= is_model;
             true
         })?;
+        if let Some(problem) = loaded.report.broken_file {
+            return Err(problem.into());
+        }
 
         let layer = Self::open(origin, IndexStorage::Memory(loaded.index), cpuid)?;
-        Ok((layer, loaded.report.problems))
+        Ok((layer, loaded.report))
     }
 
     /// The events of this name, if the layer has any.

@@ -29,6 +29,7 @@ pub use definitions::*;
 #[cfg(fuzzing)]
 pub use fuzzing::fuzz;
 pub use index::format::EntryTotals;
+use layer::TableLayer;
 pub use load::metrics_file::read_metrics_file;
 pub use matching::{compat_matches, cpuid_matches, unit_covers};
 use stack::TableStack;
@@ -90,12 +91,14 @@ impl Tables {
             .any(|stack| stack.user_metrics.get(&key).is_some())
     }
 
-    /// Whether `EVSTAT_PMU_EVENTS` defines a metric of this name.
+    /// Whether `EVSTAT_PMU_EVENTS` has a metric of this name, even one that had to be skipped.
     pub fn is_override_metric(&self, name: &str) -> bool {
         let key = name.to_lowercase();
-        self.stacks()
-            .filter_map(TableStack::overrides)
-            .any(|layer| layer.metrics(&key).is_some())
+        self.stacks().any(|stack| {
+            let is_defined = |layer: &TableLayer| layer.metrics(&key).is_some();
+            stack.overrides().is_some_and(is_defined)
+                || stack.directory_report.skipped_metrics.contains(&key)
+        })
     }
 
     /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
@@ -156,7 +159,9 @@ impl Tables {
 
     /// What was skipped in `EVSTAT_PMU_EVENTS`, for this machine.
     pub fn problems(&self) -> Vec<Diagnostic> {
-        let problems = self.stacks().flat_map(|stack| &stack.problems);
+        let problems = self
+            .stacks()
+            .flat_map(|stack| &stack.directory_report.problems);
         distinct(problems.cloned().map(Diagnostic::from))
     }
 

@@ -11,7 +11,7 @@ use super::definitions::{CounterCounts, EventDef, MetricDef, MetricGroupDef};
 use super::index::reader::{IndexStorage, IndexedTable};
 use super::layer::{LayerOrigin, TableLayer};
 use super::load::files::TableFiles;
-use super::load::report::LoadProblem;
+use super::load::report::LoadReport;
 use super::matching::unit_covers;
 use super::store::TableStore;
 use super::user_metrics::UserMetricSet;
@@ -33,8 +33,8 @@ pub struct TableStack {
     pub user_metrics: UserMetricSet,
     /// The layers, highest first.
     pub layers: Vec<TableLayer>,
-    /// What was skipped in `EVSTAT_PMU_EVENTS`.
-    pub problems: Vec<LoadProblem>,
+    /// What was skipped in `EVSTAT_PMU_EVENTS`. No lower layer stands in for those names.
+    pub directory_report: LoadReport,
 }
 
 impl TableStack {
@@ -66,10 +66,10 @@ impl TableStack {
     fn push_directory(&mut self, directory: &Path, cpuid: &str) -> Result<()> {
         let files = TableFiles::open(directory)?;
         let origin = LayerOrigin::Directory(directory.display().to_string());
-        let (layer, problems) = TableLayer::load(origin, &files, cpuid)?;
+        let (layer, report) = TableLayer::load(origin, &files, cpuid)?;
 
         self.layers.push(layer);
-        self.problems = problems;
+        self.directory_report = report;
         Ok(())
     }
 
@@ -87,6 +87,14 @@ impl TableStack {
         }
     }
 
+    /// The layers that may define a name. One that was skipped in the top layer stays undefined.
+    fn layers_for(&self, key: &str, skipped: &BTreeSet<String>) -> &[TableLayer] {
+        if skipped.contains(key) {
+            return &self.layers[..1];
+        }
+        &self.layers
+    }
+
     fn tables(&self) -> impl Iterator<Item = &IndexedTable> {
         self.layers.iter().flat_map(|layer| &layer.tables)
     }
@@ -94,7 +102,7 @@ impl TableStack {
     /// The events of this name, in any letter case: one for each PMU that has it.
     pub fn events_named(&self, name: &str) -> Vec<EventDef> {
         let key = name.to_lowercase();
-        self.layers
+        self.layers_for(&key, &self.directory_report.skipped_events)
             .iter()
             .find_map(|layer| layer.events(&key))
             .unwrap_or_default()
@@ -114,7 +122,8 @@ impl TableStack {
         let key = name.to_lowercase();
         let mut found = self.user_metrics.get(&key).cloned();
 
-        for (depth, layer) in self.layers.iter().enumerate() {
+        let layers = self.layers_for(&key, &self.directory_report.skipped_metrics);
+        for (depth, layer) in layers.iter().enumerate() {
             let Some(mut metrics) = layer.metrics(&key) else {
                 continue;
             };

@@ -74,7 +74,7 @@ fn load_architecture(
         if model_files.is_empty() {
             let cause = format!("names the directory {name}, which holds no JSON file");
             let problem = LoadProblem::new(&mapfile.path, cause);
-            loader.report.add_problem(problem);
+            loader.report.add_broken_file(problem);
             continue;
         }
 

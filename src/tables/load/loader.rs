@@ -79,7 +79,7 @@ impl<'a> TableLoader<'a> {
         match result {
             Ok(value) => Some(value),
             Err(cause) => {
-                self.report.add_problem(LoadProblem::new(file, cause));
+                self.report.add_broken_file(LoadProblem::new(file, cause));
                 None
             }
         }
@@ -117,19 +117,29 @@ impl<'a> TableLoader<'a> {
 
     /// Counts an entry as loaded, or as skipped for the cause in `outcome`.
     pub fn record(&mut self, entry: &FileEntry, kind: EntryKind, outcome: Result<(), String>) {
-        let totals = match outcome {
-            Ok(()) => &mut self.report.loaded,
-            Err(cause) => {
-                let label = entry.json.label(entry.position);
-                let problem = LoadProblem::in_entry(entry.file, label, cause);
-                self.report.add_problem(problem);
-                &mut self.report.skipped
+        let report = &mut self.report;
+        let Err(cause) = outcome else {
+            match kind {
+                EntryKind::Event => report.loaded.events += 1,
+                EntryKind::Metric => report.loaded.metrics += 1,
+                EntryKind::Other => {}
             }
+            return;
         };
 
+        let label = entry.json.label(entry.position);
+        report.add_problem(LoadProblem::in_entry(entry.file, label, cause));
+
+        let name = entry.json.defined_name().map(|name| name.to_lowercase());
         match kind {
-            EntryKind::Event => totals.events += 1,
-            EntryKind::Metric => totals.metrics += 1,
+            EntryKind::Event => {
+                report.skipped.events += 1;
+                report.skipped_events.extend(name);
+            }
+            EntryKind::Metric => {
+                report.skipped.metrics += 1;
+                report.skipped_metrics.extend(name);
+            }
             EntryKind::Other => {}
         }
     }

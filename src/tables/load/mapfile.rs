@@ -132,7 +132,7 @@ fn parse_rows(
             Err(cause) => {
                 let start: String = record[0].chars().take(MAX_QUOTED_LENGTH).collect();
                 let label = format!("the row '{start}'");
-                report.add_problem(LoadProblem::in_entry(path, label, cause));
+                report.add_broken_file(LoadProblem::in_entry(path, label, cause));
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The record of a load: how much was loaded, and what was skipped and why.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -66,6 +67,13 @@ pub struct LoadReport {
     pub problems: Vec<LoadProblem>,
     /// The number of all problems.
     pub problem_count: usize,
+    /// The first problem after which it is unknown what was lost: an unreadable file, or a bad
+    /// row of a map file.
+    pub broken_file: Option<LoadProblem>,
+    /// The names of the skipped events, in lower case.
+    pub skipped_events: BTreeSet<String>,
+    /// The names of the skipped metrics, in lower case.
+    pub skipped_metrics: BTreeSet<String>,
 }
 
 impl LoadReport {
@@ -77,6 +85,12 @@ impl LoadReport {
             problem.cause = problem.cause.chars().take(MAX_CAUSE_LENGTH).collect();
             self.problems.push(problem);
         }
+    }
+
+    /// Records a problem that may have cost any number of entries.
+    pub fn add_broken_file(&mut self, problem: LoadProblem) {
+        self.broken_file.get_or_insert_with(|| problem.clone());
+        self.add_problem(problem);
     }
 
     /// The number of problems that are not a skipped event or metric, such as unreadable files.

@@ -12,7 +12,7 @@ fn the_tables_load_from_any_directory_above_them() {
         let tables = open(&fixture(directory), TOY);
 
         assert_has_toy_tables(&tables);
-        assert_eq!(tables.problems, []);
+        assert_eq!(tables.directory_report.problems, []);
     }
 }
 
@@ -103,8 +103,8 @@ fn a_bad_entry_is_named_and_the_others_load() {
         "all.json: entry 4 (bad_formula): the formula:",
         "all.json: entry 6 (GOOD): an earlier entry has the same name",
     ];
-    assert_eq!(tables.problems.len(), expected.len());
-    for (problem, expected) in tables.problems.iter().zip(expected) {
+    assert_eq!(tables.directory_report.problems.len(), expected.len());
+    for (problem, expected) in tables.directory_report.problems.iter().zip(expected) {
         assert_contains(&problem.to_string(), expected);
     }
 }
@@ -119,11 +119,11 @@ fn a_mapfile_is_read_as_a_spreadsheet_saves_it() {
 
     let tables = open(directory.path(), TOY);
     assert_eq!(terms(&tables, "a"), ["event=0x0"]);
-    assert_eq!(tables.problems, []);
+    assert_eq!(tables.directory_report.problems, []);
 }
 
 #[test]
-fn a_broken_file_is_named_with_its_cause() {
+fn a_broken_file_is_an_error_that_names_it_and_the_cause() {
     for (file, content, cause) in [
         ("any/all.json", r#"[{"EventName": "a"},]"#, "trailing comma"),
         ("any/counter.json", "[{", "not valid JSON"),
@@ -136,7 +136,7 @@ fn a_broken_file_is_named_with_its_cause() {
         let directory = tables_with(r#"[{"EventName": "a"}]"#);
         fs::write(directory.path().join("arch/x86").join(file), content).unwrap();
 
-        let error = open(directory.path(), TOY).problems[0].to_string();
+        let error = error_text(try_open(directory.path(), TOY));
         assert_contains(&error, file);
         assert_contains(&error, cause);
     }

@@ -31,7 +31,7 @@ fn fields_become_terms() {
 
 #[test]
 fn a_free_running_event_is_skipped() {
-    let problems = toy().problems;
+    let problems = toy().directory_report.problems;
 
     assert_eq!(problems.len(), 1);
     assert_contains(&problems[0].to_string(), "(UNC_TOY.FREE)");

@@ -93,3 +93,15 @@ fn declared_counters_beat_those_that_a_higher_layer_implies() {
 
     assert_eq!(tables.counters("cpu", true), counts(8, 4));
 }
+
+#[test]
+fn no_lower_layer_stands_in_for_a_bad_entry_of_the_directory() {
+    let tables = toy_overridden_by(
+        r#"[{"EventName": "TOY.MISS", "EventCode": "zz"},
+            {"MetricName": "toy_ratio", "MetricExpr": "1 +"}]"#,
+    );
+
+    assert_eq!(tables.events_named("toy.miss"), []);
+    assert_eq!(tables.metrics_named("toy_ratio"), []);
+    assert_eq!(terms(&tables, "toy.coded"), ["event=0x11"]);
+}
