@@ -106,3 +106,17 @@ fn tables_of_another_user_are_refused() {
     let install = home.store.install(&fixture("kernel"), None);
     assert_contains(&error_text(install), "belongs to user 54321");
 }
+
+#[test]
+fn the_temporary_file_of_a_killed_install_is_removed_by_the_next_change() {
+    let (home, _) = TestHome::with_toy();
+    let leftover = home.store.directory().join(".tmpAb12Cd");
+
+    fs::write(&leftover, "half an index").unwrap();
+    home.store.install(&fixture("kernel"), None).unwrap();
+    assert!(!leftover.exists());
+
+    fs::write(&leftover, "half an index").unwrap();
+    home.store.remove(None).unwrap();
+    assert!(!leftover.exists());
+}

@@ -2,13 +2,14 @@
 //!
 //! evstat often runs as root, so an index is read only if root or the effective user controls it.
 
+mod replace;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::Sources;
 use super::index::format::{EntryTotals, TableScope};
@@ -18,6 +19,7 @@ use super::load::build_index;
 use super::load::files::TableFiles;
 use super::load::report::LoadReport;
 use crate::diag::{Diagnostic, Result};
+use replace::{lock_and_clean, replace_file};
 
 const EXTENSION: &str = ".index";
 const MAX_NAME_LENGTH: usize = 64;
@@ -170,7 +172,7 @@ impl TableStore {
         let path = self.index_path(&name);
         let replaced_earlier = path.exists();
         self.create_directory()?;
-        self.write(&path, &loaded.index)
+        replace_file(&self.directory, &path, &loaded.index)
             .map_err(|error| file_error(&path, error))?;
 
         Ok(Installation {
@@ -196,19 +198,6 @@ impl TableStore {
         check_trusted(&self.directory, fs::metadata(&self.directory))
     }
 
-    fn write(&self, path: &Path, index: &[u8]) -> io::Result<()> {
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o644))
-            .tempfile_in(&self.directory)?;
-        file.write_all(index)?;
-
-        // The kernel's own timestamp is too coarse to order two quick installs.
-        file.as_file().set_modified(SystemTime::now())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    }
-
     /// Removes the tables of that name, or all of them. Returns the names that were removed.
     pub fn remove(&self, name: Option<&str>) -> Result<Vec<String>> {
         let mut names = self.names()?;
@@ -224,6 +213,9 @@ impl TableStore {
             names.retain(|other| other.eq_ignore_ascii_case(name));
         }
 
+        if self.directory.exists() {
+            lock_and_clean(&self.directory).map_err(|error| file_error(&self.directory, error))?;
+        }
         for name in &names {
             let path = self.index_path(name);
             fs::remove_file(&path).map_err(|error| file_error(&path, error))?;
