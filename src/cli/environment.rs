@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use crate::machine::{Machine, Roots};
 use crate::tables::Sources;
 
+/// What the XDG specification gives for an unset `XDG_DATA_DIRS`.
+const DEFAULT_DATA_DIRS: &str = "/usr/local/share:/usr/share";
+
 /// What the environment says. An empty variable counts as one that is not set.
 pub struct Environment {
     /// Where the machine's files are.
@@ -35,6 +38,8 @@ impl Environment {
         let sources = Sources {
             directory: path("EVSTAT_PMU_EVENTS"),
             data_home: data_home.or_else(|| Some(path("HOME")?.join(".local/share"))),
+            data_dirs: path("XDG_DATA_DIRS")
+                .map_or(DEFAULT_DATA_DIRS.into(), PathBuf::into_os_string),
         };
 
         let is_dumb_terminal = text("TERM").as_deref() == Some("dumb");
@@ -49,6 +54,11 @@ impl Environment {
             is_dumb_terminal,
             has_locale,
         }
+    }
+
+    /// Where `tables install --download` fetches from, if not from the kernel's repository.
+    pub fn tables_mirror(&self) -> Option<String> {
+        text("EVSTAT_TABLES_MIRROR")
     }
 
     /// The machine under [`Self::roots`]. Nothing is read yet.

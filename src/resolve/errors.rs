@@ -70,10 +70,10 @@ pub(super) fn add_table_advice(resolver: &Resolver, error: Diagnostic) -> Diagno
     if resolver.machine.cores().is_empty() {
         return error.hint(NO_HARDWARE_PMU);
     }
-    if resolver.tables().is_ok_and(Tables::has_vendor_tables) {
-        return error;
+    match resolver.tables().ok().and_then(Tables::install_hint) {
+        Some(hint) => error.hint(hint),
+        None => error,
     }
-    error.hint("for all of this CPU's names, install the tables of a Linux source archive: evstat tables install linux-X.Y.tar.xz")
 }
 
 fn unknown_term(resolver: &Resolver, pmu: &Pmu, name: &str, terms: &[Term]) -> Diagnostic {

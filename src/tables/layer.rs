@@ -3,13 +3,14 @@
 //! A name in an earlier one of these hides the same name in a later one. Their groups add up.
 
 use std::fmt;
+use std::rc::Rc;
 
 use super::definitions::{EventDef, MetricDef};
 use super::index::format::{StoredGroup, TableScope};
 use super::index::reader::{IndexReader, IndexStorage, IndexedTable};
-use super::load::build_index;
 use super::load::files::TableFiles;
 use super::load::report::LoadReport;
+use super::load::{LoadedIndex, build_index};
 use super::matching::{architecture, cpuid_matches};
 use crate::diag::Result;
 
@@ -21,8 +22,6 @@ pub enum LayerOrigin {
     Installed(String),
     /// `EVSTAT_EMBED_TABLES`, at build time.
     Embedded,
-    /// `pmu-events`, at build time.
-    BuiltIn,
 }
 
 impl fmt::Display for LayerOrigin {
@@ -31,18 +30,30 @@ impl fmt::Display for LayerOrigin {
             Self::Directory(path) => write!(out, "from {path}"),
             Self::Installed(name) => write!(out, "installed as '{name}'"),
             Self::Embedded => out.write_str("embedded"),
-            Self::BuiltIn => out.write_str("built in"),
         }
     }
 }
 
 /// The table that a map file row gives a CPU.
-#[derive(Clone)]
 pub struct TableVersion {
     /// The table's directory, such as `sapphirerapids` or `arm/neoverse-v1`.
     pub name: String,
     /// The vendor's version of it.
     pub version: String,
+}
+
+impl TableVersion {
+    /// The numbers in the version, for comparing: `v1.40` gives 1 and 40.
+    pub fn version_numbers(&self) -> Vec<u32> {
+        let parts = self.version.split(|c: char| !c.is_ascii_digit());
+        parts.flat_map(str::parse).collect()
+    }
+}
+
+impl fmt::Display for TableVersion {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} {}", self.name, self.version)
+    }
 }
 
 /// One index's tables for one CPU. All keys are in lower case.
@@ -53,6 +64,7 @@ pub struct TableLayer {
     pub model: Option<TableVersion>,
     /// The tables, in order of precedence.
     pub tables: Vec<IndexedTable>,
+    index: Rc<IndexReader>,
 }
 
 fn applies_to(scope: &TableScope, cpuid: &str) -> bool {
@@ -60,6 +72,28 @@ fn applies_to(scope: &TableScope, cpuid: &str) -> bool {
         TableScope::Model { pattern, .. } => cpuid_matches(pattern, cpuid),
         TableScope::System { architecture: name } => name == architecture(cpuid),
         TableScope::Common => true,
+    }
+}
+
+/// Makes an index of one CPU's tables in `files`.
+///
+/// A broken file is an error. Without it, a name that it defines would be unknown, or would mean
+/// what another layer says.
+pub fn build_index_for(files: &TableFiles, cpuid: &str) -> Result<LoadedIndex> {
+    let mut has_model = false;
+    let loaded = build_index(files, &mut |scope| {
+        // Only the first matching row counts, so the other models need not be read.
+        let is_model = matches!(scope, TableScope::Model { .. });
+        if (is_model && has_model) || !applies_to(scope, cpuid) {
+            return false;
+        }
+        has_model |= is_model;
+        true
+    })?;
+
+    match loaded.report.broken_file {
+        Some(problem) => Err(problem.into()),
+        None => Ok(loaded),
     }
 }
 
@@ -96,34 +130,33 @@ impl TableLayer {
             origin,
             model,
             tables,
+            index: Rc::clone(&index),
         })
     }
 
     /// Loads this CPU's tables from JSON files. Also returns which entries had to be skipped.
-    ///
-    /// A broken file is an error. Without it, a name that it defines would be unknown, or would
-    /// mean what a lower layer says.
+
     pub fn load(
         origin: LayerOrigin,
         files: &TableFiles,
         cpuid: &str,
     ) -> Result<(Self, LoadReport)> {
-        let mut has_model = false;
-        let loaded = build_index(files, &mut |scope| {
-            // Only the first matching row counts, so the other models need not be read.
-            let is_model = matches!(scope, TableScope::Model { .. });
-            if (is_model && has_model) || !applies_to(scope, cpuid) {
-                return false;
-            }
-            has_model |= is_model;
-            true
-        })?;
-        if let Some(problem) = loaded.report.broken_file {
-            return Err(problem.into());
-        }
-
+        let loaded = build_index_for(files, cpuid)?;
         let layer = Self::open(origin, IndexStorage::Memory(loaded.index), cpuid)?;
         Ok((layer, loaded.report))
+    }
+
+    /// Whether the index has a table of this name, for any CPU.
+    pub fn has_table_named(&self, name: &str) -> bool {
+        let contents = self.index.contents();
+        contents.is_ok_and(|contents| contents.tables.iter().any(|table| table.name == name))
+    }
+
+    /// Leaves out the table for this CPU's model, and keeps the others.
+    pub fn remove_model(&mut self) {
+        if self.model.take().is_some() {
+            self.tables.remove(0);
+        }
     }
 
     /// The events of this name, if the layer has any.

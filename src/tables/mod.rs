@@ -1,9 +1,12 @@
 //! Named events and metrics for one machine, from the built-in, installed and user's tables.
 //!
-//! [`load`] turns a vendor's JSON files into an [`index`], which [`store`] keeps on disk. A
-//! [`layer`] is one index's part for one CPU model, and a [`stack`] orders the layers by
-//! precedence. [`Tables`] joins the stacks of a machine that mixes models, as Arm's do.
+//! [`builtin`] has every CPU's events. [`load`] turns a vendor's JSON files, with their
+//! descriptions and metrics, into an [`index`], which [`store`] keeps on disk. A [`layer`] is one
+//! index's part for one CPU model, and a [`stack`] orders all of these by precedence. [`Tables`]
+//! joins the stacks of a machine that mixes models, as Arm's do.
 
+mod builtin;
+mod corrections;
 mod definitions;
 #[cfg(any(fuzzing, test))]
 mod fuzzing;
@@ -21,10 +24,12 @@ mod tests;
 mod user_metrics;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::cpus::Model;
 use crate::diag::{Diagnostic, Result};
+use crate::text::printable;
 pub use definitions::*;
 #[cfg(fuzzing)]
 pub use fuzzing::fuzz;
@@ -33,7 +38,7 @@ use layer::TableLayer;
 pub use load::metrics_file::read_metrics_file;
 pub use matching::{compat_matches, cpuid_matches, unit_covers};
 use stack::TableStack;
-pub use store::{Installation, TableStore};
+pub use store::{Installation, TableStore, default_tables_url};
 
 /// Where tables may be, besides in the program itself.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +47,8 @@ pub struct Sources {
     pub directory: Option<PathBuf>,
     /// `$XDG_DATA_HOME`, or `~/.local/share`.
     pub data_home: Option<PathBuf>,
+    /// `$XDG_DATA_DIRS` or its default: where packages install tables, separated by colons.
+    pub data_dirs: OsString,
 }
 
 /// The events and metrics that tables define for one machine. Names ignore letter case.
@@ -56,7 +63,6 @@ struct ModelTables {
     stack: TableStack,
 }
 
-#[allow(dead_code)]
 impl Tables {
     /// Opens the tables for each of the machine's CPU models.
     pub fn open(sources: &Sources, cpu_models: &[Model]) -> Result<Self> {
@@ -103,10 +109,7 @@ impl Tables {
 
     /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
     pub fn is_override_group(&self, name: &str) -> bool {
-        let key = name.to_lowercase();
-        self.stacks()
-            .filter_map(TableStack::overrides)
-            .any(|layer| layer.has_group(&key))
+        self.stacks().any(|stack| stack.is_override_group(name))
     }
 
     /// The events of this name: one for each `Unit` and `Compat` that has it.
@@ -147,9 +150,43 @@ impl Tables {
             .find_map(|model| model.stack.counters(pmu, is_core))
     }
 
-    /// Whether anything but the built-in tables knows a model of this machine.
+    /// Whether a vendor's descriptions and metrics are there for a model of this machine.
     pub fn has_vendor_tables(&self) -> bool {
         self.stacks().any(TableStack::has_vendor_tables)
+    }
+
+    /// Whether any table has the events of a model of this machine.
+    pub fn knows_cpu(&self) -> bool {
+        self.has_built_in_model() || self.has_vendor_tables()
+    }
+
+    fn has_built_in_model(&self) -> bool {
+        self.stacks().any(|stack| stack.model_name().is_some())
+    }
+
+    /// The step that would give this machine more names; `None` if its tables are complete.
+    pub fn install_hint(&self) -> Option<&'static str> {
+        if !self.knows_cpu() {
+            return Some(
+                "no table knows this CPU; a newer Linux source archive may: evstat tables install \
+                 linux-X.Y.tar.xz",
+            );
+        }
+
+        let is_current =
+            |stack: &TableStack| stack.has_vendor_tables() && stack.outdated.is_empty();
+        if self.has_built_in_model() && !self.stacks().any(is_current) {
+            return Some(
+                "for the vendor's metrics and descriptions: evstat tables install --download",
+            );
+        }
+        None
+    }
+
+    /// A line for each installed table that is older than the built-in one, or for another CPU.
+    pub fn outdated(&self) -> Vec<String> {
+        let lines = self.stacks().flat_map(|stack| &stack.outdated);
+        distinct(lines.map(|line| printable(line).into_owned()))
     }
 
     /// One line that names the tables of each model, highest first.

@@ -1,12 +1,15 @@
 //! All tables for one CPU model, in order of precedence.
 //!
-//! The highest layer that has an event, a metric or a group of some name gives all of it. A group
-//! is a list of names, so a metric that replaces another takes its place in that one's groups.
+//! `EVSTAT_PMU_EVENTS` replaces whatever else has an event, a metric or a group of the same name.
+//! Installed tables only add: the built-in events keep their encodings and gain descriptions, and
+//! groups gain members. The built-in metrics are not here; `metric::catalog` lays them over these.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Sources;
+use super::builtin::{BuiltInEvents, BuiltInModel};
+use super::corrections::{correct_event, correct_operands, driver_pmu_name};
 use super::definitions::{CounterCounts, EventDef, MetricDef, MetricGroupDef};
 use super::index::reader::{IndexStorage, IndexedTable};
 use super::layer::{LayerOrigin, TableLayer};
@@ -18,8 +21,6 @@ use super::user_metrics::UserMetricSet;
 use crate::diag::Result;
 use crate::text::printable;
 
-/// The index that `build.rs` made of `pmu-events`.
-static BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/built-in.index"));
 /// The index of `EVSTAT_EMBED_TABLES`; empty if that was not set.
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded.index"));
 
@@ -31,8 +32,14 @@ const NO_GROUP: &str = "no_group";
 pub struct TableStack {
     /// The user's own metrics, which take precedence over all layers.
     pub user_metrics: UserMetricSet,
-    /// The layers, highest first.
+    /// The vendors' tables, highest first: `EVSTAT_PMU_EVENTS`, installed, embedded.
     pub layers: Vec<TableLayer>,
+    /// The built-in events.
+    pub built_in: BuiltInEvents,
+    /// How many of `layers` take precedence over the built-in events.
+    layers_above_built_in: usize,
+    /// A line for each installed table that is older than the built-in one.
+    pub outdated: Vec<String>,
     /// What was skipped in `EVSTAT_PMU_EVENTS`. No lower layer stands in for those names.
     pub directory_report: LoadReport,
 }
@@ -41,26 +48,58 @@ impl TableStack {
     /// Opens every layer. `cpuid` is as in `PERF_CPUID`; its form tells the architecture.
     pub fn open(sources: &Sources, cpuid: &str) -> Result<Self> {
         let cpuid = cpuid.trim();
-        let mut stack = Self::default();
+        let mut stack = Self {
+            built_in: BuiltInEvents::new(cpuid),
+            ..Self::default()
+        };
 
         if let Some(directory) = &sources.directory {
             stack
                 .push_directory(directory, cpuid)
                 .map_err(|error| error.context("EVSTAT_PMU_EVENTS"))?;
         }
-        if let Some(store) = TableStore::new(sources) {
-            stack.layers.extend(store.layers(cpuid)?);
-        }
-        for (origin, index) in [
-            (LayerOrigin::Embedded, EMBEDDED),
-            (LayerOrigin::BuiltIn, BUILT_IN),
-        ] {
-            if !index.is_empty() {
-                let layer = TableLayer::open(origin, IndexStorage::Static(index), cpuid)?;
-                stack.layers.push(layer);
+        for store in TableStore::all(sources) {
+            for layer in store.layers(cpuid)? {
+                stack.push_installed(layer);
             }
         }
+        if !EMBEDDED.is_empty() {
+            let index = IndexStorage::Static(EMBEDDED);
+            let layer = TableLayer::open(LayerOrigin::Embedded, index, cpuid)
+                .map_err(|error| error.context("the embedded tables"))?;
+            stack.push_installed(layer);
+        }
         Ok(stack)
+    }
+
+    /// Adds an installed layer, after comparing its table for this CPU with the built-in one.
+    ///
+    /// A map file's last row for a family often matches all later models too, so tables that are
+    /// older than a CPU can give it another model's encodings.
+    fn push_installed(&mut self, mut layer: TableLayer) {
+        let (Some(model), Some(theirs)) = (self.built_in.model, &layer.model) else {
+            self.layers.push(layer);
+            return;
+        };
+        let ours = model.table_version();
+        let described = format!("{theirs} ({})", layer.origin);
+
+        if theirs.name == ours.name {
+            if theirs.version_numbers() < ours.version_numbers() {
+                let line = format!("{described} is older than the built-in {}", ours.version);
+                self.outdated.push(line);
+            }
+        } else if BuiltInModel::all().any(|other| other.name() == theirs.name) {
+            let line = format!("{described} is for another CPU, and is not used");
+            self.outdated.push(line);
+            layer.remove_model();
+        } else if layer.has_table_named(&ours.name) {
+            // These tables know the built-in model and say that this CPU is a later one.
+            self.layers.insert(self.layers_above_built_in, layer);
+            self.layers_above_built_in += 1;
+            return;
+        }
+        self.layers.push(layer);
     }
 
     fn push_directory(&mut self, directory: &Path, cpuid: &str) -> Result<()> {
@@ -69,6 +108,7 @@ impl TableStack {
         let (layer, report) = TableLayer::load(origin, &files, cpuid)?;
 
         self.layers.push(layer);
+        self.layers_above_built_in = 1;
         self.directory_report = report;
         Ok(())
     }
@@ -81,18 +121,7 @@ impl TableStack {
 
     /// The directory that the kernel's tables have for this model.
     pub fn model_name(&self) -> Option<&str> {
-        match self.layers.last()?.model.as_ref()?.name.as_str() {
-            "arm/neoverse-n2" | "arm/neoverse-v2" => Some("arm/neoverse-n2-v2"),
-            name => Some(name),
-        }
-    }
-
-    /// The layers that may define a name. One that was skipped in the top layer stays undefined.
-    fn layers_for(&self, key: &str, skipped: &BTreeSet<String>) -> &[TableLayer] {
-        if skipped.contains(key) {
-            return &self.layers[..1];
-        }
-        &self.layers
+        self.built_in.model.map(BuiltInModel::name)
     }
 
     fn tables(&self) -> impl Iterator<Item = &IndexedTable> {
@@ -102,15 +131,36 @@ impl TableStack {
     /// The events of this name, in any letter case: one for each PMU that has it.
     pub fn events_named(&self, name: &str) -> Vec<EventDef> {
         let key = name.to_lowercase();
-        self.layers_for(&key, &self.directory_report.skipped_events)
-            .iter()
-            .find_map(|layer| layer.events(&key))
-            .unwrap_or_default()
+        let overridden = self.overrides().and_then(|layer| layer.events(&key));
+        if overridden.is_none() && self.directory_report.skipped_events.contains(&key) {
+            return Vec::new();
+        }
+
+        let in_layer = |layer: &TableLayer| layer.events(&key).unwrap_or_default();
+        let mut by_precedence: Vec<_> = self.layers.iter().map(in_layer).collect();
+        by_precedence.insert(self.layers_above_built_in, self.built_in.events(&key));
+        for event in by_precedence.iter_mut().flatten() {
+            correct_event(self.model_name().unwrap_or_default(), event);
+        }
+
+        let mut defining = by_precedence.into_iter().filter(|found| !found.is_empty());
+        let mut events = defining.next().unwrap_or_default();
+        for lower in defining.flatten() {
+            let is_same_pmu = |e: &&mut EventDef| e.pmu == lower.pmu && e.compat == lower.compat;
+            if let Some(event) = events.iter_mut().find(is_same_pmu) {
+                fill_in(event, lower, overridden.is_some());
+            } else if overridden.is_none() && events.iter().chain([&lower]).all(is_for_core_type) {
+                events.push(lower);
+            }
+        }
+        events
     }
 
     /// All events, sorted by name.
     pub fn events(&self) -> Vec<EventDef> {
-        let names: BTreeSet<&str> = self.tables().flat_map(IndexedTable::event_keys).collect();
+        let mut names: BTreeSet<&str> = self.built_in.event_keys().collect();
+        names.extend(self.tables().flat_map(IndexedTable::event_keys));
+
         names
             .into_iter()
             .flat_map(|name| self.events_named(name))
@@ -122,14 +172,20 @@ impl TableStack {
         let key = name.to_lowercase();
         let mut found = self.user_metrics.get(&key).cloned();
 
-        let layers = self.layers_for(&key, &self.directory_report.skipped_metrics);
+        let mut layers = &self.layers[..];
+        if self.directory_report.skipped_metrics.contains(&key) {
+            layers = &layers[..1];
+        }
+
         for (depth, layer) in layers.iter().enumerate() {
             let Some(mut metrics) = layer.metrics(&key) else {
                 continue;
             };
             for metric in &mut metrics {
-                let groups = &mut metric.groups;
-                groups.retain(|group| !self.is_group_replaced(group, depth));
+                correct_operands(self.model_name().unwrap_or_default(), metric);
+                if depth > 0 {
+                    metric.groups.retain(|group| !self.is_override_group(group));
+                }
             }
 
             match &mut found {
@@ -144,12 +200,10 @@ impl TableStack {
         found.unwrap_or_default()
     }
 
-    /// Whether a layer above `depth` defines the group anew.
-    fn is_group_replaced(&self, group: &str, depth: usize) -> bool {
-        let key = group.to_lowercase();
-        self.layers[..depth]
-            .iter()
-            .any(|above| above.has_group(&key))
+    /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group, and so replaces it.
+    pub fn is_override_group(&self, group: &str) -> bool {
+        self.overrides()
+            .is_some_and(|layer| layer.has_group(&group.to_lowercase()))
     }
 
     /// All metrics, sorted by name.
@@ -184,7 +238,7 @@ impl TableStack {
             .collect()
     }
 
-    /// A metric whose groups a higher layer replaced does not move to `No_group`.
+    /// A metric whose groups were replaced does not move to `No_group`.
     fn is_defined_without_group(&self, metric: &MetricDef) -> bool {
         if !metric.groups.is_empty() {
             return false;
@@ -219,42 +273,89 @@ impl TableStack {
         descriptions.find(|text| !text.is_empty())
     }
 
-    /// The counters of the sysfs PMU `pmu`: what any `counter.json` says, else what events imply.
+    /// The counters of the sysfs PMU `pmu`. A declared number beats one that events imply.
     pub fn counters(&self, pmu: &str, is_core: bool) -> Option<CounterCounts> {
-        let in_table = |table: &IndexedTable| {
-            let by_name = table.counters(|unit| !unit.is_empty() && unit_covers(unit, pmu));
-            by_name.or_else(|| table.counters(|unit| is_core && unit.is_empty()))
-        };
+        let model = self.model_name().unwrap_or_default();
+        let is_named =
+            |unit: &str| !unit.is_empty() && unit_covers(driver_pmu_name(model, unit), pmu);
+        let is_any_core = |unit: &str| is_core && unit.is_empty();
 
-        self.tables()
-            .filter_map(in_table)
-            .min_by_key(|counters| !counters.is_declared)
-            .map(|counters| counters.counts)
+        let in_layers = |layers: &[TableLayer]| {
+            let tables = layers.iter().flat_map(|layer| &layer.tables);
+            tables
+                .filter_map(|table| {
+                    table
+                        .counters(is_named)
+                        .or_else(|| table.counters(is_any_core))
+                })
+                .min_by_key(|stored| !stored.is_declared)
+        };
+        let (above, _) = self.layers.split_at(self.layers_above_built_in);
+        if let Some(stored) = in_layers(above).filter(|stored| stored.is_declared) {
+            return Some(stored.counts);
+        }
+
+        let mut built_in = self.built_in.counters();
+        match built_in.find(|(unit, _)| unit.map_or(is_core, is_named)) {
+            Some((_, counts)) => Some(counts),
+            None => in_layers(&self.layers).map(|stored| stored.counts),
+        }
     }
 
-    /// Whether a layer other than the built-in one has a table for this model.
+    /// Whether a vendor's table for this model is in use, beyond the built-in facts.
     pub fn has_vendor_tables(&self) -> bool {
-        self.layers
-            .iter()
-            .any(|layer| layer.model.is_some() && !matches!(layer.origin, LayerOrigin::BuiltIn))
+        self.layers.iter().any(|layer| layer.model.is_some())
     }
 
     /// One line that names each table for this model and where it comes from, highest first.
     pub fn origin(&self) -> String {
-        let mut models = Vec::new();
-        for layer in &self.layers {
-            if let Some(model) = &layer.model {
-                models.push(format!(
-                    "{} {} ({})",
-                    model.name, model.version, layer.origin
-                ));
-            }
+        let describe = |layer: &TableLayer| {
+            let model = layer.model.as_ref()?;
+            Some(format!("{model} ({})", layer.origin))
+        };
+        let (above, below) = self.layers.split_at(self.layers_above_built_in);
+
+        let mut models: Vec<String> = above.iter().filter_map(describe).collect();
+        if let Some(model) = self.built_in.model {
+            models.push(format!("{} (built in)", model.table_version()));
         }
+        models.extend(below.iter().filter_map(describe));
 
         if models.is_empty() {
             return "generic metrics only: no table knows this CPU".to_owned();
         }
         printable(&models.join(", ")).into_owned()
+    }
+}
+
+/// Whether the event is for one of a hybrid CPU's core types, such as `cpu_atom`.
+fn is_for_core_type(event: &EventDef) -> bool {
+    event
+        .pmu
+        .as_ref()
+        .is_some_and(|pmu| pmu.starts_with("cpu_"))
+}
+
+/// Fills in what `event` lacks from a lower layer's event of the same name and PMU.
+fn fill_in(event: &mut EventDef, lower: EventDef, is_override: bool) {
+    // A constraint belongs to an encoding, and not to a name.
+    if event.terms == lower.terms {
+        event.counters = event.counters.or(lower.counters);
+        event.shared_register = event.shared_register.or(lower.shared_register);
+        event.retirement_latency = event.retirement_latency.or(lower.retirement_latency);
+    }
+
+    // An override may give the name another meaning.
+    if is_override && event.terms != lower.terms {
+        return;
+    }
+    if event.description.is_empty() {
+        event.description = lower.description;
+        event.long_description = lower.long_description;
+    } else if event.long_description.is_empty() && !is_override {
+        let texts = [lower.long_description, lower.description];
+        let says_more = |text: &String| !text.is_empty() && *text != event.description;
+        event.long_description = texts.into_iter().find(says_more).unwrap_or_default();
     }
 }
 

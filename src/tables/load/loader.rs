@@ -151,8 +151,7 @@ impl<'a> TableLoader<'a> {
         entry: &FileEntry,
         metric: Result<MetricDef, String>,
     ) {
-        let outcome = metric.and_then(|mut metric| {
-            metric::correct_system_power(&mut metric);
+        let outcome = metric.and_then(|metric| {
             metric::check_formulas(&metric).map_err(|error| error.message().to_owned())?;
             table.add_metric(metric)
         });

@@ -4,7 +4,7 @@ use super::fields;
 use super::json::JsonEntry;
 use crate::diag::Diagnostic;
 use crate::expr;
-use crate::tables::definitions::{Expansion, GroupConstraint, MetricDef, ScaleUnit};
+use crate::tables::definitions::{Expansion, GroupConstraint, MetricDef};
 
 /// Converts an entry to a definition. Its formulas are not parsed here.
 pub fn read(entry: &JsonEntry) -> Result<MetricDef, String> {
@@ -64,27 +64,4 @@ pub fn check_formulas(metric: &MetricDef) -> Result<(), Diagnostic> {
         expr::parse(threshold).map_err(|error| error.context("the threshold"))?;
     }
     Ok(())
-}
-
-/// Intel's formula takes a count to be 61 or 15.6 µJ, the hardware's units. The kernel's is 2^-32 J.
-pub fn correct_system_power(metric: &mut MetricDef) {
-    let uses = |text: &str| metric.formula.contains(text);
-    if !metric.name.eq_ignore_ascii_case("tma_info_system_power") || !(uses(" 61") || uses("15.6"))
-    {
-        return;
-    }
-    let energy = if uses("energy\\-ram") {
-        r"(power@energy\-pkg@ + power@energy\-ram@)"
-    } else {
-        r"power@energy\-pkg@"
-    };
-    metric.formula = format!("{energy} / 4294967296 / duration_time");
-    metric.scale_unit = Some(ScaleUnit {
-        scale: 1.0,
-        unit: "W".to_owned(),
-    });
-    metric.description = format!(
-        "{} (corrected by evstat: the vendor's formula assumes the hardware's energy unit, not the kernel's)",
-        metric.description.trim_end_matches('.')
-    );
 }

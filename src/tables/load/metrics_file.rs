@@ -58,9 +58,8 @@ fn add_entry(
     } else {
         metric::read(entry)
     };
-    let mut metric = metric.map_err(Diagnostic::new)?;
+    let metric = metric.map_err(Diagnostic::new)?;
 
-    metric::correct_system_power(&mut metric);
     metric::check_formulas(&metric)?;
     table.add_metric(metric.clone()).map_err(Diagnostic::new)?;
     Ok(metric)

@@ -1,7 +1,8 @@
-//! Installed tables: one index file for each name, in the user's data directory.
+//! Installed tables: one index file for each name, in the user's or the system's data directory.
 //!
 //! evstat often runs as root, so an index is read only if root or the effective user controls it.
 
+mod download;
 mod replace;
 
 use std::cmp::Reverse;
@@ -12,15 +13,18 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::Sources;
+use super::builtin::BuiltInModel;
 use super::index::format::{EntryTotals, TableScope};
 use super::index::reader::{IndexReader, IndexStorage};
-use super::layer::{LayerOrigin, TableLayer};
-use super::load::build_index;
+use super::layer::{LayerOrigin, TableLayer, build_index_for};
 use super::load::files::TableFiles;
 use super::load::report::LoadReport;
+use super::load::{LoadedIndex, build_index};
 use crate::diag::{Diagnostic, Result};
+pub use download::default_tables_url;
 use replace::{lock_and_clean, replace_file};
 
+const SUBDIRECTORY: &str = "evstat/tables";
 const EXTENSION: &str = ".index";
 const MAX_NAME_LENGTH: usize = 64;
 const MAX_PROBLEM_HINTS: usize = 5;
@@ -55,8 +59,29 @@ pub struct IndexSummary {
 impl TableStore {
     /// The user's store; `None` if the user has no data directory.
     pub fn new(sources: &Sources) -> Option<Self> {
-        let directory = sources.data_home.as_ref()?.join("evstat/tables");
+        let directory = sources.data_home.as_ref()?.join(SUBDIRECTORY);
         Some(Self { directory })
+    }
+
+    /// The stores that packages install into, in order of precedence.
+    pub fn system(sources: &Sources) -> Vec<Self> {
+        let mut stores: Vec<Self> = Vec::new();
+
+        for data_dir in std::env::split_paths(&sources.data_dirs) {
+            // The XDG specification says to ignore a relative path.
+            let directory = data_dir.join(SUBDIRECTORY);
+            let is_repeat = Some(&data_dir) == sources.data_home.as_ref()
+                || stores.iter().any(|store| store.directory == directory);
+            if data_dir.is_absolute() && !is_repeat && directory.is_dir() {
+                stores.push(Self { directory });
+            }
+        }
+        stores
+    }
+
+    /// The user's store and then the system's.
+    pub(super) fn all(sources: &Sources) -> impl Iterator<Item = Self> {
+        Self::new(sources).into_iter().chain(Self::system(sources))
     }
 
     /// The directory, which need not exist yet.
@@ -162,13 +187,53 @@ impl TableStore {
         }
 
         let loaded = build_index(&TableFiles::open(source)?, &mut |_| true)?;
+        let name = name.unwrap_or(loaded.layout.name());
+        self.save(name, loaded, source)
+    }
+
+    /// Fetches and indexes one CPU's tables from the copy of `pmu-events` at `url`.
+    ///
+    /// The default `name` is that of the model, so the tables of several CPUs can share a home.
+    pub fn download(&self, url: &str, cpuid: &str, name: Option<&str>) -> Result<Installation> {
+        if let Some(name) = name {
+            check_name(name)?;
+        }
+        let cpuid = cpuid.trim();
+        let Some(model) = BuiltInModel::of(cpuid) else {
+            return Err(Diagnostic::new(format!(
+                "there is no table to download for the CPU '{cpuid}'"
+            ))
+            .hint("a newer Linux source archive may have one: evstat tables install PATH"));
+        };
+        self.check_may_create()?;
+
+        let files = download::fetch(url, model, cpuid)?;
+        let loaded = build_index_for(&files, cpuid)?;
+        let default_name = format!("linux-{}", model.name().replace('/', "-"));
+        self.save(name.unwrap_or(&default_name), loaded, files.root())
+    }
+
+    /// The CPU ids of `cpuids` that need a download each, because their tables differ.
+    pub fn distinct_models(mut cpuids: Vec<String>) -> Vec<String> {
+        let table = |cpuid: &String| BuiltInModel::of(cpuid.trim()).map(|model| model.table);
+        cpuids.sort_by_key(table);
+        cpuids.dedup_by_key(|cpuid| table(cpuid));
+
+        // One unknown core type does not keep the others from their tables.
+        if cpuids.len() > 1 && table(&cpuids[0]).is_none() {
+            cpuids.remove(0);
+        }
+        cpuids
+    }
+
+    fn save(&self, name: &str, loaded: LoadedIndex, source: &Path) -> Result<Installation> {
         if loaded.report.loaded == EntryTotals::default() {
             let cause = format!("{}: no event or metric could be loaded", source.display());
             let problems = loaded.report.problems.iter().take(MAX_PROBLEM_HINTS);
             return Err(Diagnostic::new(cause).hint_each(problems.map(ToString::to_string)));
         }
 
-        let name = name.unwrap_or(loaded.layout.name()).to_lowercase();
+        let name = name.to_lowercase();
         let path = self.index_path(&name);
         let replaced_earlier = path.exists();
         self.create_directory()?;
@@ -183,12 +248,17 @@ impl TableStore {
         })
     }
 
+    /// Root must not leave directories of its own in a user's home, nor follow that user's links.
+    fn check_may_create(&self) -> Result<()> {
+        let Some(nearest) = self.directory.ancestors().find(|path| path.exists()) else {
+            return Ok(());
+        };
+        let metadata = fs::metadata(nearest).map_err(|error| file_error(nearest, error))?;
+        check_owner(nearest, &metadata)
+    }
+
     fn create_directory(&self) -> Result<()> {
-        // Root must not leave directories of its own in a user's home, nor follow that user's links.
-        if let Some(nearest) = self.directory.ancestors().find(|path| path.exists()) {
-            let metadata = fs::metadata(nearest).map_err(|error| file_error(nearest, error))?;
-            check_owner(nearest, &metadata)?;
-        }
+        self.check_may_create()?;
 
         DirBuilder::new()
             .recursive(true)

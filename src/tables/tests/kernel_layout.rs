@@ -152,19 +152,3 @@ fn a_directory_without_tables_or_with_two_sets_is_an_error() {
         assert_contains(&error_text(try_open(&fixture(directory), TOY)), cause);
     }
 }
-
-#[test]
-fn system_power_is_corrected_only_while_it_is_wrong() {
-    let name = "tma_info_system_power";
-    let load = |formula: &str| {
-        let json = serde_json::json!([{"MetricName": name, "MetricExpr": formula}]);
-        metric(&open(tables_with(&json.to_string()).path(), TOY), name)
-    };
-
-    let corrected = load(r"power@energy\-pkg@ * 61 / 1e6 / duration_time");
-    let expected = r"power@energy\-pkg@ / 4294967296 / duration_time";
-    assert_eq!(corrected.formula, expected);
-    assert_contains(&corrected.description, "corrected");
-
-    assert_eq!(load("watts").formula, "watts");
-}

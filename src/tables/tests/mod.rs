@@ -1,6 +1,8 @@
 //! Tests of one model's tables, mostly on the small ones in `tests/fixtures/tables`.
 
 mod archives;
+mod built_in;
+mod corrections;
 mod installing;
 mod kernel_layout;
 mod metrics_files;
@@ -39,14 +41,25 @@ fn open(directory: &Path, cpuid: &str) -> TableStack {
 
 /// Tables in the kernel's layout that give every Intel and toy CPU the entries of `json`.
 fn tables_with(json: &str) -> TempDir {
+    tables_mapping("(GenuineIntel|ToyVendor)-6-.*,v1,any,core", json)
+}
+
+/// Tables in the kernel's layout with this x86 map file. Each of its directories holds `json`.
+fn tables_mapping(mapfile: &str, json: &str) -> TempDir {
     let root = TempDir::new().unwrap();
     let x86 = root.path().join("arch/x86");
-    let mapfile = "(GenuineIntel|ToyVendor)-6-.*,v1,any,core\n";
 
-    fs::create_dir_all(x86.join("any")).unwrap();
+    for row in mapfile.lines() {
+        let directory = x86.join(row.split(',').nth(2).unwrap());
+        fs::create_dir_all(&directory).unwrap();
+        fs::write(directory.join("all.json"), json).unwrap();
+    }
     fs::write(x86.join("mapfile.csv"), mapfile).unwrap();
-    fs::write(x86.join("any/all.json"), json).unwrap();
     root
+}
+
+fn built_in(cpuid: &str) -> TableStack {
+    TableStack::open(&Sources::default(), cpuid).unwrap()
 }
 
 /// A user's data directory, to install tables in.
@@ -78,6 +91,14 @@ impl TestHome {
         (home, index)
     }
 
+    /// A home with [`tables_mapping`] installed.
+    fn with_installed(mapfile: &str, json: &str) -> Self {
+        let home = Self::new();
+        let directory = tables_mapping(mapfile, json);
+        home.store.install(directory.path(), None).unwrap();
+        home
+    }
+
     fn open(&self, cpuid: &str) -> TableStack {
         TableStack::open(&self.sources, cpuid).unwrap()
     }
@@ -102,11 +123,11 @@ fn terms(tables: &TableStack, name: &str) -> Vec<String> {
 }
 
 fn event(tables: &TableStack, name: &str) -> EventDef {
-    tables.events_named(name).remove(0)
+    tables.events_named(name).into_iter().next().expect(name)
 }
 
 fn metric(tables: &TableStack, name: &str) -> MetricDef {
-    tables.metrics_named(name).remove(0)
+    tables.metrics_named(name).into_iter().next().expect(name)
 }
 
 fn members(tables: &TableStack, group: &str) -> Vec<String> {

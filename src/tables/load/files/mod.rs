@@ -135,7 +135,8 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     read_limited(File::open(path)?)
 }
 
-fn read_limited(file: impl Read) -> io::Result<Vec<u8>> {
+/// Reads a table file to its end, up to the limit on its size.
+pub fn read_limited(file: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_SIZE {
