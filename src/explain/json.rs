@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
-use super::{Explanation, to_spec};
+use super::Explanation;
 use crate::attr::Attr;
 use crate::format::Text;
 use crate::stream::EventId;
@@ -15,7 +15,7 @@ struct PlanJson<'a> {
     /// The indexes of each pass's groups.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     passes: &'a [Vec<usize>],
-    spec: String,
+    spec: &'a str,
     notes: Vec<&'a str>,
 }
 
@@ -74,7 +74,7 @@ pub(super) fn write(explanation: &Explanation) -> Text {
         groups: groups(explanation),
         metrics: metrics(explanation),
         passes: &explanation.passes,
-        spec: to_spec::of_plan(explanation.plan),
+        spec: &explanation.spec,
         notes: explanation.notes.iter().map(|note| &*note.text).collect(),
     };
 

@@ -4,18 +4,21 @@ mod json;
 mod text;
 mod to_spec;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::aggregate::View;
 use crate::format::Text;
-use crate::plan::{CounterModel, Forecast, Pass, Plan};
+use crate::plan::{CounterModel, Forecast, Group, Pass, Plan};
 use crate::resolve::Resolver;
 use crate::session::SessionPlan;
 use crate::stream::{EventId, Note};
 
 /// A plan, with what the counter model expects of it.
 pub struct Explanation<'a> {
-    plan: &'a Plan,
+    /// With the groups that the kernel will get.
+    plan: Plan,
+    /// The argument of `-e` that gives the same events.
+    spec: String,
     view: View,
     forecast: Forecast,
     /// For each pass, the indexes of the groups that it counts. Empty if there are no passes.
@@ -26,22 +29,23 @@ pub struct Explanation<'a> {
 impl<'a> Explanation<'a> {
     /// Explains `planned`, whose events are named as the rows of `view` would be.
     pub fn new(planned: &'a SessionPlan, view: View, resolver: &Resolver) -> Self {
-        let plan = &planned.plan;
-        let mut forecast = CounterModel::new(resolver, None).forecast(plan);
+        let plan = as_opened(planned);
+        let mut forecast = CounterModel::new(resolver, None).forecast(&plan);
 
         let mut passes = Vec::new();
         if let Some(planned_passes) = &planned.passes {
             let list = planned_passes.list.iter();
-            passes.extend(list.map(|pass| groups_of(pass, plan)));
+            passes.extend(list.map(|pass| groups_of(pass, &plan)));
             forecast.shares.fill(1.0);
         }
 
         Self {
             plan,
+            spec: to_spec::of_plan(&planned.plan),
             view,
             forecast,
             passes,
-            notes: plan.notes.iter().chain(&planned.notes).collect(),
+            notes: planned.plan.notes.iter().chain(&planned.notes).collect(),
         }
     }
 
@@ -76,6 +80,24 @@ impl<'a> Explanation<'a> {
             }
         }
         positions
+    }
+}
+
+/// The plan with its lone software events batched into groups, as a run opens them.
+fn as_opened(planned: &SessionPlan) -> Plan {
+    let plan = &planned.plan;
+    let mut groups = plan.kernel_groups(!planned.switchable);
+
+    // Tool events, which evstat measures itself, keep their places in the list.
+    let is_tool = |group: &&Group| plan.event(group.members[0]).tool().is_some();
+    groups.extend(plan.groups.iter().filter(is_tool).cloned());
+    let leaders = plan.groups.iter().map(|group| group.members[0]);
+    let order: HashMap<_, _> = leaders.zip(0_usize..).collect();
+    groups.sort_by_key(|group| order.get(&group.members[0]));
+
+    Plan {
+        groups,
+        ..plan.clone()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Explanation, to_spec};
+use super::Explanation;
 use crate::format::Text;
 use crate::plan::Placement;
 use crate::stream::EventId;
@@ -12,7 +12,7 @@ const MAX_NAME_WIDTH: usize = 48;
 
 /// The groups, the metrics, the passes, the plan as a spec, and the notes.
 pub(super) fn write(explanation: &Explanation) -> Text {
-    let plan = explanation.plan;
+    let plan = &explanation.plan;
     let mut out = Text::default();
 
     let name_width = (0..plan.events.len())
@@ -32,7 +32,7 @@ pub(super) fn write(explanation: &Explanation) -> Text {
 
     if !plan.groups.is_empty() {
         out.push("\nAs a spec for -e:\n  ");
-        out.name(&to_spec::of_plan(plan)).push("\n");
+        out.name(&explanation.spec).push("\n");
     }
     for line in explanation.notes.iter().flat_map(|note| note.text.lines()) {
         out.push("# ").name(line).push("\n");

@@ -18,6 +18,8 @@ pub struct SessionPlan {
     pub passes: Option<Passes>,
     /// What there is to say about the configuration. The plan has notes of its own.
     pub notes: Vec<Note>,
+    /// Events may be enabled and disabled by name, so none share a group just to save reads.
+    pub switchable: bool,
 }
 
 impl SessionPlan {
@@ -49,6 +51,7 @@ impl SessionPlan {
             plan,
             passes,
             notes,
+            switchable: config.timing.control.is_some(),
         })
     }
 }

@@ -25,17 +25,41 @@ fn what_cannot_work_in_passes_is_refused_by_name() {
 }
 
 #[test]
-fn explain_says_what_stat_would_refuse_and_still_explains() {
-    let finished = evstat("explain --json -e cs --no-multiplex -I 100 true".split(' ')).succeeds();
-    assert!(
-        finished.stderr.contains("stat would refuse") && finished.stderr.contains("-I"),
-        "{finished:?}"
-    );
-    let without = evstat("explain --json -e cs --no-multiplex true".split(' ')).succeeds();
+fn explain_refuses_what_stat_refuses() {
+    for options in [
+        "--no-multiplex -I 100",
+        "--interval-count 2",
+        "--table",
+        "--live -r 2",
+        "-o a --log-fd 3",
+        "--field-separator=",
+    ] {
+        let [stat, explain] = ["stat", "explain"].map(|command| {
+            let mut command = evstat([command]);
+            command.args(options.split(' ')).arg("true").is_refused("")
+        });
+
+        assert_eq!((explain.status, explain.stderr), (129, stat.stderr));
+    }
+}
+
+#[test]
+fn explain_shows_the_groups_that_stat_opens() {
+    let group_sizes = |options| {
+        let plan = FakeMachine::named("skx").plan(options);
+        let groups = plan["groups"].as_array().unwrap().iter();
+        groups
+            .map(|group| group["events"].as_array().unwrap().len())
+            .collect::<Vec<_>>()
+    };
+
+    assert_eq!(group_sizes("-C0 -e cs,faults"), [2]);
     assert_eq!(
-        (without.stdout, without.stderr),
-        (finished.stdout, String::new())
+        group_sizes("-C0 -e duration_time,cs,cycles,faults"),
+        [1, 2, 1]
     );
+    assert_eq!(group_sizes("-C0 -e cs,faults --control fd:0"), [1, 1]);
+    assert_eq!(group_sizes("-e cs,faults true"), [1, 1]);
 }
 
 #[test]

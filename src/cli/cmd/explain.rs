@@ -10,10 +10,12 @@ use crate::cli::environment::Environment;
 use crate::explain::Explanation;
 use crate::metric::Catalog;
 use crate::output::{self, NotePrinter};
-use crate::plan::Plan;
+use crate::plan::{CounterProbe, Plan};
 use crate::resolve::{NO_HARDWARE_PMU, Resolver};
 use crate::session::{Config, SessionPlan};
+use crate::source::TrialOpens;
 use crate::stream::{Note, NoteCode, Status};
+use crate::sys::LinuxKernel;
 use crate::text::some_of;
 
 const INTRODUCTION: &str = "\
@@ -35,13 +37,20 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let words = &words[usize::from(own_json)..];
     let args: StatArgs = args::parse_with(definition(), words, Operands::Command)?;
 
+    args.check()?;
     let config = args.config()?;
     let report_options = args.output.report_options(args.view(), environment);
     let requirements = report_options.requirements();
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
-    let planned = SessionPlan::new(&config, requirements, &mut resolver, None)?;
+
+    // As for a run, the kernel is asked how many counters there are, if they are this kernel's.
+    let kernel = LinuxKernel::new();
+    let trial = TrialOpens(&kernel);
+    let has_own_pmu = machine.is_local() && !machine.cores().is_empty();
+    let probe = has_own_pmu.then_some(&trial as &dyn CounterProbe);
+    let planned = SessionPlan::new(&config, requirements, &mut resolver, probe)?;
 
     let explanation = Explanation::new(&planned, args.view(), &resolver);
     let text = if own_json || args.output.json_output {
@@ -51,9 +60,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     };
     output::print(text.bytes())?;
 
-    let clash = args.check().err();
     let warnings = [
-        clash.map(|error| error.context("stat would refuse these options").to_string()),
         missing_core_pmu(&planned.plan, &resolver),
         event_taken_as_command(&config, &resolver),
     ];
