@@ -4,6 +4,7 @@
 //! runs. The program and the tests' simulated kernel run the same code, through [`System`].
 //! [`RecordingInput`] gives the same stream from a file.
 
+mod comm;
 mod config;
 mod level;
 mod metric_warnings;
@@ -12,6 +13,7 @@ mod planning;
 mod repeat;
 mod replay;
 mod smi;
+mod stdin;
 mod system;
 mod target;
 
@@ -25,6 +27,7 @@ pub use planning::SessionPlan;
 use repeat::Repeats;
 pub use repeat::{OnProgress, RepeatPolicy, RunId, interrupted_by};
 pub use replay::RecordingInput;
+use stdin::RepeatedStdin;
 pub use system::{Linux, System};
 
 use crate::diag::{Diagnostic, FailureKind, Result};
@@ -123,7 +126,7 @@ impl<'m, S: System> Session<'m, S> {
 
     /// Makes one counted run of the first job, with its hooks and passes.
     pub fn run_once(&self, sink: &mut dyn Sink) -> Result<Outcome> {
-        self.count(0, sink, &mut || {})
+        self.count(0, &mut RepeatedStdin::AsItIs, sink, &mut || {})
     }
 
     /// Makes the warm-ups and then `runs` counted runs, or with 0 goes on until interrupted.
@@ -131,9 +134,10 @@ impl<'m, S: System> Session<'m, S> {
     /// Returns the status with which evstat ends.
     pub fn run(&self, runs: u32, sink: &mut dyn Sink, on_progress: OnProgress) -> Result<Status> {
         let mut policy = Repeats::new(&self.config, runs, sink);
-        self.repeat(&mut policy, on_progress)?;
+        let repeated = self.repeat(&mut policy, on_progress);
+        let status = policy.finish();
 
-        Ok(policy.status())
+        repeated.and(status)
     }
 
     /// Makes the warm-ups and then rounds of all jobs, for as long as `policy` says.
@@ -148,8 +152,8 @@ impl<'m, S: System> Session<'m, S> {
     }
 
     /// Runs a job without reporting it.
-    fn warm_up(&self, job: usize) -> Result<Outcome> {
-        self.with_hooks(job, |settings| {
+    fn warm_up(&self, job: usize, stdin: &mut RepeatedStdin) -> Result<Outcome> {
+        self.with_hooks(job, stdin, |settings| {
             // A command that waits for an answer, or to be stopped, would hang if left alone.
             if settings.attends_to_command() {
                 self.count_plan(self.plan(), settings, &mut Discard)
@@ -163,6 +167,7 @@ impl<'m, S: System> Session<'m, S> {
     fn count(
         &self,
         job: usize,
+        stdin: &mut RepeatedStdin,
         sink: &mut dyn Sink,
         after_pass: &mut dyn FnMut(),
     ) -> Result<Outcome> {
@@ -171,7 +176,8 @@ impl<'m, S: System> Session<'m, S> {
         }
 
         let mut count_pass = |plan: &Plan, sink: &mut dyn Sink| {
-            let outcome = self.with_hooks(job, |settings| self.count_plan(plan, settings, sink))?;
+            let outcome =
+                self.with_hooks(job, stdin, |settings| self.count_plan(plan, settings, sink))?;
             after_pass();
             Ok(outcome)
         };
@@ -206,6 +212,7 @@ impl<'m, S: System> Session<'m, S> {
     fn with_hooks(
         &self,
         job: usize,
+        stdin: &mut RepeatedStdin,
         body: impl FnOnce(&Settings) -> Result<Outcome>,
     ) -> Result<Outcome> {
         let Job { pre, post, .. } = &self.config.jobs[job];
@@ -220,7 +227,7 @@ impl<'m, S: System> Session<'m, S> {
             });
         }
 
-        let mut outcome = body(&self.settings[job])?;
+        let mut outcome = stdin.during(|| body(&self.settings[job]))?;
 
         if outcome.interrupt.is_none() && outcome.status() == Status::SUCCESS {
             outcome.interrupt = self.run_hook("--post", post.as_deref())?;

@@ -7,7 +7,8 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::Session;
-use super::config::Config;
+use super::config::{Config, Job};
+use super::stdin::RepeatedStdin;
 use super::system::System;
 use crate::diag::Result;
 use crate::stream::{Note, NoteCode, Outcome, Sink, Status};
@@ -61,9 +62,16 @@ pub(super) fn in_rounds<S: System>(
     let total = policy.rounds(0, Duration::ZERO).map(executions);
     on_progress(done, total);
 
+    let inherits_stdin = |job: &Job| !job.launch.argv.is_empty() && !job.launch.silent;
+    let mut stdin = if total != Some(1) && session.config.jobs.iter().any(inherits_stdin) {
+        RepeatedStdin::new()?
+    } else {
+        RepeatedStdin::AsItIs
+    };
+
     for round in 0..warmups {
         for &job in &jobs {
-            let outcome = session.warm_up(job);
+            let outcome = session.warm_up(job, &mut stdin);
             done += 1;
             on_progress(done, total);
 
@@ -88,7 +96,7 @@ pub(super) fn in_rounds<S: System>(
 
         policy.order(&mut jobs);
         for &job in &jobs {
-            let outcome = session.count(job, policy.sink(job), &mut || {
+            let outcome = session.count(job, &mut stdin, policy.sink(job), &mut || {
                 done += 1;
                 on_progress(done, rounds.map(executions));
             });
@@ -131,6 +139,8 @@ pub(super) struct Repeats<'a> {
     has_warmups: bool,
     has_intervals: bool,
     status: Status,
+    /// For each way of failing: the first run that did, and how many did in all.
+    failures: Vec<(Status, RunId, u64)>,
 }
 
 impl<'a> Repeats<'a> {
@@ -142,12 +152,37 @@ impl<'a> Repeats<'a> {
             has_warmups: config.warmups > 0,
             has_intervals: config.timing.interval.is_some(),
             status: Status::SUCCESS,
+            failures: Vec::new(),
         }
     }
 
-    /// The status with which evstat ends: that of the latest failure or signal.
-    pub fn status(&self) -> Status {
-        self.status
+    /// Says which runs failed. Returns the status of the latest failure or signal.
+    pub fn finish(self) -> Result<Status> {
+        for &(status, first, count) in &self.failures {
+            let kind = if first.is_warmup {
+                "warm-up run"
+            } else {
+                "run"
+            };
+            let number = first.round + 1;
+            let mut text = format!("{kind} {number} failed with status {}", status.code());
+            if count > 1 {
+                text += &format!(", and so did {} more", count - 1);
+            }
+            self.sink.note(&Note::new(NoteCode::RunFailed, text))?;
+        }
+        Ok(self.status)
+    }
+
+    fn add_failure(&mut self, run: RunId, status: Status) {
+        let mut failures = self.failures.iter_mut();
+
+        match failures
+            .find(|(earlier, first, _)| (*earlier, first.is_warmup) == (status, run.is_warmup))
+        {
+            Some((_, _, count)) => *count += 1,
+            None => self.failures.push((status, run, 1)),
+        }
     }
 
     /// The status with which evstat ends, if a signal to it or to the command ended this run.
@@ -188,10 +223,7 @@ impl RepeatPolicy for Repeats<'_> {
 
         self.status = outcome.status();
         if self.runs != 1 || self.has_warmups {
-            let kind = if run.is_warmup { "warm-up run" } else { "run" };
-            let number = run.round + 1;
-            let text = format!("{kind} {number} failed with status {}", self.status.code());
-            self.sink.note(&Note::new(NoteCode::RunFailed, text))?;
+            self.add_failure(run, self.status);
         }
         Ok(ControlFlow::Continue(()))
     }

@@ -2,17 +2,14 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
+use super::comm::processes_named;
 use super::config::Config;
-use crate::diag::{Diagnostic, Result};
+use crate::diag::Result;
 use crate::machine::Machine;
 use crate::plan::Target;
 use crate::stream::{Level, Subject, Tid};
 use crate::sys::Launch;
-
-/// The kernel keeps this many bytes of a task's name: `TASK_COMM_LEN`, less the terminator.
-const MAX_COMM_LENGTH: usize = 15;
 
 /// The target of `config`, with process names looked up.
 pub(super) fn choose(config: &Config, machine: &Machine) -> Result<Target> {
@@ -66,31 +63,4 @@ fn distinct(mut ids: Vec<Tid>) -> Vec<Tid> {
     let mut seen = HashSet::new();
     ids.retain(|id| seen.insert(*id));
     ids
-}
-
-/// The running processes called `name`, evstat itself excepted.
-fn processes_named(machine: &Machine, name: &OsStr) -> Result<Vec<Tid>> {
-    let kept = &name.as_bytes()[..name.len().min(MAX_COMM_LENGTH)];
-    let wanted = String::from_utf8_lossy(kept);
-
-    let mut found = Vec::new();
-    let mut other_names = Vec::new();
-    for process in machine.tasks().processes() {
-        if process.0 as u32 == std::process::id() {
-            continue;
-        }
-        match machine.tasks().name(process) {
-            Some(comm) if comm == wanted && machine.tasks().process_is_alive(process) => {
-                found.push(process);
-            }
-            other => other_names.extend(other),
-        }
-    }
-
-    if found.is_empty() {
-        let name = name.to_string_lossy();
-        let missing = Diagnostic::new(format!("no running process is called `{name}`"));
-        return Err(missing.suggest(&name, other_names));
-    }
-    Ok(found)
 }
