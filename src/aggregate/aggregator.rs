@@ -179,7 +179,7 @@ impl Aggregator {
             layout: &self.layout,
             measurements: &self.measurements,
             counting: self.frame.window.counting,
-            elapsed: outcome.elapsed,
+            outcome,
         });
     }
 

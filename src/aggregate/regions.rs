@@ -281,6 +281,16 @@ impl Regions {
         Ok(())
     }
 
+    /// Forgets the totals of the earlier runs.
+    pub fn forget_runs(&mut self) {
+        self.runs = 0;
+
+        for region in &mut self.regions {
+            region.totals = Runs::default();
+            region.entries = Moments::default();
+        }
+    }
+
     /// Keeps the totals of the run that ended with `outcome` for [`Self::means`].
     pub fn add_run(&mut self, outcome: &Outcome) {
         self.runs += 1;

@@ -11,11 +11,13 @@ use super::measurement::{ErrorBar, Measurement, Value};
 use super::readings::TrackedSlot;
 use crate::cpus::{Cpu, Location};
 use crate::stats::Moments;
-use crate::stream::{GapCause, GapCauses, Manifest, Outcome, Slot, Tid};
+use crate::stream::{GapCause, GapCauses, Manifest, Outcome, Slot, Status, Tid};
 
 /// The totals of the runs so far.
 #[derive(Default)]
 pub struct Runs {
+    /// How all of them ended.
+    ending: Option<RunEnding>,
     sums: Vec<SumOverRuns>,
     /// The index of each sum in `sums`.
     indexes: HashMap<SumName, usize>,
@@ -62,7 +64,41 @@ pub(super) struct RunTotal<'a> {
     /// The measurement of each of the layout's sums.
     pub measurements: &'a [Measurement],
     pub counting: Duration,
-    pub elapsed: Duration,
+    pub outcome: &'a Outcome,
+}
+
+/// How a run ended. Runs that ended in different ways did different work.
+#[derive(Clone, Copy, PartialEq)]
+enum RunEnding {
+    Success,
+    Failure(u8),
+    /// evstat ended the command, as `--timeout` asks.
+    Stopped,
+    Killed(i32),
+    Interrupted,
+}
+
+impl RunEnding {
+    fn of(outcome: &Outcome) -> Self {
+        match outcome.status() {
+            _ if outcome.interrupt.is_some() => Self::Interrupted,
+            _ if outcome.stopped && outcome.exit.is_some() => Self::Stopped,
+            Status::SUCCESS => Self::Success,
+            Status::Code(code) => Self::Failure(code),
+            Status::Signal(signal) => Self::Killed(signal),
+        }
+    }
+
+    /// The lower it is, the more of its work the command did.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::Failure(_) => 1,
+            Self::Stopped => 2,
+            Self::Killed(_) => 3,
+            Self::Interrupted => 4,
+        }
+    }
 }
 
 impl Runs {
@@ -71,14 +107,26 @@ impl Runs {
         self.elapsed.len()
     }
 
-    /// Whether a run that ended so belongs in the mean. An interrupted run would lower the mean of
-    /// the whole ones before it.
+    /// Whether a run that ended so belongs in the mean, which is only of runs that ended alike.
     pub fn admits(&self, outcome: &Outcome) -> bool {
-        outcome.interrupt.is_none() || self.count() == 0
+        self.ending
+            .is_none_or(|ending| ending == RunEnding::of(outcome))
+            || self.is_superseded_by(outcome)
+    }
+
+    /// Whether a run that ended so got further than those so far, which it therefore replaces.
+    pub fn is_superseded_by(&self, outcome: &Outcome) -> bool {
+        self.ending
+            .is_some_and(|ending| RunEnding::of(outcome).rank() < ending.rank())
     }
 
     pub(super) fn add(&mut self, run: &RunTotal) {
-        self.elapsed.push(run.elapsed);
+        if self.is_superseded_by(run.outcome) {
+            *self = Self::default();
+        }
+        self.ending = Some(RunEnding::of(run.outcome));
+
+        self.elapsed.push(run.outcome.elapsed);
         self.counting.push(run.counting.as_secs_f64());
         self.locations.extend(run.manifest.locations.clone());
         self.thread_names.extend(run.manifest.thread_names.clone());

@@ -79,7 +79,7 @@ fn dispatch(
         ("help", topic) if !is_perf && cmd::is_help_topic(topic) => {
             dispatch(&[topic, &["--help".into()]].concat(), is_perf, environment)
         }
-        _ if !is_perf => cmd::stat::main(words, environment),
+        _ if !is_perf => cmd::stat::default_main(words, environment),
 
         ("version", _) => print_version(is_perf),
         ("-h" | "--help" | "help", []) => help(),
@@ -112,7 +112,10 @@ fn report_error(error: &anyhow::Error) -> Status {
     if let Some(parsing) = error.downcast_ref::<clap::Error>() {
         return match parsing.print() {
             _ if parsing.use_stderr() => Status::Code(BAD_USAGE),
-            Ok(()) => Status::SUCCESS,
+            Ok(()) => match Output::stdout().check_open() {
+                Ok(()) => Status::SUCCESS,
+                Err(closed) => report_error(&closed.into()),
+            },
             Err(failure) => {
                 report_error(&Diagnostic::failed_write("standard output", &failure).into())
             }

@@ -1,15 +1,19 @@
 //! An open destination: a standard stream, an inherited descriptor or a file.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::rc::Rc;
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{FileType, fstat};
+use rustix::fs::fstat;
 use rustix::io::Errno;
+use rustix::stdio;
 
+use super::file::OutputFile;
+use super::write::{write_all, write_header_once};
 use crate::diag::{Diagnostic, Result};
-use crate::sys::inherited_file;
+use crate::sys::{inherited_file, was_closed_at_start};
 
 /// A destination that takes whole, unbuffered writes.
 pub struct Output {
@@ -21,46 +25,67 @@ pub struct Output {
 enum Handle {
     Stdout,
     Stderr,
-    File(File),
+    /// A standard stream that was closed, as by `>&-`. Rust's runtime has opened `/dev/null` in
+    /// its place, where a report would vanish without an error.
+    Closed,
+    Descriptor(File),
+    /// Shared with the guard that opened it.
+    File(Rc<RefCell<OutputFile>>),
 }
 
 impl Output {
     /// Standard output.
     pub fn stdout() -> Self {
-        Self {
-            handle: Handle::Stdout,
-            name: "standard output".to_owned(),
-        }
+        Self::standard_stream(libc::STDOUT_FILENO, Handle::Stdout, "standard output")
     }
 
     /// Standard error.
     pub fn stderr() -> Self {
-        Self {
-            handle: Handle::Stderr,
-            name: "standard error".to_owned(),
-        }
+        Self::standard_stream(libc::STDERR_FILENO, Handle::Stderr, "standard error")
     }
 
     /// A descriptor that the caller has opened for us.
     pub fn descriptor(number: RawFd) -> Result<Self> {
-        Self::file(inherited_file(number), format!("descriptor {number}"))
+        Self::duplicate(number, format!("descriptor {number}"))
     }
 
     /// Standard output for our use alone. What commands print there goes to standard error instead.
     pub fn exclusive_stdout() -> Result<Self> {
-        let file = inherited_file(libc::STDOUT_FILENO).and_then(|file| {
-            rustix::stdio::dup2_stdout(io::stderr())?;
-            Ok(file)
-        });
+        let output = Self::duplicate(libc::STDOUT_FILENO, "standard output".to_owned())?;
 
-        Self::file(file, "standard output".to_owned())
+        stdio::dup2_stdout(io::stderr()).map_err(|errno| output.failure(&errno.into()))?;
+        Ok(output)
     }
 
-    /// A file that has just been opened, or the failure to open it.
-    pub(super) fn file(opened: io::Result<File>, name: String) -> Result<Self> {
-        match opened {
+    /// A file that a guard has opened.
+    pub(super) fn file(file: Rc<RefCell<OutputFile>>, name: String) -> Self {
+        Self {
+            handle: Handle::File(file),
+            name,
+        }
+    }
+
+    fn standard_stream(number: RawFd, handle: Handle, name: &str) -> Self {
+        Self {
+            handle: if was_closed_at_start(number) {
+                Handle::Closed
+            } else {
+                handle
+            },
+            name: name.to_owned(),
+        }
+    }
+
+    fn duplicate(number: RawFd, name: String) -> Result<Self> {
+        let duplicated = if was_closed_at_start(number) {
+            Err(Errno::BADF.into())
+        } else {
+            inherited_file(number)
+        };
+
+        match duplicated {
             Ok(file) => Ok(Self {
-                handle: Handle::File(file),
+                handle: Handle::Descriptor(file),
                 name,
             }),
             Err(error) => Err(Diagnostic::failed_write(&name, &error)),
@@ -72,58 +97,90 @@ impl Output {
         &self.name
     }
 
-    /// Whether it is a terminal.
-    pub fn is_terminal(&self) -> bool {
-        self.as_fd().is_terminal()
+    /// Fails if it is closed, so that no measurement is made for nothing.
+    pub fn check_open(&self) -> Result<()> {
+        match self.handle {
+            Handle::Closed => Err(self.failure(&Errno::BADF.into())),
+            _ => Ok(()),
+        }
     }
 
-    /// Whether it was opened as a regular file that holds something.
-    pub fn has_content(&self) -> bool {
-        matches!(self.handle, Handle::File(_))
-            && fstat(self).is_ok_and(|status| {
-                FileType::from_raw_mode(status.st_mode).is_file() && status.st_size > 0
-            })
+    /// Whether it is a terminal.
+    pub fn is_terminal(&self) -> bool {
+        self.inspect(|descriptor| descriptor.is_terminal())
+    }
+
+    /// Whether it is standard error, or the same file, pipe or terminal as that.
+    pub fn is_shared_with_stderr(&self) -> bool {
+        let is_same_as_stderr = |own: BorrowedFd| match (fstat(own), fstat(stdio::stderr())) {
+            (Ok(own), Ok(other)) => (own.st_dev, own.st_ino) == (other.st_dev, other.st_ino),
+            _ => false,
+        };
+
+        matches!(self.handle, Handle::Stderr) || self.inspect(is_same_as_stderr)
     }
 
     /// Writes all of `bytes`.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        write_all(self.as_fd(), bytes).map_err(|error| Diagnostic::failed_write(&self.name, &error))
+        self.write_using(bytes, write_all)
+            .map_err(|error| self.failure(&error))
     }
-}
 
-impl AsFd for Output {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        match &self.handle {
-            Handle::Stdout => rustix::stdio::stdout(),
-            Handle::Stderr => rustix::stdio::stderr(),
-            Handle::File(file) => file.as_fd(),
+    /// Writes `bytes`, whose first line is a header, without that line if the file has it already.
+    pub fn write_with_header(&mut self, bytes: &[u8]) -> Result<()> {
+        match self.handle {
+            // Standard error is a log, in which each run's table stands alone.
+            Handle::Stderr => self.write(bytes),
+            _ => self
+                .write_using(bytes, write_header_once)
+                .map_err(|error| self.failure(&error)),
         }
+    }
+
+    fn write_using(
+        &self,
+        bytes: &[u8],
+        write: fn(BorrowedFd, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        match &self.handle {
+            Handle::Stdout => write(stdio::stdout(), bytes),
+            Handle::Stderr => write(stdio::stderr(), bytes),
+            Handle::Closed => Err(Errno::BADF.into()),
+            Handle::Descriptor(file) => write(file.as_fd(), bytes),
+            Handle::File(file) => {
+                let mut file = file.borrow_mut();
+                if file.hold(bytes) {
+                    return Ok(());
+                }
+                write(file.commit()?.as_fd(), bytes)
+            }
+        }
+    }
+
+    /// Applies `test` to the descriptor. False if there is none.
+    fn inspect(&self, test: impl Fn(BorrowedFd) -> bool) -> bool {
+        match &self.handle {
+            Handle::Stdout => test(stdio::stdout()),
+            Handle::Stderr => test(stdio::stderr()),
+            Handle::Closed => false,
+            Handle::Descriptor(file) => test(file.as_fd()),
+            Handle::File(file) => file.borrow().file().is_some_and(|file| test(file.as_fd())),
+        }
+    }
+
+    fn failure(&self, error: &io::Error) -> Diagnostic {
+        Diagnostic::failed_write(&self.name, error)
     }
 }
 
 /// For a writer that words its own errors, as the recorder does.
 impl io::Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        write_all(self.as_fd(), bytes)?;
+        self.write_using(bytes, write_all)?;
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Writes all of `bytes`, even if another process has made the shared descriptor non-blocking.
-pub(super) fn write_all(descriptor: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(descriptor, bytes) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(written) => bytes = &bytes[written..],
-            Err(Errno::INTR) => {}
-            // If the wait fails, the next write says why.
-            Err(Errno::AGAIN) => _ = poll(&mut [PollFd::new(&descriptor, PollFlags::OUT)], None),
-            Err(errno) => return Err(errno.into()),
-        }
-    }
-    Ok(())
 }

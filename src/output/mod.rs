@@ -1,18 +1,21 @@
 //! Where results, notes and progress are written.
 //!
 //! Every file that a command writes is opened through an [`OutputGuard`], before anything runs, so
-//! that a bad path costs no measurement.
+//! that a bad path costs no measurement, and a slip or a run that never starts costs no file.
 
 mod destination;
+mod file;
 mod guard;
 mod notes;
 mod progress;
+mod write;
 
 use std::path::Path;
 
 pub use destination::Output;
-pub use guard::{OutputGuard, WriteMode};
-pub use notes::NotePrinter;
+pub use file::WriteMode;
+pub use guard::{OutputGuard, REPORT_START};
+pub use notes::{NotePrinter, SeenNotes};
 pub use progress::ProgressBar;
 
 use crate::diag::Result;

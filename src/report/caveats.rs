@@ -1,7 +1,7 @@
 //! Notes on the rows that cannot be trusted, for perf's formats, which have no field to say so.
 
+use super::notes::ReportNotes;
 use crate::aggregate::{Frame, MetricRow};
-use crate::output::NotePrinter;
 use crate::stream::{Note, NoteCode};
 use crate::text::some_of;
 
@@ -14,7 +14,7 @@ pub(super) struct Caveats {
 
 impl Caveats {
     /// Adds the notes for `frame`. It allocates nothing while the same rows are marked.
-    pub fn add_notes(&mut self, frame: &Frame, notes: &mut NotePrinter) {
+    pub fn add_notes(&mut self, frame: &Frame, notes: &mut ReportNotes) {
         let rows = frame.rows.iter().map(|row| row.figure.is_partial());
         let marked = rows.chain(frame.metrics.iter().map(is_out_of_range));
         if marked.clone().eq(self.marked.iter().copied()) {

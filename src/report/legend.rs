@@ -1,7 +1,7 @@
 //! Tells someone at a terminal, once each, what the report's less obvious marks mean.
 
+use super::notes::ReportNotes;
 use crate::aggregate::{ErrorBar, Frame, Measurement, Value};
-use crate::output::NotePrinter;
 use crate::stream::{Note, NoteCode};
 
 /// One mark: how to find it in a frame, and what it means.
@@ -41,7 +41,7 @@ impl Legend {
     }
 
     /// Explains the marks that appear in `frame` for the first time.
-    pub fn add_notes(&mut self, frame: &Frame, notes: &mut NotePrinter) {
+    pub fn add_notes(&mut self, frame: &Frame, notes: &mut ReportNotes) {
         let new = self
             .unexplained
             .extract_if(.., |entry| (entry.appears_in)(frame));

@@ -2,6 +2,7 @@
 
 mod caveats;
 mod legend;
+mod notes;
 mod options;
 mod printer;
 
@@ -26,6 +27,8 @@ pub struct Report {
     /// The totals go into `runs`, and only their mean is printed.
     repeated: bool,
     runs: Runs,
+    /// How many runs have ended, whether they are in `runs` or not.
+    runs_ended: usize,
     regions: Option<Regions>,
 }
 
@@ -40,6 +43,7 @@ impl Report {
             has_intervals: false,
             repeated: false,
             runs: Runs::default(),
+            runs_ended: 0,
             regions: None,
         }
     }
@@ -52,16 +56,28 @@ impl Report {
             && let Some(period) = self.period_of_total()
             && let Some(aggregator) = &mut self.aggregator
         {
-            self.printer.print(aggregator.mean(period, &runs))?;
+            if runs.count() < self.runs_ended {
+                let text = format!(
+                    "the mean is of {} of the {} runs: those that failed, were killed or were interrupted are left out",
+                    runs.count(),
+                    self.runs_ended
+                );
+                self.printer
+                    .notes
+                    .add(&Note::new(NoteCode::RunLeftOut, text));
+            }
+            if let Some(note) = self.regions.as_ref().and_then(Regions::caveat_on_means) {
+                self.printer.notes.add(&note);
+            }
 
+            self.printer.print(aggregator.mean(period, &runs))?;
             if let Some(regions) = &mut self.regions {
                 regions.means(period, |frame| self.printer.print(frame))?;
-                if let Some(note) = regions.caveat_on_means() {
-                    self.printer.note(&note);
-                }
             }
         }
-        self.printer.finish()
+
+        self.printer.notes.flush();
+        Ok(())
     }
 
     /// How a total is headed. `None` if only intervals are wanted.
@@ -84,11 +100,19 @@ impl Report {
     }
 
     fn add_to_mean(&mut self, outcome: &Outcome) {
+        self.runs_ended += 1;
+        if !self.runs.admits(outcome) {
+            return;
+        }
+
+        if let Some(regions) = &mut self.regions {
+            if self.runs.is_superseded_by(outcome) {
+                regions.forget_runs();
+            }
+            regions.add_run(outcome);
+        }
         if let Some(aggregator) = &mut self.aggregator {
             aggregator.add_to(&mut self.runs, outcome);
-        }
-        if let Some(regions) = &mut self.regions {
-            regions.add_run(outcome);
         }
     }
 }
@@ -97,6 +121,7 @@ impl Sink for Report {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.has_intervals = manifest.interval.is_some();
         self.repeated = manifest.repeated;
+        self.printer.notes.begin_run(manifest);
 
         // Without a total, the aggregator can forget the slots that are retired.
         self.aggregator = Some(if self.period_of_total().is_some() {
@@ -151,14 +176,15 @@ impl Sink for Report {
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
-        self.printer.note(note);
+        self.printer.notes.add(note);
         Ok(())
     }
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
-        if self.repeated && !self.runs.admits(outcome) {
-            let text = "the interrupted run is left out of the mean";
-            return self.note(&Note::new(NoteCode::RunLeftOut, text));
+        if let Some(regions) = &mut self.regions {
+            for note in regions.faults(outcome) {
+                self.printer.notes.add(&note);
+            }
         }
 
         match self.period_of_total() {
@@ -166,12 +192,7 @@ impl Sink for Report {
             Some(period) => self.print_total(period, outcome)?,
             None => {}
         }
-
-        if let Some(regions) = &mut self.regions {
-            for note in regions.faults(outcome) {
-                self.printer.note(&note);
-            }
-        }
+        self.printer.notes.end_run();
         Ok(())
     }
 }

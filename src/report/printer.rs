@@ -2,13 +2,13 @@
 
 use super::caveats::Caveats;
 use super::legend::Legend;
+use super::notes::ReportNotes;
 use super::options::{HumanOptions, ReportFormat, ReportOptions};
 use crate::aggregate::Frame;
 use crate::diag::Result;
-use crate::format::tidy::Tidy;
+use crate::format::tidy::{Syntax, Tidy};
 use crate::format::{Format, Human, Json, Separated, Style, Text};
-use crate::output::{NotePrinter, Output};
-use crate::stream::Note;
+use crate::output::Output;
 use crate::sys::locale_digits;
 
 /// The format, the output and the notes of a report.
@@ -22,22 +22,27 @@ pub(super) struct Printer {
     output: Output,
     /// Reused, so that an interval allocates nothing.
     buffer: Text,
-    notes: NotePrinter,
+    /// The next frame begins with the header of a CSV file.
+    is_header_due: bool,
+    /// The notes, which follow the frames.
+    pub notes: ReportNotes,
 }
 
 impl Printer {
     /// A printer that writes to `output`.
     pub fn new(options: &ReportOptions, output: Output) -> Self {
         let is_tidy = matches!(options.format, ReportFormat::Tidy(_));
+        let is_json_lines = matches!(options.format, ReportFormat::Tidy(Syntax::JsonLines));
         let is_human = matches!(options.format, ReportFormat::Human(_));
 
         Self {
             format: (!options.quiet).then(|| new_format(&options.format, &output)),
             caveats: (!is_tidy).then(Caveats::default),
             legend: (is_human && output.is_terminal()).then(Legend::new),
+            notes: ReportNotes::new(options.quiet, output.is_shared_with_stderr(), is_json_lines),
+            is_header_due: matches!(options.format, ReportFormat::Tidy(Syntax::Csv)),
             output,
             buffer: Text::default(),
-            notes: NotePrinter::new(options.quiet),
         }
     }
 
@@ -49,7 +54,13 @@ impl Printer {
 
         self.buffer.clear();
         format.frame(frame, &mut self.buffer);
-        self.output.write(self.buffer.bytes())?;
+        self.notes.add_to_record(&mut self.buffer);
+
+        if std::mem::take(&mut self.is_header_due) {
+            self.output.write_with_header(self.buffer.bytes())?;
+        } else {
+            self.output.write(self.buffer.bytes())?;
+        }
 
         if let Some(caveats) = &mut self.caveats {
             caveats.add_notes(frame, &mut self.notes);
@@ -57,17 +68,6 @@ impl Printer {
         if let Some(legend) = &mut self.legend {
             legend.add_notes(frame, &mut self.notes);
         }
-        self.notes.flush();
-        Ok(())
-    }
-
-    /// Prints `note` now or after the next frame, as its kind says.
-    pub fn note(&mut self, note: &Note) {
-        self.notes.add(note);
-    }
-
-    /// Prints the notes that are still waiting.
-    pub fn finish(&mut self) -> Result<()> {
         self.notes.flush();
         Ok(())
     }
@@ -81,7 +81,7 @@ fn new_format(format: &ReportFormat, output: &Output) -> Box<dyn Format> {
             label_summary,
         } => Box::new(Separated::new(separator, *label_summary)),
         ReportFormat::Json => Box::new(Json),
-        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, output.has_content())),
+        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, false)),
     }
 }
 

@@ -91,7 +91,7 @@ fn completes_in(shell: &str, script: &str, start: &str) {
     );
     let config = "function fish_prompt; echo 'ready> '; end; set fish_autosuggestion_enabled 0";
     machine.write(".config/fish/config.fish", config);
-    // Without this folder, fish starts to read every man page in the background.
+    // Without this directory, fish starts to read every man page in the background.
     machine.write(".local/share/fish/generated_completions/none", "");
     let (tmux, root, cpuid) = (Tmux::start(), machine.root.path().display(), &machine.cpuid);
     tmux.enter(&format!(
@@ -125,16 +125,18 @@ fn fish_completes() {
 
 #[test]
 fn each_command_has_a_man_page_with_every_option_of_its_help() {
-    let folder = tempfile::tempdir().unwrap();
-    evstat(["--generate", "man"]).arg(folder.path()).succeeds();
+    let directory = tempfile::tempdir().unwrap();
+    evstat(["--generate", "man"])
+        .arg(directory.path())
+        .succeeds();
     let pages = Vec::from_iter(
-        folder
+        directory
             .path()
             .read_dir()
             .unwrap()
             .map(|page| page.unwrap().path()),
     );
-    assert!(pages.contains(&folder.path().join("evstat-stat-report.1")));
+    assert!(pages.contains(&directory.path().join("evstat-stat-report.1")));
     for path in pages {
         let page = std::fs::read_to_string(&path).unwrap().replace(r"\-", "-");
         let words = path

@@ -1,4 +1,4 @@
-//! perf's habits with options, the options that evstat refuses, and running under the name `perf`.
+//! perf's rules for options, the options that evstat refuses, and running under the name `perf`.
 
 use std::process::Command;
 
@@ -6,6 +6,8 @@ use tempfile::TempDir;
 
 use crate::needs;
 use crate::support::made_up::{EVERY_CPU, MadeUp};
+use crate::support::running::Running;
+use crate::support::shell::Shell;
 use crate::support::{EVSTAT, FakeMachine, Finished, Run, WORK, count, evstat};
 
 /// Every long option in `perf stat -h` of perf 7.3 that evstat takes.
@@ -17,11 +19,11 @@ const PERF_OPTIONS: &str = "all-cpus no-aggr big-num cpu delay detailed event cg
     quiet scale smi-cost summary table td-level timeout topdown";
 
 fn as_perf(name: &str, words: &[&str]) -> Finished {
-    let folder = TempDir::new().unwrap();
-    std::os::unix::fs::symlink(EVSTAT, folder.path().join(name)).unwrap();
-    Command::new(folder.path().join(name))
+    let directory = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(EVSTAT, directory.path().join(name)).unwrap();
+    Command::new(directory.path().join(name))
         .args(words)
-        .current_dir(&folder)
+        .current_dir(&directory)
         .finished()
 }
 
@@ -105,6 +107,7 @@ fn a_mistyped_option_is_explained_and_nothing_runs() {
     for (option, message) in [
         ("--per", "could be"),
         ("--metric-onyl", "--metric-only"),
+        ("--per-pid", "--per-thread gives a row"),
         ("-no-aggr", "did you mean --no-aggr"),
         ("-Z", "unknown option -Z"),
         ("--scale=1", "takes no value"),
@@ -130,10 +133,10 @@ fn an_option_that_perf_drops_is_accepted_with_a_note() {
         ("-n -d", "-d has no effect"),
         ("-x, -r 2 --table", "only the human report"),
         ("--metric-only", "no metric to print"),
-        ("--append", "--append has no effect"),
         ("--csv", "use -x, or --format csv"),
     ] {
-        let finished = count(&format!("-e duration_time {options}"), "say ran").succeeds();
+        let finished =
+            count(&format!("--log-fd 1 -e duration_time {options}"), "say ran").succeeds();
         assert!(
             finished.stdout.starts_with("ran\n") && finished.stderr.contains(note),
             "{finished:?}"
@@ -238,8 +241,8 @@ fn help_is_there_for_every_command_and_short_with_one_letter() {
 #[test]
 fn a_word_that_is_no_program_gets_what_it_may_have_meant_and_nothing_else() {
     needs!(counting);
-    let folder = TempDir::new().unwrap();
-    std::fs::write(folder.path().join("app"), "").unwrap();
+    let directory = TempDir::new().unwrap();
+    std::fs::write(directory.path().join("app"), "").unwrap();
     for (words, hint) in [
         (&["lsit"][..], "did you mean list?"),
         (&["stat", "list"], "goes first: evstat list"),
@@ -250,7 +253,7 @@ fn a_word_that_is_no_program_gets_what_it_may_have_meant_and_nothing_else() {
         (&["ls -l"], "drop the quotes"),
     ] {
         let finished = evstat(words)
-            .current_dir(&folder)
+            .current_dir(&directory)
             .env("PATH", "/nonexistent")
             .is_refused(hint);
         assert_eq!(
@@ -262,14 +265,68 @@ fn a_word_that_is_no_program_gets_what_it_may_have_meant_and_nothing_else() {
 }
 
 #[test]
-fn a_program_is_not_overwritten_for_want_of_a_file_name() {
-    let folder = TempDir::new().unwrap();
-    let app = folder.path().join("app");
-    std::fs::write(&app, "#!/bin/sh\n").unwrap();
-    for options in [&["-o"][..], &["--html"], &["stat", "record", "-o"]] {
-        evstat(options)
-            .arg(&app)
-            .is_refused("would overwrite the program");
+fn without_stat_only_whole_names_are_reserved() {
+    needs!(counting);
+    let shell = Shell::new();
+    shell.succeeds("ln -s /bin/echo repo; ln -s /bin/echo rec");
+
+    for line in ["evstat repo sync", "evstat -e faults rec sync"] {
+        assert_eq!(
+            shell.succeeds(&format!("PATH=.:$PATH {line}")).stdout,
+            "sync\n"
+        );
     }
-    assert_eq!(std::fs::read_to_string(app).unwrap(), "#!/bin/sh\n");
+    shell
+        .command("evstat stat rep sync")
+        .is_refused("cannot read sync");
+    shell
+        .command("evstat report sync")
+        .is_refused("cannot read sync");
+}
+
+#[test]
+fn a_file_of_events_takes_whatever_the_option_takes() {
+    let shell = Shell::new();
+    let explain = |option: &str| {
+        shell
+            .succeeds(&format!("evstat explain {option} true"))
+            .stdout
+    };
+
+    for spec in ["software/config=3,name=a#b/", "software /config=3/"] {
+        std::fs::write(shell.path("events"), format!("\u{feff}{spec} # mine\r\n")).unwrap();
+        assert_eq!(
+            explain("--events-from events"),
+            explain(&format!("-e '{spec}'"))
+        );
+    }
+}
+
+#[test]
+fn a_long_process_name_is_compared_whole() {
+    needs!(counting);
+    let shell = Shell::new();
+    let stem = format!("svc{:012}", std::process::id());
+    let workers = ["-a", "-b", "-ab"].map(|suffix| {
+        let program = shell.path(&format!("{stem}{suffix}"));
+        std::os::unix::fs::symlink(&*WORK, &program).unwrap();
+        let mut worker = Running::start(Command::new(program).args(["say", "ready", "wait"]));
+        worker.says("ready");
+        worker
+    });
+    let by_name = |name: &str| evstat(["-e", "faults", "--comm", name, "true"]);
+
+    let title = format!("process id '{}':", workers[0].id());
+    let counted = by_name(&format!("{stem}-a")).succeeds();
+    assert!(counted.stderr.contains(&title), "{counted:?}");
+
+    by_name(&format!("{stem}-c")).is_refused("no running process is called");
+
+    let all = by_name(&stem).succeeds().stderr;
+    assert!(
+        workers
+            .iter()
+            .all(|worker| all.contains(&worker.id().to_string())),
+        "{all}"
+    );
 }

@@ -135,8 +135,9 @@ fn a_virtual_machine_without_a_pmu_is_named() {
         "cpuid GenuineIntel-6-8F-8\ncpuinfo flags: fpu hypervisor\npackage 0",
     );
     let counted = machine
-        .evstat(["-x,", "-e", "cycles,faults", "true"])
-        .succeeds();
+        .evstat(["-x,", "--log-fd", "1", "-e", "cycles,faults", "true"])
+        .succeeds()
+        .merged();
     assert_eq!(counted.column(0)[0], "<not supported>");
     let checks = checks(&mut machine.evstat(["doctor", "--json"]));
     for said in [counted.stderr, checks["pmus"].to_string()] {

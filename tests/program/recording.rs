@@ -8,15 +8,16 @@ use tempfile::TempDir;
 use crate::needs;
 use crate::support::made_up::{MadeUp, report_of};
 use crate::support::running::{Cgroup, Running, usable_cpus, watch};
+use crate::support::shell::Shell;
 use crate::support::{CALL_A, CALL_B, Run, count, evstat};
 
-fn report(folder: &TempDir, options: &str) -> Command {
+fn report(directory: &TempDir, options: &str) -> Command {
     let mut command = evstat(
         ["stat", "report"]
             .into_iter()
             .chain(options.split_whitespace()),
     );
-    command.current_dir(folder);
+    command.current_dir(directory);
     command
 }
 
@@ -30,7 +31,7 @@ fn three_intervals() -> String {
 #[test]
 fn a_report_equals_what_was_printed_while_recording() {
     needs!(root);
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     for counting in [
         "",
         "-r 2",
@@ -43,9 +44,9 @@ fn a_report_equals_what_was_printed_while_recording() {
                 &format!("stat record {counting} {printing}"),
                 "touch 100 sleep 8",
             );
-            let live = record.current_dir(&folder).succeeds().stderr;
+            let live = record.current_dir(&directory).succeeds().stderr;
             assert_eq!(
-                report(&folder, printing).succeeds().stderr,
+                report(&directory, printing).succeeds().stderr,
                 live,
                 "{counting} {printing}"
             );
@@ -56,12 +57,12 @@ fn a_report_equals_what_was_printed_while_recording() {
 #[test]
 fn a_recording_of_cpus_is_regrouped() {
     needs!(tracepoints, cgroups, two_cpus);
-    let (folder, cgroup, cpus) = (TempDir::new().unwrap(), Cgroup::new(), usable_cpus());
+    let (directory, cgroup, cpus) = (TempDir::new().unwrap(), Cgroup::new(), usable_cpus());
     let service = Running::service(
         &cgroup.join(),
         &format!("cpu {} a 10 cpu {} a 200", cpus[0], cpus[1]),
     );
-    let (path, name) = (folder.path().join("saved"), cgroup.name());
+    let (path, name) = (directory.path().join("saved"), cgroup.name());
     watch(
         &format!(
             "stat record -o {} -C {},{} -e {CALL_A} -G {name}",
@@ -72,14 +73,14 @@ fn a_recording_of_cpus_is_regrouped() {
         &mut [service],
     );
     assert_eq!(
-        report(&folder, "-i saved -x,").succeeds().column(0),
+        report(&directory, "-i saved -x,").succeeds().column(0),
         ["210"]
     );
     assert_eq!(
-        report(&folder, "-i saved -x, -A").succeeds().column(1),
+        report(&directory, "-i saved -x, -A").succeeds().column(1),
         ["10", "200"]
     );
-    let nodes = report(&folder, "-i saved -x, --per-node").succeeds();
+    let nodes = report(&directory, "-i saved -x, --per-node").succeeds();
     assert_eq!(
         nodes
             .column(2)
@@ -93,11 +94,11 @@ fn a_recording_of_cpus_is_regrouped() {
 #[test]
 fn a_recording_of_a_process_is_split_by_thread_but_not_by_cpu() {
     needs!(tracepoints);
-    let (folder, service) = (
+    let (directory, service) = (
         TempDir::new().unwrap(),
         Running::service("pool 1", "a 1 go 20"),
     );
-    let path = folder.path().join("perf.data");
+    let path = directory.path().join("perf.data");
     watch(
         &format!(
             "stat record -o {} -e {CALL_A} -p {}",
@@ -106,7 +107,7 @@ fn a_recording_of_a_process_is_split_by_thread_but_not_by_cpu() {
         ),
         &mut [service],
     );
-    let threads = report(&folder, "-x, --per-thread").succeeds();
+    let threads = report(&directory, "-x, --per-thread").succeeds();
     let mut rows = Vec::from_iter(
         threads
             .rows()
@@ -115,13 +116,13 @@ fn a_recording_of_a_process_is_split_by_thread_but_not_by_cpu() {
     );
     rows.sort_unstable();
     assert_eq!(rows, [("w1", "20"), ("work", "1")]);
-    report(&folder, "--per-socket").is_refused("record with -a or -C");
+    report(&directory, "--per-socket").is_refused("record with -a or -C");
 }
 
 #[test]
 fn a_recording_goes_through_a_pipe() {
     needs!(tracepoints);
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     let mut record = count(&format!("stat record -o - -e {CALL_A},{CALL_B}"), "a 3 b 4");
     let mut recorder = record
         .stdout(Stdio::piped())
@@ -131,10 +132,36 @@ fn a_recording_goes_through_a_pipe() {
     let mut reader = evstat(["stat", "-x,", "report"]);
     let reported = reader
         .stdin(recorder.stdout.take().unwrap())
-        .current_dir(&folder)
+        .current_dir(&directory)
         .succeeds();
     assert_eq!(reported.column(0), ["3", "4"]);
     assert_eq!(recorder.wait_with_output().unwrap().stderr, b"");
+}
+
+#[test]
+fn under_the_name_perf_a_report_from_a_pipe_has_perfs_title() {
+    needs!(counting);
+    let shell = Shell::new();
+    let pipeline = "$p stat record -o - -e faults true | $p stat report -i -";
+    shell.succeeds("ln -s \"$(command -v evstat)\" perf");
+
+    for (program, title) in [("./perf", "for 'pipe':"), ("evstat", "for 'true':")] {
+        let report = shell.succeeds(&format!("p={program}; {pipeline}")).stderr;
+        assert!(report.contains(title), "{report}");
+    }
+}
+
+#[test]
+fn a_recording_without_events_gives_its_time_as_a_tidy_record() {
+    needs!(counting);
+    let script = "evstat stat record --quiet -n sleep 0.05; evstat stat report --format jsonl";
+    let records = Shell::new().succeeds(script).objects();
+
+    assert_eq!(
+        (records.len(), &records[0]["name"]),
+        (1, &"duration_time".into())
+    );
+    assert!(records[0]["value"].as_f64() >= Some(5e7), "{records:?}");
 }
 
 #[test]
@@ -153,14 +180,14 @@ fn a_commands_own_output_stays_out_of_a_piped_recording() {
 #[test]
 fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
     needs!(tracepoints);
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     for steps in ["a 1", "a 2"] {
         count(&format!("stat record -e {CALL_A}"), steps)
-            .current_dir(&folder)
+            .current_dir(&directory)
             .succeeds();
     }
-    let path = folder.path().join("perf.data");
-    std::fs::hard_link(&path, folder.path().join("link")).unwrap();
+    let path = directory.path().join("perf.data");
+    std::fs::hard_link(&path, directory.path().join("link")).unwrap();
     for options in [
         "-o ./perf.data",
         "-o link",
@@ -168,21 +195,23 @@ fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
         "-i - -o link",
         "-i - --html link",
     ] {
-        report(&folder, options)
+        report(&directory, options)
             .stdin(std::fs::File::open(&path).unwrap())
             .is_refused("would be lost");
     }
     for unusable in ["missing", ".", "/dev/null"] {
-        report(&folder, &format!("-i {unusable} -o perf.data")).is_refused(unusable);
+        report(&directory, &format!("-i {unusable} -o perf.data")).is_refused(unusable);
     }
     count("stat record --append", "say ran")
-        .current_dir(&folder)
+        .current_dir(&directory)
         .is_refused("cannot be appended to");
     assert_eq!(
-        report(&folder, "-x, -i perf.data.old").succeeds().column(0),
+        report(&directory, "-x, -i perf.data.old")
+            .succeeds()
+            .column(0),
         ["1"]
     );
-    assert_eq!(report(&folder, "-x,").succeeds().column(0), ["2"]);
+    assert_eq!(report(&directory, "-x,").succeeds().column(0), ["2"]);
 }
 
 #[test]
@@ -371,11 +400,11 @@ fn a_version_1_recording_still_gives_its_reports() {
 #[test]
 fn a_recording_of_a_command_is_not_split_by_thread() {
     needs!(counting);
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     count("stat record -r 2 -e task-clock", "")
-        .current_dir(&folder)
+        .current_dir(&directory)
         .succeeds();
-    report(&folder, "--per-thread").is_refused("counted together");
+    report(&directory, "--per-thread").is_refused("counted together");
 }
 
 #[test]
@@ -421,7 +450,7 @@ fn an_interrupted_run_is_left_out_of_the_mean() {
     let finished = report_of(format!(r#"{whole}"interrupt":2{last}"#).as_bytes(), "-x,").succeeds();
     assert_eq!(finished.column(0), ["1000"]);
     assert!(
-        finished.stderr.contains("interrupted run is left out"),
+        finished.stderr.contains("the mean is of 2 of the 3 runs"),
         "{finished:?}"
     );
 }

@@ -11,7 +11,7 @@ use crate::aggregate::View;
 use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
 use crate::format::tidy::Syntax;
-use crate::output::{Output, OutputGuard, WriteMode, named_file};
+use crate::output::{Output, OutputGuard, REPORT_START, WriteMode, named_file};
 use crate::report::{HumanOptions, Report, ReportFormat, ReportOptions};
 use crate::stream::{Note, Sink};
 use crate::sys::local_time;
@@ -114,12 +114,15 @@ impl OutputArgs {
     /// Opens the destination, and starts the report there.
     pub fn open_report(&self, options: &ReportOptions, guard: &mut OutputGuard) -> Result<Report> {
         let mut output = self.open_output(guard)?;
+        if !self.quiet {
+            output.check_open()?;
+        }
 
         let is_named_file = named_file(self.output.as_deref()).is_some();
         let has_comments = !self.json_output && self.format.is_none();
         if is_named_file && has_comments && !self.quiet {
             let now = local_time(SystemTime::now());
-            output.write(format!("# started on {now}\n\n").as_bytes())?;
+            output.write(format!("{REPORT_START}{now}\n\n").as_bytes())?;
         }
 
         let mut report = Report::new(options, output);

@@ -52,6 +52,34 @@ const UNSUPPORTED_LONG: [(&str, &str); 9] = [
     ("tpebs-mode", NO_TPEBS),
 ];
 
+/// Options that people guess, each with the way to get what it would mean.
+const GUESSED: [(&[&str], &str); 5] = [
+    (
+        &[
+            "per-pid",
+            "per-process",
+            "per-proc",
+            "per-task",
+            "per-tid",
+            "per-comm",
+        ],
+        "--per-thread gives a row for each thread, with -p, -t, --comm or -a",
+    ),
+    (&["per-cpu"], "-A gives a row for each CPU"),
+    (
+        &["per-cgroup", "per-container"],
+        "--for-each-cgroup gives a row for each cgroup",
+    ),
+    (
+        &["per-package", "per-pkg"],
+        "--per-socket gives a row for each package",
+    ),
+    (
+        &["per-pmu", "per-channel"],
+        "--no-merge gives a row for each PMU",
+    ),
+];
+
 /// What the words that are no options are.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operands {
@@ -280,13 +308,20 @@ impl<'a> OptionScanner<'a> {
     }
 
     fn unknown_long(&self, typed: &str) -> Diagnostic {
+        let error = Diagnostic::usage(format!("unknown option --{typed}"));
+        for (names, advice) in GUESSED {
+            if names.contains(&typed) && self.is_known("per-thread") {
+                return error.hint(advice);
+            }
+        }
+
         let options = self.command.get_arguments();
         let shown = options.filter(|option| !option.is_hide_set());
         let names = shown
             .filter_map(Arg::get_long)
             .map(|name| format!("--{name}"));
 
-        Diagnostic::usage(format!("unknown option --{typed}")).suggest(&format!("--{typed}"), names)
+        error.suggest(&format!("--{typed}"), names)
     }
 
     fn unknown_short(&self, letter: char) -> Diagnostic {

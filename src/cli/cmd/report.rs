@@ -11,9 +11,10 @@ use super::DEFAULT_RECORDING;
 use crate::cli::args::{self, Operands, OutputArgs, PERF, ViewArgs};
 use crate::cli::environment::Environment;
 use crate::cli::page::Page;
+use crate::diag::Diagnostic;
 use crate::output::OutputGuard;
 use crate::session::RecordingInput;
-use crate::stream::Status;
+use crate::stream::{Status, Tee};
 
 const INTRODUCTION: &str = "\
 Print a recording made by `evstat stat record`, grouped and formatted anew.
@@ -29,10 +30,10 @@ Examples:
 struct ReportArgs {
     /// The recording; - for standard input [default: perf.data, or without one a pipe on standard input]
     #[arg(short, long, value_name = "FILE", group = PERF)]
-    input: Option<PathBuf>,
+    input: Vec<PathBuf>,
     /// The recording, as with -i
-    #[arg(conflicts_with = "input", help_heading = None)]
-    file: Option<PathBuf>,
+    #[arg(help_heading = None)]
+    file: Vec<PathBuf>,
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
@@ -50,17 +51,28 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     args.output.check()?;
     let view = args.view.view();
 
-    let path = args.input.or(args.file).unwrap_or_else(default_input);
+    let path = match &[args.input, args.file].concat()[..] {
+        [] => default_input(),
+        [path] => path.clone(),
+        [..] => {
+            let error = Diagnostic::usage("stat report reads one recording, and several are named");
+            return Err(error
+                .hint("report each of them, or compare them: evstat compare -i FILE -i FILE")
+                .into());
+        }
+    };
     let input = RecordingInput::open(&path)?;
 
-    let mut guard = OutputGuard::default();
+    let mut guard = OutputGuard::until_started();
     guard.protect(RecordingInput::location(&path));
     let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
     let options = args.output.report_options(view, environment);
     let mut report = args.output.open_report(&options, &mut guard)?;
 
     // What came before a damaged line is still reported.
-    let replayed = Page::beside(page, &mut report, |sink| input.replay(view.level, sink));
+    let replayed = Page::beside(page, &mut report, |sink| {
+        input.replay(view.level, &mut Tee(&mut guard, sink))
+    });
     let finished = report.finish();
     replayed.and(finished)?;
     Ok(Status::SUCCESS)

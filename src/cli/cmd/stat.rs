@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Command, CommandFactory};
 
-use super::{DEFAULT_RECORDING, Subcommand, exec_hints};
+use super::{DEFAULT_RECORDING, exec_hints};
 use crate::cli::args::{self, Operands, StatArgs};
 use crate::cli::environment::Environment;
 use crate::cli::page::Page;
@@ -82,12 +82,30 @@ pub fn record_definition() -> Command {
         .mut_arg("append", |option| option.hide(true))
 }
 
-/// Runs `stat`, or the command below it that the first operand names.
+/// Runs `stat`. As in perf, three letters or more of `record` and `report` stand for those.
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    run(words, environment, |name, word| {
+        word.len() >= 3 && name.starts_with(word)
+    })
+}
+
+/// Runs a command line that names no command. Only whole names are reserved here, so that a program
+/// such as `repo` can be counted.
+pub fn default_main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    run(words, environment, |name, word| name == word)
+}
+
+/// Counts, unless the first operand `is_named` after a command below `stat`.
+fn run(
+    words: &[OsString],
+    environment: &Environment,
+    is_named: fn(&str, &str) -> bool,
+) -> anyhow::Result<Status> {
     let command = definition();
 
     if let Some(index) = args::first_operand(&command, words)
-        && let Some(verb) = verb_named(&words[index])
+        && let Some(word) = words[index].to_str()
+        && let Some((_, verb)) = super::below("stat").find(|(name, _)| is_named(name, word))
     {
         let other_words = [&words[..index], &words[index + 1..]].concat();
         return (verb.main)(&other_words, environment);
@@ -95,13 +113,6 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
     let args = args::parse_with(command, words, Operands::Command)?;
     Ok(count(&args, None, environment)?)
-}
-
-/// perf takes three letters or more of `record` and `report`.
-fn verb_named(word: &OsString) -> Option<&'static Subcommand> {
-    let word = word.to_str().filter(|word| word.len() >= 3)?;
-
-    super::below("stat").find_map(|(name, verb)| name.starts_with(word).then_some(verb))
 }
 
 /// Runs `stat record`.
@@ -136,7 +147,10 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let mut session = Session::open(config, requirements, &mut resolver, Linux::new()?)?;
 
-    let mut guard = OutputGuard::default();
+    let mut guard = OutputGuard::until_started();
+    for path in args.events.files() {
+        guard.protect(path);
+    }
     guard.protect_command(&args.command);
     let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
     let mut report = args.output.open_report(&report_options, &mut guard)?;
@@ -165,8 +179,11 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
         let on_progress = &mut |done, total| bar.update(done, total);
 
         Page::beside(page, sink, |sink| match &mut recorder {
-            Some(recorder) => session.run(args.runs(), &mut Tee(recorder, sink), on_progress),
-            None => session.run(args.runs(), sink, on_progress),
+            Some(recorder) => {
+                let consumers = &mut Tee(recorder, sink);
+                session.run(args.runs(), &mut Tee(&mut guard, consumers), on_progress)
+            }
+            None => session.run(args.runs(), &mut Tee(&mut guard, sink), on_progress),
         })
     };
     let status = match terminal {

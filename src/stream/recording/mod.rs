@@ -10,7 +10,7 @@ mod replay;
 mod version1;
 mod writer;
 
-pub use reader::Recording;
+pub use reader::{Recording, is_recording};
 pub use writer::Recorder;
 
 /// The start of the first line. The version follows it.

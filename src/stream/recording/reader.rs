@@ -94,16 +94,26 @@ impl<R: BufRead> Recording<R> {
     }
 }
 
+/// Whether a file that begins with `start` is a recording: of any version, or of perf's.
+pub fn is_recording(start: &[u8]) -> bool {
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(start);
+
+    text.starts_with(SIGNATURE) || is_perf_data(start)
+}
+
+fn is_perf_data(start: &[u8]) -> bool {
+    PERF_SIGNATURES
+        .iter()
+        .any(|signature| start.starts_with(signature))
+}
+
 fn read_version(file: &mut impl BufRead) -> Result<u32> {
     let mut first_line = Vec::new();
     file.take(MAX_SIGNATURE_LENGTH)
         .read_until(b'\n', &mut first_line)
         .map_err(|error| Diagnostic::new(error.to_string()))?;
 
-    let is_perf_data = PERF_SIGNATURES
-        .iter()
-        .any(|signature| first_line.starts_with(signature));
-    if is_perf_data {
+    if is_perf_data(&first_line) {
         return Err(
             Diagnostic::new("this is a perf.data file, which evstat does not read")
                 .hint("open it with perf, or record again with `evstat stat record`"),

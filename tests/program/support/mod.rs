@@ -6,6 +6,7 @@ pub mod made_up;
 pub mod needs;
 pub mod plans;
 pub mod running;
+pub mod shell;
 pub mod tmux;
 
 use std::ffi::OsStr;
@@ -161,6 +162,13 @@ impl Run for Command {
 }
 
 impl Finished {
+    /// With the report of `--log-fd 1` put in front of the notes, as a terminal would show them.
+    /// Advice is left out where the two share a pipe.
+    pub fn merged(mut self) -> Self {
+        self.stderr.insert_str(0, &self.stdout);
+        self
+    }
+
     /// The rows of `-x,` on standard error.
     pub fn rows(&self) -> Vec<Vec<&str>> {
         let lines = self
