@@ -45,6 +45,7 @@ const LINES: [(&str, &str); 14] = [
 #[test]
 fn the_binary_says_what_a_word_can_become() {
     let machine = machine();
+
     for (line, expected) in [
         ("-e task-c", "words task-clock"),
         ("-ecs,TASK-c", "words -ecs,task-clock"),
@@ -76,7 +77,10 @@ fn the_binary_says_what_a_word_can_become() {
             .args(line.split(' '))
             .succeeds()
             .stdout;
-        let words = Vec::from_iter(answer.lines().map(|line| line.split('\t').next().unwrap()));
+        let words: Vec<_> = answer
+            .lines()
+            .map(|line| line.split('\t').next().unwrap())
+            .collect();
         assert_eq!(words.join(" "), expected, "{line}");
     }
 }
@@ -99,6 +103,7 @@ fn completes_in(shell: &str, script: &str, start: &str) {
     ));
     tmux.enter(&format!("cd ~/work; exec {start}"));
     tmux.wait_for("ready>");
+
     for (typed, completed) in LINES {
         tmux.run(&["send-keys", "C-u", typed, "Tab"]);
         tmux.wait_for(&format!("ready> {completed}"));
@@ -129,14 +134,15 @@ fn each_command_has_a_man_page_with_every_option_of_its_help() {
     evstat(["--generate", "man"])
         .arg(directory.path())
         .succeeds();
-    let pages = Vec::from_iter(
-        directory
-            .path()
-            .read_dir()
-            .unwrap()
-            .map(|page| page.unwrap().path()),
-    );
+    let pages: Vec<_> = directory
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(|page| page.unwrap().path())
+        .collect();
+
     assert!(pages.contains(&directory.path().join("evstat-stat-report.1")));
+
     for path in pages {
         let page = std::fs::read_to_string(&path).unwrap().replace(r"\-", "-");
         let words = path

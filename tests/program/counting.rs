@@ -253,12 +253,14 @@ fn an_ordinary_user_gets_user_mode_and_is_told() {
         .succeeds();
     let mut command = Command::new(folder.path().join("evstat"));
     command
-        .args(["-x,", "-e", "faults", "./work", "touch", "500"])
+        .args([
+            "-x,", "--log-fd", "1", "-e", "faults", "./work", "touch", "500",
+        ])
         .current_dir(&folder);
     if rustix::process::geteuid().is_root() {
         command.uid(65534).gid(65534);
     }
-    let finished = command.succeeds();
+    let finished = command.succeeds().merged();
     assert_eq!(finished.column(2), ["faults:u"]);
     assert!(
         number(finished.column(0)[0]) >= 500.0 && finished.stderr.contains("perf_event_paranoid"),

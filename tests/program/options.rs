@@ -30,6 +30,7 @@ fn as_perf(name: &str, words: &[&str]) -> Finished {
 #[test]
 fn every_option_of_perf_is_known() {
     let help = evstat(["stat", "-h"]).succeeds().stdout;
+
     for name in PERF_OPTIONS.split_whitespace() {
         assert!(
             help.contains(&format!("--{name}")) || help.contains(&format!("--no-{name}")),
@@ -67,6 +68,7 @@ fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
 #[test]
 fn spellings_of_the_same_options_give_the_same_plan() {
     let machine = FakeMachine::named("spr");
+
     for spellings in [
         &[
             "-a -A -e cs",
@@ -83,15 +85,16 @@ fn spellings_of_the_same_options_give_the_same_plan() {
         ],
         &["-e cs -C 2", "-e cs -C1 --cpu=2"],
     ] {
-        spellings.iter().for_each(|other| {
-            assert_eq!(machine.plan(other), machine.plan(spellings[0]), "{other}")
-        });
+        for other in spellings {
+            assert_eq!(machine.plan(other), machine.plan(spellings[0]), "{other}");
+        }
     }
 }
 
 #[test]
 fn of_an_option_and_its_opposite_the_later_holds() {
     let recording = MadeUp::new().event("ops", "cpu", &EVERY_CPU).running(0, 10);
+
     assert_eq!(recording.rows("--no-scale --scale", 1), ["264"]);
     assert_eq!(recording.rows("--scale --no-scale", 1), ["255"]);
     assert_eq!(recording.rows("--summary --no-csv", 1), ["264"]);
@@ -122,12 +125,14 @@ fn a_mistyped_option_is_explained_and_nothing_runs() {
             "{option}"
         );
     }
+
     evstat(["-e"]).is_refused("--event needs a value");
 }
 
 #[test]
 fn an_option_that_perf_drops_is_accepted_with_a_note() {
     needs!(counting);
+
     for (options, note) in [
         ("--td-level 2", "--td-level has no effect"),
         ("-n -d", "-d has no effect"),
@@ -142,11 +147,16 @@ fn an_option_that_perf_drops_is_accepted_with_a_note() {
             "{finished:?}"
         );
     }
+
+    let finished = count("--append -e duration_time", "").succeeds();
+
+    assert!(finished.stderr.contains("duration_time"), "{finished:?}");
 }
 
 #[test]
 fn options_end_at_the_command() {
     needs!(counting);
+
     assert_eq!(
         evstat([
             "stat", "-n", &WORK, "say", "-e", "say", "--", "say", "--help"
@@ -155,12 +165,14 @@ fn options_end_at_the_command() {
         .stdout,
         "-e\n--\n--help\n"
     );
+
     evstat(["stat", "-n", "--", "report"]).is_refused("report");
 }
 
 #[test]
 fn the_version_has_the_form_that_clients_parse() {
     let own = format!("evstat version {}\n", env!("CARGO_PKG_VERSION"));
+
     assert_eq!(
         [
             evstat(["-v"]).succeeds().stdout,
@@ -168,6 +180,7 @@ fn the_version_has_the_form_that_clients_parse() {
         ],
         [&*own; 2]
     );
+
     for (name, word) in [
         ("perf", "--version"),
         ("perf", "-v"),
@@ -194,10 +207,12 @@ fn under_the_name_perf_stat_works_and_other_commands_never_run() {
             "ran",
         ],
     );
+
     assert_eq!(
         (finished.status, &*finished.stdout, finished.column(2)),
         (0, "ran\n", vec!["faults:u"])
     );
+
     for words in [
         &["record", "echo", "ran"][..],
         &["script"],
@@ -232,8 +247,11 @@ fn help_is_there_for_every_command_and_short_with_one_letter() {
             "{words}"
         );
     }
+
     let lines = |option| evstat([option]).succeeds().stdout.lines().count();
+
     assert!(lines("-h") < lines("--help") * 3 / 4);
+
     evstat(["list", "-Z"]).is_refused("`evstat list --help`");
     evstat(["compare", "-j", "a", "b"]).is_refused("use --format");
 }
@@ -243,6 +261,7 @@ fn a_word_that_is_no_program_gets_what_it_may_have_meant_and_nothing_else() {
     needs!(counting);
     let directory = TempDir::new().unwrap();
     std::fs::write(directory.path().join("app"), "").unwrap();
+
     for (words, hint) in [
         (&["lsit"][..], "did you mean list?"),
         (&["stat", "list"], "goes first: evstat list"),
@@ -318,11 +337,13 @@ fn a_long_process_name_is_compared_whole() {
 
     let title = format!("process id '{}':", workers[0].id());
     let counted = by_name(&format!("{stem}-a")).succeeds();
+
     assert!(counted.stderr.contains(&title), "{counted:?}");
 
     by_name(&format!("{stem}-c")).is_refused("no running process is called");
 
     let all = by_name(&stem).succeeds().stderr;
+
     assert!(
         workers
             .iter()

@@ -65,6 +65,7 @@ fn explain_shows_the_groups_that_stat_opens() {
 #[test]
 fn explain_lists_the_passes() {
     let plan = FakeMachine::named("skx").plan(&format!("--no-multiplex {NINE_EVENTS} true"));
+
     assert_eq!(
         plan["passes"],
         serde_json::json!([[0, 1, 2, 3], [4, 5, 6, 7], [8]])
@@ -85,6 +86,7 @@ fn hooks_wrap_each_pass_of_each_run() {
         .args(hooks)
         .succeeds();
     let planned = passes.stderr.matches("Pass ").count();
+
     assert!(planned > 1, "{passes:?}");
     assert_eq!(passes.stdout, "(x)".repeat(1 + 2 * planned));
 }

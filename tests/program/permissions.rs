@@ -18,6 +18,7 @@ fn checks(doctor: &mut Command) -> Value {
         "wrong" => 3,
         _ => 0,
     };
+
     assert_eq!(
         (finished.status, &report["version"]),
         (status, &json!(1)),
@@ -30,6 +31,7 @@ fn checks(doctor: &mut Command) -> Value {
 fn the_advice_names_the_level_that_is_needed() {
     needs!(root, setpriv, user_mode_only_for_users);
     let confined = Confined::new();
+
     for (options, level) in [
         ("-e cs:k", 1),
         ("-a -e faults:u", 0),
@@ -65,6 +67,7 @@ fn a_forgotten_command_is_pointed_out() {
     confined
         .as_user("-e faults")
         .is_refused("or name a command");
+
     assert!(
         !confined
             .as_user("-a -e faults")
@@ -82,10 +85,12 @@ fn another_users_process_is_named() {
     let refused = confined
         .as_user(&options)
         .is_refused(&format!("process {id} belongs to another user"));
+
     assert!(
         refused.stderr.contains("sudo") && !refused.stderr.contains("paranoid"),
         "{refused:?}"
     );
+
     confined.with_perfmon(&options).succeeds();
 }
 
@@ -95,11 +100,14 @@ fn a_seccomp_filter_is_told_from_the_paranoid_level() {
     let refused = confined
         .under_seccomp("-e faults true")
         .is_refused("a seccomp filter blocks perf_event_open");
+
     assert!(
         refused.stderr.contains("--cap-add PERFMON") && !refused.stderr.contains("paranoid"),
         "{refused:?}"
     );
+
     let user_mode = &checks(&mut confined.under_seccomp("doctor --json"))["user_mode"];
+
     assert_eq!(user_mode["status"], "blocked");
     assert!(
         refused
@@ -115,11 +123,14 @@ fn closed_tracefs_is_explained() {
     let refused = confined
         .as_user("-e sched:sched_switch true")
         .is_refused("tracefs");
+
     assert!(
         refused.stderr.contains("mode=750,gid=$(id -g)"),
         "{refused:?}"
     );
+
     let tracefs = &checks(&mut confined.as_user("doctor --json"))["tracefs"];
+
     assert!(
         refused
             .stderr
@@ -138,14 +149,18 @@ fn a_virtual_machine_without_a_pmu_is_named() {
         .evstat(["-x,", "--log-fd", "1", "-e", "cycles,faults", "true"])
         .succeeds()
         .merged();
+
     assert_eq!(counted.column(0)[0], "<not supported>");
+
     let checks = checks(&mut machine.evstat(["doctor", "--json"]));
+
     for said in [counted.stderr, checks["pmus"].to_string()] {
         assert!(
             said.contains("this virtual machine has no hardware PMU") && said.contains("pmu=on"),
             "{said}"
         );
     }
+
     assert!(!checks["drivers"].to_string().contains("modprobe"));
 }
 
@@ -153,7 +168,9 @@ fn a_virtual_machine_without_a_pmu_is_named() {
 fn a_missing_driver_is_named() {
     let machine = FakeMachine::named("spr");
     let drivers = || checks(&mut machine.evstat(["doctor", "--json"]))["drivers"].clone();
+
     assert!(!drivers().to_string().contains("intel_uncore"));
+
     for pmu in std::fs::read_dir(machine.root.path().join("sys/bus/event_source/devices"))
         .unwrap()
         .flatten()
@@ -165,6 +182,7 @@ fn a_missing_driver_is_named() {
     machine
         .evstat(["-a", "-e", "imc/cas_count_read/", "true"])
         .is_refused("sudo modprobe intel_uncore");
+
     assert!(
         drivers()["fixes"][0]
             .as_str()
@@ -183,11 +201,15 @@ fn doctor_has_stable_keys_counts_known_work_and_leaves_no_mount() {
             .count()
     };
     let (before, checks) = (traces(), checks(&mut evstat(["doctor", "--json"])));
+
     assert_eq!(traces(), before);
+
     let names = "cgroups counters cpu_wide descriptors drivers hardware_counts kernel kernel_mode pmus privileges \
                  software_counts tables tracefs user_mode virtualisation watchdog";
     let manual = include_str!("../../docs/permissions.md");
+
     assert_eq!(checks.as_object().unwrap().len(), names.split(' ').count());
+
     for name in names.split(' ') {
         assert!(
             checks[name]["summary"].is_string() && checks[name]["fixes"].is_array(),
@@ -195,6 +217,7 @@ fn doctor_has_stable_keys_counts_known_work_and_leaves_no_mount() {
         );
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }
+
     assert_eq!(checks["software_counts"]["status"], "ok");
     assert!(checks["software_counts"]["facts"]["tests"][0]["counted"].as_u64() >= Some(1000));
 }
@@ -207,6 +230,7 @@ fn doctor_finds_what_each_user_may_count() {
         let checks = checks(&mut doctor);
         ["user_mode", "kernel_mode", "cpu_wide"].map(|name| checks[name]["status"].clone())
     };
+
     assert_eq!(
         statuses(confined.as_user("doctor --json")),
         ["ok", "limited", "limited"]
@@ -231,6 +255,7 @@ fn doctor_reads_the_machine_that_it_is_pointed_at() {
             .evstat(["doctor", "--json"])
             .env("EVSTAT_PMU_EVENTS", "/nonexistent"),
     );
+
     assert_eq!(
         checks["pmus"]["facts"]["core"],
         json!(["cpu_atom", "cpu_core"])

@@ -21,6 +21,11 @@ fn report(directory: &TempDir, options: &str) -> Command {
     command
 }
 
+/// The lines of `text`, without the spaces that an editor may strip from a fixture.
+fn lines(text: &str) -> Vec<&str> {
+    text.trim_end().lines().map(str::trim_end).collect()
+}
+
 fn three_intervals() -> String {
     MadeUp::new()
         .event("ops", "cpu", &[(0, 100)])
@@ -32,6 +37,7 @@ fn three_intervals() -> String {
 fn a_report_equals_what_was_printed_while_recording() {
     needs!(root);
     let directory = TempDir::new().unwrap();
+
     for counting in [
         "",
         "-r 2",
@@ -80,7 +86,9 @@ fn a_recording_of_cpus_is_regrouped() {
         report(&directory, "-i saved -x, -A").succeeds().column(1),
         ["10", "200"]
     );
+
     let nodes = report(&directory, "-i saved -x, --per-node").succeeds();
+
     assert_eq!(
         nodes
             .column(2)
@@ -108,14 +116,14 @@ fn a_recording_of_a_process_is_split_by_thread_but_not_by_cpu() {
         &mut [service],
     );
     let threads = report(&directory, "-x, --per-thread").succeeds();
-    let mut rows = Vec::from_iter(
-        threads
-            .rows()
-            .iter()
-            .map(|row| (row[0].split('-').next().unwrap(), row[1])),
-    );
+    let mut rows: Vec<_> = threads
+        .rows()
+        .iter()
+        .map(|row| (row[0].split('-').next().unwrap(), row[1]))
+        .collect();
     rows.sort_unstable();
     assert_eq!(rows, [("w1", "20"), ("work", "1")]);
+
     report(&directory, "--per-socket").is_refused("record with -a or -C");
 }
 
@@ -134,6 +142,7 @@ fn a_recording_goes_through_a_pipe() {
         .stdin(recorder.stdout.take().unwrap())
         .current_dir(&directory)
         .succeeds();
+
     assert_eq!(reported.column(0), ["3", "4"]);
     assert_eq!(recorder.wait_with_output().unwrap().stderr, b"");
 }
@@ -168,6 +177,7 @@ fn a_recording_without_events_gives_its_time_as_a_tidy_record() {
 fn a_commands_own_output_stays_out_of_a_piped_recording() {
     needs!(tracepoints);
     let piped = count(&format!("stat record -o - -e {CALL_A}"), "a 3 say hello").succeeds();
+
     assert_eq!(piped.stderr, "hello\n");
     assert_eq!(
         report_of(piped.stdout.as_bytes(), "-x,")
@@ -181,13 +191,16 @@ fn a_commands_own_output_stays_out_of_a_piped_recording() {
 fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
     needs!(tracepoints);
     let directory = TempDir::new().unwrap();
+
     for steps in ["a 1", "a 2"] {
         count(&format!("stat record -e {CALL_A}"), steps)
             .current_dir(&directory)
             .succeeds();
     }
+
     let path = directory.path().join("perf.data");
     std::fs::hard_link(&path, directory.path().join("link")).unwrap();
+
     for options in [
         "-o ./perf.data",
         "-o link",
@@ -199,9 +212,11 @@ fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
             .stdin(std::fs::File::open(&path).unwrap())
             .is_refused("would be lost");
     }
+
     for unusable in ["missing", ".", "/dev/null"] {
         report(&directory, &format!("-i {unusable} -o perf.data")).is_refused(unusable);
     }
+
     count("stat record --append", "say ran")
         .current_dir(&directory)
         .is_refused("cannot be appended to");
@@ -217,7 +232,7 @@ fn an_earlier_recording_is_kept_and_never_overwritten_by_its_report() {
 #[test]
 fn a_recording_cut_at_any_byte_opens_up_to_its_last_whole_interval() {
     let text = three_intervals();
-    let ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    let ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     // Within the manifest, which is most of the file, every seventh byte will do.
     for length in
         (0..ends[5]).filter(|&length| length < 30 || length + 5 > ends[1] || length % 7 == 0)
@@ -256,10 +271,12 @@ fn a_run_that_was_cut_off_is_left_out_of_the_mean() {
         .runs(&[1, 3, 50])
         .text();
     let finished = report_of(&text.as_bytes()[..text.rfind("readings").unwrap()], "-x,").succeeds();
+
     assert!(
         finished.column(0) == ["200"] && finished.stderr.contains("last whole run"),
         "{finished:?}"
     );
+
     let text = MadeUp::new()
         .event("ops", "cpu", &[(0, 100)])
         .intervals(&[1, 6])
@@ -270,6 +287,7 @@ fn a_run_that_was_cut_off_is_left_out_of_the_mean() {
         "-x, --summary",
     )
     .succeeds();
+
     assert_eq!(finished.column(1), ["100", "500", "100", "600"]);
     assert!(
         finished.stderr.contains("the mean leaves that run out"),
@@ -291,7 +309,7 @@ fn error_bars_outlast_a_revision() {
         .with("/interval", ())
         .text()
         .replacen("tick", "slice", SLICES - 1);
-    let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
+    let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
     let mut manifest =
         serde_json::from_str::<serde_json::Value>(&lines[1]).unwrap()["begin"].take();
     manifest["locations"]["0"]["socket"] = 1.into();
@@ -303,6 +321,7 @@ fn error_bars_outlast_a_revision() {
         [0, 1].map(|row| records[row]["error_percent"].as_f64().expect("a bar"))
     };
     let [a, b] = bars(&text);
+
     assert!(a < b);
     assert_eq!(bars(&lines.join("\n")), [a, b]);
 }
@@ -314,6 +333,7 @@ fn a_recording_whose_time_runs_back_is_refused() {
     lines.swap(3, 4);
 
     let finished = report_of(lines.join("\n").as_bytes(), "-x, --summary").finished();
+
     assert_eq!(finished.status, 1);
     assert!(
         finished.stderr.contains("line 5 is damaged: its time"),
@@ -337,12 +357,14 @@ fn other_line_ends_and_blank_lines_change_nothing() {
         .succeeds()
         .stderr;
     let edited = format!("\u{feff}{}", three_intervals().replace('\n', "\r\n\r\n"));
+
     assert_eq!(report_of(edited.as_bytes(), "-x,").succeeds().stderr, clean);
 }
 
 #[test]
 fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
     let good = three_intervals();
+
     for (text, cause) in [
         ("PERFILE2\x68\0\0\0".to_owned(), "perf.data file"),
         (good.replace("recording 1", "recording 3"), "version 3"),
@@ -359,6 +381,7 @@ fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
     ] {
         report_of(text.as_bytes(), "").is_refused(cause);
     }
+
     report(&TempDir::new().unwrap(), "").is_refused("cannot read perf.data");
 }
 
@@ -373,6 +396,7 @@ fn a_version_1_recording_still_gives_its_reports() {
         )
         .unwrap()
     };
+
     for name in [
         "recording-1-cpus",
         "recording-1-command",
@@ -384,15 +408,15 @@ fn a_version_1_recording_still_gives_its_reports() {
             .split("\n$ ")
             .map(|section| section.split_once('\n').unwrap())
         {
-            let text = report_of(recording.as_bytes(), options).succeeds().stderr;
-            let lines = |text: &str| {
-                Vec::from_iter(
-                    text.trim_end()
-                        .lines()
-                        .map(|line| line.trim_end().to_owned()),
-                )
-            };
-            assert_eq!(lines(&text), lines(wanted), "{name} {options}");
+            let options = format!("--log-fd 1 {options}");
+            let finished = report_of(recording.as_bytes(), &options).succeeds();
+
+            let notes = lines(&finished.stderr);
+            let (wanted_notes, wanted_report): (Vec<_>, Vec<_>) = lines(wanted)
+                .into_iter()
+                .partition(|line| notes.contains(line));
+            assert_eq!(lines(&finished.stdout), wanted_report, "{name} {options}");
+            assert_eq!(notes, wanted_notes, "{name} {options}");
         }
     }
 }
@@ -413,10 +437,12 @@ fn a_table_of_metrics_leaves_out_the_places_that_counted_nothing() {
     let made = used
         .event("slots", "cpu", &[(0, 10), (1, 10)])
         .ratio("share", &[0], &[1]);
+
     assert_eq!(
         made.rows("-A --metric-only --hide-zero-events", 2),
         ["cpu,share", "CPU1,0.50"]
     );
+
     for (format, lines) in [("", 1), ("-j", 0)] {
         let report = made
             .report(&format!("-A --metric-only --hide-zero-events {format}"))
@@ -437,6 +463,7 @@ fn an_empty_separator_is_refused_before_the_output_is_emptied() {
         .args(["-x", "", "-o"])
         .arg(file.path())
         .is_refused("needs a separator");
+
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "kept");
 }
 
@@ -448,6 +475,7 @@ fn an_interrupted_run_is_left_out_of_the_mean() {
         .text();
     let (whole, last) = text.rsplit_once(r#""interrupt":null"#).unwrap();
     let finished = report_of(format!(r#"{whole}"interrupt":2{last}"#).as_bytes(), "-x,").succeeds();
+
     assert_eq!(finished.column(0), ["1000"]);
     assert!(
         finished.stderr.contains("the mean is of 2 of the 3 runs"),

@@ -169,9 +169,13 @@ fn a_process_overrides_cpus_and_threads_as_in_perf_with_a_note() {
     for option in ["-a", "-C 0", "-t 1"] {
         let mut services = [Running::service("", "a 5"), Running::service("", "a 700")];
         let finished = watch(
-            &format!("-x; -e {CALL_A} {option} -p {}", services[0].id()),
+            &format!(
+                "-x; --log-fd 1 -e {CALL_A} {option} -p {}",
+                services[0].id()
+            ),
             &mut services,
-        );
+        )
+        .merged();
         assert!(finished.stderr.starts_with("5;;"), "{finished:?}");
         assert!(
             finished
