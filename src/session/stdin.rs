@@ -53,6 +53,7 @@ impl RepeatedStdin {
                 source: stdin().as_fd().try_clone_to_owned().map_err(failure)?,
                 is_socket: kind == FileType::Socket,
                 copy: None,
+                copy_error: None,
                 length: 0,
                 is_complete: false,
             })),
@@ -69,6 +70,10 @@ impl RepeatedStdin {
                 run()
             }
             Self::Relay(slot) => match slot.take() {
+                Some(Spool {
+                    copy_error: Some(error),
+                    ..
+                }) => Err(failure(error)),
                 Some(spool) if !(spool.is_complete && spool.length == 0) => {
                     let (result, spool) = relay(spool, run).map_err(failure)?;
                     *slot = Some(spool);
@@ -123,6 +128,9 @@ pub(super) struct Spool {
     is_socket: bool,
     /// `None` until the command has read something.
     copy: Option<File>,
+    /// Why the copy lacks some of what was taken.
+    copy_error: Option<io::Error>,
+    /// How much has been taken.
     length: u64,
     /// The source has ended.
     is_complete: bool,
@@ -201,7 +209,15 @@ impl Spool {
             return Ok(0);
         }
 
+        // This run still gets all of its input. It is the next that cannot be made.
         self.length += length as u64;
+        if self.copy_error.is_none() {
+            self.copy_error = self.add_to_copy(&buffer[..length]).err();
+        }
+        Ok(length)
+    }
+
+    fn add_to_copy(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.length > MAX_SPOOL_LENGTH {
             let gibibytes = MAX_SPOOL_LENGTH >> 30;
             return Err(io::Error::other(format!(
@@ -209,12 +225,17 @@ impl Spool {
             )));
         }
 
-        let copy = match &mut self.copy {
-            Some(copy) => copy,
-            None => self.copy.insert(tempfile::tempfile()?),
+        let written = match &mut self.copy {
+            Some(copy) => copy.write_all(bytes),
+            None => tempfile::tempfile().and_then(|copy| self.copy.insert(copy).write_all(bytes)),
         };
-        copy.write_all(&buffer[..length])?;
-        Ok(length)
+        written.map_err(|error| {
+            let directory = std::env::temp_dir();
+            io::Error::other(format!(
+                "no copy can be kept in {}: {error}",
+                directory.display()
+            ))
+        })
     }
 }
 

@@ -70,6 +70,21 @@ fn a_file_is_read_from_where_it_stood_and_an_endless_pipe_from_its_start() {
 }
 
 #[test]
+fn an_input_that_cannot_be_kept_is_whole_for_one_run_and_ends_the_repeat() {
+    needs!(counting);
+    let script = "seq 100000 | TMPDIR=/nonexistent evstat -n -r 2 wc -l";
+    let finished = Shell::new().run(script);
+
+    assert_eq!((finished.status, &*finished.stdout), (1, "100000\n"));
+    assert!(
+        finished
+            .stderr
+            .contains("no copy can be kept in /nonexistent"),
+        "{finished:?}"
+    );
+}
+
+#[test]
 fn a_pipe_that_the_command_does_not_read_is_left_alone() {
     needs!(counting);
     let in_a_loop = "seq 3 | while read line; do evstat -n -r 2 true; echo $line; done";
