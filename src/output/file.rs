@@ -77,11 +77,13 @@ impl OutputFile {
             None if is_new && mode != WriteMode::Append => FileState::Created,
             None => FileState::Ready,
         };
+        // A device or a pipe has nothing to lose, and its errors should come before the run.
+        let is_regular = path.is_file();
         Ok(Self {
             file,
             path: path.to_owned(),
             state,
-            held: on_hold.then(Vec::new),
+            held: (on_hold && is_regular).then(Vec::new),
         })
     }
 

@@ -203,6 +203,9 @@ fn a_closed_output_is_an_error() {
         assert_eq!(shell.run(&format!("evstat {line}")).status, 1, "{line}");
     }
     shell.succeeds("evstat -e faults -o f true >&- 2>&-");
+    shell
+        .command("evstat -e faults -o /dev/full echo ran")
+        .is_refused("No space left");
 }
 
 #[test]
