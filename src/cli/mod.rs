@@ -9,7 +9,6 @@ mod compare;
 mod complete;
 pub mod environment;
 mod page;
-mod tables;
 
 use std::ffi::{OsStr, OsString};
 use std::io;

@@ -9,14 +9,15 @@ mod list;
 mod report;
 mod serve;
 pub mod stat;
+mod tables;
 
 use std::ffi::OsString;
 
 use clap::builder::StyledStr;
 use clap::{Command, CommandFactory};
 
+use super::compare;
 use super::environment::Environment;
-use super::{compare, tables};
 use crate::stream::Status;
 
 /// perf's name for a recording, so that scripts that record and then report need no change.
@@ -87,7 +88,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "tables",
         summary: "install vendors' tables of events and metrics",
-        definition: tables::Args::command,
+        definition: tables::definition,
         main: tables::main,
     },
 ];

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use clap::{Command, CommandFactory, Parser};
 
-use super::environment::Environment;
+use crate::cli::environment::Environment;
 use crate::output;
 use crate::stream::Status;
 use crate::tables::{EntryTotals, Installation, TableStore, default_tables_url};
@@ -15,13 +16,13 @@ use crate::text::printable;
 const MAX_PROBLEMS_SHOWN: usize = 50;
 
 /// Install, list and remove vendors' tables of events and metrics
-#[derive(clap::Parser)]
+#[derive(Parser)]
 #[command(
     name = "evstat tables",
     bin_name = "evstat tables",
     no_binary_name = true
 )]
-pub struct Args {
+struct TablesArgs {
     #[command(subcommand)]
     action: TablesAction,
 }
@@ -53,9 +54,14 @@ enum TablesAction {
     },
 }
 
-/// Runs the command.
+/// The options and help of `tables`.
+pub fn definition() -> Command {
+    TablesArgs::command()
+}
+
+/// Runs `tables`.
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args = <Args as clap::Parser>::try_parse_from(words)?;
+    let args = TablesArgs::try_parse_from(words)?;
     let store = TableStore::new(&environment.sources)
         .context("there is no directory for tables: set HOME or XDG_DATA_HOME")?;
 
