@@ -29,4 +29,5 @@ mod recording;
 mod regions;
 mod repeats;
 mod serving;
+mod tables;
 mod targets;

@@ -1,6 +1,6 @@
 //! Installing and removing tables, and reading their indexes.
 
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 
@@ -10,6 +10,19 @@ fn an_index_of_version_1_still_opens() {
     fs::write(index, fs::read(fixture("version-1.index")).unwrap()).unwrap();
 
     assert_has_toy_tables(&home.open(TOY));
+}
+
+#[test]
+fn an_index_of_version_1_from_perfmon_still_opens_whole() {
+    let (home, index) = TestHome::with_toy();
+    fs::copy(fixture("version-1-perfmon.index"), index).unwrap();
+
+    for cpuid in [TOY, "ToyVendor-6-F1-0"] {
+        let (stored, loaded) = (home.open(cpuid), open(&fixture("perfmon"), cpuid));
+        assert_eq!(stored.metrics().len(), 3);
+        assert_eq!(stored.metrics(), loaded.metrics());
+        assert_eq!(stored.events(), loaded.events());
+    }
 }
 
 #[test]
@@ -92,19 +105,6 @@ fn tables_that_any_user_can_change_are_refused() {
     fs::set_permissions(&index, fs::Permissions::from_mode(0o666)).unwrap();
 
     assert_contains(&home.open_error(), "any user can change");
-}
-
-#[test]
-fn tables_of_another_user_are_refused() {
-    let (home, index) = TestHome::with_toy();
-    if chown(&index, Some(54321), None).is_err() {
-        return eprintln!("skipped: only root can give a file away");
-    }
-    assert_contains(&home.open_error(), "belongs to user 54321");
-
-    chown(home.store.directory(), Some(54321), None).unwrap();
-    let install = home.store.install(&fixture("kernel"), None);
-    assert_contains(&error_text(install), "belongs to user 54321");
 }
 
 #[test]
