@@ -39,6 +39,7 @@ pub use pmu::{Alias, Pmu, PmuScope};
 pub use pmu_name::{is_instance_number, pmu_base_name};
 pub use probes::Probes;
 use sub_numa::SubNumaLayout;
+use tasks::TaskProcfs;
 pub use tasks::{CpuTimes, ProcessTimes, Tasks};
 pub use topology::Topology;
 pub use tracefs::Tracefs;
@@ -81,6 +82,7 @@ pub struct Machine {
     cpuinfo: OnceCell<CpuInfo>,
     sub_numa: OnceCell<Option<SubNumaLayout>>,
     has_device_tree: OnceCell<bool>,
+    task_procfs: OnceCell<TaskProcfs>,
     tracefs: OnceCell<Result<Tracefs>>,
 }
 
@@ -179,9 +181,20 @@ impl Machine {
         Topology { machine: self }
     }
 
+    /// Whether KVM may hand the whole core PMU to a guest.
+    pub fn has_mediated_guest_pmu(&self) -> bool {
+        ["kvm_intel", "kvm_amd"].iter().any(|module| {
+            let parameter = self.sys(format!("module/{module}/parameters/enable_mediated_pmu"));
+            read_text(&parameter).is_ok_and(|value| value == "Y")
+        })
+    }
+
     /// The processes and threads.
     pub fn tasks(&self) -> Tasks<'_> {
-        Tasks::new(&self.roots.procfs)
+        let procfs = self
+            .task_procfs
+            .get_or_init(|| TaskProcfs::find(&self.roots.procfs));
+        procfs.tasks()
     }
 
     /// The tracing file system. If it is not mounted, the first call mounts it privately.

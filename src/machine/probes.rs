@@ -1,139 +1,174 @@
-//! Temporary tracepoints on function entries.
+//! Temporary tracepoints on function entries; see Documentation/trace/uprobetracer.rst.
 //!
-//! The `uprobe` PMU would need no tracefs, but inheriting one of its events makes the workload's
-//! own `fork` fail. So a probe is defined in `uprobe_events` and removed again on drop; one left
-//! by a process that was killed is removed by the next.
+//! The `uprobe` PMU would need no tracefs, but inheriting one of its events makes the workload's own
+//! fork(2) fail, because `perf_uprobe_init` reads the path again from the workload's memory. So a
+//! probe is defined in `uprobe_events`, and removed at the end.
+//!
+//! A process that is killed leaves its probes behind, and the next one removes them. Containers
+//! share tracefs but not process ids, so an owner shows that it is alive by holding an flock(2) on
+//! its probe's directory. An flock on `uprobe_events` covers the moment before that exists.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{Function, Machine, read_text};
+use super::{Function, Machine, Tracefs, read_text};
 use crate::diag::{Diagnostic, Result};
-use crate::stream::Tid;
+use crate::sys::Cleanup;
 
+const DEFINITIONS: &str = "uprobe_events";
 const GROUP_PREFIX: &str = "evstat_";
 
+/// The probes that this process has defined. They are removed when it is dropped, which the kernel
+/// allows only once their counters are closed.
 #[derive(Default)]
-pub struct Probes(Vec<Probe>);
+pub struct Probes(Vec<Uprobe>);
 
-struct Probe {
+struct Uprobe {
     function: Function,
+    /// The id of its tracepoint.
     id: u64,
-    name: String,
-    definitions: PathBuf,
+    _removal: Cleanup,
+    _owner_lock: File,
 }
 
 impl Probes {
+    /// Defines one probe for each distinct function.
     pub fn define<'a>(
         machine: &Machine,
         functions: impl IntoIterator<Item = &'a Function>,
     ) -> Result<Self> {
         let mut probes = Self::default();
+        let mut functions = functions.into_iter().peekable();
+        let Some(first) = functions.peek() else {
+            return Ok(probes);
+        };
+
+        let tracefs = machine.tracefs().map_err(|error| {
+            Diagnostic::new(error.message()).hint("counting function calls needs root")
+        })?;
+        let definitions =
+            ProbeDefinitions::lock(tracefs).map_err(|error| cannot_probe(first, &error))?;
+        definitions.remove_abandoned();
+
         for function in functions {
             if probes.id(function).is_none() {
-                let probe = Probe::define(machine, function, probes.0.len())?;
-                probes.0.push(probe);
+                probes.0.push(definitions.add(function, probes.0.len())?);
             }
         }
         Ok(probes)
     }
 
+    /// The id of the tracepoint that fires when `function` is called.
     pub fn id(&self, function: &Function) -> Option<u64> {
-        self.0
-            .iter()
-            .find(|probe| probe.function == *function)
-            .map(|probe| probe.id)
+        let probe = self.0.iter().find(|probe| probe.function == *function)?;
+        Some(probe.id)
     }
 
+    /// Whether there are no probes.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
 
-impl Probe {
-    fn define(machine: &Machine, function: &Function, index: usize) -> Result<Self> {
-        let tracefs = machine.tracefs().map_err(|error| {
-            Diagnostic::new(error.message()).hint("counting function calls needs root")
-        })?;
-        let definitions = tracefs.file("uprobe_events");
-        if index == 0 {
-            remove_abandoned(machine, &definitions);
+/// `uprobe_events`, locked against other evstat processes.
+struct ProbeDefinitions<'a> {
+    tracefs: &'a Tracefs,
+    file: Arc<File>,
+    _lock: File,
+}
+
+impl<'a> ProbeDefinitions<'a> {
+    fn lock(tracefs: &'a Tracefs) -> io::Result<Self> {
+        let path = tracefs.file(DEFINITIONS);
+        // With `O_TRUNC` in place of `O_APPEND`, `probes_open` would delete everyone's probes.
+        let file = File::options().append(true).open(&path)?;
+        let lock = File::open(&path)?;
+        lock.lock()?;
+
+        Ok(Self {
+            tracefs,
+            file: Arc::new(file),
+            _lock: lock,
+        })
+    }
+
+    fn write(&self, line: &str) -> io::Result<()> {
+        (&*self.file).write_all(format!("{line}\n").as_bytes())
+    }
+
+    /// The `GROUP/EVENT` of each probed address.
+    fn names(&self) -> Vec<String> {
+        let listed = read_text(&self.tracefs.file(DEFINITIONS)).unwrap_or_default();
+        listed
+            .lines()
+            .filter_map(|line| line.strip_prefix("p:")?.split(' ').next())
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Takes the owner's lock of a probe, which fails while a living process holds it.
+    fn own(&self, name: &str) -> io::Result<File> {
+        let directory = File::open(self.tracefs.file(&format!("events/{name}")))?;
+        directory.try_lock()?;
+        Ok(directory)
+    }
+
+    fn remove_abandoned(&self) {
+        for name in self.names() {
+            if name.starts_with(GROUP_PREFIX) && self.own(&name).is_ok() {
+                let _ = self.write(&format!("-:{name}"));
+            }
         }
-        // Containers share tracefs but not process ids, and two probes of one name would add up.
-        let moment = std::time::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_nanos();
-        let (group, event) = (
-            format!("{GROUP_PREFIX}{}", std::process::id()),
-            format!("call{index}_{moment:x}"),
-        );
+    }
+
+    fn add(&self, function: &Function, index: usize) -> Result<Uprobe> {
+        // Two probes of one name would add up, and a process id is not unique across containers.
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let group = format!("{GROUP_PREFIX}{}", std::process::id());
+        let event = format!("call{index}_{:x}", now.as_nanos());
         let name = format!("{group}/{event}");
-        // Naming the file by a descriptor keeps its path, which may hold anything, out of the command.
-        let defined = File::open(&function.path).and_then(|file| {
-            command(
-                &definitions,
-                &format!(
-                    "p:{name} /proc/self/fd/{}:{:#x}",
-                    file.as_raw_fd(),
-                    function.offset
-                ),
-            )
-        });
-        defined.map_err(|error| {
-            Diagnostic::new(format!(
-                "cannot set a probe in {}: {error}",
-                function.path.display()
-            ))
-            .hint("counting function calls needs root and a kernel with CONFIG_UPROBE_EVENTS")
-        })?;
-        let mut probe = Self {
-            function: function.clone(),
-            id: 0,
-            name,
-            definitions,
-        };
-        probe.id = tracefs
+
+        let removal = Cleanup::write_at_exit(self.file.clone(), format!("-:{name}\n"));
+        let owner_lock = self
+            .add_addresses(function, &name)
+            .and_then(|()| self.own(&name))
+            .map_err(|error| cannot_probe(function, &error))?;
+        let id = self
+            .tracefs
             .id(&group, &event)?
             .ok_or_else(|| Diagnostic::new("the new probe is not in tracefs"))?;
-        Ok(probe)
+
+        Ok(Uprobe {
+            function: function.clone(),
+            id,
+            _removal: removal,
+            _owner_lock: owner_lock,
+        })
     }
-}
 
-impl Drop for Probe {
-    fn drop(&mut self) {
-        remove(&self.definitions, &self.name);
-    }
-}
-
-fn command(definitions: &Path, line: &str) -> io::Result<()> {
-    // Without `append`, opening the file would delete everyone's probes.
-    OpenOptions::new()
-        .append(true)
-        .open(definitions)?
-        .write_all(format!("{line}\n").as_bytes())
-}
-
-/// The kernel refuses while the probe is being counted, which protects those of live processes.
-fn remove(definitions: &Path, name: &str) {
-    let _ = command(definitions, &format!("-:{name}"));
-}
-
-fn remove_abandoned(machine: &Machine, definitions: &Path) {
-    let listed = read_text(definitions).unwrap_or_default();
-    for name in listed
-        .lines()
-        .filter_map(|line| line.strip_prefix("p:")?.split(' ').next())
-    {
-        let owner = name
-            .strip_prefix(GROUP_PREFIX)
-            .and_then(|rest| rest.split('/').next()?.parse::<u32>().ok());
-        if owner.is_some_and(|pid| {
-            pid == std::process::id() || !machine.tasks().process_is_alive(Tid(pid as i32))
-        }) {
-            remove(definitions, name);
+    fn add_addresses(&self, function: &Function, name: &str) -> io::Result<()> {
+        // Naming the file by a descriptor keeps its path, which may hold anything, out of the line.
+        let file = File::open(&function.path)?;
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        for offset in function.offsets() {
+            self.write(&format!("p:{name} {path}:{offset:#x}"))?;
         }
+
+        // Before `append_trace_uprobe`, a second address replaced the first.
+        let defined = self.names().into_iter().filter(|listed| listed == name);
+        if defined.count() < function.offsets().count() {
+            return Err(io::Error::other(
+                "the function has clones, and this kernel takes one address for each probe",
+            ));
+        }
+        Ok(())
     }
+}
+
+fn cannot_probe(function: &Function, error: &io::Error) -> Diagnostic {
+    let path = function.path.display();
+    Diagnostic::new(format!("cannot set a probe in {path}: {error}"))
+        .hint("counting function calls needs root and a kernel with CONFIG_UPROBE_EVENTS")
 }

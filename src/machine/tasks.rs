@@ -1,14 +1,17 @@
 //! Processes, threads and their CPU times, from procfs. The files are described in proc(5).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{dir_entries, read_number, read_text};
+use super::tracefs::PrivateMount;
+use super::{Roots, dir_entries, read_number, read_text};
 use crate::cpus::Cpu;
+use crate::diag::{Diagnostic, Result};
 use crate::stream::Tid;
 
 /// CPU time, split by privilege level.
@@ -117,15 +120,70 @@ fn from_clock_ticks(ticks: u64) -> Duration {
     Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32
 }
 
+/// A procfs in which tasks have the ids that system calls take from us.
+///
+/// `/proc` shows the PID namespace of whoever mounted it. After `unshare --pid` that is an outer one,
+/// where the same id is another task; see pid_namespaces(7).
+pub(super) struct TaskProcfs {
+    root: PathBuf,
+    _private_mount: Option<PrivateMount>,
+    is_of_our_namespace: bool,
+}
+
+impl TaskProcfs {
+    /// Takes `usual` if that will do, and otherwise mounts a procfs of our own if it may.
+    pub fn find(usual: &Path) -> Self {
+        let mut procfs = Self {
+            root: usual.to_owned(),
+            _private_mount: None,
+            is_of_our_namespace: true,
+        };
+        if usual != Roots::default().procfs {
+            return procfs;
+        }
+
+        // `NSpid` has our id in each namespace from that of the procfs inwards.
+        let is_foreign = match procfs.tasks().status("self", "NSpid") {
+            Some(ids) => ids.contains(char::is_whitespace),
+            None => !usual.join("self").exists(),
+        };
+        if is_foreign {
+            match PrivateMount::new("proc") {
+                Ok(mount) => {
+                    procfs.root = mount.root.clone();
+                    procfs._private_mount = Some(mount);
+                }
+                Err(_) => procfs.is_of_our_namespace = false,
+            }
+        }
+        procfs
+    }
+
+    pub fn tasks(&self) -> Tasks<'_> {
+        Tasks {
+            procfs: &self.root,
+            is_of_our_namespace: self.is_of_our_namespace,
+        }
+    }
+}
+
 /// The machine's tasks. Nothing is cached: every call reads procfs.
 #[derive(Clone, Copy)]
 pub struct Tasks<'a> {
     procfs: &'a Path,
+    is_of_our_namespace: bool,
 }
 
-impl<'a> Tasks<'a> {
-    pub(super) fn new(procfs: &'a Path) -> Self {
-        Self { procfs }
+impl Tasks<'_> {
+    /// Fails if the ids in procfs are not those that system calls take.
+    pub fn require_our_namespace(self) -> Result<()> {
+        if self.is_of_our_namespace {
+            return Ok(());
+        }
+        Err(Diagnostic::new(
+            "/proc is not that of evstat's PID namespace, so tasks cannot be found",
+        )
+        .hint("mount a new one there, as `unshare --pid --fork --mount-proc` does"))
     }
 
     /// Every process.
@@ -136,6 +194,55 @@ impl<'a> Tasks<'a> {
     /// The threads of `process`. The listing can skip some while others end (`first_tid`).
     pub fn threads(self, process: Tid) -> Vec<Tid> {
         ids_in(&self.file(process, "task"))
+    }
+
+    /// The children of any of `parents`, sorted.
+    pub fn children(self, parents: &HashSet<Tid>) -> Vec<Tid> {
+        let processes = self.processes();
+        let threads: usize = parents.iter().map(|&id| self.thread_count(id)).sum();
+
+        // Each thread lists its own children, so this reads the fewer files.
+        let listed = (threads < processes.len()).then(|| self.listed_children(parents));
+        let mut children = listed.flatten().unwrap_or_else(|| {
+            let is_child = |&process: &Tid| {
+                let parent = self.parent_of(process);
+                parent.is_some_and(|parent| parents.contains(&parent))
+            };
+            processes.into_iter().filter(is_child).collect()
+        });
+        children.sort_unstable();
+        children
+    }
+
+    /// Returns `None` if the kernel lacks `CONFIG_PROC_CHILDREN`, or a thread has just ended.
+    fn listed_children(self, parents: &HashSet<Tid>) -> Option<Vec<Tid>> {
+        let mut children = Vec::new();
+        for &parent in parents {
+            for thread in self.threads(parent) {
+                let list =
+                    read_text(&self.file(parent, &format!("task/{thread}/children"))).ok()?;
+                children.extend(list.split_whitespace().flat_map(str::parse).map(Tid));
+            }
+        }
+        Some(children)
+    }
+
+    /// The parent of `process`.
+    pub fn parent_of(self, process: Tid) -> Option<Tid> {
+        self.thread_stat(process)?.get(StatField::Parent).map(Tid)
+    }
+
+    /// Whether `process` has set `signal` to `SIG_IGN`.
+    pub fn ignores_signal(self, process: Tid, signal: i32) -> bool {
+        self.mask(process, "SigIgn") & 1 << (signal - 1) != 0
+    }
+
+    /// Whether the program of `task` is a 32-bit ELF file; see `EI_CLASS` in elf(5).
+    pub fn runs_32_bit_program(self, task: Tid) -> bool {
+        let mut start = [0; 5];
+        let read = std::fs::File::open(self.file(task, "exe"))
+            .and_then(|mut program| program.read_exact(&mut start));
+        read.is_ok() && start == *b"\x7fELF\x01"
     }
 
     /// How many threads `process` has at one instant, or 0 if it is gone.
@@ -215,9 +322,7 @@ impl<'a> Tasks<'a> {
         const CAP_SYS_ADMIN: u64 = 1 << 21;
         const CAP_PERFMON: u64 = 1 << 38;
 
-        self.status("self", "CapEff")
-            .and_then(|mask| u64::from_str_radix(&mask, 16).ok())
-            .is_some_and(|mask| mask & (CAP_SYS_ADMIN | CAP_PERFMON) != 0)
+        self.mask("self", "CapEff") & (CAP_SYS_ADMIN | CAP_PERFMON) != 0
     }
 
     /// Whether this process runs under a seccomp filter.
@@ -247,6 +352,12 @@ impl<'a> Tasks<'a> {
     /// Unlike `/proc/TID/stat`, this file does not add up the times of the whole process.
     fn thread_stat(self, thread: Tid) -> Option<StatLine> {
         self.stat(thread, &format!("task/{thread}/stat"))
+    }
+
+    /// A hexadecimal line of a task's `status`, or 0.
+    fn mask(self, task: impl Display, key: &str) -> u64 {
+        let digits = self.status(task, key).unwrap_or_default();
+        u64::from_str_radix(&digits, 16).unwrap_or(0)
     }
 
     fn status(self, task: impl Display, key: &str) -> Option<String> {

@@ -101,10 +101,10 @@ impl UprobeList {
     /// Whether a tracepoint never passes `exclude_kernel`.
     ///
     /// `perf_tp_event_match` judges by the registers that the tracepoint hands it. Only system calls
-    /// and uprobes hand it those of user mode.
+    /// and uprobes hand it those of user mode; `user_event_perf` does not.
     pub fn fires_only_in_kernel(&self, system: &str, event: &str) -> bool {
         let is_uprobe = self.0.contains(&format!(":{system}/{event} "));
-        !is_uprobe && !["syscalls", "user_events"].contains(&system)
+        !is_uprobe && system != "syscalls"
     }
 }
 
@@ -158,6 +158,7 @@ mod tests {
             ("sched", "sched_switch", true),
             ("probe_app", "sta", true),
             ("probe_app", "start", false),
+            ("user_events", "tick", true),
             ("syscalls", "sys_enter_read", false),
         ] {
             assert_eq!(

@@ -1,18 +1,26 @@
 //! The command that a run starts: its state, and the signals that it is sent.
+//!
+//! The command may be the user's real work. So it is killed only at `--timeout`, or when the user
+//! repeats a request to end, and an error of ours never ends it.
 
 use std::time::Duration;
 
 use crate::diag::Result;
-use crate::stream::{Exit, Outcome, Tid};
+use crate::stream::{Outcome, Tid};
 use crate::sys::{Host, Launch, Wake};
 
-/// How long a command has to end after SIGTERM or SIGHUP before it is killed.
+/// How long a command has to end, once it is to be killed.
 pub(super) const GRACE_PERIOD: Duration = Duration::from_secs(3);
+/// A signal that comes again sooner than this is the same request: timeout(1) signals both its child
+/// and its process group, and a terminal that hangs up does so along with its shell.
+const MIN_REPEAT_DELAY: Duration = Duration::from_millis(100);
 
-/// The command of a run, if it has one. The child process never outlives this value.
+/// The command of a run, if it has one. Dropping this waits for a running command to end.
 pub(super) struct ChildCommand<'a> {
     host: &'a dyn Host,
     state: CommandState,
+    /// The latest signal that asked it to end, and when that was first sent.
+    end_request: Option<(i32, Duration)>,
     /// When to send SIGKILL.
     kill_at: Option<Duration>,
 }
@@ -24,7 +32,7 @@ enum CommandState {
     /// Forked, and waiting to exec.
     Parked(Tid),
     Running(Tid),
-    Ended(Exit),
+    Ended,
 }
 
 impl<'a> ChildCommand<'a> {
@@ -39,6 +47,7 @@ impl<'a> ChildCommand<'a> {
         Ok(Self {
             host,
             state,
+            end_request: None,
             kill_at: None,
         })
     }
@@ -47,20 +56,12 @@ impl<'a> ChildCommand<'a> {
     pub fn pid(&self) -> Option<Tid> {
         match self.state {
             CommandState::Parked(pid) | CommandState::Running(pid) => Some(pid),
-            CommandState::Absent | CommandState::Ended(_) => None,
+            CommandState::Absent | CommandState::Ended => None,
         }
     }
 
     pub fn is_running(&self) -> bool {
         matches!(self.state, CommandState::Running(_))
-    }
-
-    /// How it ended, once it has.
-    pub fn exit(&self) -> Option<Exit> {
-        match self.state {
-            CommandState::Ended(exit) => Some(exit),
-            _ => None,
-        }
     }
 
     /// Lets it exec, and returns once it has.
@@ -74,32 +75,50 @@ impl<'a> ChildCommand<'a> {
     }
 
     /// Records that the host has reaped it.
-    pub fn on_exit(&mut self, exit: Exit) {
-        self.state = CommandState::Ended(exit);
+    pub fn on_exit(&mut self) {
+        self.state = CommandState::Ended;
         self.kill_at = None;
     }
 
-    /// Passes on a signal that we received, unless the terminal has sent it to the command too.
+    /// Passes on a signal that we received, unless it has `reached_child` already.
     ///
-    /// A program may well outlive SIGINT, but SIGTERM and SIGHUP start the grace period.
-    pub fn forward_signal(&mut self, signal: i32, from_terminal: bool) {
+    /// Repeating SIGTERM or SIGHUP starts the grace period. Repeating SIGINT does not, because an
+    /// interactive program may be interrupted any number of times.
+    pub fn forward_signal(&mut self, signal: i32, reached_child: bool) {
         if !self.is_running() {
             return;
         }
+        if !reached_child {
+            self.host.signal_child(signal);
+        }
+        if signal != libc::SIGTERM && signal != libc::SIGHUP {
+            return;
+        }
 
-        if signal == libc::SIGTERM || signal == libc::SIGHUP {
-            self.host.signal_child(signal);
-            // A stopped process would never act on it.
-            self.host.signal_child(libc::SIGCONT);
-            self.kill_at.get_or_insert(self.host.now() + GRACE_PERIOD);
-        } else if !from_terminal {
-            self.host.signal_child(signal);
+        // A stopped process would never act on it.
+        self.host.signal_child(libc::SIGCONT);
+
+        let now = self.host.now();
+        match self.end_request {
+            Some((earlier, at)) if earlier == signal => {
+                if now >= at + MIN_REPEAT_DELAY {
+                    self.start_grace_period();
+                }
+            }
+            _ => self.end_request = Some((signal, now)),
         }
     }
 
-    /// Asks it to end, and has it killed after the grace period.
-    pub fn terminate(&mut self) {
+    /// Sends it SIGTERM, as if we had received that.
+    pub fn ask_to_end(&mut self) {
         self.forward_signal(libc::SIGTERM, false);
+    }
+
+    /// Has it killed unless it ends within [`GRACE_PERIOD`].
+    pub fn start_grace_period(&mut self) {
+        if self.is_running() {
+            self.kill_at.get_or_insert(self.host.now() + GRACE_PERIOD);
+        }
     }
 
     /// When [`Self::kill_if_overdue`] has something to do.
@@ -116,18 +135,21 @@ impl<'a> ChildCommand<'a> {
         is_overdue
     }
 
-    /// Waits for it to end, passing signals on. Returns the last signal that we received.
-    fn wait(&mut self) -> Result<Option<i32>> {
-        let mut interrupt = None;
+    /// Waits for it to end, passing signals on.
+    fn wait(&mut self) -> Result<Outcome> {
+        let mut outcome = Outcome::default();
         while self.is_running() {
             match self.host.wait(self.deadline(), &[])? {
-                Wake::ChildEnded(exit) => self.on_exit(exit),
+                Wake::ChildEnded(exit) => {
+                    self.on_exit();
+                    outcome.exit = Some(exit);
+                }
                 Wake::Signal {
                     number,
-                    from_terminal,
+                    reached_child,
                 } => {
-                    interrupt = Some(number);
-                    self.forward_signal(number, from_terminal);
+                    outcome.interrupt = Some(number);
+                    self.forward_signal(number, reached_child);
                 }
                 Wake::Deadline => {
                     self.kill_if_overdue(self.host.now());
@@ -135,19 +157,16 @@ impl<'a> ChildCommand<'a> {
                 Wake::Readable(_) | Wake::TerminalChanged => {}
             }
         }
-        Ok(interrupt)
+        Ok(outcome)
     }
 }
 
 impl Drop for ChildCommand<'_> {
     fn drop(&mut self) {
-        match self.state {
-            CommandState::Parked(_) => self.host.abandon(),
-            CommandState::Running(_) => {
-                self.terminate();
-                let _ = self.wait();
-            }
-            CommandState::Absent | CommandState::Ended(_) => {}
+        if let CommandState::Parked(_) = self.state {
+            self.host.abandon();
+        } else {
+            let _ = self.wait();
         }
     }
 }
@@ -156,11 +175,5 @@ impl Drop for ChildCommand<'_> {
 pub fn uncounted(host: &dyn Host, launch: &Launch) -> Result<Outcome> {
     let mut command = ChildCommand::park(host, launch)?;
     command.release()?;
-    let interrupt = command.wait()?;
-
-    Ok(Outcome {
-        exit: command.exit(),
-        interrupt,
-        ..Outcome::default()
-    })
+    command.wait()
 }

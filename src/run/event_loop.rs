@@ -10,10 +10,15 @@ use super::attached::AttachedTasks;
 use super::command::{ChildCommand, GRACE_PERIOD};
 use super::control::{Control, ControlCommand};
 use super::marks::MarkChannel;
-use super::timers::{Delay, DelayEdges, RunClock, SnapshotTimers};
-use crate::diag::Result;
-use crate::source::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, SourceList};
-use crate::stream::{Edge, InputResponse, Note, NoteCode, Outcome, Sink, SnapshotKind, Status};
+use super::timers::{Delay, DelayEdge, DelayEdges, RunClock, SnapshotTimers, tick_hold};
+use crate::diag::{Diagnostic, Result};
+use crate::plan::Target;
+use crate::source::{
+    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, SourceList,
+};
+use crate::stream::{
+    Edge, GapCause, InputResponse, Note, NoteCode, Outcome, Sink, SnapshotKind, Status,
+};
 use crate::sys::{Host, Launch, Wake, signal_name};
 
 /// A run in progress.
@@ -35,8 +40,14 @@ pub(super) struct Run<'a> {
     delay_edges: DelayEdges,
     timeout: Option<Duration>,
     last_read_end: Duration,
+    /// Kept between waits, so that waiting does not allocate.
+    descriptors: Vec<RawFd>,
     /// Something has asked for the end, which comes once no command is running.
     is_ending: bool,
+    /// The stream cannot be sent. Only the command is still served.
+    has_failed: bool,
+    /// The run is to be reported at once, though the command is still running.
+    leaves_command: bool,
     outcome: Outcome,
 }
 
@@ -50,13 +61,23 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let marks = settings.regions.then(MarkChannel::open).transpose()?;
         let launch = Launch {
-            marks: marks.as_ref().map(MarkChannel::command_end),
+            marks: marks.as_ref().map(MarkChannel::for_command),
+            detect_children: settings.setup.command_usage,
             ..settings.launch.clone()
         };
         let command = ChildCommand::park(host, &launch)?;
 
         let enabled = settings.delay == Delay::None;
-        let mut sources = SourceList::open(context, &settings.setup, command.pid(), enabled)?;
+        let has_windows = settings.interval.is_some()
+            || settings.regions
+            || settings.control.is_some()
+            || sink.interactive().is_some();
+        let request = OpenRequest {
+            command: command.pid(),
+            enabled,
+            is_one_window: enabled && !has_windows,
+        };
+        let mut sources = SourceList::open(context, &settings.setup, request)?;
 
         let mut attached = None;
         match command.pid() {
@@ -85,7 +106,10 @@ impl<'a> Run<'a> {
             delay_edges: DelayEdges::default(),
             timeout: None,
             last_read_end: Duration::ZERO,
+            descriptors: Vec::new(),
             is_ending: false,
+            has_failed: false,
+            leaves_command: false,
             outcome: Outcome::default(),
         })
     }
@@ -145,12 +169,10 @@ impl<'a> Run<'a> {
 
     /// Serves descriptors, signals and deadlines until the run is over.
     pub fn wait_for_end(&mut self) -> Result<()> {
-        let mut descriptors = Vec::new();
         let mut now = self.last_read_end;
 
         while !self.is_over() {
-            self.list_descriptors(&mut descriptors);
-            let wake = self.host.wait(self.deadline(now), &descriptors)?;
+            let wake = self.wait(self.deadline(now), self.is_reading())?;
             now = self.host.now();
 
             self.on_wake(wake)?;
@@ -161,12 +183,31 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// After an error, lets the command run to its end, and goes on serving it.
+    pub fn outlast_error(&mut self, error: &Diagnostic) {
+        self.has_failed = true;
+        self.is_ending = true;
+        self.timers = SnapshotTimers::default();
+
+        if self.command.is_running() {
+            let text = format!("{}; waiting for the command to end", error.message());
+            let _ = self
+                .sink
+                .note(&Note::new(NoteCode::WaitingForCommand, text));
+            let _ = self.wait_for_end();
+        }
+    }
+
     /// Takes the last snapshot and ends the stream.
     pub fn finish(mut self) -> Result<Outcome> {
         self.close_marks()?;
 
         let needs_last_tick = !self.timers.is_finished();
         if needs_last_tick {
+            let now = self.host.now();
+            while let Some(edge) = self.delay_edges.take_due(now) {
+                self.mark_if_missed(edge, now);
+            }
             self.read(ReadReason::End);
             self.outcome.elapsed = self.sources.state.table.snapshot().time;
         }
@@ -175,7 +216,7 @@ impl<'a> Run<'a> {
             self.sources.state.table.send_snapshot(self.sink)?;
         }
 
-        self.outcome.exit = self.command.exit();
+        self.outcome.exit = self.sources.state.exit;
         if let (Status::Signal(signal), None) = (self.outcome.status(), self.outcome.interrupt) {
             let program = self.settings.launch.argv[0].display();
             let text = format!("{program}: {}", signal_name(signal));
@@ -187,25 +228,29 @@ impl<'a> Run<'a> {
     }
 
     fn is_over(&self) -> bool {
-        self.is_ending && !self.command.is_running()
+        self.is_ending && (self.leaves_command || !self.command.is_running())
     }
 
-    /// After `--interval-count` is reached, the sources are left alone.
+    /// After `--interval-count` is reached or the sink has failed, the sources are left alone.
     fn is_reading(&self) -> bool {
-        !self.timers.is_finished()
+        !self.timers.is_finished() && !self.has_failed
     }
 
     /// The host reports the first that is ready. The sources come first, so that a read which the
     /// others ask for already knows their news.
-    fn list_descriptors(&mut self, descriptors: &mut Vec<RawFd>) {
+    fn wait(&mut self, deadline: Option<Duration>, with_sources: bool) -> Result<Wake> {
+        let sink_descriptor = self.sink_descriptor();
+        let descriptors = &mut self.descriptors;
+
         descriptors.clear();
-        if self.is_reading() {
+        if with_sources {
             self.sources.descriptors(descriptors);
         }
         descriptors.extend(self.control.map(Control::descriptor));
-        descriptors.extend(self.sink_descriptor());
+        descriptors.extend(sink_descriptor);
         descriptors.extend(self.attached.as_ref().and_then(AttachedTasks::descriptor));
-        descriptors.extend(self.marks.as_ref().and_then(MarkChannel::descriptor));
+        descriptors.extend(self.marks.iter().flat_map(MarkChannel::descriptors));
+        self.host.wait(deadline, descriptors)
     }
 
     fn sink_descriptor(&mut self) -> Option<RawFd> {
@@ -228,17 +273,15 @@ impl<'a> Run<'a> {
     fn on_wake(&mut self, wake: Wake) -> Result<()> {
         match wake {
             Wake::ChildEnded(exit) => {
-                self.command.on_exit(exit);
+                self.command.on_exit();
                 self.sources.state.exit = Some(exit);
                 self.is_ending = true;
             }
             Wake::Signal {
                 number,
-                from_terminal,
+                reached_child,
             } => {
-                self.outcome.interrupt = Some(number);
-                self.command.forward_signal(number, from_terminal);
-                self.is_ending = true;
+                self.on_signal(number, reached_child);
             }
             Wake::Readable(descriptor) => self.on_readable(descriptor)?,
             Wake::TerminalChanged => self.on_sink_input()?,
@@ -254,12 +297,35 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    fn on_signal(&mut self, signal: i32, reached_child: bool) {
+        self.outcome.interrupt = Some(signal);
+        self.is_ending = true;
+        self.command.forward_signal(signal, reached_child);
+
+        // A script's background jobs ignore SIGINT, and scripts stop `perf stat -I` with it anyway.
+        if signal == libc::SIGINT
+            && self.timers.has_ticks()
+            && let Some(pid) = self.command.pid()
+            && self.context.machine.tasks().ignores_signal(pid, signal)
+        {
+            self.leaves_command = true;
+            let only_times_the_run = self.context.plan.target != Target::Command;
+            if only_times_the_run {
+                self.command.ask_to_end();
+            }
+        }
+    }
+
     fn on_readable(&mut self, descriptor: RawFd) -> Result<()> {
         let ready = Some(descriptor);
         if ready == self.control.map(Control::descriptor) {
             self.on_control()
-        } else if ready == self.marks.as_ref().and_then(MarkChannel::descriptor) {
-            self.on_marks()
+        } else if self
+            .marks
+            .as_ref()
+            .is_some_and(|marks| marks.owns(descriptor))
+        {
+            self.on_marks(ready)
         } else if ready == self.sink_descriptor() {
             self.on_sink_input()
         } else {
@@ -284,13 +350,14 @@ impl<'a> Run<'a> {
     /// Ends the run on our own initiative.
     fn stop(&mut self) {
         self.outcome.stopped = true;
-        self.command.terminate();
+        self.command.ask_to_end();
         self.is_ending = true;
     }
 
     /// Does everything that is due at `now`.
     fn on_time(&mut self, now: Duration) -> Result<()> {
         while let Some(edge) = self.delay_edges.take_due(now) {
+            self.mark_if_missed(edge, now);
             self.set_enabled(edge.enables, None)?;
             if matches!(self.settings.delay, Delay::After(_)) {
                 self.clock.restart();
@@ -299,7 +366,7 @@ impl<'a> Run<'a> {
 
         let marks_deadline = self.marks.as_ref().and_then(MarkChannel::deadline);
         if marks_deadline.is_some_and(|deadline| deadline <= now) {
-            self.on_marks()?;
+            self.on_marks(None)?;
         }
 
         match self.timers.take_due(now) {
@@ -307,7 +374,7 @@ impl<'a> Run<'a> {
             Some(SnapshotKind::Slice) => self.slice()?,
             None => {}
         }
-        if self.is_reading() {
+        if self.is_reading() && !self.is_over() {
             self.sources.on_time(now);
         }
 
@@ -317,16 +384,48 @@ impl<'a> Run<'a> {
             );
             self.note(NoteCode::CommandKilled, text);
         }
-        if self.timeout.take_if(|timeout| *timeout <= now).is_some() {
-            self.stop();
+        if self.is_over() {
+            return Ok(());
         }
+        self.check_timeout(now);
         self.send_news()
+    }
+
+    fn check_timeout(&mut self, now: Duration) {
+        let Some(timeout) = self.settings.timeout else {
+            return;
+        };
+        if self.timeout.take_if(|at| *at <= now).is_none() {
+            return;
+        }
+
+        if self.command.is_running() {
+            let milliseconds = timeout.as_millis();
+            let text = format!("--timeout ended the command after {milliseconds} ms");
+            self.note(NoteCode::TimedOut, text);
+        }
+        self.outcome.timed_out = true;
+        self.stop();
+        self.command.start_grace_period();
+    }
+
+    /// Marks every row if we get to an edge of `-D` too late, as we do after being stopped.
+    fn mark_if_missed(&mut self, edge: DelayEdge, now: Duration) {
+        if edge.is_missed(now) {
+            self.sources
+                .state
+                .add_gap_everywhere(GapCause::WindowMissed);
+            let text =
+                "evstat did not get to run when -D was due, so the counts are of another time";
+            self.note(NoteCode::WindowMissed, text);
+        }
     }
 
     fn tick(&mut self) -> Result<()> {
         if !self.timers.is_last_interval() {
             self.timers.count_tick();
-            return self.send_snapshot(ReadReason::Tick);
+            self.read(ReadReason::Tick);
+            return self.send_tick_unless_run_ends();
         }
 
         self.timers.count_tick();
@@ -339,6 +438,46 @@ impl<'a> Run<'a> {
             self.note(NoteCode::WaitingForCommand, text);
         }
         Ok(())
+    }
+
+    /// Sends the tick that was just read, unless the run ends a moment later. The last read then
+    /// takes its place: `-I 1000 sleep 10` has ten rows, and no eleventh of a millisecond.
+    fn send_tick_unless_run_ends(&mut self) -> Result<()> {
+        let mut now = self.last_read_end;
+        let hold = self.settings.interval.and_then(tick_hold);
+        let mut until = now + hold.unwrap_or_default();
+        until = until.min(self.delay_edges.deadline().unwrap_or(until));
+
+        let can_end = self.command.is_running()
+            || self.attached.is_some()
+            || self.timeout.is_some_and(|timeout| timeout <= until);
+        while can_end && now < until {
+            // Whoever else speaks must not be kept waiting. The sources can wait this long.
+            let polling = self.attached.as_ref().and_then(|tasks| tasks.deadline(now));
+            let deadline = [self.timeout, polling].into_iter().flatten();
+            let wake = self.wait(Some(deadline.fold(until, Duration::min)), false)?;
+            now = self.host.now();
+
+            let pidfd = self.attached.as_ref().and_then(AttachedTasks::descriptor);
+            let may_end_run = match wake {
+                Wake::ChildEnded(_) | Wake::Signal { .. } | Wake::Deadline => true,
+                Wake::Readable(descriptor) => Some(descriptor) == pidfd,
+                Wake::TerminalChanged => false,
+            };
+            if !may_end_run {
+                self.sources.state.table.send_snapshot(self.sink)?;
+                return self.on_wake(wake);
+            }
+
+            self.on_wake(wake)?;
+            if !self.is_over() {
+                self.check_timeout(now);
+            }
+            if self.is_over() {
+                return Ok(());
+            }
+        }
+        self.sources.state.table.send_snapshot(self.sink)
     }
 
     fn slice(&mut self) -> Result<()> {
@@ -385,49 +524,54 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// The reply follows the read at once, so that the command does not wait for the sink.
-    fn on_marks(&mut self) -> Result<()> {
+    /// Serves the marks that have come on the descriptor `ready`, or without one those that are due.
+    fn on_marks(&mut self, ready: Option<RawFd>) -> Result<()> {
         let Some(mut marks) = self.marks.take() else {
             return Ok(());
         };
 
-        for line in marks.receive(self.host.now()) {
-            let (Some(mark), true) = (line.mark, self.is_reading()) else {
-                marks.reply();
+        // Every line gets its reply, even after the sink has failed.
+        let mut result = Ok(());
+        for line in marks.receive(ready, self.host.now(), self.context.machine) {
+            let (Some(mark), true) = (&line.mark, self.is_reading() && result.is_ok()) else {
+                marks.reply(&line);
                 continue;
             };
 
+            // The reply follows the read at once, so that the command does not wait for the sink.
             self.read(match mark.edge {
                 Edge::Begin => ReadReason::RegionBegin,
                 Edge::End => ReadReason::RegionEnd,
             });
-            marks.reply();
+            marks.reply(&line);
 
             let table = &mut self.sources.state.table;
-            table.send_changes(self.sink)?;
-            self.sink.mark(&mark, table.snapshot())?;
+            result = table
+                .send_changes(self.sink)
+                .and_then(|()| self.sink.mark(mark, table.snapshot()));
         }
 
         self.marks = Some(marks);
-        Ok(())
+        result
     }
 
     /// Takes the marks whose replies the command did not wait for, and notes its mistakes.
     fn close_marks(&mut self) -> Result<()> {
         if let Some(marks) = &mut self.marks {
-            marks.shut_down();
+            marks.shut_down(self.context.machine);
         }
-        while self.marks.as_ref().is_some_and(MarkChannel::is_open) {
-            self.on_marks()?;
+        while let Some(descriptor) = self
+            .marks
+            .as_ref()
+            .and_then(|marks| marks.descriptors().next())
+        {
+            self.on_marks(Some(descriptor))?;
         }
 
-        for note in self
-            .marks
-            .take()
-            .into_iter()
-            .flat_map(MarkChannel::into_notes)
-        {
-            self.sources.state.note(note);
+        if let Some(marks) = self.marks.take() {
+            for note in marks.into_notes() {
+                self.sources.state.note(note);
+            }
         }
         Ok(())
     }
@@ -462,6 +606,9 @@ impl<'a> Run<'a> {
 
     /// Sends the changes of slots and the notes that have come up.
     fn send_news(&mut self) -> Result<()> {
+        if self.has_failed {
+            return Ok(());
+        }
         self.sources.state.table.send_changes(self.sink)?;
         self.sources.send_notes(self.sink, |_| true)
     }

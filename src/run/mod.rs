@@ -51,7 +51,7 @@ impl Settings {
     }
 }
 
-/// Makes one run and sends its stream to `sink`. The command never outlives this call.
+/// Makes one run and sends its stream to `sink`. However it ends, it waits for the command.
 pub fn once(
     context: RunContext,
     host: &dyn Host,
@@ -59,7 +59,9 @@ pub fn once(
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
     let mut run = Run::open(context, host, settings, sink)?;
-    run.start()?;
-    run.wait_for_end()?;
+    if let Err(error) = run.start().and_then(|()| run.wait_for_end()) {
+        run.outlast_error(&error);
+        return Err(error);
+    }
     run.finish()
 }

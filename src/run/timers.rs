@@ -3,7 +3,7 @@
 //! All points in time are on the host's monotonic clock.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use crate::source::Ticker;
@@ -11,6 +11,12 @@ use crate::stream::SnapshotKind;
 
 const SLICES_PER_INTERVAL: u32 = 16;
 const MIN_SLICE: Duration = Duration::from_millis(1);
+/// An edge of `-D` may be late by a tenth of its window, but within these bounds.
+const EDGE_TOLERANCE: RangeInclusive<Duration> =
+    Duration::from_millis(20)..=Duration::from_millis(100);
+/// A tick is held back for a tenth of the interval, but not if that is below these bounds, and no
+/// longer than they allow.
+const TICK_HOLD: RangeInclusive<Duration> = Duration::from_millis(2)..=Duration::from_millis(50);
 
 /// When counting is enabled, as `-D` says.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +45,14 @@ impl Delay {
 pub(super) struct DelayEdge {
     pub at: Duration,
     pub enables: bool,
+    /// How late it may be carried out before the counts are those of another window.
+    tolerance: Duration,
+}
+
+impl DelayEdge {
+    pub fn is_missed(&self, now: Duration) -> bool {
+        now > self.at + self.tolerance
+    }
 }
 
 /// The edges of `-D` that are still to come, in order.
@@ -47,17 +61,23 @@ pub(super) struct DelayEdges(VecDeque<DelayEdge>);
 
 impl DelayEdges {
     pub fn new(delay: &Delay, command_start: Duration) -> Self {
-        let edge = |offset: Duration, enables| DelayEdge {
+        let edge = |offset: Duration, enables, window: Duration| DelayEdge {
             at: command_start + offset,
             enables,
+            tolerance: (window / 10)
+                .clamp(*EDGE_TOLERANCE.start(), *EDGE_TOLERANCE.end())
+                .min(window),
         };
 
         Self(match delay {
             Delay::None => VecDeque::new(),
-            Delay::After(delay) => [edge(*delay, true)].into(),
+            Delay::After(delay) => [edge(*delay, true, Duration::MAX)].into(),
             Delay::Windows(windows) => windows
                 .iter()
-                .flat_map(|window| [edge(window.start, true), edge(window.end, false)])
+                .flat_map(|&Range { start, end }| {
+                    let length = end.saturating_sub(start);
+                    [edge(start, true, length), edge(end, false, length)]
+                })
                 .collect(),
         })
     }
@@ -154,6 +174,12 @@ impl SnapshotTimers {
     pub fn is_finished(&self) -> bool {
         self.ticks_left == Some(0)
     }
+}
+
+/// For how long a tick is held back in case the run ends, so that its last moments join that tick.
+pub(super) fn tick_hold(interval: Duration) -> Option<Duration> {
+    let hold = interval / 10;
+    (hold >= *TICK_HOLD.start()).then(|| hold.min(*TICK_HOLD.end()))
 }
 
 /// A whole number of rotation cycles, so that every group has the same share of each slice.

@@ -81,7 +81,8 @@ fn plan_options(
         metrics,
         thresholds: events.thresholds && requirements.thresholds,
         grouping: events.grouping,
-        inherit: !config.target.no_inherit,
+        // An inherited counter would book a thread's children to the thread.
+        inherit: !config.target.no_inherit && config.level != Level::Thread,
         mode: events.mode,
         each_cgroup: each_cgroup.map(CgroupChoice::parse).transpose()?,
     })

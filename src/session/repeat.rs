@@ -195,6 +195,7 @@ impl<'a> Repeats<'a> {
                 Some(code)
             }
             (Some(signal), _) => Some(interrupted_by(signal)),
+            (None, Status::Signal(_)) if outcome.timed_out => None,
             (None, killed @ Status::Signal(_)) => Some(Status::Code(killed.code())),
             (None, Status::Code(_)) => None,
         }
@@ -221,8 +222,8 @@ impl RepeatPolicy for Repeats<'_> {
             return Ok(ControlFlow::Continue(()));
         }
 
-        self.status = outcome.status();
-        if self.runs != 1 || self.has_warmups {
+        self.status = Status::Code(outcome.status().code());
+        if !outcome.timed_out && (self.runs != 1 || self.has_warmups) {
             self.add_failure(run, self.status);
         }
         Ok(ControlFlow::Continue(()))

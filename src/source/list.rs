@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use super::perf::PerfSource;
 use super::state::RunState;
+use super::task_watch::TaskWatch;
 use super::tool::ToolSource;
-use super::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source};
+use super::{
+    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source,
+};
 use crate::diag::Result;
-use crate::stream::{Note, NoteCode, Sink, Tid};
+use crate::stream::{Note, NoteCode, Sink};
 
 /// The open sources of a run, and the state that they share. Dropping it closes them.
 pub struct SourceList<'a> {
@@ -20,22 +23,17 @@ pub struct SourceList<'a> {
 }
 
 impl<'a> SourceList<'a> {
-    /// Opens every event of the plan. `command` is the child that waits to exec, if there is one.
-    ///
-    /// With `enabled`, counting begins at [`Self::start`], or for the command's events at its exec.
-    pub fn open(
-        context: RunContext<'a>,
-        setup: &Setup,
-        command: Option<Tid>,
-        enabled: bool,
-    ) -> Result<Self> {
-        let mut state = RunState::new(context, setup, enabled);
+    /// Opens every event of the plan.
+    pub fn open(context: RunContext<'a>, setup: &Setup, request: OpenRequest) -> Result<Self> {
+        let mut state = RunState::new(context, setup, request.enabled);
         let mut sources: Vec<Box<dyn Source>> = vec![
-            Box::new(PerfSource::open(context, setup, command, &mut state)?),
+            Box::new(PerfSource::open(context, setup, request, &mut state)?),
             Box::new(ToolSource::open(context, &mut state)?),
+            // This one comes last: it watches the tasks for which the others have slots.
+            Box::new(TaskWatch::open(context, setup, &state)),
         ];
 
-        if let Some(pid) = command {
+        if let Some(pid) = request.command {
             for source in &mut sources {
                 source.on_spawn(&mut state, pid);
             }

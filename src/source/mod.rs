@@ -9,6 +9,7 @@ mod list;
 mod notes;
 mod perf;
 mod state;
+mod task_watch;
 mod ticker;
 mod tool;
 
@@ -122,10 +123,25 @@ pub struct Setup {
     pub detail: TopologyDetail,
     /// The consumers need the names of threads.
     pub thread_names: bool,
+    /// Each row is one thread's own, as with `--per-thread`.
+    pub per_thread: bool,
+    /// A command's page faults are wanted whole, from wait4(2) if need be.
+    pub command_usage: bool,
     /// Events may be enabled and disabled by name.
     pub switchable: bool,
     /// The calling thread may move to a CPU to read its counters.
     pub may_move: bool,
+}
+
+/// What sources need to know of one run before they open.
+#[derive(Clone, Copy)]
+pub struct OpenRequest {
+    /// The child that waits to exec, if there is one.
+    pub command: Option<Tid>,
+    /// Whether counting begins with the run: at [`Source::start`], or for a command at its exec.
+    pub enabled: bool,
+    /// Whether only the total of the whole run is wanted: no intervals, regions or pauses.
+    pub is_one_window: bool,
 }
 
 /// The times from which sources derive their deadlines.

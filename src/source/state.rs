@@ -90,6 +90,15 @@ impl<'a> RunState<'a> {
         self.table.reading_mut(slot).add_gap(cause);
     }
 
+    /// Records that every slot has missed events since the previous snapshot.
+    pub fn add_gap_everywhere(&mut self, cause: GapCause) {
+        let slots = self.table.manifest().slots.iter();
+        let slots: Vec<SlotId> = slots.map(|(id, _)| id).collect();
+        for slot in slots {
+            self.add_gap(slot, cause);
+        }
+    }
+
     /// Tells the user something, unless it has been said in this run.
     pub fn note(&mut self, note: Note) {
         self.notes.push(note);

@@ -23,7 +23,7 @@ pub use ids::{EventId, SeriesId, SlotId, Tid};
 pub use level::Level;
 pub use manifest::{Event, Gauge, Manifest, Merging, Metric, Part, Series, Subject, Topdown};
 pub use note::{Note, NoteCode, NoteKind};
-pub use outcome::{Exit, Outcome, Status, Switches};
+pub use outcome::{Exit, Outcome, Status, UsageCounts};
 pub use reading::{GapCause, GapCauses, Reading, Snapshot, SnapshotKind};
 pub use requirements::{Requirements, TopologyDetail};
 pub use sink::{Discard, Edge, InputResponse, Interactive, Mark, Sink, Tee};

@@ -53,11 +53,16 @@ pub enum NoteCode {
     CgroupAdded,
     CgroupMissed,
     CgroupRemoved,
-    ContextSwitches,
+    ChildrenIncluded,
+    ChildrenNotCounted,
+    CommandOutlived,
+    CountsFromRusage,
     CountersDetached,
     CpuOffline,
     CpuOnline,
+    EventIncomplete,
     EventRefused,
+    GuestsExcluded,
     KernelOnlyEvent,
     LateOpenFailed,
     NeverScheduled,
@@ -79,7 +84,9 @@ pub enum NoteCode {
     RunLeftOut,
     SwitchedByName,
     TargetEnded,
+    TimedOut,
     WaitingForCommand,
+    WindowMissed,
 
     // Reports.
     Comparison,
@@ -104,17 +111,19 @@ impl NoteCode {
         use NoteCode::*;
 
         match self {
-            CgroupAdded | CgroupMissed | CommandKilled | CountersDetached | CpuOffline
+            CgroupAdded | CgroupMissed | ChildrenNotCounted | CommandOutlived | EventIncomplete
+            | TimedOut | WindowMissed | CommandKilled | CountersDetached | CpuOffline
             | CpuOnline | LateOpenFailed | MetricScope | OutOfRange | PartialValue
             | PassesDiffer | PinnedEventEvicted | RecordingCutOff | RegionMarks | RunFailed
             | RunLeftOut | SwitchedByName | TaskTimesMissed | ThreadsMissed | Other => {
                 NoteKind::Warning
             }
 
-            CgroupRemoved | ContextSwitches | CpuListOffline | EventRefused | KernelOnlyEvent
-            | Legend | Listing | MetricSkipped | MetricUndefined | NeverScheduled
-            | OptionWithoutEffect | PageWithoutRegions | Serving | TableProblem
-            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => NoteKind::Advice,
+            CgroupRemoved | ChildrenIncluded | GuestsExcluded | CountsFromRusage
+            | CpuListOffline | EventRefused | KernelOnlyEvent | Legend | Listing
+            | MetricSkipped | MetricUndefined | NeverScheduled | OptionWithoutEffect
+            | PageWithoutRegions | Serving | TableProblem | UnreapedChildren | UserModeOnly
+            | WatchdogHoldsCounter => NoteKind::Advice,
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
             | WouldBeRefused => NoteKind::Urgent,

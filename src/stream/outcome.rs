@@ -12,10 +12,13 @@ pub struct Outcome {
     pub exit: Option<Exit>,
     /// The signal that asked evstat to stop.
     pub interrupt: Option<i32>,
-    /// evstat ended the run itself, as `--timeout` asks.
+    /// evstat ended the run itself: at `--timeout`, or because the user left the live view.
     pub stopped: bool,
-    /// The command ran on after the last interval, so its `exit` covers more time than the counts
-    /// and `elapsed` do.
+    /// It was `--timeout` that stopped the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    /// The command ran on after the last interval of `--interval-count`, so its `exit` covers more
+    /// time than the counts and `elapsed` do.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outlasted: bool,
     /// The recording ends before the run did. Only the reader of a recording sets this.
@@ -24,10 +27,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The command's status, or success if it ended because evstat told it to.
+    /// The command's status, or success if it was ended because the user left the live view.
     pub fn status(&self) -> Status {
         match self.exit {
-            Some(exit) if !self.stopped => exit.status,
+            Some(exit) if !self.stopped || self.timed_out => exit.status,
             _ => Status::SUCCESS,
         }
     }
@@ -41,18 +44,24 @@ pub struct Exit {
     pub system: Duration,
     /// `ru_maxrss`: the peak of the largest single process, and not of all together (getrusage(2)).
     pub peak_bytes: u64,
-    /// Not recorded: it is only for a note, and the note is.
+    /// Whether it started other processes, in which case `peak_bytes` is not the peak of the whole.
+    /// Known only if [`Requirements::command_usage`](super::Requirements) asks for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub had_children: Option<bool>,
+    /// Not recorded: they reach the stream as readings.
     #[serde(skip)]
-    pub switches: Switches,
+    pub counts: UsageCounts,
 }
 
-/// The command's context switches by the kernel's own accounting, which any user may read.
+/// The events in the kernel's own accounting of a command, which any user may read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Switches {
-    /// `ru_nvcsw`.
-    pub waits: u64,
-    /// `ru_nivcsw`.
-    pub preemptions: u64,
+pub struct UsageCounts {
+    /// `ru_nvcsw` and `ru_nivcsw` together.
+    pub context_switches: u64,
+    /// `ru_minflt`.
+    pub minor_faults: u64,
+    /// `ru_majflt`.
+    pub major_faults: u64,
 }
 
 /// How a process ended.

@@ -12,6 +12,9 @@ pub struct Requirements {
     pub elapsed_time_event: bool,
     /// It labels rows with the names of threads.
     pub thread_names: bool,
+    /// It judges a command by what it used. So page faults come from wait4(2) if the kernel's share
+    /// may not be counted, and the outcome says whether the command had children.
+    pub command_usage: bool,
     pub topology: TopologyDetail,
 }
 
@@ -22,6 +25,7 @@ impl Requirements {
         thresholds: false,
         elapsed_time_event: false,
         thread_names: true,
+        command_usage: false,
         topology: TopologyDetail::Full,
     };
 
@@ -32,6 +36,7 @@ impl Requirements {
             thresholds: self.thresholds || other.thresholds,
             elapsed_time_event: self.elapsed_time_event || other.elapsed_time_event,
             thread_names: self.thread_names || other.thread_names,
+            command_usage: self.command_usage || other.command_usage,
             topology: self.topology.max(other.topology),
         }
     }

@@ -10,12 +10,14 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, getpgid, getpgrp, set_parent_process_death_signal, waitid,
+};
 
 use super::errno::checked;
 use super::inherited_fd::InheritedFd;
 use crate::diag::{Diagnostic, FailureKind, Result};
-use crate::stream::{Exit, Status, Switches, Tid};
+use crate::stream::{Exit, Status, Tid, UsageCounts};
 
 /// A command to start, and the descriptors to give it.
 #[derive(Clone, Debug, Default)]
@@ -26,14 +28,18 @@ pub struct Launch {
     pub silent: bool,
     /// Descriptors of ours that replace its standard input, output and error.
     pub streams: [Option<RawFd>; 3],
-    /// A descriptor of ours for region marks, which it inherits under the number in `EVSTAT_FD`.
-    pub marks: Option<RawFd>,
+    /// For region marks: a descriptor of ours, which it inherits under the number in `EVSTAT_FD`,
+    /// and the address of a socket, which it finds in `EVSTAT_SOCKET`.
+    pub marks: Option<(RawFd, String)>,
+    /// Whether its [`Exit`] is to say if it had children, which takes a read of procfs.
+    pub detect_children: bool,
 }
 
 /// A child process that has not been reaped.
 pub(super) struct Child {
     pub pid: Tid,
     program: String,
+    detects_children: bool,
     /// One byte from us releases the child. It answers with an errno if the exec fails; otherwise
     /// the exec closes its end.
     socket: UnixStream,
@@ -72,7 +78,8 @@ impl Child {
         let (socket, child_socket) = UnixStream::pair()?;
         let marks = launch
             .marks
-            .map(|fd| InheritedFd::new(fd, child_socket.as_raw_fd()))
+            .as_ref()
+            .map(|(fd, address)| InheritedFd::new(*fd, address, child_socket.as_raw_fd()))
             .transpose()?;
         let exec_args = ExecArgs {
             argv,
@@ -92,6 +99,7 @@ impl Child {
         Ok(Self {
             pid: Tid(pid),
             program: program.to_string_lossy().into_owned(),
+            detects_children: launch.detect_children,
             socket,
         })
     }
@@ -124,7 +132,38 @@ impl Child {
 
     /// Reaps the child if it has ended. A child that is only stopped has not.
     pub fn try_reap(&self) -> Option<Exit> {
-        self.wait4(libc::WNOHANG).ok()?
+        let mut had_children = None;
+        if self.detects_children {
+            let ended = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            waitid(WaitId::Pid(Pid::from_raw(self.pid.0)?), ended).ok()??;
+            had_children = self.has_reaped_any();
+        }
+
+        let exit = self.wait4(libc::WNOHANG).ok()??;
+        Some(Exit {
+            had_children,
+            ..exit
+        })
+    }
+
+    /// Whether the child, now a zombie, has reaped a process: no process runs without a page fault.
+    fn has_reaped_any(&self) -> Option<bool> {
+        /// `cminflt` is field 11 in proc_pid_stat(5), and the state after the name is field 3.
+        const CHILDREN_MINOR_FAULTS: usize = 11 - 3;
+
+        let stat = std::fs::read(format!("/proc/{}/stat", self.pid)).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let (_, fields) = stat.rsplit_once(") ")?;
+        // In the procfs of another PID namespace, this id is another process.
+        if !fields.starts_with('Z') {
+            return None;
+        }
+        Some(fields.split(' ').nth(CHILDREN_MINOR_FAULTS)? != "0")
+    }
+
+    /// Whether the child is still in our process group.
+    pub fn shares_our_group(&self) -> bool {
+        getpgid(Pid::from_raw(self.pid.0)) == Ok(getpgrp())
     }
 
     /// Kills the child and reaps it.
@@ -158,9 +197,11 @@ fn exit_from(wait_status: i32, usage: &libc::rusage) -> Exit {
         user: duration(usage.ru_utime),
         system: duration(usage.ru_stime),
         peak_bytes: usage.ru_maxrss as u64 * 1024,
-        switches: Switches {
-            waits: usage.ru_nvcsw as u64,
-            preemptions: usage.ru_nivcsw as u64,
+        had_children: None,
+        counts: UsageCounts {
+            context_switches: (usage.ru_nvcsw + usage.ru_nivcsw) as u64,
+            minor_faults: usage.ru_minflt as u64,
+            major_faults: usage.ru_majflt as u64,
         },
     }
 }

@@ -10,6 +10,7 @@ use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerF
 
 use super::child::{Child, Launch};
 use super::errno::checked;
+use super::group_watcher::{GroupWatcher, WATCHED_SIGNALS};
 use super::sigmask::SignalSet;
 use super::signals::{Received, Signals};
 use crate::diag::{Diagnostic, Result};
@@ -27,8 +28,8 @@ pub enum Wake {
     /// A signal asks for the run to end.
     Signal {
         number: i32,
-        /// Whether the terminal sent it, in which case the child got it too.
-        from_terminal: bool,
+        /// Whether the child got it too, because it was sent to the whole process group.
+        reached_child: bool,
     },
     /// The terminal was resized, or the process was stopped and continued.
     TerminalChanged,
@@ -70,6 +71,8 @@ pub struct LinuxHost {
     timer: OwnedFd,
     inherited_descriptor_limit: Rlimit,
     child: RefCell<Option<Child>>,
+    /// It is started with the first child.
+    group_watcher: RefCell<Option<GroupWatcher>>,
     /// Kept between calls, so that waiting does not allocate.
     poll_fds: RefCell<Vec<libc::pollfd>>,
 }
@@ -93,6 +96,7 @@ impl LinuxHost {
                 .map_err(cannot("make a timer"))?,
             inherited_descriptor_limit: inherited,
             child: RefCell::default(),
+            group_watcher: RefCell::default(),
             poll_fds: RefCell::default(),
         })
     }
@@ -127,6 +131,21 @@ impl LinuxHost {
         Ok(ready.map(|entry| entry.fd))
     }
 
+    /// Whether the child has received the signal that we just have.
+    fn has_reached_child(&self, signal: i32, from_terminal: bool) -> bool {
+        // A terminal sends the signals of its keys to the group, but a hang-up to the session leader.
+        let mut was_for_group = from_terminal && signal != libc::SIGHUP;
+        if WATCHED_SIGNALS.contains(&signal)
+            && let Some(watcher) = self.group_watcher.take()
+        {
+            was_for_group |= watcher.has_received(signal);
+            self.group_watcher.replace(GroupWatcher::start());
+        }
+
+        let child = self.child.borrow();
+        was_for_group && child.as_ref().is_some_and(Child::shares_our_group)
+    }
+
     /// Takes pending signals until one of them concerns the caller.
     fn take_signal(&self) -> Option<Wake> {
         loop {
@@ -137,7 +156,7 @@ impl LinuxHost {
                 } => {
                     return Some(Wake::Signal {
                         number,
-                        from_terminal,
+                        reached_child: self.has_reached_child(number, from_terminal),
                     });
                 }
                 Received::TerminalChanged => return Some(Wake::TerminalChanged),
@@ -185,6 +204,10 @@ impl Host for LinuxHost {
         let child = SignalSet::all()
             .blocked_during(fork)
             .map_err(|error| Diagnostic::new(format!("cannot start a process: {error}")))?;
+
+        if self.group_watcher.borrow().is_none() {
+            self.group_watcher.replace(GroupWatcher::start());
+        }
         Ok(self.child.borrow_mut().insert(child).pid)
     }
 

@@ -11,6 +11,8 @@ use super::errno::checked;
 
 /// The environment variable that tells the command the number of its descriptor.
 const VARIABLE: &str = "EVSTAT_FD";
+/// The environment variable with the address of a socket that serves the same purpose.
+const SOCKET_VARIABLE: &str = "EVSTAT_SOCKET";
 /// The numbers to try, in order. `sh` can name only one digit, and scripts often use 3, 4 and 9.
 const PREFERRED_NUMBERS: [RawFd; 7] = [8, 7, 6, 5, 9, 4, 3];
 
@@ -64,15 +66,18 @@ pub(super) struct InheritedFd {
 
 impl InheritedFd {
     /// Chooses a number for `fd` in the child. `in_use` is needed until the exec, so it is avoided.
-    pub fn new(fd: RawFd, in_use: RawFd) -> io::Result<Self> {
+    pub fn new(fd: RawFd, socket_address: &str, in_use: RawFd) -> io::Result<Self> {
         let number_in_child = PREFERRED_NUMBERS
             .into_iter()
             .find(|&number| number != in_use && !survives_exec(number))
             .unwrap_or(fd);
 
         let entries = std::env::vars_os()
-            .filter(|(name, _)| name != VARIABLE)
-            .chain([(VARIABLE.into(), number_in_child.to_string().into())])
+            .filter(|(name, _)| name != VARIABLE && name != SOCKET_VARIABLE)
+            .chain([
+                (VARIABLE.into(), number_in_child.to_string().into()),
+                (SOCKET_VARIABLE.into(), socket_address.into()),
+            ])
             .map(|(name, value)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()))
             .collect::<Result<Vec<_>, _>>()?;
         let mut envp: Vec<_> = entries.iter().map(|entry| entry.as_ptr()).collect();

@@ -10,6 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use super::affinity::Affinity;
 use super::deferred_close::close_in_background;
 use super::perf::{CounterFd, OpenArgs};
+use super::task_records::{RecordArgs, RecordBuffer};
 use crate::cpus::Cpu;
 
 /// How many descriptors counters leave free, so that sysfs and procfs can still be read.
@@ -43,6 +44,11 @@ pub trait Kernel {
     /// The most descriptors that the process may have open (`RLIMIT_NOFILE`).
     fn descriptor_limit(&self) -> u64;
 
+    /// Opens a ring buffer for the forks, execs and exits of a task, if this kernel can.
+    fn open_records(&self, _args: &RecordArgs) -> Option<RecordBuffer> {
+        None
+    }
+
     /// Opens a counter and closes it again, to see whether the kernel accepts it.
     fn try_open(&self, args: &OpenArgs) -> Result<(), Errno> {
         let counter = self.open(args)?;
@@ -73,20 +79,28 @@ impl LinuxKernel {
     pub fn close_in_background(&self) {
         close_in_background(self.kept_tracepoints.take().into_values().collect());
     }
+
+    /// A new descriptor gets the lowest free number, so all below `newest` are in use.
+    fn leaves_spare_descriptors(&self, newest: &impl AsRawFd) -> bool {
+        let limit = self
+            .hard_descriptor_limit
+            .get_or_init(|| getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX));
+        newest.as_raw_fd() as u64 + SPARE_DESCRIPTORS < *limit
+    }
 }
 
 impl Kernel for LinuxKernel {
     fn open(&self, args: &OpenArgs) -> Result<CounterFd, Errno> {
         let counter = CounterFd::open(args)?;
-
-        // A new descriptor gets the lowest free number, so all below it are in use.
-        let limit = self
-            .hard_descriptor_limit
-            .get_or_init(|| getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX));
-        if counter.as_raw_fd() as u64 + SPARE_DESCRIPTORS >= *limit {
+        if !self.leaves_spare_descriptors(&counter) {
             return Err(Errno::MFILE);
         }
         Ok(counter)
+    }
+
+    fn open_records(&self, args: &RecordArgs) -> Option<RecordBuffer> {
+        let buffer = RecordBuffer::open(args).ok()?;
+        self.leaves_spare_descriptors(&buffer).then_some(buffer)
     }
 
     fn set_filter(&self, counter: &CounterFd, filter: &str) -> Result<(), Errno> {

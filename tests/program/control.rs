@@ -101,7 +101,7 @@ fn interval_count_ends_a_run_without_a_command() {
 fn a_timeout_counts_what_the_command_does_on_its_way_out() {
     needs!(tracepoints);
     let script = format!(
-        "trap '{} a 1000; exit' TERM; while :; do sleep 0.01; done",
+        "trap '{} a 1000; exit 0' TERM; while :; do sleep 0.01; done",
         *WORK
     );
     let finished = evstat([
@@ -316,13 +316,13 @@ fn a_control_channel_that_cannot_be_used_is_refused() {
 }
 
 #[test]
-fn a_timeout_ends_the_command_and_is_no_failure() {
+fn a_timeout_ends_the_command() {
     needs!(counting);
     let finished = count(
         "-x, -e duration_time --timeout 20",
         &format!("sleep {NEVER} say late"),
     )
-    .succeeds();
+    .finished();
     assert!(
         finished.stdout.is_empty() && sum(finished.column(0)) >= 19_000_000,
         "{finished:?}"
@@ -348,7 +348,8 @@ fn a_warm_up_is_stopped_and_answered_like_any_run() {
             .succeeds()
             .stdout
     };
-    assert_eq!(warm("--timeout 50", "exec timeout 20 sleep 30"), "");
+    let ends_well = "trap 'exit 0' TERM; for _ in $(seq 2000); do sleep 0.01; done; echo late";
+    assert_eq!(warm("--timeout 500", ends_well), "");
     assert!(
         Command::new("mkfifo")
             .args(["ctl", "ack"])

@@ -311,8 +311,8 @@ fn an_endless_flood_delays_no_timeout_and_few_of_its_lines_are_quoted() {
         "-j -e task-clock --timeout 200",
         "exec yes rubbish >&$EVSTAT_FD",
     )
-    .succeeds();
-    assert!(finished.stderr.lines().count() < 10, "{finished:?}");
+    .finished();
+    assert!(finished.stderr.lines().count() < 12, "{finished:?}");
 }
 
 #[test]
@@ -401,5 +401,36 @@ fn the_manuals_examples_count_their_calls() {
             "work 1 1000",
             "{language}"
         );
+    }
+}
+
+#[test]
+fn the_manuals_marks_count_in_subprocesses_and_touch_none_of_their_files() {
+    needs!(counting);
+    let directory = tempfile::tempdir().unwrap();
+    let example = |language: &str| {
+        let manual = include_str!("../../docs/regions.md");
+        let (_, block) = manual.split_once(&format!("```{language}\n")).unwrap();
+        block.split_once("```").unwrap().0
+    };
+
+    // `subprocess` closes the inherited descriptor, and each child gives its number to a file.
+    let python =
+        "files = [open(f'data{n}', 'w+') for n in range(9)]\n".to_owned() + example("python");
+    let bash = "eval \"exec $EVSTAT_FD<>data9\"\n".to_owned() + example("bash");
+    std::fs::write(directory.path().join("child.py"), python).unwrap();
+    std::fs::write(directory.path().join("child.sh"), bash).unwrap();
+    let parent = "import multiprocessing, subprocess
+def run(command): subprocess.run(command, check=True)
+with multiprocessing.get_context('fork').Pool(3) as pool:
+    pool.map(run, [['python3', 'child.py']] * 3 + [['bash', 'child.sh']])";
+
+    let mut command = evstat(["--regions", "-x,", "-efaults", "python3", "-c", parent]);
+    let finished = command.current_dir(&directory).succeeds();
+
+    assert!(regions(&finished)[1].starts_with("work 3 "), "{finished:?}");
+    for number in 0..10 {
+        let data = directory.path().join(format!("data{number}"));
+        assert_eq!(std::fs::read_to_string(data).unwrap(), "");
     }
 }

@@ -7,7 +7,7 @@ use recorder::{PassResult, PassSink};
 
 use crate::diag::Result;
 use crate::plan::{Passes, Plan};
-use crate::stream::{Note, NoteCode, Outcome, Sink, Snapshot, Status};
+use crate::stream::{GapCause, Note, NoteCode, Outcome, Sink, Snapshot, Status};
 
 /// Passes disagree if one takes this many percent more instructions than another.
 const MAX_DISAGREEMENT_PERCENT: f64 = 2.0;
@@ -20,7 +20,7 @@ pub fn in_passes(
     sink: &mut dyn Sink,
     mut count_pass: impl FnMut(&Plan, &mut dyn Sink) -> Result<Outcome>,
 ) -> Result<Outcome> {
-    let mut results = Vec::new();
+    let mut results: Vec<PassResult> = Vec::new();
     let mut overall = Ok(Outcome::default());
 
     for pass in &passes.list {
@@ -38,6 +38,7 @@ pub fn in_passes(
         }
     }
 
+    mark_broken_passes(&mut results);
     if let Some(first) = results.first() {
         let (manifest, readings) = join::join(passes, &results);
         sink.begin(&manifest)?;
@@ -48,13 +49,54 @@ pub fn in_passes(
         for text in doubts(passes, &results) {
             sink.note(&Note::new(NoteCode::PassesDiffer, text))?;
         }
-        sink.end(&first.outcome)?;
+        sink.end(&joined_outcome(
+            first.outcome,
+            &results,
+            overall.as_ref().ok(),
+        ))?;
     }
     overall
 }
 
+/// Whether a signal ended a pass. That of `--timeout` does not count, as every pass gets it.
 fn was_cut_short(outcome: &Outcome) -> bool {
-    outcome.interrupt.is_some() || matches!(outcome.status(), Status::Signal(_))
+    let was_killed = matches!(outcome.status(), Status::Signal(_)) && !outcome.timed_out;
+    outcome.interrupt.is_some() || was_killed
+}
+
+/// Marks the counts of each pass that did not do the work of the others.
+fn mark_broken_passes(results: &mut [PassResult]) {
+    let succeeded = |result: &PassResult| {
+        result.outcome.status() == Status::SUCCESS && !result.outcome.timed_out
+    };
+    let has_any_succeeded = results.iter().any(succeeded);
+
+    for result in results {
+        if was_cut_short(&result.outcome) || (has_any_succeeded && !succeeded(result)) {
+            for (_, reading) in &mut result.slots {
+                reading.add_gap(GapCause::CutOff);
+            }
+        }
+    }
+}
+
+/// The outcome of the run: the times of its `first` pass, and the ending of its worst.
+///
+/// `overall` is that worst pass, or `None` if a pass could not be made.
+fn joined_outcome(first: Outcome, results: &[PassResult], overall: Option<&Outcome>) -> Outcome {
+    let mut joined = first;
+    for PassResult { outcome, .. } in results {
+        joined.stopped |= outcome.stopped;
+        joined.timed_out |= outcome.timed_out;
+    }
+
+    if let Some(overall) = overall {
+        joined.interrupt = overall.interrupt;
+        if let (Some(joined), Some(worst)) = (&mut joined.exit, overall.exit) {
+            joined.status = worst.status;
+        }
+    }
+    joined
 }
 
 /// The reasons why the counts of the passes may not belong together.

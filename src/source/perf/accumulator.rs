@@ -46,7 +46,8 @@ impl Accumulator {
         self.raw = RawCount::default();
     }
 
-    fn total(&self) -> RawCount {
+    /// The totals since the run began.
+    pub fn total(&self) -> RawCount {
         self.raw.combine(self.offset, u64::wrapping_add)
     }
 

@@ -4,6 +4,8 @@
 //! (`perf_event_init_task`), and nothing says afterwards whether it did. So the attach is repeated
 //! until no thread starts during it. Failing that, the rows are marked.
 
+use std::collections::HashSet;
+
 use super::group_set::GroupSet;
 use super::opener::{OpenError, OpenTarget};
 use crate::diag::Diagnostic;
@@ -12,6 +14,7 @@ use crate::plan::Target;
 use crate::source::{RunContext, RunState};
 use crate::stream::{GapCause, Note, NoteCode, Tid};
 use crate::sys::{PidArg, Start};
+use crate::text::some_of;
 
 const MAX_ATTEMPTS: usize = 20;
 /// The attempts stop early once they have opened this many threads in all.
@@ -23,7 +26,14 @@ pub(super) fn attach(
     groups: &mut GroupSet,
     state: &mut RunState,
 ) -> Result<(), OpenError> {
+    if matches!(
+        context.plan.target,
+        Target::Command | Target::System | Target::Cpus(_)
+    ) {
+        return Ok(());
+    }
     let tasks = context.machine.tasks();
+    tasks.require_our_namespace()?;
 
     // Enabling the counters later could miss a thread that is just starting.
     let start = if state.is_enabled {
@@ -40,6 +50,7 @@ pub(super) fn attach(
         Target::AllThreads => groups.open_on_threads(&threads_of(tasks, &tasks.processes()), start),
         Target::Processes(processes) => {
             require_alive("process", processes, |id| tasks.process_is_alive(id))?;
+            note_running_children(tasks, processes, state);
 
             // The first counter on any task waits milliseconds for RCU (`account_event`). Paying for
             // that before the scan keeps it out of the time in which a thread can be missed.
@@ -72,6 +83,27 @@ fn require_alive(
         Some(id) => Err(Diagnostic::new(format!("there is no running {kind} {id}"))),
         None => Ok(()),
     }
+}
+
+/// Children that start later inherit the counters, so it is easy to think that all are counted.
+fn note_running_children(tasks: Tasks, processes: &[Tid], state: &mut RunState) {
+    let counted: HashSet<Tid> = processes.iter().copied().collect();
+    let mut children = tasks.children(&counted);
+    children.retain(|child| !counted.contains(child) && child.0 as u32 != std::process::id());
+    children.retain(|&child| tasks.process_is_alive(child));
+    if children.is_empty() {
+        return;
+    }
+
+    let ids: Vec<String> = children.iter().map(Tid::to_string).collect();
+    state.note(Note::new(
+        NoteCode::ChildrenNotCounted,
+        format!(
+            "children that were already running are not counted: {}\n\
+             add them to -p, or count their cgroup with -a -G",
+            some_of(ids.iter().map(String::as_str))
+        ),
+    ));
 }
 
 /// The threads of `processes`, sorted.

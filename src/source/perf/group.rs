@@ -16,8 +16,10 @@ pub(super) const HEADER_WORDS: usize = 3;
 pub(super) struct OpenGroup {
     /// Whose events it counts. A cgroup's descriptor is valid unless the state is `Removed`.
     pub pid: PidArg,
-    /// For a task that is counted on some CPUs only: the clock of its time there.
+    /// The clock of the time for which its task ran where it can count, if it needs one.
     pub clock: Option<TaskClockId>,
+    /// For a pinned group on a task: by how many nanoseconds it is known to lag behind its clock.
+    pub time_evicted: Option<u64>,
     state: GroupState,
     enabling: Enabling,
     /// One for each member of the plan's group.
@@ -93,6 +95,7 @@ impl OpenGroup {
         Self {
             pid,
             clock,
+            time_evicted: None,
             state,
             enabling,
             slots: Vec::new(),
@@ -212,6 +215,27 @@ impl OpenGroup {
             }
         }
         overall
+    }
+
+    /// Whether a pinned group has fallen further behind its clock, which shows `time_on_cpus`.
+    ///
+    /// A read does not always report an eviction. `perf_event_exit_event` clears the error state
+    /// when the task ends, and `__perf_read` never looks at that of an inherited copy.
+    pub fn has_fallen_behind(&mut self, time_on_cpus: u64) -> bool {
+        /// Nanoseconds by which a clock and a counter that were started together may differ.
+        const TOLERANCE: u64 = 10_000;
+
+        let (Some(known), Some(first)) = (self.time_evicted, self.leader()) else {
+            return false;
+        };
+        let time_running = self.slots[first.position].totals.total().time_running;
+        let lag = time_on_cpus.saturating_sub(time_running);
+        if lag <= known + TOLERANCE {
+            return false;
+        }
+
+        self.time_evicted = Some(lag);
+        true
     }
 
     /// Leaves out everything that it has counted so far.

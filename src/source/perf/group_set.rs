@@ -14,7 +14,7 @@ use crate::machine::PmuScope;
 use crate::plan::{Group, Placement};
 use crate::resolve::Event;
 use crate::source::{RunContext, RunState, notes};
-use crate::stream::{GapCause, Note, NoteCode, Slot, Tid};
+use crate::stream::{EventId, GapCause, Note, NoteCode, Slot, Tid};
 use crate::sys::{PidArg, Start};
 
 /// A counted cgroup's number. One that keeps its slots when it is created again keeps its number.
@@ -60,6 +60,10 @@ pub(super) struct GroupSet<'a> {
     pub buffer: Vec<u64>,
     /// In the order of opening, which becomes that of the slots.
     without_slots: Vec<NewGroup>,
+    /// The events that miss some of what they should count, wherever they are opened.
+    lasting_gaps: BTreeMap<EventId, GapCause>,
+    /// Some groups have been enabled or disabled while their clocks were not.
+    pub was_switched_by_name: bool,
     /// How many threads and cgroups there are to count, for the message about descriptors.
     pub thread_count: usize,
     pub cgroup_count: usize,
@@ -70,12 +74,14 @@ impl<'a> GroupSet<'a> {
         let largest = specs.iter().map(|spec| spec.members.len()).max();
         Self {
             context,
-            opener: Opener::new(context.kernel, context.plan, context.probes),
+            opener: Opener::new(context),
             buffer: vec![0; HEADER_WORDS + largest.unwrap_or(0)],
             specs,
             open: BTreeMap::new(),
             clocks: TaskClocks::default(),
             without_slots: Vec::new(),
+            lasting_gaps: BTreeMap::new(),
+            was_switched_by_name: false,
             thread_count: 0,
             cgroup_count: 0,
         }
@@ -131,12 +137,15 @@ impl<'a> GroupSet<'a> {
             spec,
         };
         let enabled = start != Start::Disabled;
-        let group = OpenGroup::new(pid, clock, GroupState::Open(groups), enabled);
+        let mut group = OpenGroup::new(pid, clock, GroupState::Open(groups), enabled);
+        if self.can_be_evicted(spec) {
+            group.time_evicted = Some(0);
+        }
         self.insert(key, group, None, refused);
         Ok(())
     }
 
-    /// Opens a clock if the group counts `thread` on some CPUs only: one CPU, or one core type.
+    /// Opens a clock if the group counts `thread` on some CPUs only, or if it can be evicted.
     fn open_clock(
         &mut self,
         spec: usize,
@@ -145,9 +154,10 @@ impl<'a> GroupSet<'a> {
         start: Start,
     ) -> Result<Option<TaskClockId>, OpenError> {
         let one_cpu = cpu.map(|cpu| [cpu].into_iter().collect());
-        let Some(cpus) = one_cpu.or_else(|| self.cpus_of_core_type(spec)) else {
+        let cpus = one_cpu.or_else(|| self.cpus_of_core_type(spec));
+        if cpus.is_none() && !self.can_be_evicted(spec) {
             return Ok(None);
-        };
+        }
 
         let clock = ClockSpec {
             thread,
@@ -270,10 +280,30 @@ impl<'a> GroupSet<'a> {
                     supported: !new.refused.contains(&position),
                 });
                 group.push_slot(slot, self.context.plan.event(event).quantity.gauge);
+                if let Some(&cause) = self.lasting_gaps.get(&event) {
+                    group.set_lasting_gap(position, cause);
+                }
             }
             keys.push(new.key);
         }
         keys
+    }
+
+    /// Marks every slot of `event`, also those that are added later, in every window.
+    pub fn set_lasting_gap(&mut self, event: EventId, cause: GapCause) {
+        self.lasting_gaps.insert(event, cause);
+        for (key, group) in &mut self.open {
+            let members = &self.specs[key.spec].members;
+            if let Some(position) = members.iter().position(|&member| member == event) {
+                group.set_lasting_gap(position, cause);
+            }
+        }
+    }
+
+    /// Whether one of the `specs` is pinned and needs hardware counters, which it can lose.
+    fn can_be_evicted(&self, spec: usize) -> bool {
+        let (plan, spec) = (self.context.plan, &self.specs[spec]);
+        plan.event(spec.members[0]).attr.pinned && !plan.hardware_events(spec).is_empty()
     }
 
     /// Reads a group one last time, closes it, and leaves it in the state `next`.

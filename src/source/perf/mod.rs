@@ -6,7 +6,6 @@
 mod accumulator;
 mod attach;
 mod cgroups;
-mod detached;
 mod group;
 mod group_set;
 mod hotplug;
@@ -14,6 +13,7 @@ mod opener;
 pub mod permission;
 mod read;
 pub mod refusal;
+mod rusage;
 mod task_clocks;
 mod trial;
 mod warnings;
@@ -27,11 +27,14 @@ use group::OpenGroup;
 use group_set::{CgroupHandle, GroupSet};
 use hotplug::CpuHotplug;
 use opener::{OpenError, Opener};
+use rusage::RusageEvents;
 pub use trial::TrialOpens;
 
 use super::state::RunState;
 use super::ticker::Ticker;
-use super::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source};
+use super::{
+    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source,
+};
 use crate::diag::Result;
 use crate::plan::{Placement, Plan, Target};
 use crate::stream::{Note, NoteCode, Tid};
@@ -54,18 +57,17 @@ pub(super) struct PerfSource<'a> {
     last_cpu_check: Duration,
     rotation_cycle: Option<Duration>,
     may_move: bool,
-    /// Every group has been enabled since the run began.
-    was_always_enabled: bool,
+    rusage_events: RusageEvents,
     /// The run was read at its end, as it is unless `--interval-count` ended it.
     was_read_at_end: bool,
 }
 
 impl<'a> PerfSource<'a> {
-    /// Opens the plan's perf events. `command` is the child that waits to exec, if there is one.
+    /// Opens the plan's perf events.
     pub fn open(
         context: RunContext<'a>,
         setup: &Setup,
-        command: Option<Tid>,
+        request: OpenRequest,
         state: &mut RunState,
     ) -> Result<Self> {
         let specs = context.plan.kernel_groups(!setup.switchable);
@@ -84,11 +86,11 @@ impl<'a> PerfSource<'a> {
             last_cpu_check: Duration::ZERO,
             rotation_cycle: None,
             may_move: setup.may_move,
-            was_always_enabled: state.is_enabled,
+            rusage_events: RusageEvents::default(),
             was_read_at_end: false,
         };
         source
-            .open_groups(command, state)
+            .open_groups(request.command, state)
             .map_err(|error| source.groups.explain(error))?;
         source.groups.add_slots(state);
         if let Some(hotplug) = &mut source.hotplug {
@@ -96,10 +98,15 @@ impl<'a> PerfSource<'a> {
         }
 
         let opener = &source.groups.opener;
+        if request.is_one_window {
+            source.rusage_events = RusageEvents::choose(context.plan, opener, setup.command_usage);
+        }
         warnings::explain_refusals(context, opener, state)?;
-        warnings::rename_user_mode_rows(context, opener, state);
-        warnings::flag_kernel_only_events(context, opener, state);
-        source.rotation_cycle = rotation_cycle(context.plan, opener);
+        warnings::rename_user_mode_rows(context, opener, &source.rusage_events, state);
+        warnings::flag_kernel_only_events(context, opener, &source.rusage_events, state);
+        warnings::note_excluded_guests(context, opener, state);
+        warnings::mark_partly_inlined_functions(context, &mut source.groups, state);
+        source.rotation_cycle = rotation_cycle(context.plan, &source.groups.opener);
         Ok(source)
     }
 
@@ -240,7 +247,7 @@ impl Source for PerfSource<'_> {
     fn set_enabled(&mut self, state: &mut RunState, request: &EnableRequest) -> bool {
         let kernel = self.context.kernel;
         let is_chosen = self.specs_called(request.event);
-        self.was_always_enabled &= request.enabled;
+        self.groups.was_switched_by_name |= request.event.is_some();
 
         // The clocks stop first and start last, so that they never show more time than a counter.
         if !request.enabled && request.event.is_none() {
@@ -316,20 +323,9 @@ impl Source for PerfSource<'_> {
                 cgroups.follow_changes(&mut self.groups, state);
             }
             self.check_everything(state);
+            self.rusage_events.write(self.context.plan, state);
         }
 
-        let saw_whole_command = self.context.plan.target == Target::Command
-            && self.was_always_enabled
-            && self.was_read_at_end;
-        if saw_whole_command && let Some(exit) = state.exit {
-            detached::check_cpu_time(&self.groups, state, &exit);
-            warnings::note_context_switches(
-                self.context,
-                &self.groups.opener,
-                state,
-                exit.switches,
-            );
-        }
         warnings::note_unscheduled_events(self.context, state);
     }
 }

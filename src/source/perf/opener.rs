@@ -3,18 +3,20 @@
 //! If the kernel refuses, the opener retries with a fallback that keeps the count meaningful, such
 //! as user mode only, and splits a weak group. It remembers what it did, for the warnings.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::AsRawFd;
 
-use super::refusal::OpenRefusal;
+use super::refusal::{ENOTSUPP, OpenRefusal};
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
 use crate::diag::Diagnostic;
-use crate::machine::Probes;
+use crate::machine::Function;
 use crate::plan::{Group, Plan};
 use crate::resolve::{Event, Generic};
+use crate::source::RunContext;
 use crate::stream::EventId;
-use crate::sys::{CounterFd, Errno, Kernel, OpenArgs, PidArg, Start};
+use crate::sys::{CounterFd, Errno, Kernel, Mapping, OpenArgs, PidArg, Start};
 
 /// The most members for `PERF_FORMAT_GROUP`: `perf_event_validate_size` limits a read to 16 KiB.
 const MAX_GROUP_READ: usize = 2000;
@@ -126,6 +128,8 @@ pub(super) struct Opener<'a> {
     plan: &'a Plan,
     /// By event, with the fallbacks that have proved necessary.
     attrs: Vec<Attr>,
+    /// The functions whose first instruction the kernel cannot probe.
+    unprobeable: BTreeSet<EventId>,
     /// By event, whether it has opened anywhere. From then on it gets no more fallbacks.
     has_opened: Vec<bool>,
     /// The first refusal of each event.
@@ -135,14 +139,27 @@ pub(super) struct Opener<'a> {
 }
 
 impl<'a> Opener<'a> {
-    pub fn new(kernel: &'a dyn Kernel, plan: &'a Plan, probes: &Probes) -> Self {
+    pub fn new(context: RunContext<'a>) -> Self {
+        let RunContext { plan, kernel, .. } = context;
+        let has_mediated_pmu = LazyCell::new(|| context.machine.has_mediated_guest_pmu());
         let mut attrs = Vec::with_capacity(plan.events.len());
-        for planned in &plan.events {
+        let mut unprobeable = BTreeSet::new();
+
+        for (index, planned) in plan.events.iter().enumerate() {
             let mut attr = planned.event.attr;
             if let Some(function) = &planned.event.function
-                && let Some(tracepoint) = probes.id(function)
+                && let Some(tracepoint) = context.probes.id(function)
             {
                 attr.config = [tracepoint, 0, 0, 0, 0];
+                if !can_probe(kernel, function, attr) {
+                    unprobeable.insert(EventId(index));
+                }
+            }
+
+            // While an event without `exclude_guest` is open, `perf_create_mediated_pmu` fails, and
+            // no guest can start. A user who asks for the guests alone gets the kernel's answer.
+            if planned.event.pmu.is_core() && !attr.exclude.host && *has_mediated_pmu {
+                attr.exclude.guest = true;
             }
             attrs.push(attr);
         }
@@ -151,6 +168,7 @@ impl<'a> Opener<'a> {
             kernel,
             plan,
             attrs,
+            unprobeable,
             has_opened: vec![false; plan.events.len()],
             refusals: BTreeMap::new(),
             split_groups: BTreeSet::new(),
@@ -348,6 +366,10 @@ impl<'a> Opener<'a> {
         event: EventId,
         mut args: OpenArgs,
     ) -> Result<Result<CounterFd, Errno>, OpenError> {
+        if self.unprobeable.contains(&event) {
+            return Ok(Err(ENOTSUPP));
+        }
+
         let mut first_errno = None;
         loop {
             let errno = match self.kernel.open(&args) {
@@ -391,6 +413,22 @@ impl<'a> Opener<'a> {
             ))
         })
     }
+}
+
+/// Whether the kernel can set the breakpoints of the uprobe that `attr` counts.
+///
+/// It cannot single-step some instructions, such as x86's with a `lock` prefix. `uprobe_mmap` drops
+/// that error, so the count would be 0. But an open reports it if the task has the file mapped.
+fn can_probe(kernel: &dyn Kernel, function: &Function, attr: Attr) -> bool {
+    // The kernel would decode the instruction in our mode, and keep the result.
+    if !function.has_our_word_size {
+        return true;
+    }
+    let Ok(_mapping) = Mapping::of_file(&function.path) else {
+        return true;
+    };
+
+    kernel.try_open(&OpenArgs::trial(attr, None)) != Err(ENOTSUPP)
 }
 
 /// The attributes to try after `attr` was refused with `errno`, if there are any.

@@ -46,6 +46,16 @@ pub(super) fn read_all(
 
             let before = group.time_enabled();
             let status = group.read(kernel, &mut groups.buffer);
+            let time_on_cpus = group.clock.map(|clock| groups.clocks.nanoseconds(clock));
+
+            let kept_pace_with_clock = group.stayed_enabled() || !groups.was_switched_by_name;
+            let has_fallen_behind = time_on_cpus.is_some_and(|time| group.has_fallen_behind(time));
+            if status == ReadStatus::Evicted || (has_fallen_behind && kept_pace_with_clock) {
+                let leader = groups.specs[key.spec].members[0];
+                state.note(evicted(&context.plan.events[leader.0].name));
+                group.add_gap(state, GapCause::Evicted);
+            }
+
             match status {
                 ReadStatus::Complete if has_stalled(group, before, request.since_last_read) => {
                     group.add_gap(state, GapCause::CpuOffline);
@@ -54,14 +64,9 @@ pub(super) fn read_all(
                     }
                 }
                 ReadStatus::Dissolved if key.thread.is_none() => stopped.push(key),
-                ReadStatus::Evicted => {
-                    let leader = groups.specs[key.spec].members[0];
-                    state.note(evicted(&context.plan.events[leader.0].name));
-                }
-                ReadStatus::Complete | ReadStatus::Dissolved => {}
+                ReadStatus::Complete | ReadStatus::Evicted | ReadStatus::Dissolved => {}
             }
 
-            let time_on_cpus = group.clock.map(|clock| groups.clocks.nanoseconds(clock));
             group.write_totals(state, time_on_cpus);
             group.end_window(state, status);
         }

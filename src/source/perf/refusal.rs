@@ -7,6 +7,9 @@ use crate::machine::{Machine, PmuScope};
 use crate::resolve::{Event, Generic};
 use crate::sys::{Errno, PidArg};
 
+/// An errno of the kernel's own, which `uprobe_init_insn` lets out. It is not `ENOTSUP`.
+pub(super) const ENOTSUPP: Errno = Errno::from_raw_os_error(524);
+
 /// The kernel's refusal of one event.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct OpenRefusal {
@@ -109,6 +112,10 @@ impl OpenRefusal {
             Errno::INVAL | Errno::OPNOTSUPP => {
                 Diagnostic::new(format!("the driver of {name} rejects the encoding"))
                     .hint("`evstat explain` shows it")
+            }
+            ENOTSUPP if event.function.is_some() => {
+                Diagnostic::new("the kernel cannot probe the function's first instruction")
+                    .hint("count a function that calls it instead")
             }
             Errno::TOOBIG => Diagnostic::new("this kernel is too old for config3 and config4"),
             Errno::BUSY => Diagnostic::new("another program holds the PMU exclusively"),

@@ -4,6 +4,8 @@
 //! whenever the task is elsewhere (`event_filter_match`), as if it were multiplexed. Scaling that
 //! would invent counts. So a `dummy` event on each of those CPUs gives the time for which the
 //! counter really could have run.
+//!
+//! A pinned group has a clock too, which shows the time for which it had lost its counters.
 
 use std::collections::HashMap;
 
@@ -16,7 +18,8 @@ use crate::sys::{CounterFd, Errno, Kernel, PidArg, Start};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct ClockSpec {
     pub thread: Tid,
-    pub cpus: CpuSet,
+    /// `None` for all CPUs.
+    pub cpus: Option<CpuSet>,
     pub inherit: bool,
 }
 
@@ -54,10 +57,14 @@ impl TaskClocks {
 
         let id = TaskClockId(self.clocks.len());
         self.clocks.push(TaskClock::default());
-        for cpu in spec.cpus.iter() {
+        let cpus = match &spec.cpus {
+            Some(cpus) => cpus.iter().map(Some).collect(),
+            None => vec![None],
+        };
+        for cpu in cpus {
             let target = OpenTarget {
                 pid: PidArg::Thread(spec.thread),
-                cpu: Some(cpu),
+                cpu,
                 start,
             };
             match kernel.open(&target.dummy(spec.inherit)) {

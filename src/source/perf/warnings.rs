@@ -2,15 +2,17 @@
 
 use std::cell::LazyCell;
 
+use super::group_set::GroupSet;
 use super::opener::Opener;
 use super::permission::{Permission, is_denial};
+use super::rusage::RusageEvents;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::plan::WATCHDOG_ADVICE;
 use crate::resolve::Generic;
 use crate::source::{RunContext, RunState};
 use crate::spec::{tracepoint_name, with_modifiers};
-use crate::stream::{EventId, Note, NoteCode, Switches};
+use crate::stream::{EventId, GapCause, Note, NoteCode};
 use crate::text::some_of;
 
 /// Events that were refused for the same cause, and so share a note.
@@ -66,11 +68,18 @@ pub(super) fn explain_refusals(
 }
 
 /// Adds `:u` to the name of each row that fell back to user mode, as perf does, and says why.
-pub(super) fn rename_user_mode_rows(context: RunContext, opener: &Opener, state: &mut RunState) {
+pub(super) fn rename_user_mode_rows(
+    context: RunContext,
+    opener: &Opener,
+    rusage_events: &RusageEvents,
+    state: &mut RunState,
+) {
     let mut has_renamed = false;
     for series in &mut state.table.manifest_mut().series {
         let mut events = series.parts.iter().map(|part| part.event);
-        if !events.any(|event| opener.fell_back_to_user_mode(event)) {
+        if !events
+            .any(|event| opener.fell_back_to_user_mode(event) && !rusage_events.contains(event))
+        {
             continue;
         }
 
@@ -95,13 +104,18 @@ pub(super) fn rename_user_mode_rows(context: RunContext, opener: &Opener, state:
 }
 
 /// Flags the events that happen only in the kernel and are counted only in user mode.
-pub(super) fn flag_kernel_only_events(context: RunContext, opener: &Opener, state: &mut RunState) {
+pub(super) fn flag_kernel_only_events(
+    context: RunContext,
+    opener: &Opener,
+    rusage_events: &RusageEvents,
+    state: &mut RunState,
+) {
     let uprobes = LazyCell::new(|| context.machine.tracefs().ok()?.uprobes());
     let manifest = state.table.manifest_mut();
 
     for (index, planned) in context.plan.events.iter().enumerate() {
         let (id, event) = (EventId(index), &planned.event);
-        if !opener.has_opened(id) || !opener.attr(id).exclude.kernel {
+        if !opener.has_opened(id) || !opener.attr(id).exclude.kernel || rusage_events.contains(id) {
             continue;
         }
 
@@ -129,26 +143,39 @@ pub(super) fn flag_kernel_only_events(context: RunContext, opener: &Opener, stat
     }
 }
 
-/// Gives the command's context switches from wait4(2), if their row fell back to user mode.
-pub(super) fn note_context_switches(
-    context: RunContext,
-    opener: &Opener,
-    state: &mut RunState,
-    Switches { waits, preemptions }: Switches,
-) {
-    let has_blind_row = (0..context.plan.events.len()).map(EventId).any(|id| {
-        let event = context.plan.event(id);
-        event.generic == Some(Generic::CONTEXT_SWITCHES)
-            && event.attr.inherit
-            && opener.fell_back_to_user_mode(id)
-    });
+/// Says so if guests are left out of the counts though the user did not ask for that.
+pub(super) fn note_excluded_guests(context: RunContext, opener: &Opener, state: &mut RunState) {
+    let mut events = (0..context.plan.events.len()).map(EventId);
+    let has_excluded_guests = events
+        .any(|id| opener.attr(id).exclude.guest && !context.plan.event(id).attr.exclude.guest);
 
-    if has_blind_row && !state.table.manifest().repeated {
+    if has_excluded_guests && context.machine.has_mediated_guest_pmu() {
         state.note(Note::new(
-            NoteCode::ContextSwitches,
+            NoteCode::GuestsExcluded,
+            "core events leave out virtual machines, because KVM hands the PMU to its guests",
+        ));
+    }
+}
+
+/// Marks the calls of a function whose beginning was inlined, as callers then pass no probe.
+pub(super) fn mark_partly_inlined_functions(
+    context: RunContext,
+    groups: &mut GroupSet,
+    state: &mut RunState,
+) {
+    for (index, planned) in context.plan.events.iter().enumerate() {
+        let function = planned.event.function.as_ref();
+        if !function.is_some_and(|function| function.is_partly_inlined) {
+            continue;
+        }
+
+        groups.set_lasting_gap(EventId(index), GapCause::NotObservable);
+        state.note(Note::new(
+            NoteCode::EventIncomplete,
             format!(
-                "the command's context switches, by the kernel's own accounting: \
-                 {waits} to wait, {preemptions} by preemption"
+                "{} misses calls, because the compiler inlined the function's beginning\n\
+                 build with -fno-partial-inlining, or mark the function noinline",
+                planned.name
             ),
         ));
     }

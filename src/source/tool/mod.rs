@@ -119,6 +119,11 @@ impl<'a> ToolSource<'a> {
             return Ok(source);
         }
 
+        let is_on_cpus = matches!(context.plan.target, Target::System | Target::Cpus(_));
+        if !is_on_cpus && !source.cpu_time_events.is_empty() {
+            source.tasks().require_our_namespace()?;
+        }
+
         match &context.plan.target {
             // Its process id comes with `on_spawn`.
             Target::Command => {}

@@ -8,7 +8,7 @@ use super::stream::{FORMATS, uneven};
 use super::{ms, raw};
 use crate::cpus::Cpu;
 use crate::machine::Probes;
-use crate::source::{ReadReason, ReadRequest, RunContext, SourceList};
+use crate::source::{OpenRequest, ReadReason, ReadRequest, RunContext, SourceList};
 use crate::stream::SnapshotKind;
 use crate::sys::Host;
 use crate::testing::machine::FakeMachine;
@@ -129,7 +129,12 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
         kernel: &rig.kernel,
     };
     let setup = rig.settings().unwrap().setup;
-    let mut sources = SourceList::open(context, &setup, None, true).unwrap();
+    let request = OpenRequest {
+        command: None,
+        enabled: true,
+        is_one_window: false,
+    };
+    let mut sources = SourceList::open(context, &setup, request).unwrap();
     sources.state.table.manifest_mut().interval = Some(ms(4));
     sources.start();
 

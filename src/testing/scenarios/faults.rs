@@ -240,11 +240,11 @@ fn a_new_cpu_marks_the_interval_in_which_it_came_and_no_other() {
 fn without_permission_for_the_kernel_user_mode_is_counted_and_named() {
     let tape = simulate(
         refusing(Errno::ACCESS, |opening| !opening.attr.exclude.kernel),
-        "-e r1,cs app",
+        "-e r1,migrations app",
     );
     assert_eq!(
         Vec::from_iter(tape.total("").rows.into_iter().map(|row| row.name)),
-        ["r1:u", "cs:u"]
+        ["r1:u", "migrations:u"]
     );
     assert_eq!(tape.total("").counts()[0], 1000);
     tape.has_noted("counting user mode only");

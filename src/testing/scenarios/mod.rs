@@ -9,6 +9,7 @@ mod metrics;
 mod passes;
 mod scaling;
 mod stream;
+mod windows;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;

@@ -10,6 +10,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
@@ -60,6 +61,8 @@ struct SimulatorState {
     pidfd: Option<RawFd>,
     calls: Vec<Call>,
     uevent_seqnum: u64,
+    /// A cgroup has come or gone since the last wake-up.
+    has_cgroup_news: bool,
     /// The counter that was read last since time passed, and how often it has been read again.
     last_read: Option<(RawFd, u64)>,
 }
@@ -178,8 +181,20 @@ impl Simulator {
                     state.scheduler.held.insert(cpu, counters);
                 }
                 Happening::Signal(number) => state.pending_signal = Some(number),
+                Happening::CgroupCreated(number) => {
+                    std::fs::create_dir_all(self.cgroup_path(number)).unwrap();
+                    state.has_cgroup_news = true;
+                }
+                Happening::CgroupRemoved(number) => {
+                    std::fs::remove_dir(self.cgroup_path(number)).unwrap();
+                    state.has_cgroup_news = true;
+                }
             }
         }
+    }
+
+    fn cgroup_path(&self, number: u32) -> PathBuf {
+        self.files.root.path().join(format!("cgroup/jobs/{number}"))
     }
 
     fn announce_hotplug(&self, state: &mut SimulatorState) {
@@ -205,20 +220,29 @@ impl Simulator {
         let now = state.now;
         let has_ended = |child: &mut SimulatedChild| child.ends_at.is_some_and(|end| end <= now);
         if let Some(child) = state.child.take_if(has_ended) {
+            state.scheduler.exit(child.pid);
             return Some(Wake::ChildEnded(Exit {
                 status: child.status,
                 user: Duration::ZERO,
                 system: Duration::ZERO,
                 peak_bytes: 0,
-                switches: Default::default(),
+                had_children: None,
+                counts: self.world.usage,
             }));
         }
 
         if let Some(number) = state.pending_signal.take() {
             return Some(Wake::Signal {
                 number,
-                from_terminal: false,
+                reached_child: false,
             });
+        }
+
+        // The cgroups are real directories, and a run lists its inotify descriptor first.
+        if let Some(&inotify) = descriptors.first()
+            && std::mem::take(&mut state.has_cgroup_news)
+        {
+            return Some(Wake::Readable(inotify));
         }
 
         let pidfd = state.pidfd?;
@@ -326,11 +350,12 @@ impl Host for Simulator {
         self.state.borrow_mut().child = None;
     }
 
-    /// Every signal but SIGCONT kills the child.
+    /// A signal kills the child, unless it is SIGCONT or the world's task ignores it.
     fn signal_child(&self, signal: i32) {
         let state = &mut *self.state.borrow_mut();
         if let Some(child) = &mut state.child
             && signal != libc::SIGCONT
+            && !self.world.ignored_signals.contains(&signal)
         {
             child.ends_at = Some(state.now);
             child.status = Status::Signal(signal);

@@ -141,6 +141,8 @@ impl Scheduler {
                 // The two clocks, and `dummy`.
                 0 | 1 => NANOSECONDS_PER_MILLISECOND,
                 9 => 0,
+                // Context switches and migrations happen in the kernel.
+                3 | 4 | 11 if args.attr.exclude.kernel => 0,
                 2..=11 => 1,
                 _ => return Err(Errno::NOENT),
             };
@@ -306,6 +308,13 @@ impl Scheduler {
             if group.leader_args.start == Start::OnExec {
                 group.state = EventState::Enabled;
             }
+        }
+    }
+
+    /// Ends the groups of `thread`. As in `perf_event_exit_event`, that clears an error state.
+    pub fn exit(&mut self, thread: Tid) {
+        for group in self.groups_in(EventContext::Thread(thread)) {
+            group.state = EventState::Disabled;
         }
     }
 

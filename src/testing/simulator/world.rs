@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
+use crate::stream::UsageCounts;
 use crate::sys::{Errno, OpenArgs};
 
 /// Intel's code for core cycles.
@@ -47,6 +48,10 @@ pub struct World {
     pub whereabouts: Box<dyn Fn(Duration) -> Option<Cpu>>,
     /// How long the task lives.
     pub lifetime: Duration,
+    /// The signals that the task survives.
+    pub ignored_signals: &'static [i32],
+    /// What wait4(2) reports of the task.
+    pub usage: UsageCounts,
     /// The errno with which an open fails, if it is to fail.
     pub refusal: Box<dyn Fn(OpenArgs) -> Option<Errno>>,
     /// How many counters may be open at once.
@@ -66,6 +71,9 @@ pub enum Happening {
     Held(Cpu, usize),
     /// evstat receives this signal.
     Signal(i32),
+    /// The directory `cgroup/jobs/NUMBER` appears among the machine's files.
+    CgroupCreated(u32),
+    CgroupRemoved(u32),
 }
 
 impl Default for World {
@@ -78,6 +86,8 @@ impl Default for World {
             rate: Box::new(|moment| moment.code),
             whereabouts: Box::new(|_| Some(Cpu(0))),
             lifetime: Duration::from_secs(1),
+            ignored_signals: &[],
+            usage: UsageCounts::default(),
             refusal: Box::new(|_| None),
             descriptor_limit: usize::MAX,
             lateness: Box::new(|_| Duration::ZERO),

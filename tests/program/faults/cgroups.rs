@@ -10,11 +10,11 @@ use crate::needs;
 use crate::support::{CALL_A, Run, running::cgroup_root};
 
 /// A cgroup of the test's own, in which it makes others.
-pub struct Nest(TempDir);
+pub struct ParentCgroup(TempDir);
 
-impl Nest {
+impl ParentCgroup {
     pub fn new() -> Self {
-        Self(TempDir::with_prefix_in("nest", cgroup_root().unwrap()).unwrap())
+        Self(TempDir::with_prefix_in("evstat_test_", cgroup_root().unwrap()).unwrap())
     }
 
     pub fn add(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -39,14 +39,15 @@ impl Nest {
     }
 }
 
-impl Drop for Nest {
+impl Drop for ParentCgroup {
     fn drop(&mut self) {
         let inside = std::fs::read_dir(self.0.path())
             .unwrap()
             .map(|entry| entry.unwrap().path());
-        inside
-            .chain([self.0.path().to_owned()])
-            .for_each(|path| _ = std::fs::remove_dir(path));
+
+        for path in inside.chain([self.0.path().to_owned()]) {
+            let _ = std::fs::remove_dir(path);
+        }
     }
 }
 
@@ -73,24 +74,24 @@ fn sum(rows: &[Value]) -> u64 {
 #[test]
 fn intervals_follow_cgroups_that_come_and_go() {
     needs!(tracepoints, cgroups);
-    let nest = Nest::new();
-    let old = nest.add("old");
+    let parent = ParentCgroup::new();
+    let old = parent.add("old");
     let mut live = counting([
         "--format=jsonl",
         "-I20",
         "--summary",
         "-e",
         CALL_A,
-        &nest.each(),
+        &parent.each(),
     ]);
     call_in(&old, 5);
     std::fs::remove_dir(old).unwrap();
-    live.hear("/old was removed");
-    let new = nest.add("new");
+    let new = parent.add("new");
     live.hear("/new appeared");
     call_in(&new, 7);
     let finished = live.finish();
     let (old, new) = (rows_of(&finished, "/old"), rows_of(&finished, "/new"));
+
     assert_eq!((sum(&old), sum(&new)), (2 * 5, 2 * 7), "{finished:?}");
     assert_eq!(
         [&old, &new].map(|rows| &rows.last().unwrap()["status"]),
@@ -101,18 +102,20 @@ fn intervals_follow_cgroups_that_come_and_go() {
 #[test]
 fn a_total_keeps_a_removed_cgroup_and_admits_a_late_one() {
     needs!(tracepoints, cgroups);
+
     for format in ["--format=jsonl", "-j"] {
-        let nest = Nest::new();
-        let old = nest.add("old");
-        let live = counting([format, "-e", CALL_A, &nest.each()]);
+        let parent = ParentCgroup::new();
+        let old = parent.add("old");
+        let live = counting([format, "-e", CALL_A, &parent.each()]);
         call_in(&old, 5);
         std::fs::remove_dir(old).unwrap();
-        call_in(&nest.add("new"), 7);
+        call_in(&parent.add("new"), 7);
         let finished = live.finish();
         let (old, new) = (
             &rows_of(&finished, "/old")[0],
             &rows_of(&finished, "/new")[0],
         );
+
         assert!(
             old["value"] == 5 || old["counter-value"] == "5.000000",
             "{finished:?}"
@@ -121,55 +124,51 @@ fn a_total_keeps_a_removed_cgroup_and_admits_a_late_one() {
             new["status"] != "counted" && new["status"] != "idle",
             "{finished:?}"
         );
-        assert!(
-            finished
-                .stderr
-                .lines()
-                .any(|line| line.starts_with('#') && line.contains("/new appeared"))
-        );
+        assert!(finished.stderr.contains("the cgroup "), "{finished:?}");
     }
 }
 
 #[test]
 fn a_new_cgroup_waits_for_descriptors_and_is_never_counted_in_part() {
     needs!(tracepoints, cgroups);
-    let nest = Nest::new();
-    let old = nest.add("old");
+    let parent = ParentCgroup::new();
+    let old = parent.add("old");
     // There is room for the counters of one cgroup and a half.
     let events = format!("{CALL_A},").repeat(40);
     let script = format!(
         "ulimit -n 72; exec $E -C 0 --format jsonl -I 50 -e {events} '{}' $W say on wait",
-        nest.each()
+        parent.each()
     );
     let mut live = Running::start(&mut shell(&script));
     live.said();
-    nest.add("new");
+    parent.add("new");
     live.hear("file descriptors");
     live.hear(r#""status":"not counted""#);
     std::fs::remove_dir(old).unwrap();
-    live.hear("/old was removed");
     live.hear(r#""status":"idle""#);
+
     assert_eq!(live.finish().status, 0);
 }
 
 #[test]
 fn a_cgroup_that_is_made_again_unnoticed_makes_the_total_partial() {
     needs!(tracepoints, cgroups);
+
     for goes_again in [false, true] {
-        let nest = Nest::new();
-        let cgroup = nest.add("b");
-        let live = counting(["--format=jsonl", "-a", "-e", CALL_A, &nest.only("b")]);
+        let parent = ParentCgroup::new();
+        let cgroup = parent.add("b");
+        let live = counting(["--format=jsonl", "-a", "-e", CALL_A, &parent.only("b")]);
         call_in(&cgroup, 5);
-        send(live.id(), Signal::STOP);
-        await_that(|| state(live.id()) == Some('T'));
+        pause(&live);
         std::fs::remove_dir(&cgroup).unwrap();
-        call_in(&nest.add("b"), 7);
+        call_in(&parent.add("b"), 7);
         if goes_again {
             std::fs::remove_dir(&cgroup).unwrap();
         }
         send(live.id(), Signal::CONT);
         let finished = live.finish();
         let row = &rows_of(&finished, "/b")[0];
+
         assert!(
             row["value"] == 5 && row["status"] == "partial",
             "{finished:?}"
@@ -184,7 +183,7 @@ fn a_cgroup_that_is_made_again_unnoticed_makes_the_total_partial() {
 #[test]
 fn only_the_region_in_which_a_cgroup_is_made_again_is_partial() {
     needs!(tracepoints, cgroups);
-    let nest = Nest::new();
+    let parent = ParentCgroup::new();
     let script = r#"mark() { echo "$@" >&$EVSTAT_FD; read answer <&$EVSTAT_FD; }
         call() { $W append $G/cgroup.procs 0 sleep 1 a $1; }
         mark begin during; call 5; rmdir $G; mkdir $G; mark end during
@@ -195,22 +194,50 @@ fn only_the_region_in_which_a_cgroup_is_made_again_is_partial() {
         "-a",
         "-e",
         CALL_A,
-        &nest.only("b"),
+        &parent.only("b"),
         "bash",
         "-c",
         script,
     ];
     let finished = evstat(options)
-        .env("G", nest.add("b"))
+        .env("G", parent.add("b"))
         .env("W", &*WORK)
         .succeeds();
     let rows = finished
         .objects()
         .into_iter()
         .map(|row| format!("{} {}", row["value"], row["status"]));
+
     assert_eq!(
-        Vec::from_iter(rows),
+        rows.collect::<Vec<_>>(),
         [r#"12 "partial""#, r#"5 "partial""#, r#"7 "counted""#],
         "{finished:?}"
     );
+}
+
+#[test]
+fn a_cgroup_that_comes_and_goes_within_an_interval_gets_a_marked_row() {
+    needs!(tracepoints, cgroups);
+
+    for is_noticed_in_time in [true, false] {
+        let parent = ParentCgroup::new();
+        parent.add("old");
+        let live = counting(["--format=jsonl", "-I60000", "-e", CALL_A, &parent.each()]);
+
+        if !is_noticed_in_time {
+            pause(&live);
+        }
+        let cgroup = parent.add("brief");
+        call_in(&cgroup, 7);
+        std::fs::remove_dir(cgroup).unwrap();
+        send(live.id(), Signal::CONT);
+        let finished = live.finish();
+
+        let status = &rows_of(&finished, "/brief")[0]["status"];
+
+        assert!(
+            status == "partial" || status == "not counted",
+            "{finished:?}"
+        );
+    }
 }

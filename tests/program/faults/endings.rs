@@ -14,14 +14,14 @@ fn running(options: &str, steps: &str, later: &str) -> (Running, u32) {
 }
 
 /// It may wait for ever to be reaped, in a container without an init.
-fn await_end(process: u32) {
-    await_that(|| state(process).is_none_or(|state| state == 'Z'));
+fn wait_for_end(process: u32) {
+    wait_until(|| state(process).is_none_or(|state| state == 'Z'));
 }
 
-fn await_blocked_write(live: &Running) {
+fn wait_for_blocked_write(live: &Running) {
     let call = || std::fs::read_to_string(format!("/proc/{}/syscall", live.id())).unwrap();
     // A write to descriptor 2, with the pipe full.
-    await_that(|| {
+    wait_until(|| {
         call().starts_with(&format!("{} 0x2 ", libc::SYS_write)) && state(live.id()) == Some('S')
     });
 }
@@ -29,6 +29,7 @@ fn await_blocked_write(live: &Running) {
 #[test]
 fn the_workloads_status_survives_every_mode() {
     needs!(counting);
+
     for mode in [
         "",
         "-I 100",
@@ -46,11 +47,12 @@ fn the_workloads_status_survives_every_mode() {
 #[test]
 fn a_failed_run_among_several_is_named() {
     needs!(counting);
-    let folder = tempfile::tempdir().unwrap();
+    let directory = tempfile::tempdir().unwrap();
     let script = "[ -e ran ] || { : > ran; exit 3; }";
     let finished = evstat(["-r3", "-efaults", "sh", "-c", script])
-        .current_dir(&folder)
+        .current_dir(&directory)
         .finished();
+
     assert!(
         finished.status == 3 && finished.stderr.contains("run 1 failed with status 3"),
         "{finished:?}"
@@ -75,28 +77,34 @@ fn a_command_that_cannot_start_has_the_shells_status() {
 }
 
 #[test]
-fn a_failed_write_is_an_error_and_ends_the_workload() {
+fn a_failed_write_is_an_error() {
     needs!(counting);
     count("-o /dev/full", "").is_refused("cannot write to /dev/full");
-    count("-j -I 1 -o /dev/full", "pause").is_refused("No space left");
-    count("record -I 1 -o /dev/full", "pause").is_refused("No space left");
+    count("-j -I 1 -o /dev/full", "sleep 50").is_refused("No space left");
+    count("record -I 1 -o /dev/full", "sleep 50").is_refused("No space left");
     let full = || File::options().write(true).open("/dev/full").unwrap();
+
     assert_eq!(count("", "").stderr(full()).finished().status, 1);
-    assert_eq!(count("-I 1", "pause").stderr(full()).finished().status, 1);
+    assert_eq!(
+        count("-I 1", "sleep 50").stderr(full()).finished().status,
+        1
+    );
+
     evstat(["list", "sw"])
         .stdout(full())
         .is_refused("No space left");
-    shell("cd $F; ulimit -f 1; $E -I 1 -o out $W pause")
+    shell("cd $F; ulimit -f 1; $E -I 1 -o out $W sleep 200")
         .env("F", tempfile::tempdir().unwrap().path())
         .is_refused("too large");
 }
 
 #[test]
-fn a_closed_pipe_ends_evstat_and_the_workload() {
+fn a_closed_pipe_ends_evstat_once_the_workload_has_finished() {
     needs!(counting);
+
     for setup in ["", "trap '' PIPE;"] {
         let (reader, writer) = std::io::pipe().unwrap();
-        let mut command = shell(&format!("{setup} exec $E -I 1000 $W pid pause"));
+        let mut command = shell(&format!("{setup} exec $E -I 10 $W pid sleep 200"));
         let mut child = command
             .stdout(Stdio::piped())
             .stderr(writer)
@@ -109,6 +117,7 @@ fn a_closed_pipe_ends_evstat_and_the_workload() {
             .unwrap();
         drop(reader);
         let status = Finished::from(child.wait_with_output().unwrap()).status;
+
         assert_eq!((status, state(workload.parse().unwrap())), (141, None));
     }
 }
@@ -116,9 +125,11 @@ fn a_closed_pipe_ends_evstat_and_the_workload() {
 #[test]
 fn a_signal_reaches_the_workload_and_the_report_follows() {
     needs!(tracepoints);
+
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
         let (live, workload) = running(&format!("-x, -e {CALL_A}"), "a 7", "pause");
         let finished = end_by(live, signal);
+
         assert_eq!(
             (finished.status, finished.column(0)),
             (128 + signal.as_raw(), vec!["7"])
@@ -133,6 +144,7 @@ fn an_interrupt_without_a_command_prints_the_report() {
     let mut live = Running::start(&mut evstat("-a -x, -e cs -I 10 --summary".split(' ')));
     live.hear("cs");
     let finished = end_by(live, Signal::INT);
+
     assert!(
         finished.status == 130 && finished.stderr.contains("summary,"),
         "{finished:?}"
@@ -140,9 +152,11 @@ fn an_interrupt_without_a_command_prints_the_report() {
 }
 
 #[test]
-fn a_workload_that_ignores_the_request_to_end_is_killed() {
+fn a_workload_that_ignores_a_timeout_is_killed() {
     needs!(counting);
-    let finished = shell("trap '' TERM; $E --timeout 10 -e faults $W pause").succeeds();
+    let finished = shell("trap '' TERM; $E --timeout 10 -e faults $W pause").finished();
+
+    assert_eq!(finished.status, 137);
     assert!(
         finished.stderr.contains("was killed") && finished.stderr.contains("faults"),
         "{finished:?}"
@@ -152,6 +166,7 @@ fn a_workload_that_ignores_the_request_to_end_is_killed() {
 #[test]
 fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
     needs!(counting);
+
     for (hook, rows) in [("--pre", 0), ("--post", 1)] {
         let mut live = Running::start(&mut evstat([
             "-x,",
@@ -163,6 +178,7 @@ fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
         ]));
         let process = live.said().parse().unwrap();
         let finished = end_by(live, Signal::TERM);
+
         assert_eq!(
             (finished.status, finished.rows().len(), state(process)),
             (143, rows, None),
@@ -175,19 +191,21 @@ fn a_signal_during_a_hook_ends_the_hook_and_keeps_the_runs() {
 fn a_signal_ends_evstat_while_its_reader_is_stuck() {
     needs!(root);
     let (live, workload) = running("-I 1", "", "pause");
-    await_blocked_write(&live);
+    wait_for_blocked_write(&live);
     send(live.id(), Signal::TERM);
-    await_end(workload);
+    wait_for_end(workload);
+
     assert_eq!(live.finish().status, 143);
 }
 
 #[test]
 fn even_a_killed_evstat_leaves_no_workload() {
     needs!(counting);
+
     for signal in [Signal::KILL, Signal::USR1] {
         let (live, workload) = running("-e faults", "", "pause");
         send(live.id(), signal);
-        await_end(workload);
+        wait_for_end(workload);
     }
 }
 
@@ -195,9 +213,10 @@ fn even_a_killed_evstat_leaves_no_workload() {
 fn a_slow_reader_loses_no_count() {
     needs!(tracepoints);
     let (mut live, workload) = running(&format!("-x, -I 1 -e {CALL_A}"), "a 100", "wait a 900");
-    await_blocked_write(&live);
+    wait_for_blocked_write(&live);
     live.proceed();
-    await_end(workload);
+    wait_for_end(workload);
+
     assert_eq!(total(&live.finish(), 1), 1000);
 }
 
@@ -205,8 +224,12 @@ fn a_slow_reader_loses_no_count() {
 fn the_last_interval_leaves_the_workload_to_finish() {
     needs!(counting);
     let (mut live, _) = running("-x, -e faults -I 1 --interval-count 2", "", "wait exit 4");
-    (0..2).for_each(|_| live.hear("faults"));
+
+    for _ in 0..2 {
+        live.hear("faults");
+    }
     let finished = live.finish();
+
     assert_eq!((finished.status, finished.rows().len()), (4, 2));
 }
 
@@ -218,10 +241,11 @@ fn a_stopped_workload_is_still_counted() {
         "a 1",
         &format!("raise {} a 2 exit 5", libc::SIGSTOP),
     );
-    await_that(|| state(workload) == Some('T'));
+    wait_until(|| state(workload) == Some('T'));
     live.hear("<not counted>");
     send(workload, Signal::CONT);
     let finished = live.finish();
+
     assert_eq!((finished.status, total(&finished, 1)), (5, 3));
 }
 
@@ -229,10 +253,10 @@ fn a_stopped_workload_is_still_counted() {
 fn stopping_evstat_itself_loses_no_count() {
     needs!(tracepoints);
     let (mut live, workload) = running(&format!("-x, -I 10 -e {CALL_A}"), "a 1", "wait a 20");
-    send(live.id(), Signal::STOP);
-    await_that(|| state(live.id()) == Some('T'));
+    pause(&live);
     live.proceed();
-    await_end(workload);
+    wait_for_end(workload);
+
     assert_eq!(total(&end_by(live, Signal::CONT), 1), 21);
 }
 
@@ -241,6 +265,7 @@ fn many_tracepoints_leave_no_process_behind() {
     needs!(tracepoints);
     let live = Running::start(count("-x, -e sched:*,signal:*,timer:*", "").process_group(0));
     let group = Pid::from_raw(live.id() as i32).unwrap();
+
     assert!(live.finish().rows().len() > 30);
     assert_eq!(
         rustix::process::test_kill_process_group(group),

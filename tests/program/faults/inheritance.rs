@@ -7,13 +7,14 @@ use crate::support::Run;
 /// `probe` prints the same in each of two runs under evstat as it does alone.
 #[track_caller]
 fn is_unchanged(setup: &str, options: &str, probe: &str) {
-    let folder = tempfile::tempdir().unwrap();
+    let directory = tempfile::tempdir().unwrap();
     let output = |prefix: &str| {
         shell(&format!("{setup}; exec {prefix} {probe}"))
-            .current_dir(&folder)
+            .current_dir(&directory)
             .succeeds()
             .stdout
     };
+
     assert_eq!(
         output(&format!("$E {options} -r 2 --")),
         output("").repeat(2)
@@ -24,6 +25,7 @@ fn is_unchanged(setup: &str, options: &str, probe: &str) {
 fn no_descriptor_of_ours_reaches_the_workload() {
     needs!(tracepoints);
     let options = "-o out -e cs,sched:sched_switch --control fifo:ctl,ack";
+
     for verb in ["", "record", "-a"] {
         is_unchanged(
             "rm -f ctl ack; mkfifo ctl ack",
@@ -36,6 +38,7 @@ fn no_descriptor_of_ours_reaches_the_workload() {
 #[test]
 fn the_workload_has_the_callers_signal_state() {
     needs!(counting);
+
     for setup in [":", "trap '' INT HUP QUIT TERM CHLD"] {
         is_unchanged(
             setup,

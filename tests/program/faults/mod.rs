@@ -1,17 +1,20 @@
 //! What evstat does when things go wrong, on the real kernel. The tests wait for what a process
-//! says or does, and never for a time.
+//! says or does, and for a time only where that time is what they test.
 
 mod cgroups;
 mod endings;
 mod functions;
 mod inheritance;
 mod names;
+mod namespaces;
 mod refusals;
+mod signals;
 mod targets;
 mod times;
+mod unseen_work;
 
 use std::ffi::OsStr;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -35,10 +38,16 @@ fn send(process: u32, signal: Signal) {
     kill_process(Pid::from_raw(process as i32).unwrap(), signal).unwrap();
 }
 
-fn await_that(holds: impl Fn() -> bool) {
+fn wait_until(holds: impl Fn() -> bool) {
     while !holds() {
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
+}
+
+/// Stops `process`, and returns once it has stopped.
+fn pause(process: &Running) {
+    send(process.id(), Signal::STOP);
+    wait_until(|| state(process.id()) == Some('T'));
 }
 
 /// The letter that `ps` shows, or `None` once the process is reaped.
@@ -51,7 +60,7 @@ fn state(process: u32) -> Option<char> {
         .next()
 }
 
-/// evstat with `options`, once it is counting. Its command stands by until it may proceed.
+/// evstat with `options`, once it is counting. Its command waits for `proceed` or `finish`.
 fn counting(options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Running {
     let mut live = Running::start(evstat(options).args(["--", &WORK, "say", "on", "wait"]));
     live.said();
@@ -82,14 +91,18 @@ fn install(from: &str, to: &Path, mode: &str) {
     );
 }
 
-/// A copy of evstat that `nobody` can reach and runs in `folder`.
-fn as_nobody(folder: &Path, options: &str) -> Command {
-    std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    install(EVSTAT, &folder.join("evstat"), "755");
-    let mut command = Command::new(folder.join("evstat"));
+/// A copy of evstat that `nobody` can reach and runs in `directory`.
+fn as_nobody(directory: &Path, options: &str) -> Command {
+    std::fs::set_permissions(
+        directory,
+        std::os::unix::fs::PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
+    install(EVSTAT, &directory.join("evstat"), "755");
+    let mut command = Command::new(directory.join("evstat"));
     command
         .args(options.split(' '))
-        .current_dir(folder)
+        .current_dir(directory)
         .env_clear()
         .env("PATH", "/usr/bin:/bin");
     command.uid(65534).gid(65534);

@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::cgroups::Nest;
+use super::cgroups::ParentCgroup;
 use super::*;
 use crate::needs;
 use crate::support::{Run, count};
@@ -15,6 +15,7 @@ fn stays_one_row(options: &[&str], plain: &str) {
     for format in ["-j", "--format=jsonl", "--format=csv", "-x;", "-B"] {
         let finished = evstat(options).args([format, "true"]).succeeds();
         let stderr = finished.stderr.replace("\r\n", "\n");
+
         assert!(
             !stderr.contains(|c: char| c.is_control() && c != '\n'),
             "{stderr:?}"
@@ -25,11 +26,9 @@ fn stays_one_row(options: &[&str], plain: &str) {
                 assert_eq!((finished.objects().len(), stderr.lines().count()), (1, 1))
             }
             "--format=csv" => {
-                let rows = Vec::from_iter(
-                    csv::Reader::from_reader(stderr.as_bytes())
-                        .into_records()
-                        .map(Result::unwrap),
-                );
+                let rows = csv::Reader::from_reader(stderr.as_bytes()).into_records();
+                let rows: Vec<_> = rows.map(Result::unwrap).collect();
+
                 assert!(
                     rows.len() == 1 && rows[0].iter().all(|field| !field.starts_with('=')),
                     "{stderr}"
@@ -61,9 +60,9 @@ fn a_threads_name_stays_text() {
 #[test]
 fn a_cgroups_name_stays_text() {
     needs!(cgroups);
-    let nest = Nest::new();
-    nest.add(OsStr::from_bytes(AWKWARD));
-    stays_one_row(&["-efaults", &nest.each()], "[2J");
+    let parent = ParentCgroup::new();
+    parent.add(OsStr::from_bytes(AWKWARD));
+    stays_one_row(&["-efaults", &parent.each()], "[2J");
 }
 
 #[test]
@@ -83,6 +82,7 @@ fn an_events_name_stays_text() {
 fn a_comma_in_a_spec_is_quoted_in_tidy_csv_only() {
     needs!(counting);
     let spec = "software/config=2,config1=0/u";
+
     for (format, field) in [
         ("-x,", format!(",{spec},")),
         ("--format=csv", format!(",\"{spec}\",")),

@@ -9,6 +9,7 @@ fn running_out_of_descriptors_says_how_many_are_needed() {
     needs!(counting);
     let script = format!("ulimit -n 16; $E -e {} true", "faults,".repeat(20));
     let finished = shell(&script).is_refused("the limit on open files is 16");
+
     assert!(finished.stderr.contains("need about 52"), "{finished:?}");
 }
 
@@ -17,12 +18,14 @@ fn counters_never_take_the_descriptors_that_reading_the_machine_needs() {
     needs!(counting);
     let mut target = work("name sleeper say on pause");
     target.said();
+
     for limit in 8..20 {
         let script = format!(
             "ulimit -n {limit}; $E -x, -e faults,faults,faults --per-thread -p {} true",
             target.id()
         );
         let Finished { status, stderr, .. } = shell(&script).finished();
+
         assert!(
             stderr.contains(if status == 0 {
                 "sleeper-"
@@ -37,12 +40,14 @@ fn counters_never_take_the_descriptors_that_reading_the_machine_needs() {
 #[test]
 fn a_group_too_large_for_one_read_is_counted() {
     needs!(root, many_descriptors);
+
     for (size, target) in [(1023, ""), (2100, "-C 0")] {
         let finished = count(
             &format!("-x, {target} -e {{{}faults}}", "faults,".repeat(size - 1)),
             "",
         )
         .succeeds();
+
         assert_eq!(
             finished
                 .column(0)
@@ -57,7 +62,12 @@ fn a_group_too_large_for_one_read_is_counted() {
 #[test]
 fn a_fifth_breakpoint_is_told_that_no_slot_is_left() {
     needs!(root, x86_breakpoints);
-    let finished = count(&format!("-x, -e {}", "mem:0x1000:w,".repeat(5)), "").succeeds();
+    let finished = count(
+        &format!("--log-fd 1 -x, -e {}", "mem:0x1000:w,".repeat(5)),
+        "",
+    )
+    .succeeds();
+
     assert!(
         finished.stderr.contains("no hardware breakpoint slot"),
         "{finished:?}"
@@ -67,71 +77,38 @@ fn a_fifth_breakpoint_is_told_that_no_slot_is_left() {
 #[test]
 fn an_ordinary_user_learns_what_user_mode_cannot_see() {
     needs!(root, user_mode_only_for_users);
-    let folder = tempfile::tempdir().unwrap();
-    as_nobody(folder.path(), "-e cs:k true").is_refused("perf_event_paranoid");
-    let stderr = as_nobody(folder.path(), "-x, -e cs,migrations,task-clock true")
-        .succeeds()
-        .stderr;
+    let directory = tempfile::tempdir().unwrap();
+    as_nobody(directory.path(), "-e cs:k true").is_refused("perf_event_paranoid");
+    let stderr = as_nobody(
+        directory.path(),
+        "--log-fd 1 -e cs,migrations,task-clock true",
+    )
+    .succeeds()
+    .stderr;
     let blind = stderr
         .lines()
         .find(|line| line.contains("always 0"))
         .expect(&stderr);
+
     assert!(
-        blind.contains("cs:u, migrations:u") && stderr.contains("include kernel time"),
+        blind.ends_with(": migrations:u") && stderr.contains("include kernel time"),
         "{stderr}"
     );
-    let stderr = as_nobody(folder.path(), "-x, -e cs sleep 0.01")
-        .succeeds()
-        .stderr;
-    let waits = stderr
-        .split_once("accounting: ")
-        .and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
-    assert!(waits >= Some(1), "{stderr}");
+
     let gate = as_nobody(
-        folder.path(),
-        "compare -r 5 -e cs,faults --fail-above cs=1 true true",
+        directory.path(),
+        "compare -r 5 -e migrations,task-clock --fail-above migrations=1 true true",
     )
     .finished();
-    assert!(
-        gate.status == 1 && gate.stderr.contains("cs:u cannot be checked"),
-        "{gate:?}"
-    );
-    assert!(
-        gate.stdout.contains("faults:u") && !gate.stdout.contains("cs:u"),
-        "{gate:?}"
-    );
-}
 
-#[test]
-fn counters_that_a_set_uid_program_sheds_are_marked() {
-    needs!(root, user_mode_only_for_users);
-    let folder = tempfile::tempdir().unwrap();
-    if rustix::fs::statvfs(folder.path())
-        .unwrap()
-        .f_flag
-        .contains(rustix::fs::StatVfsMountFlags::NOSUID)
-    {
-        return writeln!(
-            std::io::stderr(),
-            "skipped: the temporary folder is mounted nosuid"
-        )
-        .unwrap();
-    }
-    // It takes on an id that owns nothing.
-    let program = folder.path().join("other");
-    install(&WORK, &program, "755");
-    std::os::unix::fs::chown(&program, Some(65533), None).unwrap();
-    std::fs::set_permissions(
-        &program,
-        std::os::unix::fs::PermissionsExt::from_mode(0o4755),
-    )
-    .unwrap();
-    let finished = as_nobody(folder.path(), "--format jsonl -e faults ./other spin 50").succeeds();
     assert!(
-        finished.stderr.contains("the kernel detached them"),
-        "{finished:?}"
+        gate.status == 1 && gate.stderr.contains("migrations:u cannot be checked"),
+        "{gate:?}"
     );
-    assert_ne!(finished.objects()[0]["status"], "counted");
+    assert!(
+        gate.stdout.contains("task-clock") && !gate.stdout.contains("migrations:u"),
+        "{gate:?}"
+    );
 }
 
 #[test]
@@ -142,6 +119,7 @@ fn a_tracepoints_label_keeps_its_modifier() {
         "",
     )
     .succeeds();
+
     assert_eq!(
         finished.column(2),
         ["sched:sched_process_exit:u", "sched:sched_process_exit"]

@@ -18,14 +18,14 @@ fn is_exact_or_says_why(steps: &str, events: &str) {
     target.proceed();
     let made: u64 = target.said().parse().unwrap();
     let finished = live.finish();
-    let (row, notes) = (
-        &finished.objects()[0],
-        finished
-            .stderr
-            .lines()
-            .filter(|line| line.starts_with("# ")),
-    );
+
+    let row = &finished.objects()[0];
+    let notes = finished
+        .stderr
+        .lines()
+        .filter(|line| line.starts_with("# "));
     let warns = finished.stderr.contains("during the attach: up to ") && row["status"] != "counted";
+
     assert!(
         row["value"] == made || (warns && row["value"].as_u64() < Some(made)),
         "{made}: {finished:?}"
@@ -43,20 +43,29 @@ fn is_exact_or_says_why(steps: &str, events: &str) {
 #[test]
 fn attaching_to_a_thread_spawner_is_exact_or_gives_a_bound() {
     needs!(tracepoints);
-    (0..3).for_each(|_| is_exact_or_says_why("parked 200 spawner", CALL_A));
+
+    for _ in 0..3 {
+        is_exact_or_says_why("parked 200 spawner", CALL_A);
+    }
 }
 
 #[test]
 fn attaching_to_a_chain_of_threads_is_exact_or_gives_a_bound() {
     needs!(tracepoints);
-    (0..3).for_each(|_| is_exact_or_says_why("chain", CALL_A));
+
+    for _ in 0..3 {
+        is_exact_or_says_why("chain", CALL_A);
+    }
 }
 
 #[test]
 fn a_group_attaches_to_threads_that_come_and_go() {
     needs!(tracepoints);
     let group = format!("{{{CALL_A},{}cs}}", "faults,".repeat(20));
-    (0..5).for_each(|_| is_exact_or_says_why("spawner chain", &group));
+
+    for _ in 0..5 {
+        is_exact_or_says_why("spawner chain", &group);
+    }
 }
 
 #[test]
@@ -68,8 +77,10 @@ fn a_group_attaches_to_a_process_that_keeps_forking() {
         "faults,".repeat(500),
         target.id()
     );
+
     for _ in 0..5 {
         let finished = count(&options, "").succeeds();
+
         assert!(!finished.stderr.contains("cannot count"), "{finished:?}");
     }
 }
@@ -80,21 +91,25 @@ fn a_group_loses_no_interval_while_threads_start() {
     let options = format!("--format jsonl -I 1 -e {{{CALL_A},task-clock,cs,faults}}");
     let finished = count(&options, "spawner arm 300 calm").succeeds();
     let rows = finished.objects();
+
     assert!(
         rows.iter()
             .all(|row| row["status"] == "counted" || row["status"] == "idle"),
         "{finished:?}"
     );
+
     let calls = rows
         .iter()
         .filter(|row| row["name"] == CALL_A)
         .map(|row| row["value"].as_u64().unwrap());
+
     assert_eq!(calls.sum::<u64>().to_string(), finished.stdout.trim());
 }
 
 #[test]
 fn a_target_that_ends_unreaped_ends_the_run() {
     needs!(tracepoints);
+
     for option in ["-p", "-t"] {
         let mut target = work("wait b 9");
         let mut live = Running::start(&mut evstat([
@@ -107,6 +122,7 @@ fn a_target_that_ends_unreaped_ends_the_run() {
         ]));
         live.hear(CALL_B);
         target.proceed();
+
         assert_eq!(
             (total(&live.finish(), 1), state(target.id())),
             (9, Some('Z'))
@@ -118,7 +134,7 @@ fn a_target_that_ends_unreaped_ends_the_run() {
 fn a_process_whose_main_thread_has_ended_is_counted() {
     needs!(tracepoints);
     let mut target = work("hand-over 6");
-    await_that(|| state(target.id()) == Some('Z'));
+    wait_until(|| state(target.id()) == Some('Z'));
     let mut live = Running::start(&mut evstat([
         "-x,",
         "-I10",
@@ -129,6 +145,7 @@ fn a_process_whose_main_thread_has_ended_is_counted() {
     ]));
     live.hear(CALL_A);
     target.proceed();
+
     assert_eq!(total(&live.finish(), 1), 6);
 }
 
@@ -137,6 +154,7 @@ fn a_missing_process_is_named_in_one_line() {
     needs!(counting);
     let finished = count(&format!("-p {},2147483647", std::process::id()), "say ran")
         .is_refused("process 2147483647");
+
     assert_eq!(finished.stderr.lines().count(), 1);
 }
 
@@ -144,7 +162,8 @@ fn a_missing_process_is_named_in_one_line() {
 fn a_sleeping_target_is_idle_and_not_uncounted() {
     needs!(counting);
     let target = work(&format!("raise {}", libc::SIGSTOP));
-    await_that(|| state(target.id()) == Some('T'));
+    wait_until(|| state(target.id()) == Some('T'));
+
     for (format, shown) in [
         ("-x,", "<not counted>"),
         ("--format=jsonl", r#""value":0,"unit":null,"status":"idle""#),

@@ -9,12 +9,9 @@ const TIMES: &str = "--format jsonl -e user_time,system_time";
 
 /// The sum of both times in milliseconds, and whether both are whole.
 fn cpu_time(finished: &Finished, region: Option<&str>) -> (u64, bool) {
-    let rows = Vec::from_iter(
-        finished
-            .objects()
-            .into_iter()
-            .filter(|row| row["region"].as_str() == region),
-    );
+    let mut rows = finished.objects();
+    rows.retain(|row| row["region"].as_str() == region);
+
     let nanoseconds: u64 = rows.iter().map(|row| row["value"].as_u64().unwrap()).sum();
     (
         nanoseconds / 1_000_000,
@@ -29,6 +26,7 @@ fn a_childs_time_is_booked_when_it_is_spent_and_only_once() {
     let finished = shell(&format!("$E {TIMES} --regions bash -c '{script}'")).succeeds();
     let [(all, is_whole), (working, _), (reaping, _)] =
         [None, Some("a"), Some("b")].map(|region| cpu_time(&finished, region));
+
     assert!(
         is_whole && (199..350).contains(&all) && working >= 170 && reaping < 100,
         "{finished:?}"
@@ -38,14 +36,15 @@ fn a_childs_time_is_booked_when_it_is_spent_and_only_once() {
 #[test]
 fn a_process_that_is_reaped_before_it_is_read_makes_its_times_partial() {
     needs!(counting, own_process_ids);
+
     for option in ["-p", "-t"] {
         let service = Running::service("", "spin 30");
         let live = counting(format!("{TIMES} {option} {}", service.id()).split(' '));
-        send(live.id(), Signal::STOP);
-        await_that(|| state(live.id()) == Some('T'));
+        pause(&live);
         service.finish();
         send(live.id(), Signal::CONT);
         let finished = live.finish();
+
         assert!(
             finished
                 .objects()
@@ -67,6 +66,7 @@ fn an_attached_process_has_the_time_of_a_new_child_and_not_of_an_old_one() {
     let mut service = Running::start(&mut shell(script));
     service.says("ready");
     let finished = watch(&format!("{TIMES} -p {}", service.id()), &mut [service]);
+
     assert!(
         (70..300).contains(&cpu_time(&finished, None).0),
         "{finished:?}"
@@ -78,9 +78,11 @@ fn times_that_the_footer_lacks_are_explained() {
     needs!(counting, own_process_ids);
     let script = "($W spin 300 say done; $W sleep 300) > fifo & read -r < fifo";
     let finished = shell(&format!(
-        "cd $(mktemp -d); mkfifo fifo; $E {TIMES} bash -c '{script}'; rm -r $PWD"
+        "cd $(mktemp -d); mkfifo fifo; $E {TIMES} --log-fd 1 bash -c '{script}'; rm -r $PWD"
     ))
-    .succeeds();
+    .succeeds()
+    .merged();
+
     assert!(
         cpu_time(&finished, None).0 >= 250 && finished.stderr.contains("nobody waited"),
         "{finished:?}"

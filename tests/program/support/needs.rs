@@ -195,3 +195,22 @@ pub fn no_core_pmu() -> bool {
         .flatten();
     !pmus.any(|pmu| pmu.file_name() == "cpu" || pmu.path().join("cpus").exists())
 }
+
+/// The temporary directory honours the set-uid bit.
+pub fn set_uid() -> bool {
+    let flags = rustix::fs::statvfs(std::env::temp_dir()).unwrap().f_flag;
+    !flags.contains(rustix::fs::StatVfsMountFlags::NOSUID)
+        && !read("/proc/self/status").contains("NoNewPrivs:\t1")
+}
+
+pub fn pid_namespaces() -> bool {
+    let status = std::process::Command::new("unshare")
+        .args(["--pid", "--fork", "--mount-proc", "true"])
+        .status();
+    status.is_ok_and(|status| status.success())
+}
+
+/// A kernel with `CONFIG_IA32_EMULATION`.
+pub fn x86_32_bit_programs() -> bool {
+    Path::new("/proc/sys/abi/vsyscall32").exists()
+}

@@ -1,0 +1,330 @@
+//! Marks the counts of tasks when the kernel's counters did not see all their work.
+//!
+//! Counters read as complete in each of these cases, so this source, which has no slots of its own,
+//! follows the tasks' forks, execs and exits:
+//!
+//! - A task runs a set-uid program, and `begin_new_exec` takes its counters away.
+//! - A task runs a 32-bit program, whose system calls `trace_get_syscall_nr` hides from `syscalls:*`.
+//! - The command ends while tasks that it started are still running.
+
+mod cpu_time;
+mod exec_tracker;
+mod followed_tasks;
+
+use std::collections::BTreeSet;
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use exec_tracker::{Blindness, UnseenTask};
+use followed_tasks::FollowedTasks;
+
+use super::state::RunState;
+use super::{EnableRequest, ReadReason, ReadRequest, RunContext, Setup, Source};
+use crate::plan::{PlannedEvent, Target};
+use crate::resolve::Tool;
+use crate::spec::tracepoint_name;
+use crate::stream::{GapCause, Note, NoteCode, Slot, SlotId, Tid};
+
+/// The source that watches the counted tasks.
+pub(super) struct TaskWatch<'a> {
+    context: RunContext<'a>,
+    /// `None` if no task is counted.
+    followed: Option<FollowedTasks>,
+    /// The tasks that were alive at the last update, and whose work the counters do not see.
+    unseen: Vec<UnseenTask>,
+    counts_system_calls: bool,
+    rows_are_threads: bool,
+    /// The rows may later be grouped by thread, as those of a recording may.
+    may_group_by_thread: bool,
+    /// The newest task on the machine before counting began.
+    newest_task: Option<Tid>,
+    /// Counting has been enabled since the run began, and was read at its end.
+    saw_whole_run: bool,
+    was_read_at_end: bool,
+    /// The command has ended, and tasks that it started have not.
+    has_survivors: bool,
+}
+
+impl<'a> TaskWatch<'a> {
+    /// Watches the tasks that have slots, so it is opened after the sources that add those.
+    pub fn open(context: RunContext<'a>, setup: &Setup, state: &RunState) -> Self {
+        let mut watch = Self {
+            context,
+            followed: None,
+            unseen: Vec::new(),
+            counts_system_calls: context.plan.events.iter().any(is_system_call),
+            rows_are_threads: setup.per_thread,
+            may_group_by_thread: setup.thread_names,
+            newest_task: None,
+            saw_whole_run: state.is_enabled,
+            was_read_at_end: false,
+            has_survivors: false,
+        };
+
+        if context.plan.target != Target::Command {
+            watch.follow(state);
+            watch.find_running_32_bit_programs(state);
+        }
+        if watch.rows_are_threads {
+            watch.newest_task = context.machine.tasks().newest();
+        }
+        watch
+    }
+
+    /// The slots that count a task's work, each with its event.
+    fn task_slots<'s>(
+        &self,
+        state: &'s RunState,
+    ) -> impl Iterator<Item = (SlotId, &'s Slot, &'a PlannedEvent)> + use<'a, 's> {
+        let events = &self.context.plan.events;
+        let slots = state.table.manifest().slots.iter();
+        slots
+            .map(|(id, slot)| (id, slot, &events[slot.event.0]))
+            .filter(|(_, slot, _)| slot.thread.is_some() && slot.supported)
+            .filter(|(_, _, planned)| planned.event.tool() != Some(Tool::Duration))
+    }
+
+    fn follow(&mut self, state: &RunState) {
+        let mut threads = BTreeSet::new();
+        let mut inherits = false;
+        for (_, slot, planned) in self.task_slots(state) {
+            threads.extend(slot.thread);
+            inherits |= planned.event.attr.inherit;
+        }
+
+        if !threads.is_empty() {
+            self.followed = Some(FollowedTasks::open(self.context, &threads, inherits));
+        }
+    }
+
+    fn find_running_32_bit_programs(&mut self, state: &RunState) {
+        if !self.counts_system_calls {
+            return;
+        }
+
+        let tasks = self.context.machine.tasks();
+        let threads: BTreeSet<Tid> = self
+            .task_slots(state)
+            .filter_map(|(_, slot, _)| slot.thread)
+            .collect();
+        for thread in threads {
+            if cfg!(target_pointer_width = "64") && tasks.runs_32_bit_program(thread) {
+                self.unseen.push(UnseenTask {
+                    root: thread,
+                    task: thread,
+                    blindness: Blindness::SystemCalls,
+                });
+            }
+        }
+    }
+
+    /// Takes in new records, and marks the present window for each task that went unseen in it.
+    fn update(&mut self, state: &mut RunState) {
+        let Some(followed) = &mut self.followed else {
+            return;
+        };
+        followed.update(&mut self.unseen);
+        if !self.counts_system_calls {
+            self.unseen
+                .retain(|task| task.blindness != Blindness::SystemCalls);
+        }
+        if self.unseen.is_empty() {
+            return;
+        }
+
+        if state.is_enabled {
+            self.mark_unseen_tasks(state);
+        }
+        let tasks = self.context.machine.tasks();
+        self.unseen
+            .retain(|unseen| tasks.process_is_alive(unseen.task));
+    }
+
+    fn mark_unseen_tasks(&self, state: &mut RunState) {
+        // A slot's thread, and whether the task is a descendant, which only inherited events count.
+        let unseen: BTreeSet<(Blindness, Tid, bool)> = self
+            .unseen
+            .iter()
+            .map(|unseen| (unseen.blindness, unseen.root, unseen.task != unseen.root))
+            .collect();
+
+        let mut gaps = Vec::new();
+        for (id, slot, planned) in self.task_slots(state) {
+            let misses = |blindness| {
+                slot.thread.is_some_and(|thread| {
+                    unseen.contains(&(blindness, thread, false))
+                        || (planned.event.attr.inherit
+                            && unseen.contains(&(blindness, thread, true)))
+                })
+            };
+
+            // Tool events come from procfs, which shows every task.
+            if planned.event.tool().is_none() && misses(Blindness::Everything) {
+                gaps.push((id, Blindness::Everything));
+            } else if is_system_call(planned) && misses(Blindness::SystemCalls) {
+                gaps.push((id, Blindness::SystemCalls));
+            }
+        }
+
+        for (slot, blindness) in gaps {
+            let (cause, note) = explain(blindness);
+            state.add_gap(slot, cause);
+            state.note(note);
+        }
+    }
+
+    fn mark_survivors(&self, state: &mut RunState) {
+        let slots: Vec<SlotId> = self
+            .task_slots(state)
+            .filter(|(_, _, planned)| planned.event.attr.inherit)
+            .map(|(id, _, _)| id)
+            .collect();
+        for slot in slots {
+            state.add_gap(slot, GapCause::OutlivedCommand);
+        }
+
+        state.note(Note::new(
+            NoteCode::CommandOutlived,
+            "processes that the command started were still running when it ended, \
+             and their later work is missing\n\
+             have the command wait for them, or count their cgroup with -a -G",
+        ));
+    }
+
+    /// A row for a thread holds either that thread alone, or also the tasks that it starts.
+    fn note_later_tasks(&self, state: &mut RunState, followed: &FollowedTasks) {
+        let forks = followed.forks();
+
+        if self.rows_are_threads {
+            let newest = self.context.machine.tasks().newest();
+            let which = match forks {
+                Some(0) => return,
+                Some(count) => format!("the {count} threads and children"),
+                None if newest.is_some() && newest == self.newest_task => return,
+                None => "any threads and children".to_owned(),
+            };
+            state.note(Note::new(
+                NoteCode::ChildrenNotCounted,
+                format!(
+                    "{which} that started during the run have no row\n\
+                     without --per-thread, they are part of the total"
+                ),
+            ));
+        } else if self.may_group_by_thread
+            && let Some(count @ 1..) = forks
+            && followed.is_inherited()
+        {
+            state.note(Note::new(
+                NoteCode::ChildrenIncluded,
+                format!(
+                    "{count} threads and children started during the run; \
+                     --per-thread books them to the thread that started them"
+                ),
+            ));
+        }
+    }
+}
+
+impl Source for TaskWatch<'_> {
+    fn on_spawn(&mut self, state: &mut RunState, _: Tid) {
+        if self.context.plan.target == Target::Command {
+            self.follow(state);
+        }
+    }
+
+    fn descriptors(&self, descriptors: &mut Vec<RawFd>) {
+        if let Some(followed) = &self.followed {
+            descriptors.extend(followed.descriptors());
+        }
+    }
+
+    fn on_readable(&mut self, state: &mut RunState, descriptor: RawFd) {
+        if let Some(followed) = &mut self.followed
+            && followed.on_readable(descriptor)
+        {
+            self.update(state);
+        }
+    }
+
+    fn set_enabled(&mut self, state: &mut RunState, request: &EnableRequest) -> bool {
+        self.saw_whole_run &= request.enabled;
+        self.update(state);
+        false
+    }
+
+    /// A task that ends between the check and the read is then reported, and not missed.
+    fn prepare_read(&mut self, state: &mut RunState, reason: ReadReason, _: Duration) {
+        let has_command_ended = self.context.plan.target == Target::Command && state.exit.is_some();
+        if reason == ReadReason::End
+            && has_command_ended
+            && let Some(followed) = &self.followed
+        {
+            self.has_survivors = followed.has_live_descendants();
+        }
+    }
+
+    fn read(&mut self, state: &mut RunState, request: &ReadRequest) {
+        self.was_read_at_end = request.reason == ReadReason::End;
+        self.update(state);
+    }
+
+    fn finish(&mut self, state: &mut RunState) {
+        let Some(followed) = &self.followed else {
+            return;
+        };
+        if self.context.plan.target != Target::Command {
+            return self.note_later_tasks(state, followed);
+        }
+
+        if self.has_survivors {
+            if state.is_enabled {
+                self.mark_survivors(state);
+            }
+            if let Some(exit) = &mut state.exit {
+                exit.had_children = Some(true);
+            }
+        }
+
+        if !followed.is_complete()
+            && self.saw_whole_run
+            && self.was_read_at_end
+            && cpu_time::most_went_unseen(self.context, state)
+        {
+            let perf_events = self.task_slots(state);
+            let slots: Vec<SlotId> = perf_events
+                .filter(|(_, _, planned)| planned.event.tool().is_none())
+                .map(|(id, _, _)| id)
+                .collect();
+            let (cause, note) = explain(Blindness::Everything);
+            for slot in slots {
+                state.add_gap(slot, cause);
+            }
+            state.note(note);
+        }
+    }
+}
+
+fn is_system_call(planned: &PlannedEvent) -> bool {
+    tracepoint_name(&planned.typed).is_some_and(|(system, _)| system == "syscalls")
+}
+
+fn explain(blindness: Blindness) -> (GapCause, Note) {
+    match blindness {
+        Blindness::Everything => (
+            GapCause::Detached,
+            Note::new(
+                NoteCode::CountersDetached,
+                "the counters missed a program: the kernel detached them, as it does from one that \
+                 is set-uid\nrun evstat as the program's owner, or count whole CPUs with -a",
+            ),
+        ),
+        Blindness::SystemCalls => (
+            GapCause::NotObservable,
+            Note::new(
+                NoteCode::EventIncomplete,
+                "a 32-bit program ran, and the tracepoints of single system calls do not see those\n\
+                 the tracepoints in raw_syscalls do, with the 32-bit numbers",
+            ),
+        ),
+    }
+}
