@@ -5,6 +5,7 @@ mod support;
 mod aggregation;
 mod comparing;
 mod completing;
+mod conformance;
 mod control;
 mod counting;
 mod events;
