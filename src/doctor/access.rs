@@ -80,7 +80,7 @@ pub fn tracefs(machine: &Machine) -> Finding {
 
 fn count_tracepoints(machine: &Machine) -> Result<usize> {
     let tracefs = machine.tracefs()?;
-    let names: Vec<_> = tracefs.names().into_iter().collect();
+    let names: Vec<_> = tracefs.names().collect();
 
     // The directories may be open to everyone while the files in them are not.
     let any = names.last().and_then(|name| name.split_once(':'));

@@ -158,15 +158,6 @@ impl Text {
         self.0.splice(range, text.bytes());
     }
 
-    /// Appends what `write` puts into a buffer of `capacity` bytes. It returns how many it wrote.
-    pub(super) fn fill(&mut self, capacity: usize, write: impl FnOnce(&mut [u8]) -> usize) {
-        let start = self.mark();
-        self.0.resize(start + capacity, 0);
-
-        let written = write(&mut self.0[start..]);
-        self.0.truncate(start + written);
-    }
-
     /// Appends a copy of the text between two marks.
     pub fn repeat(&mut self, range: Range<usize>) -> &mut Self {
         self.0.extend_from_within(range);

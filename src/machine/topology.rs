@@ -71,6 +71,7 @@ impl Topology<'_> {
     }
 
     /// Whether all that `pmu` counts, when it is opened on `cpu`, belongs to that CPU's NUMA node.
+    #[allow(dead_code)]
     pub fn counts_within_node(&self, pmu: &Pmu, cpu: Cpu) -> Result<bool> {
         let PmuScope::Uncore(mask) = pmu.scope()? else {
             return Ok(true);

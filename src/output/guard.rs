@@ -90,10 +90,9 @@ impl OutputGuard {
 
         let start = first_bytes(path);
         // A script may well name its report in the command, and run again.
-        let may_be_input = mode != WriteMode::Append
-            && !start.is_empty()
-            && !start.starts_with(REPORT_START.as_bytes())
-            && !(mode == WriteMode::Recording && is_recording(&start));
+        let is_earlier_output = start.starts_with(REPORT_START.as_bytes())
+            || (mode == WriteMode::Recording && is_recording(&start));
+        let may_be_input = mode != WriteMode::Append && !start.is_empty() && !is_earlier_output;
 
         // In `evstat -o ./app input`, the program has become the name of the output.
         if is_program(&start) {

@@ -119,10 +119,6 @@ impl Sink for Exporter {
     fn interactive(&mut self) -> Option<&mut dyn Interactive> {
         Some(self)
     }
-
-    fn shows_error_bars(&self) -> bool {
-        false
-    }
 }
 
 impl Interactive for Exporter {

@@ -37,9 +37,9 @@ pub(super) fn processes_named(machine: &Machine, name: &OsStr) -> Result<Vec<Tid
             other_names.push(own_name);
         } else if !machine.tasks().process_is_alive(process) {
             continue;
-        } else if own_name == typed && name.len() != MAX_COMM_LENGTH {
-            exact.push(process);
-        } else if has_whole_name(machine, process, name.as_bytes(), comm) {
+        } else if (own_name == typed && name.len() != MAX_COMM_LENGTH)
+            || has_whole_name(machine, process, name.as_bytes(), comm)
+        {
             exact.push(process);
         } else {
             same_comm.push(process);

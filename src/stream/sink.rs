@@ -53,11 +53,6 @@ pub trait Sink {
     fn interactive(&mut self) -> Option<&mut dyn Interactive> {
         None
     }
-
-    /// Without error bars, multiplexed counters need no slices.
-    fn shows_error_bars(&self) -> bool {
-        true
-    }
 }
 
 /// A consumer that also waits for input of its own, such as keys or scrapes. The run's one poll
@@ -140,9 +135,5 @@ impl Sink for Tee<'_> {
 
     fn interactive(&mut self) -> Option<&mut dyn Interactive> {
         self.0.interactive().or(self.1.interactive())
-    }
-
-    fn shows_error_bars(&self) -> bool {
-        self.0.shows_error_bars() || self.1.shows_error_bars()
     }
 }

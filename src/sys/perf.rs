@@ -76,10 +76,13 @@ impl OpenArgs {
 
     fn to_perf_event_attr(self) -> abi::perf_event_attr {
         let attr = self.attr;
-        let mut raw = abi::perf_event_attr::default();
-        raw.size = size_of::<abi::perf_event_attr>() as u32;
-        raw.type_ = attr.kind.0;
-        raw.bp_type = attr.breakpoint_access;
+        let mut raw = abi::perf_event_attr {
+            size: size_of::<abi::perf_event_attr>() as u32,
+            type_: attr.kind.0,
+            bp_type: attr.breakpoint_access,
+            ..Default::default()
+        };
+
         [
             raw.config,
             raw.config1,

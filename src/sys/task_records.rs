@@ -65,10 +65,13 @@ pub struct RecordBuffer {
 
 impl RecordBuffer {
     pub(super) fn open(args: &RecordArgs) -> io::Result<Self> {
-        let mut attr = abi::perf_event_attr::default();
-        attr.size = size_of::<abi::perf_event_attr>() as u32;
-        attr.type_ = abi::PERF_TYPE_SOFTWARE;
-        attr.config = abi::PERF_COUNT_SW_DUMMY.into();
+        let mut attr = abi::perf_event_attr {
+            size: size_of::<abi::perf_event_attr>() as u32,
+            type_: abi::PERF_TYPE_SOFTWARE,
+            config: abi::PERF_COUNT_SW_DUMMY.into(),
+            ..Default::default()
+        };
+
         attr.set_exclude_kernel(1);
         attr.set_exclude_hv(1);
         attr.set_inherit(args.cpu.is_some().into());

@@ -135,7 +135,6 @@ impl TableLayer {
     }
 
     /// Loads this CPU's tables from JSON files. Also returns which entries had to be skipped.
-
     pub fn load(
         origin: LayerOrigin,
         files: &TableFiles,

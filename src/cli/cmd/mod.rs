@@ -13,8 +13,8 @@ mod tables;
 
 use std::ffi::OsString;
 
+use clap::Command;
 use clap::builder::StyledStr;
-use clap::{Command, CommandFactory};
 
 use super::compare;
 use super::environment::Environment;

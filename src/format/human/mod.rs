@@ -96,7 +96,7 @@ impl Human {
             // These continue the table of the frame before.
             (Period::Interval, Some(_)) | (Period::Summary, None) => false,
             (Period::Interval, None) => {
-                let is_due = self.intervals % INTERVALS_PER_HEADING == 0;
+                let is_due = self.intervals.is_multiple_of(INTERVALS_PER_HEADING);
                 self.intervals += 1;
                 out.push_if(self.style.clear_screen, CLEAR_SCREEN);
                 is_due || self.style.clear_screen
