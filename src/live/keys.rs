@@ -10,7 +10,7 @@ pub enum Action {
     Quit,
     TogglePause,
     NextOrder,
-    Group(Grouping),
+    Group(RowGrouping),
     ScrollLines(isize),
     ScrollPages(isize),
     /// Any other key.
@@ -19,7 +19,7 @@ pub enum Action {
 
 /// What the view has a row for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Grouping {
+pub enum RowGrouping {
     Merged,
     Pmu,
     Socket,
@@ -51,10 +51,10 @@ pub fn action(key: &[u8]) -> Action {
         b"q" | b"Q" => Action::Quit,
         b" " => Action::TogglePause,
         b"o" | b"O" => Action::NextOrder,
-        b"m" | b"M" => Action::Group(Grouping::Merged),
-        b"p" | b"P" => Action::Group(Grouping::Pmu),
-        b"s" | b"S" => Action::Group(Grouping::Socket),
-        b"c" | b"C" | b"t" | b"T" => Action::Group(Grouping::CpuOrThread),
+        b"m" | b"M" => Action::Group(RowGrouping::Merged),
+        b"p" | b"P" => Action::Group(RowGrouping::Pmu),
+        b"s" | b"S" => Action::Group(RowGrouping::Socket),
+        b"c" | b"C" | b"t" | b"T" => Action::Group(RowGrouping::CpuOrThread),
         // Up and Down
         b"k" | [ESCAPE, _, b'A'] => Action::ScrollLines(-1),
         b"j" | [ESCAPE, _, b'B'] => Action::ScrollLines(1),

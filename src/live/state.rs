@@ -2,7 +2,7 @@
 
 use ratatui::layout::Size;
 
-use super::keys::{Action, Grouping};
+use super::keys::{Action, RowGrouping};
 use super::screen::{Screen, rows_that_fit};
 use crate::aggregate::{History, Level, Trend, Trends, View};
 use crate::format::spelling::spelling;
@@ -95,12 +95,12 @@ impl ViewState {
         }
     }
 
-    fn group_by(&mut self, grouping: Grouping) {
+    fn group_by(&mut self, grouping: RowGrouping) {
         let level = match grouping {
-            Grouping::Merged | Grouping::Pmu => Level::All,
-            Grouping::Socket => Level::Socket,
-            Grouping::CpuOrThread if self.counted_on == CountedOn::Cpus => Level::Cpu,
-            Grouping::CpuOrThread => Level::Thread,
+            RowGrouping::Merged | RowGrouping::Pmu => Level::All,
+            RowGrouping::Socket => Level::Socket,
+            RowGrouping::CpuOrThread if self.counted_on == CountedOn::Cpus => Level::Cpu,
+            RowGrouping::CpuOrThread => Level::Thread,
         };
         if !self.counted_on.supports(level) {
             self.reply = Some(match level {
@@ -111,8 +111,8 @@ impl ViewState {
         }
 
         self.view.level = level;
-        self.view.split_pmus = grouping == Grouping::Pmu;
-        self.view.merge_core_types = grouping != Grouping::Pmu;
+        self.view.split_pmus = grouping == RowGrouping::Pmu;
+        self.view.merge_core_types = grouping != RowGrouping::Pmu;
         self.first_row = 0;
         self.aggregate_again();
     }

@@ -10,7 +10,7 @@ use crate::support::{CALL_A, EVSTAT, Run, evstat};
 const TOTAL: &str = "Performance counter stats";
 
 /// Starts the view, and waits for its first rows. evstat's process id is in the file `pid`.
-fn watch(arguments: &str) -> Tmux {
+fn start_view(arguments: &str) -> Tmux {
     let tmux = Tmux::start();
     tmux.enter(&format!(
         r#"stty -g >modes; sh -c 'echo $$ >pid; exec "$@"' - evstat --live -I 50 {arguments}"#
@@ -19,14 +19,15 @@ fn watch(arguments: &str) -> Tmux {
     tmux
 }
 
+/// Sends evstat the signal that kill(1) knows as `name`.
 fn signal(tmux: &Tmux, name: &str) {
     Command::new("sh")
         .args(["-c", &format!("kill -{name} $(cat pid)")])
-        .current_dir(tmux.folder())
+        .current_dir(tmux.directory())
         .succeeds();
 }
 
-/// Returns the screen, and the status with which the shell got the terminal back.
+/// Waits for the prompt and checks that the terminal is restored. Returns the screen and `$?`.
 #[track_caller]
 fn restored(tmux: &Tmux) -> (String, i32) {
     let screen =
@@ -39,13 +40,16 @@ fn restored(tmux: &Tmux) -> (String, i32) {
         ]),
         "0 1 1\n"
     );
+
     tmux.enter(r#"s=$?; clear; stty -g | cmp - modes && echo "status:$s:""same""#);
     let verdict = tmux.wait_for(":same");
+
     tmux.enter("clear");
     tmux.wait_until(|screen| screen.trim() == "$");
     (screen, verdict.rsplit(':').nth(1).unwrap().parse().unwrap())
 }
 
+/// The first line below the title that holds `with`.
 fn line<'s>(screen: &'s str, with: &str) -> &'s str {
     screen
         .lines()
@@ -54,10 +58,12 @@ fn line<'s>(screen: &'s str, with: &str) -> &'s str {
         .unwrap_or_default()
 }
 
+/// How many bars the sparkline in `line` has.
 fn bars(line: &str) -> usize {
     line.chars().filter(|c| ('▁'..='█').contains(c)).count()
 }
 
+/// The time in the title.
 fn seconds(screen: &str) -> f64 {
     let title = screen.lines().next().unwrap_or_default();
     title
@@ -69,8 +75,9 @@ fn seconds(screen: &str) -> f64 {
 #[test]
 fn counts_are_rates_and_metrics_are_values() {
     needs!(tmux, counting);
+
     let tmux =
-        watch("-e duration_time --formula 'answer=42*duration_time/duration_time' sleep 600");
+        start_view("-e duration_time --formula 'answer=42*duration_time/duration_time' sleep 600");
     tmux.wait_until(|screen| {
         line(screen, "duration_time").contains("1000000000 ns/s")
             && line(screen, "# answer").contains("42.0 ")
@@ -80,6 +87,7 @@ fn counts_are_rates_and_metrics_are_values() {
 #[test]
 fn every_ending_restores_the_terminal() {
     needs!(tmux, counting);
+
     for (ending, status) in [
         ("q", 0),
         ("C-c", 130),
@@ -87,19 +95,21 @@ fn every_ending_restores_the_terminal() {
         ("HUP", 129),
         ("QUIT", 131),
     ] {
-        let tmux = watch("-e task-clock sleep 600");
+        let tmux = start_view("-e task-clock sleep 600");
         if status == 0 || status == 130 {
-            tmux.press(ending)
+            tmux.press(ending);
         } else {
-            signal(&tmux, ending)
+            signal(&tmux, ending);
         }
+
         let (screen, found) = restored(&tmux);
         assert!(
             screen.contains(TOTAL) && found == status,
             "{ending} gave {found}:\n{screen}"
         );
     }
-    let tmux = watch("-e task-clock -p $$");
+
+    let tmux = start_view("-e task-clock -p $$");
     signal(&tmux, "USR1");
     assert_eq!(restored(&tmux).1, 128 + libc::SIGUSR1);
 }
@@ -107,6 +117,7 @@ fn every_ending_restores_the_terminal() {
 #[test]
 fn an_error_restores_the_terminal() {
     needs!(tmux, counting);
+
     let tmux = Tmux::start();
     tmux.enter("stty -g >modes; evstat --live -e task-clock ./absent");
     tmux.wait_for("cannot run `./absent`");
@@ -116,10 +127,12 @@ fn an_error_restores_the_terminal() {
 #[test]
 fn the_command_gets_no_keys_and_its_output_and_total_follow_the_view() {
     needs!(tmux, tracepoints);
+
     let script = r#"cat; echo one; printf "two\033[2J\033[3J" >/dev/tty; echo th""ree >&2; $WORK a 1000; until [ -e go ]; do sleep 0.05; done; exit 3"#;
-    let tmux = watch(&format!("-x, -e {CALL_A} sh -c '{script}'"));
+    let tmux = start_view(&format!("-x, -e {CALL_A} sh -c '{script}'"));
     tmux.wait_until(|screen| screen.contains("> three") && bars(line(screen, CALL_A)) > 0);
-    std::fs::write(tmux.folder().join("go"), "").unwrap();
+
+    std::fs::write(tmux.directory().join("go"), "").unwrap();
     let (screen, status) = restored(&tmux);
     assert!(
         screen.contains(&format!("one\nthree\n1000,,{CALL_A}")) && status == 3,
@@ -130,25 +143,30 @@ fn the_command_gets_no_keys_and_its_output_and_total_follow_the_view() {
 #[test]
 fn a_command_that_never_stops_printing_does_not_hold_up_the_keys() {
     needs!(tmux, counting);
-    let tmux = watch("-e task-clock yes $(seq -s, 200)");
+
+    let tmux = start_view("-e task-clock yes $(seq -s, 200)");
     tmux.wait_for("> 1,2,3");
     tmux.press("q");
     assert!(restored(&tmux).0.contains(TOTAL));
 }
 
 #[test]
-fn a_suspended_view_gives_the_terminal_back_and_counts_on_in_the_background() {
+fn a_suspended_view_restores_the_terminal_and_counts_on_in_the_background() {
     needs!(tmux, counting);
-    let tmux = watch("-e task-clock sleep 600");
+
+    let tmux = start_view("-e task-clock sleep 600");
     tmux.press("C-z");
     assert_eq!(restored(&tmux).1, 128 + libc::SIGTSTP);
+
     tmux.enter("fg");
     tmux.wait_for("q quit");
     tmux.press("C-z");
     restored(&tmux);
+
     tmux.enter("bg; sleep 0.2; jobs");
     tmux.wait_for("Running");
     restored(&tmux);
+
     tmux.enter("fg");
     tmux.wait_for("q quit");
     tmux.press("q");
@@ -156,16 +174,18 @@ fn a_suspended_view_gives_the_terminal_back_and_counts_on_in_the_background() {
 }
 
 #[test]
-fn a_terminal_that_goes_away_ends_the_run_with_its_total() {
+fn a_terminal_that_hangs_up_ends_the_run_with_its_total() {
     needs!(tmux, counting);
-    let folder = tempfile::tempdir().unwrap();
-    let total = folder.path().join("total");
+
+    let directory = tempfile::tempdir().unwrap();
+    let total = directory.path().join("total");
     let tmux = Tmux::start();
     tmux.enter(&format!(
         "trap '' HUP; evstat --live -e task-clock -o {} sleep 600; exit",
         total.display()
     ));
     tmux.wait_for("q quit");
+
     drop(tmux);
     assert!(eventually(|| std::fs::read_to_string(&total)
         .unwrap()
@@ -173,10 +193,12 @@ fn a_terminal_that_goes_away_ends_the_run_with_its_total() {
 }
 
 #[test]
-fn views_switch_while_paused_and_keep_their_past() {
+fn views_switch_while_paused_and_keep_their_history() {
     needs!(tmux, root);
-    let tmux = watch("-a -e cs");
+
+    let tmux = start_view("-a -e cs");
     tmux.wait_until(|screen| bars(line(screen, "cs")) >= 5);
+
     tmux.press("Space");
     let paused = tmux.wait_until(|screen| screen.contains("PAUSED"));
     for (key, title, label) in [
@@ -191,20 +213,24 @@ fn views_switch_while_paused_and_keep_their_past() {
         });
         assert_eq!(seconds(&screen), seconds(&paused));
     }
+
     tmux.press("Space");
     tmux.wait_until(|screen| seconds(screen) > seconds(&paused) && !screen.contains("PAUSED"));
 }
 
 #[test]
-fn tasks_split_by_thread_and_their_names_drive_nothing() {
+fn tasks_split_by_thread_and_their_names_send_no_escape_sequence() {
     needs!(tmux, counting);
+
     let tmux = Tmux::start();
-    std::os::unix::fs::symlink(&*crate::support::WORK, tmux.folder().join("w\x1b[2J")).unwrap();
+    std::os::unix::fs::symlink(&*crate::support::WORK, tmux.directory().join("w\x1b[2J")).unwrap();
     tmux.enter("./w* pool 2 append ready x sleep 60000 & until [ -e ready ]; do sleep 0.01; done");
     tmux.enter("evstat --live -I 50 -e task-clock -p $!; kill $!");
     tmux.wait_for("t thread");
+
     tmux.press("s");
     tmux.wait_for("that needs -a or -C");
+
     tmux.press("t");
     tmux.wait_until(|screen| {
         ["per thread", r"w\u{1b}[2J-", "w1-", "w2-"]
@@ -218,13 +244,15 @@ fn tasks_split_by_thread_and_their_names_drive_nothing() {
 #[test]
 fn rows_sort_scroll_and_survive_any_size() {
     needs!(tmux, counting);
-    let tmux = watch("-e page-faults,duration_time,alignment-faults sleep 600");
+
+    let tmux = start_view("-e page-faults,duration_time,alignment-faults sleep 600");
     let first_row_is =
         |name: &str| _ = tmux.wait_until(|screen| line(screen, "").starts_with(name));
     for name in ["duration_time", "alignment-faults", "page-faults"] {
         tmux.press("o");
         first_row_is(name);
     }
+
     tmux.resize(80, 4);
     tmux.wait_for("rows 1-1 of 3");
     for (key, name) in [
@@ -235,6 +263,7 @@ fn rows_sort_scroll_and_survive_any_size() {
         tmux.press(key);
         first_row_is(name);
     }
+
     tmux.resize(6, 1);
     tmux.wait_until(|screen| screen == "durat…\n");
     tmux.resize(100, 24);
@@ -247,6 +276,7 @@ fn it_is_refused_without_a_terminal_and_beside_options_that_make_no_sense() {
         evstat(["--live", option, "true"]).is_refused("--live does not go with");
     }
     needs!(counting);
+
     Command::new("setsid")
         .args(["-w", EVSTAT, "--live", "true"])
         .is_refused("--live needs a terminal");
@@ -255,17 +285,20 @@ fn it_is_refused_without_a_terminal_and_beside_options_that_make_no_sense() {
 #[test]
 fn a_terminal_is_told_once_that_an_idle_row_is_a_zero() {
     needs!(tmux, counting);
+
     let tmux = Tmux::start();
     tmux.enter("evstat -I 20 --interval-count 8 -e faults:u $WORK sleep 400; echo status $?");
     assert_eq!(tmux.wait_for("status 0").matches("is a true 0").count(), 1);
 }
 
 #[test]
-fn a_terminal_is_never_told_that_a_starved_row_is_a_zero() {
+fn a_terminal_is_never_told_that_a_row_without_a_counter_is_a_zero() {
     needs!(tmux);
+
     let tmux = Tmux::start();
     let starved = MadeUp::new().event("ops", "cpu", &[(0, 1)]).running(0, 0);
-    std::fs::write(tmux.folder().join("perf.data"), starved.text()).unwrap();
+    std::fs::write(tmux.directory().join("perf.data"), starved.text()).unwrap();
+
     tmux.enter("evstat stat report; echo status $?");
     let screen = tmux.wait_for("status 0");
     assert!(
@@ -277,6 +310,7 @@ fn a_terminal_is_never_told_that_a_starved_row_is_a_zero() {
 #[test]
 fn the_tree_marks_the_worst_loss_and_never_useful_work() {
     needs!(tmux);
+
     let mut made = MadeUp::new().event("slots", "cpu", &[(0, 100)]);
     let nodes = [
         ("light:u", "retiring:u", 50),
@@ -295,14 +329,14 @@ fn the_tree_marks_the_worst_loss_and_never_useful_work() {
             .with(&field("topdown"), place);
     }
     let tmux = Tmux::start();
-    std::fs::write(tmux.folder().join("perf.data"), made.text()).unwrap();
+    std::fs::write(tmux.directory().join("perf.data"), made.text()).unwrap();
+
     tmux.enter("evstat stat report; echo status $?");
     let screen = tmux.wait_for("status 0");
-    let marked = Vec::from_iter(
-        screen
-            .lines()
-            .filter(|line| line.contains("<== bottleneck")),
-    );
+    let marked: Vec<_> = screen
+        .lines()
+        .filter(|line| line.contains("<== bottleneck"))
+        .collect();
     assert!(
         marked.len() == 1 && marked[0].contains("memory:u") && screen.contains("-M deeper:u"),
         "{screen}"

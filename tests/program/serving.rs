@@ -17,6 +17,7 @@ use crate::support::{CALL_A, Run, count, evstat};
 const SERVE: &str = "serve --listen 127.0.0.1:0";
 const TOTAL: &str = "evstat_events_total";
 
+/// A running `evstat serve`.
 struct Server {
     process: Running,
     address: String,
@@ -42,22 +43,26 @@ fn connect(address: &str) -> TcpStream {
     socket
 }
 
+/// Sends `request`, and returns the whole response.
 fn exchange(address: &str, request: &[u8]) -> String {
-    let (mut socket, mut response) = (connect(address), String::new());
+    let mut socket = connect(address);
     socket.write_all(request).unwrap();
+
+    let mut response = String::new();
     socket.read_to_string(&mut response).unwrap();
     response
 }
 
+/// The body of the response to `GET path`, if its status is 200.
 fn get(address: &str, path: &str) -> Option<String> {
     let response = exchange(address, format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes());
     let (head, body) = response.split_once("\r\n\r\n")?;
     head.contains(" 200 ").then(|| body.to_owned())
 }
 
-/// Of the first series of `name` that has `label` in its labels.
-fn value(page: &str, name: &str, label: &str) -> Option<f64> {
-    let line = page
+/// The value of the first series of `name` that has `label` in its labels.
+fn value(text: &str, name: &str, label: &str) -> Option<f64> {
+    let line = text
         .lines()
         .find(|line| line.starts_with(&format!("{name}{{")) && line.contains(label))?;
     line.rsplit(' ').next()?.parse().ok()
@@ -80,66 +85,67 @@ impl Server {
         Self::start(count(&format!("{SERVE} {options}"), steps))
     }
 
-    fn page(&self) -> String {
+    fn scrape(&self) -> String {
         get(&self.address, "/metrics").unwrap()
     }
 
     fn await_value(&self, name: &str, label: &str, wanted: Option<f64>) {
-        eventually(|| (value(&self.page(), name, label) == wanted).then_some(()));
+        eventually(|| (value(&self.scrape(), name, label) == wanted).then_some(()));
     }
 }
 
 #[test]
 fn a_scrape_reads_the_counters_without_waiting_for_a_tick() {
     needs!(tracepoints);
+
     for interval in [3_600_000, 1] {
         let mut server = Server::counting(
             &format!("-I {interval} -e {CALL_A}"),
             "a 5 wait a 1000 wait",
         );
         server.await_value(TOTAL, CALL_A, Some(5.0));
+
         server.process.proceed();
         server.await_value(TOTAL, CALL_A, Some(1005.0));
         assert_eq!(
-            value(&server.page(), "evstat_event_coverage_ratio", CALL_A),
+            value(&server.scrape(), "evstat_event_coverage_ratio", CALL_A),
             Some(1.0)
         );
     }
 }
 
 #[test]
-fn the_page_passes_promtool_and_has_no_series_twice() {
+fn the_exposition_passes_promtool_and_has_no_series_twice() {
     needs!(root, prometheus);
+
     let options =
         "-I 20 -a --per-core -e cs,cs,task-clock,software/config=999/ --formula half=cs/cs/2";
     let server = Server::counting(options, "wait");
     server.await_value("evstat_metric", "metric=\"half\"", Some(0.5));
-    let page = server.page();
-    let series = Vec::from_iter(
-        page.lines()
-            .filter(|line| !line.starts_with('#'))
-            .map(|line| line.rsplit_once(' ')),
-    );
-    assert_eq!(
-        HashSet::<_>::from_iter(series.iter().map(|parts| parts.unwrap().0)).len(),
-        series.len()
-    );
-    assert!(value(&page, TOTAL, "event=\"cs#2\"").is_some(), "{page}");
+    let text = server.scrape();
+
+    let mut seen = HashSet::new();
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
+        let (series, _value) = line.rsplit_once(' ').unwrap();
+        assert!(seen.insert(series), "{series} comes twice");
+    }
+
+    assert!(value(&text, TOTAL, "event=\"cs#2\"").is_some(), "{text}");
     assert!(
-        value(&page, "evstat_event_seconds_total", "task-clock") > Some(0.0),
-        "{page}"
+        value(&text, "evstat_event_seconds_total", "task-clock") > Some(0.0),
+        "{text}"
     );
     assert_eq!(
-        value(&page, "evstat_event_supported", "config=999"),
+        value(&text, "evstat_event_supported", "config=999"),
         Some(0.0)
     );
-    assert_eq!(value(&page, TOTAL, "config=999"), None);
-    assert_passes_promtool(&page);
+    assert_eq!(value(&text, TOTAL, "config=999"), None);
+    assert_passes_promtool(&text);
 }
 
-fn assert_passes_promtool(page: &str) {
+fn assert_passes_promtool(text: &str) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, page).unwrap();
+    std::fs::write(&file, text).unwrap();
     Command::new("promtool")
         .args(["check", "metrics"])
         .stdin(file.reopen().unwrap())
@@ -149,20 +155,22 @@ fn assert_passes_promtool(page: &str) {
 #[test]
 fn cgroups_come_and_go_and_their_names_stay_text() {
     needs!(cgroups, prometheus);
+
     let parent = Cgroup::new();
     let server = Server::counting(
         &format!("-I 50 -e cs --for-each-cgroup {}.*", parent.name()),
         "wait",
     );
-    let folder = crate::support::running::cgroup_root()
+    let directory = crate::support::running::cgroup_root()
         .unwrap()
         .join(parent.name());
+
     for (name, label) in [("a\"b\\c} 1", r#"/a\"b\\c} 1""#), ("second", "/second\"")] {
-        std::fs::create_dir(folder.join(name)).unwrap();
+        std::fs::create_dir(directory.join(name)).unwrap();
         server.await_value(TOTAL, label, Some(0.0));
-        let page = server.page();
-        std::fs::remove_dir(folder.join(name)).unwrap();
-        assert_passes_promtool(&page);
+        let text = server.scrape();
+        std::fs::remove_dir(directory.join(name)).unwrap();
+        assert_passes_promtool(&text);
         server.await_value("evstat_event_supported", label, None);
     }
 }
@@ -170,6 +178,7 @@ fn cgroups_come_and_go_and_their_names_stay_text() {
 #[test]
 fn stalled_connections_do_not_stop_a_scrape() {
     needs!(counting);
+
     let server = Server::counting("-e faults", "wait");
     let mut stalled = Vec::new();
     // The later rounds go past the server's limit on connections.
@@ -182,8 +191,9 @@ fn stalled_connections_do_not_stop_a_scrape() {
                 .write_all(request.as_bytes())
                 .unwrap();
         }
-        assert!(value(&server.page(), TOTAL, "faults").is_some());
+        assert!(value(&server.scrape(), TOTAL, "faults").is_some());
     }
+
     assert_eq!(
         stalled[0].read(&mut [0]).unwrap(),
         0,
@@ -194,8 +204,10 @@ fn stalled_connections_do_not_stop_a_scrape() {
 #[test]
 fn other_requests_get_their_status() {
     needs!(counting);
+
     let server = Server::counting("-e faults", "wait");
     let endless = format!("GET /metrics HTTP/1.1\r\nCookie: {}", "x".repeat(100_000));
+
     for (request, status) in [
         ("GET /metrics?x=1 HTTP/1.1\nHost: a\n\n", "200"),
         ("GET /other HTTP/1.1\r\n\r\n", "404"),
@@ -229,17 +241,20 @@ fn a_busy_port_is_refused_before_the_command_runs() {
 #[test]
 fn it_ends_with_its_command_or_cleanly_on_sigterm() {
     needs!(counting);
+
     assert_eq!(
         count("serve --listen 0 -e faults", "exit 7")
             .finished()
             .status,
         7
     );
+
     let target = std::process::id().to_string();
     let server = Server::start(evstat([
         "serve", "--listen", "0", "-e", "faults", "-t", &target,
     ]));
     assert!(server.address.starts_with("127.0.0.1:"));
+
     let _stalled = connect(&server.address);
     kill_process(
         Pid::from_raw(server.process.id() as i32).unwrap(),
@@ -252,27 +267,32 @@ fn it_ends_with_its_command_or_cleanly_on_sigterm() {
 #[test]
 fn cap_perfmon_is_enough_for_the_whole_host() {
     needs!(root, setpriv, user_mode_only_for_users);
+
     let confined = Confined::new();
     let server = Server::start(confined.with_perfmon(&format!("{SERVE} -a -e cs")));
-    eventually(|| value(&server.page(), TOTAL, "event=\"cs\"").filter(|&switches| switches > 0.0));
+    eventually(|| {
+        value(&server.scrape(), TOTAL, "event=\"cs\"").filter(|&switches| switches > 0.0)
+    });
 }
 
 #[test]
 fn prometheus_stores_exactly_what_the_workload_did() {
     needs!(tracepoints, prometheus);
+
     let mut server = Server::counting(&format!("-e {CALL_A}"), "a 1 wait a 5000 wait");
-    let folder = tempfile::TempDir::new().unwrap();
+    let directory = tempfile::TempDir::new().unwrap();
     let job = format!(
         "{{job_name: evstat, scrape_interval: 1s, static_configs: [targets: ['{}']]}}",
         server.address
     );
     std::fs::write(
-        folder.path().join("p.yml"),
+        directory.path().join("p.yml"),
         format!("scrape_configs: [{job}]"),
     )
     .unwrap();
+
     let mut command = Command::new("prometheus");
-    command.current_dir(&folder);
+    command.current_dir(&directory);
     command.args([
         "--config.file=p.yml",
         "--storage.tsdb.path=data",
@@ -287,6 +307,7 @@ fn prometheus_stores_exactly_what_the_workload_did() {
         .next()
         .unwrap()
         .to_owned();
+
     let query = |query: &str| {
         let answer: Value =
             serde_json::from_str(&get(&address, &format!("/api/v1/query?query={query}"))?).ok()?;
@@ -295,6 +316,7 @@ fn prometheus_stores_exactly_what_the_workload_did() {
             .parse::<f64>()
             .ok()
     };
+
     eventually(|| query(TOTAL).filter(|&total| total == 1.0));
     server.process.proceed();
     eventually(|| query(TOTAL).filter(|&total| total == 5001.0));

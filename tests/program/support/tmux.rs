@@ -8,16 +8,18 @@ use std::time::{Duration, Instant};
 use super::{EVSTAT, Run, WORK};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A tmux server with one window of 100 columns and 24 lines.
 pub struct Tmux {
     socket: String,
-    folder: tempfile::TempDir,
+    directory: tempfile::TempDir,
 }
 
 impl Tmux {
-    /// Its shell has `evstat` on its path and the workload in `$WORK`. It edits no lines, so it
-    /// never puts the terminal's modes right by itself.
+    /// Starts a shell that has `evstat` on its path and the workload in `$WORK`.
+    ///
+    /// The shell has no line editor, so it never resets the terminal's modes by itself.
     pub fn start() -> Self {
         static SERVERS: AtomicUsize = AtomicUsize::new(0);
         let socket = format!(
@@ -27,8 +29,9 @@ impl Tmux {
         );
         let tmux = Self {
             socket,
-            folder: tempfile::tempdir().unwrap(),
+            directory: tempfile::tempdir().unwrap(),
         };
+
         let path = format!(
             "PATH={}:/usr/bin:/bin",
             Path::new(EVSTAT).parent().unwrap().display()
@@ -45,12 +48,14 @@ impl Tmux {
             "-i",
         ];
         tmux.run(&[&session[..], &shell].concat());
+
         tmux.wait_for("$");
         tmux
     }
 
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
+    /// The shell's working directory.
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
     }
 
     fn command(&self, words: &[&str]) -> Command {
@@ -58,25 +63,30 @@ impl Tmux {
         command
             .args(["-u", "-f", "/dev/null", "-L", &self.socket])
             .args(words)
-            .current_dir(&self.folder);
-        command.env("TMUX_TMPDIR", self.folder()).env_remove("TMUX");
+            .current_dir(&self.directory);
+        command
+            .env("TMUX_TMPDIR", self.directory())
+            .env_remove("TMUX");
         command
     }
 
+    /// Runs a tmux command, and returns its output.
     pub fn run(&self, words: &[&str]) -> String {
         self.command(words).succeeds().stdout
     }
 
+    /// Types a line into the window.
     pub fn enter(&self, line: &str) {
         self.run(&["send-keys", "-l", line]);
         self.press("Enter");
     }
 
-    /// A key as tmux names it: `q`, `Space`, `C-c`.
+    /// Presses a key, as tmux names it: `q`, `Space`, `C-c`.
     pub fn press(&self, key: &str) {
         self.run(&["send-keys", key]);
     }
 
+    /// Resizes the window.
     pub fn resize(&self, columns: usize, lines: usize) {
         self.run(&[
             "resize-window",
@@ -87,11 +97,12 @@ impl Tmux {
         ]);
     }
 
+    /// The text that the window shows.
     pub fn screen(&self) -> String {
         self.run(&["capture-pane", "-p"])
     }
 
-    /// Returns the screen that was as wanted.
+    /// Waits for a screen that satisfies `wanted`, and returns it.
     #[track_caller]
     pub fn wait_until(&self, wanted: impl Fn(&str) -> bool) -> String {
         let mut screen = String::new();
@@ -103,6 +114,7 @@ impl Tmux {
         screen
     }
 
+    /// Waits for a screen that holds `text`, and returns it.
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {
         self.wait_until(|screen| screen.contains(text))
@@ -115,11 +127,11 @@ impl Drop for Tmux {
     }
 }
 
-/// False if it never came to hold.
+/// Waits until `holds` returns true. Returns false after a timeout.
 pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !holds() {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             return false;
         }
         std::thread::sleep(Duration::from_millis(20));
