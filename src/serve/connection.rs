@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
+use super::allowed_hosts::AllowedHosts;
 use super::http::{self, Method, Response, Route};
 use super::scrape_cache::ScrapeCache;
 
@@ -81,13 +82,19 @@ impl Connection {
     }
 
     /// Does all that can be done without blocking, and returns whether the connection stays open.
-    pub fn update(&mut self, is_ready: bool, now: Instant, cache: &ScrapeCache) -> bool {
+    pub fn update(
+        &mut self,
+        is_ready: bool,
+        now: Instant,
+        cache: &ScrapeCache,
+        hosts: &AllowedHosts,
+    ) -> bool {
         if is_ready {
             self.last_active = now;
         }
 
         if is_ready || self.is_awaiting_reading() {
-            match self.advance(cache) {
+            match self.advance(cache, hosts) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 _ => return false,
             }
@@ -96,7 +103,7 @@ impl Connection {
     }
 
     /// Returns `Ok` when the client has closed, and `WouldBlock` when there is more to come.
-    fn advance(&mut self, cache: &ScrapeCache) -> io::Result<()> {
+    fn advance(&mut self, cache: &ScrapeCache, hosts: &AllowedHosts) -> io::Result<()> {
         let mut buffer = [0; 4096];
         loop {
             match &mut self.state {
@@ -107,7 +114,7 @@ impl Connection {
                     }
 
                     request.extend(&buffer[..length]);
-                    match http::route(request) {
+                    match http::route(request, hosts) {
                         Route::Incomplete => {}
                         Route::Metrics(method) => self.request_reading(method, cache),
                         Route::Fixed(response) => self.respond(response),

@@ -1,7 +1,9 @@
 //! As much of HTTP/1 as a scrape needs: one request without a body, and one response.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::allowed_hosts::AllowedHosts;
 use super::prometheus::CONTENT_TYPE;
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
@@ -31,7 +33,7 @@ pub struct Response {
 }
 
 /// Parses a request, and decides how to answer it.
-pub fn route(received: &[u8]) -> Route {
+pub fn route(received: &[u8], hosts: &AllowedHosts) -> Route {
     let refuse = |status| {
         let text = "evstat answers GET /metrics\n";
         Route::Fixed(Response::plain(status, text, Method::Get))
@@ -56,14 +58,47 @@ pub fn route(received: &[u8]) -> Route {
         _ => return refuse("405 Method Not Allowed"),
     };
 
-    let target = request.path.unwrap_or_default();
-    let path = target.split_once('?').map_or(target, |(path, _)| path);
+    let (authority, path) = split_target(request.path.unwrap_or_default());
+    // RFC 9112, 3.2.2: a target in absolute form overrides the Host header.
+    let is_allowed = match authority {
+        Some(authority) => hosts.allows(authority),
+        None => header_values(&request, "host").all(|host| hosts.allows(&host)),
+    };
+    if !is_allowed {
+        let text = "on a loopback address, evstat answers only to localhost, \
+                    this host's name and IP addresses\n";
+        return Route::Fixed(Response::plain("403 Forbidden", text, method));
+    }
+
     let status = match path {
         "/metrics" | "/metrics/" => return Route::Metrics(method),
         "/" => "200 OK",
         _ => "404 Not Found",
     };
     Route::Fixed(Response::plain(status, "evstat: see /metrics\n", method))
+}
+
+/// Splits a request's target into its authority, if it is in absolute form, and its path.
+fn split_target(target: &str) -> (Option<&str>, &str) {
+    let target = target.split_once('?').map_or(target, |(before, _)| before);
+
+    match target.split_once("://") {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => match rest.find('/') {
+            Some(slash) => (Some(&rest[..slash]), &rest[slash..]),
+            None => (Some(rest), "/"),
+        },
+        _ => (None, target),
+    }
+}
+
+fn header_values<'r>(
+    request: &'r httparse::Request,
+    name: &'r str,
+) -> impl Iterator<Item = Cow<'r, str>> {
+    let headers = request.headers.iter();
+    headers
+        .filter(move |header| header.name.eq_ignore_ascii_case(name))
+        .map(|header| String::from_utf8_lossy(header.value))
 }
 
 impl Response {

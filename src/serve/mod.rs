@@ -5,6 +5,7 @@
 //! an interval. Timestamps in the exposition would cure that too, but then removed cgroups linger in
 //! queries, and the two hosts' clocks have to agree.
 
+mod allowed_hosts;
 mod base_unit;
 mod connection;
 mod http;

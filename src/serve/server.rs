@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::allowed_hosts::AllowedHosts;
 use super::connection::Connection;
 use super::scrape_cache::ScrapeCache;
 use crate::sys;
@@ -22,6 +23,7 @@ const BACK_OFF: Duration = Duration::from_millis(50);
 pub fn start(listener: TcpListener, cache: Arc<ScrapeCache>) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let server = Server {
+        hosts: AllowedHosts::for_address(listener.local_addr()?.ip()),
         listener,
         cache,
         connections: Vec::new(),
@@ -31,6 +33,7 @@ pub fn start(listener: TcpListener, cache: Arc<ScrapeCache>) -> io::Result<()> {
 
 struct Server {
     listener: TcpListener,
+    hosts: AllowedHosts,
     cache: Arc<ScrapeCache>,
     connections: Vec<Connection>,
 }
@@ -43,7 +46,7 @@ impl Server {
 
             let now = Instant::now();
             self.connections.retain_mut(|connection| {
-                connection.update(ready.next() == Some(true), now, &self.cache)
+                connection.update(ready.next() == Some(true), now, &self.cache, &self.hosts)
             });
 
             self.accept();

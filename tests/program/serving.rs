@@ -89,6 +89,11 @@ impl Server {
         get(&self.address, "/metrics").unwrap()
     }
 
+    fn status_of(&self, request: &str) -> String {
+        let response = exchange(&self.address, request.as_bytes());
+        response.split(' ').nth(1).unwrap().to_owned()
+    }
+
     fn await_value(&self, name: &str, label: &str, wanted: Option<f64>) {
         eventually(|| (value(&self.scrape(), name, label) == wanted).then_some(()));
     }
@@ -209,7 +214,7 @@ fn other_requests_get_their_status() {
     let endless = format!("GET /metrics HTTP/1.1\r\nCookie: {}", "x".repeat(100_000));
 
     for (request, status) in [
-        ("GET /metrics?x=1 HTTP/1.1\nHost: a\n\n", "200"),
+        ("GET /metrics?x=1 HTTP/1.1\nHost: localhost\n\n", "200"),
         ("GET /other HTTP/1.1\r\n\r\n", "404"),
         (
             "POST /metrics HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi",
@@ -218,12 +223,7 @@ fn other_requests_get_their_status() {
         ("\u{16}\u{3}\u{1}\0", "400"),
         (&endless, "431"),
     ] {
-        assert_eq!(
-            exchange(&server.address, request.as_bytes())
-                .split(' ')
-                .nth(1),
-            Some(status)
-        );
+        assert_eq!(server.status_of(request), status);
     }
     assert!(exchange(&server.address, b"HEAD /metrics HTTP/1.1\r\n\r\n").ends_with("\r\n\r\n"));
 }
@@ -322,4 +322,35 @@ fn prometheus_stores_exactly_what_the_workload_did() {
     eventually(|| query(TOTAL).filter(|&total| total == 5001.0));
     assert!(query(&format!("rate({TOTAL}%5B5m%5D)")) > Some(0.0));
     assert_eq!(query(&format!("resets({TOTAL}%5B5m%5D)")), Some(0.0));
+}
+
+#[test]
+fn on_loopback_a_request_that_names_a_foreign_host_is_forbidden() {
+    needs!(counting);
+
+    let server = Server::counting("-e faults", "wait");
+    let status_for =
+        |host: &str| server.status_of(&format!("GET /metrics HTTP/1.1\r\nhost: {host}\r\n\r\n"));
+
+    assert_eq!(status_for(&server.address), "200");
+    assert_eq!(status_for("localhost:9847"), "200");
+    assert_eq!(status_for("rebound.example:9847"), "403");
+}
+
+#[test]
+fn a_target_in_absolute_form_is_served_and_overrides_the_host_header() {
+    needs!(counting);
+
+    let server = Server::counting("-e faults", "wait");
+
+    for (target, host, status) in [
+        ("http://127.0.0.1:9847/metrics", "127.0.0.1:9847", "200"),
+        ("HTTP://localhost/metrics?a=/b", "rebound.example", "200"),
+        ("http://localhost", "localhost", "200"),
+        ("http://localhost/other", "localhost", "404"),
+        ("http://rebound.example/metrics", "localhost", "403"),
+    ] {
+        let request = format!("GET {target} HTTP/1.1\r\nHost: {host}\r\n\r\n");
+        assert_eq!(server.status_of(&request), status, "{target}");
+    }
 }
