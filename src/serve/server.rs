@@ -3,6 +3,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,18 +17,23 @@ use crate::sys;
 const MAX_CONNECTIONS: usize = 128;
 /// Few enough that a new connection's request is read before later ones can evict it.
 const MAX_ACCEPTS_PER_POLL: usize = 16;
+/// How many clients can be served at once when counters have taken every other descriptor.
+const RESERVED_DESCRIPTORS: usize = 4;
 /// How long to wait for descriptors or memory to become free.
 const BACK_OFF: Duration = Duration::from_millis(50);
 
 /// Starts the HTTP thread, which lasts as long as the process.
 pub fn start(listener: TcpListener, cache: Arc<ScrapeCache>) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let server = Server {
+    let mut server = Server {
         hosts: AllowedHosts::for_address(listener.local_addr()?.ip()),
         listener,
         cache,
         connections: Vec::new(),
+        reserve: Vec::new(),
     };
+    server.fill_reserve();
+
     sys::spawn_thread("evstat-http", || server.run())
 }
 
@@ -36,6 +42,9 @@ struct Server {
     hosts: AllowedHosts,
     cache: Arc<ScrapeCache>,
     connections: Vec<Connection>,
+    /// Placeholders that keep descriptor numbers from the counting thread, which opens counters for
+    /// as long as cgroups appear. One is closed when a client needs its number.
+    reserve: Vec<OwnedFd>,
 }
 
 impl Server {
@@ -50,6 +59,7 @@ impl Server {
             });
 
             self.accept();
+            self.fill_reserve();
         }
     }
 
@@ -72,6 +82,8 @@ impl Server {
     }
 
     fn accept(&mut self) {
+        let connections_before = self.connections.len();
+
         for _ in 0..MAX_ACCEPTS_PER_POLL {
             let accepted = self.listener.accept();
             match accepted.and_then(|(socket, _)| Connection::new(socket)) {
@@ -81,16 +93,31 @@ impl Server {
                 // accept(2) fails for want of a descriptor even if no client is waiting.
                 Err(_) if !self.has_waiting_client() => return,
                 Err(_) => {
+                    if self.reserve.pop().is_some() {
+                        continue;
+                    }
+                    // A connection that has just been accepted first gets the chance to be served.
+                    if self.connections.len() > connections_before {
+                        return;
+                    }
                     if !self.evict() {
                         std::thread::sleep(BACK_OFF);
+                        return;
                     }
-                    return;
                 }
             }
 
             if self.connections.len() > MAX_CONNECTIONS {
                 self.evict();
             }
+        }
+    }
+
+    fn fill_reserve(&mut self) {
+        while self.reserve.len() < RESERVED_DESCRIPTORS
+            && let Ok(placeholder) = self.listener.as_fd().try_clone_to_owned()
+        {
+            self.reserve.push(placeholder);
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use serde_json::Value;
 
 use crate::needs;
 use crate::support::confined::Confined;
-use crate::support::running::{Cgroup, Running};
-use crate::support::{CALL_A, Run, count, evstat};
+use crate::support::running::{Cgroup, Running, cgroup_root};
+use crate::support::{CALL_A, EVSTAT, Run, count, evstat};
 
 const SERVE: &str = "serve --listen 127.0.0.1:0";
 const TOTAL: &str = "evstat_events_total";
@@ -66,6 +67,44 @@ fn value(text: &str, name: &str, label: &str) -> Option<f64> {
         .lines()
         .find(|line| line.starts_with(&format!("{name}{{")) && line.contains(label))?;
     line.rsplit(' ').next()?.parse().ok()
+}
+
+/// Cgroups below one of the test's own. They are removed on drop.
+struct ChildCgroups(Cgroup);
+
+impl ChildCgroups {
+    fn new() -> Self {
+        Self(Cgroup::new())
+    }
+
+    /// The option that counts each of them.
+    fn option(&self) -> String {
+        format!("--for-each-cgroup {}(/.*)?", self.0.name())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        cgroup_root().unwrap().join(self.0.name()).join(name)
+    }
+
+    fn create(&self, name: &str) {
+        std::fs::create_dir(self.path(name)).unwrap();
+    }
+
+    fn remove(&self, name: &str) {
+        eventually(|| std::fs::remove_dir(self.path(name)).ok());
+    }
+
+    fn remove_all(&self) {
+        for entry in std::fs::read_dir(self.path("")).unwrap().flatten() {
+            let _ = std::fs::remove_dir(entry.path());
+        }
+    }
+}
+
+impl Drop for ChildCgroups {
+    fn drop(&mut self) {
+        self.remove_all();
+    }
 }
 
 impl Server {
@@ -161,20 +200,14 @@ fn assert_passes_promtool(text: &str) {
 fn cgroups_come_and_go_and_their_names_stay_text() {
     needs!(cgroups, prometheus);
 
-    let parent = Cgroup::new();
-    let server = Server::counting(
-        &format!("-I 50 -e cs --for-each-cgroup {}.*", parent.name()),
-        "wait",
-    );
-    let directory = crate::support::running::cgroup_root()
-        .unwrap()
-        .join(parent.name());
+    let cgroups = ChildCgroups::new();
+    let server = Server::counting(&format!("-I 50 -e cs {}", cgroups.option()), "wait");
 
     for (name, label) in [("a\"b\\c} 1", r#"/a\"b\\c} 1""#), ("second", "/second\"")] {
-        std::fs::create_dir(directory.join(name)).unwrap();
-        server.await_value(TOTAL, label, Some(0.0));
+        cgroups.create(name);
+        server.await_value("evstat_event_supported", label, Some(1.0));
         let text = server.scrape();
-        std::fs::remove_dir(directory.join(name)).unwrap();
+        cgroups.remove(name);
         assert_passes_promtool(&text);
         server.await_value("evstat_event_supported", label, None);
     }
@@ -353,4 +386,30 @@ fn a_target_in_absolute_form_is_served_and_overrides_the_host_header() {
         let request = format!("GET {target} HTTP/1.1\r\nHost: {host}\r\n\r\n");
         assert_eq!(server.status_of(&request), status, "{target}");
     }
+}
+
+#[test]
+fn it_answers_while_cgroups_take_every_descriptor_and_counts_again_afterwards() {
+    needs!(cgroups);
+
+    let cgroups = ChildCgroups::new();
+    let options = format!("{SERVE} -I 50 -e cs,faults {}", cgroups.option());
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", r#"ulimit -n 256; exec "$@""#, "-", EVSTAT])
+        .args(options.split(' '));
+    let server = Server::start(command);
+
+    for index in 0..300 {
+        cgroups.create(&format!("c{index}"));
+    }
+    server.await_value("evstat_event_partial", "/c299\"", Some(1.0));
+    let _stalled: Vec<_> = (0..10).map(|_| connect(&server.address)).collect();
+    for _ in 0..20 {
+        assert!(server.scrape().contains("/c0\""));
+    }
+
+    cgroups.remove_all();
+    cgroups.create("later");
+    server.await_value(TOTAL, "/later\"", Some(0.0));
 }
