@@ -154,6 +154,8 @@ pub struct Row {
     pub fractional: bool,
     /// Its value is a level and not a count.
     pub gauge: bool,
+    /// It happens only in the kernel and is counted only in user mode, so a zero says nothing.
+    pub kernel_only: bool,
     pub figure: Measurement,
     /// The standard error of the mean of several runs, in percent of that mean.
     pub spread: Option<f64>,

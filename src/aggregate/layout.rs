@@ -103,6 +103,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
         pmu: (plan.parts.len() == 1).then(|| manifest.events[part.event.0].pmu.clone()),
         fractional: part.scale.fract() != 0.0,
         gauge: sum.gauge.is_some(),
+        kernel_only: sum.kernel_only,
         figure: Measurement::default(),
         spread: None,
         is_over: false,

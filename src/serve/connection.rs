@@ -1,14 +1,14 @@
 //! One client's connection: a state machine over a non-blocking socket.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{IpAddr, Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
 use super::allowed_hosts::AllowedHosts;
 use super::http::{self, Method, Response, Route};
-use super::scrape_cache::ScrapeCache;
+use super::scrape_cache::{ScrapeCache, ScraperId};
 
 const MAX_LIFETIME: Duration = Duration::from_secs(30);
 /// Less than Prometheus's default scrape timeout, so that it sees the status.
@@ -17,6 +17,7 @@ const MAX_WAIT_FOR_READING: Duration = Duration::from_secs(8);
 /// A connection, from its accept to its close.
 pub struct Connection {
     socket: TcpStream,
+    peer: IpAddr,
     state: ConnectionState,
     accepted: Instant,
     last_active: Instant,
@@ -28,6 +29,7 @@ enum ConnectionState {
     /// The counting thread has been asked for an exposition.
     AwaitingReading {
         method: Method,
+        scraper: ScraperId,
         since: Instant,
     },
     Sending {
@@ -41,13 +43,14 @@ enum ConnectionState {
 
 impl Connection {
     /// Wraps a socket that has just been accepted.
-    pub fn new(socket: TcpStream) -> io::Result<Self> {
+    pub fn new(socket: TcpStream, peer: IpAddr) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         socket.set_nodelay(true)?;
 
         let now = Instant::now();
         Ok(Self {
             socket,
+            peer,
             state: ConnectionState::Receiving(Vec::new()),
             accepted: now,
             last_active: now,
@@ -116,12 +119,25 @@ impl Connection {
                     request.extend(&buffer[..length]);
                     match http::route(request, hosts) {
                         Route::Incomplete => {}
-                        Route::Metrics(method) => self.request_reading(method, cache),
+                        Route::Metrics { method, user_agent } => {
+                            let since = Instant::now();
+                            let scraper =
+                                cache.request(ScraperId::new(self.peer, &user_agent), since);
+                            self.state = ConnectionState::AwaitingReading {
+                                method,
+                                scraper,
+                                since,
+                            };
+                        }
                         Route::Fixed(response) => self.respond(response),
                     }
                 }
-                &mut ConnectionState::AwaitingReading { method, since } => {
-                    if let Some(text) = cache.get(since) {
+                &mut ConnectionState::AwaitingReading {
+                    method,
+                    scraper,
+                    since,
+                } => {
+                    if let Some(text) = cache.get(scraper, since) {
                         self.respond(Response::metrics(text, method));
                     } else if Instant::now() >= self.deadline() {
                         self.respond(Response::unavailable(method));
@@ -146,12 +162,6 @@ impl Connection {
                 }
             }
         }
-    }
-
-    fn request_reading(&mut self, method: Method, cache: &ScrapeCache) {
-        let since = Instant::now();
-        self.state = ConnectionState::AwaitingReading { method, since };
-        cache.requested.set();
     }
 
     fn respond(&mut self, response: Response) {

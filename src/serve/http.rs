@@ -14,7 +14,7 @@ pub enum Route {
     /// Wait for the rest of the request.
     Incomplete,
     /// Answer with the exposition.
-    Metrics(Method),
+    Metrics { method: Method, user_agent: String },
     /// Answer with this response.
     Fixed(Response),
 }
@@ -71,7 +71,10 @@ pub fn route(received: &[u8], hosts: &AllowedHosts) -> Route {
     }
 
     let status = match path {
-        "/metrics" | "/metrics/" => return Route::Metrics(method),
+        "/metrics" | "/metrics/" => {
+            let user_agent = header_values(&request, "user-agent").collect();
+            return Route::Metrics { method, user_agent };
+        }
         "/" => "200 OK",
         _ => "404 Not Found",
     };

@@ -10,9 +10,13 @@ mod base_unit;
 mod connection;
 mod http;
 mod labels;
+mod metrics;
 mod prometheus;
+mod registry;
 mod scrape_cache;
 mod server;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 use std::io;
@@ -21,8 +25,8 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use scrape_cache::{Exposition, ScrapeCache};
-use totals::Totals;
+use registry::Registry;
+use scrape_cache::{Exposition, ScrapeCache, ScraperId};
 
 use crate::aggregate::View;
 use crate::diag::{Diagnostic, Result};
@@ -32,8 +36,8 @@ use crate::stream::{
     Change, InputResponse, Interactive, Manifest, Note, NoteCode, Sink, Snapshot, SnapshotKind,
 };
 
-/// An exposition is served for this many times as long as it took to make, so that no number of
-/// scrapes can keep the counting thread busy.
+/// An exposition is served for this many times as long as it took to make, for each known
+/// scraper. So no number of scrapes can keep the counting thread busy.
 const FRESH_TIME_PER_COST: u32 = 4;
 const MIN_FRESH_TIME: Duration = Duration::from_millis(10);
 
@@ -43,9 +47,11 @@ pub struct Exporter {
     /// Present until the counters are open and the HTTP thread takes it.
     listener: Option<TcpListener>,
     cache: Arc<ScrapeCache>,
-    totals: Option<Totals>,
-    /// When work began on the exposition that a client is waiting for.
-    scrape_began: Option<Instant>,
+    registry: Option<Registry>,
+    /// The scrapers that the next snapshot is for.
+    waiting: Vec<ScraperId>,
+    /// When that snapshot was asked for.
+    asked: Instant,
     text: Text,
     notes: NotePrinter,
 }
@@ -57,8 +63,9 @@ impl Exporter {
             view,
             listener: Some(listener),
             cache: Arc::new(ScrapeCache::new().map_err(cannot_start)?),
-            totals: None,
-            scrape_began: None,
+            registry: None,
+            waiting: Vec::new(),
+            asked: Instant::now(),
             text: Text::default(),
             notes: NotePrinter::new(false),
         })
@@ -71,7 +78,7 @@ fn cannot_start(error: io::Error) -> Diagnostic {
 
 impl Sink for Exporter {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.totals = Some(Totals::new(manifest, self.view));
+        self.registry = Some(Registry::new(manifest, self.view));
 
         if let Some(listener) = self.listener.take() {
             let address = listener.local_addr().map_err(cannot_start)?;
@@ -84,29 +91,31 @@ impl Sink for Exporter {
     }
 
     fn change(&mut self, change: &Change) -> Result<()> {
-        if let Some(totals) = &mut self.totals {
-            totals.change(change);
+        if let Some(registry) = &mut self.registry {
+            registry.change(change);
         }
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Some(totals) = &mut self.totals else {
+        let Some(registry) = &mut self.registry else {
             return Ok(());
         };
         if snapshot.kind == SnapshotKind::Tick {
-            totals.close_interval(snapshot);
+            registry.close_interval(snapshot);
         }
 
-        if let Some(began) = self.scrape_began.take() {
+        for scraper in self.waiting.drain(..) {
             self.text.clear();
-            totals.write_exposition(snapshot, &mut self.text);
+            registry.scrape(scraper, snapshot, &mut self.text);
 
-            let fresh_time = (began.elapsed() * FRESH_TIME_PER_COST).max(MIN_FRESH_TIME);
-            self.cache.publish(Exposition {
+            let fresh_time =
+                self.asked.elapsed() * FRESH_TIME_PER_COST * self.cache.scraper_count();
+            let exposition = Exposition {
                 text: self.text.bytes().into(),
-                fresh_until: began + fresh_time,
-            });
+                fresh_until: self.asked + fresh_time.max(MIN_FRESH_TIME),
+            };
+            self.cache.publish(scraper, exposition);
         }
         Ok(())
     }
@@ -128,14 +137,14 @@ impl Interactive for Exporter {
     }
 
     fn on_input(&mut self) -> Result<InputResponse> {
-        let is_requested = self.cache.requested.take();
-        let now = Instant::now();
+        self.cache.requested.clear();
+        self.waiting = self.cache.waiting_scrapers();
+        self.asked = Instant::now();
 
-        // A client that asked while the latest exposition was being made is served with that.
-        if !is_requested || self.cache.get(now).is_some() {
-            return Ok(InputResponse::Continue);
-        }
-        self.scrape_began = Some(now);
-        Ok(InputResponse::ReadNow)
+        Ok(if self.waiting.is_empty() {
+            InputResponse::Continue
+        } else {
+            InputResponse::ReadNow
+        })
     }
 }

@@ -6,6 +6,7 @@ use super::base_unit::BaseUnit;
 use super::labels::{MetricFamily, SeriesKind, SeriesName};
 use crate::aggregate::{Measurement, Value};
 use crate::format::Text;
+use crate::stream::GapCauses;
 
 /// The media type of an exposition.
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -15,29 +16,35 @@ pub struct SeriesSample<'a> {
     pub name: &'a SeriesName,
     /// In the row's own unit; `None` if there is no number to give.
     pub value: Option<f64>,
-    /// The measurement that its coverage and its gaps are taken from.
+    /// The measurement that says whether it is supported, and gives its coverage.
     pub measurement: Measurement,
+    /// Why events were missed lately; `None` if none were. The set is empty if counting was off.
+    pub gaps: Option<GapCauses>,
     /// How many intervals have lacked a part of the count.
     pub partial_intervals: u64,
 }
 
 impl SeriesSample<'_> {
+    /// An event that happens only in the kernel cannot be counted in user mode, though it opens.
     fn is_supported(&self) -> bool {
-        self.measurement.value != Value::NotSupported
+        !matches!(
+            self.measurement.value,
+            Value::NotSupported | Value::KernelOnly
+        )
     }
 
     fn coverage(&self) -> Option<f64> {
         match self.measurement.value {
-            Value::NotSupported | Value::Undefined => None,
+            Value::NotSupported | Value::KernelOnly | Value::Undefined => None,
             Value::NotCounted => Some(0.0),
             _ => Some(self.measurement.coverage() as f64 / 10_000.0),
         }
     }
 }
 
-/// Whether a running total that takes in `measurement` lacks some events, or all, of its window.
-pub fn lacks_events(measurement: &Measurement) -> bool {
-    measurement.is_partial() || measurement.value == Value::NotCounted
+/// Why `measurement` lacks some or all of the events of its window; `None` if it is whole.
+pub fn gaps_of(measurement: &Measurement) -> Option<GapCauses> {
+    (measurement.is_partial() || measurement.value == Value::NotCounted).then_some(measurement.gaps)
 }
 
 /// Writes the exposition of these events and metrics.
@@ -49,6 +56,7 @@ pub fn write_exposition(events: &[SeriesSample], metrics: &[SeriesSample], out: 
         }
 
         write_quality(noun, samples, out);
+        write_gap_causes(noun, samples, out);
     }
 }
 
@@ -69,7 +77,7 @@ fn write_values(family: MetricFamily, samples: &[SeriesSample], out: &mut Text) 
         ),
         SeriesKind::Metric => (
             format!("evstat_metric{unit}"),
-            "Value of a metric over the last interval.",
+            "Value of a metric since the previous scrape.",
         ),
     };
 
@@ -91,20 +99,21 @@ fn write_quality(noun: &str, samples: &[SeriesSample], out: &mut Text) {
 
     write(
         "supported",
-        "0 if the kernel refused it, so that it has no value.",
+        "0 if it cannot be counted, so that it has no value.",
         |sample| Some(sample.is_supported().into()),
     );
     write(
         "coverage_ratio",
-        "Share of the last interval for which it had a counter.",
+        "Share of the recent time for which it had a counter.",
         |sample| sample.coverage(),
     );
     write(
         "partial",
-        "1 if a counter behind it failed, stopped or never ran in the last interval.",
+        "1 if it has lately missed some or all events.",
         |sample| {
-            let is_partial = lacks_events(&sample.measurement);
-            sample.is_supported().then_some(is_partial.into())
+            sample
+                .is_supported()
+                .then_some(sample.gaps.is_some().into())
         },
     );
     write(
@@ -114,6 +123,27 @@ fn write_quality(noun: &str, samples: &[SeriesSample], out: &mut Text) {
             let is_count = sample.name.family.kind == SeriesKind::Count;
             (is_count && sample.is_supported()).then_some(sample.partial_intervals as f64)
         },
+    );
+}
+
+/// Writes a series for each cause of each partial value.
+fn write_gap_causes(noun: &str, samples: &[SeriesSample], out: &mut Text) {
+    let mut series = Vec::new();
+    for sample in samples.iter().filter(|sample| sample.is_supported()) {
+        let labels = sample.name.labels.strip_suffix('}').unwrap_or_default();
+        for cause in sample.gaps.unwrap_or_default().iter() {
+            // A cause's name in JSON is a quoted word, as a label's value is.
+            let name = serde_json::json!(cause);
+            series.push((format!("{labels},cause={name}}}"), 1.0));
+        }
+    }
+
+    let name = format!("evstat_{noun}_partial_cause");
+    write_family(
+        &name,
+        "1 for each reason that it is partial.",
+        series.into_iter(),
+        out,
     );
 }
 

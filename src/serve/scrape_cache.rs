@@ -1,12 +1,39 @@
-//! What the HTTP thread and the counting thread share: the latest exposition, and an eventfd for each
-//! to wake the other. Neither thread ever waits for the other.
+//! What the HTTP thread and the counting thread share: each scraper's latest exposition, and an
+//! eventfd for each thread to wake the other. Neither ever waits for the other.
 
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, eventfd};
+
+/// How many scrapers are told apart. Each costs memory in proportion to the number of series.
+const MAX_SCRAPERS: usize = 8;
+/// A scraper that has been silent for this long is forgotten.
+pub const SCRAPER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+/// The identity of a client across its connections: a hash of its address and its `User-Agent`.
+///
+/// A metric covers the time since the previous scrape. That is kept for each client, so that a second
+/// Prometheus, or a person with curl, takes nothing away from the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ScraperId(Option<u64>);
+
+impl ScraperId {
+    /// The identity that all scrapers past [`MAX_SCRAPERS`] share.
+    const OTHERS: Self = Self(None);
+
+    /// The identity of the client that sends `user_agent` from `address`.
+    pub fn new(address: IpAddr, user_agent: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (address, user_agent).hash(&mut hasher);
+        Self(Some(hasher.finish()))
+    }
+}
 
 /// The body of a response to `GET /metrics`.
 pub struct Exposition {
@@ -15,13 +42,29 @@ pub struct Exposition {
     pub fresh_until: Instant,
 }
 
-/// The latest exposition, and the means to ask for a newer one.
+/// The latest exposition for each scraper, and the means to ask for a newer one.
 pub struct ScrapeCache {
     /// Set by the HTTP thread when a client needs an exposition.
     pub requested: EventFd,
     /// Set by the counting thread when it has published one.
     pub published: EventFd,
-    latest: Mutex<Option<Exposition>>,
+    entries: Mutex<HashMap<ScraperId, CacheEntry>>,
+}
+
+struct CacheEntry {
+    last_request: Instant,
+    exposition: Option<Exposition>,
+}
+
+impl CacheEntry {
+    fn text_for(&self, arrival: Instant) -> Option<&Arc<[u8]>> {
+        let exposition = self.exposition.as_ref()?;
+        (arrival < exposition.fresh_until).then_some(&exposition.text)
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.text_for(self.last_request).is_none()
+    }
 }
 
 impl ScrapeCache {
@@ -30,25 +73,58 @@ impl ScrapeCache {
         Ok(Self {
             requested: EventFd::new()?,
             published: EventFd::new()?,
-            latest: Mutex::default(),
+            entries: Mutex::default(),
         })
     }
 
-    /// Replaces the exposition, and wakes the HTTP thread.
-    pub fn publish(&self, exposition: Exposition) {
-        *self.lock() = Some(exposition);
+    /// Records a request, and wakes the counting thread unless a fresh exposition is there already.
+    ///
+    /// Returns the identity under which the exposition will be published.
+    pub fn request(&self, mut scraper: ScraperId, arrival: Instant) -> ScraperId {
+        let mut entries = self.lock();
+        entries.retain(|_, entry| arrival - entry.last_request < SCRAPER_TIMEOUT);
+        if entries.len() >= MAX_SCRAPERS && !entries.contains_key(&scraper) {
+            scraper = ScraperId::OTHERS;
+        }
+
+        let entry = entries.entry(scraper).or_insert(CacheEntry {
+            last_request: arrival,
+            exposition: None,
+        });
+        entry.last_request = arrival;
+        if entry.is_waiting() {
+            self.requested.set();
+        }
+        scraper
+    }
+
+    /// The scrapers whose latest request has no exposition yet.
+    pub fn waiting_scrapers(&self) -> Vec<ScraperId> {
+        let entries = self.lock();
+        let waiting = entries.iter().filter(|(_, entry)| entry.is_waiting());
+        waiting.map(|(&scraper, _)| scraper).collect()
+    }
+
+    /// How many scrapers are known.
+    pub fn scraper_count(&self) -> u32 {
+        self.lock().len() as u32
+    }
+
+    /// Replaces a scraper's exposition, and wakes the HTTP thread.
+    pub fn publish(&self, scraper: ScraperId, exposition: Exposition) {
+        if let Some(entry) = self.lock().get_mut(&scraper) {
+            entry.exposition = Some(exposition);
+        }
         self.published.set();
     }
 
-    /// The latest exposition, if it is recent enough for a request that came at `arrival`.
-    pub fn get(&self, arrival: Instant) -> Option<Arc<[u8]>> {
-        let latest = self.lock();
-        let exposition = latest.as_ref()?;
-        (arrival < exposition.fresh_until).then(|| exposition.text.clone())
+    /// A scraper's exposition, if it is recent enough for a request that came at `arrival`.
+    pub fn get(&self, scraper: ScraperId, arrival: Instant) -> Option<Arc<[u8]>> {
+        self.lock().get(&scraper)?.text_for(arrival).cloned()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<Exposition>> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, HashMap<ScraperId, CacheEntry>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -67,14 +143,41 @@ impl EventFd {
         let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
     }
 
-    /// Clears the flag, and returns whether it was set.
-    pub fn take(&self) -> bool {
-        rustix::io::read(&self.0, &mut [0; size_of::<u64>()]).is_ok()
+    /// Makes the descriptor unreadable again.
+    pub fn clear(&self) {
+        let _ = rustix::io::read(&self.0, &mut [0; size_of::<u64>()]);
     }
 }
 
 impl AsFd for EventFd {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::*;
+
+    #[test]
+    fn scrapers_past_the_limit_share_an_entry_until_others_fall_silent() {
+        let cache = ScrapeCache::new().unwrap();
+        let scraper =
+            |number: usize| ScraperId::new(Ipv4Addr::LOCALHOST.into(), &number.to_string());
+        let now = Instant::now();
+
+        for number in 0..100 {
+            cache.request(scraper(number), now);
+        }
+        assert_eq!(cache.scraper_count() as usize, MAX_SCRAPERS + 1);
+        assert_eq!(cache.request(scraper(0), now), scraper(0));
+        assert_eq!(cache.request(scraper(99), now), ScraperId::OTHERS);
+
+        assert_eq!(
+            cache.request(scraper(99), now + SCRAPER_TIMEOUT),
+            scraper(99)
+        );
     }
 }

@@ -51,7 +51,7 @@ impl Server {
     fn run(mut self) {
         loop {
             let mut ready = self.wait().into_iter();
-            self.cache.published.take();
+            self.cache.published.clear();
 
             let now = Instant::now();
             self.connections.retain_mut(|connection| {
@@ -86,7 +86,7 @@ impl Server {
 
         for _ in 0..MAX_ACCEPTS_PER_POLL {
             let accepted = self.listener.accept();
-            match accepted.and_then(|(socket, _)| Connection::new(socket)) {
+            match accepted.and_then(|(socket, peer)| Connection::new(socket, peer.ip())) {
                 Ok(connection) => self.connections.push(connection),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}

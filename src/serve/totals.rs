@@ -1,32 +1,33 @@
-//! The running totals that are served.
+//! The running total of each event's row.
 //!
 //! A cumulative count that is scaled for multiplexing can fall, and a Prometheus counter must not. So
-//! each interval is scaled by itself, and the results are added up.
+//! each interval is scaled by itself, and the results are added up. Intervals are numbered from 1.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::labels::{SeriesKind, SeriesName, SeriesNamer};
-use super::prometheus::{self, SeriesSample, lacks_events};
-use crate::aggregate::{Aggregator, LayoutId, Measurement, Value, View};
-use crate::format::Text;
-use crate::stream::{Change, Manifest, Snapshot};
+use super::prometheus::{SeriesSample, gaps_of};
+use crate::aggregate::{Aggregator, Frame, LayoutId, Measurement, Value, View};
+use crate::stream::{Change, GapCause, GapCauses, Manifest, Snapshot};
 
-/// The state of every series of one run.
+/// The series of a run's events.
 pub struct Totals {
     aggregator: Aggregator,
     hide_zeros: bool,
     metrics_only: bool,
-    /// The layout whose rows and metrics `events` and `metrics` follow, in the same order.
+    /// How many intervals have ended.
+    intervals: u64,
+    /// The layout whose rows `series` follows, in the same order.
     layout: LayoutId,
-    events: Vec<ExportedSeries>,
-    metrics: Vec<ExportedSeries>,
+    series: Vec<EventSeries>,
+    /// By their labels, the series whose rows are gone, until every scraper has had their last value.
+    ended: BTreeMap<String, EventSeries>,
 }
 
-/// One row or metric.
-struct ExportedSeries {
+/// One event in one place.
+struct EventSeries {
     name: SeriesName,
-    /// False if the options leave it out.
-    is_wanted: bool,
+    kernel_only: bool,
     state: SeriesState,
 }
 
@@ -39,27 +40,36 @@ struct SeriesState {
     served: Option<f64>,
     last_interval: Option<Measurement>,
     partial_intervals: u64,
-    /// Its cgroup or task has ended, or it is a metric whose row is hidden.
-    is_hidden: bool,
+    /// The number of the latest interval that lacked events, and why it did.
+    last_gap: Option<(u64, GapCauses)>,
+    /// The number of the latest interval that added to the total or lacked events.
+    last_change: u64,
+    /// Its cgroup or task ended before the last interval.
+    is_over: bool,
 }
 
 impl Totals {
     /// Totals of zero, for the run that `manifest` begins.
     pub fn new(manifest: &Manifest, view: View) -> Self {
-        // A counter that stands still for an interval must stay, so zeros are hidden by their totals.
-        let with_zeros = View {
-            hide_zeros: false,
-            ..view
-        };
-
         Self {
-            aggregator: Aggregator::for_intervals(manifest, with_zeros),
+            aggregator: Aggregator::for_intervals(manifest, view),
             hide_zeros: view.hides_zeros_of(&manifest.subject),
             metrics_only: view.metrics_only,
+            intervals: 0,
             layout: LayoutId::default(),
-            events: Vec::new(),
-            metrics: Vec::new(),
+            series: Vec::new(),
+            ended: BTreeMap::new(),
         }
+    }
+
+    /// How many intervals have ended.
+    pub fn intervals(&self) -> u64 {
+        self.intervals
+    }
+
+    /// The frame of the last interval that has ended.
+    pub fn last_interval(&mut self) -> &Frame {
+        self.aggregator.interval()
     }
 
     /// Takes in a change of the run's slots.
@@ -68,41 +78,59 @@ impl Totals {
     }
 
     /// Adds the interval that ends at `tick` to the totals.
-    pub fn close_interval(&mut self, tick: &Snapshot) {
+    ///
+    /// `seen_by_all` is how many intervals every scraper has seen; `None` if there is no scraper.
+    pub fn close_interval(&mut self, tick: &Snapshot, seen_by_all: Option<u64>) {
         self.aggregator.observe(tick);
+        self.intervals += 1;
         self.follow_layout();
 
         let frame = self.aggregator.interval();
-        for (series, row) in self.events.iter_mut().zip(&frame.rows) {
-            series.state.add(row.figure, row.is_over);
+        for (series, row) in self.series.iter_mut().zip(&frame.rows) {
+            series.state.is_over = row.is_over;
+            if !row.is_over {
+                series.state.add(self.intervals, row.figure);
+            }
         }
-        // A metric is a gauge, so unlike a total it may be absent while its thread sleeps.
-        for (series, metric) in self.metrics.iter_mut().zip(&frame.metrics) {
-            let is_hidden = frame.rows[metric.row].hidden;
-            series.state.add(metric.figure, is_hidden);
-        }
+
+        let seen = seen_by_all.unwrap_or(self.intervals);
+        self.ended
+            .retain(|_, series| series.state.last_change > seen);
     }
 
-    /// Writes the exposition as of `now`, a snapshot that is no older than the latest tick.
-    pub fn write_exposition(&mut self, now: &Snapshot, out: &mut Text) {
+    /// The samples as of `now`, for a scraper that has seen the first `seen` intervals.
+    pub fn samples(&mut self, now: &Snapshot, seen: u64) -> Vec<SeriesSample<'_>> {
+        if self.metrics_only {
+            return Vec::new();
+        }
         self.follow_layout();
 
-        let since_tick = self.aggregator.since_tick(now);
-        let events: Vec<_> = (self.events.iter_mut().zip(since_tick))
-            .filter(|(series, _)| series.is_listed())
-            .map(|(series, open_interval)| series.event_sample(open_interval))
-            .filter(|sample| !(self.hide_zeros && sample.value == Some(0.0)))
-            .collect();
-        let metrics: Vec<_> = (self.metrics.iter())
-            .filter(|series| series.is_listed())
-            .filter_map(ExportedSeries::metric_sample)
-            .collect();
+        let live = self.series.iter_mut().zip(self.aggregator.since_tick(now));
+        let nothing = Measurement {
+            value: Value::Idle,
+            ..Measurement::default()
+        };
+        let ended = self.ended.values_mut().map(|series| (series, nothing));
+        // A gap in the last interval is marked until the next ends, however often it is scraped.
+        let first_marked = self.intervals.min(seen + 1);
 
-        prometheus::write_exposition(&events, &metrics, out);
+        let mut samples = Vec::new();
+        for (series, open_interval) in live.chain(ended) {
+            if series.state.is_over && series.state.last_change <= seen {
+                continue;
+            }
+
+            // A counter that stands still for an interval must stay, so a zero is that of its total.
+            let sample = series.sample(open_interval, first_marked);
+            let is_whole_zero = sample.value == Some(0.0) && sample.gaps.is_none();
+            if !(self.hide_zeros && is_whole_zero) {
+                samples.push(sample);
+            }
+        }
+        samples
     }
 
-    /// Makes a series for each row and metric, if the layout has changed. Those that stay keep their
-    /// state.
+    /// Makes a series for each row, if the layout has changed. Rows that stay keep their state.
     fn follow_layout(&mut self) {
         let frame = self.aggregator.interval();
         if self.layout == frame.edition {
@@ -110,50 +138,50 @@ impl Totals {
         }
         self.layout = frame.edition;
 
-        let mut states: HashMap<_, _> = (self.events.drain(..).chain(self.metrics.drain(..)))
-            .map(|series| (series.name.labels, series.state))
+        let mut previous: HashMap<_, _> = (self.series.drain(..))
+            .map(|series| (series.name.labels.clone(), series))
             .collect();
-        let mut series = |name: SeriesName, is_wanted: bool, is_hidden: bool| {
-            let mut state = states.remove(&name.labels).unwrap_or(SeriesState {
-                is_hidden,
-                ..SeriesState::default()
-            });
-            state.is_hidden &= is_hidden;
-            ExportedSeries {
-                name,
-                is_wanted,
-                state,
-            }
-        };
-
         let mut namer = SeriesNamer::default();
         for row in &frame.rows {
             let name = namer.event(row);
-            self.events
-                .push(series(name, !self.metrics_only, row.is_over));
+            let earlier = previous
+                .remove(&name.labels)
+                .or_else(|| self.ended.remove(&name.labels));
+
+            let mut state = earlier.map(|series| series.state).unwrap_or_default();
+            // A cgroup may be created again under its old name.
+            state.is_over &= row.is_over;
+            self.series.push(EventSeries {
+                name,
+                kernel_only: row.kernel_only,
+                state,
+            });
         }
-        for metric in &frame.metrics {
-            let row = &frame.rows[metric.row];
-            // Comments are for people. A program gets the metrics that it asked for.
-            let is_wanted = self.metrics_only || !metric.label.comment;
-            let name = namer.metric(metric, &row.key);
-            self.metrics.push(series(name, is_wanted, row.hidden));
+
+        for (labels, mut series) in previous {
+            series.state.is_over = true;
+            self.ended.insert(labels, series);
         }
     }
 }
 
 impl SeriesState {
-    fn add(&mut self, interval: Measurement, is_hidden: bool) {
+    fn add(&mut self, number: u64, interval: Measurement) {
+        self.last_interval = Some(interval);
+
         if let Some(amount) = interval.value.or_idle_zero() {
             self.total += amount;
             self.served.get_or_insert(0.0);
-        }
-        if lacks_events(&interval) && !is_hidden {
-            self.partial_intervals += 1;
+            if amount != 0.0 {
+                self.last_change = number;
+            }
         }
 
-        self.last_interval = Some(interval);
-        self.is_hidden = is_hidden;
+        if let Some(causes) = gaps_of(&interval) {
+            self.partial_intervals += 1;
+            self.last_gap = Some((number, causes));
+            self.last_change = number;
+        }
     }
 
     /// The total to serve, with the count of the interval that is under way.
@@ -168,189 +196,51 @@ impl SeriesState {
         }
         self.served
     }
+
+    /// Why events were missed from interval `first` on; `None` if none were.
+    fn gaps_since(&self, first: u64, open_interval: &Measurement) -> Option<GapCauses> {
+        if self.last_interval.is_none() {
+            return gaps_of(open_interval);
+        }
+
+        let ended = self.last_gap.filter(|&(number, _)| number >= first);
+        let ended = ended.map(|(_, causes)| causes);
+
+        // A multiplexed event may yet get its turn before the interval ends.
+        let mut open = open_interval.gaps.iter();
+        if open.any(|cause| cause != GapCause::NeverScheduled) {
+            return Some(open_interval.gaps.union(ended.unwrap_or_default()));
+        }
+        ended
+    }
 }
 
-impl ExportedSeries {
-    fn is_listed(&self) -> bool {
-        self.is_wanted && !self.state.is_hidden
-    }
-
-    fn event_sample(&mut self, open_interval: Measurement) -> SeriesSample<'_> {
-        let measurement = self.state.last_interval.unwrap_or(open_interval);
+impl EventSeries {
+    fn sample(&mut self, open_interval: Measurement, first_marked: u64) -> SeriesSample<'_> {
+        let mut measurement = self.state.last_interval.unwrap_or(open_interval);
 
         // Just after a tick, an event that never gets a counter looks idle too.
         let open_value = match (open_interval.value, measurement.value) {
             (Value::Idle, Value::NotCounted) => Value::NotCounted,
             (value, _) => value,
         };
-        let value = match self.name.family.kind {
+        let mut value = match self.name.family.kind {
             SeriesKind::Count => self.state.total_with(open_value),
             _ => open_value.number().or(measurement.value.number()),
         };
+
+        // The intervals in which the target slept read zero, which must not start a series.
+        if self.kernel_only && value.is_none_or(|total| total == 0.0) {
+            measurement.value = Value::KernelOnly;
+            value = None;
+        }
 
         SeriesSample {
             name: &self.name,
             value,
             measurement,
+            gaps: self.state.gaps_since(first_marked, &open_interval),
             partial_intervals: self.state.partial_intervals,
         }
-    }
-
-    fn metric_sample(&self) -> Option<SeriesSample<'_>> {
-        let measurement = self.state.last_interval?;
-        Some(SeriesSample {
-            name: &self.name,
-            value: measurement.value.or_idle_zero(),
-            measurement,
-            partial_intervals: 0,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::aggregate::Level;
-    use crate::stream::{
-        self, EventId, Gauge, Merging, Part, Reading, Series, Slot, SlotId, Subject,
-    };
-
-    const TOTAL: &str = "evstat_events_total";
-    const COVERAGE: &str = "evstat_event_coverage_ratio";
-
-    fn slot(cgroup: &str) -> Slot {
-        Slot {
-            event: EventId(0),
-            cpu: None,
-            thread: None,
-            cgroup: Some(cgroup.into()),
-            supported: true,
-        }
-    }
-
-    /// One event in one cgroup.
-    fn manifest() -> Manifest {
-        let part = Part {
-            event: EventId(0),
-            label: "e".into(),
-            unit: String::new(),
-            scale: 1.0,
-            per_core: false,
-        };
-
-        Manifest {
-            series: vec![Series {
-                name: "e".into(),
-                merging: Merging::Summed,
-                parts: vec![part],
-            }],
-            events: vec![stream::Event {
-                pmu: "cpu".into(),
-                gauge: None,
-                per_package: false,
-                kernel_only: false,
-            }],
-            slots: [slot("a")].into_iter().collect(),
-            for_each_cgroup: true,
-            ..Manifest::new(Subject::System)
-        }
-    }
-
-    fn snapshot(value: u64, enabled: u64, running: u64) -> Snapshot {
-        Snapshot {
-            readings: vec![Reading {
-                value,
-                enabled,
-                running,
-                ..Reading::default()
-            }],
-            ..Snapshot::default()
-        }
-    }
-
-    /// The value of the first series of `family`, in a scrape at `now`.
-    fn scrape(totals: &mut Totals, now: &Snapshot, family: &str) -> Option<f64> {
-        let mut text = Text::default();
-        totals.write_exposition(now, &mut text);
-
-        let prefix = format!("{family}{{");
-        let line = text
-            .as_str()
-            .lines()
-            .find(|line| line.starts_with(&prefix))?;
-        line.rsplit(' ').next()?.parse().ok()
-    }
-
-    #[test]
-    fn a_total_never_falls_and_an_overestimate_does_not_last() {
-        let totals = &mut Totals::new(&manifest(), View::default());
-        assert_eq!(scrape(totals, &snapshot(100, 50, 5), TOTAL), Some(1000.0));
-
-        let tick = snapshot(100, 100, 50);
-        totals.close_interval(&tick);
-        assert_eq!(scrape(totals, &tick, TOTAL), Some(1000.0));
-        assert_eq!(scrape(totals, &tick, COVERAGE), Some(0.5));
-
-        let later = snapshot(1100, 150, 100);
-        assert_eq!(scrape(totals, &later, TOTAL), Some(1200.0));
-    }
-
-    #[test]
-    fn an_event_that_never_got_a_counter_is_not_served_as_zero() {
-        let totals = &mut Totals::new(&manifest(), View::default());
-        let tick = snapshot(0, 100, 0);
-        let later = snapshot(0, 150, 0);
-
-        totals.close_interval(&tick);
-
-        assert_eq!(scrape(totals, &tick, TOTAL), None);
-        assert_eq!(scrape(totals, &later, TOTAL), None);
-        assert_eq!(scrape(totals, &later, COVERAGE), Some(0.0));
-        let partial_intervals = scrape(totals, &later, "evstat_event_partial_intervals_total");
-        assert_eq!(partial_intervals, Some(1.0));
-    }
-
-    #[test]
-    fn a_thread_that_has_counted_is_still_served_while_it_sleeps() {
-        let by_thread = View {
-            level: Level::Thread,
-            ..View::default()
-        };
-        let totals = &mut Totals::new(&manifest(), by_thread);
-
-        for (count, expected) in [(0, None), (7, Some(7.0)), (7, Some(7.0))] {
-            let tick = snapshot(count, count, count);
-            totals.close_interval(&tick);
-            assert_eq!(scrape(totals, &tick, TOTAL), expected);
-        }
-    }
-
-    #[test]
-    fn a_level_may_fall() {
-        let mut manifest = manifest();
-        manifest.events[0].gauge = Some(Gauge::Sum);
-        let totals = &mut Totals::new(&manifest, View::default());
-
-        totals.close_interval(&snapshot(70, 100, 100));
-
-        let later = snapshot(60, 150, 150);
-        assert_eq!(scrape(totals, &later, "evstat_level"), Some(60.0));
-    }
-
-    #[test]
-    fn a_cgroup_that_takes_over_a_slot_starts_from_zero() {
-        let totals = &mut Totals::new(&manifest(), View::default());
-        let tick = snapshot(500, 100, 100);
-        totals.close_interval(&tick);
-
-        let id = SlotId(0);
-        let last = tick.readings[0];
-        totals.change(&Change::RetireSlot { id, last });
-        let slot = slot("b");
-        totals.change(&Change::AddSlot { id, slot });
-        let tick = snapshot(7, 50, 50);
-        totals.close_interval(&tick);
-
-        assert_eq!(scrape(totals, &tick, TOTAL), Some(7.0));
     }
 }

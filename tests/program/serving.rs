@@ -56,7 +56,12 @@ fn exchange(address: &str, request: &[u8]) -> String {
 
 /// The body of the response to `GET path`, if its status is 200.
 fn get(address: &str, path: &str) -> Option<String> {
-    let response = exchange(address, format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes());
+    get_as("test", address, path)
+}
+
+fn get_as(user_agent: &str, address: &str, path: &str) -> Option<String> {
+    let request = format!("GET {path} HTTP/1.0\r\nUser-Agent: {user_agent}\r\n\r\n");
+    let response = exchange(address, request.as_bytes());
     let (head, body) = response.split_once("\r\n\r\n")?;
     head.contains(" 200 ").then(|| body.to_owned())
 }
@@ -412,4 +417,66 @@ fn it_answers_while_cgroups_take_every_descriptor_and_counts_again_afterwards() 
     cgroups.remove_all();
     cgroups.create("later");
     server.await_value(TOTAL, "/later\"", Some(0.0));
+}
+
+#[test]
+fn a_metric_covers_the_time_since_the_same_scrapers_previous_scrape() {
+    needs!(tracepoints);
+
+    for interval in [10, 3_600_000] {
+        let options = format!("-I {interval} -e {CALL_A} --formula calls={CALL_A}*1");
+        let mut server = Server::counting(&options, "say ready wait a 5000 wait");
+        server.process.says("ready");
+        let address = server.address.clone();
+        let calls_for = |scraper| {
+            let text = get_as(scraper, &address, "/metrics").unwrap();
+            value(&text, "evstat_metric", "calls")
+        };
+        let scrapers = ["first", "second"];
+        assert_eq!(scrapers.map(calls_for), [Some(0.0); 2]);
+
+        server.process.proceed();
+        server.await_value(TOTAL, CALL_A, Some(5000.0));
+        // Some intervals pass without a call.
+        std::thread::sleep(Duration::from_millis(100));
+
+        for scraper in scrapers {
+            // A scrape soon after a slow one gets the same exposition again.
+            let calls = eventually(|| calls_for(scraper).filter(|&calls| calls > 0.0));
+            assert_eq!(calls, 5000.0);
+        }
+        eventually(|| calls_for("first").filter(|&calls| calls == 0.0));
+    }
+}
+
+#[test]
+fn a_cgroup_that_comes_and_goes_between_two_scrapes_is_served_as_partial() {
+    needs!(cgroups);
+
+    let cgroups = ChildCgroups::new();
+    let server = Server::counting(&format!("-I 20 -e cs {}", cgroups.option()), "wait");
+    server.scrape();
+
+    cgroups.create("brief");
+    cgroups.remove("brief");
+    std::thread::sleep(Duration::from_millis(200));
+
+    let partial = eventually(|| value(&server.scrape(), "evstat_event_partial", "/brief\""));
+    assert_eq!(partial, 1.0);
+    server.await_value("evstat_event_partial", "/brief\"", None);
+}
+
+#[test]
+fn context_switches_in_user_mode_are_not_served_as_zero() {
+    needs!(counting);
+
+    let mut server = Server::counting("-I 10 -e context-switches:u", "say ready wait");
+    server.process.says("ready");
+
+    let text = server.scrape();
+    assert_eq!(value(&text, TOTAL, "context-switches"), None);
+    assert_eq!(
+        value(&text, "evstat_event_supported", "context-switches"),
+        Some(0.0)
+    );
 }

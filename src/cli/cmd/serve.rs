@@ -26,7 +26,7 @@ Examples:
   evstat serve -e cycles --for-each-cgroup 'system.slice/.*'   each service, as they come and go
   evstat serve --listen 0.0.0.0:9847 -e page-faults -- ./app   a command, for other hosts to scrape";
 
-const INTERVAL_HELP: &str = "The interval that metrics and coverage refer to [default: 1000]";
+const INTERVAL_HELP: &str = "The interval that coverage refers to [default: 1000]";
 
 #[derive(Parser, Debug)]
 #[command(name = "evstat serve", about = INTRODUCTION)]

@@ -1,0 +1,106 @@
+//! All the series that are served, and what each scraper has seen of them.
+//!
+//! Nothing that happens between two scrapes may go unseen. So a metric covers the time since its
+//! scraper's previous scrape, and so does the mark on a total that is partial. A first scrape covers
+//! the last interval.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::metrics::MetricSeries;
+use super::prometheus::write_exposition;
+use super::scrape_cache::{SCRAPER_TIMEOUT, ScraperId};
+use super::totals::Totals;
+use crate::aggregate::{Aggregator, View};
+use crate::format::Text;
+use crate::stream::{Change, Manifest, Snapshot, SnapshotKind};
+
+/// The state behind the expositions of one run.
+pub struct Registry {
+    /// With every change so far, for the aggregator of a new scraper.
+    manifest: Manifest,
+    view: View,
+    totals: Totals,
+    scrapers: HashMap<ScraperId, ScraperState>,
+}
+
+struct ScraperState {
+    /// The time of its previous scrape, since the run began.
+    last_scrape: Duration,
+    /// How many intervals had ended by then.
+    intervals_seen: u64,
+    /// An aggregator whose ticks are its scrapes; `None` if no metric is served.
+    aggregator: Option<Aggregator>,
+    metrics: MetricSeries,
+}
+
+impl Registry {
+    /// The registry of the run that `manifest` begins.
+    pub fn new(manifest: &Manifest, view: View) -> Self {
+        Self {
+            manifest: manifest.clone(),
+            view,
+            totals: Totals::new(manifest, view),
+            scrapers: HashMap::new(),
+        }
+    }
+
+    /// Takes in a change of the run's slots.
+    pub fn change(&mut self, change: &Change) {
+        self.manifest.apply(change);
+        self.totals.change(change);
+
+        for scraper in self.scrapers.values_mut() {
+            if let Some(aggregator) = &mut scraper.aggregator {
+                aggregator.change(change);
+            }
+        }
+    }
+
+    /// Ends an interval at `tick`, and forgets what no scraper needs any longer.
+    pub fn close_interval(&mut self, tick: &Snapshot) {
+        self.scrapers
+            .retain(|_, scraper| tick.time < scraper.last_scrape + SCRAPER_TIMEOUT);
+        let seen = self.scrapers.values().map(|scraper| scraper.intervals_seen);
+
+        self.totals.close_interval(tick, seen.min());
+    }
+
+    /// Writes the exposition for a scrape at `now`, which is no older than the latest tick.
+    pub fn scrape(&mut self, id: ScraperId, now: &Snapshot, out: &mut Text) {
+        let intervals = self.totals.intervals();
+        let is_first = !self.scrapers.contains_key(&id);
+        let scraper = self.scrapers.entry(id).or_insert_with(|| {
+            let mut metrics = self.manifest.metrics.iter();
+            let has_metrics = self.view.metrics_only || metrics.any(|metric| !metric.comment);
+
+            ScraperState {
+                last_scrape: Duration::ZERO,
+                intervals_seen: intervals.saturating_sub(1),
+                aggregator: has_metrics
+                    .then(|| Aggregator::for_intervals(&self.manifest, self.view)),
+                metrics: MetricSeries::default(),
+            }
+        });
+
+        let mut metrics = Vec::new();
+        if let Some(aggregator) = &mut scraper.aggregator {
+            aggregator.observe(&Snapshot {
+                kind: SnapshotKind::Tick,
+                ..now.clone()
+            });
+
+            let frame = if is_first && intervals > 0 {
+                self.totals.last_interval()
+            } else {
+                aggregator.interval()
+            };
+            metrics = scraper.metrics.samples(frame);
+        }
+        let events = self.totals.samples(now, scraper.intervals_seen);
+        write_exposition(&events, &metrics, out);
+
+        scraper.last_scrape = now.time;
+        scraper.intervals_seen = intervals;
+    }
+}
