@@ -155,10 +155,11 @@ impl Interactive for LiveView<'_> {
     }
 
     fn on_input(&mut self) -> Result<InputResponse> {
-        self.terminal.read_output();
         let Some(state) = &mut self.state else {
             return Ok(InputResponse::Continue);
         };
+
+        self.terminal.read_output();
         match self.terminal.claim() {
             Visibility::Shown => {}
             Visibility::Background => return Ok(InputResponse::Continue),

@@ -133,9 +133,15 @@ impl LiveTerminal {
         self.terminal.read_keys(buffer)
     }
 
-    /// Takes in what the command has written.
+    /// Takes in what the command has written. What cannot be held goes to the ordinary screen.
     pub(super) fn read_output(&mut self) {
         self.output.read();
+
+        if let Some(overflow) = self.output.take_overflow() {
+            // The next claim brings the view back.
+            self.terminal.release();
+            let _ = self.terminal.print(&overflow);
+        }
     }
 
     pub(super) fn last_output_line(&self) -> Option<String> {
@@ -145,7 +151,7 @@ impl LiveTerminal {
     /// Restores the terminal, and prints there what the command wrote meanwhile.
     pub(super) fn close(&mut self) {
         self.terminal.release();
-        let _ = self.terminal.print(&self.output.finish());
+        self.output.finish(|rest| _ = self.terminal.print(rest));
     }
 }
 

@@ -342,3 +342,38 @@ fn the_tree_marks_the_worst_loss_and_never_useful_work() {
         "{screen}"
     );
 }
+
+#[test]
+fn all_of_a_long_output_is_printed() {
+    needs!(tmux, counting);
+
+    let tmux = Tmux::start();
+    let log = tmux.directory().join("log");
+    tmux.run(&["pipe-pane", &format!("cat >{}", log.display())]);
+
+    tmux.enter("evstat --live -e task-clock seq 400000");
+
+    let read_log =
+        || String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned();
+    assert!(eventually(|| read_log().contains(TOTAL)));
+    let expected: String = (1..=400_000)
+        .map(|number| format!("{number}\r\n"))
+        .collect();
+    assert!(read_log().contains(&expected));
+}
+
+#[test]
+fn a_process_that_outlives_the_view_can_still_print() {
+    needs!(tmux, counting);
+
+    let tmux = Tmux::start();
+    let script = r#"(until [ -e go ]; do sleep 0.02; done; echo la""te; echo ali""ve) &"#;
+    tmux.enter(&format!(
+        "evstat --live -e task-clock sh -c '{script}'; echo status $?"
+    ));
+    tmux.wait_for("status 0");
+
+    std::fs::write(tmux.directory().join("go"), "").unwrap();
+
+    tmux.wait_for("late\nalive");
+}
