@@ -34,6 +34,8 @@ pub use measurement::{ErrorBar, Measurement, Value};
 pub use regions::Regions;
 pub use runs::Runs;
 pub use timeline::{Point, Timeline, Track};
+#[cfg(test)]
+pub use trends::TrendPoint;
 pub use trends::{Trend, TrendKind, Trends};
 pub use view::View;
 

@@ -22,8 +22,19 @@ pub struct Trend {
     pub concern: Option<bool>,
     /// A percentage lies outside 0 to 100.
     pub out_of_range: bool,
-    /// Oldest first; `None` for an interval without a number.
-    pub values: VecDeque<Option<f64>>,
+    /// One for each interval, oldest first.
+    pub points: VecDeque<TrendPoint>,
+    /// For how many more intervals a row keeps its line while it is hidden as a zero.
+    pub intervals_to_keep: usize,
+}
+
+/// One interval of a [`Trend`].
+#[derive(Clone, Copy)]
+pub struct TrendPoint {
+    /// `None` for an interval without a number.
+    pub value: Option<f64>,
+    /// The number lacks some events.
+    pub is_partial: bool,
 }
 
 /// What the values of a [`Trend`] are.
@@ -45,13 +56,14 @@ impl Trend {
             figure: Measurement::default(),
             concern: None,
             out_of_range: false,
-            values: VecDeque::new(),
+            points: VecDeque::new(),
+            intervals_to_keep: 0,
         }
     }
 
     /// The value of the latest interval.
     pub fn latest(&self) -> Option<f64> {
-        self.values.back().copied().flatten()
+        self.points.back()?.value
     }
 
     fn add(&mut self, measurement: Measurement, window: &Window) {
@@ -63,11 +75,13 @@ impl Trend {
             TrendKind::Gauge | TrendKind::Metric => measurement.value.number(),
         };
 
-        if self.values.len() == MAX_INTERVALS {
-            self.values.pop_front();
+        if self.points.len() == MAX_INTERVALS {
+            self.points.pop_front();
         }
-        self.values
-            .push_back(value.filter(|value| value.is_finite()));
+        self.points.push_back(TrendPoint {
+            value: value.filter(|value| value.is_finite()),
+            is_partial: measurement.is_partial(),
+        });
         self.figure = measurement;
     }
 }
@@ -128,8 +142,17 @@ impl Trends {
         let shows_events = frame.pivot.is_none();
         let mut index = 0;
         for row in &frame.rows {
-            self.all[index].add(row.figure, &frame.window);
-            if !row.hidden && shows_events {
+            let trend = &mut self.all[index];
+            trend.add(row.figure, &frame.window);
+
+            // A row that is hidden as a zero keeps its line for as long as its history shows more.
+            trend.intervals_to_keep = if row.hidden {
+                trend.intervals_to_keep.saturating_sub(1)
+            } else {
+                MAX_INTERVALS
+            };
+            let is_shown = !row.hidden || (!row.is_over && trend.intervals_to_keep > 0);
+            if is_shown && shows_events {
                 self.shown.push(index);
             }
             index += 1;
@@ -142,9 +165,9 @@ impl Trends {
 
                 // A comment that has once had a value keeps its line, so the others stay in place.
                 let is_worth_a_line = !metric.label.comment
-                    || (trend.values.iter().any(Option::is_some)
+                    || (trend.points.iter().any(|point| point.value.is_some())
                         && !(shows_events && metric.label.restates_its_row()));
-                if !row.hidden && is_worth_a_line {
+                if is_shown && is_worth_a_line {
                     self.shown.push(index);
                 }
                 index += 1;
@@ -184,12 +207,14 @@ fn trends_of(frame: &Frame, earlier: Vec<Trend>) -> Vec<Trend> {
     let mut earlier_values: HashMap<_, VecDeque<_>> = HashMap::new();
     for trend in earlier {
         let namesakes = earlier_values.entry((trend.key, trend.name, trend.kind));
-        namesakes.or_default().push_back(trend.values);
+        namesakes
+            .or_default()
+            .push_back((trend.points, trend.intervals_to_keep));
     }
     for trend in &mut trends {
         let identity = (trend.key.clone(), trend.name.clone(), trend.kind);
         if let Some(namesakes) = earlier_values.get_mut(&identity) {
-            trend.values = namesakes.pop_front().unwrap_or_default();
+            (trend.points, trend.intervals_to_keep) = namesakes.pop_front().unwrap_or_default();
         }
     }
     trends

@@ -10,6 +10,8 @@ pub enum Action {
     Quit,
     TogglePause,
     NextOrder,
+    EditFilter,
+    ClearFilter,
     Group(RowGrouping),
     ScrollLines(isize),
     ScrollPages(isize),
@@ -25,6 +27,15 @@ pub enum RowGrouping {
     Socket,
     /// A CPU, or a thread if tasks are counted.
     CpuOrThread,
+}
+
+/// What a key does while the filter is being typed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FilterEdit {
+    /// One byte of a character in UTF-8.
+    Insert(u8),
+    Backspace,
+    Accept,
 }
 
 /// Splits typed bytes into keys. An escape sequence is one key, so its letters are not read as others.
@@ -51,6 +62,8 @@ pub fn action(key: &[u8]) -> Action {
         b"q" | b"Q" => Action::Quit,
         b" " => Action::TogglePause,
         b"o" | b"O" => Action::NextOrder,
+        b"/" => Action::EditFilter,
+        [ESCAPE] => Action::ClearFilter,
         b"m" | b"M" => Action::Group(RowGrouping::Merged),
         b"p" | b"P" => Action::Group(RowGrouping::Pmu),
         b"s" | b"S" => Action::Group(RowGrouping::Socket),
@@ -65,6 +78,16 @@ pub fn action(key: &[u8]) -> Action {
         b"\x1b[5~" => Action::ScrollPages(-1),
         b"\x1b[6~" => Action::ScrollPages(1),
         _ => Action::Redraw,
+    }
+}
+
+/// The edit that a key makes to the filter. A key that makes none keeps its [`action`].
+pub fn filter_edit(key: &[u8]) -> Option<FilterEdit> {
+    match *key {
+        [b'\r' | b'\n'] => Some(FilterEdit::Accept),
+        [0x7f | 0x08] => Some(FilterEdit::Backspace),
+        [byte] if !byte.is_ascii_control() => Some(FilterEdit::Insert(byte)),
+        _ => None,
     }
 }
 

@@ -4,6 +4,7 @@
 //! once the terminal is restored.
 
 mod child_output;
+mod filter;
 mod keys;
 mod screen;
 mod state;
@@ -11,7 +12,6 @@ mod terminal;
 
 use std::os::fd::RawFd;
 
-use keys::Action;
 use state::ViewState;
 pub use terminal::LiveTerminal;
 use terminal::Visibility;
@@ -170,9 +170,7 @@ impl Interactive for LiveView<'_> {
         let mut buffer = [0; 256];
         let typed = self.terminal.read_keys(&mut buffer);
         for key in keys::split(typed) {
-            let action = keys::action(key);
-            state.act(action, self.terminal.size());
-            if action == Action::Quit {
+            if state.press(key, self.terminal.size()).is_break() {
                 response = InputResponse::Stop;
             }
         }

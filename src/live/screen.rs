@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Sparkline, SparklineBar, Widget};
 
-use crate::aggregate::{ErrorBar, Trend, TrendKind};
+use crate::aggregate::{ErrorBar, Trend, TrendKind, Value};
 use crate::format::number::abbreviated;
 use crate::format::spelling::missing;
 use crate::text::printable;
@@ -22,6 +22,8 @@ const MIN_SPARKLINE_WIDTH: usize = 12;
 const FRAME_LINES: u16 = 3;
 /// The heights of a bar: `▁` to `█`.
 const BAR_HEIGHTS: u64 = 8;
+/// Replaces the bar of an interval that lacks some events, which would pass for a dip.
+const PARTIAL_BAR: &str = "░";
 
 /// The content of one screen.
 pub struct Screen<'a> {
@@ -92,6 +94,10 @@ impl RowCells {
         };
 
         let (value, unit) = match (trend.latest(), trend.kind) {
+            // Reports print the kernel's 0 for such an event, as perf does. It says nothing.
+            (None, _) if trend.figure.value == Value::KernelOnly => {
+                ("<kernel only>".to_owned(), String::new())
+            }
             (None, _) => (missing(trend.figure.value).to_owned(), String::new()),
             // Only a bare count takes a prefix: `k MiB/s` would read badly.
             (Some(rate), TrendKind::Rate) => (
@@ -195,10 +201,11 @@ impl ColumnWidths {
 
 /// Draws the latest values that fit, scaled from zero to the largest. Only zero gets the lowest bar.
 fn render_sparkline(trend: &Trend, area: Rect, buffer: &mut Buffer) {
-    let first = trend.values.len().saturating_sub(area.width.into());
-    let values = trend.values.range(first..);
-    let low = values.clone().flatten().copied().fold(0.0, f64::min);
-    let high = values.clone().flatten().copied().fold(0.0, f64::max);
+    let first = trend.points.len().saturating_sub(area.width.into());
+    let points = trend.points.range(first..);
+    let values = points.clone().filter_map(|point| point.value);
+    let low = values.clone().fold(0.0, f64::min);
+    let high = values.fold(0.0, f64::max);
 
     let height = |value: f64| {
         if value <= low {
@@ -207,10 +214,17 @@ fn render_sparkline(trend: &Trend, area: Rect, buffer: &mut Buffer) {
         let steps = (value - low) / (high - low) * (BAR_HEIGHTS - 1) as f64;
         1 + (steps.round() as u64).max(1)
     };
-    let bars = values.map(|value| SparklineBar::from(value.map(height)));
-
+    let bars = points
+        .clone()
+        .map(|point| SparklineBar::from(point.value.map(height)));
     let sparkline = Sparkline::default().data(bars).max(BAR_HEIGHTS);
     sparkline.render(area, buffer);
+
+    for (x, point) in (area.x..).zip(points) {
+        if point.is_partial {
+            buffer[(x, area.y)].set_symbol(PARTIAL_BAR);
+        }
+    }
 }
 
 /// Draws `text` at the left of `line`, and returns the part of the line that is still free.
@@ -252,7 +266,8 @@ mod tests {
     use std::rc::Rc;
 
     use super::*;
-    use crate::aggregate::{Key, Level, Measurement, Value};
+    use crate::aggregate::{Key, Level, Measurement, TrendPoint};
+    use crate::stream::GapCause;
     use crate::testing::seeded;
 
     fn trend(name: &str, values: &[Option<f64>]) -> Trend {
@@ -276,7 +291,14 @@ mod tests {
             },
             concern: None,
             out_of_range: false,
-            values: values.iter().copied().collect(),
+            points: values
+                .iter()
+                .map(|&value| TrendPoint {
+                    value,
+                    is_partial: false,
+                })
+                .collect(),
+            intervals_to_keep: 0,
         }
     }
 
@@ -308,6 +330,18 @@ mod tests {
             lines[1].trim_end(),
             "cs  cs    4.00k /s  (25%) ±1.3%  ▁ ▂█▅"
         );
+    }
+
+    #[test]
+    fn a_partial_value_is_marked_in_its_row_and_stays_marked_in_the_history() {
+        let mut trend = trend("cs", &[Some(8.0), Some(1.0), Some(8.0), Some(2.0)]);
+        trend.figure.gaps = GapCause::Detached.into();
+        trend.points[1].is_partial = true;
+        trend.points[3].is_partial = true;
+
+        let row = &lines(&trend, 80, 5)[1];
+
+        assert!(row.trim_end().ends_with("[partial]  █░█░"), "{row}");
     }
 
     #[test]

@@ -242,16 +242,25 @@ fn tasks_split_by_thread_and_their_names_send_no_escape_sequence() {
 }
 
 #[test]
-fn rows_sort_scroll_and_survive_any_size() {
+fn rows_sort_filter_scroll_and_survive_any_size() {
     needs!(tmux, counting);
 
     let tmux = start_view("-e page-faults,duration_time,alignment-faults sleep 600");
     let first_row_is =
         |name: &str| _ = tmux.wait_until(|screen| line(screen, "").starts_with(name));
-    for name in ["duration_time", "alignment-faults", "page-faults"] {
+
+    tmux.press("o");
+    tmux.wait_for("by value");
+    for name in ["alignment-faults", "page-faults"] {
         tmux.press("o");
         first_row_is(name);
     }
+
+    tmux.enter("/align");
+    tmux.wait_until(|screen| screen.contains("filter: align") && screen.contains("q quit"));
+    first_row_is("alignment-faults");
+    tmux.press("Escape");
+    first_row_is("page-faults");
 
     tmux.resize(80, 4);
     tmux.wait_for("rows 1-1 of 3");
@@ -376,4 +385,13 @@ fn a_process_that_outlives_the_view_can_still_print() {
     std::fs::write(tmux.directory().join("go"), "").unwrap();
 
     tmux.wait_for("late\nalive");
+}
+
+#[test]
+fn context_switches_in_user_mode_are_not_shown_as_zero() {
+    needs!(tmux, counting);
+
+    let tmux = start_view("-e context-switches:u sh -c 'while :; do sleep 0.01; done'");
+
+    tmux.wait_until(|screen| line(screen, "context-switches:u").contains("<kernel only>"));
 }
