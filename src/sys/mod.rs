@@ -19,6 +19,7 @@ mod locale;
 mod mapping;
 mod peer;
 mod perf;
+mod progress;
 mod sigmask;
 mod signals;
 mod task_records;

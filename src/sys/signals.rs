@@ -11,13 +11,14 @@
 //!
 //! The loop may be blocked in a write that nobody reads. If it does not take a request to stop in
 //! time, the watchdog's SIGALRM ends the process. That is why this is a handler and not a signalfd.
+//! After SIGTERM or SIGHUP the watchdog stays on, since the last report may block as well.
 
 use std::ffi::{CStr, c_void};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use libc::{
     SIG_DFL, SIG_IGN, SIGABRT, SIGALRM, SIGBUS, SIGCHLD, SIGCONT, SIGFPE, SIGHUP, SIGILL, SIGINT,
@@ -27,6 +28,7 @@ use libc::{
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 
+use super::progress::has_only_slept;
 use super::sigmask::SignalSet;
 use super::undo_list;
 
@@ -43,6 +45,8 @@ const FATAL: [i32; 17] = [
 const MAX_SIGNAL: i32 = 64;
 /// How long the event loop has to take a request to stop.
 const WATCHDOG_SECONDS: u32 = 3;
+/// How often the watchdog looks for progress once the loop has taken SIGTERM or SIGHUP.
+const PROGRESS_CHECK_SECONDS: u32 = 2;
 
 // A handler can reach nothing but statics.
 static SIGNALS: OnceLock<Signals> = OnceLock::new();
@@ -54,6 +58,11 @@ static INHERITED_IGNORED: AtomicSignalSet = AtomicSignalSet::new();
 static PENDING: AtomicSignalSet = AtomicSignalSet::new();
 /// The pending signals that the terminal sent.
 static FROM_TERMINAL: AtomicSignalSet = AtomicSignalSet::new();
+
+/// SIGTERM or SIGHUP, once the event loop has taken it; otherwise 0.
+static TERMINATING: AtomicI32 = AtomicI32::new(0);
+/// Whether the event loop has run since the watchdog last looked.
+static LOOP_HAS_RUN: AtomicBool = AtomicBool::new(false);
 
 /// A set of signals that a handler may change.
 struct AtomicSignalSet(AtomicU64);
@@ -134,6 +143,8 @@ impl Signals {
 
     /// Takes the most urgent pending signal. If there is none, it makes no system call.
     pub fn next(&self) -> Option<Received> {
+        LOOP_HAS_RUN.store(true, SeqCst);
+
         // Requests come first: Ctrl-C also ends the child, and that would end the run unmarked.
         if let Some(number) = pending_stop_request() {
             return Some(
@@ -174,9 +185,16 @@ fn pending_stop_request() -> Option<i32> {
 
 fn take_stop_request(number: i32) -> Received {
     PENDING.remove(number);
+
+    // After Ctrl-C the report may rightly wait, for a pager.
+    if matches!(number, SIGTERM | SIGHUP) {
+        TERMINATING.store(number, SeqCst);
+    }
     if pending_stop_request().is_none() {
-        // SAFETY: cancelling a timer touches no memory.
-        unsafe { libc::alarm(0) };
+        set_alarm(match TERMINATING.load(SeqCst) {
+            0 => 0,
+            _ => PROGRESS_CHECK_SECONDS,
+        });
     }
 
     Received::StopRequest {
@@ -264,11 +282,7 @@ extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, _context: *mut c_v
         SIGHUP | SIGINT | SIGQUIT | SIGTERM if SIGNALS.get().is_some() => {
             request_stop(signal, code == libc::SI_KERNEL);
         }
-        SIGALRM => match pending_stop_request() {
-            Some(unanswered) => die_by(unanswered),
-            None if INHERITED_IGNORED.contains(SIGALRM) => {}
-            None => die_by(SIGALRM),
-        },
+        SIGALRM => on_alarm(),
         _ => die_by(signal),
     }
 
@@ -279,13 +293,38 @@ extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, _context: *mut c_v
 fn request_stop(signal: i32, from_terminal: bool) {
     if pending_stop_request().is_none() {
         catch(SIGALRM);
-        // SAFETY: setting a timer touches no memory.
-        unsafe { libc::alarm(WATCHDOG_SECONDS) };
+        set_alarm(WATCHDOG_SECONDS);
     }
     if from_terminal {
         FROM_TERMINAL.insert(signal);
     }
     wake_loop(signal);
+}
+
+/// The watchdog. While it is off, SIGALRM has the effect that it would have without us.
+fn on_alarm() {
+    if let Some(unanswered) = pending_stop_request() {
+        die_by(unanswered);
+    }
+
+    match TERMINATING.load(SeqCst) {
+        0 if INHERITED_IGNORED.contains(SIGALRM) => {}
+        0 => die_by(SIGALRM),
+        signal => {
+            // The loop may wait for as long as the command takes to end.
+            let loop_has_run = LOOP_HAS_RUN.swap(false, SeqCst);
+            if has_only_slept() && !loop_has_run {
+                die_by(signal);
+            }
+            set_alarm(PROGRESS_CHECK_SECONDS);
+        }
+    }
+}
+
+/// Replaces the process's alarm. Zero seconds cancel it.
+fn set_alarm(seconds: u32) {
+    // SAFETY: alarm(2) touches no memory.
+    unsafe { libc::alarm(seconds) };
 }
 
 fn wake_loop(signal: i32) {

@@ -1,6 +1,8 @@
 //! `--live` in a real terminal: what it shows, its keys, and the terminal's state however it ends.
 
+use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use crate::needs;
 use crate::support::made_up::MadeUp;
@@ -13,7 +15,7 @@ const TOTAL: &str = "Performance counter stats";
 fn start_view(arguments: &str) -> Tmux {
     let tmux = Tmux::start();
     tmux.enter(&format!(
-        r#"stty -g >modes; sh -c 'echo $$ >pid; exec "$@"' - evstat --live -I 50 {arguments}"#
+        r#"ulimit -c 0; stty -g >modes; sh -c 'echo $$ >pid; exec "$@"' - evstat --live -I 50 {arguments}"#
     ));
     tmux.wait_until(|screen| screen.contains("q quit") && screen.contains(" s | "));
     tmux
@@ -109,9 +111,18 @@ fn every_ending_restores_the_terminal() {
         );
     }
 
-    let tmux = start_view("-e task-clock -p $$");
-    signal(&tmux, "USR1");
-    assert_eq!(restored(&tmux).1, 128 + libc::SIGUSR1);
+    for number in [
+        libc::SIGUSR1,
+        libc::SIGALRM,
+        libc::SIGABRT,
+        libc::SIGXCPU,
+        libc::SIGSEGV,
+        libc::SIGRTMIN(),
+    ] {
+        let tmux = start_view("-e task-clock -p $$");
+        signal(&tmux, &number.to_string());
+        assert_eq!(restored(&tmux).1, 128 + number);
+    }
 }
 
 #[test]
@@ -394,4 +405,48 @@ fn context_switches_in_user_mode_are_not_shown_as_zero() {
     let tmux = start_view("-e context-switches:u sh -c 'while :; do sleep 0.01; done'");
 
     tmux.wait_until(|screen| line(screen, "context-switches:u").contains("<kernel only>"));
+}
+
+#[test]
+fn sigterm_ends_a_view_on_a_terminal_that_nobody_reads() {
+    needs!(tmux, counting);
+
+    // The first blocks while it draws. The second takes the signal, and then blocks on the output.
+    for arguments in [
+        "-e task-clock -I 1 sleep 600",
+        "-e task-clock -I 600000 sh -c 'seq 100000; echo >ready; exec sleep 600'",
+    ] {
+        let tmux = Tmux::start();
+        tmux.enter(&format!(
+            r#"stty -g >modes; sh -c 'echo $$ >pid; exec "$@"' - evstat --live {arguments}"#
+        ));
+        tmux.wait_for("q quit");
+        let pid = std::fs::read_to_string(tmux.directory().join("pid")).unwrap();
+        let process = Path::new("/proc").join(pid.trim());
+        assert!(
+            !arguments.contains("ready") || eventually(|| tmux.directory().join("ready").exists())
+        );
+
+        let has_ended = tmux.while_not_reading(|| {
+            let bytes_written = || {
+                let io = std::fs::read_to_string(process.join("io")).unwrap();
+                io.lines()
+                    .find(|line| line.starts_with("wchar"))
+                    .unwrap()
+                    .to_owned()
+            };
+            eventually(|| {
+                let before = bytes_written();
+                std::thread::sleep(Duration::from_millis(300));
+                bytes_written() == before
+            });
+
+            signal(&tmux, "TERM");
+            eventually(|| !process.exists())
+        });
+        assert!(has_ended, "{arguments}");
+
+        tmux.enter(r#"s=$?; stty -g | cmp - modes && printf '\033cstatus %s\n' $s"#);
+        tmux.wait_for("status 143");
+    }
 }

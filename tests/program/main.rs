@@ -3,6 +3,7 @@
 mod support;
 
 mod aggregation;
+mod cleanup;
 mod comparing;
 mod completing;
 mod conformance;

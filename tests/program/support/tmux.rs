@@ -5,6 +5,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::{EVSTAT, Run, WORK};
 
 /// Only a failing test waits this long.
@@ -95,6 +97,22 @@ impl Tmux {
             "-y",
             &lines.to_string(),
         ]);
+    }
+
+    /// Runs `body` while the server is stopped, so that nobody reads the terminal.
+    pub fn while_not_reading<T>(&self, body: impl FnOnce() -> T) -> T {
+        struct ContinueOnDrop(Pid);
+
+        impl Drop for ContinueOnDrop {
+            fn drop(&mut self) {
+                let _ = kill_process(self.0, Signal::CONT);
+            }
+        }
+
+        let server = self.run(&["display", "-p", "#{pid}"]);
+        let server = ContinueOnDrop(Pid::from_raw(server.trim().parse().unwrap()).unwrap());
+        kill_process(server.0, Signal::STOP).unwrap();
+        body()
     }
 
     /// The text that the window shows.
