@@ -480,3 +480,14 @@ fn context_switches_in_user_mode_are_not_served_as_zero() {
         Some(0.0)
     );
 }
+
+#[test]
+fn an_event_that_a_metric_reads_too_is_served_once() {
+    needs!(counting);
+
+    let server = Server::counting("-e page-faults --formula m=page-faults*2", "wait");
+
+    let text = server.scrape();
+    let totals = text.lines().filter(|line| line.starts_with(TOTAL));
+    assert_eq!(totals.count(), 1, "{text}");
+}

@@ -241,3 +241,36 @@ fn a_cgroup_that_comes_and_goes_within_an_interval_gets_a_marked_row() {
         );
     }
 }
+
+#[test]
+fn a_recording_grows_in_proportion_to_the_cgroups_that_pass() {
+    needs!(cgroups);
+
+    let size_after = |passing: usize| {
+        let (parent, directory) = (ParentCgroup::new(), TempDir::new().unwrap());
+        parent.add("stays");
+        let file = directory.path().join("recording").display().to_string();
+        let live = counting([
+            "stat",
+            "record",
+            "--quiet",
+            "-o",
+            &file,
+            "-ecs",
+            &parent.each(),
+        ]);
+
+        for number in 0..passing {
+            std::fs::remove_dir(parent.add(format!("{number:04}"))).unwrap();
+        }
+        assert_eq!(live.finish().status, 0);
+
+        let report = evstat(["stat", "report", "--format=jsonl", &file]).succeeds();
+        assert_eq!(report.objects().len(), 1 + passing);
+        std::fs::metadata(file).unwrap().len()
+    };
+
+    // A cgroup that is opened in time has some more to record than one that is missed.
+    let (few, many) = (size_after(100), size_after(1000));
+    assert!(many < 20 * few, "{few} and {many} bytes");
+}
