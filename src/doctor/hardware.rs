@@ -4,8 +4,8 @@ use serde_json::Map;
 
 use super::finding::{Finding, Grade};
 use crate::machine::{DRIVERS, Machine, read_text};
-use crate::plan::{CounterProbe, WATCHDOG_ADVICE};
-use crate::resolve::Generic;
+use crate::plan::{WATCHDOG_ADVICE, probe_core_counters};
+
 use crate::source::TrialOpens;
 use crate::source::refusal::no_hardware_pmu;
 use crate::sys::Kernel;
@@ -91,8 +91,7 @@ pub fn counters(machine: &Machine, kernel: &dyn Kernel) -> Finding {
     let mut by_pmu = Map::new();
     let mut descriptions = Vec::new();
     for pmu in machine.cores() {
-        let attr = Generic::BRANCH_MISSES.probe_attr(machine, pmu);
-        if let Some(count) = TrialOpens(kernel).counters(&attr, None) {
+        if let Some(count) = probe_core_counters(machine, pmu, &TrialOpens(kernel)) {
             by_pmu.insert(pmu.name.clone(), count.into());
             descriptions.push(format!("{count} on {}", pmu.name));
         }

@@ -1,35 +1,29 @@
 //! Applies the counter model of `schedule` to resolved events.
-//!
-//! The tables say how many counters a PMU has, and trial opens correct them: a hypervisor may give
-//! its guest fewer, and a new CPU has no table.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
+use super::probing::{self, CounterProbe, constraint_of};
 use super::{Group, Plan, is_software_event};
-use crate::attr::Attr;
-use crate::cpus::Cpu;
-use crate::machine::PmuScope;
-use crate::resolve::{Event, Generic, Resolver};
-use crate::schedule::{
-    self, Constraint, Counter, EventCode, EventFacts, GroupDemand, PmuFacts, PmuModel, Vendor,
-};
+use crate::machine::Pmu;
+use crate::resolve::{Event, Resolver};
+use crate::schedule::{self, Constraint, Counter, GroupDemand, PmuModel};
 
 /// The cause and the fix, for a group that needs the NMI watchdog's counter.
 pub const WATCHDOG_ADVICE: &str = "the NMI watchdog holds a counter; free it with `sudo sysctl kernel.nmi_watchdog=0`, and set it back to 1 afterwards";
-
-/// Asks the kernel how many counters a PMU has.
-pub trait CounterProbe {
-    /// How many copies of `attr` the kernel accepts in one group; `None` if it will not say.
-    fn counters(&self, attr: &Attr, cpu: Option<Cpu>) -> Option<u8>;
-}
 
 /// The counters of this machine's PMUs. Each PMU is modelled when it is first needed.
 pub struct CounterModel<'a> {
     resolver: &'a Resolver<'a>,
     probe: Option<&'a dyn CounterProbe>,
     /// By the PMU's base name, because the boxes of one kind are alike.
-    models: RefCell<HashMap<String, Option<PmuModel>>>,
+    models: RefCell<HashMap<String, Option<ModelledPmu>>>,
+}
+
+struct ModelledPmu {
+    model: PmuModel,
+    /// Whether a trial has yet to confirm that the NMI watchdog holds a counter.
+    watchdog_is_unconfirmed: bool,
 }
 
 /// What the counter model expects of a plan.
@@ -64,7 +58,7 @@ impl<'a> CounterModel<'a> {
             counters: vec![None; plan.events.len()],
         };
         // An event that has its PMU to itself needs no model, and so no tables.
-        if !any_pmu_is_shared(plan) {
+        if !self.model_shared_pmus(plan) {
             return forecast;
         }
 
@@ -100,8 +94,44 @@ impl<'a> CounterModel<'a> {
         }
 
         let mut models = self.models.borrow_mut();
-        let model = models.entry(first.pmu.base_name());
-        model.or_insert_with(|| self.build_model(events)).clone()
+        let entry = models.entry(first.pmu.base_name());
+        let pmu = entry.or_insert_with(|| self.build_model(events)).as_mut()?;
+
+        // The trial costs system calls, so it waits until the watchdog's counter is wanted.
+        if let Some(probe) = self.probe
+            && pmu.watchdog_is_unconfirmed
+            && !schedule::run_together(&pmu.model, &constraints_of(&pmu.model, events))
+        {
+            pmu.watchdog_is_unconfirmed = false;
+            if probing::watchdog_holds_nothing(&pmu.model, self.resolver.machine, &first.pmu, probe)
+            {
+                pmu.model = pmu.model.without_watchdog();
+            }
+        }
+        Some(pmu.model.clone())
+    }
+
+    /// Models each PMU on which `plan` has several events, and returns whether there is one. What
+    /// trials a PMU needs depends on all its events, so this comes before [`Self::claim`].
+    pub(super) fn model_shared_pmus(&self, plan: &Plan) -> bool {
+        let mut events_by_pmu: BTreeMap<&str, Vec<&Event>> = BTreeMap::new();
+        for id in plan
+            .groups
+            .iter()
+            .flat_map(|group| plan.hardware_events(group))
+        {
+            let event = plan.event(id);
+            events_by_pmu
+                .entry(&event.pmu.name)
+                .or_default()
+                .push(event);
+        }
+
+        events_by_pmu.retain(|_, events| events.len() > 1);
+        for events in events_by_pmu.values() {
+            self.pmu_model(events);
+        }
+        !events_by_pmu.is_empty()
     }
 
     /// Whether `events`, which are on one PMU, all count without multiplexing.
@@ -147,6 +177,10 @@ impl<'a> CounterModel<'a> {
             Some(format!(
                 "the group of {name} will open and never run: {error}\n{WATCHDOG_ADVICE}"
             ))
+        } else if error.is_caused_by_smt() {
+            Some(format!(
+                "the group of {name} will open and never run: {error}\nsplit the group"
+            ))
         } else if group.weak {
             None
         } else {
@@ -156,46 +190,36 @@ impl<'a> CounterModel<'a> {
         }
     }
 
-    fn build_model(&self, events: &[&Event]) -> Option<PmuModel> {
+    fn build_model(&self, events: &[&Event]) -> Option<ModelledPmu> {
         let machine = self.resolver.machine;
         let pmu = &events[0].pmu;
         let tables = self.resolver.tables().ok();
-        let stated = PmuModel::new(&PmuFacts {
-            name: &pmu.name,
-            is_core: pmu.is_core(),
-            vendor: Vendor::of(&machine.cpuid()),
-            counters: tables.and_then(|tables| tables.counters(&pmu.name, pmu.is_core())),
-            smt_on: machine.smt_on(),
-            watchdog: machine.watchdog_on(),
-            has_slots: pmu.has_alias("slots"),
-        })?;
+        let counts = tables.and_then(|tables| tables.counters(&pmu.name, pmu.is_core()));
 
-        match self.probe_counters(&stated, events) {
-            Some(found) if stated.is_guess() || found < stated.general_counters() => {
-                Some(stated.with_general_counters(found))
-            }
-            _ => Some(stated),
+        let general = counts.map(|counts| counts.general);
+        let mut model = probing::stated_model(machine, pmu, general, self.ref_cycles(pmu))?;
+        if let Some(probe) = self.probe {
+            model = probing::corrected(model, machine, probe, events);
         }
+        Some(ModelledPmu {
+            watchdog_is_unconfirmed: model.has_watchdog(),
+            model,
+        })
     }
 
-    /// Counts the general counters with copies of an event that any of them takes, and no fixed one.
-    fn probe_counters(&self, stated: &PmuModel, events: &[&Event]) -> Option<u8> {
-        let probe = self.probe?;
-        let pmu = &events[0].pmu;
-        let PmuScope::Uncore(cpumask) = pmu.scope().ok()? else {
-            let attr = Generic::BRANCH_MISSES.probe_attr(self.resolver.machine, pmu);
-            return probe.counters(&attr, None);
-        };
+    /// The `config` that sysfs gives for `ref-cycles` on `pmu`.
+    fn ref_cycles(&self, pmu: &Pmu) -> Option<u64> {
+        if !pmu.is_core() {
+            return None;
+        }
 
-        let fits_every_counter = |event: &Event| {
-            let copies = usize::from(stated.general_counters().max(1));
-            schedule::assign(stated, &vec![constraint_of(stated, event); copies]).is_ok()
-        };
-        let unconstrained = events
-            .iter()
-            .filter(|event| event.definition.is_some() || !stated.is_guess())
-            .find(|event| fits_every_counter(event))?;
-        probe.counters(&unconstrained.attr, cpumask.first())
+        let spec = self.resolver.lookup("ref-cycles")?;
+        let event = spec
+            .events
+            .into_iter()
+            .find(|event| event.pmu.name == pmu.name)?;
+        let attr = event.into_native().ok()?.attr;
+        (attr.kind == pmu.kind).then_some(attr.config[0])
     }
 }
 
@@ -205,29 +229,4 @@ pub(super) fn constraints_of(pmu: &PmuModel, events: &[&Event]) -> Vec<Constrain
         .iter()
         .map(|event| constraint_of(pmu, event))
         .collect()
-}
-
-/// The counters and shared registers that `event` can use on `pmu`.
-fn constraint_of(pmu: &PmuModel, event: &Event) -> Constraint {
-    let definition = event.definition.as_deref();
-    pmu.constraint(&EventFacts {
-        code: match Generic::of(&event.attr) {
-            Some(Generic::Hardware(code)) => EventCode::Generic(code),
-            Some(_) => EventCode::Cache,
-            None => EventCode::Native(event.attr.config[0]),
-        },
-        config1: event.attr.config[1],
-        allowed: definition.and_then(|definition| definition.counters),
-        shared_register: definition.and_then(|definition| definition.shared_register),
-    })
-}
-
-/// Whether any hardware PMU has more than one of the plan's events.
-fn any_pmu_is_shared(plan: &Plan) -> bool {
-    let mut used = HashSet::new();
-    let mut events = plan
-        .groups
-        .iter()
-        .flat_map(|group| plan.hardware_events(group));
-    events.any(|event| !used.insert(&plan.event(event).pmu.name))
 }

@@ -17,6 +17,7 @@ mod passes;
 mod per_metric;
 mod placement;
 mod pool_packing;
+mod probing;
 mod reuse;
 mod shadow_metrics;
 mod slots_leader;
@@ -24,11 +25,12 @@ mod slots_leader;
 mod tests;
 mod user_events;
 
-pub use counter_model::{CounterModel, CounterProbe, Forecast, WATCHDOG_ADVICE};
+pub use counter_model::{CounterModel, Forecast, WATCHDOG_ADVICE};
 pub use event_args::EventArg;
 pub use options::{Grouping, Mode, PlanOptions, Target};
 pub use passes::{Pass, Passes};
 pub use placement::Placement;
+pub use probing::{CounterProbe, probe_core_counters};
 
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};

@@ -8,8 +8,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use super::counter_model::{CounterClaim, CounterModel, CounterProbe};
+use super::counter_model::{CounterClaim, CounterModel};
 use super::placement::{self, PlacedEvent, Placement};
+use super::probing::CounterProbe;
 use super::{Group, Plan, PlannedEvent};
 use crate::diag::Result;
 use crate::resolve::Resolver;
@@ -64,6 +65,8 @@ impl Passes {
     /// Divides `plan`. One that fits the counters gives a single pass, with no reference event.
     pub fn new(plan: &Plan, resolver: &Resolver, probe: Option<&dyn CounterProbe>) -> Result<Self> {
         let model = CounterModel::new(resolver, probe);
+        model.model_shared_pmus(plan);
+
         let mut planner = PassPlanner::default();
         for group in &plan.groups {
             planner.add_group(plan, &model, group);

@@ -113,9 +113,12 @@ impl<'a> PoolPacker<'a> {
                 return per_metric::group(sets, &is_topdown, share);
             }
         };
+        let mut constraints = constraints_of(&pmu, events);
+        schedule::share_smt_limit(&mut constraints, &constraints_of(&pmu, rivals));
+
         let key = PackingKey {
             pmu: events[0].pmu.base_name(),
-            constraints: constraints_of(&pmu, events),
+            constraints,
             sets: sets.iter().map(|set| set.events.clone()).collect(),
         };
         let solve = |key: &PackingKey| schedule::pack(&pmu, &key.constraints, &key.sets, strategy);

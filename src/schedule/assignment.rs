@@ -3,8 +3,8 @@
 
 use std::fmt;
 
-use super::constraint::{Constraint, SharedRegister};
-use super::counter::{Counter, CounterSet};
+use super::constraint::{Constraint, SharedRegister, max_general};
+use super::counter::{Counter, CounterSet, MAX_GENERAL};
 use super::model::PmuModel;
 
 /// Why a group cannot be counted. It displays as a clause about the member, to follow its name.
@@ -22,6 +22,8 @@ enum Shortage {
     Register(SharedRegister),
     SlotsLeader,
     Watchdog,
+    /// More general counters than this many, which is all that an SMT erratum leaves.
+    SmtErratum(u8),
 }
 
 impl AssignError {
@@ -29,6 +31,12 @@ impl AssignError {
     /// against an empty PMU, so the kernel opens such a group and never runs it.
     pub fn is_caused_by_watchdog(&self) -> bool {
         self.shortage == Shortage::Watchdog
+    }
+
+    /// Whether the kernel opens the group and never runs it, because of the workaround for an
+    /// erratum of SMT that `validate_group` does not apply.
+    pub fn is_caused_by_smt(&self) -> bool {
+        matches!(self.shortage, Shortage::SmtErratum(_))
     }
 }
 
@@ -40,12 +48,20 @@ pub fn assign(pmu: &PmuModel, group: &[Constraint]) -> Result<Vec<Counter>, Assi
         }
     }
 
+    let limit = max_general(group);
+    for member in 0..group.len() {
+        if !assign_counters(&group[..=member], limit, |_, _| ()) {
+            let shortage = Shortage::SmtErratum(limit);
+            return Err(AssignError { member, shortage });
+        }
+    }
+
     let mut running: Vec<Constraint> = pmu.watchdog().into_iter().collect();
     let first_member = running.len();
     let mut counters = vec![Counter::SLOTS; first_member + group.len()];
     for (member, &constraint) in group.iter().enumerate() {
         running.push(constraint);
-        if !assign_counters(&running, |index, counter| counters[index] = counter) {
+        if !assign_counters(&running, limit, |index, counter| counters[index] = counter) {
             let shortage = Shortage::Watchdog;
             return Err(AssignError { member, shortage });
         }
@@ -64,7 +80,7 @@ pub fn run_together(pmu: &PmuModel, events: &[Constraint]) -> bool {
 pub(super) fn fit_together(events: &[Constraint]) -> bool {
     events.len() <= CounterSet::CAPACITY
         && oversubscribed_register(events).is_none()
-        && assign_counters(events, |_, _| ())
+        && assign_counters(events, max_general(events), |_, _| ())
 }
 
 /// Why `perf_event_open` would refuse the last member of `group`, having accepted the others.
@@ -80,7 +96,7 @@ fn validate_last(group: &[Constraint]) -> Option<Shortage> {
     if let Some(register) = oversubscribed_register(group) {
         return Some(Shortage::Register(register));
     }
-    if !assign_counters(group, |_, _| ()) {
+    if !assign_counters(group, MAX_GENERAL, |_, _| ()) {
         return Some(Shortage::Counters(last));
     }
     None
@@ -89,20 +105,31 @@ fn validate_last(group: &[Constraint]) -> Option<Shortage> {
 /// A shared register in which `events` need more different values than it has copies.
 fn oversubscribed_register(events: &[Constraint]) -> Option<SharedRegister> {
     let values = || events.iter().filter_map(|event| event.register);
-    let distinct_values = |register: SharedRegister| {
-        let first_uses = values().enumerate().filter(|&(position, value)| {
-            value.register == register && values().take(position).all(|earlier| earlier != value)
+
+    // An event needs a further copy of its register if it conflicts with an earlier event, and has
+    // not the very value of another.
+    let further_copies = |register: SharedRegister| {
+        let needing = values().enumerate().filter(|&(position, value)| {
+            let earlier = || values().take(position);
+            value.register == register
+                && earlier().any(|other| other.conflicts_with(value))
+                && earlier().all(|other| other != value)
         });
-        first_uses.count()
+        needing.count()
     };
 
     values()
         .map(|value| value.register)
-        .find(|&register| distinct_values(register) > register.copies())
+        .find(|&register| further_copies(register) >= register.copies())
 }
 
-/// Calls `on_assigned` with the index and counter of each event. Returns false if one finds none.
-fn assign_counters(events: &[Constraint], mut on_assigned: impl FnMut(usize, Counter)) -> bool {
+/// Calls `on_assigned` with the index and counter of each event. Returns false if one finds none,
+/// or if more than `max_general` general counters are needed.
+fn assign_counters(
+    events: &[Constraint],
+    max_general: u8,
+    mut on_assigned: impl FnMut(usize, Counter),
+) -> bool {
     // Bit n is set if some event has n choices. Walking the bits sorts the events without a copy.
     let mut weights = 0_u64;
     for event in events {
@@ -132,7 +159,7 @@ fn assign_counters(events: &[Constraint], mut on_assigned: impl FnMut(usize, Cou
             on_assigned(index, counter);
         }
     }
-    true
+    used.only_general().len() <= max_general
 }
 
 impl fmt::Display for AssignError {
@@ -143,6 +170,10 @@ impl fmt::Display for AssignError {
             Shortage::SlotsLeader => {
                 f.write_str("a topdown event needs `slots` as the first event of its group")
             }
+            Shortage::SmtErratum(limit) => write!(
+                f,
+                "with SMT on, this CPU has only {limit} general counters while it counts a retired memory event"
+            ),
             Shortage::Watchdog => {
                 f.write_str("it needs one more counter than the NMI watchdog leaves free")
             }

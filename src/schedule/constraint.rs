@@ -1,6 +1,6 @@
 //! What one event needs of a PMU: one of a set of counters, and perhaps a shared register.
 
-use super::counter::{Counter, CounterSet};
+use super::counter::{Counter, CounterSet, MAX_GENERAL};
 use crate::tables::AllowedCounters;
 
 /// What is known of one event.
@@ -16,6 +16,16 @@ pub struct EventFacts {
     pub shared_register: Option<u32>,
 }
 
+impl EventFacts {
+    /// The general counters that the event's table entry allows: all of them if it lists none.
+    pub(super) fn listed_counters(&self) -> CounterSet {
+        match self.allowed {
+            Some(AllowedCounters::General { mask, .. }) => CounterSet::general(mask),
+            _ => CounterSet::general(u32::MAX),
+        }
+    }
+}
+
 /// An event's `config`, and how the driver reads it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EventCode {
@@ -24,7 +34,7 @@ pub enum EventCode {
     /// A `PERF_COUNT_HW_*` number, which the driver translates.
     Generic(u64),
     /// A `PERF_TYPE_HW_CACHE` event, which the driver translates.
-    Cache,
+    Cache(u64),
 }
 
 /// Where an event can be counted, like the kernel's `struct event_constraint`.
@@ -36,6 +46,27 @@ pub struct Constraint {
     /// On a general counter, the event takes the next one as well (`PERF_X86_EVENT_PAIR`).
     pub(super) paired: bool,
     pub(super) register: Option<RegisterValue>,
+    /// The most general counters that can be in use while the event counts. The driver does not
+    /// check this when it opens a group.
+    pub(super) max_general: u8,
+}
+
+/// Gives every one of `constraints` the lowest limit on general counters among them and `others`.
+///
+/// The limit holds for both threads of a core while either counts an event that has it
+/// (`exclusive_present` in `x86_schedule_events`). The threads rotate their groups separately, so a
+/// larger group could find the sibling in the way at every turn.
+pub fn share_smt_limit(constraints: &mut [Constraint], others: &[Constraint]) {
+    let limit = max_general(constraints).min(max_general(others));
+    for constraint in constraints {
+        constraint.max_general = limit;
+    }
+}
+
+/// The most general counters that can be in use while all of `events` count.
+pub(super) fn max_general(events: &[Constraint]) -> u8 {
+    let limits = events.iter().map(|event| event.max_general);
+    limits.min().unwrap_or(MAX_GENERAL)
 }
 
 impl Constraint {
@@ -45,6 +76,15 @@ impl Constraint {
             counters,
             paired: false,
             register: None,
+            max_general: MAX_GENERAL,
+        }
+    }
+
+    /// The constraint of an event that needs an even one of `counters` and the one after it.
+    pub(super) fn pair_among(counters: CounterSet) -> Self {
+        Self {
+            paired: true,
+            ..Self::one_of(counters.pair_starts())
         }
     }
 
@@ -73,7 +113,36 @@ impl Constraint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct RegisterValue {
     pub register: SharedRegister,
+    /// The bits of the register that matter to the event.
+    pub fields: u64,
     pub value: u64,
+}
+
+impl RegisterValue {
+    /// A value for the whole of `register`.
+    pub fn new(register: SharedRegister, value: u64) -> Self {
+        Self {
+            register,
+            fields: u64::MAX,
+            value,
+        }
+    }
+
+    /// A value for some `fields` of an uncore box's filter.
+    pub fn filter(fields: u64, value: u64) -> Self {
+        Self {
+            register: SharedRegister::BoxFilter,
+            fields,
+            value: value & fields,
+        }
+    }
+
+    /// Whether the two cannot share one copy of a register. Each field of a filter is shared by
+    /// itself (`__snbep_cbox_get_constraint`).
+    pub fn conflicts_with(self, other: Self) -> bool {
+        self.register == other.register
+            && (self.value ^ other.value) & self.fields & other.fields != 0
+    }
 }
 
 /// A register beside the counters that refines what an event counts (`struct extra_reg`).
@@ -88,7 +157,7 @@ pub(super) enum SharedRegister {
     /// `MSR_PEBS_FRONTEND`.
     Frontend,
     /// The filter of an uncore box.
-    OpcodeFilter,
+    BoxFilter,
 }
 
 impl SharedRegister {
@@ -98,7 +167,7 @@ impl SharedRegister {
         match self {
             Self::OffModule => 4,
             Self::Offcore => 2,
-            Self::LoadLatency | Self::Frontend | Self::OpcodeFilter => 1,
+            Self::LoadLatency | Self::Frontend | Self::BoxFilter => 1,
         }
     }
 
@@ -109,7 +178,7 @@ impl SharedRegister {
             Self::OffModule => "off-module response",
             Self::LoadLatency => "load latency",
             Self::Frontend => "frontend",
-            Self::OpcodeFilter => "opcode filter",
+            Self::BoxFilter => "filter",
         }
     }
 }

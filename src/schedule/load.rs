@@ -72,8 +72,13 @@ impl CounterLimits {
             .watchdog()
             .map(|watchdog| limits.load(&watchdog))
             .unwrap_or_default();
+        let max_general = events.iter().map(|event| event.max_general).max();
         for (limit, set) in limits.sets.iter().enumerate() {
-            limits.capacity.0[limit] = set.len().saturating_sub(held.0[limit]);
+            let unusable = set
+                .only_general()
+                .len()
+                .saturating_sub(max_general.unwrap_or(u8::MAX));
+            limits.capacity.0[limit] = (set.len() - unusable).saturating_sub(held.0[limit]);
         }
         limits
     }
@@ -109,14 +114,14 @@ impl CounterLimits {
     /// A lower bound for the number of groups that `events` need.
     pub fn min_groups<'a>(&self, events: impl Iterator<Item = &'a Constraint>) -> usize {
         let mut totals = [0_usize; MAX_LIMITS];
-        let mut values: BTreeMap<SharedRegister, BTreeSet<u64>> = BTreeMap::new();
+        let mut values: BTreeMap<(SharedRegister, u64), BTreeSet<u64>> = BTreeMap::new();
         for event in events {
             for (total, used) in totals.iter_mut().zip(self.load(event).0) {
                 *total += usize::from(used);
             }
             if let Some(value) = event.register {
                 values
-                    .entry(value.register)
+                    .entry((value.register, value.fields))
                     .or_default()
                     .insert(value.value);
             }
@@ -126,7 +131,7 @@ impl CounterLimits {
         for (total, capacity) in totals.into_iter().zip(self.capacity.0) {
             bound = bound.max(total.div_ceil(capacity.max(1).into()));
         }
-        for (register, values) in values {
+        for ((register, _), values) in values {
             bound = bound.max(values.len().div_ceil(register.copies()));
         }
         bound

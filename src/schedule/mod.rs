@@ -10,18 +10,22 @@
 mod assignment;
 mod constraint;
 mod counter;
-mod intel;
+mod drivers;
+mod facts;
 mod load;
 mod model;
 mod packing;
+mod processor;
 mod rotation;
 mod search;
 #[cfg(test)]
 mod tests;
 
 pub use assignment::{assign, run_together};
-pub use constraint::{Constraint, EventCode, EventFacts};
+pub use constraint::{Constraint, EventCode, EventFacts, share_smt_limit};
 pub use counter::Counter;
-pub use model::{PmuFacts, PmuModel, Vendor};
+pub use facts::PmuFacts;
+pub use model::{PmuModel, ProbeMethod};
 pub use packing::{Packing, Strategy, pack};
+pub use processor::Processor;
 pub use rotation::{GroupDemand, running_shares};

@@ -89,7 +89,11 @@ impl Rig {
 
     /// Plans `line` as `stat record` would, so that a test may group the stream in any way.
     pub fn with_tables(files: FakeMachine, world: World, line: &str, sources: Sources) -> Self {
-        let watchdog = if world.watchdog { "1" } else { "0" };
+        let watchdog = if world.watchdog || world.buddy_watchdog {
+            "1"
+        } else {
+            "0"
+        };
         files.write("proc/sys/kernel/nmi_watchdog", watchdog);
 
         let environment = Environment {

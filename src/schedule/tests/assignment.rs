@@ -64,8 +64,9 @@ fn there_is_no_backtracking() {
 fn a_refusal_names_the_member_and_the_cause() {
     let offcore = |value| with_config1(0x12a, value);
     let frontend = |value| with_config1(0x1c6, value);
-    let cha = build(uncore("uncore_cha_0"));
+    let cha = build(uncore(SKYLAKE_X, "uncore_cha"));
     let intel = golden_cove(true);
+    let guest = intel.with_general_counters(1);
     for (model, events, member, words) in [
         (
             &intel,
@@ -75,7 +76,12 @@ fn a_refusal_names_the_member_and_the_cause() {
         ),
         (&intel, vec![only_on(4); 2], 1, "only counter general 2"),
         (&intel, vec![raw(BRANCHES); 100], 8, "all 8 counters"),
-        (&intel, vec![only_on(0x100)], 0, "has none of the counters"),
+        (
+            &guest,
+            vec![with_config1(0x1cd, 4)],
+            0,
+            "has none of the counters",
+        ),
         (
             &intel,
             vec![offcore(1), offcore(2), offcore(1), offcore(3)],
@@ -115,7 +121,7 @@ fn a_refusal_names_the_member_and_the_cause() {
                 with_config1(0x35, 1 << 32),
             ],
             2,
-            "the opcode filter",
+            "the filter register",
         ),
     ] {
         let assign_error = assign_error(model, &events);
@@ -132,11 +138,11 @@ fn a_refusal_names_the_member_and_the_cause() {
 fn only_filtered_events_share_the_opcode_filter() {
     let events = |config| [with_config1(config, 1 << 32), with_config1(config, 2 << 32)];
     assert_eq!(
-        placed(&build(uncore("uncore_cha_0")), &events(0x34)),
+        placed(&build(uncore(SKYLAKE_X, "uncore_cha")), &events(0x34)),
         "general 0, general 1"
     );
     assert_eq!(
-        placed(&build(uncore("uncore_imc_0")), &events(0x35)),
+        placed(&build(uncore(SKYLAKE_X, "uncore_imc")), &events(0x35)),
         "general 0, general 1"
     );
 }
@@ -158,22 +164,22 @@ fn the_watchdog_starves_a_group_that_the_kernel_accepts() {
         );
         assert!(assign_error.to_string().contains("NMI watchdog"));
     }
-    assert!(placed(&build(uncore("uncore_imc_0")), &[raw(1); 4]).ends_with("general 3"));
+    assert!(placed(&build(uncore(SKYLAKE_X, "uncore_imc")), &[raw(1); 4]).ends_with("general 3"));
 }
 
 #[test]
 fn shares_follow_the_rotation() {
     let model = skylake(true);
-    let turn = |events: &[EventFacts]| GroupDemand {
+    let group = |events: &[EventFacts]| GroupDemand {
         constraints: constraints(&model, events),
         pinned: false,
     };
-    let any = |count| turn(&vec![raw(BRANCHES); count]);
+    let any = |count| group(&vec![raw(BRANCHES); count]);
     let pinned = |count| GroupDemand {
         pinned: true,
         ..any(count)
     };
-    let starved = turn(&[[raw(BRANCHES); 4].as_slice(), &[raw(CYCLES)]].concat());
+    let starved = group(&[[raw(BRANCHES); 4].as_slice(), &[raw(CYCLES)]].concat());
     for (groups, shares) in [
         (vec![], vec![]),
         (vec![any(2), any(2)], vec![1.0; 2]),
@@ -194,4 +200,37 @@ fn shares_follow_the_rotation() {
             shares
         );
     }
+}
+
+#[test]
+fn each_field_of_a_filter_is_shared_by_itself() {
+    let cha = build(uncore(SKYLAKE_X, "uncore_cha"));
+    let state = |state: u64| with_config1(0x0334, state << 17);
+    let opcode = with_config1(0x35, 1 << 41);
+
+    assert_eq!(
+        placed(&cha, &[state(1), opcode, state(1)]),
+        "general 0, general 1, general 2"
+    );
+    assert_eq!(assign_error(&cha, &[state(1), opcode, state(2)]).member, 2);
+}
+
+#[test]
+fn generic_last_level_cache_events_share_the_offcore_registers() {
+    let events = [0x2, 0x1_0002, 0x102].map(|id| coded(EventCode::Cache(id)));
+    let error = assign_error(&golden_cove(false), &events);
+
+    assert_eq!(error.member, 2);
+    assert!(error.to_string().contains("offcore response"));
+}
+
+#[test]
+fn haswell_with_smt_opens_and_never_runs_three_events_beside_a_memory_event() {
+    let group = [raw(BRANCHES), raw(0x81d0), raw(INSTRUCTIONS), raw(BRANCHES)];
+    let error = assign_error(&build(core(HASWELL_X)), &group);
+    assert_eq!(error.member, 3);
+    assert!(error.is_caused_by_smt());
+
+    assert!(placed(&build(core(HASWELL_X)), &[raw(BRANCHES); 4]).ends_with("general 3"));
+    assert!(placed(&build(without_smt(HASWELL_X)), &group).contains("general 2"));
 }

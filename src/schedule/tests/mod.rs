@@ -5,7 +5,7 @@ mod model;
 mod packing;
 
 use super::*;
-use crate::tables::{AllowedCounters, CounterCounts};
+use crate::tables::AllowedCounters;
 
 const INSTRUCTIONS: u64 = 0xc0;
 const CYCLES: u64 = 0x3c;
@@ -15,25 +15,51 @@ const BAD_SPECULATION: u64 = 0x8100;
 /// Any general counter takes it, on every core.
 const BRANCHES: u64 = 0xc4;
 
-fn core(vendor: Vendor, general: Option<u8>) -> PmuFacts<'static> {
-    let counters = general.map(|general| CounterCounts { general, fixed: 3 });
+const HASWELL_X: &str = "GenuineIntel-6-3F-2";
+const SKYLAKE_X: &str = "GenuineIntel-6-55-4";
+const ICE_LAKE_X: &str = "GenuineIntel-6-6A-6";
+const SAPPHIRE_RAPIDS: &str = "GenuineIntel-6-8F-8";
+const LUNAR_LAKE: &str = "GenuineIntel-6-BD-1";
+const ZEN_4: &str = "AuthenticAMD-25-11-1";
+const NEOVERSE_N1: &str = "0x00000000410fd0c0";
+
+/// The core PMU of a CPU that has SMT on and no table.
+fn core(cpuid: &str) -> PmuFacts<'static> {
     PmuFacts {
-        name: "cpu",
+        base_name: "cpu",
         is_core: true,
-        vendor,
-        counters,
+        processor: Processor::parse(cpuid),
+        table_general: None,
         smt_on: true,
+        is_virtual: false,
         watchdog: false,
         has_slots: false,
+        ref_cycles: None,
     }
 }
 
-fn uncore(name: &str) -> PmuFacts<'_> {
+fn without_smt(cpuid: &str) -> PmuFacts<'static> {
     PmuFacts {
-        name,
+        smt_on: false,
+        ..core(cpuid)
+    }
+}
+
+/// The core PMU of an Intel CPU with the topdown events.
+fn big_core(cpuid: &str) -> PmuFacts<'static> {
+    PmuFacts {
+        has_slots: true,
+        ref_cycles: Some(0x13c),
+        ..core(cpuid)
+    }
+}
+
+fn uncore<'a>(cpuid: &str, base_name: &'a str) -> PmuFacts<'a> {
+    PmuFacts {
+        base_name,
         is_core: false,
         watchdog: true,
-        ..core(Vendor::Intel, None)
+        ..core(cpuid)
     }
 }
 
@@ -44,29 +70,28 @@ fn build(pmu: PmuFacts) -> PmuModel {
 fn skylake(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
-        ..core(Vendor::Intel, Some(4))
+        ..core(SKYLAKE_X)
     })
 }
 
 fn golden_cove(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
-        has_slots: true,
-        ..core(Vendor::Intel, Some(8))
+        ..big_core(SAPPHIRE_RAPIDS)
     })
 }
 
 fn zen(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
-        ..core(Vendor::Amd, None)
+        ..core(ZEN_4)
     })
 }
 
 fn arm(watchdog: bool) -> PmuModel {
     build(PmuFacts {
         watchdog,
-        ..core(Vendor::Arm, None)
+        ..without_smt(NEOVERSE_N1)
     })
 }
 
@@ -90,13 +115,14 @@ fn with_config1(config: u64, config1: u64) -> EventFacts {
     }
 }
 
+/// An event that the driver does not restrict, and that its table allows on the counters of `mask`.
 fn only_on(mask: u32) -> EventFacts {
     EventFacts {
         allowed: Some(AllowedCounters::General {
             mask,
             mask_without_smt: None,
         }),
-        ..raw(0x74)
+        ..raw(BRANCHES)
     }
 }
 

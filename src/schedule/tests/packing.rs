@@ -105,9 +105,9 @@ fn slots_leads_the_topdown_events() {
 
 #[test]
 fn an_event_that_fits_nowhere_stands_alone() {
-    let events = [only_on(0x100), raw(BRANCHES), raw(RETIRING), raw(CYCLES)];
+    let events = [raw(0x1cd), raw(BRANCHES), raw(RETIRING), raw(CYCLES)];
     let packing = packed(
-        &golden_cove(true),
+        &golden_cove(false).with_general_counters(1),
         &events,
         &[&[0, 1, 2, 3], &[]],
         Strategy::Coherent,
@@ -251,7 +251,31 @@ fn a_table_with_every_possible_mask_still_packs() {
     assert!(groups.iter().all(|group| runs(&model, &events, group)));
 }
 
-fn any_hardware() -> impl Generator<Value = PmuModel> {
+#[test]
+fn with_more_metrics_than_are_searched_each_still_reads_one_group() {
+    let metrics: Vec<Vec<usize>> = (0..2400)
+        .map(|index| vec![0, 1 + index % 3, 4 + index % 800])
+        .collect();
+    let metrics = [metrics, vec![vec![0, 3], vec![0]]].concat();
+    let model = skylake(false);
+    let packing = pack(
+        &model,
+        &constraints(&model, &[raw(BRANCHES); 804]),
+        &metrics,
+        Strategy::Coherent,
+    );
+
+    for (metric, sources) in metrics.iter().zip(&packing.sources) {
+        assert_eq!(distinct(sources).len(), 1);
+        assert!(
+            metric
+                .iter()
+                .all(|event| packing.groups[sources[0]].contains(event))
+        );
+    }
+}
+
+fn any_model() -> impl Generator<Value = PmuModel> {
     let designs = [skylake, golden_cove, golden_cove, zen, arm];
     (any::<Index>(), any::<bool>())
         .prop_map(move |(design, watchdog)| design.get(&designs)(watchdog))
@@ -274,19 +298,21 @@ fn any_workload() -> impl Generator<Value = (Vec<EventFacts>, Vec<Vec<usize>>)> 
         vec(any_event(), 0..30),
         vec(vec(any::<Index>(), 0..8), 0..16),
     )
-        .prop_map(|(others, picks)| {
+        .prop_map(|(others, choices)| {
             let events = [
                 vec![raw(SLOTS), raw(RETIRING), raw(BAD_SPECULATION)],
                 others,
             ]
             .concat();
-            let metric = |picks: &Vec<Index>| {
-                let mut metric: Vec<usize> =
-                    picks.iter().map(|pick| pick.index(events.len())).collect();
+            let metric = |choices: &Vec<Index>| {
+                let mut metric: Vec<usize> = choices
+                    .iter()
+                    .map(|choice| choice.index(events.len()))
+                    .collect();
                 metric.extend(metric.iter().any(|&event| event < 3).then_some(0));
                 metric
             };
-            let metrics = picks.iter().map(metric).collect();
+            let metrics = choices.iter().map(metric).collect();
             (events, metrics)
         })
 }
@@ -310,7 +336,7 @@ proptest! {
     #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn every_packing_runs_covers_and_repeats(model in any_hardware(), (events, metrics) in any_workload()) {
+    fn every_packing_runs_covers_and_repeats(model in any_model(), (events, metrics) in any_workload()) {
         let events = constraints(&model, &events);
         for strategy in [Strategy::Tight, Strategy::Coherent] {
             let packing = pack(&model, &events, &metrics, strategy);
@@ -328,7 +354,7 @@ proptest! {
     }
 
     #[test]
-    fn coherent_reads_a_metric_that_fits_from_one_group(model in any_hardware(), (events, metrics) in any_workload()) {
+    fn coherent_reads_a_metric_that_fits_from_one_group(model in any_model(), (events, metrics) in any_workload()) {
         let events = constraints(&model, &events);
         let packing = pack(&model, &events, &metrics, Strategy::Coherent);
         for (metric, sources) in metrics.iter().zip(&packing.sources) {
@@ -338,7 +364,7 @@ proptest! {
 
     #[test]
     fn tight_opens_each_event_once_and_leaves_no_two_groups_to_merge(
-        model in any_hardware(),
+        model in any_model(),
         (events, metrics) in any_workload(),
     ) {
         let events = constraints(&model, &events);

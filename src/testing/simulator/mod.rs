@@ -3,6 +3,7 @@
 //! Time passes only in [`Host::wait`], so every figure is exact. It shares no code with `schedule`,
 //! whose plans it judges.
 
+mod counters;
 mod scheduler;
 mod world;
 
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+pub use counters::Needs;
 use scheduler::Scheduler;
 pub use world::*;
 
@@ -295,7 +297,7 @@ impl Kernel for Simulator {
                 _ => 0,
             };
             state.last_read = Some((counter, repeats));
-            state.scheduler.read(counter, words, repeats)
+            state.scheduler.read(&self.world, counter, words, repeats)
         })
     }
 

@@ -1,14 +1,14 @@
 //! The simulated perf core: it checks groups, puts them on counters, rotates them and counts.
 //!
 //! Each CPU and each task has a queue for each PMU, like the kernel's `perf_event_pmu_context`.
-//! Unlike in the kernel, a task's queue does not compete with that of the CPU that it runs on, and
-//! any general counter takes any event.
+//! Unlike in the kernel, a task's queue does not compete with that of the CPU that it runs on.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use super::world::{CYCLES, Moment, UsedCounters, World};
+use super::counters::{self, Claimant};
+use super::world::{CYCLES, Moment, Pmu, World};
 use crate::attr::{Exclude, PmuType};
 use crate::cpus::Cpu;
 use crate::stream::Tid;
@@ -54,6 +54,7 @@ struct Queue {
 struct SimulatedEvent {
     group: usize,
     rate: EventRate,
+    config1: u64,
     /// In millionths of an event.
     count: u128,
     is_open: bool,
@@ -87,11 +88,11 @@ enum EventState {
 }
 
 impl SimulatedGroup {
-    fn hardware_codes(&self, events: &[SimulatedEvent]) -> impl Iterator<Item = u64> {
+    fn claimants(&self, pmu: &Pmu, events: &[SimulatedEvent]) -> impl Iterator<Item = Claimant> {
         self.members
             .iter()
             .filter_map(|&member| match events[member].rate {
-                EventRate::Hardware(code) => Some(code),
+                EventRate::Hardware(code) => Some(Claimant::new(pmu, code, events[member].config1)),
                 EventRate::Software(_) => None,
             })
     }
@@ -121,6 +122,7 @@ impl Scheduler {
         self.events.push(SimulatedEvent {
             group,
             rate,
+            config1: args.attr.config[1],
             count: 0,
             is_open: true,
         });
@@ -206,10 +208,12 @@ impl Scheduler {
         };
         let pmu = &world.pmus[pmu_index];
         let skips_leader = pmu.overlooks_leader && leader.start == Start::Disabled;
-        let codes = group.hardware_codes(&self.events).chain([code]);
-        let fits = UsedCounters::default()
-            .with(pmu, codes.skip(skips_leader.into()))
-            .is_some();
+        let mut members: Vec<_> = group
+            .claimants(pmu, &self.events)
+            .skip(skips_leader.into())
+            .collect();
+        members.push(Claimant::new(pmu, code, sibling.attr.config[1]));
+        let fits = !pmu.checks_groups || counters::validate(pmu, &members);
         if !fits || group.queue.pmu.is_some_and(|own| own != pmu_index) {
             return Err(Errno::INVAL);
         }
@@ -270,9 +274,15 @@ impl Scheduler {
         };
     }
 
-    /// Reads a counter. Two real reads of a running CPU-wide counter never show the same time, so
+    /// Reads a counter. Two real reads of a counter of a CPU or of the reader never show the same time, so
     /// `skew` nanoseconds are added to the times of such a one.
-    pub fn read(&self, counter: RawFd, words: &mut [u64], skew: u64) -> Result<usize, Errno> {
+    pub fn read(
+        &self,
+        world: &World,
+        counter: RawFd,
+        words: &mut [u64],
+        skew: u64,
+    ) -> Result<usize, Errno> {
         let group = &self.groups[self.event(counter).group];
         let value = |member: usize| {
             (self.events[member].count / u128::from(NANOSECONDS_PER_MILLISECOND)) as u64
@@ -287,7 +297,7 @@ impl Scheduler {
         let words = words.get_mut(..3 + members.len()).ok_or(Errno::NOSPC)?;
 
         let skew = match (group.state, group.queue.context) {
-            (EventState::Enabled, EventContext::Cpu(_)) => skew,
+            (EventState::Enabled, EventContext::Cpu(_) | EventContext::Thread(Tid(0))) => skew,
             _ => 0,
         };
         words[0] = match members.len() {
@@ -295,11 +305,23 @@ impl Scheduler {
             count => count as u64,
         };
         words[1] = group.time_enabled + skew;
-        words[2] = group.time_running + skew;
+        words[2] = group.time_running + if self.can_run(world, group) { skew } else { 0 };
         for (word, &member) in words[3..].iter_mut().zip(members) {
             *word = value(member);
         }
         Ok(words.len())
+    }
+
+    /// Whether `group` fits beside what other programs have pinned.
+    fn can_run(&self, world: &World, group: &SimulatedGroup) -> bool {
+        let Some(pmu) = group.queue.pmu.map(|index| &world.pmus[index]) else {
+            return true;
+        };
+
+        let cpu = group.leader_args.cpu.unwrap_or(Cpu(0));
+        let mut running = pinned_by_others(world, &self.held, Some(pmu), cpu);
+        pmu.exists_on(cpu)
+            && counters::try_add(pmu, &mut running, group.claimants(pmu, &self.events))
     }
 
     /// Enables the groups of `thread` that have `enable_on_exec`.
@@ -348,13 +370,7 @@ impl Scheduler {
             let Some(cpu) = cpu else { continue };
 
             let pmu = key.pmu.map(|index| &world.pmus[index]);
-            let mut used = UsedCounters::default();
-            if let Some(core) = pmu.filter(|pmu| pmu.is_core()) {
-                used.general = self.held.get(&cpu).copied().unwrap_or(0);
-                if world.watchdog {
-                    used = used.with(core, [CYCLES]).unwrap_or(used);
-                }
-            }
+            let mut running = pinned_by_others(world, &self.held, pmu, cpu);
 
             for &index in queue.pinned.iter().chain(&queue.flexible) {
                 let group = &mut self.groups[index];
@@ -369,21 +385,17 @@ impl Scheduler {
                     continue;
                 }
 
-                let with_group = match pmu {
-                    Some(pmu) => used.with(pmu, group.hardware_codes(&self.events)),
-                    None => Some(used),
-                };
-                match with_group {
-                    Some(with_group) => {
-                        used = with_group;
-                        let rate_of = |code| (world.rate)(Moment { code, cpu, time });
-                        group.count(&mut self.events, length, rate_of);
-                    }
-                    None if group.leader_args.attr.pinned => {
-                        group.state = EventState::Error;
-                        group.time_enabled -= length;
-                    }
-                    None => queue.needs_rotation = true,
+                let fits = pmu.is_none_or(|pmu| {
+                    counters::try_add(pmu, &mut running, group.claimants(pmu, &self.events))
+                });
+                if fits {
+                    let rate_of = |code| (world.rate)(Moment { code, cpu, time });
+                    group.count(&mut self.events, length, rate_of);
+                } else if group.leader_args.attr.pinned {
+                    group.state = EventState::Error;
+                    group.time_enabled -= length;
+                } else {
+                    queue.needs_rotation = true;
                 }
             }
         }
@@ -397,4 +409,22 @@ impl Scheduler {
             }
         }
     }
+}
+
+/// The events that are on `pmu` before any of evstat's: other programs' and the NMI watchdog.
+fn pinned_by_others(
+    world: &World,
+    held: &BTreeMap<Cpu, usize>,
+    pmu: Option<&Pmu>,
+    cpu: Cpu,
+) -> Vec<Claimant> {
+    let mut pinned = Vec::new();
+    if let Some(core) = pmu.filter(|pmu| pmu.is_core()) {
+        let count = held.get(&cpu).copied().unwrap_or(0);
+        pinned.resize(count.min(core.general), Claimant::ANY_GENERAL);
+        if world.watchdog {
+            counters::try_add(core, &mut pinned, [Claimant::new(core, CYCLES, 0)]);
+        }
+    }
+    pinned
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::counters::Needs;
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
 use crate::stream::UsageCounts;
@@ -42,6 +43,8 @@ pub struct World {
     pub pmus: Vec<Pmu>,
     /// Whether the NMI watchdog holds a pinned cycles event on every CPU.
     pub watchdog: bool,
+    /// Whether `kernel.nmi_watchdog` is 1 all the same, as with the buddy detector.
+    pub buddy_watchdog: bool,
     /// Hardware events per millisecond. It is called at least once in each turn of the rotation.
     pub rate: Box<dyn Fn(Moment) -> u64>,
     /// The CPU on which the task runs at a time, or `None` while it sleeps.
@@ -83,6 +86,7 @@ impl Default for World {
         Self {
             pmus: vec![Pmu::core(4)],
             watchdog: false,
+            buddy_watchdog: false,
             rate: Box::new(|moment| moment.code),
             whereabouts: Box::new(|_| Some(Cpu(0))),
             lifetime: Duration::from_secs(1),
@@ -129,6 +133,10 @@ pub struct Pmu {
     pub cpus: Option<Range<u32>>,
     /// Whether its check of a group leaves out a disabled leader, as Arm's `validate_event` does.
     pub overlooks_leader: bool,
+    /// Whether it refuses a group that cannot fit. `amd_uncore_event_init` does not.
+    pub checks_groups: bool,
+    /// What the driver's tables say an event needs, by its code and `config1`.
+    pub needs: fn(u64, u64) -> Needs,
 }
 
 impl Pmu {
@@ -140,6 +148,8 @@ impl Pmu {
             fixed: &[INSTRUCTIONS, CYCLES, REF_CYCLES],
             cpus: Some(0..u32::MAX),
             overlooks_leader: false,
+            checks_groups: true,
+            needs: |_, _| Needs::ANY,
         }
     }
 
@@ -164,6 +174,8 @@ impl Pmu {
             fixed: &[],
             cpus: None,
             overlooks_leader: false,
+            checks_groups: true,
+            needs: |_, _| Needs::ANY,
         }
     }
 
@@ -173,27 +185,5 @@ impl Pmu {
 
     pub(super) fn exists_on(&self, cpu: Cpu) -> bool {
         self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu.0))
-    }
-}
-
-/// The counters of a PMU that are in use.
-#[derive(Clone, Copy, Default)]
-pub(super) struct UsedCounters {
-    pub general: usize,
-    /// A bit for each fixed counter.
-    pub fixed: u32,
-}
-
-impl UsedCounters {
-    /// These and the counters that `codes` take, or `None` if there is no room for all of them.
-    pub fn with(mut self, pmu: &Pmu, codes: impl IntoIterator<Item = u64>) -> Option<Self> {
-        for code in codes {
-            match pmu.fixed.iter().position(|&own| own == code) {
-                Some(counter) if self.fixed & 1 << counter == 0 => self.fixed |= 1 << counter,
-                _ if self.general < pmu.general => self.general += 1,
-                _ => return None,
-            }
-        }
-        Some(self)
     }
 }

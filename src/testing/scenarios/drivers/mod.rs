@@ -1,5 +1,7 @@
 //! Where real drivers and firmware differ from the plain case.
 
+mod counter_rules;
+
 use super::{ms, raw};
 use crate::aggregate::Value;
 use crate::attr::PmuType;
