@@ -4,11 +4,16 @@
 //! into groups, and each metric is told from which group to read each of its events.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::assignment::fit_together;
 use super::constraint::Constraint;
 use super::model::PmuModel;
-use super::search::{EventBlock, block_of, pack_blocks};
+use super::search::{EventBlock, PackedGroup, block_of, pack_blocks};
+
+/// How many blocks or groups are searched for one that holds a given block. Missing one costs at
+/// worst a counter, and the limit keeps the time linear in the number of metrics.
+const MAX_CANDIDATES: usize = 256;
 
 /// What a packing aims for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,21 +62,36 @@ pub fn pack(
         }
     }
 
-    let (possible, impossible): (Vec<_>, Vec<_>) = without_subsets(blocks, events.len())
-        .into_iter()
-        .partition(|block| splitter.fits(block));
-    let mut groups = pack_blocks(pmu, events, possible);
-    groups.extend(impossible);
+    let (kept, container_by_block) = without_subsets(blocks, events.len());
+    let (possible, impossible): (Vec<_>, Vec<_>) =
+        kept.iter().cloned().partition(|block| splitter.fits(block));
+    let mut groups = Vec::new();
+    let mut group_by_block = HashMap::new();
+    let alone = impossible.into_iter().map(|block| PackedGroup {
+        members: block.clone(),
+        blocks: vec![block],
+    });
+    for PackedGroup { members, blocks } in
+        pack_blocks(pmu, events, possible).into_iter().chain(alone)
+    {
+        group_by_block.extend(blocks.into_iter().map(|block| (block, groups.len())));
+        groups.push(members);
+    }
+
     for group in &mut groups {
         // The sort is stable, because the kernel's assignment can depend on the order of the rest.
         group.sort_by_key(|&event| (!events[event].is_slots(), !events[event].needs_slots()));
+        if pmu.assigns_in_order() {
+            group.sort_by_key(|&event| events[event].counters.len());
+        }
     }
 
     let index = SetIndex::new(&groups, events.len());
+    let home = |block: &EventBlock| group_by_block[&kept[container_by_block[block]]];
     let sources = metrics
         .iter()
         .zip(&blocks_by_metric)
-        .map(|(metric, blocks)| sources(&index, metric, blocks))
+        .map(|(metric, blocks)| sources(&index, metric, blocks, home))
         .collect();
     Packing { groups, sources }
 }
@@ -131,41 +151,62 @@ impl BlockSplitter<'_> {
     }
 }
 
-/// Drops each block that is a subset of another, and so needs no place of its own.
-fn without_subsets(mut blocks: Vec<EventBlock>, event_count: usize) -> Vec<EventBlock> {
+/// Drops each block that is a subset of another, and so needs no place of its own. Returns the
+/// blocks that are left, and for every block the index of the one among them that contains it.
+fn without_subsets(
+    mut blocks: Vec<EventBlock>,
+    event_count: usize,
+) -> (Vec<EventBlock>, HashMap<EventBlock, usize>) {
     blocks.sort_by_key(|block| Reverse(block.len()));
 
     let mut kept = Vec::new();
+    let mut container_by_block = HashMap::new();
     let mut index = SetIndex::new(&[], event_count);
     for block in blocks {
-        if index.supersets(&block).next().is_none() {
-            index.add(kept.len(), &block);
-            kept.push(block);
+        if container_by_block.contains_key(&block) {
+            continue;
         }
+
+        let container = index.supersets(&block).next().unwrap_or(kept.len());
+        if container == kept.len() {
+            index.add(container, &block);
+            kept.push(block.clone());
+        }
+        container_by_block.insert(block, container);
     }
-    kept
+    (kept, container_by_block)
 }
 
 /// The group from which `metric` reads each of its events. Each block is read from the group that
 /// has the most of the metric, so that as many events as possible were counted at the same time.
-fn sources(groups: &SetIndex, metric: &[usize], blocks: &[EventBlock]) -> Vec<usize> {
-    let overlap = |group| {
-        metric
-            .iter()
-            .filter(|&&event| groups.holds(group, event))
-            .count()
-    };
-    let source = |event| {
-        let block = blocks.iter().find(|block| block.contains(event))?;
-        groups
-            .supersets(block)
-            .min_by_key(|&group| Reverse(overlap(group)))
+/// `home` gives the group into which a block was packed.
+fn sources(
+    groups: &SetIndex,
+    metric: &[usize],
+    blocks: &[EventBlock],
+    home: impl Fn(&EventBlock) -> usize,
+) -> Vec<usize> {
+    let mut overlaps = HashMap::new();
+    let mut overlap = |group: usize| {
+        let count = || {
+            metric
+                .iter()
+                .filter(|&&event| groups.holds(group, event))
+                .count()
+        };
+        *overlaps.entry(group).or_insert_with(count)
     };
 
-    metric
-        .iter()
-        .map(|event| source(event).expect("every event is in a block, and every block in a group"))
-        .collect()
+    let mut source_by_event = HashMap::new();
+    for block in blocks {
+        let home = home(block);
+        let candidates = groups.supersets(block).chain([home]);
+        let best = candidates.min_by_key(|&group| Reverse(overlap(group)));
+        for &event in block {
+            source_by_event.entry(event).or_insert(best.unwrap_or(home));
+        }
+    }
+    metric.iter().map(|event| source_by_event[event]).collect()
 }
 
 /// An index from events to the blocks or groups that hold them.
@@ -195,12 +236,12 @@ impl SetIndex {
         self.sets_by_event[event].binary_search(&set).is_ok()
     }
 
-    /// The sets that hold every event of `block`.
+    /// Sets that hold every event of `block`.
     fn supersets(&self, block: &EventBlock) -> impl Iterator<Item = usize> {
         let lists = block.iter().map(|&event| &self.sets_by_event[event]);
         let shortest = lists.min_by_key(|sets| sets.len());
 
-        let candidates = shortest.into_iter().flatten().copied();
+        let candidates = shortest.into_iter().flatten().copied().take(MAX_CANDIDATES);
         candidates.filter(|&set| block.iter().all(|&event| self.holds(set, event)))
     }
 }

@@ -31,12 +31,18 @@ pub(super) fn block_of(events: impl Iterator<Item = usize>) -> EventBlock {
     block
 }
 
-/// Packs `blocks`, each of which must fit by itself, and returns the members of each group.
+/// A group, and the blocks that were packed into it.
+pub(super) struct PackedGroup {
+    pub members: Vec<usize>,
+    pub blocks: Vec<EventBlock>,
+}
+
+/// Packs `blocks`, each of which must fit by itself.
 pub(super) fn pack_blocks(
     pmu: &PmuModel,
     events: &[Constraint],
     mut blocks: Vec<EventBlock>,
-) -> Vec<Vec<usize>> {
+) -> Vec<PackedGroup> {
     let limits = CounterLimits::new(pmu, events);
 
     // Events are numbered as they were first needed, so this puts related blocks in one search.
@@ -54,8 +60,16 @@ pub(super) fn pack_blocks(
             &limits,
             used.iter().map(|&event| events[event]).collect(),
         );
+        let renumbered = |events: &Vec<usize>| events.iter().map(|&event| used[event]).collect();
         for bin in packer.search(blocks) {
-            groups.push(bin.members.into_iter().map(|event| used[event]).collect());
+            groups.push(PackedGroup {
+                members: renumbered(&bin.members),
+                blocks: bin
+                    .blocks
+                    .iter()
+                    .map(|&index| renumbered(&blocks[index]))
+                    .collect(),
+            });
         }
     }
     groups
@@ -77,6 +91,8 @@ struct Bin {
     members: Vec<usize>,
     /// For each event, whether it is a member.
     holds: Vec<bool>,
+    /// The indexes of the blocks that were put in.
+    blocks: Vec<usize>,
     load: CounterLoad,
 }
 
@@ -128,14 +144,14 @@ impl<'a> Packer<'a> {
 
     /// Packs the blocks in the order of their weights, each multiplied by the next `factor`.
     fn greedy_pass(&self, blocks: &[EventBlock], mut factor: impl FnMut() -> u64) -> Vec<Bin> {
-        let mut heaviest_first: Vec<&EventBlock> = blocks.iter().collect();
-        heaviest_first.sort_by_cached_key(|block| {
+        let mut heaviest_first: Vec<_> = blocks.iter().enumerate().collect();
+        heaviest_first.sort_by_cached_key(|(_, block)| {
             Reverse(u64::from(self.cost(block.iter().copied()).weight) * factor())
         });
 
         let mut bins = Vec::new();
         let mut scratch = Vec::new();
-        for block in heaviest_first {
+        for (number, block) in heaviest_first {
             let index = self
                 .cheapest_bin(&bins, block, &mut scratch)
                 .unwrap_or(bins.len());
@@ -143,11 +159,13 @@ impl<'a> Packer<'a> {
                 bins.push(Bin {
                     members: Vec::new(),
                     holds: vec![false; self.events.len()],
+                    blocks: Vec::new(),
                     load: CounterLoad::default(),
                 });
             }
 
             let bin = &mut bins[index];
+            bin.blocks.push(number);
             for &event in block {
                 if !bin.holds[event] {
                     bin.holds[event] = true;
