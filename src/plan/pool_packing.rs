@@ -8,7 +8,7 @@ use super::options::Grouping;
 use super::per_metric::{self, EventSet};
 use super::reuse::ReusedEvents;
 use crate::resolve::Event;
-use crate::schedule::{self, Constraint, Packing, Strategy};
+use crate::schedule::{self, Constraint, Packing, PmuModel, Strategy};
 
 /// The groups of one pool.
 pub(super) struct PoolGroups {
@@ -106,16 +106,20 @@ impl<'a> PoolPacker<'a> {
             return per_metric::group(&sets, &is_topdown, true);
         };
 
+        let mut constraints = constraints_of(&pmu, events);
+        schedule::share_smt_limit(&mut constraints, &constraints_of(&pmu, rivals));
+
         let strategy = match self.grouping {
             Grouping::Coherent => Strategy::Coherent,
             Grouping::Tight => Strategy::Tight,
             Grouping::PerMetric { share } | Grouping::Ungrouped { share } => {
-                return per_metric::group(sets, &is_topdown, share);
+                let mut sets = sets.to_vec();
+                for set in &mut sets {
+                    set.ungrouped |= opens_and_never_runs(&pmu, &constraints, &set.events);
+                }
+                return per_metric::group(&sets, &is_topdown, share);
             }
         };
-        let mut constraints = constraints_of(&pmu, events);
-        schedule::share_smt_limit(&mut constraints, &constraints_of(&pmu, rivals));
-
         let key = PackingKey {
             pmu: events[0].pmu.base_name(),
             constraints,
@@ -124,4 +128,14 @@ impl<'a> PoolPacker<'a> {
         let solve = |key: &PackingKey| schedule::pack(&pmu, &key.constraints, &key.sets, strategy);
         self.cache.entry(key).or_insert_with_key(solve).clone()
     }
+}
+
+/// Whether a group of `members` would never count. A weak group falls apart only if the driver
+/// refuses it, which it does not for every group that is too large.
+fn opens_and_never_runs(pmu: &PmuModel, constraints: &[Constraint], members: &[usize]) -> bool {
+    let group: Vec<Constraint> = members.iter().map(|&event| constraints[event]).collect();
+
+    schedule::assign(pmu, &group).is_err_and(|error| {
+        error.is_caused_by_watchdog() || error.is_caused_by_smt() || !pmu.checks_groups()
+    })
 }

@@ -69,6 +69,12 @@ impl PmuModel {
         self.probe_method
     }
 
+    /// Whether the driver refuses a group that is too large for the counters.
+    pub fn checks_groups(&self) -> bool {
+        self.probe_method != ProbeMethod::Running
+            && !matches!(self.rules, DriverRules::Imx8Ddr | DriverRules::Imx9Ddr)
+    }
+
     /// The same PMU with the number of general counters that a trial found.
     pub fn with_general_counters(&self, general: u8) -> Self {
         Self {

@@ -50,6 +50,17 @@ fn world(pmu: Pmu) -> World {
 /// Every group must have run, and with all its members at once.
 #[track_caller]
 fn group_sizes(files: FakeMachine, world: World, pmu: &str, events: &str) -> Vec<usize> {
+    group_sizes_with("coherent", files, world, pmu, events)
+}
+
+#[track_caller]
+fn group_sizes_with(
+    grouping: &str,
+    files: FakeMachine,
+    world: World,
+    pmu: &str,
+    events: &str,
+) -> Vec<usize> {
     let names: Vec<String> = events
         .split_whitespace()
         .map(|terms| {
@@ -61,7 +72,10 @@ fn group_sizes(files: FakeMachine, world: World, pmu: &str, events: &str) -> Vec
     let rig = Rig::new(
         files,
         world,
-        &format!("-C 0 --formula sum={} app", names.join("+")),
+        &format!(
+            "-C 0 --grouping {grouping} --formula sum={} app",
+            names.join("+")
+        ),
     );
 
     let sizes: Vec<usize> = rig
@@ -79,19 +93,22 @@ fn group_sizes(files: FakeMachine, world: World, pmu: &str, events: &str) -> Vec
     sizes
 }
 
-#[test]
-fn haswell_with_smt_gets_groups_that_fit_half_its_counters() {
-    let haswell = Pmu {
+fn haswell() -> World {
+    world(Pmu {
         needs: |code, _| Needs {
             halves_counters: (0xd0..=0xd3).contains(&(code & 0xff)),
             ..Needs::ANY
         },
         ..Pmu::core(4)
-    };
+    })
+}
+
+#[test]
+fn haswell_with_smt_gets_groups_that_fit_half_its_counters() {
     let files = machine("GenuineIntel-6-3F-2", true, "cpu", "");
 
     assert_eq!(
-        group_sizes(files, world(haswell), "cpu", "0x81d0 0xc4 0xc5 0x10e"),
+        group_sizes(files, haswell(), "cpu", "0x81d0 0xc4 0xc5 0x10e"),
         [2, 2]
     );
 }
@@ -322,5 +339,77 @@ fn skylake_uncore_events_that_exclude_each_other_get_passes_of_their_own() {
 
         assert_eq!(rig.passes().list.len(), 2, "{name}");
         assert!(rig.tape().total("").counts().iter().all(|&count| count > 0));
+    }
+}
+
+#[test]
+fn golden_cove_counts_reference_cycles_on_general_counters_too() {
+    let golden_cove = world(Pmu {
+        fixed: &[0x13c],
+        ..Pmu::core(8)
+    });
+    let files = machine(
+        "GenuineIntel-6-8F-8",
+        true,
+        "cpu",
+        "event slots event=0x400\nevent ref-cycles event=0x13c",
+    );
+    let options = "--no-multiplex -e ref-cycles:u,ref-cycles:k,ref-cycles app";
+
+    let rig = Rig::new(files, golden_cove, options);
+    assert_eq!(rig.passes().list.len(), 1);
+}
+
+#[test]
+fn later_uncore_boxes_get_groups_that_their_few_counters_run() {
+    let first_two = Pmu {
+        needs: |_, _| Needs::only(0b11),
+        ..Pmu::uncore(UNCORE_TYPE)
+    };
+    let upper_four = Pmu {
+        general: 8,
+        needs: |_, _| Needs::only(0xf0),
+        ..Pmu::uncore(UNCORE_TYPE)
+    };
+    let plain = Pmu::uncore(UNCORE_TYPE);
+
+    #[rustfmt::skip]
+    let cases = [
+        ("6-6A-6", "uncore_iio_0", &first_two, "0x102 0x202 0x402", [2, 1]),
+        ("6-6A-6", "uncore_m2pcie_0", &first_two, "0x123 0x223 0x423", [2, 1]),
+        ("6-8F-8", "uncore_cxlcm_0", &upper_four, "0x40 0x41 0x42 0x43 0x4b", [4, 1]),
+        ("6-3F-2", "uncore_cbox_0", &plain, "2 3 4 5 6", [4, 1]),
+    ];
+    for (cpu, name, pmu, events, expected) in cases {
+        let files = with_uncore(&format!("GenuineIntel-{cpu}"), name);
+        let sizes = group_sizes(files, world(pmu.clone()), name, events);
+        assert_eq!(sizes, expected, "{name}");
+    }
+}
+
+#[test]
+fn a_group_for_one_metric_is_not_opened_if_it_would_never_run() {
+    let beside_watchdog = World {
+        watchdog: true,
+        ..world(Pmu {
+            fixed: &[],
+            ..Pmu::core(6)
+        })
+    };
+    let fabric = world(Pmu {
+        checks_groups: false,
+        ..Pmu::uncore(UNCORE_TYPE)
+    });
+    let core = |cpuid| machine(cpuid, true, "cpu", "");
+
+    #[rustfmt::skip]
+    let cases = [
+        (core("GenuineIntel-6-3F-2"), haswell(), "cpu", "0x81d0 0xc4 0xc5"),
+        (core("AuthenticAMD-25-11-1"), beside_watchdog, "cpu", "0x11 0x12 0x13 0x14 0x15 0x16"),
+        (with_uncore("AuthenticAMD-23-31-0", "amd_df"), fabric, "amd_df", "1 2 3 4 5"),
+    ];
+    for (files, world, pmu, events) in cases {
+        let sizes = group_sizes_with("per-metric", files, world, pmu, events);
+        assert_eq!(sizes, vec![1; events.split(' ').count()]);
     }
 }
