@@ -28,10 +28,14 @@ fn opened(command: &Command) -> Vec<String> {
         .collect()
 }
 
+/// The records of a command's execs, which show set-uid programs, take a ring buffer on each CPU.
 #[test]
-fn software_events_need_no_file() {
+fn software_events_need_only_the_list_of_cpus() {
     needs!(root, strace);
-    assert_eq!(opened(&evstat(["-e", "cs,task-clock", "true"])), [""; 0]);
+    assert_eq!(
+        opened(&evstat(["-e", "cs,task-clock", "true"])),
+        ["/sys/devices/system/cpu/online"]
+    );
 }
 
 #[test]
