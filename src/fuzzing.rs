@@ -71,6 +71,7 @@ fn plan(
         metrics,
         thresholds: true,
         comments: true,
+        has_row_per_cpu: false,
         grouping: groupings[variety % groupings.len()],
         inherit: true,
         mode: None,

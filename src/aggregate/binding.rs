@@ -1,8 +1,12 @@
 //! Puts each metric beside a row, and binds its inputs to the sums of that row's place.
 
+mod row_fit;
+
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
+
+pub(super) use row_fit::RowFit;
 
 use super::frame::{MetricLabel, MetricRow, Row};
 use super::grouping::{SumBuilder, SumsByBucket};
@@ -10,7 +14,7 @@ use super::measurement::Measurement;
 use super::rows::RowPlan;
 use super::view::View;
 use crate::expr::Program;
-use crate::stream::{EventId, Manifest, Metric, Part};
+use crate::stream::{EventId, Manifest, Merging, Metric, Part};
 
 /// What all the places of one metric share.
 pub(super) struct CompiledMetric {
@@ -22,6 +26,8 @@ pub(super) struct CompiledMetric {
     pub scale: f64,
     /// The inputs that the formula reads. The threshold may read more.
     pub needed: Vec<usize>,
+    /// The formula rests on a guessed constant.
+    pub is_estimate: bool,
     label: Rc<MetricLabel>,
 }
 
@@ -30,6 +36,7 @@ pub(super) struct BoundMetric {
     pub metric: Rc<CompiledMetric>,
     /// For each input, the index of its sum; `None` if it is not counted in this place.
     pub inputs: Vec<Option<usize>>,
+    pub fit: RowFit,
 }
 
 /// The metrics of a view, bound and as rows, in the same order. Each of `rows`, which are made
@@ -62,20 +69,23 @@ pub(super) fn bind_metrics(
     for (row, plan) in plans.iter().enumerate() {
         let first = metric_rows.len();
         let level = plan.summed_in.place.level;
+        let row_box = single_box(manifest, plan);
 
         for compiled in &by_anchor[plan.series] {
             let metric = &metrics[compiled.number];
+            let own_box = row_box.filter(|&pmu| reads_pmu(manifest, metric, pmu));
             if belongs_to_another_row(manifest, metric, plan)
-                || !placed.insert((compiled.number, plan.shown_in))
+                || !placed.insert((compiled.number, plan.shown_in, own_box))
             {
                 continue;
             }
 
             let by_input = input_sums
-                .entry((compiled.number, level))
+                .entry((compiled.number, level, own_box))
                 .or_insert_with(|| {
                     let inputs = metric.inputs.iter();
-                    inputs.map(|events| sums.sums_of(events, level)).collect()
+                    let on_box = inputs.map(|events| events_on_box(manifest, events, own_box));
+                    on_box.map(|events| sums.sums_of(&events, level)).collect()
                 });
             let inputs: Vec<Option<usize>> = by_input
                 .iter()
@@ -85,9 +95,15 @@ pub(super) fn bind_metrics(
                 continue;
             }
 
+            let fit = match &metric.scope {
+                _ if reads_other_boxes(manifest, metric, own_box) => RowFit::Mismatched,
+                Some(scope) => RowFit::of(scope, plan.summed_in.place, &inputs, sums),
+                None => RowFit::Machine,
+            };
             bound.push(BoundMetric {
                 metric: compiled.clone(),
                 inputs,
+                fit,
             });
             metric_rows.push(MetricRow {
                 row,
@@ -102,6 +118,46 @@ pub(super) fn bind_metrics(
     }
 
     (bound, metric_rows)
+}
+
+/// The PMU of a row that shows one of several uncore boxes, as with `--no-merge`.
+fn single_box<'m>(manifest: &'m Manifest, plan: &RowPlan) -> Option<&'m str> {
+    let series = &manifest.series[plan.series];
+    let is_split = series.merging != Merging::ByCoreType && plan.parts.len() < series.parts.len();
+
+    is_split.then(|| manifest.events[plan.parts[0].event.0].pmu.as_str())
+}
+
+fn reads_pmu(manifest: &Manifest, metric: &Metric, pmu: &str) -> bool {
+    let mut events = metric
+        .formula
+        .inputs()
+        .flat_map(|input| &metric.inputs[input]);
+    events.any(|event| manifest.events[event.0].pmu == pmu)
+}
+
+/// Those of an input's `events` that are on `own_box`, or all if that box has none of them.
+fn events_on_box(manifest: &Manifest, events: &[EventId], own_box: Option<&str>) -> Vec<EventId> {
+    let is_own = |event: &EventId| own_box == Some(&manifest.events[event.0].pmu);
+    if !events.iter().any(is_own) {
+        return events.to_vec();
+    }
+    events.iter().copied().filter(is_own).collect()
+}
+
+/// Whether `metric` reads a sum of several boxes, of which none is `own_box`. No part of such a sum
+/// belongs to that box's row. A single box, such as the one that gives the clock, serves all rows.
+fn reads_other_boxes(manifest: &Manifest, metric: &Metric, own_box: Option<&str>) -> bool {
+    let Some(own_box) = own_box else {
+        return false;
+    };
+    let pmu = |event: &EventId| manifest.events[event.0].pmu.as_str();
+
+    metric.formula.inputs().any(|input| {
+        let events = &metric.inputs[input];
+        let spans_boxes = events.windows(2).any(|pair| pmu(&pair[0]) != pmu(&pair[1]));
+        spans_boxes && events.iter().all(|event| pmu(event) != own_box)
+    })
 }
 
 /// Whether `metric` describes a core type that has another row of the same series.
@@ -135,6 +191,7 @@ fn compile(number: usize, metric: &Metric, view: View) -> CompiledMetric {
         threshold: metric.threshold.clone(),
         scale: metric.scale,
         needed,
+        is_estimate: metric.formula.is_estimate(),
         label: Rc::new(label(metric, view)),
     }
 }

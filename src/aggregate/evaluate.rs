@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::binding::BoundMetric;
+use super::binding::{BoundMetric, RowFit};
 use super::measurement::{ErrorBar, Measurement, Value};
 use super::slices::Slices;
 use super::sum::Sum;
-use crate::expr::Inputs;
+use crate::expr::{Inputs, TopologyUnit};
 
 /// The step of a numerical derivative: small enough that a formula is linear over it.
 const STEP: f64 = 1e-3;
@@ -27,6 +27,7 @@ pub(super) struct Evaluator<'a> {
 struct FormulaInputs<'a> {
     evaluator: &'a Evaluator<'a>,
     sums: &'a [Option<usize>],
+    fit: &'a RowFit,
     /// Moves every count a step towards what the slice with this number alone predicts.
     towards: Option<(&'a Slices, usize)>,
     /// The count of a target that did not run.
@@ -36,6 +37,13 @@ struct FormulaInputs<'a> {
 impl Inputs for FormulaInputs<'_> {
     fn elapsed(&self) -> f64 {
         self.evaluator.counting.as_secs_f64()
+    }
+
+    fn row_size(&self, unit: TopologyUnit) -> Option<u32> {
+        match self.fit {
+            RowFit::Sized(size) => Some(size.get(unit)),
+            RowFit::Machine | RowFit::Mismatched => None,
+        }
     }
 
     fn count(&self, input: usize) -> f64 {
@@ -75,6 +83,14 @@ impl Evaluator<'_> {
         bound: &BoundMetric,
         stack: &mut Vec<f64>,
     ) -> (Measurement, Option<bool>) {
+        if matches!(bound.fit, RowFit::Mismatched) {
+            let undefined = Measurement {
+                value: Value::Undefined,
+                ..Measurement::default()
+            };
+            return (undefined, None);
+        }
+
         let metric = &bound.metric;
         let inputs = self.inputs(bound);
         let result = metric.formula.evaluate(&inputs, stack);
@@ -94,7 +110,9 @@ impl Evaluator<'_> {
         }
 
         measurement.value = Value::Real(result * metric.scale);
-        if measurement.error == ErrorBar::Unknown
+        if metric.is_estimate {
+            measurement.error = ErrorBar::Unknown;
+        } else if measurement.error == ErrorBar::Unknown
             && let Some(bar) = self.error_bar(bound, result, &measurement, stack)
         {
             measurement.error = bar;
@@ -114,6 +132,7 @@ impl Evaluator<'_> {
         FormulaInputs {
             evaluator: self,
             sums: &bound.inputs,
+            fit: &bound.fit,
             towards: None,
             idle_count: f64::NAN,
         }

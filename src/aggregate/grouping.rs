@@ -1,13 +1,14 @@
 //! Groups slots by place and cgroup into sums. Rows and metrics that read the same events in the
 //! same place share one sum.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::frame::Key;
 use super::place::Place;
 use super::readings::TrackedSlot;
 use super::sum::Sum;
+use crate::cpus::Cpu;
 use crate::stream::{EventId, Level, Manifest};
 
 /// The identity of a sum, which holds across runs and while slots come and go.
@@ -90,6 +91,14 @@ impl<'a> SumBuilder<'a> {
             cgroup: self.slot_cgroups[slot],
             place: Place::of(&self.slots[slot].slot, level, self.manifest),
         }
+    }
+
+    /// The CPUs that the sum with this index was counted on.
+    pub fn cpus_of(&self, sum: usize) -> BTreeSet<Cpu> {
+        let slots = self.sums[sum].slots.iter();
+        slots
+            .filter_map(|&index| self.slots[index].slot.cpu)
+            .collect()
     }
 
     /// The key of the rows in `bucket`.

@@ -1,6 +1,6 @@
 //! The keys that slots are grouped by. Each `--per-*` option is one arm in each function here.
 
-use crate::cpus::Location;
+use crate::cpus::{Cpu, Location};
 use crate::stream::{Level, Manifest, Slot, Tid};
 
 /// One CPU, thread, socket or other member of a level.
@@ -17,12 +17,16 @@ impl Place {
     pub fn of(slot: &Slot, level: Level, manifest: &Manifest) -> Self {
         let unknown = Location::default();
         let location = slot.cpu.and_then(|cpu| manifest.locations.get(&cpu));
-        let at = location.unwrap_or(&unknown);
 
+        Self::at(level, slot.cpu, slot.thread, location.unwrap_or(&unknown))
+    }
+
+    /// The place of `level` that holds `thread`, or `cpu` whose location is `at`.
+    pub fn at(level: Level, cpu: Option<Cpu>, thread: Option<Tid>, at: &Location) -> Self {
         let ids = match level {
             Level::All => [0; 4],
-            Level::Cpu => [slot.cpu.map_or(0, |cpu| cpu.0), 0, 0, 0],
-            Level::Thread => [slot.thread.map_or(0, |thread| thread.0 as u32), 0, 0, 0],
+            Level::Cpu => [cpu.map_or(0, |cpu| cpu.0), 0, 0, 0],
+            Level::Thread => [thread.map_or(0, |thread| thread.0 as u32), 0, 0, 0],
             Level::Socket => [at.socket, 0, 0, 0],
             Level::Die => [at.socket, at.die, 0, 0],
             Level::Cluster => [at.socket, at.die, at.cluster, 0],

@@ -12,4 +12,4 @@ mod tests;
 
 pub use ast::{Expr, NameFunction, Operator};
 pub use parse::parse;
-pub use program::{Inputs, Program, Step, SymbolTable};
+pub use program::{Inputs, Program, Step, SymbolTable, TopologyUnit};

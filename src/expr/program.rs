@@ -20,6 +20,10 @@ pub enum Step {
     Constant(f64),
     /// The constant NaN, which JSON cannot hold.
     Undefined,
+    /// A constant that was guessed, and that makes the result an estimate.
+    Assumed(f64),
+    /// How many of a unit the row spans, and how many the whole machine has.
+    RowSize(TopologyUnit, u32),
     /// The seconds for which counting was enabled: `duration_time`.
     Elapsed,
     /// The input's count.
@@ -34,6 +38,16 @@ pub enum Step {
     Apply(Operator),
     /// Pops `otherwise`, `condition` and `then`.
     Choose,
+}
+
+/// What `#num_cpus`, `#num_cores`, `#num_dies` and `#num_packages` count.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TopologyUnit {
+    Cpu,
+    Core,
+    Die,
+    Package,
 }
 
 impl Step {
@@ -76,6 +90,10 @@ pub trait SymbolTable {
 pub trait Inputs {
     /// See [`Step::Elapsed`].
     fn elapsed(&self) -> f64;
+    /// See [`Step::RowSize`]. `None` if the row spans the whole machine.
+    fn row_size(&self, _unit: TopologyUnit) -> Option<u32> {
+        None
+    }
     /// See [`Step::Count`].
     fn count(&self, input: usize) -> f64;
     /// See [`Step::Sources`].
@@ -109,16 +127,34 @@ impl From<f64> for Program {
 impl Program {
     /// Compiles `expr`, asking `symbols` what its names mean.
     pub fn compile(expr: &Expr, symbols: &mut impl SymbolTable) -> Result<Self> {
+        Self::compile_node(expr, symbols, false)
+    }
+
+    /// A condition decides which events are opened, before there are rows. So `in_condition`,
+    /// `#num_packages` and its kind are those of the whole machine.
+    fn compile_node(
+        expr: &Expr,
+        symbols: &mut impl SymbolTable,
+        in_condition: bool,
+    ) -> Result<Self> {
         let program = match expr {
             Expr::Number(value) => Self::from(*value),
             Expr::Name(name) => symbols.name(name)?,
-            Expr::Literal(literal) => symbols.literal(literal)?,
+            Expr::Literal(literal) => {
+                let program = symbols.literal(literal)?;
+                match program.0[..] {
+                    [Step::RowSize(_, whole)] if in_condition => f64::from(whole).into(),
+                    _ => program,
+                }
+            }
             Expr::Call(function, name) => symbols.call(*function, name)?,
             Expr::Binary(operator, left, right) => {
-                let left = Self::compile(left, symbols)?;
+                let left = Self::compile_node(left, symbols, in_condition)?;
                 match left.short_circuit(*operator) {
                     Some(value) => value.into(),
-                    None => left.combine(*operator, Self::compile(right, symbols)?),
+                    None => {
+                        left.combine(*operator, Self::compile_node(right, symbols, in_condition)?)
+                    }
                 }
             }
             Expr::Conditional {
@@ -142,7 +178,7 @@ impl Program {
         otherwise: &Expr,
         symbols: &mut impl SymbolTable,
     ) -> Result<Self> {
-        let condition = Self::compile(condition, symbols)?;
+        let condition = Self::compile_node(condition, symbols, true)?;
         if let Some(value) = condition.constant() {
             let taken = if value != 0.0 { then } else { otherwise };
             return Self::compile(taken, symbols);
@@ -202,6 +238,16 @@ impl Program {
         self.0.contains(&Step::Elapsed)
     }
 
+    /// Whether the program reads `#num_packages` or its kind.
+    pub fn uses_row_size(&self) -> bool {
+        self.0.iter().any(|step| matches!(step, Step::RowSize(..)))
+    }
+
+    /// Whether the program rests on a guessed constant.
+    pub fn is_estimate(&self) -> bool {
+        self.0.iter().any(|step| matches!(step, Step::Assumed(_)))
+    }
+
     /// Whether the program calls `d_ratio`, which gives 0 even if nothing was counted.
     pub fn hides_zero_divisors(&self) -> bool {
         self.0.contains(&Step::Apply(Operator::Ratio))
@@ -255,7 +301,8 @@ impl Program {
         let pop = |stack: &mut Vec<f64>| stack.pop().unwrap_or(f64::NAN);
         for step in &self.0 {
             let value = match *step {
-                Step::Constant(value) => value,
+                Step::Constant(value) | Step::Assumed(value) => value,
+                Step::RowSize(unit, whole) => inputs.row_size(unit).unwrap_or(whole).into(),
                 Step::Undefined => f64::NAN,
                 Step::Elapsed => inputs.elapsed(),
                 Step::Count(input) => inputs.count(input),

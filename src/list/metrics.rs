@@ -7,7 +7,7 @@ use super::entry::{Listing, MetricEntry, MetricGroupEntry};
 use super::query::{Category, ListQuery};
 use crate::diag::Result;
 use crate::machine::Machine;
-use crate::metric::{Catalog, Compiler, Variant};
+use crate::metric::{Catalog, Compiler, MetricTarget, Variant};
 use crate::resolve::{Event, Resolver};
 use crate::tables::MetricDef;
 
@@ -17,7 +17,7 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
     let mut checker = MetricChecker {
         machine,
         query,
-        compiler: Compiler::new(resolver, Some(machine.online()?))?,
+        compiler: Compiler::new(resolver, MetricTarget::cpus(machine.online()?))?,
     };
 
     let definitions = checker.compiler.catalog.all();

@@ -100,7 +100,7 @@ impl Pmu {
     }
 
     /// Whether [`Pmu::move_to_nodes`] gave the mask.
-    pub(super) fn serves_nodes(&self) -> bool {
+    pub fn serves_nodes(&self) -> bool {
         self.serves_nodes
     }
 

@@ -190,7 +190,7 @@ struct CoreTerms<'a> {
 
 impl<'a> CoreTerms<'a> {
     fn new(files: &'a [TermsFile], model: &str, pmu: Option<&'a Pmu>) -> Self {
-        // A hybrid model that has only its big cores calls their PMU `cpu`.
+        // Without a hybrid PMU, as in some guests, a hybrid model is taken to have its big cores.
         let core_type = match pmu.map(|pmu| pmu.name.as_str()) {
             None | Some("cpu") => "cpu_core",
             Some(name) => name,

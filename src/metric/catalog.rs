@@ -150,7 +150,8 @@ impl<'a> Catalog<'a> {
 
     fn corrected(&self, mut metrics: Vec<MetricDef>) -> Vec<MetricDef> {
         for metric in &mut metrics {
-            if !self.tables.is_users_metric(&metric.name) {
+            // The user's formulas are computed as written, unless the file is Intel's.
+            if metric.name.starts_with("tma_") || !self.tables.is_users_metric(&metric.name) {
                 corrections::apply(metric);
             }
         }
@@ -388,7 +389,22 @@ impl<'a> Catalog<'a> {
             .all()
             .into_iter()
             .flat_map(|metric| metric.groups.into_iter().chain([metric.name]));
-        Diagnostic::new(format!("unknown metric or metric group `{name}`"))
+        let mut error = Diagnostic::new(format!("unknown metric or metric group `{name}`"));
+
+        // `EVSTAT_PMU_EVENTS` has an entry of this name, which had to be skipped.
+        if self.tables.is_override_metric(name) {
+            for problem in self.tables.problems() {
+                if problem
+                    .message()
+                    .to_lowercase()
+                    .contains(&name.to_lowercase())
+                {
+                    error = error.hint(format!("skipped {}", problem.message()));
+                }
+            }
+        }
+
+        error
             .suggest(name, names)
             .hint("`evstat list metric` shows those of this machine")
     }

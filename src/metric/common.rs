@@ -25,6 +25,9 @@ pub enum Per {
     Event(&'static str),
     /// `task-clock`, or `cpu-clock` when the target is CPUs.
     ClockNanosecond,
+    /// The clock for tasks and cgroups. For whole CPUs it is `duration_time`, because their clock
+    /// also runs while they are idle, and so only multiplies wall time by their number.
+    ActiveNanosecond,
     /// `duration_time`.
     ElapsedNanosecond,
 }
@@ -46,7 +49,7 @@ const fn rate(
     Ratio {
         name,
         numerator: Some(event),
-        denominator: Per::ClockNanosecond,
+        denominator: Per::ActiveNanosecond,
         scale,
         unit: Some(unit),
         concern: None,
@@ -88,15 +91,15 @@ const fn stall_share(
 #[rustfmt::skip]
 pub const RATIOS: [Ratio; 16] = [
     Ratio { numerator: None, denominator: Per::ElapsedNanosecond, ..rate("CPUs_utilized", "", 1.0, "CPUs", "CPUs in use, on average") },
-    rate("cs_per_second", "context-switches", 1e9, "cs/sec", "Context switches in a second of CPU time"),
-    rate("migrations_per_second", "cpu-migrations", 1e9, "migrations/sec", "Moves to another CPU in a second of CPU time"),
-    rate("page_faults_per_second", "page-faults", 1e9, "faults/sec", "Page faults in a second of CPU time"),
-    rate("cycles_frequency", "cycles", 1.0, "GHz", "The clock rate while running"),
+    rate("cs_per_second", "context-switches", 1e9, "cs/sec", "Context switches in a second: of CPU time, or with -a or -C of wall time"),
+    rate("migrations_per_second", "cpu-migrations", 1e9, "migrations/sec", "Moves to another CPU in a second: of CPU time, or with -a or -C of wall time"),
+    rate("page_faults_per_second", "page-faults", 1e9, "faults/sec", "Page faults in a second: of CPU time, or with -a or -C of wall time"),
+    Ratio { denominator: Per::ClockNanosecond, ..rate("cycles_frequency", "cycles", 1.0, "GHz", "Cycles in a nanosecond of a CPU's time") },
     Ratio {
         denominator: Per::Event("cycles"), concern: Some(Concern::Below(1.0)),
         ..rate("insn_per_cycle", "instructions", 1.0, "instructions", "Instructions completed in a cycle")
     },
-    rate("branch_frequency", "branches", 1e3, "M/sec", "Millions of branches in a second of CPU time"),
+    rate("branch_frequency", "branches", 1e3, "M/sec", "Millions of branches in a second: of CPU time, or with -a or -C of wall time"),
     miss_rate("branch_miss_rate", "branch-misses", "branches", 0, "Branches that were predicted wrongly"),
     stall_share("frontend_cycles_idle", "stalled-cycles-frontend", 0.1, "The share of cycles with no instruction to issue"),
     stall_share("backend_cycles_idle", "stalled-cycles-backend", 0.2, "The share of cycles spent waiting for execution or data"),
@@ -108,24 +111,41 @@ pub const RATIOS: [Ratio; 16] = [
     miss_rate("l1_prefetch_miss_rate", "L1-dcache-prefetch-misses", "L1-dcache-prefetches", 3, "Prefetches that missed the level 1 data cache"),
 ];
 
-/// The comment on an event that is the numerator of none of [`RATIOS`].
-pub const EVENT_RATE: Ratio = rate(
-    "event_rate",
-    "",
-    1e9,
-    "/sec",
-    "Events in a second of CPU time",
-);
+/// The comment on an event that is the numerator of none of [`RATIOS`]. Its name says what kind of
+/// second it is for.
+pub const fn event_rate(on_whole_cpus: bool) -> Ratio {
+    let name = if on_whole_cpus {
+        "per_wall_second"
+    } else {
+        "per_cpu_second"
+    };
+    rate(name, "", 1e9, "/sec", "Events in a second")
+}
 
 const CLOCK: &str = r"(cpu\-clock if #target_cpu else task\-clock)";
+
+/// The condition that everything on some CPUs is counted, idle time included.
+const ON_WHOLE_CPUS: &str = "#target_cpu > #target_cgroup";
+
+/// The kernel books a CPU's time in ticks of up to 10 ms, so a shorter window gives no useful value.
+pub const MIN_SECONDS_FOR_BUSY_TIME: f64 = 0.09;
 
 impl Ratio {
     fn definition(&self) -> MetricDef {
         let escape = |event: &str| event.replace('-', r"\-");
-        let numerator = self.numerator.map_or(CLOCK.to_owned(), escape);
+        let busy_time = format!(
+            "1e9 * (user_time + system_time) if duration_time > {MIN_SECONDS_FOR_BUSY_TIME} else NaN"
+        );
+        let numerator = match self.numerator {
+            Some(event) => escape(event),
+            None => format!("(({busy_time}) if {ON_WHOLE_CPUS} else {CLOCK})"),
+        };
         let denominator = match self.denominator {
             Per::Event(event) => escape(event),
             Per::ClockNanosecond => CLOCK.to_owned(),
+            Per::ActiveNanosecond => {
+                format!("(duration_time * 1e9 if {ON_WHOLE_CPUS} else {CLOCK})")
+            }
             Per::ElapsedNanosecond => "(duration_time * 1e9)".to_owned(),
         };
 
@@ -139,7 +159,10 @@ impl Ratio {
         };
 
         // A clock is a software event, and gains nothing from a group.
-        let is_per_clock = matches!(self.denominator, Per::ClockNanosecond);
+        let is_per_clock = matches!(
+            self.denominator,
+            Per::ClockNanosecond | Per::ActiveNanosecond
+        );
 
         MetricDef {
             name: self.name.to_owned(),

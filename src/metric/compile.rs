@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::catalog::{Catalog, MetricOrigin};
 use super::events::{EventLookup, Variant, strip_latency_modifier};
-use super::literals;
-use crate::cpus::CpuSet;
+use super::{MetricTarget, latencies, literals};
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{self, NameFunction, Operator, Program, Step, SymbolTable};
 use crate::machine::Pmu;
@@ -27,7 +26,8 @@ pub struct Compiler<'a> {
     resolver: &'a Resolver<'a>,
     /// The definitions that names refer to.
     pub catalog: Catalog<'a>,
-    cpus: Option<&'a CpuSet>,
+    /// What the metrics are counted on.
+    pub target: MetricTarget<'a>,
     /// The events that the compiled programs read. A program's inputs are indexes into this list.
     pub operands: Vec<ResolvedSpec>,
     caches: HashMap<Variant, SymbolCache>,
@@ -41,16 +41,16 @@ pub struct Compiler<'a> {
 struct SymbolCache {
     /// By the origin of the formula that has the name, and the name.
     names: HashMap<(MetricOrigin, String), Result<Program>>,
-    literals: HashMap<String, f64>,
+    literals: HashMap<String, Program>,
 }
 
 impl<'a> Compiler<'a> {
-    /// A compiler for a run on `cpus`, or on tasks if that is `None`.
-    pub fn new(resolver: &'a Resolver, cpus: Option<&'a CpuSet>) -> Result<Self> {
+    /// A compiler for metrics that are counted on `target`.
+    pub fn new(resolver: &'a Resolver, target: MetricTarget<'a>) -> Result<Self> {
         Ok(Self {
             resolver,
             catalog: Catalog::new(resolver)?,
-            cpus,
+            target,
             operands: Vec::new(),
             caches: HashMap::new(),
             total_steps: 0,
@@ -273,18 +273,29 @@ impl MetricSymbols<'_, '_> {
 
     fn compile_event(&mut self, name: &str) -> Result<Program> {
         let text = self.lookup.spec_text(name);
-        if let Some(event) = strip_latency_modifier(&text) {
-            let latency = self.lookup.retirement_latency(event);
-            return latency.map(Program::from).ok_or_else(|| {
-                Diagnostic::new(format!(
-                    "the table gives no retirement latency for `{event}`"
-                ))
-            });
+        let latency_of = strip_latency_modifier(&text);
+        let text = latency_of.unwrap_or(&text);
+        let Some(resolved) = self.lookup.resolve(text) else {
+            return Err(self.unknown_name(text));
+        };
+
+        if latency_of.is_some() {
+            let definition = resolved.events[0].definition.as_ref();
+            return Ok(
+                match definition.and_then(|event| event.retirement_latency) {
+                    Some(mean) => mean.into(),
+                    None => Step::Assumed(latencies::assumed(text)).into(),
+                },
+            );
         }
 
-        let Some(resolved) = self.lookup.resolve(&text) else {
-            return Err(self.unknown_name(&text));
+        // `--all-user` yields to the modes that the user's own formula spells out.
+        let run_mode = match self.origin {
+            MetricOrigin::User => None,
+            _ => self.compiler.target.mode,
         };
+        self.lookup.check_mode(&resolved, run_mode)?;
+
         let event = &resolved.events[0];
         if event.tool() == Some(Tool::Duration) {
             return Ok(Step::Elapsed.into());
@@ -354,15 +365,17 @@ impl SymbolTable for MetricSymbols<'_, '_> {
     }
 
     fn literal(&mut self, name: &str) -> Result<Program> {
-        if let Some(&value) = self.cache().literals.get(name) {
-            return Ok(value.into());
+        if let Some(known) = self.cache().literals.get(name) {
+            return Ok(known.clone());
         }
 
         let machine = self.compiler.resolver.machine;
         let core = self.lookup.variant.core.as_deref();
-        let value = literals::value(machine, self.compiler.cpus, core, name)?;
-        self.cache().literals.insert(name.to_owned(), value);
-        Ok(value.into())
+        let program = literals::compile(machine, &self.compiler.target, core, name)?;
+        self.cache()
+            .literals
+            .insert(name.to_owned(), program.clone());
+        Ok(program)
     }
 
     fn call(&mut self, function: NameFunction, name: &str) -> Result<Program> {

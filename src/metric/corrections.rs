@@ -9,13 +9,29 @@ use crate::expr::{self, Expr, NameFunction, Operator};
 use crate::tables::{MetricDef, ScaleUnit};
 
 /// A formula that has none of these, in lower case, needs no correction and is not parsed.
-const MARKERS: [&str; 6] = ["#num_", "tsc", "socket_clks", "_0@", "energy", "clock"];
+const MARKERS: [&str; 7] = [
+    "#num_",
+    "tsc",
+    "socket_clks",
+    "_0@",
+    "energy",
+    "clock",
+    "x87",
+];
+
+/// Metrics whose unit is for a second, and whose formula is a bare count.
+const RATES_WITHOUT_TIME: [&str; 1] = ["unc_m_pmm_bandwidth.total"];
+const FREQUENCIES_WITHOUT_TIME: [&str; 3] =
+    ["powerbus_freq", "powerbus_frequency", "cpm_cs_32mhz_cyc"];
 
 /// Corrects `metric` if its formula is of a kind that is known to be wrong.
 pub fn apply(metric: &mut MetricDef) {
     let lower_case = metric.formula.to_lowercase();
+    let name = metric.name.to_lowercase();
     let is_suspect = MARKERS.iter().any(|marker| lower_case.contains(marker))
-        || metric.name.to_lowercase().ends_with("cpu_utilization");
+        || name.ends_with("cpu_utilization")
+        || RATES_WITHOUT_TIME.contains(&name.as_str())
+        || FREQUENCIES_WITHOUT_TIME.contains(&name.as_str());
     if !is_suspect {
         return;
     }
@@ -23,7 +39,8 @@ pub fn apply(metric: &mut MetricDef) {
         return;
     };
 
-    let corrected = match rewrite_by_name(metric, &original) {
+    let by_name = rewrite_count(metric, &original).or_else(|| rewrite_by_name(metric, &original));
+    let corrected = match by_name {
         Some(formula) => formula,
         None => match rewrite_by_shape(&original) {
             rewritten if rewritten != original => rewritten.to_string(),
@@ -34,6 +51,37 @@ pub fn apply(metric: &mut MetricDef) {
     metric.formula = corrected;
     let description = metric.description.trim_end_matches('.');
     metric.description = format!("{description} (formula corrected by evstat)");
+}
+
+/// A new formula for the metrics that are shown as a rate or a share, and that grow with the run.
+fn rewrite_count(metric: &mut MetricDef, formula: &Expr) -> Option<String> {
+    let name = metric.name.to_lowercase();
+    let names = formula.names();
+    if names.iter().any(|name| is_time(name)) {
+        return None;
+    }
+
+    match (name.as_str(), &names[..]) {
+        (name, _) if RATES_WITHOUT_TIME.contains(&name) => {
+            Some(format!("({formula}) / duration_time"))
+        }
+        (name, [clock]) if FREQUENCIES_WITHOUT_TIME.contains(&name) => {
+            Some(rate(clock).to_string())
+        }
+
+        // Cascade Lake's scale stands for a run of one second on six channels.
+        ("unc_m_pmm_read_latency", [occupancy, inserts, clock]) if is_clock(clock) => {
+            metric.scale_unit.as_mut()?.scale = 1e9;
+            let cycles = divide(event(occupancy), event(inserts));
+            Some(divide(cycles, rate(clock)).to_string())
+        }
+
+        // Sandy Bridge and Ivy Bridge take the number of retired slots for their share.
+        ("tma_x87_use", [slots, x87, all]) if slots.ends_with("RETIRE_SLOTS") => {
+            Some(format!("tma_retiring * {} / {}", event(x87), event(all)))
+        }
+        _ => None,
+    }
 }
 
 /// A whole new formula, for the metrics whose name says what they are meant to be.
@@ -167,10 +215,14 @@ fn rewrite_quotient(dividend: &Expr, divisor: &Expr) -> Option<Expr> {
     }
 }
 
+fn event(name: &str) -> Expr {
+    Expr::Name(name.to_owned())
+}
+
 /// The count of one counter in one second.
-fn rate(event: &str) -> Expr {
-    let time_enabled = Expr::Call(NameFunction::TimeEnabled, event.to_owned());
-    divide(Expr::Name(event.to_owned()), time_enabled)
+fn rate(name: &str) -> Expr {
+    let time_enabled = Expr::Call(NameFunction::TimeEnabled, name.to_owned());
+    divide(event(name), time_enabled)
 }
 
 /// The count of one counter in the whole run or interval.

@@ -1,10 +1,13 @@
 //! Resolves the event names in a formula, for one core type and one set of modifiers.
 
-use crate::attr::PmuType;
-use crate::diag::Diagnostic;
+use crate::attr::{Exclude, PmuType};
+use crate::diag::{Diagnostic, Result};
 use crate::resolve::{Event, Generic, ResolvedSpec, Resolver};
 use crate::spec::{self, Item, with_modifiers};
 use crate::stream::Merging;
+
+/// The modifiers that choose a privilege level.
+const MODES: &str = "ukh";
 
 /// The settings under which one definition compiles to different programs.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -36,10 +39,14 @@ impl EventLookup<'_> {
 
     /// The events that the spec `text` means in a formula, or `None` if this machine has none.
     pub fn resolve(self, text: &str) -> Option<ResolvedSpec> {
-        let modifiers = &self.variant.modifiers;
         let mut resolved = self.resolver.lookup(text)?;
+
+        let mut modifiers = self.variant.modifiers.clone();
+        if resolved.events[0].has_own_mode {
+            modifiers.retain(|letter| !MODES.contains(letter));
+        }
         if !modifiers.is_empty() && resolved.events.iter().all(takes_mode_modifiers) {
-            resolved = self.resolver.lookup(&with_modifiers(text, modifiers))?;
+            resolved = self.resolver.lookup(&with_modifiers(text, &modifiers))?;
         }
 
         // A cache or an IOMMU may have an event of the same name as the cores'. Formulas mean the cores'.
@@ -59,6 +66,34 @@ impl EventLookup<'_> {
         (!resolved.events.is_empty()).then_some(resolved)
     }
 
+    /// Fails if the formula gives `resolved` a privilege level that the rest of the metric is not
+    /// counted in. Kernel cycles over user cycles would be no share of anything.
+    ///
+    /// `run_mode` is the letter of `--all-user` or `--all-kernel`.
+    pub fn check_mode(self, resolved: &ResolvedSpec, run_mode: Option<char>) -> Result<()> {
+        let event = &resolved.events[0];
+        let mut modes = self.variant.modifiers.clone();
+        modes.retain(|letter| MODES.contains(letter));
+        if modes.is_empty() {
+            modes.extend(run_mode);
+        }
+        if modes.is_empty() || !event.has_own_mode {
+            return Ok(());
+        }
+
+        let Exclude { user, kernel, .. } = event.attr.exclude;
+        for (letter, is_excluded, mode) in [('u', user, "user"), ('k', kernel, "kernel")] {
+            if !is_excluded && !modes.contains(letter) {
+                return Err(Diagnostic::new(format!(
+                    "it reads {} in {mode} mode, which is not being counted",
+                    resolved.name
+                ))
+                .hint("count this metric without :u, :k, --all-user or --all-kernel"));
+            }
+        }
+        Ok(())
+    }
+
     /// The value of `has_event(name)`.
     pub fn has_event(self, name: &str) -> bool {
         self.resolve(&self.spec_text(name))
@@ -75,12 +110,6 @@ impl EventLookup<'_> {
             Some(generic) if generic.needs_core() => !self.resolver.machine.cores().is_empty(),
             _ => true,
         }
-    }
-
-    /// The table's mean retirement latency of the event `text`, in cycles.
-    pub fn retirement_latency(self, text: &str) -> Option<f64> {
-        let resolved = self.resolve(text)?;
-        resolved.events[0].definition.as_ref()?.retirement_latency
     }
 
     /// The error that `-e text` would give, with its suggestions.

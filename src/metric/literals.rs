@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
+use super::MetricTarget;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
+use crate::expr::{Program, Step, TopologyUnit};
 use crate::machine::{Machine, Pmu, read_text};
 use crate::spec::parse_number;
 use crate::tables::Expansion;
 
-const LITERALS: [&str; 12] = [
+const LITERALS: [&str; 13] = [
     "smt_on",
     "num_cpus",
     "num_cpus_online",
@@ -19,49 +21,75 @@ const LITERALS: [&str; 12] = [
     "has_pmem",
     "slots",
     "target_cpu",
+    "target_cgroup",
     "core_wide",
     "any_thread",
 ];
 
-/// The value of `#name`.
-///
-/// `cpus` is `None` when the target is tasks. `core` is the core PMU that the metric is for, on a
-/// hybrid CPU.
-pub fn value(
+/// The program that computes `#name`. `core` is the core PMU that the metric is for, on a hybrid CPU.
+pub fn compile(
     machine: &Machine,
-    cpus: Option<&CpuSet>,
+    target: &MetricTarget,
+    core: Option<&str>,
+    name: &str,
+) -> Result<Program> {
+    let topology = machine.topology();
+    let (unit, count) = match name {
+        "num_cpus" => (TopologyUnit::Cpu, present_cpus(machine)?),
+        "num_cpus_online" => (TopologyUnit::Cpu, machine.online()?.len()),
+        "num_cores" => {
+            let cores = topology.count_domains(|at| [at.socket, at.die, at.core])?;
+            (TopologyUnit::Core, cores)
+        }
+        "num_dies" => (
+            TopologyUnit::Die,
+            topology.count_domains(|at| [at.socket, at.die])?,
+        ),
+        "num_packages" => (
+            TopologyUnit::Package,
+            topology.count_domains(|at| at.socket)?,
+        ),
+        _ => return constant(machine, target, core, name).map(Program::from),
+    };
+    Ok(Step::RowSize(unit, count as u32).into())
+}
+
+fn constant(
+    machine: &Machine,
+    target: &MetricTarget,
     core: Option<&str>,
     name: &str,
 ) -> Result<f64> {
-    let unavailable = || Diagnostic::new(format!("this machine does not tell #{name}"));
-
     Ok(match name {
         "smt_on" => machine.smt_on().into(),
-        "num_cpus" => {
-            let present = read_text(&machine.sys("devices/system/cpu/present"));
-            present.map_err(|_| unavailable())?.parse::<CpuSet>()?.len() as f64
-        }
-        "num_cpus_online" => machine.online()?.len() as f64,
-        "num_cores" => machine
-            .topology()
-            .count_domains(|at| [at.socket, at.die, at.core])? as f64,
-        "num_dies" => machine.topology().count_domains(|at| [at.socket, at.die])? as f64,
-        "num_packages" => machine.topology().count_domains(|at| at.socket)? as f64,
-        "system_tsc_freq" => machine.tsc_frequency().ok_or_else(unavailable)?,
+        "system_tsc_freq" => machine.tsc_frequency().ok_or_else(|| unavailable(name))?,
         // ACPI describes persistent memory in the NVDIMM Firmware Interface Table.
         "has_pmem" => machine.sys("firmware/acpi/tables/NFIT").exists().into(),
-        "slots" => slots_per_cycle(machine, core).ok_or_else(unavailable)? as f64,
-        "target_cpu" => cpus.is_some().into(),
-        "core_wide" => match cpus {
-            Some(cpus) => has_whole_cores(machine, cpus)?.into(),
-            None => 0.0,
+        "slots" => slots_per_cycle(machine, core).ok_or_else(|| unavailable(name))? as f64,
+        "target_cpu" => target.cpus.is_some().into(),
+        "target_cgroup" => target.in_cgroups.into(),
+        "core_wide" => match target.cpus {
+            Some(cpus) if !target.in_cgroups && !target.has_row_per_cpu => {
+                has_whole_cores(machine, cpus)?.into()
+            }
+            _ => 0.0,
         },
-        "any_thread" => may_count_any_thread(machine, cpus).into(),
+        "any_thread" => may_count_any_thread(machine, target.cpus).into(),
         _ => {
             let error = Diagnostic::new(format!("unknown literal #{name}"));
             return Err(error.suggest(name, LITERALS));
         }
     })
+}
+
+fn unavailable(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("this machine does not tell #{name}"))
+}
+
+fn present_cpus(machine: &Machine) -> Result<usize> {
+    let list = read_text(&machine.sys("devices/system/cpu/present"));
+    let cpus: CpuSet = list.map_err(|_| unavailable("num_cpus"))?.parse()?;
+    Ok(cpus.len())
 }
 
 /// An Arm core's issue width. `slots_show` in `drivers/perf/arm_pmuv3.c` reads it from the PMMIR

@@ -9,8 +9,12 @@ pub mod common;
 mod compile;
 mod corrections;
 mod events;
+mod latencies;
 mod literals;
 mod old_names;
+mod scope;
+#[cfg(test)]
+mod tests;
 mod topdown;
 pub mod user;
 
@@ -20,14 +24,39 @@ pub use catalog::Catalog;
 use catalog::{SelectedMetric, has_name};
 pub use compile::{Compiler, OperandId};
 pub use events::Variant;
+use scope::ScopeFinder;
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Program, Step};
-use crate::resolve::{Generic, ResolvedSpec, Resolver};
+use crate::resolve::{Event, Generic, ResolvedSpec, Resolver};
 use crate::spec::with_modifiers;
-use crate::stream::{Note, NoteCode, Topdown};
+use crate::stream::{MetricScope, Note, NoteCode, Topdown};
 use crate::tables::{GroupConstraint, MetricDef};
+use crate::text::some_of;
+
+/// What the metrics of a run are counted on, as far as formulas depend on it.
+#[derive(Clone, Copy, Default)]
+pub struct MetricTarget<'a> {
+    /// `None` for tasks.
+    pub cpus: Option<&'a CpuSet>,
+    /// Only the tasks of a cgroup are counted on those CPUs.
+    pub in_cgroups: bool,
+    /// The threads of a core are reported apart, as with `-A`.
+    pub has_row_per_cpu: bool,
+    /// `u` for `--all-user`, or `k` for `--all-kernel`.
+    pub mode: Option<char>,
+}
+
+impl<'a> MetricTarget<'a> {
+    /// Everything that runs on `cpus`.
+    pub fn cpus(cpus: &'a CpuSet) -> Self {
+        Self {
+            cpus: Some(cpus),
+            ..Self::default()
+        }
+    }
+}
 
 /// A metric that is compiled for this machine. The inputs of its programs are [`OperandId`]s.
 pub struct Formula {
@@ -41,9 +70,9 @@ pub struct Formula {
     /// When the table says not to open the metric's events as one group.
     pub constraint: Option<GroupConstraint>,
     pub topdown: Option<Topdown>,
-    /// The formula is a table's, and has both an uncore event and a literal such as `#num_packages`.
-    pub is_sized_by_machine: bool,
-    /// Why the metric has no value here, where its table gives 0.
+    /// Its inputs are numbered as [`Formula::operands`] orders them.
+    pub scope: Option<MetricScope>,
+    /// Why the metric has no value in any row of this run.
     undefined_because: Option<String>,
 }
 
@@ -68,21 +97,21 @@ pub struct Formulas {
     pub notes: Vec<Note>,
 }
 
-/// Compiles the metrics that `words` select, for a run on `cpus`, or on tasks if that is `None`.
+/// Compiles the metrics that `words` select, for a run on `target`.
 ///
 /// Each word must give at least one metric. The members of a group that this machine cannot
 /// compute are left out, with a note.
 pub fn compile(
     resolver: &Resolver,
     words: &[String],
-    cpus: Option<&CpuSet>,
+    target: MetricTarget,
     with_thresholds: bool,
 ) -> Result<Formulas> {
     if words.is_empty() {
         return Ok(Formulas::default());
     }
 
-    let mut compiler = Compiler::new(resolver, cpus)?;
+    let mut compiler = Compiler::new(resolver, target)?;
     let mut list = Vec::new();
     let mut skipped = Vec::new();
     let mut seen = HashSet::new();
@@ -106,7 +135,13 @@ pub fn compile(
         }
     }
 
+    let scopes = ScopeFinder::new(resolver.machine, &target);
+    for formula in &mut list {
+        let inputs = input_events(&compiler, &formula.program);
+        formula.scope = scopes.find(&formula.program, &inputs)?;
+    }
     link_topdown_parents(&compiler.catalog, &mut list);
+
     Ok(Formulas {
         notes: notes(&list, &skipped),
         list,
@@ -147,21 +182,19 @@ fn compile_variant(
     let mut program = compiler.formula(definition, &variant)?;
     let mut threshold = None;
 
-    let undefined_because = compiler.lack(definition, &variant, &program);
+    let is_per_core_type = definition.pmu.is_some()
+        || input_events(compiler, &program)
+            .iter()
+            .any(|event| event.pmu.is_core());
+
+    let undefined_because = compiler
+        .lack(definition, &variant, &program)
+        .or_else(|| uncore_mismatch(compiler, selected, &program));
     if undefined_because.is_some() {
         program = Step::Undefined.into();
     } else if with_threshold {
         threshold = compiler.threshold(definition, &variant);
     }
-
-    let events = || {
-        let operands = program.inputs().map(|input| &compiler.operands[input]);
-        operands.flat_map(|operand| &operand.events)
-    };
-    let is_per_core_type = definition.pmu.is_some() || events().any(|event| event.pmu.is_core());
-    let is_sized_by_machine = events().any(|event| event.pmu.is_uncore())
-        && definition.formula.to_ascii_lowercase().contains("#num_")
-        && !compiler.is_users(definition);
 
     let name = match variant.parameter {
         Some(value) => format!("{}_{value}", definition.name),
@@ -175,9 +208,43 @@ fn compile_variant(
         threshold,
         constraint: group_constraint(selected),
         topdown: topdown::position(&compiler.catalog, selected),
-        is_sized_by_machine,
+        scope: None,
         undefined_because,
     })
+}
+
+/// An event of each input of `program`, in the order of their first use.
+fn input_events<'c>(compiler: &'c Compiler, program: &Program) -> Vec<&'c Event> {
+    let operands = Compiler::operands_of(program).into_iter();
+    operands
+        .map(|id| &compiler.operands[id.0].events[0])
+        .collect()
+}
+
+/// Why a table's metric has no value, if it sets an uncore count, which is of all that runs on a
+/// socket, against the count of only some tasks or of one privilege level.
+fn uncore_mismatch(
+    compiler: &Compiler,
+    selected: &SelectedMetric,
+    program: &Program,
+) -> Option<String> {
+    let target = compiler.target;
+    let counts_everything = target.cpus.is_some()
+        && !target.in_cgroups
+        && target.mode.is_none()
+        && selected.modifiers.is_empty();
+    if counts_everything || compiler.is_users(&selected.definition) {
+        return None;
+    }
+
+    let inputs = input_events(compiler, program);
+    let uncore = inputs.iter().find(|event| event.pmu.is_uncore())?;
+    let per_cpu = inputs.iter().find(|event| scope::is_per_cpu_count(event))?;
+    Some(format!(
+        "{} counts for everything on a socket, so {} must too: use -a, with no cgroup or modifier",
+        uncore.pmu.base_name(),
+        per_cpu.label
+    ))
 }
 
 /// Makes each node name its parent as the report does. An installed table's `tma_l1_bound` has the
@@ -262,6 +329,18 @@ fn notes(formulas: &[Formula], skipped: &[Diagnostic]) -> Vec<Note> {
             text += &format!(", and {count} more; `evstat list --all metric` says why");
         }
         notes.push(Note::new(NoteCode::MetricSkipped, text));
+    }
+
+    let estimates = formulas
+        .iter()
+        .filter(|formula| formula.program.is_estimate());
+    let estimates = some_of(estimates.map(|formula| formula.name.as_str()));
+    if !estimates.is_empty() {
+        let text = format!(
+            "these metrics are estimates, because this CPU's table lacks a retirement latency: \
+             {estimates}"
+        );
+        notes.push(Note::new(NoteCode::MetricEstimated, text));
     }
 
     for formula in formulas {

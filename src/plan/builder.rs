@@ -28,7 +28,6 @@ impl<'a> PlanBuilder<'a> {
             groups: Vec::new(),
             series: Vec::new(),
             metrics: Vec::new(),
-            sized_by_machine: Vec::new(),
             each_cgroup: options.each_cgroup.clone(),
             notes: Vec::new(),
         };
@@ -111,10 +110,7 @@ impl<'a> PlanBuilder<'a> {
     }
 
     /// Adds the last metric.
-    pub fn add_metric(&mut self, metric: Metric, is_sized_by_machine: bool) {
-        if is_sized_by_machine {
-            self.plan.sized_by_machine.push(metric.name.clone());
-        }
+    pub fn add_metric(&mut self, metric: Metric) {
         self.plan.metrics.push(metric);
     }
 

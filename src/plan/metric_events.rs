@@ -295,6 +295,7 @@ fn add_metric(
         topdown: formula.topdown,
         comment: false,
         pass_length: None,
+        scope: formula.scope,
     };
-    builder.add_metric(metric, formula.is_sized_by_machine);
+    builder.add_metric(metric);
 }

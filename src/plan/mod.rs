@@ -35,7 +35,7 @@ pub use probing::{CounterProbe, probe_core_counters};
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::CgroupChoice;
-use crate::metric::{self, Formulas};
+use crate::metric::{self, Formulas, MetricTarget};
 use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::stream::{EventId, Merging, Metric, Note, Series};
 use builder::PlanBuilder;
@@ -58,8 +58,6 @@ pub struct Plan {
     pub series: Vec<Series>,
     /// The shadow metrics, then the metrics that the user asked for.
     pub metrics: Vec<Metric>,
-    /// The names of the metrics that combine an uncore count with the size of the machine.
-    pub sized_by_machine: Vec<String>,
     /// The cgroups of `--for-each-cgroup`. Every group is opened once in each.
     pub each_cgroup: Option<CgroupChoice>,
     /// What planning has to tell the user.
@@ -105,10 +103,16 @@ impl Plan {
         let cpus = options.target.cpus(resolver.machine)?;
 
         let items = event_args::resolve(&options.picks, resolver)?;
+        let metric_target = MetricTarget {
+            cpus: cpus.as_ref(),
+            in_cgroups: options.each_cgroup.is_some(),
+            has_row_per_cpu: options.has_row_per_cpu,
+            mode: options.mode.map(Mode::modifier),
+        };
         let formulas = metric::compile(
             resolver,
             &options.metrics,
-            cpus.as_ref(),
+            metric_target,
             options.thresholds,
         )?;
         let defaults = DefaultEvents::resolve(options, resolver, cpus.is_some());
@@ -120,8 +124,7 @@ impl Plan {
         let shadowed_rows = metric_events::add(&mut builder, &model, &defaults, formulas)?;
 
         if options.comments {
-            let shadows = shadow_metrics::derive(builder.plan(), shadowed_rows);
-            builder.prepend_metrics(shadows);
+            shadow_metrics::add(&mut builder, shadowed_rows)?;
         }
         builder.finish()
     }

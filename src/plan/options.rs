@@ -25,6 +25,8 @@ pub struct PlanOptions {
     pub thresholds: bool,
     /// Whether to derive shadow metrics, the rates and ratios after `#`, from the events.
     pub comments: bool,
+    /// Whether the threads of a core are reported apart, as with `-A`.
+    pub has_row_per_cpu: bool,
     /// How to group the events of metrics and the default events.
     pub grouping: Grouping,
     /// Whether child tasks are counted too (`perf_event_attr.inherit`).
@@ -76,6 +78,16 @@ pub enum Grouping {
 pub enum Mode {
     User,
     Kernel,
+}
+
+impl Mode {
+    /// The modifier that selects this level in a spec.
+    pub(super) fn modifier(self) -> char {
+        match self {
+            Self::User => 'u',
+            Self::Kernel => 'k',
+        }
+    }
 }
 
 impl PlanOptions {

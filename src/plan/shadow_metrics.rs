@@ -1,12 +1,15 @@
 //! Derives shadow metrics: the rates and ratios that perf prints after `#` when the events that
-//! they need happen to be counted. They add no event to the plan.
+//! they need happen to be counted. They open no further counter.
 
 use std::collections::{HashMap, HashSet};
 
-use super::Plan;
+use super::builder::PlanBuilder;
+use super::placement::PlacedEvent;
+use super::{Group, Plan, Target};
 use crate::attr::Exclude;
+use crate::diag::Result;
 use crate::expr::{Operator, Program, Step};
-use crate::metric::common::{Concern, EVENT_RATE, Per, RATIOS, Ratio};
+use crate::metric::common::{Concern, MIN_SECONDS_FOR_BUSY_TIME, Per, RATIOS, Ratio, event_rate};
 use crate::resolve::Generic;
 use crate::stream::{EventId, Merging, Metric, SeriesId};
 
@@ -15,6 +18,8 @@ struct ShadowedRow {
     series: SeriesId,
     events: Vec<EventId>,
     has_unit: bool,
+    /// It counts all that happens on its CPUs, and not a task or a cgroup.
+    on_whole_cpus: bool,
     key: RatioKey,
 }
 
@@ -32,13 +37,20 @@ struct RatioKey {
 struct Denominators<'a> {
     by_key: HashMap<&'a RatioKey, &'a ShadowedRow>,
     clock_by_cgroup: HashMap<&'a Option<String>, &'a ShadowedRow>,
+    /// `user_time` and `system_time` of the target's CPUs, if they are read.
+    busy_time: Vec<EventId>,
 }
 
-/// The shadow metrics of the plan's first `series_count` series.
-pub(super) fn derive(plan: &Plan, series_count: usize) -> Vec<Metric> {
-    let rows = shadowed_rows(plan, series_count);
+/// Adds the shadow metrics of the plan's first `series_count` series.
+pub(super) fn add(builder: &mut PlanBuilder, series_count: usize) -> Result<()> {
+    let rows = shadowed_rows(builder.plan(), series_count);
 
+    // Reading /proc/stat would slow the tick of a run that chose its own events.
     let mut denominators = Denominators::default();
+    if builder.options.defaults && rows.iter().any(|row| row.on_whole_cpus) {
+        denominators.busy_time = add_busy_time(builder)?;
+    }
+
     for row in &rows {
         denominators.by_key.entry(&row.key).or_insert(row);
         if row.key.generic.is_some_and(Generic::is_clock) {
@@ -64,23 +76,54 @@ pub(super) fn derive(plan: &Plan, series_count: usize) -> Vec<Metric> {
         let ratio = row.key.generic.and_then(ratio_of);
         let mut metric = ratio.and_then(|ratio| denominators.metric(ratio, row));
         if metric.is_none() && !row.has_unit {
-            metric = denominators.metric(&EVENT_RATE, row);
+            metric = denominators.metric(&event_rate(row.on_whole_cpus), row);
         }
         metrics.extend(metric);
     }
 
     // `-M` can ask for the same metrics by name.
-    let asked: HashSet<_> = plan.metrics.iter().map(identity).collect();
+    let asked: HashSet<_> = builder.plan().metrics.iter().map(identity).collect();
     metrics.retain(|metric| !asked.contains(&identity(metric)));
-    metrics
+
+    builder.prepend_metrics(metrics);
+    Ok(())
+}
+
+/// Adds the tool events that give the time for which CPUs were not idle. They get no row.
+fn add_busy_time(builder: &mut PlanBuilder) -> Result<Vec<EventId>> {
+    let mut ids = Vec::new();
+
+    for name in ["user_time", "system_time"] {
+        let Some(spec) = builder.resolver.lookup(name) else {
+            continue;
+        };
+        for PlacedEvent { event, placement } in builder.place(&spec)? {
+            let id = builder.add_event(&spec, event);
+            builder.add_group(Group {
+                members: vec![id],
+                placement,
+                cgroup: None,
+                weak: false,
+            });
+            ids.push(id);
+        }
+    }
+    Ok(ids)
 }
 
 impl Denominators<'_> {
     /// `ratio` with `row` as its numerator, if its denominator is counted.
     fn metric(&self, ratio: &Ratio, row: &ShadowedRow) -> Option<Metric> {
         let denominator = match ratio.denominator {
+            Per::ElapsedNanosecond if row.on_whole_cpus => return self.busy_cpus(ratio, row),
             Per::ElapsedNanosecond => None,
-            Per::ClockNanosecond => Some(*self.clock_by_cgroup.get(&row.key.cgroup)?),
+            Per::ClockNanosecond | Per::ActiveNanosecond => {
+                // As in perf, a rate is shown only beside a clock.
+                let clock = *self.clock_by_cgroup.get(&row.key.cgroup)?;
+                let is_per_wall_time =
+                    row.on_whole_cpus && matches!(ratio.denominator, Per::ActiveNanosecond);
+                (!is_per_wall_time).then_some(clock)
+            }
             Per::Event(name) => {
                 let key = RatioKey {
                     generic: Generic::named(name),
@@ -90,6 +133,21 @@ impl Denominators<'_> {
             }
         };
         Some(ratio_metric(ratio, row, denominator))
+    }
+
+    /// `CPUs_utilized` beside the `clock` of whole CPUs. That clock also runs while they are idle.
+    fn busy_cpus(&self, ratio: &Ratio, clock: &ShadowedRow) -> Option<Metric> {
+        if self.busy_time.is_empty() {
+            return None;
+        }
+
+        // This divides by 1, or by 0 in a window that is too short to have a value.
+        let is_long_enough = Program::from(Step::Elapsed)
+            .combine(Operator::Greater, MIN_SECONDS_FOR_BUSY_TIME.into());
+        let mut metric = ratio_metric(ratio, clock, None);
+        metric.formula = metric.formula.combine(Operator::Divide, is_long_enough);
+        metric.inputs = vec![self.busy_time.clone()];
+        Some(metric)
     }
 }
 
@@ -105,6 +163,9 @@ fn shadowed_rows(plan: &Plan, series_count: usize) -> Vec<ShadowedRow> {
             cgroup_by_event[id.0] = group.cgroup.as_ref();
         }
     }
+
+    let on_cpus =
+        matches!(plan.target, Target::System | Target::Cpus(_)) && plan.each_cgroup.is_none();
 
     let mut rows = Vec::new();
     for (index, series) in plan.series.iter().enumerate().take(series_count) {
@@ -122,6 +183,7 @@ fn shadowed_rows(plan: &Plan, series_count: usize) -> Vec<ShadowedRow> {
                 series: SeriesId(index),
                 events: parts.iter().map(|part| part.event).collect(),
                 has_unit: !parts[0].unit.is_empty(),
+                on_whole_cpus: on_cpus && cgroup_by_event[parts[0].event.0].is_none(),
                 key: RatioKey {
                     generic: event.generic,
                     core: by_core_type.then(|| event.pmu.name.clone()),
@@ -165,5 +227,6 @@ fn ratio_metric(
         topdown: None,
         comment: true,
         pass_length: None,
+        scope: None,
     }
 }

@@ -16,6 +16,7 @@ fn options(events: &str, metrics: &str) -> PlanOptions {
         metrics: metrics.split_whitespace().map(String::from).collect(),
         thresholds: false,
         comments: true,
+        has_row_per_cpu: false,
         grouping: Grouping::Coherent,
         inherit: true,
         mode: None,

@@ -7,7 +7,6 @@
 mod comm;
 mod config;
 mod level;
-mod metric_warnings;
 mod metrics;
 mod planning;
 mod repeat;

@@ -2,7 +2,7 @@
 
 use super::config::Config;
 use super::level::CountedOn;
-use super::{metric_warnings, metrics, target};
+use super::{metrics, target};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::CgroupChoice;
 use crate::plan::{CounterProbe, EventArg, Passes, Plan, PlanOptions};
@@ -80,6 +80,7 @@ fn plan_options(
         comments: !config.metrics_only || metrics.is_empty(),
         metrics,
         thresholds: events.thresholds && requirements.thresholds,
+        has_row_per_cpu: config.level == Level::Cpu,
         grouping: events.grouping,
         // An inherited counter would book a thread's children to the thread.
         inherit: !config.target.no_inherit && config.level != Level::Thread,
@@ -107,7 +108,6 @@ fn notes(plan: &Plan, config: &Config) -> Vec<Note> {
         let text = "--metric-only has no metric to print; add -M";
         notes.push(Note::new(NoteCode::OptionWithoutEffect, text));
     }
-    notes.extend(metric_warnings::for_level(plan, config.level));
     if config.names_no_target() {
         let text = "no command was given, so all CPUs are counted";
         notes.push(Note::new(NoteCode::AllCpusCounted, text));

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::ids::{EventId, SeriesId, Tid};
+use super::metric_scope::MetricScope;
 use super::slots::{Change, Slots};
 use crate::cpus::{Cpu, Location};
 use crate::expr::Program;
@@ -178,6 +179,9 @@ pub struct Metric {
     /// With `--no-multiplex`: the length of the pass that it reads, which is its elapsed time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pass_length: Option<Duration>,
+    /// `None` if the formula holds for any row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<MetricScope>,
 }
 
 impl Metric {

@@ -10,6 +10,7 @@
 mod ids;
 mod level;
 mod manifest;
+mod metric_scope;
 mod note;
 mod outcome;
 mod reading;
@@ -22,6 +23,7 @@ mod slots;
 pub use ids::{EventId, SeriesId, SlotId, Tid};
 pub use level::Level;
 pub use manifest::{Event, Gauge, Manifest, Merging, Metric, Part, Series, Subject, Topdown};
+pub use metric_scope::{MetricScope, UncoreInput};
 pub use note::{Note, NoteCode, NoteKind};
 pub use outcome::{Exit, Outcome, Status, UsageCounts};
 pub use reading::{GapCause, GapCauses, Reading, Snapshot, SnapshotKind};

@@ -40,7 +40,7 @@ pub enum NoteCode {
     AllCpusCounted,
     CpuListOffline,
     GroupTooLarge,
-    MetricScope,
+    MetricEstimated,
     MetricSkipped,
     MetricUndefined,
     OptionWithoutEffect,
@@ -113,17 +113,15 @@ impl NoteCode {
         match self {
             CgroupAdded | CgroupMissed | ChildrenNotCounted | CommandOutlived | EventIncomplete
             | TimedOut | WindowMissed | CommandKilled | CountersDetached | CpuOffline
-            | CpuOnline | LateOpenFailed | MetricScope | OutOfRange | PartialValue
-            | PassesDiffer | PinnedEventEvicted | RecordingCutOff | RegionMarks | RunFailed
-            | RunLeftOut | SwitchedByName | TaskTimesMissed | ThreadsMissed | Other => {
-                NoteKind::Warning
-            }
+            | CpuOnline | LateOpenFailed | OutOfRange | PartialValue | PassesDiffer
+            | PinnedEventEvicted | RecordingCutOff | RegionMarks | RunFailed | RunLeftOut
+            | SwitchedByName | TaskTimesMissed | ThreadsMissed | Other => NoteKind::Warning,
 
             CgroupRemoved | ChildrenIncluded | GuestsExcluded | CountsFromRusage
             | CpuListOffline | EventRefused | KernelOnlyEvent | Legend | Listing
-            | MetricSkipped | MetricUndefined | NeverScheduled | OptionWithoutEffect
-            | PageWithoutRegions | Serving | TableProblem | UnreapedChildren | UserModeOnly
-            | WatchdogHoldsCounter => NoteKind::Advice,
+            | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
+            | OptionWithoutEffect | PageWithoutRegions | Serving | TableProblem
+            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => NoteKind::Advice,
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
             | WouldBeRefused => NoteKind::Urgent,

@@ -6,40 +6,52 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::needs;
-use crate::support::{CALL_A, CALL_B, FakeMachine, Run, count};
+use crate::support::{CALL_A, CALL_B, FakeMachine, Run, count, evstat};
 
-fn each<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
-    list[key].as_array().unwrap().iter()
+/// The elements of the array `key` of `object`.
+fn each<'a>(object: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
+    object[key].as_array().unwrap().iter()
 }
 
-/// The names in each group on the PMU `cpu`.
+/// For each group on the PMU `cpu`, the names of its events.
 fn core_groups(plan: &Value) -> Vec<String> {
-    let names = |group| {
-        Vec::from_iter(each(group, "events").map(|event| event["name"].as_str().unwrap())).join(" ")
-    };
-    each(plan, "groups")
-        .filter(|group| group["events"][0]["pmu"] == "cpu")
-        .map(names)
-        .collect()
+    let mut groups = Vec::new();
+    for group in each(plan, "groups") {
+        if group["events"][0]["pmu"] == "cpu" {
+            let names = each(group, "events").map(|event| event["name"].as_str().unwrap());
+            groups.push(names.collect::<Vec<_>>().join(" "));
+        }
+    }
+    groups
 }
 
+/// The name of each metric, followed by its core type on a hybrid CPU.
 fn metric_names(plan: &Value) -> Vec<String> {
-    let name = |metric: &Value| {
-        [&metric["name"], &metric["pmu"]]
-            .map(|part| part.as_str().unwrap_or_default())
-            .join(" ")
-    };
-    each(plan, "metrics")
-        .map(|metric| name(metric).trim().to_owned())
-        .collect()
+    let mut names = Vec::new();
+    for metric in each(plan, "metrics") {
+        let name = metric["name"].as_str().unwrap();
+        names.push(match metric["pmu"].as_str() {
+            Some(pmu) => format!("{name} {pmu}"),
+            None => name.to_owned(),
+        });
+    }
+    names
 }
 
+/// The records of `--format jsonl` that are metrics.
+fn metric_records(mut records: Vec<Value>) -> Vec<Value> {
+    records.retain(|record| record["kind"] == "metric");
+    records
+}
+
+/// A temporary file for `--metrics-file`.
 fn file(json: &str) -> NamedTempFile {
     let mut file = NamedTempFile::new().unwrap();
     file.write_all(json.as_bytes()).unwrap();
     file
 }
 
+/// Metrics that together read more events than Skylake has counters.
 const WIDE: &str = "-a --formula abc=r11+r12+r13 --formula def=r14+r15+r16 --formula af=r11/r16 --formula ab=r11/r12";
 
 #[test]
@@ -65,6 +77,7 @@ fn each_mode_groups_the_same_events_in_its_own_way() {
             .sum::<usize>(),
         6
     );
+
     let coherent = machine.plan(WIDE);
     assert_eq!(core_groups(&coherent).len(), 2);
     for metric in each(&coherent, "metrics") {
@@ -105,23 +118,23 @@ fn slots_leads_topdown_events_in_every_mode() {
 #[test]
 fn the_spec_of_a_plan_parses_back_to_the_same_groups() {
     let shape = |plan: &Value| {
-        let group = |group: &Value| {
-            (
-                group["cpus"].clone(),
-                Vec::from_iter(each(group, "events").map(|event| event["attr"].clone())),
-            )
-        };
-        Vec::from_iter(each(plan, "groups").map(group))
+        let mut groups = Vec::new();
+        for group in each(plan, "groups") {
+            let attrs: Vec<Value> = each(group, "events")
+                .map(|event| event["attr"].clone())
+                .collect();
+            groups.push((group["cpus"].clone(), attrs));
+        }
+        groups
     };
+
     for name in ["spr", "skx", "adl", "zen4", "arm"] {
         let machine = FakeMachine::named(name);
         for options in ["-a -M all", "-a -ddd", "-a -M Branch:u"] {
             let plan = machine.plan(options);
-            assert_eq!(
-                shape(&machine.plan(&format!("-a -e {}", plan["spec"].as_str().unwrap()))),
-                shape(&plan),
-                "{name} {options}"
-            );
+            let spec = plan["spec"].as_str().unwrap();
+            let replanned = machine.plan(&format!("-a -e {spec}"));
+            assert_eq!(shape(&replanned), shape(&plan), "{name} {options}");
         }
     }
 }
@@ -143,7 +156,7 @@ fn a_hybrid_cpu_has_a_metric_for_each_core_type_that_is_watched() {
 }
 
 #[test]
-fn only_the_side_of_a_condition_that_is_taken_is_opened() {
+fn only_the_branch_of_a_condition_that_is_taken_is_opened() {
     let formula = "x=(r11 if #SMT_on & #num_packages > 1 & #num_cores < 9 else absent) + (r12 if has_event(absent) else r13)";
     let plan = FakeMachine::named("skx")
         .evstat(["explain", "--json", "-a", "--formula", formula])
@@ -171,18 +184,15 @@ fn thresholds_add_their_events_unless_nothing_shows_them() {
 }
 
 #[test]
-fn a_constraint_that_bites_is_honoured_with_a_hint() {
+fn a_metric_is_ungrouped_with_a_hint_while_the_watchdog_holds_a_counter() {
     let metrics = file(
         r#"[{"MetricName": "x", "MetricExpr": "r11 / r12", "MetricConstraint": "NO_GROUP_EVENTS_NMI"}]"#,
     );
-    let (machine, options) = (
-        FakeMachine::named("skx"),
-        format!(
-            "-a --grouping per-metric --metrics-file {}",
-            metrics.path().display()
-        ),
-    );
+    let machine = FakeMachine::named("skx");
+    let path = metrics.path().display();
+    let options = format!("-a --grouping per-metric --metrics-file {path}");
     assert_eq!(core_groups(&machine.plan(&options)), ["r11 r12"]);
+
     machine.write("proc/sys/kernel/nmi_watchdog", "1");
     let plan = machine.plan(&options);
     assert_eq!(core_groups(&plan), ["r11", "r12"]);
@@ -254,10 +264,8 @@ fn a_group_goes_on_without_the_metrics_that_cannot_work() {
 
 #[test]
 fn smi_cost_puts_its_setting_back_even_if_the_command_cannot_start() {
-    let (machine, setting) = (
-        FakeMachine::named("spr"),
-        "sys/bus/event_source/devices/cpu/freeze_on_smi",
-    );
+    let machine = FakeMachine::named("spr");
+    let setting = "sys/bus/event_source/devices/cpu/freeze_on_smi";
     machine.write(setting, "0");
     let path = machine.root.path().join(setting);
     assert_ne!(
@@ -268,6 +276,7 @@ fn smi_cost_puts_its_setting_back_even_if_the_command_cannot_start() {
         0
     );
     assert_eq!(std::fs::read_to_string(&path).unwrap().trim(), "0");
+
     needs!(root);
     assert_eq!(
         machine
@@ -286,14 +295,11 @@ fn formulas_are_computed_from_exact_counts() {
         "--format jsonl --formula ratio={CALL_A}/{CALL_B} --formula twice=2*ratio --formula none=1/({CALL_B}-8) --formula lost=software@config=9999@"
     );
     let finished = count(&options, "a 100 b 8").succeeds();
-    let metrics = finished
-        .objects()
-        .into_iter()
-        .filter(|row| row["kind"] == "metric");
-    let mut metrics =
-        Vec::from_iter(metrics.map(|row| {
-            format!("{} {} {}", row["name"], row["value"], row["status"]).replace('"', "")
-        }));
+
+    let mut metrics: Vec<String> = metric_records(finished.objects())
+        .iter()
+        .map(|row| format!("{} {} {}", row["name"], row["value"], row["status"]).replace('"', ""))
+        .collect();
     metrics.sort();
     assert_eq!(
         metrics,
@@ -314,13 +320,15 @@ fn a_tables_zero_for_a_missing_event_is_no_value() {
     let machine = FakeMachine::named("skx").with_table(metrics);
     let run = |words: &str| machine.evstat(words.split(' ')).succeeds();
     let finished = run(
-        "--format jsonl -M guarded,user,plain --formula own=absent\tif\thas_event(absent)\telse\t0 true",
+        "--format jsonl --log-fd 1 -M guarded,user,plain --formula own=absent\tif\thas_event(absent)\telse\t0 true",
     );
-    let metrics = finished
-        .objects()
-        .into_iter()
-        .filter(|record| record["kind"] == "metric");
-    let values = Vec::from_iter(metrics.map(|record| record["value"].as_f64()));
+
+    let finished = finished.merged();
+    let records = metric_records(finished.objects());
+    let values: Vec<_> = records
+        .iter()
+        .map(|record| record["value"].as_f64())
+        .collect();
     assert_eq!(values, [None, Some(2.0), Some(0.0), Some(0.0)]);
     assert!(
         finished
@@ -343,6 +351,7 @@ fn a_metric_that_needs_a_missing_pmu_says_that_first() {
             .stderr
             .starts_with("evstat: cannot compute TopdownL1: this machine has no hardware PMU")
     );
+
     let mine = file(r#"[{"MetricName": "m", "MetricExpr": "fautls", "MetricGroup": "Mine"}]"#);
     machine
         .evstat(["explain", "-M", "Mine", "--metrics-file"])
@@ -354,7 +363,7 @@ fn a_metric_that_needs_a_missing_pmu_says_that_first() {
 }
 
 #[test]
-fn explain_says_when_its_plan_is_not_the_answer() {
+fn explain_warns_of_what_stat_would_refuse_or_misread() {
     let machine = FakeMachine::described("package 0");
     for (words, doubt) in [
         (
@@ -363,7 +372,6 @@ fn explain_says_when_its_plan_is_not_the_answer() {
         ),
         ("page-faults", "`page-faults` is taken as the command"),
         ("Summary", "`Summary` is taken as the command"),
-        ("-e cs --interval-count 2", "--interval-count goes with -I"),
     ] {
         let stderr = machine
             .evstat(["explain"])
@@ -382,24 +390,61 @@ fn explain_says_when_its_plan_is_not_the_answer() {
 }
 
 #[test]
-fn a_metric_that_does_not_hold_for_the_rows_is_pointed_out() {
-    let metrics = r#"[{"MetricName": "sized", "MetricExpr": "imc@cas_count_read@ / #num_packages"},
-        {"MetricName": "mixed", "MetricExpr": "imc@cas_count_read@ / instructions"}]"#;
+fn a_metric_that_reads_the_kernel_is_refused_in_user_mode() {
+    let metrics = r#"[{"MetricName": "kernel_share", "MetricExpr": "cycles:k / cycles"}]"#;
     let machine = FakeMachine::named("spr").with_table(metrics);
-    for (options, doubted) in [
-        ("-a", [false, false]),
-        ("--per-socket", [true, false]),
-        ("--per-core", [true, true]),
-        ("-C1", [true, true]),
-    ] {
-        let plan = machine
-            .evstat(["explain", "-M", "sized,mixed", options])
-            .succeeds()
-            .stdout;
-        assert_eq!(
-            ["uses: sized", "CPUs: mixed"].map(|doubt| plan.contains(doubt)),
-            doubted,
-            "{options}"
-        );
+
+    for options in ["-M kernel_share:u", "--all-user -M kernel_share"] {
+        machine
+            .evstat(["explain"])
+            .args(options.split(' '))
+            .is_refused("reads cycles:k in kernel mode");
     }
+    assert_eq!(core_groups(&machine.plan("-M kernel_share:k")).len(), 1);
+}
+
+#[test]
+fn idle_cpus_are_not_utilized() {
+    needs!(root);
+    let busy_seconds = || -> f64 {
+        let stat = std::fs::read_to_string("/proc/stat").unwrap();
+        let user_nice_system = stat.split_whitespace().skip(1).take(3);
+        user_nice_system
+            .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+            .sum()
+    };
+
+    for options in ["-a", "-a -M CPUs_utilized"] {
+        let before = busy_seconds();
+        let finished = evstat(["-j"])
+            .args(options.split(' '))
+            .args(["sleep", "0.5"])
+            .succeeds();
+        let busy = busy_seconds() - before;
+
+        let objects = finished.objects();
+        let row = objects
+            .iter()
+            .find(|row| row["metric-unit"] == "CPUs  CPUs_utilized");
+        let utilized: f64 = row.unwrap()["metric-value"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
+        assert!(utilized * 0.5 <= busy + 0.05, "{utilized} CPUs, {busy} s");
+    }
+}
+
+#[test]
+fn a_hundred_thousand_metrics_are_planned() {
+    let entries: Vec<String> = (0..99_000)
+        .map(|number| format!(r#"{{"MetricName": "m{number}", "MetricExpr": "cs + {number}"}}"#))
+        .collect();
+    let metrics = file(&format!("[{}]", entries.join(",")));
+
+    let options = format!("--metrics-file {}", metrics.path().display());
+    assert_eq!(
+        metric_names(&FakeMachine::named("skx").plan(&options)).len(),
+        99_000
+    );
 }

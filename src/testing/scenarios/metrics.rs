@@ -3,6 +3,7 @@
 use super::ms;
 use crate::aggregate::Value;
 use crate::cpus::Cpu;
+use crate::stream::Topdown;
 use crate::testing::machine::FakeMachine;
 use crate::testing::rig::{Rig, simulate};
 use crate::testing::simulator::World;
@@ -16,36 +17,29 @@ fn an_idle_targets_rate_is_zero_and_its_ratios_have_no_value() {
     let formulas =
         "--formula rate=r1/duration_time --formula ratio=r1/r2 --formula guarded=d_ratio(r1,r2)";
     let idle = &simulate(asleep, &format!("{formulas} -I 500 app")).intervals("")[1];
+
     let values = ["rate", "ratio", "guarded"].map(|name| idle.metric(name).value);
     assert_eq!(values, [Value::Idle, Value::NotCounted, Value::NotCounted]);
 }
 
 #[test]
 fn a_topdown_tree_keeps_its_modifiers_and_comes_only_from_its_own_groups() {
-    let places = |words: &str| {
-        let rig = Rig::new(
-            FakeMachine::named("skx"),
-            World::default(),
-            &format!("-M {words} app"),
-        );
-        Vec::from_iter(
-            rig.plan
-                .metrics
-                .iter()
-                .filter_map(|metric| metric.topdown.clone()),
-        )
+    let nodes = |words: &str| -> Vec<Topdown> {
+        let line = format!("-M {words} app");
+        let rig = Rig::new(FakeMachine::named("skx"), World::default(), &line);
+        let metrics = rig.plan.metrics.into_iter();
+        metrics.filter_map(|metric| metric.topdown).collect()
     };
-    assert!(
-        places("TopdownL1:u")
-            .iter()
-            .any(|place| place.children.as_deref() == Some("backend_bound_group:u"))
-    );
-    let below = places("backend_bound_group:u");
-    assert!(
-        below.len() == 2
-            && below
-                .iter()
-                .all(|place| place.parent.as_deref() == Some("backend_bound:u"))
-    );
-    assert_eq!(places("Summary,Cache"), []);
+
+    let level_1 = nodes("TopdownL1:u");
+    let children = Some("backend_bound_group:u".to_owned());
+    assert!(level_1.iter().any(|node| node.children == children));
+
+    let parents: Vec<_> = nodes("backend_bound_group:u")
+        .into_iter()
+        .filter_map(|node| node.parent)
+        .collect();
+    assert_eq!(parents, ["backend_bound:u"; 2]);
+
+    assert_eq!(nodes("Summary,Cache"), []);
 }

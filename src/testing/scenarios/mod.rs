@@ -5,6 +5,7 @@ mod cost;
 mod drivers;
 mod error_bars;
 mod faults;
+mod metric_rows;
 mod metrics;
 mod passes;
 mod scaling;
