@@ -19,17 +19,19 @@ struct MemoryEvents {
     writes: &'static str,
     /// What one count stands for.
     unit: &'static str,
+    /// Whether the bandwidth metrics know this controller.
+    has_metrics: bool,
 }
 
 #[rustfmt::skip]
 const EQUIVALENTS: [MemoryEvents; 7] = [
-    MemoryEvents { reads: "amd_umc/event=0x0a,rdwrmask=1/", writes: "amd_umc/event=0x0a,rdwrmask=2/", unit: "units of 64 bytes" },
-    MemoryEvents { reads: "imc_free_running/data_read/", writes: "imc_free_running/data_write/", unit: "MiB" },
-    MemoryEvents { reads: "imc/data_reads/", writes: "imc/data_writes/", unit: "MiB" },
-    MemoryEvents { reads: "ali_drw/hif_rd/", writes: "ali_drw/hif_wr/", unit: "units of 64 bytes" },
-    MemoryEvents { reads: "hisi_sccl_ddrc/flux_rd/", writes: "hisi_sccl_ddrc/flux_wr/", unit: "commands" },
-    MemoryEvents { reads: "nvidia_scf_pmu/cmem_rd_data/", writes: "nvidia_scf_pmu/cmem_wr_total_bytes/", unit: "the PMU's own units" },
-    MemoryEvents { reads: "imx8_ddr/read-cycles/", writes: "imx8_ddr/write-cycles/", unit: "cycles of the data bus" },
+    MemoryEvents { reads: "amd_umc/event=0x0a,rdwrmask=1/", writes: "amd_umc/event=0x0a,rdwrmask=2/", unit: "units of 64 bytes", has_metrics: true },
+    MemoryEvents { reads: "imc_free_running/data_read/", writes: "imc_free_running/data_write/", unit: "MiB", has_metrics: true },
+    MemoryEvents { reads: "imc/data_reads/", writes: "imc/data_writes/", unit: "MiB", has_metrics: true },
+    MemoryEvents { reads: "ali_drw/hif_rd/", writes: "ali_drw/hif_wr/", unit: "units of 64 bytes", has_metrics: true },
+    MemoryEvents { reads: "hisi_sccl_ddrc/flux_rd/", writes: "hisi_sccl_ddrc/flux_wr/", unit: "commands", has_metrics: true },
+    MemoryEvents { reads: "nvidia_scf_pmu/cmem_rd_data/", writes: "nvidia_scf_pmu/cmem_wr_total_bytes/", unit: "the PMU's own units", has_metrics: true },
+    MemoryEvents { reads: "imx8_ddr/read-cycles/", writes: "imx8_ddr/write-cycles/", unit: "cycles of the data bus", has_metrics: false },
 ];
 
 /// Resolves a CAS count as the sum of its subchannels. `None` if the spec names none, or if the
@@ -98,14 +100,22 @@ pub(super) fn equivalent_commands(resolver: &Resolver, spec: &EventSpec) -> Vec<
                 "for memory {direction} in {}: evstat -a -e '{equivalent}'",
                 known.unit
             ));
-            hints.push(format!("for the bandwidth: evstat -a -M {metric}"));
+            if known.has_metrics {
+                hints.push(format!("for the bandwidth: evstat -a -M {metric}"));
+            }
             return hints;
         }
     }
 
     // AMD's Data Fabric and Arm's mesh do not tell reads from writes.
-    let has_total = |name: &String| name == "amd_df" || name.starts_with("arm_cmn");
-    if resolver.machine.pmu_names().iter().any(has_total) {
+    let machine = resolver.machine;
+    let has_fabric = machine.pmu("amd_df").is_some() && machine.cpuid().starts_with("AuthenticAMD");
+    if has_fabric
+        || machine
+            .pmu_names()
+            .iter()
+            .any(|name| name.starts_with("arm_cmn"))
+    {
         hints.push("for reads and writes together: evstat -a -M memory_bandwidth_total".to_owned());
     }
     hints
