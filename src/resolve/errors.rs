@@ -1,7 +1,7 @@
 //! The messages for specs that do not resolve. Only this path lists every name on the machine.
 
 use super::cache_events::cache_event_names;
-use super::definition::defines;
+use super::definition::{applies_to, defines};
 use super::encode::BUILT_IN_TERMS;
 use super::generic::NAMED;
 use super::rejection::{Rejection, RejectionCause};
@@ -109,6 +109,17 @@ fn unknown_event(resolver: &Resolver, name: &str) -> Diagnostic {
         && let Some(definition) = definitions.first()
     {
         let pmu = definition.pmu.as_deref().unwrap_or("cpu");
+        let mut instances = machine
+            .pmus()
+            .filter(|own| applies_to(Some(pmu), None, own));
+        if definition.compat.is_some()
+            && let Some(instance) = instances.next()
+        {
+            let identifier = instance.attribute("identifier").unwrap_or_default();
+            return Diagnostic::new(format!("`{name}` is an event of another model of the PMU {pmu}; this one's identifier is `{identifier}`"))
+                .hint(format!("`evstat list --unit {}` shows its events", instance.name));
+        }
+
         let message = format!("`{name}` is an event of the PMU {pmu}, which is not available");
         return add_why_absent(resolver, pmu, Diagnostic::new(message));
     }
@@ -136,7 +147,14 @@ fn unknown_event(resolver: &Resolver, name: &str) -> Diagnostic {
         return error;
     }
     let error = error.hint("`evstat list` shows the events of this machine");
-    add_table_advice(resolver, error)
+
+    // The built-in tables have all the events of a CPU that they know.
+    let is_complete = !machine.cores().is_empty() && resolver.tables().is_ok_and(Tables::knows_cpu);
+    if is_complete {
+        error
+    } else {
+        add_table_advice(resolver, error)
+    }
 }
 
 fn unknown_pmu(resolver: &Resolver, name: &str, terms: &[Term]) -> Diagnostic {

@@ -333,7 +333,7 @@ fn a_bad_spec_gets_its_cause_and_the_nearest_names() {
         ("INST_RETIRED:ANX", "did you mean inst_retired.any?"),
         ("ipc", "use -M ipc"),
         ("sched_switch", "did you mean sched:sched_switch?"),
-        ("no.such_event", "evstat tables install"),
+        ("no.such_event", "`evstat list` shows"),
         (&"x".repeat(5000), "unknown event"),
     ] {
         machine

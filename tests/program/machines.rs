@@ -183,3 +183,27 @@ fn all_that_is_listed_and_the_default_events_can_be_planned() {
         );
     }
 }
+
+#[test]
+fn an_unknown_event_gets_advice_on_tables_only_if_the_cpu_has_none() {
+    for (name, has_table) in [("hygon", false), ("turin", true)] {
+        let machine = FakeMachine::named(name);
+        let finished = machine
+            .evstat(["explain", "-e", "no.such"])
+            .is_refused("unknown event");
+
+        assert_eq!(finished.stderr.contains("tables install"), !has_table);
+    }
+}
+
+#[test]
+fn a_system_pmu_has_the_events_of_its_identifier() {
+    let machine = FakeMachine::named("imx8mp");
+    let plan = machine.plan("-a -e imx8mp_ddr.read_cycles");
+    assert_eq!(event_fields(&plan, "/pmu"), ["imx8_ddr0"]);
+    assert_eq!(event_fields(&plan, "/attr/config"), ["0x2a"]);
+
+    machine
+        .evstat(["explain", "-e", "imx8mm_ddr.read_cycles"])
+        .is_refused("identifier is `i.MX8MP`");
+}
