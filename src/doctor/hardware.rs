@@ -129,6 +129,7 @@ pub fn tables(machine: &Machine, sources: &Sources) -> Finding {
         Err(error) => return Finding::from_error(Grade::Limited, &error).fact("cpuid", cpuid),
     };
     let origin = tables.origin();
+    let outdated = tables.outdated();
     let problems = tables.problems();
     let problems: Vec<_> = problems.iter().map(|problem| problem.message()).collect();
 
@@ -136,17 +137,29 @@ pub fn tables(machine: &Machine, sources: &Sources) -> Finding {
         let count = problems.len();
         let summary = format!("{origin}; entries skipped: {count}, first {first}");
         Finding::new(Grade::Limited, summary).fix("correct them, or unset EVSTAT_PMU_EVENTS")
-    } else if tables.has_vendor_tables() || machine.cores().is_empty() {
+    } else if machine.cores().is_empty() {
         Finding::new(Grade::Ok, &origin)
-    } else {
-        let summary = format!("{origin}; the vendor's full tables are not installed");
+    } else if !outdated.is_empty() {
+        let summary = format!("{origin}; {}", outdated.join("; "));
         Finding::new(Grade::Limited, summary)
-            .fix("from a Linux source archive: evstat tables install linux-X.Y.tar.xz")
+            .fix("for current ones: evstat tables install --download")
+            .fix("to do without them: evstat tables remove NAME")
+    } else if let Some(hint) = tables.install_hint() {
+        // The built-in tables have every event of a CPU that they know.
+        let grade = if tables.knows_cpu() {
+            Grade::Ok
+        } else {
+            Grade::Limited
+        };
+        Finding::new(grade, &origin).fix(hint)
+    } else {
+        Finding::new(Grade::Ok, &origin)
     };
 
     finding
         .fact("cpuid", cpuid)
         .fact("origin", origin)
         .fact("vendor_tables", tables.has_vendor_tables())
+        .fact("outdated", outdated)
         .fact("problems", problems)
 }

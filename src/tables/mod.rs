@@ -184,7 +184,6 @@ impl Tables {
     }
 
     /// A line for each installed table that is older than the built-in one, or for another CPU.
-    #[allow(dead_code)]
     pub fn outdated(&self) -> Vec<String> {
         let lines = self.stacks().flat_map(|stack| &stack.outdated);
         distinct(lines.map(|line| printable(line).into_owned()))

@@ -204,6 +204,55 @@ fn an_unknown_metric_names_the_download_which_adds_it() {
     );
 }
 
+/// The finding of `doctor` about the tables.
+fn tables_finding(machine: &FakeMachine) -> serde_json::Value {
+    let report = at_home(machine, &["doctor", "--json"]).finished().stdout;
+    let mut report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    report["checks"]["tables"].take()
+}
+
+#[test]
+fn older_installed_tables_change_no_plan_and_doctor_says_that_they_are_old() {
+    let stale = r#"[{"EventName": "UNC_MC0_RDCAS_COUNT_FREERUN", "Unit": "iMC"},
+        {"EventName": "UOPS_ISSUED.ANY", "EventCode": "0xae", "UMask": "1", "Unit": "cpu_core"},
+        {"EventName": "ex_ret_instr", "EventCode": "0x1"}]"#;
+
+    for (name, row, event, verdict) in [
+        (
+            "adl",
+            "GenuineIntel-6-(97|9A|B7),v1.15,alderlake,core",
+            "uops_issued.any",
+            "is older than the built-in",
+        ),
+        (
+            "zen4",
+            "AuthenticAMD-25-[[:xdigit:]]+,v1,amdzen3,core",
+            "ex_ret_instr",
+            "is for another CPU",
+        ),
+    ] {
+        let machine = FakeMachine::named(name);
+        let explain = ["explain", "-a", "-e", event, "-M", "memory_bandwidth_read"];
+        let before = at_home(&machine, &explain).succeeds().stdout;
+        assert_eq!(tables_finding(&machine)["status"], "ok");
+
+        let model = row.split(',').nth(2).unwrap();
+        machine.write("old/arch/x86/mapfile.csv", row);
+        machine.write(&format!("old/arch/x86/{model}/all.json"), stale);
+        at_home(&machine, &["tables", "install"])
+            .arg(machine.root.path().join("old"))
+            .succeeds();
+
+        assert_eq!(at_home(&machine, &explain).succeeds().stdout, before);
+        let finding = tables_finding(&machine);
+        assert_eq!(finding["status"], "limited");
+        assert!(
+            finding["summary"].to_string().contains(verdict),
+            "{finding}"
+        );
+    }
+}
+
 #[test]
 fn downloads_for_several_cpus_stay_side_by_side() {
     let (machine, mirror) = (FakeMachine::named("spr"), TablesMirror::start(small_tables));
