@@ -15,6 +15,8 @@ pub enum EventArg {
     Filter(String),
     /// The comma-separated cgroups of one `-G`.
     Cgroups(String),
+    /// `-g`: all events so far form one weak group.
+    OneGroup,
 }
 
 /// An ungrouped event or a `{…}` group, as the user typed it.
@@ -50,6 +52,10 @@ pub(super) fn resolve(args: &[EventArg], resolver: &Resolver) -> Result<Vec<User
                 assign_cgroups(&mut items[first_without_cgroup..], names)?;
                 first_without_cgroup = items.len();
             }
+            EventArg::OneGroup => {
+                items = vec![as_one_group(items)];
+                (start_of_last_list, first_without_cgroup) = (0, 0);
+            }
         }
     }
     Ok(items)
@@ -84,6 +90,33 @@ fn resolve_item(
         group: None,
     });
     Ok(ungrouped.collect())
+}
+
+/// The members of all `items` in one weak group. It is pinned or exclusive if any of them was.
+fn as_one_group(items: Vec<UserItem>) -> UserItem {
+    let mut modifiers = Modifiers {
+        weak: true,
+        ..Modifiers::default()
+    };
+    for typed in items.iter().filter_map(|item| item.group) {
+        modifiers.pinned |= typed.pinned;
+        modifiers.exclusive |= typed.exclusive;
+    }
+
+    // `perf_event_open` lets only a leader have these flags.
+    let mut members: Vec<_> = items.into_iter().flat_map(|item| item.members).collect();
+    for event in members
+        .iter_mut()
+        .flat_map(|member| &mut member.spec.events)
+    {
+        modifiers.pinned |= std::mem::take(&mut event.attr.pinned);
+        modifiers.exclusive |= std::mem::take(&mut event.attr.exclusive);
+    }
+
+    UserItem {
+        members,
+        group: Some(modifiers),
+    }
 }
 
 /// Adds `filter` to every tracepoint among `items`.

@@ -51,8 +51,6 @@ fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
         ("--pfm-events x", "evstat list"),
         ("--record-tpebs", "vendor's table"),
         ("--tpebs-mode=min", "vendor's table"),
-        ("--group", "braces"),
-        ("-g", "braces"),
         ("-F 99", "does not sample"),
         ("--call-graph dwarf", "does not sample"),
     ] {
@@ -349,5 +347,27 @@ fn a_long_process_name_is_compared_whole() {
             .iter()
             .all(|worker| all.contains(&worker.id().to_string())),
         "{all}"
+    );
+}
+
+#[test]
+fn the_group_option_of_older_perf_is_a_weak_group_of_all_events() {
+    let machine = FakeMachine::named("spr");
+    let braces = machine.plan("-e {cycles,instructions,branches}:WD true");
+
+    for option in ["-g", "--group"] {
+        let plan = machine.plan(&format!(
+            "{option} -e cycles,instructions:D -e branches true"
+        ));
+        assert_eq!(
+            plan["spec"].to_string().replace("_D", ""),
+            braces["spec"].to_string()
+        );
+    }
+
+    let alone = machine.evstat(["explain", "-g", "true"]).succeeds();
+    assert!(
+        alone.stdout.contains("-g groups the events of -e"),
+        "{alone:?}"
     );
 }

@@ -97,6 +97,13 @@ impl EventList {
         })
     }
 
+    /// Whether there is an `-e` or an `--events-from`.
+    pub fn names_events(&self) -> bool {
+        let is_events =
+            |option| matches!(option, &ListOption::Event(_) | &ListOption::EventsFrom(_));
+        self.0.iter().any(is_events)
+    }
+
     /// The list for the planner, with the files read.
     pub fn read(&self) -> Result<Vec<EventArg>> {
         let mut list = Vec::new();

@@ -8,7 +8,7 @@ use super::event_list::EventList;
 use super::notes_on_ignored;
 use super::perf_args::PERF;
 use crate::diag::{Diagnostic, Result};
-use crate::plan::{Grouping, Mode};
+use crate::plan::{EventArg, Grouping, Mode};
 use crate::resolve::PmuFilter;
 use crate::session::EventConfig;
 use crate::stream::Note;
@@ -28,6 +28,9 @@ pub struct EventArgs {
     /// Load metrics from a JSON file; without -M, compute them all
     #[arg(long, value_name = "FILE")]
     metrics_file: Vec<PathBuf>,
+    /// Count the events of -e as one group, if they fit the counters
+    #[arg(short, long)]
+    group: bool,
     /// Add cache events; twice adds TLBs, three times prefetches
     #[arg(short, long, action = ArgAction::Count, group = PERF)]
     detailed: u8,
@@ -93,8 +96,13 @@ impl EventArgs {
         let core_type = self.cputype.clone().map(PmuFilter::CoreType);
         let pattern = self.pmu_filter.clone().map(PmuFilter::Pattern);
 
+        let mut specs = self.list.read()?;
+        if self.group && self.list.names_events() {
+            specs.push(EventArg::OneGroup);
+        }
+
         Ok(EventConfig {
-            specs: self.list.read()?,
+            specs,
             metrics: self.metric_names()?,
             formulas: self.formula.clone(),
             metrics_files: self.metrics_file.clone(),
@@ -120,6 +128,10 @@ impl EventArgs {
     pub(super) fn notes(&self) -> Vec<Note> {
         notes_on_ignored(&[
             (self.null && self.detailed > 0, "-d has no effect beside -n"),
+            (
+                self.group && !self.list.names_events(),
+                "-g groups the events of -e, and there are none; for call graphs, use perf record",
+            ),
             (
                 self.td_level.is_some() && !self.topdown,
                 "--td-level has no effect without --topdown",

@@ -21,25 +21,14 @@ const NO_TPEBS: &str =
 const NO_SAMPLING: &str = "evstat counts and does not sample; use perf for a profile";
 
 /// perf's short options that evstat lacks, each with what to do instead.
-const UNSUPPORTED_SHORT: [(char, &str); 3] = [
-    ('b', NO_BPF),
-    ('F', NO_SAMPLING),
-    (
-        'g',
-        "evstat does not sample call graphs, and groups events with braces: -e '{a,b}'",
-    ),
-];
+const UNSUPPORTED_SHORT: [(char, &str); 2] = [('b', NO_BPF), ('F', NO_SAMPLING)];
 
 /// The same for long options.
-const UNSUPPORTED_LONG: [(&str, &str); 9] = [
+const UNSUPPORTED_LONG: [(&str, &str); 8] = [
     ("bpf-attr-map", NO_BPF),
     ("bpf-counters", NO_BPF),
     ("bpf-prog", NO_BPF),
     ("call-graph", NO_SAMPLING),
-    (
-        "group",
-        "perf has dropped it too; put the events in braces: -e '{a,b}'",
-    ),
     (
         "iostat",
         "evstat does not map PCIe ports; count the traffic with -M io_bandwidth_read,io_bandwidth_write from vendor tables, or use perf",
