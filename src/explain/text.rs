@@ -27,6 +27,8 @@ pub(super) fn write(explanation: &Explanation) -> Text {
         }
     }
 
+    out.push_if(plan.groups.is_empty(), "No event is counted.\n");
+
     write_metrics(explanation, &mut out);
     write_passes(&explanation.passes, &mut out);
 

@@ -371,3 +371,10 @@ fn the_group_option_of_older_perf_is_a_weak_group_of_all_events() {
         "{alone:?}"
     );
 }
+
+#[test]
+fn a_plan_without_events_says_so() {
+    let explained = evstat(["explain", "--null", "true"]).succeeds();
+
+    assert_eq!(explained.stdout, "No event is counted.\n");
+}
