@@ -1,7 +1,7 @@
 //! Whether the kernel would count an event that resolves.
 
 use crate::machine::Machine;
-use crate::resolve::{Event, Generic};
+use crate::resolve::Event;
 use crate::sys::{Errno, Kernel, LinuxKernel, OpenArgs};
 
 /// Why `event` cannot be counted on `machine`, if it cannot.
@@ -12,18 +12,8 @@ pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String
 
     let generic = event.generic.filter(|generic| generic.needs_core())?;
     let is_missing =
-        is_never_mapped(&event.pmu.name, generic) || (machine.is_local() && is_refused(event));
+        generic.is_never_mapped_by(&event.pmu) || (machine.is_local() && is_refused(event));
     is_missing.then(|| format!("the driver of {} does not have it", event.pmu.name))
-}
-
-/// What is known without asking the kernel, which a copy of another machine's sysfs does not allow.
-fn is_never_mapped(pmu: &str, generic: Generic) -> bool {
-    // s390's `cpumf_generic_events_basic` has only cycles and instructions.
-    if pmu == "cpum_cf" {
-        return !matches!(generic, Generic::Hardware(0 | 1));
-    }
-    // Apple's `m1_pmu_perf_map` has those, branches and branch misses.
-    pmu.starts_with("apple_") && !matches!(generic, Generic::Hardware(0 | 1 | 4 | 5))
 }
 
 /// Whether the kernel says that it has no such event.

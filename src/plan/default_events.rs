@@ -2,7 +2,7 @@
 
 use super::options::PlanOptions;
 use crate::metric::common::{Per, RATIOS};
-use crate::resolve::{ResolvedSpec, Resolver};
+use crate::resolve::{Event, ResolvedSpec, Resolver};
 
 /// The default events that this machine can name.
 #[derive(Default)]
@@ -39,8 +39,20 @@ impl DefaultEvents {
 
     fn add_set(&mut self, resolver: &Resolver, names: &[&str]) {
         let first = self.specs.len();
-        self.specs
-            .extend(names.iter().filter_map(|name| resolver.lookup(name)));
-        self.sets.push((first..self.specs.len()).collect());
+        let named = names.iter().filter_map(|name| resolver.lookup(name));
+        self.specs.extend(named.filter(may_be_counted));
+
+        if self.specs.len() > first {
+            self.sets.push((first..self.specs.len()).collect());
+        }
     }
+}
+
+/// False for a generic event that this machine's driver never has, such as `branches` on s390.
+fn may_be_counted(spec: &ResolvedSpec) -> bool {
+    let is_lacking = |event: &Event| {
+        let generic = event.generic;
+        generic.is_some_and(|generic| generic.is_never_mapped_by(&event.pmu))
+    };
+    !spec.events.iter().all(is_lacking)
 }

@@ -145,6 +145,16 @@ impl Generic {
         matches!(self, Hardware(_) | Cache(_))
     }
 
+    /// Whether the driver of the core PMU `pmu` is known to lack it, without asking the kernel.
+    pub fn is_never_mapped_by(self, pmu: &Pmu) -> bool {
+        // s390's `cpumf_generic_events_basic` has only cycles and instructions.
+        if pmu.name == "cpum_cf" {
+            return !matches!(self, Hardware(0 | 1));
+        }
+        // Apple's `m1_pmu_perf_map` has those, branches and branch misses.
+        pmu.name.starts_with("apple_") && !matches!(self, Hardware(0 | 1 | 4 | 5))
+    }
+
     /// Whether it happens only in the kernel, so that a count in user mode is always zero.
     pub fn is_kernel_only(self) -> bool {
         matches!(

@@ -207,3 +207,13 @@ fn a_system_pmu_has_the_events_of_its_identifier() {
         .evstat(["explain", "-e", "imx8mm_ddr.read_cycles"])
         .is_refused("identifier is `i.MX8MP`");
 }
+
+#[test]
+fn the_default_events_leave_out_what_the_driver_never_maps() {
+    let plan = FakeMachine::named("z16").plan("-d true");
+
+    assert_eq!(
+        event_fields(&plan, "/name")[4..],
+        ["cycles", "instructions"]
+    );
+}
