@@ -46,7 +46,25 @@ pub fn applies_to(unit: Option<&str>, compat: Option<&str>, pmu: &Pmu) -> bool {
 
 /// Fails if the driver of `pmu` cannot encode the table entry `definition`.
 pub fn check_definition(definition: &EventDef, pmu: &Pmu) -> Result<()> {
+    check_mesh_node(definition, pmu)?;
     encode_definition(pmu, &definition.terms, &[]).map(drop)
+}
+
+/// Fails for an event of a CMN's HN-F nodes on a mesh whose home nodes are HN-S.
+///
+/// The tables know a mesh only by its identifier, which does not tell. `arm_cmn_event_init` refuses
+/// a type of node that is absent, and `arm_cmn_event_attr_is_visible` hides its aliases.
+pub(super) fn check_mesh_node(definition: &EventDef, pmu: &Pmu) -> Result<()> {
+    let has_nodes = |prefix| pmu.alias_names().any(|alias| alias.starts_with(prefix));
+    if definition.name.starts_with("hnf_") && has_nodes("hns_") && !has_nodes("hnf_") {
+        let name = &pmu.name;
+        return Err(
+            Diagnostic::new(format!("the home nodes of {name} are HN-S, not HN-F")).hint(format!(
+                "`evstat list --unit {name} hns` shows their events"
+            )),
+        );
+    }
+    Ok(())
 }
 
 /// Fails if `value`, given for the whole config word `key`, has bits that the driver would drop.

@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use super::Resolver;
 use super::definition::{
-    BaseEvent, FieldValue, check_raw_bits, defines, encode_definition, field_of, native_alias,
-    raw_code,
+    BaseEvent, FieldValue, check_mesh_node, check_raw_bits, defines, encode_definition, field_of,
+    native_alias, raw_code,
 };
 use super::event::Event;
 use super::generic::Generic;
@@ -234,6 +234,7 @@ impl<'a> EventEncoder<'_, 'a> {
 
     fn apply_table_entry(&mut self, definition: EventDef) -> Result<()> {
         let event = &mut self.event;
+        check_mesh_node(&definition, &event.pmu)?;
         event.attr.config = encode_definition(&event.pmu, &definition.terms, &self.values)?;
 
         event.quantity.per_package = definition.per_package;

@@ -3,9 +3,9 @@
 use crate::support::plans::{event_fields, groups};
 use crate::support::{FakeMachine, Run};
 
-const MACHINES: [&str; 13] = [
-    "apple-m1", "arl-h", "gnr-snc", "grace", "hygon", "imx8mp", "kunpeng", "power10", "sifive",
-    "turin", "vm-spr", "yitian", "z16",
+const MACHINES: [&str; 18] = [
+    "altra", "cmn-hns", "rome", "vm-clx", "vm-v2", "apple-m1", "arl-h", "gnr-snc", "grace",
+    "hygon", "imx8mp", "kunpeng", "power10", "sifive", "turin", "vm-spr", "yitian", "z16",
 ];
 
 /// The CPUs on which each group of `options` is opened.
@@ -215,5 +215,21 @@ fn the_default_events_leave_out_what_the_driver_never_maps() {
     assert_eq!(
         event_fields(&plan, "/name")[4..],
         ["cycles", "instructions"]
+    );
+}
+
+#[test]
+fn a_mesh_has_no_events_of_the_nodes_that_it_lacks() {
+    let (with_hnf, with_hns) = (FakeMachine::named("altra"), FakeMachine::named("cmn-hns"));
+    let explain = ["explain", "-a", "-e", "hnf_cache_miss"];
+
+    with_hnf.evstat(explain).succeeds();
+    with_hns.evstat(explain).is_refused("HN-S");
+    assert_eq!(
+        with_hns
+            .evstat(["list", "--raw-dump", "pmu", "hnf"])
+            .succeeds()
+            .stdout,
+        ""
     );
 }
