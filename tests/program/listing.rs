@@ -295,3 +295,12 @@ fn words_are_found_inside_names_with_any_separator() {
     }
     assert!(list(&machine, &["l9"]).ends_with("[cpu/event=0x11/. Unit: cpu]\n"));
 }
+
+#[test]
+fn a_core_type_selects_its_pmu() {
+    let machine = FakeMachine::named("adl");
+    let of_atom = names(&machine, &["--cputype", "atom"]);
+
+    assert_eq!(of_atom, names(&machine, &["--unit", "cpu_atom"]));
+    assert!(of_atom.contains(&"topdown_fe_bound.all".to_owned()));
+}

@@ -31,6 +31,9 @@ struct ListArgs {
     /// Only the events of this PMU or of its instances, and the metrics that read them
     #[arg(long, value_name = "PMU", help_heading = "What to list", group = PERF)]
     unit: Option<String>,
+    /// On a hybrid CPU, only the events of one type of core: core or atom
+    #[arg(long, value_name = "TYPE", conflicts_with = "unit", help_heading = "What to list", group = PERF)]
+    cputype: Option<String>,
     /// Add what cannot be counted here, with the reason
     #[arg(long, help_heading = "What to list")]
     all: bool,
@@ -108,8 +111,12 @@ impl ListArgs {
             .hint("a marker that `perf probe` has added is a tracepoint: evstat list 'sdt_*:*'"));
         }
 
+        let normalized = |name: &String| name.trim().to_lowercase();
+        let core_type = self.cputype.as_ref().map(normalized);
+        let core_pmu = core_type.map(|kind| format!("cpu_{}", kind.trim_start_matches("cpu_")));
+
         Ok(ListQuery {
-            unit: self.unit.as_deref().map(|unit| unit.trim().to_lowercase()),
+            unit: self.unit.as_ref().map(normalized).or(core_pmu),
             deprecated: self.deprecated,
             unavailable: self.all,
             instances: self.long_desc,
