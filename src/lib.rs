@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod attr;
+mod benchmark;
 mod cli;
 mod compare;
 mod cpus;

@@ -59,12 +59,7 @@ pub struct Glob(glob::Pattern);
 impl Glob {
     /// Compiles `pattern`. Text that is not a valid pattern matches only itself.
     pub fn new(pattern: &str) -> Self {
-        // The glob crate gives `**` a meaning of its own; the shell and perf do not.
-        let mut chars: Vec<char> = pattern.chars().collect();
-        chars.dedup_by(|a, b| *a == '*' && *b == '*');
-        let single_stars: String = chars.into_iter().collect();
-
-        let compiled = glob::Pattern::new(&single_stars)
+        let compiled = glob::Pattern::new(&single_stars(pattern))
             .or_else(|_| glob::Pattern::new(&glob::Pattern::escape(pattern)));
         Self(compiled.unwrap_or_default())
     }
@@ -78,6 +73,14 @@ impl Glob {
     pub fn matches(&self, name: &str) -> bool {
         self.0.matches(name)
     }
+}
+
+/// `pattern` with each run of `*` cut to one. The glob crate gives `**` a meaning of its own; the
+/// shell and perf do not.
+pub fn single_stars(pattern: &str) -> String {
+    let mut chars: Vec<char> = pattern.chars().collect();
+    chars.dedup_by(|a, b| *a == '*' && *b == '*');
+    chars.into_iter().collect()
 }
 
 #[cfg(test)]

@@ -1,116 +1,118 @@
-//! `--fail-above` and `--fail-below`: whether a change is confidently past a limit. A limit that
-//! cannot be checked is an error, so that a broken counter never passes for a good result.
+//! `--fail-above` and `--fail-below`: the limits on a change, and what checking one can give.
 
-use super::{CONFIDENCE, Change, Comparison, Line, letter, naming};
+use super::run_set::without_table_prefix;
 use crate::diag::{Diagnostic, Result};
-use crate::stats::{Difference, Interval};
+use crate::spec::event_name;
+use crate::stats::Interval;
 
+/// A bound on how much a measure may change.
 #[derive(Clone, Debug)]
 pub struct Limit {
+    /// The measure's name as the user typed it.
     pub measure: String,
-    pub side: Side,
-    /// The rise or the fall that is still allowed.
+    /// The direction of change that it bounds.
+    pub side: LimitSide,
+    /// The rise or fall that is still allowed, in percent of the baseline.
     pub percent: f64,
 }
 
+/// The direction of change that a [`Limit`] bounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Side {
+pub enum LimitSide {
+    /// A rise.
     Above,
+    /// A fall.
     Below,
 }
 
+/// How a change stands to a limit, from the best result to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LimitResult {
+    /// The whole interval is within the limit.
+    Held,
+    /// The limit lies inside the interval.
+    Undecided,
+    /// The whole interval is beyond the limit.
+    Exceeded,
+    /// There is no interval to trust. This fails, so that a broken counter never passes for a good
+    /// result.
+    Unchecked,
+}
+
+/// One limit, checked against one contender's change in one measure.
+pub struct LimitCheck {
+    /// The limit.
+    pub limit: Limit,
+    /// The title of the measure, with its place.
+    pub measure: String,
+    /// The index of the contender.
+    pub contender: usize,
+    /// How the change stands to the limit.
+    pub result: LimitResult,
+    /// Why it could not be checked, if it could not.
+    pub obstacle: Option<&'static str>,
+}
+
+impl LimitSide {
+    /// `above` or `below`, as in the option's name.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Above => "above",
+            Self::Below => "below",
+        }
+    }
+}
+
+impl LimitResult {
+    /// The result as records print it. Scripts match these words.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Undecided => "undecided",
+            Self::Exceeded => "exceeded",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
 impl Limit {
-    /// The modifiers and the PMU may be left out, since they depend on the user and the machine.
-    pub fn names(&self, measure: &str) -> bool {
-        [measure, naming::bare(measure)]
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(&self.measure))
+    /// Whether it bounds the measure with this name. The limit may leave out the modifiers and the
+    /// PMU, since those depend on the user's privileges and on the machine.
+    pub fn applies_to(&self, name: &str) -> bool {
+        let own = without_table_prefix(&self.measure);
+        own == without_table_prefix(name) || own == without_table_prefix(event_name(name))
     }
 
-    pub fn unknown<'a>(&self, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
-        Diagnostic::new(format!(
+    /// Refuses the limit unless it applies to one of the `measured` names.
+    pub fn check_name(&self, measured: &[&str]) -> Result<()> {
+        if measured.iter().any(|name| self.applies_to(name)) {
+            return Ok(());
+        }
+
+        let message = format!(
             "there is a limit on `{}`, which is not measured",
             self.measure
-        ))
-        .suggest(&self.measure, known)
-        .hint("name wall-time, peak-memory, an event of -e or a metric of -M")
+        );
+        Err(Diagnostic::usage(message)
+            .suggest(&self.measure, measured.iter().copied())
+            .hint("name wall-time, peak-memory, an event of -e or a metric of -M"))
     }
 
-    fn is_exceeded(&self, baseline: f64, difference: &Difference, level: f64) -> bool {
-        let share = self.percent / 100.0;
-        let (Interval { low, high }, allowed) = match difference.relative_interval(level) {
-            Some(relative) => (relative, share),
-            None => (difference.absolute_interval(level), share * baseline.abs()),
+    /// How the interval of a change stands to the limit. `baseline` is in the interval's unit, so it
+    /// is 1 for a relative change.
+    pub(super) fn judge(&self, change: Interval, baseline: f64) -> LimitResult {
+        let allowed = self.percent / 100.0 * baseline.abs();
+        let (least, most) = match self.side {
+            LimitSide::Above => (change.low, change.high),
+            LimitSide::Below => (-change.high, -change.low),
         };
-        if self.side == Side::Above {
-            low > allowed
+
+        if least > allowed {
+            LimitResult::Exceeded
+        } else if most > allowed {
+            LimitResult::Undecided
         } else {
-            high < -allowed
+            LimitResult::Held
         }
-    }
-}
-
-/// One limit, held against one contender's change in one measure.
-struct Check<'a> {
-    limit: &'a Limit,
-    line: &'a Line,
-    contender: usize,
-    change: &'a Change,
-}
-
-impl Check<'_> {
-    fn breach(&self, level: f64) -> Result<Option<String>> {
-        let (title, contender) = (self.line.measure.title(), letter(self.contender));
-        let difference = self.change.difference.ok_or_else(|| {
-            let cause = self.change.verdict.words();
-            Diagnostic::new(format!(
-                "the limit on {title} cannot be checked for {contender}: {cause}"
-            ))
-        })?;
-        let direction = if self.limit.side == Side::Above {
-            "above"
-        } else {
-            "below"
-        };
-        let is_exceeded =
-            self.limit
-                .is_exceeded(self.line.baseline.moments.mean(), &difference, level);
-        Ok(is_exceeded.then(|| {
-            format!(
-                "{title} of {contender} is more than {}% {direction} that of A",
-                self.limit.percent
-            )
-        }))
-    }
-}
-
-impl Comparison {
-    /// A sentence for each limit that is exceeded. The checks share the 5% chance of a false alarm.
-    pub fn breaches(&self, limits: &[Limit]) -> Result<Vec<String>> {
-        let mut checks = Vec::new();
-        for limit in limits {
-            let before = checks.len();
-            for line in self
-                .lines
-                .iter()
-                .filter(|line| limit.names(&line.measure.name))
-            {
-                let changes = (1..).zip(&line.changes);
-                checks.extend(changes.map(|(contender, change)| Check {
-                    limit,
-                    line,
-                    contender,
-                    change,
-                }));
-            }
-            if checks.len() == before {
-                return Err(limit.unknown(self.lines.iter().map(|line| &*line.measure.name)));
-            }
-        }
-        let level = 1.0 - (1.0 - CONFIDENCE) / checks.len() as f64;
-        checks
-            .iter()
-            .filter_map(|check| check.breach(level).transpose())
-            .collect()
     }
 }

@@ -1,209 +1,249 @@
-//! Sets the runs of several commands against those of the first: for each measure the change, its
-//! interval, and a verdict that allows for how many measures there are.
+//! Compares the runs of several commands with those of the first: for each measure the change, its
+//! interval, a verdict, and the result of the user's limits.
+//!
+//! A change has one interval, and both its verdict and its limits are read from that, so they cannot
+//! disagree.
 
+mod contrast;
 mod limit;
-mod naming;
-mod sample;
+mod run_set;
+mod sink;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod warnings;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
-pub use limit::{Limit, Side};
-pub use sample::{PEAK_MEMORY, Sample, Summary, WALL_TIME};
+pub use contrast::{Contrast, Pairing};
+pub use limit::{Limit, LimitCheck, LimitResult, LimitSide};
+use run_set::identity;
+pub use run_set::{PEAK_MEMORY, RunSet, RunSummary, WALL_TIME};
+pub use sink::RunSetSink;
+pub use verdict::Verdict;
 
 use crate::aggregate::Measure;
-use crate::stats::{Difference, holm};
+use crate::diag::Result;
+use crate::stats::holm;
+use crate::stream::Note;
 
-/// With fewer, a count that flips between two values too often looks like two different constants.
-pub const MIN_RUNS: u64 = 5;
-pub const CONFIDENCE: f64 = 0.95;
+/// The fewest runs that get a verdict. With fewer, a count that flips between two values too often
+/// looks like two different constants.
+pub const MIN_RUNS: usize = 5;
 
-pub struct Comparison {
-    /// The first is the baseline.
-    pub contenders: Vec<Contender>,
-    pub lines: Vec<Line>,
-    pub warnings: Vec<String>,
+/// The probability of any false verdict in a comparison of commands that do not differ.
+const FALSE_VERDICT_RATE: f64 = 0.05;
+
+/// How runs are compared.
+#[derive(Default)]
+pub struct CompareOptions<'a> {
+    /// Whether the runs are paired.
+    pub pairing: Pairing,
+    /// Leave out the measures that are zero for every command.
+    pub hide_zeros: bool,
+    /// `--fail-above` and `--fail-below`.
+    pub limits: &'a [Limit],
 }
 
+/// The result of `evstat compare`.
+pub struct Comparison {
+    /// The commands or recordings. The first is the baseline.
+    pub contenders: Vec<Contender>,
+    /// The measures that have something to show.
+    pub measures: Vec<ComparedMeasure>,
+    /// What the reader should know before trusting the numbers.
+    pub notes: Vec<Note>,
+}
+
+/// One of the commands or recordings.
 pub struct Contender {
     /// The command, or the recording's path.
     pub name: String,
-    pub runs: u64,
+    /// How many of its runs are compared.
+    pub runs: usize,
 }
 
-pub struct Line {
+/// One measure, for all contenders.
+pub struct ComparedMeasure {
+    /// What is measured, and where.
     pub measure: Measure,
-    pub baseline: Summary,
+    /// Its values for the first contender.
+    pub baseline: RunSummary,
     /// One for each contender after the first.
-    pub changes: Vec<Change>,
-    /// It has nothing to show, though a limit may still be held against it.
-    is_hidden: bool,
+    pub contrasts: Vec<Contrast>,
+    /// It is an event that was counted only because a metric reads it, and it has no limit.
+    pub is_metric_input: bool,
 }
 
-pub struct Change {
-    pub summary: Summary,
-    /// As a share of the baseline; `None` without a mean on both sides, or for a step away from zero.
-    pub relative: Option<f64>,
-    /// Only where there are enough whole counts to judge by.
-    pub difference: Option<Difference>,
-    /// Adjusted for the number of comparisons.
-    pub p_value: Option<f64>,
-    pub verdict: Verdict,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
-    Better,
-    Worse,
-    /// A change in something that is not plainly a cost.
-    Higher,
-    Lower,
-    Undetected,
-    TooFewRuns,
-    Partial,
-    NotCounted,
-}
-
-impl Verdict {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Better => "better",
-            Self::Worse => "worse",
-            Self::Higher => "higher",
-            Self::Lower => "lower",
-            Self::Undetected => "no detectable change",
-            Self::TooFewRuns => "too few runs",
-            Self::Partial => "partial counts",
-            Self::NotCounted => "not counted",
-        }
-    }
-
-    fn of_step(measure: &Measure, step: f64) -> Self {
-        match (naming::is_cost(measure), step > 0.0) {
-            (true, true) => Self::Worse,
-            (true, false) => Self::Better,
-            (false, true) => Self::Higher,
-            (false, false) => Self::Lower,
-        }
-    }
-}
-
-impl Change {
-    /// With the verdict that holds until the evidence of all measures has been weighed.
-    fn new(baseline: &Summary, summary: Summary) -> Self {
-        let verdict = match baseline.moments.count().min(summary.moments.count()) {
-            0 => Verdict::NotCounted,
-            _ if baseline.partial || summary.partial => Verdict::Partial,
-            runs if runs < MIN_RUNS => Verdict::TooFewRuns,
-            _ => Verdict::Undetected,
-        };
-        let difference = Difference::between(&baseline.moments, &summary.moments)
-            .filter(|_| verdict == Verdict::Undetected);
-        let relative = baseline.mean().zip(summary.mean()).and_then(|(from, to)| {
-            Some(if to == from {
-                0.0
-            } else {
-                (to - from) / from.abs()
-            })
-            .filter(|share| share.is_finite())
-        });
-        Self {
-            summary,
-            relative,
-            difference,
-            p_value: None,
-            verdict,
-        }
+impl ComparedMeasure {
+    /// Its values for each contender, the baseline first.
+    pub fn summaries(&self) -> impl Iterator<Item = &RunSummary> {
+        let others = self.contrasts.iter().map(|contrast| &contrast.summary);
+        [&self.baseline].into_iter().chain(others)
     }
 }
 
 impl Comparison {
-    pub fn new(samples: &[Sample], hide_zeros: bool) -> Self {
-        let mut seen = HashSet::new();
-        let measures = samples
-            .iter()
-            .flat_map(Sample::measures)
-            .filter(|&measure| seen.insert(measure));
-        let mut lines = Vec::from_iter(measures.map(|measure| {
-            let baseline = samples[0].summary(measure);
-            let changes = samples[1..]
-                .iter()
-                .map(|other| Change::new(&baseline, other.summary(measure)));
-            let mut line = Line {
-                measure: measure.clone(),
-                changes: changes.collect(),
-                baseline,
-                is_hidden: false,
-            };
-            let is_empty =
-                |summary: &Summary| summary.mean().is_none_or(|mean| hide_zeros && mean == 0.0);
-            let is_hidden = line.summaries().all(is_empty);
-            line.is_hidden = is_hidden;
-            line
-        }));
-        weigh(&mut lines);
-        let warnings = warnings::about(samples, &lines);
-        let contenders = samples.iter().map(|sample| Contender {
-            name: sample.name.clone(),
-            runs: sample.runs,
+    /// Compares each of `run_sets` with the first. It fails if a limit names no measure.
+    pub fn new(run_sets: &[RunSet], options: &CompareOptions) -> Result<Self> {
+        let mut measures = summarise(run_sets, options.pairing);
+        let names: Vec<&str> = measures.iter().map(|row| &*row.measure.name).collect();
+        for limit in options.limits {
+            limit.check_name(&names)?;
+        }
+
+        give_verdicts(&mut measures, options.limits);
+        check_limits(&mut measures, run_sets, options.limits);
+        let notes = warnings::about(run_sets, &measures);
+
+        let has_nothing_to_show = |summary: &RunSummary| match summary.mean() {
+            Some(mean) => options.hide_zeros && mean == 0.0 && !summary.is_partial,
+            None => true,
+        };
+        measures.retain(|row| {
+            has_limit(&row.measure, options.limits) || !row.summaries().all(has_nothing_to_show)
         });
-        Self {
+
+        let contenders = run_sets.iter().map(|set| Contender {
+            name: set.name.clone(),
+            runs: set.runs(),
+        });
+        Ok(Self {
             contenders: contenders.collect(),
-            lines,
-            warnings,
-        }
+            measures,
+            notes,
+        })
     }
 
-    pub fn shown_lines(&self) -> impl Iterator<Item = &Line> {
-        self.lines.iter().filter(|line| !line.is_hidden)
+    /// Adds those of `notes` whose text is new.
+    pub fn add_notes(&mut self, notes: impl IntoIterator<Item = Note>) {
+        self.notes.extend(notes);
+
+        let mut texts = HashSet::new();
+        self.notes.retain(|note| texts.insert(note.text.clone()));
     }
 
-    /// How many comparisons the verdicts allow for.
-    pub fn tests(&self) -> usize {
-        self.lines
-            .iter()
-            .flat_map(|line| &line.changes)
-            .filter(|change| change.p_value.is_some())
-            .count()
+    /// The measures that people are shown. Records for programs also have the inputs of metrics.
+    pub fn main_measures(&self) -> impl Iterator<Item = &ComparedMeasure> {
+        self.measures.iter().filter(|row| !row.is_metric_input)
     }
-}
 
-impl Line {
-    fn summaries(&self) -> impl Iterator<Item = &Summary> {
-        [&self.baseline]
-            .into_iter()
-            .chain(self.changes.iter().map(|change| &change.summary))
+    /// Every check of a limit, the worst results first.
+    pub fn limit_checks(&self) -> Vec<&LimitCheck> {
+        let contrasts = self.measures.iter().flat_map(|row| &row.contrasts);
+        let mut checks: Vec<_> = contrasts
+            .flat_map(|contrast| &contrast.limit_checks)
+            .collect();
+
+        checks.sort_by_key(|check| Reverse(check.result));
+        checks
     }
-}
 
-/// Gives the verdicts, so that where nothing differs the chance of any false one is at most 5%.
-fn weigh(lines: &mut [Line]) {
-    let tested = Vec::from_iter(lines.iter_mut().flat_map(
-        |Line {
-             measure, changes, ..
-         }| {
-            let measure = &*measure;
-            changes
-                .iter_mut()
-                .filter_map(move |change| Some((measure, change.difference?, change)))
-        },
-    ));
-    let adjusted = holm(&Vec::from_iter(
-        tested.iter().map(|(_, difference, _)| difference.p_value()),
-    ));
-    for ((measure, difference, change), p_value) in tested.into_iter().zip(adjusted) {
-        change.p_value = Some(p_value);
-        if p_value < 1.0 - CONFIDENCE {
-            change.verdict = Verdict::of_step(measure, difference.absolute());
-        }
+    /// The worst result of any limit; `None` if there are no limits.
+    pub fn limit_result(&self) -> Option<LimitResult> {
+        self.limit_checks().first().map(|check| check.result)
     }
 }
 
 /// How reports refer to a contender: A, B, C and so on.
 pub fn letter(contender: usize) -> String {
-    ('A'..='Z')
-        .nth(contender)
-        .map_or_else(|| format!("#{}", contender + 1), String::from)
+    match ('A'..='Z').nth(contender) {
+        Some(letter) => letter.to_string(),
+        None => format!("#{}", contender + 1),
+    }
+}
+
+fn has_limit(measure: &Measure, limits: &[Limit]) -> bool {
+    limits.iter().any(|limit| limit.applies_to(&measure.name))
+}
+
+/// Every measure that any contender has, in the order of their first appearance.
+fn summarise(run_sets: &[RunSet], pairing: Pairing) -> Vec<ComparedMeasure> {
+    let mut seen = HashSet::new();
+    let mut measures = Vec::new();
+
+    for measure in run_sets.iter().flat_map(RunSet::measures) {
+        if !seen.insert(identity(measure)) {
+            continue;
+        }
+
+        let baseline = run_sets[0].summary(measure);
+        let contrasts = run_sets[1..]
+            .iter()
+            .map(|set| Contrast::new(&baseline, set.summary(measure), pairing))
+            .collect();
+        measures.push(ComparedMeasure {
+            measure: measure.clone(),
+            baseline,
+            contrasts,
+            is_metric_input: run_sets.iter().all(|set| set.is_metric_input(measure)),
+        });
+    }
+    measures
+}
+
+/// Gives each contrast its interval and verdict, at a confidence that allows for all the others.
+///
+/// The measures with limits get half of the chance of a false verdict to themselves. Otherwise each
+/// further event or CPU in the report would widen their intervals and let more regressions pass.
+fn give_verdicts(measures: &mut [ComparedMeasure], limits: &[Limit]) {
+    let mut limited = Vec::new();
+    let mut others = Vec::new();
+    for row in measures {
+        let family = if has_limit(&row.measure, limits) {
+            row.is_metric_input = false;
+            &mut limited
+        } else {
+            &mut others
+        };
+
+        for contrast in &mut row.contrasts {
+            if let Some(p_value) = contrast.unadjusted_p_value() {
+                family.push((p_value, &row.measure, contrast));
+            }
+        }
+    }
+
+    let has_both = !limited.is_empty() && !others.is_empty();
+    let families = if has_both { 2.0 } else { 1.0 };
+
+    // A limit can raise a false alarm even where there is a change, so a measure with a limit never
+    // leaves the correction. That is Bonferroni's method.
+    for (min_tests, family) in [(limited.len(), limited), (1, others)] {
+        let p_values: Vec<f64> = family.iter().map(|test| test.0 * families).collect();
+        let adjusted = holm(&p_values, min_tests);
+
+        // Holm's method stops at the first test that fails. At the level of that step, all tests
+        // before it pass and all others fail, so intervals at that level agree with the verdicts.
+        let undetected = adjusted.iter().filter(|&&p| p >= FALSE_VERDICT_RATE);
+        let remaining_tests = undetected.count().max(min_tests) as f64;
+        let confidence = 1.0 - FALSE_VERDICT_RATE / (families * remaining_tests);
+
+        for ((_, measure, contrast), p_value) in family.into_iter().zip(adjusted) {
+            contrast.conclude(measure, confidence, p_value);
+        }
+    }
+}
+
+fn check_limits(measures: &mut [ComparedMeasure], run_sets: &[RunSet], limits: &[Limit]) {
+    for row in measures {
+        for limit in limits {
+            if !limit.applies_to(&row.measure.name) {
+                continue;
+            }
+
+            for (contender, contrast) in (1..).zip(&mut row.contrasts) {
+                let broken_runs = run_sets[0].broken_runs + run_sets[contender].broken_runs;
+                let (result, obstacle) = contrast.judge(limit, &row.baseline, broken_runs);
+                contrast.limit_checks.push(LimitCheck {
+                    limit: limit.clone(),
+                    measure: row.measure.title(),
+                    contender,
+                    result,
+                    obstacle,
+                });
+            }
+        }
+    }
 }

@@ -1,30 +1,14 @@
 //! How the mean of one sample differs from the mean of another: a t-test and its intervals.
 
+use super::interval::Interval;
 use super::moments::Moments;
+use super::sign_flip::SignFlipTest;
 use super::significance::Student;
-
-/// A confidence interval.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interval {
-    /// The lower end.
-    pub low: f64,
-    /// The upper end.
-    pub high: f64,
-}
-
-impl Interval {
-    fn around(centre: f64, half_width: f64) -> Self {
-        Self {
-            low: centre - half_width,
-            high: centre + half_width,
-        }
-    }
-}
 
 /// The difference between the means of a candidate and a baseline.
 ///
 /// Samples without any spread are taken as exact.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Difference {
     baseline: f64,
     change: f64,
@@ -35,6 +19,8 @@ pub struct Difference {
     /// The covariance of `baseline` and `change`.
     covariance: f64,
     student: Student,
+    /// For a few pairs, a second test that a difference must also pass.
+    sign_flips: Option<SignFlipTest>,
 }
 
 impl Difference {
@@ -66,7 +52,42 @@ impl Difference {
             change_variance,
             covariance: -variance(baseline),
             student: Student::new(freedom)?,
+            sign_flips: None,
         })
+    }
+
+    /// Compares `pairs` of a baseline's and a candidate's value by their differences, so that what
+    /// the two values of a pair have in common cancels out.
+    ///
+    /// `None` unless there are two or more pairs, all finite.
+    pub fn paired(pairs: &[(f64, f64)]) -> Option<Self> {
+        let baseline: Moments = pairs.iter().map(|(from, _)| *from).collect();
+        let change: Moments = pairs.iter().map(|(from, to)| to - from).collect();
+        let products: f64 = pairs
+            .iter()
+            .map(|(from, to)| (from - baseline.mean()) * (to - from - change.mean()))
+            .sum();
+
+        let count = pairs.len() as f64;
+        let covariance = products / (count * (count - 1.0));
+        if pairs.len() < 2 || !covariance.is_finite() {
+            return None;
+        }
+
+        Some(Self {
+            baseline: baseline.mean(),
+            change: change.mean(),
+            baseline_variance: baseline.standard_error().powi(2),
+            change_variance: change.standard_error().powi(2),
+            covariance,
+            student: Student::new(count - 1.0)?,
+            sign_flips: SignFlipTest::new(pairs),
+        })
+    }
+
+    /// The baseline's mean.
+    pub fn baseline(&self) -> f64 {
+        self.baseline
     }
 
     /// The candidate's mean minus the baseline's.
@@ -86,23 +107,32 @@ impl Difference {
     /// The probability of a difference this large, in either direction, if the true means are equal.
     pub fn p_value(&self) -> f64 {
         let t = self.change / self.change_variance.sqrt();
-        if t.is_nan() {
+        let by_t_test = if t.is_nan() {
             1.0
         } else if t.is_infinite() {
             0.0
         } else {
             self.student.p_value(t)
+        };
+
+        match &self.sign_flips {
+            Some(test) => by_t_test.max(test.p_value()),
+            None => by_t_test,
         }
     }
 
     /// The interval of [`Self::absolute`] with a `confidence` between 0 and 1, such as 0.95.
     pub fn absolute_interval(&self, confidence: f64) -> Interval {
         let half_width = self.student.critical_value(confidence) * self.change_variance.sqrt();
-        Interval::around(self.change, half_width)
+        let by_t_test = Interval::around(self.change, half_width);
+
+        match &self.sign_flips {
+            Some(test) => by_t_test.hull(test.absolute_interval(confidence)),
+            None => by_t_test,
+        }
     }
 
-    /// The interval of [`Self::relative`], by Fieller's method, which allows for the baseline's own
-    /// error. It excludes 0 exactly when the p-value is below 1 − `confidence`.
+    /// The interval of [`Self::relative`]. It excludes 0 exactly when the p-value is below 1 − `confidence`.
     ///
     /// `None` where the baseline may be zero, so that the change has no bound.
     pub fn relative_interval(&self, confidence: f64) -> Option<Interval> {
@@ -111,6 +141,15 @@ impl Difference {
             return Some(Interval::around(share, 0.0));
         }
 
+        let by_t_test = self.fieller_interval(share, confidence)?;
+        match &self.sign_flips {
+            Some(test) => Some(by_t_test.hull(test.relative_interval(confidence)?)),
+            None => Some(by_t_test),
+        }
+    }
+
+    /// Fieller's interval around the relative change `share`. It allows for the baseline's own error.
+    fn fieller_interval(&self, share: f64, confidence: f64) -> Option<Interval> {
         // Multiplying a variance by `scale` gives a squared half-width in units of the baseline.
         let scale = (self.student.critical_value(confidence) / self.baseline).powi(2);
         let baseline = scale * self.baseline_variance;
@@ -210,6 +249,35 @@ mod tests {
     fn one_run_or_a_missing_value_allows_no_comparison() {
         assert!(between(&[1.0], &[1.0, 2.0]).is_none());
         assert!(between(&[1.0, 2.0], &[1.0, f64::NAN]).is_none());
+    }
+
+    #[test]
+    fn pairs_cancel_what_they_have_in_common() {
+        let pairs: Vec<_> = (0..20)
+            .map(|round| 1000.0 + 10.0 * f64::from(round))
+            .map(|drifting| (drifting, 1.027 * drifting))
+            .collect();
+
+        let difference = Difference::paired(&pairs).unwrap();
+        let Interval { low, high } = difference.relative_interval(0.95).unwrap();
+        assert!((low - 0.027).abs() < 1e-9 && (high - 0.027).abs() < 1e-9);
+    }
+
+    #[test]
+    fn paired_intervals_exclude_zero_exactly_when_the_p_value_is_small() {
+        let cases = (vec((90..110, -3..6), 5..16), 0.001..0.1_f64);
+        seeded(cases, |(rounds, level)| {
+            let pairs: Vec<_> = rounds
+                .into_iter()
+                .map(|(from, step): (i32, i32)| (f64::from(from), f64::from(from + step)))
+                .collect();
+            let difference = Difference::paired(&pairs).unwrap();
+
+            let absolute = difference.absolute_interval(1.0 - level);
+            let relative = difference.relative_interval(1.0 - level).unwrap();
+            assert_eq!(absolute.contains(0.0), difference.p_value() >= level);
+            assert_eq!(relative.contains(0.0), difference.p_value() >= level);
+        });
     }
 
     /// Fieller's definition: a baseline scaled to either end is just at the edge of significance.

@@ -26,15 +26,16 @@ impl Student {
 /// Holm's adjusted p-values, in the order given.
 ///
 /// Where nothing differs, the probability that any of them is below a level is at most that level,
-/// however the measures depend on one another.
-pub fn holm(p_values: &[f64]) -> Vec<f64> {
+/// however the measures depend on one another. No p-value is multiplied by less than
+/// `min_tests`, so with the number of p-values there this is Bonferroni's correction.
+pub fn holm(p_values: &[f64], min_tests: usize) -> Vec<f64> {
     let mut by_rising_p: Vec<usize> = (0..p_values.len()).collect();
     by_rising_p.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
 
     let mut adjusted = vec![1.0; p_values.len()];
     let mut running_max = 0.0_f64;
     for (rank, index) in by_rising_p.into_iter().enumerate() {
-        let remaining_tests = (p_values.len() - rank) as f64;
+        let remaining_tests = (p_values.len() - rank).max(min_tests) as f64;
         running_max = running_max.max(p_values[index] * remaining_tests);
         adjusted[index] = running_max.min(1.0);
     }
@@ -66,10 +67,11 @@ mod tests {
     #[test]
     fn holm_keeps_the_order_of_the_p_values() {
         assert_eq!(
-            holm(&[0.25, 0.0625, 0.1875, 0.03125]),
+            holm(&[0.25, 0.0625, 0.1875, 0.03125], 1),
             [0.375, 0.1875, 0.375, 0.125]
         );
-        assert_eq!(holm(&[0.75, 0.0, 0.625]), [1.0, 0.0, 1.0]);
-        assert!(holm(&[]).is_empty());
+        assert_eq!(holm(&[0.75, 0.0, 0.625], 1), [1.0, 0.0, 1.0]);
+        assert_eq!(holm(&[0.25, 0.125], 2), [0.5, 0.25]);
+        assert!(holm(&[], 1).is_empty());
     }
 }

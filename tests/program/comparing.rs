@@ -2,19 +2,19 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use crate::needs;
 use crate::support::made_up::{EVERY_CPU, MadeUp};
-use crate::support::{CALL_A, Finished, Run, WORK, evstat};
+use crate::support::{CALL_A, Finished, Run, WORK, count, evstat};
 
-fn compare(folder: &TempDir, options: &str, commands: &[&str]) -> Command {
+fn compare(directory: &TempDir, options: &str, commands: &[&str]) -> Command {
     let commands = commands
         .iter()
         .map(|command| command.replace("WORK", &format!("'{}'", *WORK)));
     let mut command = evstat(["compare"].into_iter().chain(options.split_whitespace()));
-    command.args(commands).current_dir(folder);
+    command.args(commands).current_dir(directory);
     command
 }
 
@@ -28,15 +28,15 @@ fn records(finished: &Finished, label: &str, name: &str) -> Vec<Value> {
         .collect()
 }
 
-fn read(folder: &TempDir, name: &str) -> String {
-    std::fs::read_to_string(folder.path().join(name)).unwrap()
+fn read(directory: &TempDir, name: &str) -> String {
+    std::fs::read_to_string(directory.path().join(name)).unwrap()
 }
 
 fn recordings(old: &str, new: &str) -> TempDir {
-    let folder = tempdir().unwrap();
-    std::fs::write(folder.path().join("old"), old).unwrap();
-    std::fs::write(folder.path().join("new"), new).unwrap();
-    folder
+    let directory = tempdir().unwrap();
+    std::fs::write(directory.path().join("old"), old).unwrap();
+    std::fs::write(directory.path().join("new"), new).unwrap();
+    directory
 }
 
 fn cycles() -> MadeUp {
@@ -46,10 +46,10 @@ fn cycles() -> MadeUp {
 #[test]
 fn one_percent_more_calls_is_found_and_exceeds_a_limit() {
     needs!(tracepoints);
-    let folder = tempdir().unwrap();
+    let directory = tempdir().unwrap();
     for (percent, status) in [("0.9", 3), ("1%", 0)] {
         let options = format!("-r 5 --format jsonl -e {CALL_A} --fail-above {CALL_A}={percent}");
-        let finished = compare(&folder, &options, &["WORK a 1000", "WORK a 1010"]).finished();
+        let finished = compare(&directory, &options, &["WORK a 1000", "WORK a 1010"]).finished();
         let record = &records(&finished, "B", CALL_A)[0];
         assert_eq!(finished.stderr.contains("limit exceeded: "), status == 3);
         assert_eq!(
@@ -88,16 +88,16 @@ fn peak_memory_is_the_commands() {
 #[test]
 fn rounds_are_shuffled_and_hooks_surround_every_run() {
     needs!(counting);
-    let folder = tempdir().unwrap();
+    let directory = tempdir().unwrap();
     let mut command = compare(
-        &folder,
+        &directory,
         "-n -r 30 --warmup 2",
         &["WORK append log a", "WORK append log b"],
     );
     command
         .args(["--pre", "printf '(' >>log", "--post", "printf ')' >>log"])
         .succeeds();
-    let log = read(&folder, "log");
+    let log = read(&directory, "log");
     let count = |round: &str| {
         log.as_bytes()
             .chunks(6)
@@ -145,7 +145,7 @@ fn an_interrupt_reports_the_runs_that_were_whole() {
 #[test]
 fn what_cannot_work_is_refused_with_its_cause() {
     needs!(counting);
-    let folder = tempdir().unwrap();
+    let directory = tempdir().unwrap();
     for (options, second, cause) in [
         ("", "true | wc", "needs a shell"),
         ("", "A=1 true", "needs a shell"),
@@ -157,14 +157,14 @@ fn what_cannot_work_is_refused_with_its_cause() {
         ("--html no/page.html", "true", "no/page.html"),
         ("-i old -i new", "true", "cannot be used with"),
     ] {
-        compare(&folder, options, &["WORK append log a", second]).is_refused(cause);
-        assert!(!folder.path().join("log").exists(), "{options} {second}");
+        compare(&directory, options, &["WORK append log a", second]).is_refused(cause);
+        assert!(!directory.path().join("log").exists(), "{options} {second}");
     }
-    compare(&folder, "", &["true"]).is_refused("two or more");
-    compare(&folder, "-i old -i new -e cs", &[]).is_refused("cannot be used with");
-    compare(&folder, "-n", &["true", "WORK exit 7"]).is_refused("exit 7` failed with status 7");
+    compare(&directory, "", &["true"]).is_refused("two or more");
+    compare(&directory, "-i old -i new -e cs", &[]).is_refused("cannot be used with");
+    compare(&directory, "-n", &["true", "WORK exit 7"]).is_refused("exit 7` failed with status 7");
     let shown = compare(
-        &folder,
+        &directory,
         "-n --show-output",
         &["true", "sh -c 'echo no | tr n N >&2; exit 1'"],
     )
@@ -177,11 +177,11 @@ fn what_cannot_work_is_refused_with_its_cause() {
 
 #[test]
 fn recordings_are_compared_place_by_place() {
-    let folder = recordings(
+    let directory = recordings(
         &cycles().runs(&[10; 5]).text(),
         &cycles().runs(&[9; 6]).text(),
     );
-    let finished = compare(&folder, "-i old -i new --per-socket --format jsonl", &[]).succeeds();
+    let finished = compare(&directory, "-i old -i new --per-socket --format jsonl", &[]).succeeds();
     let sockets = records(&finished, "B", "cycles");
     assert_eq!(sockets.len(), 2);
     assert_eq!(
@@ -194,14 +194,14 @@ fn recordings_are_compared_place_by_place() {
     );
     assert!(sockets[1]["verdict"] == "better" && finished.stderr.contains("not interleaved"));
     assert_eq!(
-        compare(&folder, "-i old -i new --fail-below cycles=5", &[])
+        compare(&directory, "-i old -i new --fail-below cycles=5", &[])
             .finished()
             .status,
         3
     );
-    compare(&folder, "-i old -i new -o new", &[]).is_refused("would be lost");
-    compare(&folder, "-i old -i missing -o new", &[]).is_refused("cannot read missing");
-    assert!(read(&folder, "new").starts_with("evstat recording"));
+    compare(&directory, "-i old -i new -o new", &[]).is_refused("would be lost");
+    compare(&directory, "-i old -i missing -o new", &[]).is_refused("cannot read missing");
+    assert!(read(&directory, "new").starts_with("evstat recording"));
 }
 
 #[test]
@@ -211,9 +211,9 @@ fn intervals_are_not_taken_for_runs() {
             .intervals(&[1, 2, 3, 4, 5, 6].map(|time| time * rate))
             .text()
     });
-    let folder = recordings(&old, &new);
+    let directory = recordings(&old, &new);
     let record = &records(
-        &compare(&folder, "-i old -i new --format jsonl", &[]).succeeds(),
+        &compare(&directory, "-i old -i new --format jsonl", &[]).succeeds(),
         "B",
         "cycles",
     )[0];
@@ -222,7 +222,7 @@ fn intervals_are_not_taken_for_runs() {
         "{record}"
     );
     assert_eq!(record["verdict"], "too few runs");
-    let limited = compare(&folder, "-i old -i new --fail-above cycles=1", &[]).finished();
+    let limited = compare(&directory, "-i old -i new --fail-above cycles=1", &[]).finished();
     assert!(
         limited.status == 1 && limited.stderr.contains("cannot be checked"),
         "{limited:?}"
@@ -233,9 +233,9 @@ fn intervals_are_not_taken_for_runs() {
 fn a_run_of_cpus_that_was_cut_off_is_not_compared() {
     let cut = |text: String| text[..text.rfind("readings").unwrap()].to_owned();
     let run = || cycles().intervals(&[1, 2]);
-    let folder = recordings(&cut(run().text()), &cut(run().repeated(3).text()));
-    compare(&folder, "-i new -i old", &[]).is_refused("every run in old failed");
-    let finished = compare(&folder, "-i new -i new --format jsonl", &[]).succeeds();
+    let directory = recordings(&cut(run().text()), &cut(run().repeated(3).text()));
+    compare(&directory, "-i new -i old", &[]).is_refused("every run in old failed");
+    let finished = compare(&directory, "-i new -i new --format jsonl", &[]).succeeds();
     let record = &records(&finished, "B", "cycles")[0];
     assert_eq!([&record["runs"], &record["mean"]], [2, 510]);
 }
@@ -248,9 +248,9 @@ fn names_stay_text_in_every_format() {
             .runs(&[multiple; 5])
             .text()
     };
-    let folder = recordings(&named(1), &named(2));
+    let directory = recordings(&named(1), &named(2));
     let printed = |options: &str| {
-        compare(&folder, &format!("-i old -i new {options}"), &[])
+        compare(&directory, &format!("-i old -i new {options}"), &[])
             .succeeds()
             .stdout
     };
@@ -258,10 +258,10 @@ fn names_stay_text_in_every_format() {
         printed("--format markdown").contains(r"| =a\|\<b\>, | 100 | 0% | 200 | 0% | +100.0% |")
     );
     assert_eq!(printed("--format csv -o table --html page"), "");
-    assert!(read(&folder, "table").contains(
-        "B,new,,,,event,\"'=a|<b>,\",,5,200.0,0.0,0,100.0,100.0,100.0,100.0,100.0,0.0,higher\r\n"
+    assert!(read(&directory, "table").contains(
+        "B,new,,,,event,\"'=a|<b>,\",,5,200.0,0.0,0,100.0,100.0,100.0,100.0,100.0,0.0,higher,100.0,100.0,0.95,counted,,\r\n"
     ));
-    let page = read(&folder, "page");
+    let page = read(&directory, "page");
     assert!(
         page.contains("=a|&lt;b&gt;,") && page.contains("<circle class=area r='3.2' cx='100.0'/>"),
         "{page}"
@@ -269,17 +269,17 @@ fn names_stay_text_in_every_format() {
 }
 
 #[test]
-fn what_is_no_command_gets_what_it_may_have_meant() {
+fn a_command_that_cannot_start_gets_a_hint() {
     needs!(counting);
-    let folder = recordings(&cycles().text(), "");
+    let directory = recordings(&cycles().text(), "");
     for (command, hint) in [
         ("old", "put -i before each"),
         ("new", "write ./new"),
         ("ls|wc", "--shell"),
     ] {
-        compare(&folder, "-n -r 1", &[command, "WORK"]).is_refused(hint);
+        compare(&directory, "-n -r 1", &[command, "WORK"]).is_refused(hint);
     }
-    let finished = compare(&folder, "-n -r 1", &["WORK", "WORK say *.c"]).succeeds();
+    let finished = compare(&directory, "-n -r 1", &["WORK", "WORK say *.c"]).succeeds();
     assert!(
         finished.stderr.contains("`*.c` is passed on as it is"),
         "{finished:?}"
@@ -287,8 +287,9 @@ fn what_is_no_command_gets_what_it_may_have_meant() {
 }
 
 #[test]
-fn a_recording_keeps_which_events_were_blind() {
-    let text = cycles()
+fn a_limit_on_an_event_that_user_mode_cannot_see_fails() {
+    let text = MadeUp::new()
+        .event("cycles", "cpu", &[(0, 0)])
         .runs(&[1; 5])
         .text()
         .replace(r#""gauge":"#, r#""blind":true,"gauge":"#);
@@ -316,10 +317,10 @@ fn a_limit_is_on_the_sum_of_both_types_of_core() {
             .runs(&[1; 5])
             .text()
     };
-    let folder = recordings(&hybrid(300, 2), &hybrid(150, 75));
+    let directory = recordings(&hybrid(300, 2), &hybrid(150, 75));
     let status = |limit| {
         compare(
-            &folder,
+            &directory,
             &format!("-i old -i new --fail-above {limit}=10"),
             &[],
         )
@@ -327,4 +328,240 @@ fn a_limit_is_on_the_sum_of_both_types_of_core() {
         .status
     };
     assert_eq!([status("ops"), status("cpu_atom/ops/")], [0, 3]);
+}
+
+/// A recording of a command in which each run has one of these `outcomes`, given as the fields that
+/// differ from those of a run that succeeded.
+fn recording_of_command(count: u64, outcomes: &[Value]) -> String {
+    let made_up = MadeUp::new()
+        .event("cycles", "cpu", &[(0, count)])
+        .with("/subject", json!({"command": "job"}))
+        .runs(&vec![1; outcomes.len()]);
+    let mut outcomes = outcomes.iter();
+
+    let mut text = String::new();
+    for line in made_up.text().lines() {
+        let Ok(mut record @ Value::Object(_)) = serde_json::from_str(line) else {
+            text += &format!("{line}\n");
+            continue;
+        };
+        if let Some(end) = record.get_mut("end") {
+            end["exit"] = exit(0);
+            for (field, value) in outcomes.next().unwrap().as_object().unwrap() {
+                end[field] = value.clone();
+            }
+        }
+        text += &format!("{record}\n");
+    }
+    text
+}
+
+fn exit(code: u8) -> Value {
+    let zero = json!({"secs": 0, "nanos": 0});
+    json!({"status": {"code": code}, "user": zero, "system": zero, "peak_bytes": 1})
+}
+
+#[test]
+fn runs_that_were_stopped_or_failed_never_pass_a_limit() {
+    let whole = vec![json!({}); 5];
+    let old = recording_of_command(1000, &whole);
+    let gate = "-i old -i new --fail-above cycles=1 --format jsonl";
+
+    for broken in [
+        json!({"stopped": true}),
+        json!({"outlasted": true}),
+        json!({"exit": exit(1)}),
+    ] {
+        let all_broken = recording_of_command(10, &vec![broken.clone(); 5]);
+        compare(&recordings(&old, &all_broken), gate, &[]).is_refused("every run in new failed");
+
+        let one_broken = recording_of_command(1000, &[&whole[..], &[broken]].concat());
+        let finished = compare(&recordings(&old, &one_broken), gate, &[]).finished();
+        let record = &records(&finished, "B", "cycles")[0];
+        assert_eq!(record["runs"], 5);
+        assert_eq!(record["limit_result"], "unchecked");
+        assert_eq!(finished.status, 1);
+    }
+}
+
+#[test]
+fn a_recorded_timeout_is_not_taken_for_a_fast_run() {
+    needs!(counting);
+    let directory = tempdir().unwrap();
+    for (name, steps) in [("old", "touch 500"), ("new", "pause")] {
+        let options = format!("stat record -o {name} -r 5 --timeout 100 -e page-faults");
+        count(&options, steps).current_dir(&directory).finished();
+    }
+
+    compare(&directory, "-i new -i old --fail-above page-faults=1", &[]).is_refused("timed out");
+}
+
+#[test]
+fn a_small_rise_under_a_large_drift_exceeds_a_limit() {
+    needs!(tracepoints);
+    // Every run makes 5 calls more than the one before, which adds up to 20%.
+    let options = format!("-r 20 --format jsonl -e {CALL_A} --fail-above {CALL_A}=1");
+    let commands = ["WORK grow log 5 a 1000", "WORK grow log 5 a 1030"];
+    let finished = compare(&tempdir().unwrap(), &options, &commands).finished();
+
+    assert_eq!(records(&finished, "B", CALL_A)[0]["verdict"], "higher");
+    assert_eq!(finished.status, 3);
+}
+
+#[test]
+fn every_format_names_a_limit_that_failed_or_is_undecided() {
+    let steady = cycles().runs(&[100; 5]).text();
+
+    for (runs, result, status) in [
+        ([120; 5], "exceeded", 3),
+        ([80, 130, 90, 140, 110], "undecided", 0),
+    ] {
+        let directory = recordings(&steady, &cycles().runs(&runs).text());
+        let run = |format: &str| {
+            let options = format!("-i old -i new --fail-above cycles=5 {format}");
+            let finished = compare(&directory, &options, &[]).finished();
+            assert_eq!(finished.status, status, "{finished:?}");
+            finished
+        };
+        let sentence = format!("limit {result}: cycles of B");
+
+        let text = run("--html page");
+        assert!(text.stdout.contains(&sentence) && text.stderr.contains(&sentence));
+        assert!(read(&directory, "page").contains(&sentence));
+        assert!(run("--format markdown").stdout.contains(&sentence));
+        let csv_end = format!(",fail-above cycles=5,{result}\r\n");
+        assert!(run("--format csv").stdout.contains(&csv_end));
+        assert_eq!(
+            records(&run("--format jsonl"), "B", "cycles")[0]["limit_result"],
+            result
+        );
+    }
+}
+
+#[test]
+fn records_keep_their_columns_in_place() {
+    let directory = recordings(&cycles().text(), &cycles().text());
+    let csv = compare(&directory, "-i old -i new --format csv", &[])
+        .succeeds()
+        .stdout;
+
+    assert!(csv.starts_with(
+        "label,command,place,cgroup,pmu,kind,name,unit,runs,mean,deviation,outliers,running_percent,\
+         change,change_percent,low_percent,high_percent,p_value,verdict,"
+    ));
+}
+
+#[test]
+fn each_command_can_have_hooks_of_its_own() {
+    needs!(counting);
+    let directory = tempdir().unwrap();
+    let commands = ["WORK append log a", "WORK append log b"];
+    let hooks = ["--pre", "printf A >>log", "--pre", "printf B >>log"];
+
+    compare(&directory, "-n -r 3", &commands)
+        .args(hooks)
+        .succeeds();
+    let log = read(&directory, "log");
+    assert_eq!(
+        [log.matches("Aa").count(), log.matches("Bb").count()],
+        [4, 4],
+        "{log}"
+    );
+
+    compare(&directory, "-n", &["true"; 3])
+        .args(hooks)
+        .is_refused("--pre is given 2 times for 3 commands");
+}
+
+#[test]
+fn shell_syntax_is_refused_and_not_passed_on_as_words() {
+    let directory = recordings("", "");
+
+    for command in [
+        "true 5;true",
+        "true a&&b",
+        "true \"$N\"",
+        "true\ntrue",
+        "true o*",
+    ] {
+        compare(&directory, "-n -r 1", &["true", command]).is_refused("needs a shell");
+    }
+}
+
+#[test]
+fn every_run_reads_all_of_standard_input() {
+    needs!(counting);
+    let directory = recordings("12345", "");
+    let input = std::fs::File::open(directory.path().join("old")).unwrap();
+
+    let finished = compare(&directory, "-n -r 2 --show-output -o table", &["wc -c"; 2])
+        .stdin(input)
+        .succeeds();
+    assert_eq!(finished.stdout, "5\n".repeat(6));
+}
+
+#[test]
+fn a_percentage_changes_by_points() {
+    let share = |count| {
+        MadeUp::new()
+            .event("lost", "cpu", &[(0, count)])
+            .event("slots", "cpu", &[(0, 100)])
+            .ratio("bound", &[0], &[1])
+            .with("/metrics/0/unit", "%")
+            .with("/metrics/0/scale", 100.0)
+            .runs(&[1; 5])
+            .text()
+    };
+    let directory = recordings(&share(20), &share(30));
+
+    let table = compare(&directory, "-i old -i new", &[]).succeeds().stdout;
+    assert!(
+        table.contains("+10.0 pt  +10.0 pt to +10.0 pt  higher"),
+        "{table}"
+    );
+}
+
+#[test]
+fn a_partial_side_is_marked_and_gets_no_change() {
+    let sum = || {
+        MadeUp::new()
+            .event("ops", "cpu", &[(0, 5), (1, 0)])
+            .runs(&[1; 5])
+    };
+    let directory = recordings(&sum().text(), &sum().running(1, 0).text());
+
+    let table = compare(&directory, "-i old -i new", &[]).succeeds().stdout;
+    assert_eq!(table.matches(" [partial]").count(), 1, "{table}");
+
+    let finished = compare(&directory, "-i old -i new --format jsonl", &[]).succeeds();
+    let record = &records(&finished, "B", "ops")[0];
+    assert_eq!(records(&finished, "A", "ops")[0]["status"], "counted");
+    assert_eq!(
+        [&record["status"], &record["verdict"]],
+        ["partial", "partial counts"]
+    );
+    assert!(record["change_percent"].is_null());
+}
+
+#[test]
+fn the_page_draws_each_run() {
+    let directory = recordings(
+        &cycles().runs(&[1, 2, 3]).text(),
+        &cycles().runs(&[4, 5]).text(),
+    );
+    compare(
+        &directory,
+        "-i old -i new --html page --title <Nightly>",
+        &[],
+    )
+    .succeeds();
+
+    let page = read(&directory, "page");
+    for text in [
+        "<h1>&lt;Nightly&gt;</h1>",
+        "A, run 3: 765<",
+        "B, run 2: 1,275<",
+    ] {
+        assert!(page.contains(text), "{text}: {page}");
+    }
 }

@@ -45,6 +45,24 @@ fn of_a_thread(name: &str) -> MadeUp {
         .with("/slots/0/thread", 7)
 }
 
+/// A recording of topdown metrics, each given as its name, its parent and its percentage.
+pub fn topdown(nodes: &[(&str, Option<&str>, i32)]) -> MadeUp {
+    let mut made_up = MadeUp::new().event("slots", "cpu", &[(0, 100)]);
+
+    for (index, &(name, parent, percent)) in nodes.iter().enumerate() {
+        let field = |name: &str| format!("/metrics/{index}/{name}");
+        made_up = made_up
+            .ratio(name, &[0], &[0])
+            .with(&field("unit"), "%")
+            .with(&field("scale"), percent)
+            .with(
+                &field("topdown"),
+                json!({"parent": parent, "children": null}),
+            );
+    }
+    made_up
+}
+
 fn trimmed(text: &str) -> Vec<&str> {
     text.lines().map(str::trim_end).collect()
 }
@@ -278,19 +296,19 @@ fn a_threads_name_stays_text() {
 
 #[test]
 fn a_file_starts_as_perfs_does_and_tidy_csv_gets_one_header() {
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     let twice = |format: &str| {
         for options in ["-o out", "-o out --append"] {
             assert_eq!(
                 plain()
                     .command(&format!("{format} {options}"))
-                    .current_dir(&folder)
+                    .current_dir(&directory)
                     .succeeds()
                     .stderr,
                 ""
             );
         }
-        std::fs::read_to_string(folder.path().join("out")).unwrap()
+        std::fs::read_to_string(directory.path().join("out")).unwrap()
     };
     let separated = twice("-x,");
     let starts = Vec::from_iter(
@@ -310,17 +328,17 @@ fn a_file_starts_as_perfs_does_and_tidy_csv_gets_one_header() {
 #[test]
 fn only_the_human_report_follows_the_locale() {
     needs!(locale_sources);
-    let folder = TempDir::new().unwrap();
+    let directory = TempDir::new().unwrap();
     let mut compile = Command::new("localedef");
     let compiled = compile
         .args(["-i", "de_DE", "-f", "UTF-8"])
-        .arg(folder.path().join("de_DE.UTF-8"))
+        .arg(directory.path().join("de_DE.UTF-8"))
         .output();
     assert!(compiled.unwrap().status.success());
     let german = |options| {
         varied()
             .command(options)
-            .env("LOCPATH", folder.path())
+            .env("LOCPATH", directory.path())
             .env("LC_ALL", "de_DE.UTF-8")
             .succeeds()
             .stderr

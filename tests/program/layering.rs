@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ORDER: [&str; 30] = [
+const ORDER: [&str; 31] = [
     "text",
     "diag",
     "syntax",
@@ -31,6 +31,7 @@ const ORDER: [&str; 30] = [
     "report",
     "explain",
     "doctor",
+    "benchmark",
     "live",
     "serve",
     "cli",

@@ -3,6 +3,7 @@
 //! Each file has one group of options that commands share. Help, man pages and completion all come
 //! from these definitions. No clap type leaves `cli`.
 
+mod compare;
 mod event_list;
 mod events;
 mod output;
@@ -13,10 +14,10 @@ mod target;
 mod timing;
 mod view;
 
+pub use compare::{CompareArgs, CompareFormat};
 pub use events::EventArgs;
 pub use output::OutputArgs;
 pub use perf_args::{Operands, PERF, first_operand, needs_value, parse, parse_with};
-pub use repeat::RepeatArgs;
 pub use stat::StatArgs;
 pub use target::TargetArgs;
 pub use timing::TimingArgs;

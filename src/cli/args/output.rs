@@ -35,6 +35,9 @@ pub struct OutputArgs {
     /// Also write a self-contained page of charts
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    /// The heading of the page of --html
+    #[arg(long, value_name = "TEXT", requires = "html")]
+    pub title: Option<String>,
     /// Add to the file of -o
     #[arg(long, group = PERF)]
     pub append: bool,

@@ -65,7 +65,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
     let mut guard = OutputGuard::until_started();
     guard.protect(RecordingInput::location(&path));
-    let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
+    let title = args.output.title.as_deref();
+    let page = Page::open(args.output.html.as_deref(), title, view, &mut guard)?;
     let options = args.output.report_options(view, environment);
     let mut report = args.output.open_report(&options, &mut guard)?;
 

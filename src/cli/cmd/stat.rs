@@ -152,7 +152,8 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
         guard.protect(path);
     }
     guard.protect_command(&args.command);
-    let page = Page::open(args.output.html.as_deref(), view, &mut guard)?;
+    let title = args.output.title.as_deref();
+    let page = Page::open(args.output.html.as_deref(), title, view, &mut guard)?;
     let mut report = args.output.open_report(&report_options, &mut guard)?;
     let terminal = if args.live {
         let terminal = LiveTerminal::open(environment.is_dumb_terminal)?;

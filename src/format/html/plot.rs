@@ -1,121 +1,125 @@
-//! The frame of a chart over time: its axes, and where a time and a value fall in it.
+//! The frame of a chart: where a point falls in it, and the labels of its axes.
 
 use std::ops::Range;
 
-use super::escaped;
-use crate::aggregate::{MeasureKind, Timeline, Track};
+use super::document::escaped;
 use crate::format::Text;
 use crate::format::number::{DisplayUnit, grouped};
 
-const WIDTH: f64 = 520.0;
-pub const LEFT: f64 = 56.0;
-pub const RIGHT: f64 = WIDTH - 16.0;
+/// The y coordinate of the plot's upper edge.
 pub const TOP: f64 = 8.0;
-const BELOW: f64 = 20.0;
-const HEIGHT: f64 = 116.0;
+/// The height of a plot that has an axis of values.
+pub const USUAL_HEIGHT: f64 = 116.0;
+/// The height of a line of labels.
+pub const LINE_HEIGHT: f64 = 14.0;
 
-pub struct Plot<'t> {
-    timeline: &'t Timeline,
-    bottom: f64,
+const WIDTH: f64 = 520.0;
+const LEFT: f64 = 56.0;
+const RIGHT: f64 = WIDTH - 24.0;
+const MAX_VALUE_TICKS: f64 = 5.0;
+
+/// The coordinates of an `<svg>` element that has been begun.
+pub struct Plot {
+    /// The end of the horizontal axis, which starts at 0.
+    x_end: f64,
     values: Range<f64>,
+    bottom: f64,
 }
 
-impl<'t> Plot<'t> {
-    /// Begins an `<svg>` with a time axis alone.
-    pub fn bare(timeline: &'t Timeline, height: f64, out: &mut Text) -> Self {
-        let plot = Self {
-            timeline,
-            bottom: TOP + height,
-            values: 0.0..1.0,
-        };
-        write!(
-            out,
-            "<svg role=img viewBox='0 0 {WIDTH} {}'>",
-            plot.bottom + BELOW
-        );
-        let (size, unit) = [(3600.0, "h"), (60.0, "min"), (1.0, "s")]
-            .into_iter()
-            .find(|(size, _)| timeline.duration() >= if *size > 1.0 { 5.0 * size } else { 1.0 })
-            .unwrap_or((1e-3, "ms"));
-        for (time, label) in ticks(0.0..timeline.duration() / size, 7.0) {
-            let (x, y) = (plot.x(time * size), plot.bottom);
-            write!(out, "<path class=rule d='M{x:.1} {y}v4'/>");
-            write!(
-                out,
-                "<text x={x:.1} y={} text-anchor=middle>{label} {unit}</text>",
-                y + 16.0
-            );
-        }
-        plot
-    }
-
-    /// Begins an `<svg>` with both axes. The labels count in steps of `scale`.
-    pub fn new(
-        timeline: &'t Timeline,
+impl Plot {
+    /// Begins an `<svg>` for a plot of this `height`, with room for `label_lines` below it.
+    pub fn begin(
+        x_end: f64,
         values: Range<f64>,
-        scale: &DisplayUnit,
+        height: f64,
+        label_lines: u8,
         out: &mut Text,
     ) -> Self {
-        let plot = Self {
-            values: values.clone(),
-            ..Self::bare(timeline, HEIGHT, out)
-        };
-        for (value, label) in ticks(values.start / scale.size..values.end / scale.size, 5.0) {
-            let y = plot.y(value * scale.size);
-            write!(out, "<path class=rule d='M{LEFT} {y:.1}H{RIGHT}'/>");
-            side_label(y, &label, out);
+        let bottom = TOP + height;
+        let full_height = bottom + 6.0 + LINE_HEIGHT * f64::from(label_lines);
+        write!(out, "<svg role=img viewBox='0 0 {WIDTH} {full_height}'>");
+
+        Self {
+            x_end: x_end.max(f64::MIN_POSITIVE),
+            values,
+            bottom,
         }
-        plot
     }
 
-    fn x(&self, time: f64) -> f64 {
-        LEFT + (RIGHT - LEFT) * time / self.timeline.duration().max(f64::MIN_POSITIVE)
+    /// The x coordinate of a `position` on the horizontal axis.
+    pub fn x(&self, position: f64) -> f64 {
+        LEFT + (RIGHT - LEFT) * position / self.x_end
     }
 
-    /// From where to where a point reaches.
-    pub fn span(&self, point: usize) -> Range<f64> {
-        self.x(self.timeline.start_of(point))..self.x(self.timeline.ends[point])
-    }
-
-    /// A value beyond the axis stops at its end.
+    /// The y coordinate of `value`. A value beyond the axis stops at its end.
     pub fn y(&self, value: f64) -> f64 {
         let share = (value - self.values.start) / (self.values.end - self.values.start);
         self.bottom - (self.bottom - TOP) * share.clamp(0.0, 1.0)
     }
+
+    /// Writes a rule and a label for some round values. The labels count in `unit`.
+    pub fn write_value_axis(&self, unit: &DisplayUnit, out: &mut Text) {
+        let range = self.values.start / unit.size..self.values.end / unit.size;
+
+        for (value, label) in round_numbers(range, MAX_VALUE_TICKS) {
+            let y = self.y(value * unit.size);
+            write!(out, "<path class=rule d='M{LEFT} {y:.1}H{RIGHT}'/>");
+            write_side_label(y, &label, out);
+        }
+    }
+
+    /// Writes a tick at `position` on the horizontal axis, with `lines` of text below it.
+    pub fn write_tick(&self, position: f64, lines: &[String], out: &mut Text) {
+        let x = self.x(position);
+        write!(out, "<path class=rule d='M{x:.1} {}v4'/>", self.bottom);
+
+        let mut y = self.bottom + 2.0;
+        for line in lines {
+            y += LINE_HEIGHT;
+            write!(out, "<text x={x:.1} y={y} text-anchor=middle>{line}</text>");
+        }
+    }
+
+    /// Writes a column over `span` that shows `tooltip`, which is HTML, when the pointer is on it.
+    pub fn write_hover_column(&self, span: Range<f64>, tooltip: &str, out: &mut Text) {
+        let left = self.x(span.start);
+        let right = self.x(span.end);
+        let bottom = self.bottom;
+
+        write!(
+            out,
+            "<path class=hover d='M{left:.1} {TOP}H{right:.1}V{bottom}H{left:.1}'>"
+        );
+        write!(out, "<title>{tooltip}</title></path>");
+    }
 }
 
-pub fn side_label(y: f64, label: &str, out: &mut Text) {
+/// Writes `label` left of the plot, centred on `y`.
+pub fn write_side_label(y: f64, label: &str, out: &mut Text) {
+    let x = LEFT - 6.0;
+    let baseline = y + 4.0;
+    let label = escaped(label);
     write!(
         out,
-        "<text x={} y={:.1} text-anchor=end>{}</text>",
-        LEFT - 6.0,
-        y + 4.0,
-        escaped(label)
+        "<text x={x} y={baseline:.1} text-anchor=end>{label}</text>"
     );
 }
 
-/// The unit of a track's values at this scale, as HTML.
-pub fn unit_of(track: &Track, scale: &DisplayUnit) -> String {
-    let per_second = if track.measure.kind == MeasureKind::Event {
-        " per second"
-    } else {
-        ""
-    };
-    escaped(format!("{}{per_second}", scale.suffix).trim())
-}
-
-/// At most about `most` round numbers within `range`, each with its label.
-fn ticks(range: Range<f64>, most: f64) -> impl Iterator<Item = (f64, String)> {
-    let rough = ((range.end - range.start) / most).max(1e-12);
-    let power = 10_f64.powf(rough.log10().floor());
+/// At most about `max` evenly spaced round numbers within `range`, each with its label.
+pub fn round_numbers(range: Range<f64>, max: f64) -> Vec<(f64, String)> {
+    let min_step = ((range.end - range.start) / max).max(1e-12);
+    let power_of_ten = 10_f64.powf(min_step.log10().floor());
     let step = [1.0, 2.0, 5.0]
         .into_iter()
-        .map(|digit| digit * power)
-        .find(|&step| step >= rough)
-        .unwrap_or(10.0 * power);
+        .map(|digit| digit * power_of_ten)
+        .find(|&step| step >= min_step)
+        .unwrap_or(10.0 * power_of_ten);
     let decimals = (-step.log10().floor()).max(0.0) as usize;
-    let steps = (range.start / step).ceil() as i64..=(range.end / step).floor() as i64;
-    steps
-        .map(move |count| count as f64 * step)
-        .map(move |value| (value, grouped(value, decimals)))
+
+    let first = (range.start / step).ceil() as i64;
+    let last = (range.end / step).floor() as i64;
+    (first..=last)
+        .map(|multiple| multiple as f64 * step)
+        .map(|value| (value, grouped(value, decimals)))
+        .collect()
 }

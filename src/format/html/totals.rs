@@ -1,87 +1,116 @@
 //! The table of totals, with how far each can be trusted.
 
-use super::{MAX_TABLE_ROWS, cap, escaped};
+use super::document::{MAX_TABLE_ROWS, escaped, keep_first};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Value};
 use crate::format::Text;
 use crate::format::number::{grouped, significant};
-use crate::format::tidy::status;
+use crate::format::tidy::{metric_status, status};
 
 /// An error of this many percent fills its column.
-const WIDEST_ERROR: f64 = 20.0;
+const MAX_DRAWN_ERROR: f64 = 20.0;
 const HALF_WIDTH: f64 = 50.0;
 
-pub fn section(total: &Frame, out: &mut Text) {
-    let mut rows = Measure::all_of(total);
-    rows.retain(|&(_, position)| position.is_shown(total));
+/// Writes the section of totals or means. The columns on multiplexing are there only if some row
+/// has a use for them.
+pub fn write_section(total: &Frame, out: &mut Text) {
     let is_mean = total.runs() > 1;
-    out.push(if is_mean {
-        "<h2>Mean of the runs</h2>\n"
+    let heading = if is_mean {
+        "Mean of the runs"
     } else {
-        "<h2>Totals</h2>\n"
+        "Totals"
+    };
+    writeln!(out, "<h2>{heading}</h2>");
+
+    let mut rows = Measure::all_of(total);
+    rows.retain(|(_, position)| position.is_shown(total));
+    keep_first(&mut rows, MAX_TABLE_ROWS, "rows", out);
+    let has_estimates = rows.iter().any(|(_, position)| {
+        let measurement = position.measurement(total);
+        measurement.is_multiplexed() || measurement.error != ErrorBar::Exact
     });
-    cap(&mut rows, MAX_TABLE_ROWS, "rows", out);
-    out.push(
-        "<div class=sheet><table>\n<tr><th class=words>measure<th>value<th class=words>unit<th>counted for",
-    )
-    .push("<th colspan=2>error from multiplexing, 95%")
-    .push(if is_mean { "<th colspan=2>standard error of the mean\n" } else { "\n" });
-    for (measure, position) in &rows {
-        row(total, measure, *position, out);
-        match *position {
-            _ if !is_mean => {}
-            Position::Row(index) if position.measurement(total).value.number().is_some() => {
-                error_cells(total.rows[index].spread.unwrap_or(0.0), out)
-            }
-            _ => _ = out.push("<td><td>"),
+
+    out.push("<div class='sheet snug'><table>\n");
+    out.push("<tr><th class=words>measure<th>value<th class=words>unit");
+    out.push_if(
+        has_estimates,
+        "<th>on a counter<th colspan=2>error from multiplexing, 95%",
+    );
+    out.push_if(is_mean, "<th colspan=2>standard error of the mean");
+    out.push("\n");
+
+    for (measure, position) in rows {
+        write!(out, "<tr><td class=words>{}", escaped(&measure.title()));
+        write_value(total, position, &measure.unit, out);
+        if has_estimates {
+            write_multiplexing(total, position, out);
+        }
+        if is_mean {
+            write_spread(total, position, out);
         }
         out.push("\n");
     }
     out.push("</table></div>\n");
 }
 
-fn row(total: &Frame, measure: &Measure, position: Position, out: &mut Text) {
-    let figure = position.measurement(total);
-    write!(out, "<tr><td class=words>{}", escaped(&measure.title()));
-    let value = match figure.value {
+fn write_value(total: &Frame, position: Position, unit: &str, out: &mut Text) {
+    let measurement = position.measurement(total);
+    let (status, is_out_of_range) = match position {
+        Position::Row(_) => (status(&measurement), false),
+        Position::Metric(index) => {
+            let metric = &total.metrics[index];
+            (metric_status(metric), metric.is_out_of_range())
+        }
+    };
+
+    let number = match measurement.value {
         Value::Count(count) => grouped(count as f64, 0),
         Value::Real(value) => significant(value),
         _ => {
-            return write!(
-                out,
-                "<td class=unchanged>{}<td><td><td><td>",
-                status(&figure)
-            );
+            write!(out, "<td class=unchanged>{status}<td>");
+            return;
         }
     };
-    let caveat = match position {
-        _ if figure.is_partial() => " <small>partial</small>",
-        Position::Metric(index) if total.metrics[index].is_out_of_range() => {
-            " <small>out of range</small>"
-        }
-        _ => "",
-    };
-    let coverage = figure.coverage() as f64 / 100.0;
-    write!(
-        out,
-        "<td>{value}{caveat}<td class=words>{}<td>{coverage:.2}%",
-        escaped(&measure.unit)
-    );
-    match figure.error {
-        ErrorBar::Exact => _ = out.push("<td><td class=unchanged>none"),
-        ErrorBar::Percent(percent) => error_cells(percent, out),
-        ErrorBar::Unknown => _ = out.push("<td><td>unknown"),
+    write!(out, "<td>{number}");
+    if measurement.is_partial() || is_out_of_range {
+        write!(out, " <b class=doubtful>{status}</b>");
+    }
+    write!(out, "<td class=words>{}", escaped(unit));
+}
+
+fn write_multiplexing(total: &Frame, position: Position, out: &mut Text) {
+    let measurement = position.measurement(total);
+    if measurement.value.number().is_none() {
+        out.push("<td><td><td>");
+        return;
+    }
+
+    write!(out, "<td>{:.2}%", measurement.coverage() as f64 / 100.0);
+    match measurement.error {
+        ErrorBar::Exact => write!(out, "<td><td>"),
+        ErrorBar::Percent(percent) => write_error_bar(percent, out),
+        ErrorBar::Unknown => write!(out, "<td><td>unknown"),
     }
 }
 
-fn error_cells(percent: f64, out: &mut Text) {
-    let reach = HALF_WIDTH * (percent.abs() / WIDEST_ERROR).min(1.0);
+/// Only events have a spread: a metric is computed from their means.
+fn write_spread(total: &Frame, position: Position, out: &mut Text) {
+    match position {
+        Position::Row(index) if total.rows[index].figure.value.number().is_some() => {
+            write_error_bar(total.rows[index].spread.unwrap_or(0.0), out);
+        }
+        _ => write!(out, "<td><td>"),
+    }
+}
+
+/// Writes two cells: the drawing and the number.
+fn write_error_bar(percent: f64, out: &mut Text) {
+    let percent = percent.abs();
+    let end = HALF_WIDTH * (percent / MAX_DRAWN_ERROR).min(1.0);
+
+    out.push("<td><svg width=104 height=12 viewBox='-52 -6 104 12' style='margin-left:auto'>");
     write!(
         out,
-        "<td><svg width=104 height=12 viewBox='-52 -6 104 12' style='margin-left:auto'>"
+        "<path class='line c0' d='M-{end:.1} -4v8m0-4H{end:.1}m0-4v8'/></svg>"
     );
-    write!(
-        out,
-        "<path class='line c0' d='M-{reach:.1} -4v8m0-4H{reach:.1}m0-4v8'/></svg><td>± {:.2}%",
-        percent.abs()
-    );
+    write!(out, "<td>± {percent:.2}%");
 }

@@ -1,0 +1,83 @@
+//! The consumer that turns the stream of one contender into a [`RunSet`].
+
+use std::collections::HashSet;
+
+use super::run_set::RunSet;
+use crate::aggregate::{Aggregator, Period, View};
+use crate::diag::Result;
+use crate::stream::{Change, Manifest, Note, Outcome, Sink, Snapshot, Status};
+
+/// Keeps the total of each run that did its whole job, and counts the others.
+pub struct RunSetSink {
+    /// The whole runs.
+    pub runs: RunSet,
+    /// The lasting notes of all runs, each once.
+    pub notes: Vec<Note>,
+    /// How many runs were left out because evstat was interrupted or the recording was cut off.
+    pub unfinished_runs: usize,
+    view: View,
+    aggregator: Option<Aggregator>,
+    note_texts: HashSet<String>,
+}
+
+impl RunSetSink {
+    /// A sink for the contender with this `name`, whose rows are grouped by `view`.
+    pub fn new(name: String, view: View) -> Self {
+        Self {
+            runs: RunSet::new(name),
+            notes: Vec::new(),
+            unfinished_runs: 0,
+            view,
+            aggregator: None,
+            note_texts: HashSet::new(),
+        }
+    }
+}
+
+impl Sink for RunSetSink {
+    fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.aggregator = Some(Aggregator::new(manifest, self.view));
+        Ok(())
+    }
+
+    fn change(&mut self, change: &Change) -> Result<()> {
+        if let Some(aggregator) = &mut self.aggregator {
+            aggregator.change(change);
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        if let Some(aggregator) = &mut self.aggregator {
+            aggregator.observe(snapshot);
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, note: &Note) -> Result<()> {
+        if note.is_lasting() && self.note_texts.insert(note.text.clone()) {
+            self.notes.push(note.clone());
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        let Some(mut aggregator) = self.aggregator.take() else {
+            return Ok(());
+        };
+
+        // Without a command, a signal or a timeout is the usual end of a run.
+        let has_command = outcome.exit.is_some() || outcome.outlasted;
+        let was_stopped = outcome.stopped || outcome.outlasted;
+
+        if outcome.cut_off || (has_command && outcome.interrupt.is_some()) {
+            self.unfinished_runs += 1;
+        } else if has_command && (was_stopped || outcome.status() != Status::SUCCESS) {
+            self.runs.broken_runs += 1;
+        } else {
+            let total = aggregator.total(Period::Total, outcome);
+            self.runs.add_run(total, outcome);
+        }
+        Ok(())
+    }
+}
