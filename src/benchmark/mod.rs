@@ -1,6 +1,7 @@
 //! The front end of `evstat compare`: gathers the runs of commands or recordings for
 //! [`crate::compare`], and adds the notes that depend on where the runs came from.
 
+mod outputs;
 mod recordings;
 mod rounds;
 mod runner;
@@ -8,6 +9,7 @@ mod shell_words;
 #[cfg(test)]
 mod tests;
 
+pub use outputs::{CompareOutputConfig, CompareOutputs, ComparisonFormat};
 pub use recordings::compare_recordings;
 pub use rounds::Rounds;
 pub use runner::{Benchmark, BenchmarkCommand, BenchmarkConfig};

@@ -83,7 +83,10 @@ impl<'m> Benchmark<'m> {
         counting.repeated = true;
 
         // The spread between the runs includes the error of multiplexing, so no slices are needed.
-        let requirements: Requirements = config.view.requirements();
+        let requirements = Requirements {
+            command_usage: true,
+            ..config.view.requirements()
+        };
         let session = Session::open(counting, requirements, resolver, Linux::new()?)?;
 
         let benchmark = Self {

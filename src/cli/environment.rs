@@ -1,7 +1,8 @@
-//! The environment variables that evstat honours, read once.
+//! The environment variables that evstat honours and the name it was started by, read once.
 
-use std::env::{var, var_os};
-use std::path::PathBuf;
+use std::env::{args_os, var, var_os};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use crate::machine::{Machine, Roots};
 use crate::tables::Sources;
@@ -21,6 +22,8 @@ pub struct Environment {
     pub is_dumb_terminal: bool,
     /// The locale may write numbers in a way of its own.
     pub has_locale: bool,
+    /// evstat was started through a link called `perf`.
+    pub is_perf: bool,
 }
 
 impl Environment {
@@ -47,12 +50,16 @@ impl Environment {
         let has_locale =
             locale.is_some_and(|name| !matches!(name.split('.').next(), Some("C" | "POSIX")));
 
+        let program = args_os().next().unwrap_or_default();
+        let is_perf = Path::new(&program).file_name().is_some_and(is_name_of_perf);
+
         Self {
             roots,
             sources,
             colour_allowed: text("NO_COLOR").is_none() && !is_dumb_terminal,
             is_dumb_terminal,
             has_locale,
+            is_perf,
         }
     }
 
@@ -75,4 +82,15 @@ fn path(variable: &str) -> Option<PathBuf> {
 
 fn text(variable: &str) -> Option<String> {
     var(variable).ok().filter(|value| !value.is_empty())
+}
+
+/// Distributions also install perf as `perf_6.1`.
+fn is_name_of_perf(name: &OsStr) -> bool {
+    let version = name.to_str().and_then(|name| name.strip_prefix("perf"));
+
+    version.is_some_and(|version| {
+        version
+            .chars()
+            .all(|c| c.is_ascii_digit() || "_-.".contains(c))
+    })
 }

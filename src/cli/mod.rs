@@ -5,14 +5,11 @@
 
 pub mod args;
 mod cmd;
-mod compare;
 mod complete;
 pub mod environment;
-mod page;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
-use std::path::Path;
 use std::process::ExitCode;
 
 use environment::Environment;
@@ -31,12 +28,8 @@ const BAD_USAGE: u8 = 129;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let mut words = std::env::args_os();
-    let program = words.next().unwrap_or_default();
-    let is_perf = Path::new(&program).file_name().is_some_and(is_name_of_perf);
-    let words: Vec<_> = words.collect();
-
-    let result = dispatch(&words, is_perf, &Environment::read());
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let result = dispatch(&words, &Environment::read());
 
     match result.unwrap_or_else(|error| report_error(&error)) {
         Status::Code(code) => code.into(),
@@ -44,23 +37,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Distributions also install perf as `perf_6.1`.
-fn is_name_of_perf(name: &OsStr) -> bool {
-    let version = name.to_str().and_then(|name| name.strip_prefix("perf"));
-
-    version.is_some_and(|version| {
-        version
-            .chars()
-            .all(|c| c.is_ascii_digit() || "_-.".contains(c))
-    })
-}
-
-/// `is_perf` says that evstat was started through a link called `perf`.
-fn dispatch(
-    words: &[OsString],
-    is_perf: bool,
-    environment: &Environment,
-) -> anyhow::Result<Status> {
+fn dispatch(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let is_perf = environment.is_perf;
     let help = || cmd::stat::main(&["--help".into()], environment);
     let Some((first, rest)) = words.split_first() else {
         return help();
@@ -76,14 +54,14 @@ fn dispatch(
         ("--complete", _) => complete::main(rest, environment),
         ("--generate", _) => cmd::generate::main(rest),
         ("help", topic) if !is_perf && cmd::is_help_topic(topic) => {
-            dispatch(&[topic, &["--help".into()]].concat(), is_perf, environment)
+            dispatch(&[topic, &["--help".into()]].concat(), environment)
         }
         _ if !is_perf => cmd::stat::default_main(words, environment),
 
         ("version", _) => print_version(is_perf),
         ("-h" | "--help" | "help", []) => help(),
         // evstat never starts a pager.
-        ("--no-pager", _) => dispatch(rest, is_perf, environment),
+        ("--no-pager", _) => dispatch(rest, environment),
         _ => {
             let error = Diagnostic::usage(format!(
                 "`perf {first}` is not available: this perf is evstat, which has `perf stat` and `perf list`"

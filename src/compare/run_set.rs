@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Row, Value};
+use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Value};
 use crate::stats::{Moments, outliers};
-use crate::stream::{GapCause, GapCauses, Outcome};
+use crate::stream::{GapCauses, Outcome};
 
 /// The name of a run's elapsed time, which every comparison has.
 pub const WALL_TIME: &str = "wall-time";
@@ -116,14 +116,8 @@ impl RunSet {
         }
     }
 
-    /// Adds a run from its total and its outcome.
-    pub(super) fn add_run(&mut self, total: &Frame, outcome: &Outcome) {
-        // Work that goes on after the command has ended is missing from its time and memory too.
-        let mut gaps = GapCauses::NONE;
-        let was_outlived = |row: &Row| row.figure.gaps.contains(GapCause::OutlivedCommand);
-        if total.rows.iter().any(was_outlived) {
-            gaps.insert(GapCause::OutlivedCommand);
-        }
+    /// Adds a run from its total and its outcome. `gaps` are those of its time and its memory.
+    pub(super) fn add_run(&mut self, total: &Frame, outcome: &Outcome, gaps: GapCauses) {
         let of_run = |name, unit, value| {
             let measurement = Measurement {
                 value: Value::Real(value),
@@ -136,6 +130,7 @@ impl RunSet {
         let mut run = vec![of_run(WALL_TIME, "s", outcome.elapsed.as_secs_f64())];
         if let Some(exit) = outcome.exit {
             run.push(of_run(PEAK_MEMORY, "B", exit.peak_bytes as f64));
+            self.may_have_several_processes |= exit.had_children != Some(false);
         }
 
         for (measure, position) in Measure::all_of(total) {

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use super::run_set::RunSet;
 use crate::aggregate::{Aggregator, Period, View};
 use crate::diag::Result;
-use crate::stream::{Change, Manifest, Note, Outcome, Sink, Snapshot, Status};
+use crate::stream::{
+    Change, GapCause, GapCauses, Manifest, Note, NoteCode, Outcome, Sink, Snapshot, Status,
+};
 
 /// Keeps the total of each run that did its whole job, and counts the others.
 pub struct RunSetSink {
@@ -18,6 +20,8 @@ pub struct RunSetSink {
     view: View,
     aggregator: Option<Aggregator>,
     note_texts: HashSet<String>,
+    /// What the current run's time and memory lack.
+    gaps: GapCauses,
 }
 
 impl RunSetSink {
@@ -30,6 +34,7 @@ impl RunSetSink {
             view,
             aggregator: None,
             note_texts: HashSet::new(),
+            gaps: GapCauses::NONE,
         }
     }
 }
@@ -55,6 +60,11 @@ impl Sink for RunSetSink {
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
+        // Work that goes on after the command has ended is missing from its time and memory too.
+        if note.code == NoteCode::CommandOutlived {
+            self.gaps.insert(GapCause::OutlivedCommand);
+        }
+
         if note.is_lasting() && self.note_texts.insert(note.text.clone()) {
             self.notes.push(note.clone());
         }
@@ -62,6 +72,7 @@ impl Sink for RunSetSink {
     }
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
+        let gaps = std::mem::take(&mut self.gaps);
         let Some(mut aggregator) = self.aggregator.take() else {
             return Ok(());
         };
@@ -76,7 +87,7 @@ impl Sink for RunSetSink {
             self.runs.broken_runs += 1;
         } else {
             let total = aggregator.total(Period::Total, outcome);
-            self.runs.add_run(total, outcome);
+            self.runs.add_run(total, outcome, gaps);
         }
         Ok(())
     }

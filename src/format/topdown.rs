@@ -23,7 +23,6 @@ pub(super) struct TopdownNode<'f> {
     /// The metric, whose value is a percentage.
     pub metric: &'f MetricRow,
     /// Its index among the frame's metrics.
-    #[allow(dead_code)]
     pub index: usize,
     /// How many of its ancestors are in the tree.
     pub depth: usize,

@@ -4,9 +4,11 @@ mod caveats;
 mod legend;
 mod notes;
 mod options;
+mod page;
 mod printer;
 
 pub use options::{HumanOptions, ReportFormat, ReportOptions};
+pub use page::{Page, open_page_file};
 use printer::Printer;
 
 use crate::aggregate::{Aggregator, Period, Regions, Runs, View};

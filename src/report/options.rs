@@ -46,6 +46,8 @@ pub struct HumanOptions {
     pub clear_screen: bool,
     /// List the time of each run.
     pub run_table: bool,
+    /// What the title says was counted, in place of what the stream says.
+    pub subject: Option<&'static str>,
 }
 
 impl ReportOptions {

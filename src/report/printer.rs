@@ -92,5 +92,6 @@ fn style(options: &HumanOptions, terminal: bool) -> Style {
         colour: terminal && options.allow_colour,
         clear_screen: options.clear_screen,
         table: options.run_table,
+        subject: options.subject,
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use crate::needs;
+use crate::support::confined::Confined;
 use crate::support::made_up::{EVERY_CPU, MadeUp};
 use crate::support::{CALL_A, Finished, Run, WORK, count, evstat};
 
@@ -63,7 +64,7 @@ fn one_percent_more_calls_is_found_and_exceeds_a_limit() {
                 &record["low_percent"],
                 &record["high_percent"]
             ],
-            [1010, 1, 1]
+            [1010.0, 1.0, 1.0]
         );
     }
 }
@@ -190,7 +191,7 @@ fn recordings_are_compared_place_by_place() {
             &sockets[1]["change_percent"],
             &sockets[1]["runs"]
         ],
-        [1800, -10, 6]
+        [1800.0, -10.0, 6.0]
     );
     assert!(sockets[1]["verdict"] == "better" && finished.stderr.contains("not interleaved"));
     assert_eq!(
@@ -218,7 +219,7 @@ fn intervals_are_not_taken_for_runs() {
         "cycles",
     )[0];
     assert!(
-        record["change_percent"] == 100 && record["low_percent"].is_null(),
+        record["change_percent"] == 100.0 && record["low_percent"].is_null(),
         "{record}"
     );
     assert_eq!(record["verdict"], "too few runs");
@@ -237,7 +238,7 @@ fn a_run_of_cpus_that_was_cut_off_is_not_compared() {
     compare(&directory, "-i new -i old", &[]).is_refused("every run in old failed");
     let finished = compare(&directory, "-i new -i new --format jsonl", &[]).succeeds();
     let record = &records(&finished, "B", "cycles")[0];
-    assert_eq!([&record["runs"], &record["mean"]], [2, 510]);
+    assert_eq!([&record["runs"], &record["mean"]], [2.0, 510.0]);
 }
 
 #[test]
@@ -564,4 +565,52 @@ fn the_page_draws_each_run() {
     ] {
         assert!(page.contains(text), "{text}: {page}");
     }
+}
+
+#[test]
+fn the_peak_of_one_of_several_processes_gets_no_verdict() {
+    needs!(counting);
+    let one = "WORK touch 10000";
+    let four = "for n in 1 2 3 4; do WORK touch 5000 & done; wait";
+    let options = "-n -r 5 --shell --format jsonl";
+    let finished = compare(&tempdir().unwrap(), options, &[one, four]).succeeds();
+
+    assert_eq!(
+        records(&finished, "B", "peak-memory")[0]["verdict"],
+        "largest process only"
+    );
+}
+
+#[test]
+fn work_that_outlives_a_command_is_not_taken_for_a_gain() {
+    needs!(counting);
+    let commands = ["WORK touch 1000", "(sleep 1; WORK touch 1000) &"];
+
+    for events in ["-n", "-e page-faults"] {
+        let options = format!("{events} -r 5 --shell --format jsonl --fail-above wall-time=1");
+        let finished = compare(&tempdir().unwrap(), &options, &commands).finished();
+
+        let records = finished
+            .stdout
+            .lines()
+            .filter(|line| line.contains(r#""label":"B""#));
+        assert!(records.clone().count() >= 2, "{finished:?}");
+        for record in records {
+            assert!(record.contains(r#""verdict":"partial counts""#), "{record}");
+        }
+        assert_eq!(finished.status, 1);
+    }
+}
+
+#[test]
+fn an_ordinary_users_limit_sees_the_faults_that_the_kernel_takes() {
+    needs!(root, setpriv, user_mode_only_for_users);
+    let confined = Confined::new();
+    let read_into = |size| format!("dd if=/dev/zero of=/dev/null count=1 bs={size}");
+
+    let finished = confined
+        .as_user("compare -r 5 -e page-faults --fail-above page-faults=10")
+        .args([read_into("4k"), read_into("1536k")])
+        .finished();
+    assert_eq!(finished.status, 3, "{finished:?}");
 }

@@ -8,9 +8,13 @@ use clap::{Args, Parser, ValueEnum};
 
 use super::{EventArgs, PERF, TargetArgs, ViewArgs};
 use crate::aggregate::View;
-use crate::benchmark::{BenchmarkCommand, BenchmarkConfig, Rounds};
+use crate::benchmark::{
+    BenchmarkCommand, BenchmarkConfig, CompareOutputConfig, ComparisonFormat, Rounds,
+};
+use crate::cli::environment::Environment;
 use crate::compare::{Limit, LimitSide};
 use crate::diag::{Diagnostic, Result};
+use crate::format::tidy::Syntax;
 use crate::session::Config;
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(3);
@@ -43,16 +47,16 @@ pub struct CompareArgs {
     /// Print records or a Markdown table
     #[arg(long, value_name = "FORMAT", help_heading = "Output")]
     #[arg(ignore_case = true)]
-    pub format: Option<CompareFormat>,
+    format: Option<CompareFormat>,
     /// Write the result to a file, and not to standard output
     #[arg(short, long, group = PERF, value_name = "FILE", help_heading = "Output")]
-    pub output: Option<PathBuf>,
+    output: Option<PathBuf>,
     /// Also write a self-contained page that draws the intervals and the runs
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    pub html: Option<PathBuf>,
+    html: Option<PathBuf>,
     /// The heading of the page
     #[arg(long, value_name = "TEXT", requires = "html", help_heading = "Output")]
-    pub title: Option<String>,
+    title: Option<String>,
     /// Two or more commands, each quoted as one word; the first is the baseline
     #[arg(value_name = "COMMAND", help_heading = None)]
     commands: Vec<OsString>,
@@ -90,7 +94,7 @@ struct RoundArgs {
 
 /// The values of `--format`.
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum CompareFormat {
+enum CompareFormat {
     Csv,
     Jsonl,
     Markdown,
@@ -125,6 +129,25 @@ impl CompareArgs {
     /// The limits of `--fail-above` and `--fail-below`.
     pub fn limits(&self) -> Vec<Limit> {
         [&self.fail_above[..], &self.fail_below].concat()
+    }
+
+    /// How and where the result is written.
+    pub fn output_config(&self, environment: &Environment) -> CompareOutputConfig {
+        let format = match self.format {
+            None => ComparisonFormat::Table {
+                allow_colour: environment.colour_allowed,
+            },
+            Some(CompareFormat::Markdown) => ComparisonFormat::Markdown,
+            Some(CompareFormat::Csv) => ComparisonFormat::Records(Syntax::Csv),
+            Some(CompareFormat::Jsonl) => ComparisonFormat::Records(Syntax::JsonLines),
+        };
+
+        CompareOutputConfig {
+            format,
+            file: self.output.clone(),
+            page: self.html.clone(),
+            title: self.title.clone(),
+        }
     }
 
     /// What is counted, and where.

@@ -14,7 +14,7 @@ mod target;
 mod timing;
 mod view;
 
-pub use compare::{CompareArgs, CompareFormat};
+pub use compare::CompareArgs;
 pub use events::EventArgs;
 pub use output::OutputArgs;
 pub use perf_args::{Operands, PERF, first_operand, needs_value, parse, parse_with};

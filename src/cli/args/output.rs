@@ -103,6 +103,7 @@ impl OutputArgs {
                 allow_colour: environment.colour_allowed,
                 clear_screen: self.interval_clear,
                 run_table: self.table,
+                subject: None,
             }),
         };
 

@@ -1,6 +1,7 @@
 //! The commands, and the one table of them from which dispatch, help, completion and the man pages
 //! all work.
 
+mod compare;
 mod doctor;
 mod exec_hints;
 mod explain;
@@ -16,7 +17,6 @@ use std::ffi::OsString;
 use clap::Command;
 use clap::builder::StyledStr;
 
-use super::compare;
 use super::environment::Environment;
 use crate::stream::Status;
 
@@ -70,7 +70,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         name: "compare",
         summary: "how two or more commands differ, with intervals and verdicts",
-        definition: compare::command,
+        definition: compare::definition,
         main: compare::main,
     },
     Subcommand {

@@ -10,9 +10,9 @@ use rustix::fs::{FileType, fstat};
 use super::DEFAULT_RECORDING;
 use crate::cli::args::{self, Operands, OutputArgs, PERF, ViewArgs};
 use crate::cli::environment::Environment;
-use crate::cli::page::Page;
 use crate::diag::Diagnostic;
 use crate::output::OutputGuard;
+use crate::report::{Page, ReportFormat};
 use crate::session::RecordingInput;
 use crate::stream::{Status, Tee};
 
@@ -67,7 +67,14 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     guard.protect(RecordingInput::location(&path));
     let title = args.output.title.as_deref();
     let page = Page::open(args.output.html.as_deref(), title, view, &mut guard)?;
-    let options = args.output.report_options(view, environment);
+    let mut options = args.output.report_options(view, environment);
+    // perf's piped recordings lack the command, and the kernel's tests look for this title.
+    if let ReportFormat::Human(human) = &mut options.format
+        && environment.is_perf
+        && path == Path::new("-")
+    {
+        human.subject = Some("pipe");
+    }
     let mut report = args.output.open_report(&options, &mut guard)?;
 
     // What came before a damaged line is still reported.

@@ -8,11 +8,11 @@ use clap::{Command, CommandFactory};
 use super::{DEFAULT_RECORDING, exec_hints};
 use crate::cli::args::{self, Operands, StatArgs};
 use crate::cli::environment::Environment;
-use crate::cli::page::Page;
 use crate::diag::{Diagnostic, Result};
 use crate::explain::Explanation;
 use crate::live::{LiveTerminal, LiveView};
 use crate::output::{Output, OutputGuard, ProgressBar, WriteMode, named_file};
+use crate::report::Page;
 use crate::resolve::Resolver;
 use crate::session::{Linux, Session};
 use crate::stream::recording::Recorder;
@@ -142,6 +142,8 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     if recording.is_some() || args.live {
         requirements = requirements.merge(Requirements::ANY_GROUPING);
     }
+    // A recording may later be printed as tidy records.
+    requirements.elapsed_time_event |= recording.is_some();
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);

@@ -32,13 +32,15 @@ impl Format for Human {
         self.write_title(frame, out);
         let has_headings = self.begin_headings(frame, out);
 
+        let replaces_table = tree::replaces_table(frame);
         match &frame.pivot {
+            Some(_) if replaces_table => tree::write_in_place_of_table(frame, &self.style, out),
             Some(pivot) => metric_table::write(frame, pivot, has_headings, &self.style, out),
             None => event_rows::write(frame, has_headings, &self.style, out),
         }
 
         if let Some(times) = &frame.times {
-            if self.style.terminal {
+            if self.style.terminal && !replaces_table {
                 tree::write_below_rows(frame, &self.style, out);
             }
             footer::write(frame, times, &self.style, out);
@@ -70,7 +72,7 @@ impl Human {
     }
 
     fn write_subject(&self, subject: &Subject, out: &mut Text) {
-        let (before, name) = match (None, subject) {
+        let (before, name) = match (self.style.subject, subject) {
             (Some(title), _) => ("'", title),
             (_, Subject::Command(command)) => ("'", &**command),
             (_, Subject::System) => ("'", "system wide"),

@@ -23,6 +23,8 @@ pub struct Style {
     pub clear_screen: bool,
     /// `--table`: list the time of each run.
     pub table: bool,
+    /// What the title says was counted, in place of the frame's subject.
+    pub subject: Option<&'static str>,
 }
 
 impl Style {
@@ -43,14 +45,22 @@ impl Style {
         })
     }
 
-    /// Writes any other number, which `write` formats, right-aligned in `width`.
+    /// Writes any other number, which `write` formats, right-aligned in `width`. It has the locale's
+    /// decimal point and, as in perf, no thousands separator.
     pub(super) fn number<'t>(
         &self,
         width: usize,
         out: &'t mut Text,
         write: impl FnOnce(&mut Text) -> &mut Text,
     ) -> &'t mut Text {
-        out.right(width, write)
+        out.right(width, |out| {
+            let start = out.mark();
+            write(out);
+            if let Some(locale) = &self.digits {
+                localise(out, start, "", &locale.decimal_point);
+            }
+            out
+        })
     }
 
     /// Writes a metric's value right-aligned in `width`, in the colour of its threshold.

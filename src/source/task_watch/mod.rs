@@ -34,6 +34,8 @@ pub(super) struct TaskWatch<'a> {
     unseen: Vec<UnseenTask>,
     counts_system_calls: bool,
     rows_are_threads: bool,
+    /// The command's time and memory are judged, so survivors matter even if no event is counted.
+    judges_command: bool,
     /// The rows may later be grouped by thread, as those of a recording may.
     may_group_by_thread: bool,
     /// The newest task on the machine before counting began.
@@ -54,6 +56,7 @@ impl<'a> TaskWatch<'a> {
             unseen: Vec::new(),
             counts_system_calls: context.plan.events.iter().any(is_system_call),
             rows_are_threads: setup.per_thread,
+            judges_command: setup.command_usage,
             may_group_by_thread: setup.thread_names,
             newest_task: None,
             saw_whole_run: state.is_enabled,
@@ -226,9 +229,15 @@ impl<'a> TaskWatch<'a> {
 }
 
 impl Source for TaskWatch<'_> {
-    fn on_spawn(&mut self, state: &mut RunState, _: Tid) {
-        if self.context.plan.target == Target::Command {
-            self.follow(state);
+    fn on_spawn(&mut self, state: &mut RunState, command: Tid) {
+        if self.context.plan.target != Target::Command {
+            return;
+        }
+
+        self.follow(state);
+        if self.followed.is_none() && self.judges_command {
+            let threads = BTreeSet::from([command]);
+            self.followed = Some(FollowedTasks::open(self.context, &threads, true));
         }
     }
 

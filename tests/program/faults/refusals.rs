@@ -102,11 +102,14 @@ fn an_ordinary_user_learns_what_user_mode_cannot_see() {
     .finished();
 
     assert!(
-        gate.status == 1 && gate.stderr.contains("migrations:u cannot be checked"),
+        gate.status == 1
+            && gate
+                .stderr
+                .contains("cannot be checked: whether migrations:u"),
         "{gate:?}"
     );
     assert!(
-        gate.stdout.contains("task-clock") && !gate.stdout.contains("migrations:u"),
+        gate.stdout.contains("not counted, limit unchecked"),
         "{gate:?}"
     );
 }

@@ -1,0 +1,92 @@
+//! `evstat compare`: prints how commands or recordings differ, and exits as the limits say.
+
+use std::ffi::OsString;
+
+use clap::{Command, CommandFactory};
+
+use crate::benchmark::{Benchmark, CompareOutputs, compare_recordings};
+use crate::cli::args::{self, CompareArgs, Operands};
+use crate::cli::environment::Environment;
+use crate::compare::{Comparison, LimitResult};
+use crate::output::OutputGuard;
+use crate::resolve::Resolver;
+use crate::session::{RecordingInput, interrupted_by};
+use crate::stream::Status;
+
+const INTRODUCTION: &str = "\
+Run commands in turn, and say how each differs from the first.
+
+Examples:
+  evstat compare './old input' './new input'             the default events
+  evstat compare -e cycles -M ipc -r 30 ./old ./new      chosen measures, 30 runs of each
+  evstat compare --fail-above instructions=1 ./old ./new status 3 if they rose by over 1%
+  evstat compare -i old.data -i new.data                 recordings of `stat record -r N`";
+
+const USAGE: &str = "evstat compare [OPTIONS] COMMAND COMMAND...
+       evstat compare [OPTIONS] -i FILE -i FILE...";
+
+/// The options and help of `compare`.
+pub fn definition() -> Command {
+    let command = CompareArgs::command()
+        .name("evstat compare")
+        .bin_name("evstat compare")
+        .about(INTRODUCTION)
+        .override_usage(USAGE);
+
+    // A recording has settled what is counted and how it ran.
+    let settled: Vec<_> = command
+        .get_arguments()
+        .filter(|option| {
+            matches!(
+                option.get_help_heading(),
+                Some("What to count" | "Running the command")
+            )
+        })
+        .map(|option| option.get_id().clone())
+        .collect();
+    command.mut_arg("input", |input| input.conflicts_with_all(settled))
+}
+
+/// Runs `compare`.
+pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
+    let args: CompareArgs = args::parse_with(definition(), words, Operands::Separate)?;
+    args.check()?;
+    let output_config = args.output_config(environment);
+    let mut guard = OutputGuard::default();
+
+    if !args.input.is_empty() {
+        let comparison = compare_recordings(&args.input, args.view(), &args.limits())?;
+        for input in &args.input {
+            guard.protect(RecordingInput::location(input));
+        }
+        CompareOutputs::open(output_config, &mut guard)?.write(&comparison)?;
+        return Ok(status_of(&comparison));
+    }
+
+    let machine = environment.machine();
+    let mut resolver = Resolver::new(&machine, &environment.sources);
+    let benchmark = Benchmark::open(
+        args.benchmark_config()?,
+        args.session_config()?,
+        &mut resolver,
+    )?;
+
+    // The outputs are opened first, so that a bad path costs no measurement.
+    benchmark.protect_commands(&mut guard);
+    for path in args.events.files() {
+        guard.protect(path);
+    }
+    let outputs = CompareOutputs::open(output_config, &mut guard)?;
+    let (comparison, interrupt) = benchmark.run()?;
+    outputs.write(&comparison)?;
+
+    Ok(interrupt.map_or(status_of(&comparison), interrupted_by))
+}
+
+fn status_of(comparison: &Comparison) -> Status {
+    match comparison.limit_result() {
+        None | Some(LimitResult::Held | LimitResult::Undecided) => Status::SUCCESS,
+        Some(LimitResult::Exceeded) => Status::Code(3),
+        Some(LimitResult::Unchecked) => Status::Code(1),
+    }
+}
