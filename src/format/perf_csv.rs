@@ -8,7 +8,8 @@
 use std::ops::Range;
 
 use super::spelling::{
-    metric_decimals, missing, spelling, write_count, write_entries, write_running_percent,
+    metric_decimals, metric_value, missing, spelling, write_count, write_entries,
+    write_running_percent,
 };
 use super::{Format, Text};
 use crate::aggregate::{Frame, LayoutId, Level, MetricRow, Period, Pivot, Row, Scope, Value};
@@ -179,7 +180,8 @@ impl PerfCsv {
                     out.push(&self.separator);
                 }
             }
-            write_metric_value(metric, metric.figure.value, out);
+            let event = is_first.then_some(&row.figure);
+            write_metric_value(metric, metric_value(metric, event), out);
             out.push(&self.labels.metrics[index]);
             is_first = false;
         }
@@ -200,8 +202,7 @@ impl PerfCsv {
             self.write_time_and_region(frame, out);
             self.write_place(frame, line.row, out);
             if frame.has_cgroups {
-                let cgroup = frame.rows[line.row].key.cgroup.as_deref();
-                out.name(cgroup.unwrap_or_default());
+                out.push(&cgroup_field(&frame.rows[line.row], &self.separator));
                 out.push(&self.separator);
             }
 
@@ -209,7 +210,7 @@ impl PerfCsv {
                 if let Some(metric) = cell.map(|index| &frame.metrics[index])
                     && metric.is_shown()
                 {
-                    write_metric_value(metric, metric.figure.value, out);
+                    write_metric_value(metric, metric_value(metric, None), out);
                 }
                 out.push(&self.separator);
             }
@@ -249,21 +250,32 @@ fn write_metric_value(metric: &MetricRow, value: Value, out: &mut Text) {
     };
 }
 
-fn place_field(row: &Row, _separator: &str) -> String {
-    printable(&row.key.label).into_owned()
+fn place_field(row: &Row, separator: &str) -> String {
+    if row.key.level != Level::Thread {
+        return row.key.label.clone();
+    }
+
+    let mut field = Text::default();
+    write_field(&row.key.label, separator, &mut field);
+    field.as_str().to_owned()
 }
 
-fn cgroup_field(row: &Row, _separator: &str) -> String {
-    printable(row.key.cgroup.as_deref().unwrap_or_default()).into_owned()
+fn cgroup_field(row: &Row, separator: &str) -> String {
+    let mut field = Text::default();
+    let cgroup = row.key.cgroup.as_deref().unwrap_or_default();
+    write_field(cgroup, separator, &mut field);
+    field.as_str().to_owned()
 }
 
 /// Writes a name that the counted programs chose. The format has no quotes, so a character is
 /// escaped, as in `\u{2c}`, if it would split the field, hide the line as a comment or start a
 /// spreadsheet's formula.
 fn write_field(name: &str, separator: &str, out: &mut Text) {
+    let first_visible = name.len() - name.trim_start().len();
+
     for (at, c) in name.char_indices() {
-        let splits_field = name[at..].starts_with(separator) || c == '"';
-        let changes_meaning = at == 0 && "#=+-@".contains(c);
+        let splits_field = separator.contains(c) || c == '"';
+        let changes_meaning = at == first_visible && "#=+-@".contains(c);
 
         if splits_field || changes_meaning {
             write!(out, "{}", c.escape_unicode());

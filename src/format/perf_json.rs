@@ -1,7 +1,9 @@
 //! perf's `-j` format: one object on each line, with perf's spacing and key order, and with values
 //! in strings. Its readers reject unknown keys, so only `--regions` adds any.
 
-use super::spelling::{metric_decimals, missing, spelling, write_entries, write_running_percent};
+use super::spelling::{
+    metric_decimals, metric_value, missing, spelling, write_entries, write_running_percent,
+};
 use super::{Format, Text};
 use crate::aggregate::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
 
@@ -26,7 +28,12 @@ impl Format for PerfJson {
 
 fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
     let mut object = JsonObject::open(frame, row, out);
-    object.quoted_value("counter-value", row.figure.value, DECIMALS);
+    let count = match row.figure.value {
+        // Scripts expect the 0 that perf prints. The running percentage marks it.
+        Value::KernelOnly => Value::Count(0),
+        value => value,
+    };
+    object.quoted_value("counter-value", count, DECIMALS);
     object.key("unit").json(&row.unit);
     object.key("event").json(&row.name);
     if frame.has_cgroups {
@@ -41,7 +48,7 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
 
     let mut metrics = frame.metrics_of(row);
     if let Some(first) = metrics.next() {
-        object.metric(first, first.figure.value);
+        object.metric(first, metric_value(first, Some(&row.figure)));
     }
     object.close();
 
@@ -49,7 +56,7 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
     for metric in metrics {
         let mut object = JsonObject::open(frame, row, out);
         object.cgroup_of(row);
-        object.metric(metric, metric.figure.value);
+        object.metric(metric, metric_value(metric, None));
         object.close();
     }
 }
@@ -63,7 +70,7 @@ fn write_metric_table(frame: &Frame, pivot: &Pivot, out: &mut Text) {
 
         for &index in line.cells.iter().flatten() {
             let metric = &frame.metrics[index];
-            let number = metric.figure.value.number();
+            let number = metric_value(metric, None).number();
             let value = number.map_or(Value::Undefined, Value::Real);
             object.quoted_value(&metric.label.title, value, metric_decimals(metric));
         }
@@ -125,7 +132,6 @@ impl<'t> JsonObject<'t> {
         match value {
             Value::Count(count) => out.integer(count).push(".000000"),
             Value::Real(value) => out.fixed(value, decimals),
-            Value::KernelOnly => out.fixed(0.0, decimals),
             Value::Undefined => out.push("none"),
             other => out.push(missing(other)),
         };
@@ -136,7 +142,9 @@ impl<'t> JsonObject<'t> {
         self.quoted_value("metric-value", value, DECIMALS);
         self.key("metric-unit").json(&metric.label.title);
 
-        if let Some(is_over_threshold) = metric.concern {
+        if let Some(is_over_threshold) = metric.concern
+            && !metric.figure.is_partial()
+        {
             let rating = if is_over_threshold { "bad" } else { "good" };
             self.key("metric-threshold").json(rating);
         }

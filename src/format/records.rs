@@ -81,10 +81,7 @@ impl RecordWriter {
                 Datum::Empty => out.push("null"),
                 Datum::Text(text) => out.json(text),
                 Datum::Integer(value) => out.integer(value),
-                Datum::Real(value) => {
-                    write!(out, "{value}");
-                    &mut *out
-                }
+                Datum::Real(value) => write_real(value, out),
             };
         }
         out.push("}\n");

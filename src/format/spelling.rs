@@ -32,8 +32,6 @@ pub fn missing(value: Value) -> &'static str {
     match value {
         Value::NotSupported => "<not supported>",
         Value::Undefined => "<undefined>",
-        // perf prints the 0 that the kernel reads for such an event.
-        Value::KernelOnly => "0",
         _ => "<not counted>",
     }
 }
@@ -44,6 +42,8 @@ pub(super) fn write_count<'t>(row: &Row, out: &'t mut Text) -> &'t mut Text {
         Value::Count(count) => out.integer(count),
         Value::Real(value) if row.fractional => out.fixed(value, 2),
         Value::Real(value) => out.fixed(value, 0),
+        // Scripts expect the 0 that perf prints. Each format marks it in the same row.
+        Value::KernelOnly => out.push("0"),
         other => out.push(missing(other)),
     }
 }
@@ -54,15 +54,30 @@ pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
 }
 
 /// Writes the running percentage of `-x` and `-j`. As in perf, an event that never ran has 100.
+///
+/// These formats have no other field to say that a value lacks events. Such a value gets 0, which
+/// perf never prints beside a number.
 pub(super) fn write_running_percent<'t>(
     measurement: &Measurement,
     out: &'t mut Text,
 ) -> &'t mut Text {
-    if measurement.is_multiplexed() {
+    if measurement.is_partial() || measurement.value == Value::KernelOnly {
+        out.push("0.00")
+    } else if measurement.is_multiplexed() {
         out.scaled(measurement.coverage(), 2)
     } else {
         out.push("100.00")
     }
+}
+
+/// A metric's value for `-x` and `-j`. `event` is the count on the same line, if there is one.
+///
+/// Only that count's running percentage can mark a partial metric, which is otherwise withheld.
+pub(super) fn metric_value(metric: &MetricRow, event: Option<&Measurement>) -> Value {
+    if metric.figure.is_partial() && !event.is_some_and(Measurement::is_partial) {
+        return Value::NotCounted;
+    }
+    metric.figure.value
 }
 
 /// Writes how often a region was entered. The mean of several runs may have a fraction.

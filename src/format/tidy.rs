@@ -48,19 +48,27 @@ struct TidyRecord<'a> {
     pmu: Option<&'a str>,
     measurement: Measurement,
     status: &'static str,
+    is_idle: bool,
     spread: Option<f64>,
 }
 
 impl<'a> TidyRecord<'a> {
     fn of_event(row: &'a Row) -> Self {
+        // A column of counts stays one of integers.
+        let mut measurement = row.figure;
+        if measurement.value == Value::Idle && !row.fractional {
+            measurement.value = Value::Count(0);
+        }
+
         Self {
             key: &row.key,
             kind: "event",
             name: &row.name,
             unit: Some(&row.unit),
             pmu: row.pmu.as_deref(),
-            measurement: row.figure,
+            measurement,
             status: status(&row.figure),
+            is_idle: row.figure.value == Value::Idle,
             spread: row.spread,
         }
     }
@@ -74,6 +82,7 @@ impl<'a> TidyRecord<'a> {
             pmu: metric.label.pmu.as_deref(),
             measurement: metric.figure,
             status: metric_status(metric),
+            is_idle: metric.figure.value == Value::Idle,
             spread: None,
         }
     }
@@ -130,11 +139,12 @@ impl Tidy {
             other => other.or_idle_zero().into(),
         };
         let (accuracy, error_percent) = match measurement.error {
+            _ if measurement.is_partial() => ("unknown", None),
             ErrorBar::Exact => ("exact", None),
             ErrorBar::Percent(percent) => ("estimate", Some(percent)),
             ErrorBar::Unknown => ("unknown", None),
         };
-        let has_number = measurement.value.number().is_some();
+        let has_number = measurement.value.number().is_some() && !record.is_idle;
         let running_percent = measurement.coverage() as f64 / 100.0;
         let spread = if has_number && !is_interval {
             record.spread

@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::needs;
-use crate::support::made_up::MadeUp;
+use crate::support::made_up::{MadeUp, report_of};
 use crate::support::{Run, count};
 
 const HEADER: &str = "time,elapsed,duration,period,level,place,cgroup,pmu,kind,name,value,unit,status,\
@@ -178,9 +178,9 @@ fn intervals_carry_their_time_in_each_format() {
         .iter()
         .map(|row| json!([row["period"], row["elapsed"], row["duration"], row["time"]]));
     let wanted = [
-        json!(["interval", 1, 1, "2001-09-09T01:46:41.000000Z"]),
-        json!(["interval", 2, 1, "2001-09-09T01:46:42.000000Z"]),
-        json!(["total", 2, 2, "2001-09-09T01:46:42.000000Z"]),
+        json!(["interval", 1.0, 1.0, "2001-09-09T01:46:41.000000Z"]),
+        json!(["interval", 2.0, 1.0, "2001-09-09T01:46:42.000000Z"]),
+        json!(["total", 2.0, 2.0, "2001-09-09T01:46:42.000000Z"]),
     ];
     assert_eq!(Vec::from_iter(windows), wanted);
 }
@@ -264,10 +264,158 @@ fn a_sum_that_lacks_a_counter_is_marked_in_each_format() {
         .event("ops", "cpu", &[(0, 5), (1, 0)])
         .running(1, 0);
     assert!(recording.report("").stderr.contains("[partial]"));
-    assert!(recording.report("-x,").stderr.contains("\n# partial, "));
+    assert_eq!(recording.rows("", 5), ["5,,ops,1000000000,0.00"]);
+    assert_eq!(recording.report("-j").objects()[0]["pcnt-running"], 0.0);
+    let record = &recording.report("--format jsonl").objects()[0];
     assert_eq!(
-        recording.report("--format jsonl").objects()[0]["status"],
+        [&record["status"], &record["accuracy"]],
+        ["partial", "unknown"]
+    );
+}
+
+#[test]
+fn a_partial_metric_beside_a_whole_count_is_marked_or_withheld() {
+    let recording = plain()
+        .event("short", "cpu", &[(0, 5), (1, 0)])
+        .running(2, 0)
+        .ratio("ratio", &[0], &[1]);
+
+    let human = recording.report("").stderr;
+    assert!(
+        human.contains(" 20.00 ratio  metric ±unknown  [metric partial]\n"),
+        "{human}"
+    );
+    assert!(recording.report("--metric-only").stderr.contains(" 20.00!"));
+    assert_eq!(
+        recording.rows("", 7)[0],
+        "100,,ops,1000000000,100.00,<not counted>,ratio"
+    );
+    assert_eq!(
+        recording.rows("--metric-only", 1),
+        ["ratio", "<not counted>"]
+    );
+    assert_eq!(
+        recording.report("-j").objects()[0]["metric-value"],
+        "<not counted>"
+    );
+    assert_eq!(
+        recording.report("-j --metric-only").objects()[0]["ratio"],
+        "none"
+    );
+    assert_eq!(
+        recording.report("--format jsonl").objects()[1]["status"],
         "partial"
+    );
+}
+
+#[test]
+fn the_zero_of_an_event_that_user_mode_cannot_see_is_marked_in_each_format() {
+    let text = MadeUp::new()
+        .event("switches:u", "cpu", &[(0, 0)])
+        .event("ops", "cpu", &[(0, 100)])
+        .ratio("ratio", &[0], &[1])
+        .text()
+        .replacen(r#""gauge":"#, r#""blind":true,"gauge":"#, 1);
+    let report = |format| report_of(text.as_bytes(), format).succeeds();
+
+    let human = report("").stderr;
+    assert!(
+        human.contains("# <not counted> ratio  [kernel only]\n"),
+        "{human}"
+    );
+    let separated = report("-x,");
+    let row = &separated.rows()[0];
+    assert_eq!([row[0], row[4], row[5]], ["0", "0.00", "<not counted>"]);
+    assert_eq!(report("-j").objects()[0]["pcnt-running"], 0.0);
+    let record = &report("--format jsonl").objects()[0];
+    assert!(record["value"].is_null() && record["status"] == "not counted");
+}
+
+#[test]
+fn json_lines_write_a_whole_real_with_its_point() {
+    let line = plain().report("--format jsonl").stderr;
+    assert!(
+        line.contains(r#""value":100,"#) && line.contains(r#""running_percent":100.0,"#),
+        "{line}"
+    );
+}
+
+#[test]
+fn names_of_threads_and_cgroups_shift_no_field_and_start_no_formula() {
+    for (name, field) in [
+        ("a,b", r"a\u{2c}b"),
+        ("=1+1", r"\u{3d}1+1"),
+        (" @x", r" \u{40}x"),
+        ("#a\"", r"\u{23}a\u{22}"),
+        ("kworker/0:1-events", "kworker/0:1-events"),
+    ] {
+        assert_eq!(
+            of_a_thread(name).rows("--per-thread", 2),
+            [format!("{field}-7,100")]
+        );
+
+        let of_a_cgroup = plain()
+            .with("/cgroups", json!([{"name": name, "removed": false}]))
+            .with("/slots/0/cgroup", 0)
+            .ratio("one", &[0], &[0]);
+        assert_eq!(
+            of_a_cgroup.rows("", 5),
+            [format!("100,,ops,{field},1000000000")]
+        );
+        assert_eq!(
+            of_a_cgroup.rows("--metric-only", 2)[1],
+            format!("{field},1.00")
+        );
+    }
+}
+
+/// Three levels of topdown metrics, in which Retiring and its children are the largest.
+fn three_levels(memory_bound: i32) -> MadeUp {
+    let mut nodes = vec![
+        ("tma_retiring", None, 70),
+        ("tma_light_operations", Some("tma_retiring"), 65),
+        ("tma_fp_arith", Some("tma_light_operations"), 60),
+        ("tma_backend_bound", None, 20),
+        ("tma_memory_bound", Some("tma_backend_bound"), memory_bound),
+        ("tma_core_bound", Some("tma_backend_bound"), -12),
+    ];
+    for leaf in ["l1", "l2", "l3", "dram", "store", "cxl", "pmm"] {
+        nodes.push((leaf, Some("tma_memory_bound"), 1));
+    }
+    topdown(&nodes)
+}
+
+#[test]
+fn deep_topdown_metrics_are_a_tree_even_in_a_pipe() {
+    for recording in [three_levels(15), three_levels(15).intervals(&[1, 2])] {
+        let report = recording.report("--metric-only").stderr;
+
+        assert!(
+            report.lines().all(|line| line.chars().count() <= 80),
+            "{report}"
+        );
+        assert!(report.contains("\n       tma_fp_arith  "), "{report}");
+    }
+}
+
+#[test]
+fn only_a_sound_loss_of_slots_is_called_a_bottleneck() {
+    let marked = |memory_bound, mark| -> Vec<String> {
+        let report = three_levels(memory_bound).report("--metric-only").stderr;
+        let lines = report.lines().filter(|line| line.contains(mark));
+        lines
+            .map(|line| line.split_whitespace().next().unwrap().to_owned())
+            .collect()
+    };
+
+    assert_eq!(
+        marked(15, "<== bottleneck"),
+        ["tma_backend_bound", "tma_memory_bound", "l1"]
+    );
+    assert_eq!(marked(106, "<== bottleneck"), ["tma_backend_bound"]);
+    assert_eq!(
+        marked(106, "[outside 0-100%]"),
+        ["tma_memory_bound", "tma_core_bound"]
     );
 }
 
@@ -348,6 +496,9 @@ fn only_the_human_report_follows_the_locale() {
         human.contains("\n         1.234.567      ops") && human.contains(" 2,50 msec"),
         "{human}"
     );
+    for text in [" 49,4 %", "(25,00%)", " 1,000000000 seconds"] {
+        assert!(human.contains(text), "{text}: {human}");
+    }
     for options in [
         "--no-big-num",
         "-x,",

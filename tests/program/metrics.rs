@@ -307,7 +307,7 @@ fn formulas_are_computed_from_exact_counts() {
             "lost null not supported",
             "none null undefined",
             "ratio 12.5 counted",
-            "twice 25 counted"
+            "twice 25.0 counted"
         ]
     );
 }

@@ -112,7 +112,7 @@ fn every_format_has_the_region_and_its_metrics() {
     let ratios = Vec::from_iter(
         ratios.map(|record| json!([record["region"], record["entries"], record["value"]])),
     );
-    assert_eq!(ratios, [json!([null, null, 0.5]), json!(["x", 1, 5])]);
+    assert_eq!(ratios, [json!([null, null, 0.5]), json!(["x", 1.0, 5.0])]);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn intervals_add_up_to_the_summary() {
             .iter()
             .filter(|record| record["region"] == "x" && record["period"] == period);
         of_region
-            .map(|record| record[column].as_u64().unwrap())
+            .map(|record| record[column].as_f64().unwrap() as u64)
             .sum()
     };
     for period in ["interval", "total"] {

@@ -1,7 +1,7 @@
 //! The marks at the end of a line, which say how far to trust its values.
 
 use super::Style;
-use crate::aggregate::{ErrorBar, Measurement, MetricRow};
+use crate::aggregate::{ErrorBar, Measurement, MetricRow, Value};
 use crate::format::Text;
 
 /// Writes perf's standard error of the mean of several runs: `( +-  0.69% )`.
@@ -21,6 +21,7 @@ pub(super) fn write_for_event(measurement: &Measurement, style: &Style, out: &mu
 
     write_error_bar("", measurement.error, style, out);
     out.push_if(measurement.is_partial(), "  [partial]");
+    out.push_if(measurement.value == Value::KernelOnly, "  [kernel only]");
 }
 
 /// Writes the marks of a metric. `event` is the count on the same line, if there is one: a mark
@@ -39,6 +40,11 @@ pub(super) fn write_for_metric(
         write_error_bar("metric ", metric.figure.error, style, out);
     }
 
+    let repeats_mark = event.is_some_and(Measurement::is_partial);
+    out.push_if(
+        metric.figure.is_partial() && !repeats_mark,
+        "  [metric partial]",
+    );
     out.push_if(metric.is_out_of_range(), "  [outside 0-100%]");
 }
 
