@@ -9,7 +9,7 @@ use super::place::Place;
 use super::readings::TrackedSlot;
 use super::sum::Sum;
 use crate::cpus::Cpu;
-use crate::stream::{EventId, Level, Manifest};
+use crate::stream::{EventId, Level, Manifest, Slot};
 
 /// The identity of a sum, which holds across runs and while slots come and go.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -85,8 +85,15 @@ impl<'a> SumBuilder<'a> {
         by_event.flatten().copied()
     }
 
-    /// The bucket of `level` that holds the slot with this index.
+    /// The bucket of `level` that holds the slot with this index. A slot of no CPU and no task, such
+    /// as a sensor's, is the whole machine's at every level.
     pub fn bucket(&self, slot: usize, level: Level) -> Bucket {
+        let Slot { cpu, thread, .. } = self.slots[slot].slot;
+        let level = match (cpu, thread) {
+            (None, None) => Level::All,
+            _ => level,
+        };
+
         Bucket {
             cgroup: self.slot_cgroups[slot],
             place: Place::of(&self.slots[slot].slot, level, self.manifest),

@@ -32,7 +32,7 @@ fn of_event(planned: &PlannedEvent) -> String {
         None
     };
 
-    if event.tool().is_some() {
+    if event.tool().is_some() && event.sensor().is_none() {
         return planned.typed.clone();
     }
     // Software events, tracepoints and breakpoints are the same everywhere, and have no raw form.

@@ -15,6 +15,7 @@ mod identity;
 mod pmu;
 mod pmu_name;
 mod probes;
+mod sensors;
 mod sub_numa;
 mod tasks;
 mod topology;
@@ -38,6 +39,8 @@ use identity::CpuInfo;
 pub use pmu::{Alias, Pmu, PmuScope};
 pub use pmu_name::{is_instance_number, pmu_base_name};
 pub use probes::Probes;
+pub use sensors::Sensor;
+use sensors::SensorChip;
 use sub_numa::SubNumaLayout;
 use tasks::TaskProcfs;
 pub use tasks::{CpuTimes, ProcessTimes, Tasks};
@@ -49,6 +52,7 @@ use crate::cpus::{CpuSet, Model};
 use crate::diag::Result;
 
 const PMU_DEVICES: &str = "bus/event_source/devices";
+const SENSOR_CHIPS: &str = "class/hwmon";
 const ONLINE_CPUS: &str = "devices/system/cpu/online";
 
 /// Where the machine's files are. Tests and users can point these at a copy of another machine.
@@ -75,6 +79,8 @@ impl Default for Roots {
 pub struct Machine {
     roots: Roots,
     pmu_names: OnceCell<Vec<String>>,
+    kernel_pmu_names: OnceCell<Vec<String>>,
+    sensor_chips: OnceCell<Vec<SensorChip>>,
     /// `None` records that there is no PMU of that name.
     pmus: RefCell<BTreeMap<String, Option<Rc<Pmu>>>>,
     cores: OnceCell<Vec<Rc<Pmu>>>,
@@ -110,9 +116,18 @@ impl Machine {
         self.roots.procfs.join(path)
     }
 
-    /// The names of all PMUs, in natural order: `imc_2` before `imc_10`.
+    /// The names of the kernel's PMUs, and then of those that stand for sensor chips.
     pub fn pmu_names(&self) -> &[String] {
         self.pmu_names.get_or_init(|| {
+            let chips = self.sensor_chips().iter().map(|chip| &chip.pmu_name);
+            let names = self.kernel_pmu_names().iter().chain(chips);
+            names.cloned().collect()
+        })
+    }
+
+    /// In natural order: `imc_2` before `imc_10`.
+    fn kernel_pmu_names(&self) -> &[String] {
+        self.kernel_pmu_names.get_or_init(|| {
             let mut names = dir_entries(&self.sys(PMU_DEVICES)).unwrap_or_default();
             names.sort_unstable_by(|a, b| pmu_name::natural_key(a).cmp(&pmu_name::natural_key(b)));
             names
@@ -143,7 +158,7 @@ impl Machine {
             }
 
             let devices = self.sys(PMU_DEVICES);
-            self.pmu_names()
+            self.kernel_pmu_names()
                 .iter()
                 .filter(|name| pmu::is_core(name, &devices.join(name)))
                 .filter_map(|name| self.pmu(name))
@@ -239,7 +254,17 @@ impl Machine {
         read_number(&self.proc("sys/kernel/perf_event_paranoid"))
     }
 
+    fn sensor_chips(&self) -> &[SensorChip] {
+        self.sensor_chips
+            .get_or_init(|| sensors::chips(&self.sys(SENSOR_CHIPS)))
+    }
+
     fn open_pmu(&self, name: &str) -> Option<Pmu> {
+        if name.starts_with(pmu_name::SENSOR_PMU_PREFIX) {
+            let mut chips = self.sensor_chips().iter();
+            return chips.find(|chip| chip.pmu_name == name).map(Pmu::of_chip);
+        }
+
         let mut pmu = Pmu::open(name, self.sys(PMU_DEVICES).join(name))?;
         if let Some(mask) = sub_numa::node_cpumask(self, &pmu) {
             pmu.move_to_nodes(mask);

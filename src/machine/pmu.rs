@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::field::Field;
 use super::files::{dir_entries, read_attribute, read_number, unreadable};
 use super::pmu_name::pmu_base_name;
+use super::sensors::{Sensor, SensorChip};
 use crate::attr::PmuType;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
@@ -29,6 +30,8 @@ pub struct Pmu {
     pub kind: PmuType,
     /// `None` for a PMU that has no files to read.
     directory: Option<PathBuf>,
+    /// The hwmon chip that it stands for, whose sensors are its aliases.
+    chip: Option<SensorChip>,
     scope: OnceCell<Result<PmuScope>>,
     /// Each CPU of its mask stands for a NUMA node, though the driver takes any CPU of the socket.
     serves_nodes: bool,
@@ -62,6 +65,18 @@ pub struct Alias {
     pub gauge: bool,
 }
 
+impl From<&Sensor> for Alias {
+    fn from(sensor: &Sensor) -> Self {
+        Self {
+            terms: format!("config={:#x}", sensor.config()),
+            scale: sensor.kind.scale,
+            unit: sensor.kind.unit.to_owned(),
+            per_package: false,
+            gauge: sensor.kind.is_gauge,
+        }
+    }
+}
+
 /// Whether the PMU in `directory` is a core's, without opening it.
 pub(super) fn is_core(name: &str, directory: &Path) -> bool {
     has_core_name(name) || (!name.starts_with("uncore_") && directory.join("cpus").exists())
@@ -93,6 +108,21 @@ impl Pmu {
         })
     }
 
+    /// The PMU that perf makes up for a hwmon chip.
+    pub(super) fn of_chip(chip: &SensorChip) -> Self {
+        Self {
+            name: chip.pmu_name.clone(),
+            kind: chip.pmu_type,
+            chip: Some(chip.clone()),
+            ..Self::default()
+        }
+    }
+
+    /// The hwmon chip that it stands for, if it is no PMU of the kernel's.
+    pub fn sensor_chip(&self) -> Option<&SensorChip> {
+        self.chip.as_ref()
+    }
+
     /// Replaces the `cpumask` with one CPU of each NUMA node that the PMU serves.
     pub(super) fn move_to_nodes(&mut self, mask: CpuSet) {
         self.scope = OnceCell::from(Ok(PmuScope::Uncore(mask)));
@@ -106,7 +136,7 @@ impl Pmu {
 
     /// Whether this PMU came from [`Pmu::built_in`], and not from sysfs.
     pub fn is_built_in(&self) -> bool {
-        self.directory.is_none()
+        self.directory.is_none() && self.chip.is_none()
     }
 
     /// The name that all instances of this PMU share: `uncore_imc` for `uncore_imc_3`. Core PMUs
@@ -122,6 +152,14 @@ impl Pmu {
     /// The text of a file such as `identifier` or `caps/slots`.
     pub fn attribute(&self, file: &str) -> Option<String> {
         read_attribute(&self.path(file)?).ok()
+    }
+
+    /// Another name that it answers to: that of `uncore_get_alias_name`, or a chip's `hwmon3`.
+    pub fn other_name(&self) -> Option<String> {
+        match &self.chip {
+            Some(chip) => Some(chip.entry.clone()),
+            None => self.attribute("alias"),
+        }
     }
 
     /// The CPUs in a file such as `cpumask`, read anew on each call. `None` if there is no such file.
@@ -182,19 +220,27 @@ impl Pmu {
 
     /// The names of the aliases in `events/`, sorted.
     pub fn alias_names(&self) -> impl Iterator<Item = &str> {
-        self.event_files()
-            .values()
-            .map(String::as_str)
+        let files = self.event_files().values().map(String::as_str);
+        let sensors = self.chip.iter().flat_map(SensorChip::sensors);
+
+        files
             .filter(|file| !is_alias_attribute(file))
+            .chain(sensors.map(Sensor::name))
     }
 
     /// Whether there is an alias called `name`, in any letter case.
     pub fn has_alias(&self, name: &str) -> bool {
+        if let Some(chip) = &self.chip {
+            return chip.sensor_named(name).is_some();
+        }
         !is_alias_attribute(name) && self.event_files().contains_key(&name.to_lowercase())
     }
 
     /// The alias called `name`, in any letter case.
     pub fn alias(&self, name: &str) -> Result<Option<Alias>> {
+        if let Some(chip) = &self.chip {
+            return Ok(chip.sensor_named(name).map(Alias::from));
+        }
         let Some((file, terms)) = self.find_alias(name)? else {
             return Ok(None);
         };

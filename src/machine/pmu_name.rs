@@ -5,10 +5,13 @@
 /// The drivers that end a name with the address of a PCI device, which may be any hexadecimal word.
 const NAMED_BY_PCI_ADDRESS: [&str; 3] = ["dwc_rootport_", "i915_", "xe_"];
 
+/// The start of the name of every hwmon chip's PMU.
+pub(super) const SENSOR_PMU_PREFIX: &str = "hwmon_";
+
 /// The name that all instances of a PMU share. Only PMUs that share one count the same things.
 pub fn pmu_base_name(name: &str) -> String {
-    if name.starts_with("uncore_") {
-        return intel_uncore_base_name(name).to_owned();
+    if name.starts_with("uncore_") || name.starts_with(SENSOR_PMU_PREFIX) {
+        return without_box_number(name).to_owned();
     }
     if let Some(start) = NAMED_BY_PCI_ADDRESS
         .iter()
@@ -43,7 +46,8 @@ pub(super) fn natural_key(name: &str) -> impl Ord {
 
 /// `uncore_get_pmu_name` adds `_N` to the name of a type of box, if there are several boxes. So other
 /// digits belong to the type, as in `uncore_pciex8`. A type without a name is `uncore_type_ID`.
-fn intel_uncore_base_name(name: &str) -> &str {
+/// Sensor chips are numbered in the same way.
+fn without_box_number(name: &str) -> &str {
     match name.rsplit_once('_') {
         Some((stem, last)) if is_decimal(last) && stem != "uncore_type" => stem,
         _ => name,
@@ -86,6 +90,7 @@ mod tests {
             ("uncore_pciex16_1", "uncore_pciex16"),
             ("uncore_type_14_0", "uncore_type_14"),
             ("uncore_type_19", "uncore_type_19"),
+            ("hwmon_nct6775_1", "hwmon_nct6775"),
             ("amd_l3", "amd_l3"),
             ("amd_df", "amd_df"),
             ("dsa0", "dsa"),

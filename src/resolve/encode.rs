@@ -199,12 +199,29 @@ impl<'a> EventEncoder<'_, 'a> {
             self.apply_base(base).map_err(Rejection::at(name))?;
         }
 
-        for FieldValue { field, value, .. } in self.values {
-            field.deposit(value, &mut self.event.attr.config);
+        for FieldValue { field, value, .. } in &self.values {
+            field.deposit(*value, &mut self.event.attr.config);
         }
 
         check_free_running(&self.event).map_err(Rejection::at(culprit))?;
+        self.apply_sensor().map_err(Rejection::at(culprit))?;
         Ok(self.event)
+    }
+
+    /// A sensor has its unit even if it was given by its `config`.
+    fn apply_sensor(&mut self) -> Result<()> {
+        if self.event.pmu.sensor_chip().is_none() {
+            return Ok(());
+        }
+
+        let Some(alias) = self.event.sensor().map(Alias::from) else {
+            let name = &self.event.pmu.name;
+            return Err(Diagnostic::new(format!("{name} has no such sensor"))
+                .hint(format!("`evstat list --unit {name}` shows its sensors")));
+        };
+        let quantity = &mut self.event.quantity;
+        (quantity.unit, quantity.scale, quantity.gauge) = (alias.unit, alias.scale, alias.gauge);
+        Ok(())
     }
 
     fn apply_base(&mut self, base: BaseEvent) -> Result<()> {

@@ -8,7 +8,7 @@ use super::generic::{Generic, Tool};
 use crate::attr::{Attr, Exclude, PmuType};
 use crate::cpus::CpuSet;
 use crate::diag::Result;
-use crate::machine::{Function, Pmu};
+use crate::machine::{Function, Pmu, Sensor};
 use crate::spec::Modifiers;
 use crate::stream::Merging;
 use crate::tables::EventDef;
@@ -108,8 +108,13 @@ impl Event {
     pub fn tool(&self) -> Option<Tool> {
         match self.generic {
             Some(Generic::Tool(tool)) => Some(tool),
-            _ => None,
+            _ => self.pmu.sensor_chip().map(|_| Tool::Sensor),
         }
+    }
+
+    /// The hwmon sensor that it reads, if it reads one.
+    pub fn sensor(&self) -> Option<&Sensor> {
+        self.pmu.sensor_chip()?.sensor(self.attr.config[0])
     }
 
     /// Gives a generic hardware event its PMU's own code, if sysfs publishes that, so that equal

@@ -31,6 +31,8 @@ pub enum Tool {
     User,
     /// `system_time`
     System,
+    /// Any sensor of a hwmon chip. Its PMU gives it its names and its unit.
+    Sensor,
 }
 
 impl Tool {
@@ -38,6 +40,7 @@ impl Tool {
     pub fn unit(self) -> &'static str {
         match self {
             Self::Duration | Self::User | Self::System => "ns",
+            Self::Sensor => "",
         }
     }
 }

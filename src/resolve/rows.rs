@@ -126,10 +126,12 @@ fn label_on(pmu: &str, spec: &EventSpec, by_event_name: bool) -> String {
     }
 }
 
+/// Sensors never are: `temp1` of two chips may be a CPU's and a disk's.
 fn are_summable(events: &[Event], by_event_name: bool) -> bool {
     events.windows(2).all(|pair| {
         let (a, b) = (&pair[0], &pair[1]);
-        a.quantity.unit == b.quantity.unit
+        a.pmu.sensor_chip().is_none()
+            && a.quantity.unit == b.quantity.unit
             && a.quantity.scale == b.quantity.scale
             && (!by_event_name || a.pmu.base_name() == b.pmu.base_name())
     })

@@ -108,13 +108,13 @@ fn pmus_matching(resolver: &Resolver, name: &str, how: PmuMatch) -> Vec<Rc<Pmu>>
         .collect()
 }
 
-/// A PMU also answers to the name in its `alias` file; see `uncore_get_alias_name`.
+/// The PMUs that answer to `name` as their [other name](Pmu::other_name).
 fn pmus_by_alias_file(resolver: &Resolver, name: &str) -> Vec<Rc<Pmu>> {
     let pattern = PmuPattern::new(name, PmuMatch::Instances);
 
     let mut instances = Vec::new();
     for pmu in resolver.machine.pmus() {
-        let Some(alias) = pmu.attribute("alias") else {
+        let Some(alias) = pmu.other_name() else {
             continue;
         };
         if !pattern.matches(&alias) || !resolver.passes_filter(&pmu) {

@@ -4,6 +4,7 @@ use std::os::fd::RawFd;
 use std::time::Duration;
 
 use super::perf::PerfSource;
+use super::sensors::SensorSource;
 use super::state::RunState;
 use super::task_watch::TaskWatch;
 use super::tool::ToolSource;
@@ -29,6 +30,7 @@ impl<'a> SourceList<'a> {
         let mut sources: Vec<Box<dyn Source>> = vec![
             Box::new(PerfSource::open(context, setup, request, &mut state)?),
             Box::new(ToolSource::open(context, &mut state)?),
+            Box::new(SensorSource::open(context, &mut state)),
             // This one comes last: it watches the tasks for which the others have slots.
             Box::new(TaskWatch::open(context, setup, &state)),
         ];

@@ -8,6 +8,7 @@
 mod list;
 mod notes;
 mod perf;
+mod sensors;
 mod state;
 mod task_watch;
 mod ticker;

@@ -67,6 +67,7 @@ pub enum NoteCode {
     LateOpenFailed,
     NeverScheduled,
     PinnedEventEvicted,
+    SensorUnreadable,
     TaskTimesMissed,
     ThreadsMissed,
     UnreapedChildren,
@@ -120,8 +121,10 @@ impl NoteCode {
             CgroupRemoved | ChildrenIncluded | GuestsExcluded | CountsFromRusage
             | CpuListOffline | EventRefused | KernelOnlyEvent | Legend | Listing
             | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
-            | OptionWithoutEffect | PageWithoutRegions | Serving | TableProblem
-            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => NoteKind::Advice,
+            | OptionWithoutEffect | PageWithoutRegions | SensorUnreadable | Serving
+            | TableProblem | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => {
+                NoteKind::Advice
+            }
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
             | WouldBeRefused => NoteKind::Urgent,

@@ -30,6 +30,7 @@ mod permissions;
 mod recording;
 mod regions;
 mod repeats;
+mod sensors;
 mod serving;
 mod tables;
 mod targets;
