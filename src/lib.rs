@@ -1,32 +1,69 @@
-//! A Linux event counter that takes `perf stat`'s event specs, flags and output formats.
+//! Counts hardware and software events in a piece of your own program, on Linux.
+//!
+//! It takes the event specs of `perf stat`, knows the vendors' event names and metrics, sums the
+//! core types of a hybrid CPU, and says of each value whether it is exact, estimated or partial.
+//!
+//! ```
+//! let counters = evstat::Counters::open("instructions,page-faults")?;
+//! let (_pages, counts) = counters.measure(|| vec![1_u8; 1 << 20])?;
+//!
+//! // `None` if it was not counted, as in a virtual machine without a PMU.
+//! let instructions: Option<f64> = counts.value("instructions");
+//! # Ok::<(), evstat::Error>(())
+//! ```
+//!
+//! The library touches no signal, limit or mount, prints nothing and starts no thread, and a
+//! reading allocates nothing.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cli` (default) | the `evstat` program. Turn it off in a dependency |
+//! | `criterion` | `EventMeasurement`, with which criterion measures an event |
+
+// The library uses only a part of the engine, and the unit tests drive that through the program.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+#![cfg(any(feature = "cli", not(test)))]
 
 mod aggregate;
 mod attr;
+#[cfg(feature = "cli")]
 mod benchmark;
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
 mod compare;
 mod cpus;
 mod diag;
+#[cfg(feature = "cli")]
 mod doctor;
+#[cfg(feature = "cli")]
 mod explain;
 mod expr;
+#[cfg(feature = "cli")]
 mod format;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod library;
+#[cfg(feature = "cli")]
 mod list;
+#[cfg(feature = "cli")]
 mod live;
 mod machine;
 mod metric;
+#[cfg(feature = "cli")]
 mod output;
 mod plan;
+#[cfg(feature = "cli")]
 mod report;
 mod resolve;
 mod run;
 mod schedule;
+#[cfg(feature = "cli")]
 mod serve;
 mod session;
 mod source;
 mod spec;
+#[cfg_attr(not(feature = "cli"), path = "stats/library_only.rs")]
 mod stats;
 mod stream;
 mod syntax;
@@ -36,7 +73,18 @@ mod tables;
 mod testing;
 mod text;
 
-/// Runs the command line of this process.
+#[cfg(feature = "criterion")]
+pub use library::EventMeasurement;
+pub use library::{Count, CountStatus, CounterReading, Counters, CountersBuilder, Counts, Error};
+
+/// Runs the command line of this process. It is for `main.rs`, and no part of the API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }
+
+/// Makes the manual's examples doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;

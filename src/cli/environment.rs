@@ -1,14 +1,12 @@
 //! The environment variables that evstat honours and the name it was started by, read once.
 
-use std::env::{args_os, var, var_os};
+use std::env::{args_os, var};
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::machine::{Machine, Roots};
+use crate::session::Locations;
 use crate::tables::Sources;
-
-/// What the XDG specification gives for an unset `XDG_DATA_DIRS`.
-const DEFAULT_DATA_DIRS: &str = "/usr/local/share:/usr/share";
 
 /// What the environment says. An empty variable counts as one that is not set.
 pub struct Environment {
@@ -29,21 +27,7 @@ pub struct Environment {
 impl Environment {
     /// Reads this process's environment.
     pub fn read() -> Self {
-        let default_roots = Roots::default();
-        let roots = Roots {
-            sysfs: path("SYSFS_PATH").unwrap_or(default_roots.sysfs),
-            procfs: path("PROCFS_PATH").unwrap_or(default_roots.procfs),
-            cpuid: text("PERF_CPUID"),
-        };
-
-        // The XDG specification says to ignore a relative path.
-        let data_home = path("XDG_DATA_HOME").filter(|home| home.is_absolute());
-        let sources = Sources {
-            directory: path("EVSTAT_PMU_EVENTS"),
-            data_home: data_home.or_else(|| Some(path("HOME")?.join(".local/share"))),
-            data_dirs: path("XDG_DATA_DIRS")
-                .map_or(DEFAULT_DATA_DIRS.into(), PathBuf::into_os_string),
-        };
+        let Locations { roots, sources } = Locations::from_environment();
 
         let is_dumb_terminal = text("TERM").as_deref() == Some("dumb");
         let locale = ["LC_ALL", "LC_NUMERIC", "LANG"].into_iter().find_map(text);
@@ -72,12 +56,6 @@ impl Environment {
     pub fn machine(&self) -> Machine {
         Machine::new(self.roots.clone())
     }
-}
-
-fn path(variable: &str) -> Option<PathBuf> {
-    var_os(variable)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
 }
 
 fn text(variable: &str) -> Option<String> {

@@ -78,6 +78,8 @@ impl Default for Roots {
 #[derive(Default)]
 pub struct Machine {
     roots: Roots,
+    /// No file system is mounted, not even privately.
+    never_mounts: bool,
     pmu_names: OnceCell<Vec<String>>,
     kernel_pmu_names: OnceCell<Vec<String>>,
     sensor_chips: OnceCell<Vec<SensorChip>>,
@@ -98,6 +100,14 @@ impl Machine {
         Self {
             roots,
             ..Self::default()
+        }
+    }
+
+    /// Like [`Self::new`], for a library, which must do with the file systems that are mounted.
+    pub fn without_mounting(roots: Roots) -> Self {
+        Self {
+            never_mounts: true,
+            ..Self::new(roots)
         }
     }
 
@@ -208,7 +218,7 @@ impl Machine {
     pub fn tasks(&self) -> Tasks<'_> {
         let procfs = self
             .task_procfs
-            .get_or_init(|| TaskProcfs::find(&self.roots.procfs));
+            .get_or_init(|| TaskProcfs::find(&self.roots.procfs, !self.never_mounts));
         procfs.tasks()
     }
 

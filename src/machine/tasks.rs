@@ -132,7 +132,7 @@ pub(super) struct TaskProcfs {
 
 impl TaskProcfs {
     /// Takes `usual` if that will do, and otherwise mounts a procfs of our own if it may.
-    pub fn find(usual: &Path) -> Self {
+    pub fn find(usual: &Path, may_mount: bool) -> Self {
         let mut procfs = Self {
             root: usual.to_owned(),
             _private_mount: None,
@@ -148,12 +148,12 @@ impl TaskProcfs {
             None => !usual.join("self").exists(),
         };
         if is_foreign {
-            match PrivateMount::new("proc") {
-                Ok(mount) => {
+            match may_mount.then(|| PrivateMount::new("proc")) {
+                Some(Ok(mount)) => {
                     procfs.root = mount.root.clone();
                     procfs._private_mount = Some(mount);
                 }
-                Err(_) => procfs.is_of_our_namespace = false,
+                _ => procfs.is_of_our_namespace = false,
             }
         }
         procfs

@@ -23,6 +23,10 @@ impl Tracefs {
             Err(error) => error.kind() == ErrorKind::PermissionDenied,
         };
 
+        if machine.never_mounts {
+            return Err(out_of_reach(&usual, is_forbidden));
+        }
+
         let is_this_machine = machine.roots.sysfs == Roots::default().sysfs;
         if is_this_machine && let Ok(mount) = PrivateMount::new("tracefs") {
             return Ok(Self {
@@ -127,6 +131,18 @@ impl PrivateMount {
             _descriptor: descriptor,
         })
     }
+}
+
+/// The error for a caller that mounts nothing, which root cannot get round either.
+fn out_of_reach(usual: &Path, is_forbidden: bool) -> Diagnostic {
+    if is_forbidden {
+        return forbidden(usual);
+    }
+
+    let usual = usual.display();
+    Diagnostic::new(format!(
+        "tracepoints need tracefs, which is not mounted at {usual}"
+    ))
 }
 
 fn not_mounted(usual: &Path) -> Diagnostic {

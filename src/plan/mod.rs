@@ -11,6 +11,7 @@ mod counter_model;
 mod dedup;
 mod default_events;
 mod event_args;
+mod joining;
 mod metric_events;
 mod options;
 mod passes;
@@ -27,6 +28,7 @@ mod user_events;
 
 pub use counter_model::{CounterModel, Forecast, WATCHDOG_ADVICE};
 pub use event_args::EventArg;
+pub use joining::join_lone_events;
 pub use options::{Grouping, Mode, PlanOptions, Target};
 pub use passes::{Pass, Passes};
 pub use placement::Placement;

@@ -7,6 +7,7 @@
 mod comm;
 mod config;
 mod level;
+mod locations;
 mod metrics;
 mod planning;
 mod repeat;
@@ -22,6 +23,7 @@ use std::path::Path;
 
 pub use config::{Config, EventConfig, Job, TargetConfig, TimingConfig};
 pub use level::CountedOn;
+pub use locations::Locations;
 pub use planning::SessionPlan;
 use repeat::Repeats;
 pub use repeat::{OnProgress, RepeatPolicy, RunId, interrupted_by};

@@ -12,7 +12,7 @@ use super::{
     EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source,
 };
 use crate::diag::Result;
-use crate::stream::{Note, NoteCode, Sink};
+use crate::stream::{Note, NoteCode, Sink, Subject, TopologyDetail};
 
 /// The open sources of a run, and the state that they share. Dropping it closes them.
 pub struct SourceList<'a> {
@@ -27,19 +27,38 @@ impl<'a> SourceList<'a> {
     /// Opens every event of the plan.
     pub fn open(context: RunContext<'a>, setup: &Setup, request: OpenRequest) -> Result<Self> {
         let mut state = RunState::new(context, setup, request.enabled);
-        let mut sources: Vec<Box<dyn Source>> = vec![
-            Box::new(PerfSource::open(context, setup, request, &mut state)?),
-            Box::new(ToolSource::open(context, &mut state)?),
-            Box::new(SensorSource::open(context, &mut state)),
-            // This one comes last: it watches the tasks for which the others have slots.
-            Box::new(TaskWatch::open(context, setup, &state)),
-        ];
+        let mut sources = open_suppliers(context, setup, request, &mut state)?;
+        // This one comes last: it watches the tasks for which the others have slots.
+        sources.push(Box::new(TaskWatch::open(context, setup, &state)));
 
         if let Some(pid) = request.command {
             for source in &mut sources {
                 source.on_spawn(&mut state, pid);
             }
         }
+        Ok(Self { sources, state })
+    }
+
+    /// Opens every event of the plan for a caller that only reads, and so watches no task.
+    pub(super) fn open_unattended(context: RunContext<'a>, enabled: bool) -> Result<Self> {
+        let setup = Setup {
+            subject: Subject::Threads(String::new()),
+            repeated: false,
+            detail: TopologyDetail::None,
+            thread_names: false,
+            per_thread: false,
+            command_usage: false,
+            switchable: false,
+            may_move: false,
+        };
+        let request = OpenRequest {
+            command: None,
+            enabled,
+            is_one_window: false,
+        };
+
+        let mut state = RunState::new(context, &setup, enabled);
+        let sources = open_suppliers(context, &setup, request, &mut state)?;
         Ok(Self { sources, state })
     }
 
@@ -148,4 +167,18 @@ impl<'a> SourceList<'a> {
         }
         Ok(())
     }
+}
+
+/// The sources that add slots.
+fn open_suppliers<'a>(
+    context: RunContext<'a>,
+    setup: &Setup,
+    request: OpenRequest,
+    state: &mut RunState,
+) -> Result<Vec<Box<dyn Source + 'a>>> {
+    Ok(vec![
+        Box::new(PerfSource::open(context, setup, request, state)?),
+        Box::new(ToolSource::open(context, state)?),
+        Box::new(SensorSource::open(context, state)),
+    ])
 }

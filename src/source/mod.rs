@@ -7,6 +7,7 @@
 
 mod list;
 mod notes;
+mod one_thread;
 mod perf;
 mod sensors;
 mod state;
@@ -18,6 +19,7 @@ use std::os::fd::RawFd;
 use std::time::Duration;
 
 pub use list::SourceList;
+pub use one_thread::{ContextOwner, ThreadSources};
 pub use perf::{TrialOpens, permission, refusal};
 pub use state::RunState;
 pub use ticker::Ticker;

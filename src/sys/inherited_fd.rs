@@ -20,6 +20,7 @@ const PREFERRED_NUMBERS: [RawFd; 7] = [8, 7, 6, 5, 9, 4, 3];
 static CLOSED_AT_START: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
 /// Runs before `main`, since Rust's runtime then opens `/dev/null` on any closed standard stream.
+#[cfg(feature = "cli")]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static FIND_CLOSED_STREAMS: extern "C" fn() = find_closed_streams;

@@ -25,6 +25,7 @@ mod signals;
 mod task_records;
 mod terminal;
 mod thread;
+mod thread_times;
 mod undo_list;
 
 pub use child::Launch;
@@ -42,3 +43,4 @@ pub use signals::{die_by, signal_name};
 pub use task_records::{RecordArgs, RecordBuffer, TaskRecord};
 pub use terminal::{Claim, Terminal};
 pub use thread::spawn_thread;
+pub use thread_times::own_thread_times;

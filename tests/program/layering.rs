@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ORDER: [&str; 31] = [
+const ORDER: &[&str] = &[
     "text",
     "diag",
     "syntax",
@@ -24,6 +24,7 @@ const ORDER: [&str; 31] = [
     "session",
     "stats",
     "aggregate",
+    "library",
     "compare",
     "format",
     "list",

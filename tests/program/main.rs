@@ -14,6 +14,7 @@ mod faults;
 mod footprint;
 mod formats;
 mod layering;
+mod library;
 mod limits;
 mod listing;
 mod live;

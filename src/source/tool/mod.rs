@@ -16,6 +16,7 @@ use crate::machine::{CpuTimes, Tasks};
 use crate::plan::Target;
 use crate::resolve::Tool;
 use crate::stream::{EventId, GapCause, Note, NoteCode, Slot, SlotId, Tid};
+use crate::sys::own_thread_times;
 
 /// How often the times of tasks are read at first. They vanish when a task is reaped.
 const TASK_POLLING_PERIOD: Duration = Duration::from_millis(50);
@@ -42,6 +43,8 @@ enum TimeOwner {
     /// A process with the children that it starts.
     Process(Tid),
     Thread(Tid),
+    /// The thread that reads, as in the library.
+    Caller(Tid),
     Cpu(Cpu),
 }
 
@@ -55,10 +58,18 @@ struct TimeAccount {
 }
 
 impl TimeOwner {
+    fn of_thread(thread: Tid) -> Self {
+        if thread.0 == rustix::thread::gettid().as_raw_pid() {
+            Self::Caller(thread)
+        } else {
+            Self::Thread(thread)
+        }
+    }
+
     fn slot(self, event: EventId) -> Slot {
         let (cpu, thread) = match self {
             Self::Cpu(cpu) => (Some(cpu), None),
-            Self::Process(task) | Self::Thread(task) => (None, Some(task)),
+            Self::Process(task) | Self::Thread(task) | Self::Caller(task) => (None, Some(task)),
         };
         Slot {
             event,
@@ -130,7 +141,7 @@ impl<'a> ToolSource<'a> {
             Target::Processes(processes) => source.add_processes(state, processes),
             Target::AllThreads => source.add_processes(state, &source.tasks().processes()),
             Target::Threads(threads) => {
-                source.add_owners(state, threads.iter().copied().map(TimeOwner::Thread));
+                source.add_owners(state, threads.iter().copied().map(TimeOwner::of_thread));
             }
             target @ (Target::System | Target::Cpus(_)) => {
                 let cpus = target.cpus(context.machine)?.unwrap_or_default();
@@ -206,6 +217,7 @@ impl<'a> ToolSource<'a> {
         let target = &self.context.plan.target;
         let (by_process, by_cpu) = match target {
             Target::System | Target::Cpus(_) => (HashMap::new(), tasks.cpu_times()),
+            Target::Threads(_) => (HashMap::new(), BTreeMap::new()),
             _ => (
                 self.tree.update(tasks, state.exit.as_ref()),
                 BTreeMap::new(),
@@ -217,6 +229,10 @@ impl<'a> ToolSource<'a> {
             let used = match owner {
                 TimeOwner::Process(pid) => by_process.get(&pid).copied().unwrap_or_default(),
                 TimeOwner::Thread(thread) => account.advance(tasks.thread_times(thread)),
+                TimeOwner::Caller(_) => {
+                    let (user, system) = own_thread_times();
+                    account.advance(Some(CpuTimes { user, system }))
+                }
                 TimeOwner::Cpu(cpu) => match by_cpu.get(&cpu) {
                     Some(&now) => account.advance(Some(now)),
                     // An offline CPU is not listed, and keeps its times for when it is back.
