@@ -9,6 +9,7 @@ mod direct;
 mod encode;
 mod errors;
 mod event;
+mod event_pattern;
 pub mod generic;
 mod memory_events;
 mod pmu_pattern;
@@ -25,6 +26,7 @@ pub use definition::{applies_to, check_definition, defines};
 pub use encode::BUILT_IN_TERMS;
 pub use errors::NO_HARDWARE_PMU;
 pub use event::{Event, ResolvedSpec};
+use event_pattern::EventPattern;
 pub use generic::{Generic, Tool};
 pub use pmu_pattern::{PmuMatch, PmuPattern};
 use rejection::Attempt;
@@ -66,11 +68,14 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    /// Resolves one event of the text `source`. A pattern gives a result for each tracepoint or
-    /// kind of PMU that it matches.
+    /// Resolves one event of the text `source`. A pattern gives a result for each event,
+    /// tracepoint or kind of PMU that it matches.
     pub fn resolve(&self, source: &str, spec: &EventSpec) -> Result<Vec<ResolvedSpec>> {
-        self.attempt(spec)
-            .map_err(|rejection| errors::explain(self, source, spec, rejection))
+        let attempt = match EventPattern::of(self, spec) {
+            Some(pattern) => pattern.expand(self, spec),
+            None => self.attempt(spec),
+        };
+        attempt.map_err(|rejection| errors::explain(self, source, spec, rejection))
     }
 
     /// Resolves text that should be a single event, without the cost of explaining a failure.

@@ -62,6 +62,17 @@ pub(super) fn by_name<'a>(
     Err(event_rejection.or(best_rejection).unwrap_or_else(unknown))
 }
 
+/// The PMUs that `name` stands for under each of its readings as a PMU, in the order of [`by_name`].
+pub(super) fn pmus_of(resolver: &Resolver, name: &str) -> impl Iterator<Item = Vec<Rc<Pmu>>> {
+    let readings: [fn(&Resolver, &str) -> _; 4] = [
+        pmus_called,
+        |resolver, name| pmus_matching(resolver, name, PmuMatch::Instances),
+        pmus_by_alias_file,
+        |resolver, name| pmus_matching(resolver, name, PmuMatch::Prefix),
+    ];
+    readings.into_iter().map(move |read| read(resolver, name))
+}
+
 /// The events of those of `pmus` that accept the spec's terms.
 fn encode_on_each<'a>(
     resolver: &Resolver,

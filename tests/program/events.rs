@@ -642,3 +642,50 @@ fn an_events_own_mode_wins_over_all_user() {
         ["null", "null", "null", "true"]
     );
 }
+
+#[test]
+fn a_glob_in_the_events_place_gives_what_its_matches_would() {
+    let machine = FakeMachine::named("spr");
+    let ports: Vec<_> = (0..8)
+        .map(|port| format!("iio*/bw_in_port{port}/"))
+        .collect();
+
+    for (glob, spelled_out) in [
+        (
+            "imc/cas_count_*/",
+            "imc/cas_count_read/,imc/cas_count_write/",
+        ),
+        ("iio*/bw_in_port*/", &ports.join(",")),
+        (
+            "imc_1/CAS_*_READ,thresh=1/",
+            "imc_1/cas_count_read,thresh=1/",
+        ),
+        ("imc/event=cas*write/", "imc/event=cas_count_write/"),
+        ("imc/?pq_cycles/", "imc/rpq_cycles/,imc/wpq_cycles/"),
+        ("{m??or-faults}:u", "{major-faults,minor-faults}:u"),
+        ("*cpu-migr*:k", "cpu-migrations:k"),
+        (
+            "mem_load_retired.l[12]_hit/cmask=1/",
+            "mem_load_retired.l1_hit/cmask=1/,mem_load_retired.l2_hit/cmask=1/",
+        ),
+    ] {
+        let plan = |events: &str| machine.plan(&format!("-a -e {events}"));
+
+        assert_eq!(plan(glob), plan(spelled_out), "{glob}");
+    }
+}
+
+#[test]
+fn a_glob_of_events_that_cannot_work_says_why() {
+    let machine = FakeMachine::named("spr");
+
+    for (spec, cause) in [
+        ("imc/nothing*/", "no event of `imc` matches `nothing*`"),
+        ("nothing*", "no event matches `nothing*`"),
+        ("icm/cas*/", "no PMU matches `icm`"),
+        ("imc/cas*,odd=1/", "no field or event called `odd`"),
+        ("imc/cas*,name=x/", "`name=` names one row"),
+    ] {
+        machine.evstat(["explain", "-e", spec]).is_refused(cause);
+    }
+}
