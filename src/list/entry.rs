@@ -6,18 +6,35 @@
 use std::collections::HashSet;
 
 use super::query::ListQuery;
+use crate::cpus::CpuSet;
 use crate::diag::Diagnostic;
 use crate::tables::MetricDef;
 
 /// The answer to a [`ListQuery`].
 #[derive(Default)]
 pub struct Listing {
+    pub pmus: Vec<PmuEntry>,
     pub events: Vec<EventEntry>,
     pub tracepoints: Vec<TracepointEntry>,
     pub metrics: Vec<MetricEntry>,
     pub groups: Vec<MetricGroupEntry>,
     /// Why a part of the list, or all of it, is missing.
     pub notes: Vec<Diagnostic>,
+}
+
+/// A PMU, or all the instances of one.
+pub struct PmuEntry {
+    /// What stands in front of `/…/`.
+    pub name: String,
+    pub purpose: &'static str,
+    /// The names of its instances.
+    pub boxes: Vec<String>,
+    /// The CPUs on which it is opened; empty if any will do.
+    pub cpus: CpuSet,
+    /// How many events it counts at once, in words.
+    pub counters: String,
+    /// The fields of its encoding, with their ranges.
+    pub fields: Vec<String>,
 }
 
 /// One event, or one way of writing events.
@@ -82,7 +99,8 @@ pub struct MetricGroupEntry {
 impl Listing {
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.events.len() + self.tracepoints.len() + self.metrics.len() + self.groups.len()
+        let events = self.events.len() + self.tracepoints.len();
+        self.pmus.len() + events + self.metrics.len() + self.groups.len()
     }
 
     /// Whether there is no entry.
@@ -119,7 +137,7 @@ impl EventEntry {
     pub(super) fn matches(&self, query: &ListQuery) -> bool {
         let names: Vec<&str> = self.names().collect();
         let descriptions = [&*self.topic, &self.description, &self.long_description];
-        query.matches(&names, &descriptions)
+        query.matches_on(&self.unit, &names, &descriptions)
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn events(resolver: &Resolver, query: &ListQuery) -> Vec<EventEntry> 
         .iter()
         .map(named_entry)
         .chain(caches)
-        .filter(|entry| query.wants(category(entry.origin)) && entry.matches(query))
+        .filter(|entry| is_wanted(query, entry.origin) && entry.matches(query))
         .filter_map(|entry| on_this_machine(resolver, query, entry))
         .collect()
 }
@@ -67,11 +67,12 @@ fn named_entry(known: &NamedEvent) -> EventEntry {
     }
 }
 
-fn category(origin: EventOrigin) -> Category {
+fn is_wanted(query: &ListQuery, origin: EventOrigin) -> bool {
     match origin {
-        EventOrigin::Hardware => Category::Hardware,
-        EventOrigin::Cache => Category::Cache,
-        _ => Category::Software,
+        EventOrigin::Hardware => query.wants(Category::Hardware),
+        EventOrigin::Cache => query.wants(Category::Cache),
+        EventOrigin::Tool => query.wants(Category::Tool) || query.wants(Category::Software),
+        _ => query.wants(Category::Software),
     }
 }
 
@@ -99,14 +100,9 @@ fn on_this_machine(
 }
 
 fn fields_template(core: &Pmu) -> EventEntry {
-    let mut description = "Any PMU's event by the fields of its encoding".to_owned();
-    let fields = core.field_names();
-    if !fields.is_empty() {
-        description += &format!("; here {}", fields.join(", "));
-    }
-
+    let description = "Any PMU's event by the fields of its encoding";
     let name = format!("{}/t1=v1[,t2=v2,t3 ...]/modifier", core.name);
-    template(EventOrigin::Raw, &core.name, &name, &description)
+    template(EventOrigin::Raw, &core.name, &name, description)
 }
 
 fn template(origin: EventOrigin, unit: &str, name: &str, description: &str) -> EventEntry {

@@ -3,7 +3,7 @@
 //! Scripts read perf's array line by line, so braces stand in column 0 and each key has its own line.
 
 use super::entry::{
-    EventEntry, EventOrigin, Listing, MetricEntry, MetricGroupEntry, TracepointEntry,
+    EventEntry, EventOrigin, Listing, MetricEntry, MetricGroupEntry, PmuEntry, TracepointEntry,
 };
 use crate::format::Text;
 
@@ -11,6 +11,9 @@ use crate::format::Text;
 pub fn to_json(listing: &Listing) -> Text {
     let mut out = Text::default();
 
+    for pmu in &listing.pmus {
+        write_pmu(pmu, &mut out);
+    }
     for event in &listing.events {
         // The general forms of spec, such as `rNNN`, are no events.
         if !event.is_template || event.origin == EventOrigin::Driver {
@@ -33,6 +36,18 @@ pub fn to_json(listing: &Listing) -> Text {
 
     out.push(if out.mark() == 0 { "[]\n" } else { "\n]\n" });
     out
+}
+
+fn write_pmu(pmu: &PmuEntry, out: &mut Text) {
+    let fields = [
+        ("Unit", &*pmu.name),
+        ("BriefDescription", pmu.purpose),
+        ("Boxes", &pmu.boxes.join(";")),
+        ("Cpus", &pmu.cpus.to_string()),
+        ("Counters", &pmu.counters),
+        ("Fields", &pmu.fields.join(";")),
+    ];
+    write_object(&fields, out);
 }
 
 fn write_event(event: &EventEntry, out: &mut Text) {

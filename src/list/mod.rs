@@ -1,4 +1,4 @@
-//! What this machine can count: its events, metrics and metric groups.
+//! What this machine can count: its PMUs, events, metrics and metric groups.
 //!
 //! A name is offered only if the resolver or the metric compiler accepts it, so whatever is listed
 //! can be typed.
@@ -9,7 +9,10 @@ mod generic;
 mod json;
 mod metrics;
 mod pmu_events;
+mod pmus;
+mod purposes;
 mod query;
+mod subjects;
 mod text;
 mod tracepoints;
 
@@ -74,7 +77,13 @@ fn without_tracepoints(resolver: &Resolver, query: &ListQuery) -> Result<Listing
     };
 
     if query.wants(Category::Pmu) {
-        listing.events.extend(pmu_events::events(resolver, query)?);
+        let units = units(resolver.machine, query);
+        listing
+            .events
+            .extend(pmu_events::events(resolver, query, &units)?);
+        if query.describes_pmus {
+            listing.pmus = pmus::entries(resolver, query, &units);
+        }
     }
     if query.kinds.is_empty() {
         let templates = generic::templates(resolver.machine, query);
@@ -96,6 +105,17 @@ fn no_match(resolver: &Resolver, query: &ListQuery) -> Result<Diagnostic> {
     let note = Diagnostic::new(format!(
         "nothing that this machine can count matches `{query}`"
     ));
+
+    if let Some(unit) = &query.unit
+        && units(resolver.machine, query).is_empty()
+    {
+        let all = units(resolver.machine, &ListQuery::default());
+        let names: Vec<&str> = all.iter().map(|unit| unit.name.as_str()).collect();
+        return Ok(note.hint(format!(
+            "no PMU is called {unit}; there are: {}",
+            names.join(", ")
+        )));
+    }
 
     let with_unavailable = ListQuery {
         unavailable: true,

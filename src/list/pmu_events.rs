@@ -14,7 +14,8 @@ use crate::tables::EventDef;
 /// The PMUs that one name in front of `/…/` stands for. perf calls that a unit.
 pub struct PmuUnit {
     pub name: String,
-    instances: Vec<Rc<Pmu>>,
+    /// Never empty.
+    pub(super) instances: Vec<Rc<Pmu>>,
 }
 
 /// The PMUs that `query` asks for. Instances are merged if their base name selects all of them.
@@ -44,9 +45,11 @@ pub fn units(machine: &Machine, query: &ListQuery) -> Vec<PmuUnit> {
 }
 
 /// The aliases of sysfs, then the tables' events by topic.
-pub(super) fn events(resolver: &Resolver, query: &ListQuery) -> Result<Vec<EventEntry>> {
-    let units = units(resolver.machine, query);
-
+pub(super) fn events(
+    resolver: &Resolver,
+    query: &ListQuery,
+    units: &[PmuUnit],
+) -> Result<Vec<EventEntry>> {
     // Decoding thousands of events is wasted on a virtual machine, where none can be counted.
     let is_hardware = |unit: &PmuUnit| !matches!(unit.instances[0].scope(), Ok(PmuScope::Anywhere));
     let mut definitions = if query.unavailable || units.iter().any(is_hardware) {
@@ -56,7 +59,7 @@ pub(super) fn events(resolver: &Resolver, query: &ListQuery) -> Result<Vec<Event
     };
 
     let mut entries = Vec::new();
-    for unit in &units {
+    for unit in units {
         for (name, pmu) in aliases(unit) {
             if !is_in_tables(&definitions, name, pmu) {
                 entries.extend(alias_entry(resolver, query, unit, pmu, name));
@@ -66,7 +69,7 @@ pub(super) fn events(resolver: &Resolver, query: &ListQuery) -> Result<Vec<Event
 
     definitions.retain(|definition| is_wanted(query, definition));
     definitions.sort_by(|a, b| a.topic.cmp(&b.topic));
-    add_table_entries(&units, query, &definitions, &mut entries);
+    add_table_entries(units, query, &definitions, &mut entries);
     Ok(entries)
 }
 
@@ -158,9 +161,10 @@ fn is_wanted(query: &ListQuery, definition: &EventDef) -> bool {
         &definition.description,
         &definition.long_description,
     ];
+    let pmu = definition.pmu.as_deref().unwrap_or_default();
 
     (query.deprecated || !definition.deprecated)
-        && query.matches(&[&definition.name], &descriptions)
+        && query.matches_on(pmu, &[&definition.name], &descriptions)
         && Generic::named(&definition.name).is_none()
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::subjects::Subject;
 use crate::resolve::{PmuMatch, PmuPattern};
 use crate::text::Glob;
 
@@ -11,6 +12,7 @@ use crate::text::Glob;
 pub enum Category {
     Hardware,
     Software,
+    Tool,
     Cache,
     Pmu,
     Tracepoint,
@@ -20,9 +22,10 @@ pub enum Category {
 
 impl Category {
     /// Each category's spellings, the usual one first.
-    pub const SPELLINGS: [(Self, &[&str]); 7] = [
+    pub const SPELLINGS: [(Self, &[&str]); 8] = [
         (Self::Hardware, &["hw", "hardware"]),
         (Self::Software, &["sw", "software"]),
+        (Self::Tool, &["tool"]),
         (Self::Cache, &["cache", "hwcache"]),
         (Self::Pmu, &["pmu"]),
         (Self::Tracepoint, &["tracepoint", "tracepoints"]),
@@ -55,6 +58,8 @@ pub struct ListQuery {
     pub unavailable: bool,
     /// The instances of a PMU stay apart.
     pub instances: bool,
+    /// The PMUs get entries of their own, beside those of their events.
+    pub describes_pmus: bool,
     /// Tracepoints get their encodings, at the cost of a file read for each.
     pub tracepoint_ids: bool,
 }
@@ -63,8 +68,15 @@ pub struct ListQuery {
 #[derive(Clone)]
 pub enum EntryFilter {
     Pattern(Arc<Glob>),
-    /// Each must be part of a name, or begin a word of a description.
-    Words(Vec<String>),
+    /// Each must match.
+    Words(Vec<SearchWord>),
+}
+
+/// A word that matches a part of a name, the start of a word of a description, or by its subject.
+#[derive(Clone)]
+pub struct SearchWord {
+    text: String,
+    subject: Option<&'static Subject>,
 }
 
 impl ListQuery {
@@ -128,6 +140,11 @@ impl ListQuery {
 
     /// Whether an entry with these names and descriptions passes the filters.
     pub fn matches(&self, names: &[&str], descriptions: &[&str]) -> bool {
+        self.matches_on("", names, descriptions)
+    }
+
+    /// The same for an entry that belongs to the PMU called `pmu`.
+    pub fn matches_on(&self, pmu: &str, names: &[&str], descriptions: &[&str]) -> bool {
         if self.filters.is_empty() {
             return true;
         }
@@ -135,7 +152,7 @@ impl ListQuery {
         let names: Vec<String> = names.iter().map(|name| name.to_lowercase()).collect();
         self.filters
             .iter()
-            .any(|filter| filter.matches(&names, descriptions))
+            .any(|filter| filter.matches(pmu, &names, descriptions))
     }
 }
 
@@ -151,7 +168,11 @@ impl fmt::Display for ListQuery {
 impl EntryFilter {
     fn new(text: &str) -> Self {
         if !Glob::is_pattern(text) {
-            return Self::Words(text.split_whitespace().map(str::to_owned).collect());
+            // Some subjects are two words, such as `idle states`.
+            return Self::Words(match Subject::named(text) {
+                Some(_) => vec![SearchWord::new(text)],
+                None => text.split_whitespace().map(SearchWord::new).collect(),
+            });
         }
 
         // As in perf, only a pattern for tracepoints must match the whole name.
@@ -163,14 +184,34 @@ impl EntryFilter {
     }
 
     /// `names` are in lower case.
-    fn matches(&self, names: &[String], descriptions: &[&str]) -> bool {
+    fn matches(&self, pmu: &str, names: &[String], descriptions: &[&str]) -> bool {
         match self {
             Self::Pattern(pattern) => names.iter().any(|name| pattern.matches(name)),
-            Self::Words(words) => words.iter().all(|word| {
-                names.iter().any(|name| contains_word(name, word))
-                    || descriptions.iter().any(|text| begins_a_word(word, text))
-            }),
+            Self::Words(words) => words
+                .iter()
+                .all(|word| word.matches(pmu, names, descriptions)),
         }
+    }
+}
+
+impl SearchWord {
+    fn new(text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            subject: Subject::named(text),
+        }
+    }
+
+    fn matches(&self, pmu: &str, names: &[String], descriptions: &[&str]) -> bool {
+        let is_about = |subject: &Subject| {
+            subject.covers_pmu(pmu) || names.iter().any(|name| subject.covers_name(name))
+        };
+
+        names.iter().any(|name| contains_word(name, &self.text))
+            || descriptions
+                .iter()
+                .any(|text| begins_a_word(&self.text, text))
+            || self.subject.is_some_and(is_about)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A listing as text or as bare names, in the shapes that the readers of `perf list` expect.
 
 use super::entry::{
-    EventEntry, EventOrigin, Listing, MetricEntry, MetricGroupEntry, TracepointEntry,
+    EventEntry, EventOrigin, Listing, MetricEntry, MetricGroupEntry, PmuEntry, TracepointEntry,
 };
 use crate::format::Text;
 
@@ -36,6 +36,9 @@ pub fn to_text(listing: &Listing, detail: TextDetail) -> Text {
         detail,
     };
 
+    for pmu in &listing.pmus {
+        writer.pmu(pmu);
+    }
     for event in &listing.events {
         writer.event(event);
     }
@@ -60,6 +63,28 @@ struct ListWriter<'a> {
 }
 
 impl<'a> ListWriter<'a> {
+    /// The name has the form and the label of perf's line for a PMU's fields, which parsers skip.
+    fn pmu(&mut self, pmu: &PmuEntry) {
+        self.heading("PMUs");
+        let label = EventOrigin::Raw.label().unwrap_or_default();
+        self.name(&format!("{}/<fields>/", pmu.name), label);
+        self.description(pmu.purpose, "", None);
+
+        let mut boxes = match &pmu.boxes[..] {
+            [first, .., last] => format!("Boxes: {}, {first} to {last}", pmu.boxes.len()),
+            _ => "Boxes: 1".to_owned(),
+        };
+        if !pmu.cpus.is_empty() {
+            boxes += &format!(", on CPUs {}", pmu.cpus);
+        }
+        self.description(&boxes, "", None);
+
+        self.description(&format!("Counters: {}", pmu.counters), "", None);
+        if !pmu.fields.is_empty() {
+            self.description(&format!("Fields: {}", pmu.fields.join(", ")), "", None);
+        }
+    }
+
     fn event(&mut self, event: &'a EventEntry) {
         self.heading(&event.topic);
 

@@ -87,7 +87,7 @@ impl<'a> CounterModel<'a> {
     }
 
     /// The model of the PMU that all of `events` are on; `None` if it never multiplexes.
-    pub(super) fn pmu_model(&self, events: &[&Event]) -> Option<PmuModel> {
+    pub fn pmu_model(&self, events: &[&Event]) -> Option<PmuModel> {
         let first = events.first()?;
         if first.pmu.is_built_in() || is_software_event(first) {
             return None;

@@ -304,3 +304,89 @@ fn a_core_type_selects_its_pmu() {
     assert_eq!(of_atom, names(&machine, &["--unit", "cpu_atom"]));
     assert!(of_atom.contains(&"topdown_fe_bound.all".to_owned()));
 }
+
+#[test]
+fn a_pmu_is_described_even_if_it_has_no_named_event() {
+    let text = list(&FakeMachine::named("gnr-snc"), &["--unit", "type_14"]);
+    assert!(
+        text.contains("Boxes: 2, uncore_type_14_0 to uncore_type_14_1"),
+        "{text}"
+    );
+
+    let spr = FakeMachine::named("spr");
+    let text = list(&spr, &["--unit", "iio"]);
+    for part in [
+        "PCIe",
+        "on CPUs 0,4",
+        "4 general in each box",
+        "ch_mask=0..0xfff, edge,",
+    ] {
+        assert!(text.contains(part), "no {part} in {text}");
+    }
+
+    let json: Value = serde_json::from_str(&list(&spr, &["-j", "--unit", "iio"])).unwrap();
+    assert_eq!(json[0]["Boxes"], "uncore_iio_0;uncore_iio_1");
+    assert!(
+        !list(&spr, &["-j"]).contains("Boxes") && !list(&spr, &["--no-desc"]).contains("PMUs:")
+    );
+}
+
+#[test]
+fn an_unknown_unit_gets_the_names_of_the_pmus() {
+    let finished = FakeMachine::named("spr")
+        .evstat(["list", "--unit", "icm"])
+        .succeeds();
+
+    assert!(finished.stderr.contains("uncore_imc, "), "{finished:?}");
+}
+
+#[test]
+fn ordinary_words_find_what_vendors_call_otherwise() {
+    for (machine, words, found, unrelated) in [
+        (
+            "spr",
+            "pcie",
+            "uncore_iio_free_running/bw_in_port0/",
+            "unc_m_cas_count.rd",
+        ),
+        ("spr", "Watts", "power/energy-pkg/", "msr/tsc/"),
+        (
+            "spr",
+            "c-state",
+            "cstate_pkg/c6-residency/",
+            "power/energy-pkg/",
+        ),
+        (
+            "spr",
+            "idle states",
+            "cstate_core/c1-residency/",
+            "msr/tsc/",
+        ),
+        ("spr", "temperature", "msr/cpu_thermal_margin/", "msr/tsc/"),
+        (
+            "spr",
+            "numa",
+            "unc_cha_requests.reads_remote",
+            "unc_m_cas_count.rd",
+        ),
+        (
+            "spr",
+            "dram read",
+            "uncore_imc/cas_count_read/",
+            "uncore_imc/cas_count_write/",
+        ),
+        ("zen4", "dram", "umc_cas_cmd.rd", "ex_ret_instr"),
+        (
+            "zen4",
+            "numa",
+            "ls_any_fills_from_sys.dram_io_far",
+            "ex_ret_instr",
+        ),
+        ("spr", "tool", "duration_time", "page-faults"),
+    ] {
+        let names = names(&FakeMachine::named(machine), &[words]);
+
+        assert!(names.iter().any(|name| name == found), "{words}: {names:?}");
+        assert!(names.iter().all(|name| name != unrelated), "{words}");
+    }
+}

@@ -18,6 +18,8 @@ List the events and metrics that this machine can count.
 Examples:
   evstat list                          everything
   evstat list sw 'page fault'          software events, by name or description
+  evstat list pcie                     all that is about PCIe; also watts, dram, numa…
+  evstat list --unit imc               a PMU: its boxes, counters, fields and events
   evstat list 'sched:*'                tracepoints, by pattern
   evstat list --details metric ipc     metrics, with their formulas
   evstat list --all metric             also those that cannot run here, and why";
@@ -25,10 +27,10 @@ Examples:
 #[derive(Parser, Debug)]
 #[command(name = "evstat list", about = INTRODUCTION)]
 struct ListArgs {
-    /// Kinds (hw, sw, cache, pmu, tracepoint, metric, metricgroup), and patterns or words that narrow them
+    /// Kinds (hw, sw, tool, cache, pmu, tracepoint, metric, metricgroup), and patterns or words that narrow them
     #[arg(value_name = "KIND|PATTERN|WORDS")]
     words: Vec<String>,
-    /// Only the events of this PMU or of its instances, and the metrics that read them
+    /// Only this PMU or its instances, its events, and the metrics that read them
     #[arg(long, value_name = "PMU", help_heading = "What to list", group = PERF)]
     unit: Option<String>,
     /// On a hybrid CPU, only the events of one type of core: core or atom
@@ -120,6 +122,9 @@ impl ListArgs {
             deprecated: self.deprecated,
             unavailable: self.all,
             instances: self.long_desc,
+            // Scripts that read perf's lists expect nothing but events and metrics.
+            describes_pmus: !self.raw_dump
+                && (self.unit.is_some() || (!self.json && self.detail().descriptions)),
             tracepoint_ids: self.details || self.json,
             ..ListQuery::of_words(&self.words)
         })
