@@ -1,6 +1,6 @@
 //! The metrics and metric groups, and whether each can run on this machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::availability::why_unavailable;
 use super::entry::{Listing, MetricEntry, MetricGroupEntry};
@@ -23,8 +23,12 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
     let definitions = checker.compiler.catalog.all();
     let mut groups = matching_groups(&checker.compiler.catalog, query, &definitions);
 
+    let selected = selected_by_other_names(&checker.compiler.catalog, query);
+
     for definition in definitions {
-        let is_listed = query.wants(Category::Metric) && matches_metric(query, &definition);
+        let is_match = matches_metric(query, &definition)
+            || selected.contains(&definition.name.to_lowercase());
+        let is_listed = query.wants(Category::Metric) && is_match;
         let mut group_keys: Vec<_> = definition
             .groups
             .iter()
@@ -91,6 +95,15 @@ fn matching_groups(
         }
     }
     groups
+}
+
+/// The metrics that the query's words select in `-M`, which also knows names such as `tma_retiring`.
+fn selected_by_other_names(catalog: &Catalog, query: &ListQuery) -> HashSet<String> {
+    let selections = query.words.iter().flat_map(|word| catalog.select(word));
+    selections
+        .flatten()
+        .map(|selected| catalog.canonical_name(&selected.definition.name))
+        .collect()
 }
 
 /// A metric also matches by the names of its groups.

@@ -20,7 +20,7 @@ const SUBJECTS: [Subject; 11] = [
     },
     Subject {
         words: &["watt", "wattage", "joule", "energy", "power", "rapl"],
-        name_parts: &["energy", "^power", "_power"],
+        name_parts: &["energy", "^power"],
         pmu_parts: &["power"],
     },
     Subject {
@@ -45,7 +45,7 @@ const SUBJECTS: [Subject; 11] = [
     },
     Subject {
         words: &["dram", "ddr", "dimm", "memorycontroller"],
-        name_parts: &["dram", "ddr", "cas_count", "energy-ram", "memory_bandwidth", "mc_reqs", "cmem_"],
+        name_parts: &["dram", "_ddr", ".ddr", "cas_count", "energy-ram", "memory_bandwidth", "mc_reqs", "cmem_"],
         pmu_parts: &["uncore_imc", "amd_umc", "ddr", "ali_drw", "arm_dmc", "nest_mcs"],
     },
     Subject {

@@ -382,6 +382,7 @@ fn ordinary_words_find_what_vendors_call_otherwise() {
             "ls_any_fills_from_sys.dram_io_far",
             "ex_ret_instr",
         ),
+        ("spr", "tma_retiring", "retiring", "backend_bound"),
         ("spr", "tool", "duration_time", "page-faults"),
     ] {
         let names = names(&FakeMachine::named(machine), &[words]);
