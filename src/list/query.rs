@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::subjects::Subject;
+use super::subjects::SearchSubject;
 use crate::resolve::{PmuMatch, PmuPattern};
 use crate::text::Glob;
 
@@ -76,7 +76,7 @@ pub enum EntryFilter {
 #[derive(Clone)]
 pub struct SearchWord {
     text: String,
-    subject: Option<&'static Subject>,
+    subject: Option<&'static SearchSubject>,
 }
 
 impl ListQuery {
@@ -169,7 +169,7 @@ impl EntryFilter {
     fn new(text: &str) -> Self {
         if !Glob::is_pattern(text) {
             // Some subjects are two words, such as `idle states`.
-            return Self::Words(match Subject::named(text) {
+            return Self::Words(match SearchSubject::named(text) {
                 Some(_) => vec![SearchWord::new(text)],
                 None => text.split_whitespace().map(SearchWord::new).collect(),
             });
@@ -198,12 +198,12 @@ impl SearchWord {
     fn new(text: &str) -> Self {
         Self {
             text: text.to_owned(),
-            subject: Subject::named(text),
+            subject: SearchSubject::named(text),
         }
     }
 
     fn matches(&self, pmu: &str, names: &[String], descriptions: &[&str]) -> bool {
-        let is_about = |subject: &Subject| {
+        let is_about = |subject: &SearchSubject| {
             subject.covers_pmu(pmu) || names.iter().any(|name| subject.covers_name(name))
         };
 

@@ -1,7 +1,7 @@
 //! The ordinary words that people search for, and the names that vendors use instead.
 
 /// Something that people measure.
-pub(super) struct Subject {
+pub(super) struct SearchSubject {
     /// In lower case, in the singular, and without hyphens.
     words: &'static [&'static str],
     /// Parts of the names of its events and metrics. A `^` stands for the start of the name, which
@@ -12,65 +12,65 @@ pub(super) struct Subject {
 }
 
 #[rustfmt::skip]
-const SUBJECTS: [Subject; 11] = [
-    Subject {
+const SUBJECTS: [SearchSubject; 11] = [
+    SearchSubject {
         words: &["pcie", "pci", "i/o", "dma"],
         name_parts: &["pcie", "^io_", "^iio_"],
         pmu_parts: &["uncore_iio", "uncore_irp", "pcie", "dwc_rootport"],
     },
-    Subject {
+    SearchSubject {
         words: &["watt", "wattage", "joule", "energy", "power", "rapl"],
         name_parts: &["energy", "^power"],
         pmu_parts: &["power"],
     },
-    Subject {
+    SearchSubject {
         words: &["cstate", "idlestate", "sleepstate", "idle"],
         name_parts: &["residency", "cstate"],
         pmu_parts: &["cstate_"],
     },
-    Subject {
+    SearchSubject {
         words: &["temperature", "heat", "thermal", "celsius"],
         name_parts: &["thermal", "^temp", "prochot", "vr_hot"],
         pmu_parts: &[],
     },
-    Subject {
+    SearchSubject {
         words: &["sensor"],
         name_parts: &["thermal_margin"],
         pmu_parts: &["hwmon"],
     },
-    Subject {
+    SearchSubject {
         words: &["numa"],
         name_parts: &["remote", "_rmt", "_far", "^node-", "local_dram", "dram_io_near", "reads_local", "writes_local"],
         pmu_parts: &[],
     },
-    Subject {
+    SearchSubject {
         words: &["dram", "ddr", "dimm", "memorycontroller"],
         name_parts: &["dram", "_ddr", ".ddr", "cas_count", "energy-ram", "memory_bandwidth", "mc_reqs", "cmem_"],
         pmu_parts: &["uncore_imc", "amd_umc", "ddr", "ali_drw", "arm_dmc", "nest_mcs"],
     },
-    Subject {
+    SearchSubject {
         words: &["bandwidth", "throughput"],
         name_parts: &["^bw_", "_bw", "cas_count", "cas_cmd", "^data_read", "^data_write", "^data_total"],
         pmu_parts: &[],
     },
-    Subject {
+    SearchSubject {
         words: &["interconnect", "link", "fabric", "upi", "qpi", "xgmi"],
         name_parts: &["upi_", "qpi_", "_link", "interconnect"],
         pmu_parts: &["upi", "qpi", "amd_df", "nvlink", "arm_cmn"],
     },
-    Subject {
+    SearchSubject {
         words: &["frequency", "mhz", "ghz", "turbo"],
         name_parts: &["frequency", "_freq", "^aperf", "^mperf"],
         pmu_parts: &[],
     },
-    Subject {
+    SearchSubject {
         words: &["gpu", "graphic"],
         name_parts: &["gpu"],
         pmu_parts: &["i915", "xe_", "amdgpu"],
     },
 ];
 
-impl Subject {
+impl SearchSubject {
     /// The subject that `word`, in lower case, names. `c-states` and `cstate` are the same word.
     pub fn named(word: &str) -> Option<&'static Self> {
         let word = word.replace(['-', '_', ' '], "");
