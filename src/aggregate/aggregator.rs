@@ -6,6 +6,7 @@ use super::evaluate::Evaluator;
 use super::frame::{Frame, LayoutId, Period, Scope, Times, Window};
 use super::layout::Layout;
 use super::measurement::{ErrorBar, Measurement, Value};
+use super::rates::per_second;
 use super::readings::{Readings, SnapshotTime};
 use super::runs::{RunTotal, Runs};
 use super::slices::Slices;
@@ -57,12 +58,13 @@ impl Aggregator {
 
     /// Like [`Self::new`], but the work of the layout waits for the first snapshot.
     pub(super) fn without_layout(manifest: &Manifest, view: View) -> Self {
-        let mut manifest = manifest.clone();
-        let slots = std::mem::take(&mut manifest.slots);
         let view = View {
+            level: view.level_in(manifest),
             hide_zeros: view.hides_zeros_of(&manifest.subject),
             ..view
         };
+        let mut manifest = manifest.clone();
+        let slots = std::mem::take(&mut manifest.slots);
 
         Self {
             frame: empty_frame(&manifest, view),
@@ -200,7 +202,17 @@ impl Aggregator {
         self.fill_frame(Some(runs));
 
         for (row, bound) in self.frame.rows.iter_mut().zip(&self.layout.rows) {
-            row.spread = Some(means[bound.sum].spread);
+            let mean = &means[bound.sum];
+            row.spread = Some(mean.spread);
+
+            // Runs of different lengths may have the same rate, so a rate has a spread of its own.
+            if bound.is_rate && row.figure.value.number().is_some() {
+                row.figure = bound.in_its_unit(Measurement {
+                    value: Value::Real(mean.rate),
+                    ..mean.measurement
+                });
+                row.spread = Some(mean.rate_spread);
+            }
         }
         self.frame.times = Some(runs.times());
         &self.frame
@@ -310,6 +322,10 @@ impl Aggregator {
 
         for (row, bound) in frame.rows.iter_mut().zip(&self.layout.rows) {
             row.figure = bound.in_its_unit(self.measurements[bound.sum]);
+            if bound.is_rate {
+                let pass_length = self.layout.sums[bound.sum].pass_length;
+                row.figure = per_second(row.figure, pass_length.unwrap_or(frame.window.counting));
+            }
             row.is_over = is_interval
                 && bound.is_retired
                 && row.figure.running == 0
@@ -373,6 +389,7 @@ fn empty_frame(manifest: &Manifest, view: View) -> Frame {
         },
         level: view.level,
         has_cgroups: manifest.for_each_cgroup,
+        has_totals: view.totals,
         rows: Vec::new(),
         metrics: Vec::new(),
         pivot: None,

@@ -2,6 +2,7 @@
 
 mod row_fit;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,10 +12,11 @@ pub(super) use row_fit::RowFit;
 use super::frame::{MetricLabel, MetricRow, Row};
 use super::grouping::{SumBuilder, SumsByBucket};
 use super::measurement::Measurement;
+use super::rates;
 use super::rows::RowPlan;
 use super::view::View;
 use crate::expr::Program;
-use crate::stream::{EventId, Manifest, Merging, Metric, Part};
+use crate::stream::{EventId, Manifest, Metric, Part};
 
 /// What all the places of one metric share.
 pub(super) struct CompiledMetric {
@@ -29,6 +31,20 @@ pub(super) struct CompiledMetric {
     /// The formula rests on a guessed constant.
     pub is_estimate: bool,
     label: Rc<MetricLabel>,
+}
+
+impl CompiledMetric {
+    /// Its label beside a row of `own_box`, or of all boxes.
+    fn label_on(&self, own_box: Option<&str>) -> Rc<MetricLabel> {
+        match own_box {
+            None => self.label.clone(),
+            Some(pmu) => Rc::new(MetricLabel {
+                pmu: Some(pmu.to_owned()),
+                is_of_one_box: true,
+                ..MetricLabel::clone(&self.label)
+            }),
+        }
+    }
 }
 
 /// A metric in one place.
@@ -48,13 +64,15 @@ pub(super) fn bind_metrics(
     plans: &[RowPlan],
     rows: &mut [Row],
 ) -> (Vec<BoundMetric>, Vec<MetricRow>) {
-    let merged;
-    let metrics = if view.merge_core_types {
-        merged = merge_core_types(&manifest.metrics);
-        &merged
-    } else {
-        &manifest.metrics
-    };
+    let mut metrics = Cow::Borrowed(&manifest.metrics[..]);
+    if view.merge_core_types {
+        metrics = merge_core_types(&metrics).into();
+    }
+    if !view.rates && !view.metrics_only {
+        for comment in rates::comments(manifest) {
+            metrics.to_mut().push(comment);
+        }
+    }
 
     let mut by_anchor = vec![Vec::new(); manifest.series.len()];
     for (number, metric) in metrics.iter().enumerate() {
@@ -107,7 +125,7 @@ pub(super) fn bind_metrics(
             });
             metric_rows.push(MetricRow {
                 row,
-                label: compiled.label.clone(),
+                label: compiled.label_on(own_box),
                 is_share: compiled.label.is_share(),
                 figure: Measurement::default(),
                 concern: None,
@@ -122,10 +140,8 @@ pub(super) fn bind_metrics(
 
 /// The PMU of a row that shows one of several uncore boxes, as with `--no-merge`.
 fn single_box<'m>(manifest: &'m Manifest, plan: &RowPlan) -> Option<&'m str> {
-    let series = &manifest.series[plan.series];
-    let is_split = series.merging != Merging::ByCoreType && plan.parts.len() < series.parts.len();
-
-    is_split.then(|| manifest.events[plan.parts[0].event.0].pmu.as_str())
+    let pmu = &manifest.events[plan.parts[0].event.0].pmu;
+    plan.is_one_box.then_some(pmu)
 }
 
 fn reads_pmu(manifest: &Manifest, metric: &Metric, pmu: &str) -> bool {
@@ -192,11 +208,11 @@ fn compile(number: usize, metric: &Metric, view: View) -> CompiledMetric {
         scale: metric.scale,
         needed,
         is_estimate: metric.formula.is_estimate(),
-        label: Rc::new(label(metric, view)),
+        label: Rc::new(label(number, metric, view)),
     }
 }
 
-fn label(metric: &Metric, view: View) -> MetricLabel {
+fn label(number: usize, metric: &Metric, view: View) -> MetricLabel {
     let mut title = match &metric.unit {
         Some(unit) => format!("{unit}  {}", metric.name),
         None => metric.name.clone(),
@@ -210,10 +226,12 @@ fn label(metric: &Metric, view: View) -> MetricLabel {
     }
 
     MetricLabel {
+        number,
         name: metric.name.clone(),
         unit: metric.unit.clone(),
         title,
         pmu: metric.pmu.clone(),
+        is_of_one_box: false,
         topdown: metric.topdown.clone(),
         comment: metric.comment,
     }

@@ -8,6 +8,9 @@ use std::time::{Duration, SystemTime};
 use super::measurement::Measurement;
 use crate::stream::{Exit, Level, Subject, Topdown};
 
+/// The name of the comment that gives a row's count by the second of wall time.
+pub(super) const RATE_COMMENT: &str = "per_wall_second";
+
 /// All that is printed for one interval or one total.
 #[derive(Debug)]
 pub struct Frame {
@@ -20,6 +23,8 @@ pub struct Frame {
     /// The level that was asked for. `percore` rows may have another.
     pub level: Level,
     pub has_cgroups: bool,
+    /// `--totals` was given, so rows may also be of sockets and of the machine.
+    pub has_totals: bool,
     pub rows: Vec<Row>,
     pub metrics: Vec<MetricRow>,
     /// The metrics as a table, if only they are wanted.
@@ -152,8 +157,10 @@ pub struct Row {
     pub pmu: Option<String>,
     /// Its scale has a fraction, so its values have too.
     pub fractional: bool,
-    /// Its value is a level and not a count.
+    /// Its value is a level or a rate, and not a count that adds up over time.
     pub gauge: bool,
+    /// It shows one of several uncore boxes or sensor chips.
+    pub is_one_box: bool,
     /// It happens only in the kernel and is counted only in user mode, so a zero says nothing.
     pub kernel_only: bool,
     pub figure: Measurement,
@@ -197,14 +204,18 @@ impl MetricRow {
 }
 
 /// What all the rows of one metric are called.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct MetricLabel {
+    /// Its position among the metrics that were asked for.
+    pub number: usize,
     pub name: String,
     pub unit: Option<String>,
     /// As perf prints it: the unit, two spaces and the name.
     pub title: String,
-    /// The core type that it describes, on a hybrid CPU.
+    /// The core type that it describes on a hybrid CPU, or its one uncore box.
     pub pmu: Option<String>,
+    /// `pmu` is an uncore box, and other rows have the same metric for other boxes.
+    pub is_of_one_box: bool,
     pub topdown: Option<Topdown>,
     /// It is a `#` comment that nobody asked for.
     pub comment: bool,
@@ -220,7 +231,8 @@ impl MetricLabel {
     /// Whether it is a comment that only gives its row's count by the second.
     pub(super) fn restates_its_row(&self) -> bool {
         let unit = self.unit.as_deref();
-        self.comment && unit.is_some_and(|unit| unit.ends_with("/sec"))
+        let is_rate = self.name == RATE_COMMENT || unit.is_some_and(|unit| unit.ends_with("/sec"));
+        self.comment && is_rate
     }
 }
 
@@ -229,6 +241,8 @@ impl MetricLabel {
 pub struct Pivot {
     pub columns: Vec<Rc<MetricLabel>>,
     pub lines: Vec<PivotLine>,
+    /// Some lines are of one uncore box.
+    pub has_pmus: bool,
 }
 
 /// One line of a [`Pivot`].
@@ -236,6 +250,8 @@ pub struct Pivot {
 pub struct PivotLine {
     /// The index of a row that has the line's key.
     pub row: usize,
+    /// The uncore box that it is of, if it is of one.
+    pub pmu: Option<String>,
     /// For each column, an index into the frame's metrics.
     pub cells: Vec<Option<usize>>,
 }

@@ -172,6 +172,7 @@ impl<'a> SumBuilder<'a> {
             .chunk_by(|&a, &b| slot(a).event == slot(b).event)
             .count();
         let gauge = event(indexes[0]).gauge;
+        let pass_length = event(indexes[0]).pass_length;
         let kernel_only = indexes.iter().all(|&index| event(index).kernel_only);
 
         let all = indexes.len();
@@ -182,6 +183,7 @@ impl<'a> SumBuilder<'a> {
             slots: indexes,
             gauge,
             kernel_only,
+            pass_length,
             places: places.len(),
             sources,
         }

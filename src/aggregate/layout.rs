@@ -6,6 +6,7 @@ use super::frame::{Frame, LayoutId, Row};
 use super::grouping::{SumBuilder, SumName};
 use super::measurement::{Measurement, Value};
 use super::pivot::pivot;
+use super::rates::rate_unit;
 use super::readings::TrackedSlot;
 use super::rows::{RowPlan, plan_rows};
 use super::sum::Sum;
@@ -29,6 +30,8 @@ pub(super) struct BoundRow {
     /// The index of its sum.
     pub sum: usize,
     scale: f64,
+    /// Its count is to be divided by the time.
+    pub is_rate: bool,
     /// All its slots are retired.
     pub is_retired: bool,
 }
@@ -60,6 +63,7 @@ impl Layout {
             rows.push(BoundRow {
                 sum: plan.sum,
                 scale: plan.parts[0].scale,
+                is_rate: is_rate(view, &sums.sums[plan.sum]),
                 is_retired: !members.is_empty() && members.iter().all(is_retired),
             });
             frame.rows.push(blank_row(manifest, view, plan, &mut sums));
@@ -70,7 +74,7 @@ impl Layout {
         frame.metrics = metric_rows;
         frame.pivot = view
             .metrics_only
-            .then(|| pivot(&frame.rows, &frame.metrics));
+            .then(|| pivot(view, &plans, &frame.metrics));
         frame.has_cgroups |= sums.has_cgroups();
         frame.edition = LayoutId::unique();
 
@@ -83,10 +87,15 @@ impl Layout {
     }
 }
 
+/// A gauge's level is not counted over time, so it has no rate.
+fn is_rate(view: View, sum: &Sum) -> bool {
+    view.rates && sum.gauge.is_none()
+}
+
 fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuilder) -> Row {
     let series = &manifest.series[plan.series];
     let part = &plan.parts[0];
-    let name = if view.merges(series.merging) {
+    let name = if plan.is_merged {
         &series.name
     } else {
         &part.label
@@ -94,15 +103,21 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
 
     let key = sums.key(plan.shown_in);
     let sum = &sums.sums[plan.sum];
+    let is_rate = is_rate(view, sum);
 
     Row {
         key,
         places: sum.places.max(sum.slots.len()),
         name: name.clone(),
-        unit: part.unit.clone(),
+        unit: if is_rate {
+            rate_unit(&part.unit)
+        } else {
+            part.unit.clone()
+        },
         pmu: (plan.parts.len() == 1).then(|| manifest.events[part.event.0].pmu.clone()),
-        fractional: part.scale.fract() != 0.0,
-        gauge: sum.gauge.is_some(),
+        fractional: is_rate || part.scale.fract() != 0.0,
+        gauge: is_rate || sum.gauge.is_some(),
+        is_one_box: plan.is_one_box,
         kernel_only: sum.kernel_only,
         figure: Measurement::default(),
         spread: None,

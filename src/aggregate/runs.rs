@@ -38,6 +38,8 @@ struct SumOverRuns {
     is_gauge: bool,
     runs: usize,
     counts: Moments,
+    /// Each run's count divided by its own time.
+    rates: Moments,
     enabled: Moments,
     running: Moments,
     gaps: GapCauses,
@@ -54,6 +56,10 @@ pub(super) struct SumMean {
     pub measurement: Measurement,
     /// Its standard error, in percent.
     pub spread: f64,
+    /// The mean of the runs' counts by the second.
+    pub rate: f64,
+    /// The standard error of that mean, in percent.
+    pub rate_spread: f64,
 }
 
 /// The total of one run, as [`Runs`] takes it in.
@@ -149,7 +155,7 @@ impl Runs {
                 self.sums.len() - 1
             });
 
-            self.sums[index].add(measurement);
+            self.sums[index].add(measurement, sum.pass_length.unwrap_or(run.counting));
         }
     }
 
@@ -207,6 +213,7 @@ impl SumOverRuns {
             is_gauge,
             runs: 0,
             counts: Moments::default(),
+            rates: Moments::default(),
             enabled: Moments::default(),
             running: Moments::default(),
             gaps: GapCauses::NONE,
@@ -216,10 +223,13 @@ impl SumOverRuns {
         }
     }
 
-    fn add(&mut self, measurement: &Measurement) {
+    fn add(&mut self, measurement: &Measurement, time: Duration) {
         match measurement.value.or_idle_zero() {
             Some(count) => {
                 self.counts.push(count);
+                if !time.is_zero() {
+                    self.rates.push(count / time.as_secs_f64());
+                }
                 self.enabled.push(measurement.enabled as f64);
                 self.running.push(measurement.running as f64);
                 self.variance += measurement.error.squared_half_width(count);
@@ -239,31 +249,26 @@ impl SumOverRuns {
         if !self.has_number {
             return SumMean {
                 measurement: self.last,
-                spread: 0.0,
+                ..SumMean::default()
             };
         }
 
         // A thread or a cgroup that a run lacked did nothing in it. A gauge had no level then.
         let mut counts = self.counts;
+        let mut rates = self.rates;
         let mut enabled = self.enabled;
         let mut running = self.running;
         if !self.is_gauge {
             for _ in self.runs..all_runs {
                 counts.push(0.0);
+                rates.push(0.0);
                 enabled.push(0.0);
                 running.push(0.0);
             }
         }
 
         let mean = counts.mean();
-        let percent = |error: f64| {
-            if error == 0.0 {
-                0.0
-            } else {
-                100.0 * error / mean.abs()
-            }
-        };
-        let error = match percent(self.variance.sqrt() / counts.count() as f64) {
+        let error = match percent_of(mean, self.variance.sqrt() / counts.count() as f64) {
             0.0 => ErrorBar::Exact,
             half_width if half_width.is_finite() => ErrorBar::Percent(half_width),
             _ => ErrorBar::Unknown,
@@ -277,8 +282,18 @@ impl SumOverRuns {
                 gaps: self.gaps,
                 error,
             },
-            spread: percent(counts.standard_error()),
+            spread: percent_of(mean, counts.standard_error()),
+            rate: rates.mean(),
+            rate_spread: percent_of(rates.mean(), rates.standard_error()),
         }
+    }
+}
+
+fn percent_of(mean: f64, error: f64) -> f64 {
+    if error == 0.0 {
+        0.0
+    } else {
+        100.0 * error / mean.abs()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Adds slots up. Each is scaled by its own coverage first: 100 counted all the time plus 100
 //! counted for a tenth of it is 1100.
 
+use std::time::Duration;
+
 use super::measurement::{ErrorBar, Measurement, Value};
 use crate::stream::{GapCause, GapCauses, Gauge, Reading};
 
@@ -14,6 +16,8 @@ pub(super) struct Sum {
     pub gauge: Option<Gauge>,
     /// None of its events can be seen from user mode, where they were counted.
     pub kernel_only: bool,
+    /// With `--no-multiplex`: the length of the pass that counted it.
+    pub pass_length: Option<Duration>,
     /// How many CPUs or threads it spans.
     pub places: usize,
     /// How many PMUs it spans.

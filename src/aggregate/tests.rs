@@ -40,7 +40,7 @@ impl Producer {
             pmu: "cpu".to_owned(),
             gauge: None,
             per_package: false,
-            kernel_only: false,
+            ..Event::default()
         });
         manifest.series.push(Series {
             name: "ops".to_owned(),

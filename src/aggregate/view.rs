@@ -1,6 +1,6 @@
 //! The options that say how slots become rows.
 
-use crate::stream::{Level, Merging, Requirements, Subject, TopologyDetail};
+use crate::stream::{Level, Manifest, Merging, Requirements, Subject, TopologyDetail};
 
 /// A way to group the same readings. A recording can be reported under any.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,6 +17,10 @@ pub struct View {
     pub hide_zeros: bool,
     /// The metrics form a table, and the events are not shown.
     pub metrics_only: bool,
+    /// Counts are divided by the time for which they were counted.
+    pub rates: bool,
+    /// Further rows sum the others for each socket and for the machine.
+    pub totals: bool,
 }
 
 impl View {
@@ -35,9 +39,22 @@ impl View {
         self.hide_zeros || (self.level == Level::Thread && *subject == Subject::System)
     }
 
+    /// The level of the narrowest rows of a run. Totals begin at the sockets if CPUs are counted, so
+    /// that each box of `--no-merge` has a row in each socket.
+    pub(super) fn level_in(&self, manifest: &Manifest) -> Level {
+        let is_of_cpus = matches!(manifest.subject, Subject::System | Subject::Cpus(_));
+
+        if self.totals && self.level == Level::All && is_of_cpus && !manifest.is_of_tasks() {
+            Level::Socket
+        } else {
+            self.level
+        }
+    }
+
     /// What a run must supply for its slots to be grouped in this way.
     pub fn requirements(&self) -> Requirements {
         let topology = match self.level {
+            Level::All | Level::Cpu if self.totals => TopologyDetail::Core,
             Level::All | Level::Cpu | Level::Thread => TopologyDetail::None,
             Level::Socket | Level::Die | Level::Core => TopologyDetail::Core,
             Level::Cluster | Level::Cache(_) | Level::Node => TopologyDetail::Full,

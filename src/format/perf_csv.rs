@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use super::spelling::{
-    metric_decimals, metric_value, missing, spelling, write_count, write_entries,
+    ALL, metric_decimals, metric_value, missing, place_label, spelling, write_count, write_entries,
     write_running_percent,
 };
 use super::{Format, Text};
@@ -201,6 +201,10 @@ impl PerfCsv {
         for line in frame.shown_lines(pivot) {
             self.write_time_and_region(frame, out);
             self.write_place(frame, line.row, out);
+            if pivot.has_pmus {
+                write_field(line.pmu.as_deref().unwrap_or(ALL), &self.separator, out);
+                out.push(&self.separator);
+            }
             if frame.has_cgroups {
                 out.push(&cgroup_field(&frame.rows[line.row], &self.separator));
                 out.push(&self.separator);
@@ -225,6 +229,7 @@ impl PerfCsv {
             (frame.scope != Scope::Unmarked, "entries"),
             (frame.level != Level::All, spelling(frame.level).name),
             (frame.level.is_topology(), "ctrs"),
+            (pivot.has_pmus, "pmu"),
             (frame.has_cgroups, "cgroup"),
         ];
         for (is_present, heading) in leading_columns {
@@ -252,7 +257,7 @@ fn write_metric_value(metric: &MetricRow, value: Value, out: &mut Text) {
 
 fn place_field(row: &Row, separator: &str) -> String {
     if row.key.level != Level::Thread {
-        return row.key.label.clone();
+        return place_label(row).to_owned();
     }
 
     let mut field = Text::default();

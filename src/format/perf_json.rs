@@ -2,7 +2,7 @@
 //! in strings. Its readers reject unknown keys, so only `--regions` adds any.
 
 use super::spelling::{
-    metric_decimals, metric_value, missing, spelling, write_entries, write_running_percent,
+    ALL, metric_decimals, metric_value, missing, spelling, write_entries, write_running_percent,
 };
 use super::{Format, Text};
 use crate::aggregate::{Frame, Level, MetricRow, Period, Pivot, Row, Value};
@@ -66,6 +66,9 @@ fn write_metric_table(frame: &Frame, pivot: &Pivot, out: &mut Text) {
     for line in frame.shown_lines(pivot) {
         let row = &frame.rows[line.row];
         let mut object = JsonObject::open(frame, row, out);
+        if pivot.has_pmus {
+            object.key("pmu").json(line.pmu.as_deref().unwrap_or(ALL));
+        }
         object.cgroup_of(row);
 
         for &index in line.cells.iter().flatten() {
@@ -100,13 +103,13 @@ impl<'t> JsonObject<'t> {
             write_entries(region, object.key("entries"));
         }
 
-        let place = match row.key.level {
-            Level::All => None,
-            Level::Cpu => Some(row.key.label.trim_start_matches("CPU")),
-            _ => Some(&*row.key.label),
+        let (level, place) = match row.key.level {
+            Level::All => (frame.level, ALL),
+            Level::Cpu => (Level::Cpu, row.key.label.trim_start_matches("CPU")),
+            level => (level, &*row.key.label),
         };
-        if let Some(place) = place {
-            object.key(spelling(row.key.level).name).json(place);
+        if level != Level::All {
+            object.key(spelling(level).name).json(place);
         }
         if frame.level.is_topology() {
             object.key("counters").integer(row.places as u64);

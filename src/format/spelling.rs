@@ -3,6 +3,9 @@
 use super::Text;
 use crate::aggregate::{Level, Measurement, MetricRow, Region, Row, Value};
 
+/// What stands in a column of places or of PMUs for the sum of all of them.
+pub(super) const ALL: &str = "all";
+
 /// How perf writes an aggregation level.
 pub struct Spelling {
     /// The JSON key and the column's heading.
@@ -25,6 +28,14 @@ pub fn spelling(level: Level) -> Spelling {
         Level::Node => ("node", 6),
     };
     Spelling { name, width }
+}
+
+/// The place of `row`, in a column of places. There a row of the whole machine needs a word too.
+pub(super) fn place_label(row: &Row) -> &str {
+    match row.key.level {
+        Level::All => ALL,
+        _ => &row.key.label,
+    }
 }
 
 /// The text that stands in place of a value that has no number.

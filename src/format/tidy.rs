@@ -49,6 +49,8 @@ struct TidyRecord<'a> {
     measurement: Measurement,
     status: &'static str,
     is_idle: bool,
+    /// It is of one of several uncore boxes.
+    is_one_box: bool,
     spread: Option<f64>,
 }
 
@@ -68,6 +70,7 @@ impl<'a> TidyRecord<'a> {
             pmu: row.pmu.as_deref(),
             measurement,
             status: status(&row.figure),
+            is_one_box: row.is_one_box,
             is_idle: row.figure.value == Value::Idle,
             spread: row.spread,
         }
@@ -82,6 +85,7 @@ impl<'a> TidyRecord<'a> {
             pmu: metric.label.pmu.as_deref(),
             measurement: metric.figure,
             status: metric_status(metric),
+            is_one_box: metric.label.is_of_one_box,
             is_idle: metric.figure.value == Value::Idle,
             spread: None,
         }
@@ -130,6 +134,8 @@ impl Tidy {
         let is_interval = frame.period == Period::Interval;
         let period = if is_interval { "interval" } else { "total" };
         let level = match key.level {
+            // The totals have these two levels to themselves.
+            Level::All | Level::Socket if frame.has_totals && record.is_one_box => "pmu",
             Level::All => "all",
             level => spelling(level).name,
         };

@@ -47,7 +47,11 @@ impl<'a> LiveView<'a> {
     ) -> Self {
         Self {
             terminal,
-            initial_view: view,
+            // The screen divides counts by the time itself.
+            initial_view: View {
+                rates: false,
+                ..view
+            },
             use_colour,
             report,
             state: None,

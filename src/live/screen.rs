@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Sparkline, SparklineBar, Widget};
 
-use crate::aggregate::{ErrorBar, Trend, TrendKind, Value};
+use crate::aggregate::{ErrorBar, Trend, TrendKind, Value, rate_unit};
 use crate::format::number::abbreviated;
 use crate::format::spelling::missing;
 use crate::text::printable;
@@ -102,7 +102,7 @@ impl RowCells {
             // Only a bare count takes a prefix: `k MiB/s` would read badly.
             (Some(rate), TrendKind::Rate) => (
                 abbreviated(rate, trend.unit.is_empty()),
-                format!("{}/s", trend.unit),
+                rate_unit(&trend.unit),
             ),
             (Some(value), _) => (abbreviated(value, false), trend.unit.clone()),
         };

@@ -292,7 +292,7 @@ mod tests {
                 pmu: "software".into(),
                 gauge: None,
                 per_package: false,
-                kernel_only: false,
+                ..Event::default()
             });
             manifest.series.push(Series {
                 name: name.into(),

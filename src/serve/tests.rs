@@ -42,7 +42,7 @@ fn manifest() -> Manifest {
             pmu: "cpu".into(),
             gauge: None,
             per_package: false,
-            kernel_only: false,
+            ..Event::default()
         }],
         slots: [slot("a")].into_iter().collect(),
         for_each_cgroup: true,

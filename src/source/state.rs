@@ -118,7 +118,8 @@ fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
             pmu: planned.event.pmu.name.clone(),
             gauge: quantity.gauge.then(|| Gauge::for_unit(&quantity.unit)),
             per_package: quantity.per_package,
-            kernel_only: false,
+            uncore: planned.event.pmu.is_uncore(),
+            ..Event::default()
         });
     }
     manifest

@@ -119,7 +119,7 @@ pub struct Part {
 }
 
 /// One encoding on one PMU, in one group. Series and metrics may share it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub pmu: String,
     /// Set if its value is a level, such as a temperature, and not a running total.
@@ -129,6 +129,12 @@ pub struct Event {
     /// It happens only in the kernel and is counted only in user mode, so its 0 says nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub kernel_only: bool,
+    /// Its PMU counts a part of the machine, whatever runs there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncore: bool,
+    /// With `--no-multiplex`: the length of the pass that counted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass_length: Option<Duration>,
 }
 
 /// How the levels of a gauge in several places make one value.

@@ -28,10 +28,12 @@ mod outputs;
 mod page;
 mod passes;
 mod permissions;
+mod rates_and_totals;
 mod recording;
 mod regions;
 mod repeats;
 mod sensors;
 mod serving;
 mod tables;
+
 mod targets;

@@ -37,6 +37,12 @@ pub struct ViewArgs {
     /// A row for each PMU that an event is counted on
     #[arg(long, group = PERF)]
     no_merge: bool,
+    /// Add a row for each socket, and one for the machine
+    #[arg(long)]
+    totals: bool,
+    /// Give every count per second of wall time; joules become watts
+    #[arg(long)]
+    rate: bool,
     /// One row for both types of core
     #[arg(long, group = PERF)]
     hybrid_merge: bool,
@@ -65,6 +71,8 @@ impl ViewArgs {
             unscaled: self.no_scale,
             hide_zeros: self.hide_zero_events,
             metrics_only: self.metric_only,
+            rates: self.rate,
+            totals: self.totals,
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::{Command, CommandFactory, Parser};
 
-use crate::cli::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewArgs};
+use crate::cli::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewArgs, forbid};
 use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
@@ -71,6 +71,19 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
     }
 
     let view = args.view.view();
+    forbid(
+        "serve",
+        view.rates,
+        "--rate",
+        "Prometheus has rate() for that",
+    )?;
+    forbid(
+        "serve",
+        view.totals,
+        "--totals",
+        "Prometheus's sum() would count them twice",
+    )?;
+
     let config = Config {
         timing: args.timing.config(Some(DEFAULT_INTERVAL))?,
         jobs: vec![Job::new(args.command.clone())],

@@ -104,6 +104,7 @@ impl PageSink {
         let by_cpu = View {
             level: Level::Cpu,
             split_pmus: false,
+            totals: false,
             ..view
         };
 

@@ -1,7 +1,7 @@
 //! The marks at the end of a line, which say how far to trust its values.
 
 use super::Style;
-use crate::aggregate::{ErrorBar, Measurement, MetricRow, Value};
+use crate::aggregate::{ErrorBar, Frame, Measurement, MetricRow, PivotLine, Value};
 use crate::format::Text;
 
 /// Writes perf's standard error of the mean of several runs: `( +-  0.69% )`.
@@ -61,4 +61,19 @@ pub(super) fn write_error_bar(label: &str, error: ErrorBar, style: &Style, out: 
             out.push("  ").push(label).push("±unknown");
         }
     }
+}
+
+/// The widest error bar of a line of `--metric-only`. An unknown one is wider than any other.
+pub(super) fn widest_error_bar(frame: &Frame, line: &PivotLine) -> ErrorBar {
+    let width = |error: &ErrorBar| match *error {
+        ErrorBar::Exact => f64::NEG_INFINITY,
+        ErrorBar::Percent(percent) => percent,
+        ErrorBar::Unknown => f64::INFINITY,
+    };
+
+    let metrics = line.cells.iter().flatten();
+    metrics
+        .map(|&index| frame.metrics[index].figure.error)
+        .max_by(|a, b| width(a).total_cmp(&width(b)))
+        .unwrap_or_default()
 }

@@ -1,10 +1,13 @@
-//! The body of the report with `--metric-only`: a line for each place and a column for each metric.
+//! The body of the report with `--metric-only`, for pipes and files: a line
+//! for each place and a column for each metric.
 
 use super::{Style, marks, prefix};
-use crate::aggregate::{ErrorBar, Frame, MetricLabel, MetricRow, Pivot, PivotLine};
+use crate::aggregate::{Frame, MetricLabel, MetricRow, Pivot};
 use crate::format::Text;
+use crate::format::spelling::ALL;
 
 const MIN_COLUMN_WIDTH: usize = 20;
+const PMU_WIDTH: usize = 20;
 const MIN_CGROUP_WIDTH: usize = 16;
 
 /// Writes the table, below a line of headings if `has_headings`.
@@ -22,6 +25,9 @@ pub(super) fn write(
 
     if has_headings {
         prefix::write_headings(frame, out);
+        if pivot.has_pmus {
+            out.left(PMU_WIDTH + 1, "");
+        }
         if frame.has_cgroups {
             out.left(cgroup_width + 1, "");
         }
@@ -35,6 +41,10 @@ pub(super) fn write(
     for line in frame.shown_lines(pivot) {
         let row = &frame.rows[line.row];
         prefix::write(frame, row, style, out);
+        if pivot.has_pmus {
+            let pmu = line.pmu.as_deref().unwrap_or(ALL);
+            out.left(PMU_WIDTH, pmu).push(" ");
+        }
         if frame.has_cgroups {
             let cgroup = row.key.cgroup.as_deref().unwrap_or_default();
             out.left(cgroup_width, cgroup).push(" ");
@@ -44,7 +54,8 @@ pub(super) fn write(
             let metric = cell.map(|index| &frame.metrics[index]);
             write_cell(metric, column_width(column), style, out);
         }
-        marks::write_error_bar("widest ", widest_error_bar(frame, line), style, out);
+        let error = marks::widest_error_bar(frame, line);
+        marks::write_error_bar("widest ", error, style, out);
         out.push("\n");
     }
 }
@@ -63,19 +74,4 @@ fn write_cell(metric: Option<&MetricRow>, width: usize, style: &Style, out: &mut
     let is_doubtful = metric.is_out_of_range() || metric.figure.is_partial();
     style.metric(metric, width, out);
     out.push(if is_doubtful { "!" } else { " " });
-}
-
-/// An unknown error bar is wider than any other.
-fn widest_error_bar(frame: &Frame, line: &PivotLine) -> ErrorBar {
-    let width = |error: &ErrorBar| match *error {
-        ErrorBar::Exact => f64::NEG_INFINITY,
-        ErrorBar::Percent(percent) => percent,
-        ErrorBar::Unknown => f64::INFINITY,
-    };
-
-    let metrics = line.cells.iter().flatten();
-    metrics
-        .map(|&index| frame.metrics[index].figure.error)
-        .max_by(|a, b| width(a).total_cmp(&width(b)))
-        .unwrap_or_default()
 }

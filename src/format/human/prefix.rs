@@ -3,7 +3,7 @@
 use super::Style;
 use crate::aggregate::{Frame, Level, Period, Row, Scope};
 use crate::format::Text;
-use crate::format::spelling::{spelling, write_entries};
+use crate::format::spelling::{place_label, spelling, write_entries};
 
 const TIME_WIDTH: usize = 16;
 const REGION_WIDTH: usize = 16;
@@ -21,13 +21,14 @@ pub(super) fn write(frame: &Frame, row: &Row, style: &Style, out: &mut Text) {
     }
 
     match (row.key.level, row.key.label.rsplit_once('-')) {
-        (Level::All, _) => {}
+        _ if frame.level == Level::All => {}
         (Level::Thread, Some((name, id))) => {
             out.right(THREAD_NAME_WIDTH, |out| out.name(name));
             out.push("-").left(THREAD_ID_WIDTH, id).push(" ");
         }
         (level, _) => {
-            out.left(spelling(level).width, &row.key.label).push(" ");
+            let width = spelling(level).width.max(spelling(frame.level).width);
+            out.left(width, place_label(row)).push(" ");
         }
     }
 

@@ -24,6 +24,9 @@ pub(super) fn join(passes: &Passes, results: &[PassResult]) -> (Manifest, Vec<Re
         let pass_slots = match results.get(index) {
             Some(result) => {
                 merge_descriptions(&mut manifest, &result.manifest, passes);
+                for event in &mut manifest.events[index * copies.events_per_pass..] {
+                    event.pass_length = Some(result.last_tick.counting);
+                }
                 result.slots.clone()
             }
             None => {

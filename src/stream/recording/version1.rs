@@ -318,6 +318,7 @@ impl From<EventV1> for Event {
             gauge: old.gauge.then_some(Gauge::Sum),
             per_package: old.per_package,
             kernel_only: old.blind,
+            ..Self::default()
         }
     }
 }

@@ -131,6 +131,20 @@ fn a_rate_is_over_the_length_of_its_own_pass() {
 }
 
 #[test]
+fn an_events_rate_is_over_the_length_of_its_own_pass() {
+    // The timeout ends the first pass late.
+    let world = World {
+        lateness: Box::new(|due| if due == ms(100) { ms(100) } else { ms(0) }),
+        ..World::default()
+    };
+    let line = format!("--no-multiplex --timeout 100 -e {} app", raw(1..=9));
+
+    let rates = simulate(world, &line).total("--rate");
+    assert_eq!(rates.rows[0].figure.value, Value::Real(1000.0));
+    assert_eq!(rates.rows[8].figure.value, Value::Real(9000.0));
+}
+
+#[test]
 fn built_in_metrics_are_exact_beside_the_watchdog() {
     let world = World {
         watchdog: true,
