@@ -26,7 +26,7 @@ use crate::aggregate::Frame;
 /// One of the formats of `stat`.
 pub trait Format {
     /// Appends the text of `frame` to `out`. It is called at every tick, so it does not allocate
-    /// while the frames have the same rows.
+    /// while the frames have the same rows, unless it lays out a table for a terminal.
     fn frame(&mut self, frame: &Frame, out: &mut Text);
 }
 

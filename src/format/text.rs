@@ -137,6 +137,14 @@ impl Text {
         self
     }
 
+    /// Ends the line, without the spaces at its end.
+    pub fn end_line(&mut self) -> &mut Self {
+        while self.0.last() == Some(&b' ') {
+            self.0.pop();
+        }
+        self.push("\n")
+    }
+
     /// Appends a [name](Self::name), left-aligned in a column of `width`.
     pub fn left(&mut self, width: usize, name: &str) -> &mut Self {
         let start = self.mark();

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use rustix::fs::fstat;
 use rustix::io::Errno;
 use rustix::stdio;
+use rustix::termios::tcgetwinsize;
 
 use super::file::OutputFile;
 use super::write::{write_all, write_header_once};
@@ -110,6 +111,16 @@ impl Output {
         self.inspect(|descriptor| descriptor.is_terminal())
     }
 
+    /// How many columns it has, if it is a terminal. One that does not say has 80.
+    pub fn terminal_width(&self) -> Option<usize> {
+        let size = self.inspect(|descriptor| tcgetwinsize(descriptor).ok())?;
+        Some(if size.ws_col == 0 {
+            80
+        } else {
+            size.ws_col.into()
+        })
+    }
+
     /// Whether it is standard error, or the same file, pipe or terminal as that.
     pub fn is_shared_with_stderr(&self) -> bool {
         let is_same_as_stderr = |own: BorrowedFd| match (fstat(own), fstat(stdio::stderr())) {
@@ -157,14 +168,17 @@ impl Output {
         }
     }
 
-    /// Applies `test` to the descriptor. False if there is none.
-    fn inspect(&self, test: impl Fn(BorrowedFd) -> bool) -> bool {
+    /// Applies `test` to the descriptor. Without one, the answer is false or `None`.
+    fn inspect<T: Default>(&self, test: impl Fn(BorrowedFd) -> T) -> T {
         match &self.handle {
             Handle::Stdout => test(stdio::stdout()),
             Handle::Stderr => test(stdio::stderr()),
-            Handle::Closed => false,
+            Handle::Closed => T::default(),
             Handle::Descriptor(file) => test(file.as_fd()),
-            Handle::File(file) => file.borrow().file().is_some_and(|file| test(file.as_fd())),
+            Handle::File(file) => {
+                let answer = file.borrow().file().map(|file| test(file.as_fd()));
+                answer.unwrap_or_default()
+            }
         }
     }
 

@@ -10,7 +10,11 @@ struct LegendEntry {
     meaning: &'static str,
 }
 
-const ENTRIES: [LegendEntry; 3] = [
+const ENTRIES: [LegendEntry; 4] = [
+    LegendEntry {
+        appears_in: shows_metric_without_value,
+        meaning: "-: the metric has no value there; without --metric-only, its events show why",
+    },
     LegendEntry {
         appears_in: |frame| shows(frame, Value::Idle) && !shows(frame, Value::NotCounted),
         meaning: "the <not counted> just above is a true 0: the target did not run",
@@ -58,7 +62,12 @@ fn shown_counts(frame: &Frame) -> impl Iterator<Item = &Measurement> {
 }
 
 fn shows(frame: &Frame, value: Value) -> bool {
-    shown_counts(frame).any(|count| count.value == value)
+    frame.pivot.is_none() && shown_counts(frame).any(|count| count.value == value)
+}
+
+fn shows_metric_without_value(frame: &Frame) -> bool {
+    let mut metrics = frame.shown_rows().flat_map(|row| frame.metrics_of(row));
+    frame.pivot.is_some() && metrics.any(|metric| metric.figure.value.number().is_none())
 }
 
 fn shows_unknown_error_bar(frame: &Frame) -> bool {

@@ -75,7 +75,7 @@ impl Printer {
 
 fn new_format(format: &ReportFormat, output: &Output) -> Box<dyn Format> {
     match format {
-        ReportFormat::Human(options) => Box::new(Human::new(style(options, output.is_terminal()))),
+        ReportFormat::Human(options) => Box::new(Human::new(style(options, output))),
         ReportFormat::Separated {
             separator,
             label_summary,
@@ -85,10 +85,13 @@ fn new_format(format: &ReportFormat, output: &Output) -> Box<dyn Format> {
     }
 }
 
-fn style(options: &HumanOptions, terminal: bool) -> Style {
+fn style(options: &HumanOptions, output: &Output) -> Style {
+    let terminal = output.is_terminal();
+
     Style {
         digits: options.use_locale.then(locale_digits),
         terminal,
+        width: terminal.then(|| output.terminal_width()).flatten(),
         colour: terminal && options.allow_colour,
         clear_screen: options.clear_screen,
         table: options.run_table,

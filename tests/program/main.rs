@@ -37,3 +37,4 @@ mod serving;
 mod tables;
 
 mod targets;
+mod terminal_table;

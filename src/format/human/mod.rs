@@ -7,13 +7,16 @@ mod marks;
 mod metric_table;
 mod prefix;
 mod style;
+mod table;
+mod terminal_metrics;
 mod tree;
 
 pub use style::Style;
+use table::TableWriter;
 
 use super::spelling::write_entries;
 use super::{Format, Text};
-use crate::aggregate::{Frame, Period, Region};
+use crate::aggregate::{Frame, Period, Pivot, Region};
 use crate::stream::Subject;
 
 /// As in perf, the column headings are repeated after this many intervals.
@@ -25,6 +28,7 @@ pub struct Human {
     style: Style,
     /// How many intervals have been printed.
     intervals: usize,
+    tables: TableWriter,
 }
 
 impl Format for Human {
@@ -35,7 +39,7 @@ impl Format for Human {
         let replaces_table = tree::replaces_table(frame);
         match &frame.pivot {
             Some(_) if replaces_table => tree::write_in_place_of_table(frame, &self.style, out),
-            Some(pivot) => metric_table::write(frame, pivot, has_headings, &self.style, out),
+            Some(pivot) => self.write_metrics(frame, pivot, has_headings, out),
             None => event_rows::write(frame, has_headings, &self.style, out),
         }
 
@@ -54,7 +58,27 @@ impl Human {
         Self {
             style,
             intervals: 0,
+            tables: TableWriter::default(),
         }
+    }
+
+    /// A terminal gets a table that fits it. Scripts get perf's columns.
+    fn write_metrics(&mut self, frame: &Frame, pivot: &Pivot, has_headings: bool, out: &mut Text) {
+        let Some(width) = self.style.width else {
+            return metric_table::write(frame, pivot, has_headings, &self.style, out);
+        };
+
+        // An interval of several lines is a table of its own.
+        let table = terminal_metrics::table(frame, pivot, &self.style);
+        let is_apart = match frame.period {
+            Period::Interval => table.lines.len() > 1 && frame.region().is_none(),
+            Period::Summary | Period::Total => false,
+        };
+        let follows_intervals = frame.period == Period::Summary && frame.region().is_none();
+
+        out.push_if(is_apart || follows_intervals, "\n");
+        let wants_headings = has_headings || is_apart || frame.period == Period::Summary;
+        self.tables.write(&table, width, wants_headings, out);
     }
 
     /// Only the total of a run, and the total or summary of a region, have a title.

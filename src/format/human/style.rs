@@ -8,7 +8,7 @@ use crate::text::Digits;
 
 const RED: &str = "\x1b[31m";
 const GREEN: &str = "\x1b[32m";
-const RESET: &str = "\x1b[0m";
+pub(super) const RESET: &str = "\x1b[0m";
 
 /// How the human report looks.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Style {
     pub digits: Option<Digits>,
     /// It goes to a terminal, so it may hold more than scripts expect of perf.
     pub terminal: bool,
+    /// The number of the terminal's columns, if it goes to one.
+    pub width: Option<usize>,
     /// A metric that has a threshold is red or green.
     pub colour: bool,
     /// `--interval-clear`.
@@ -70,11 +72,7 @@ impl Style {
         width: usize,
         out: &'t mut Text,
     ) -> &'t mut Text {
-        let colour = match metric.concern {
-            Some(true) if self.colour => RED,
-            Some(false) if self.colour => GREEN,
-            _ => "",
-        };
+        let colour = self.colour_of(metric);
 
         out.push(colour);
         self.number(width, out, |out| match metric.figure.value.number() {
@@ -82,6 +80,15 @@ impl Style {
             None => out.push(missing(metric.figure.value)),
         });
         out.push_if(!colour.is_empty(), RESET)
+    }
+
+    /// The escape sequence for the colour of a metric's threshold; empty if it has no colour.
+    pub(super) fn colour_of(&self, metric: &MetricRow) -> &'static str {
+        match metric.concern {
+            Some(true) if self.colour => RED,
+            Some(false) if self.colour => GREEN,
+            _ => "",
+        }
     }
 }
 
