@@ -52,6 +52,11 @@ impl Environment {
         text("EVSTAT_TABLES_MIRROR")
     }
 
+    /// A variable in which `mpirun` or `srun` tells a process its rank or its job.
+    pub fn launcher_variable(&self, name: &str) -> Option<String> {
+        text(name)
+    }
+
     /// The machine under [`Self::roots`]. Nothing is read yet.
     pub fn machine(&self) -> Machine {
         Machine::new(self.roots.clone())

@@ -7,6 +7,7 @@ mod compare;
 mod event_list;
 mod events;
 mod output;
+mod output_template;
 mod perf_args;
 mod repeat;
 mod stat;
@@ -39,11 +40,7 @@ pub fn config(events: &EventArgs, target: &TargetArgs, view: View) -> Result<Con
         ..Config::default()
     };
 
-    if config.events.names_cgroups() && config.target.each_cgroup.is_some() {
-        return Err(Diagnostic::usage(
-            "-G and --for-each-cgroup do not go together",
-        ));
-    }
+    target.check_cgroups(config.events.names_cgroups())?;
     Ok(config)
 }
 

@@ -1,12 +1,13 @@
 //! The options that say how and where the report is written.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use clap::{Args, ValueEnum};
 
-use super::notes_on_ignored;
 use super::perf_args::PERF;
+use super::{notes_on_ignored, output_template};
 use crate::aggregate::View;
 use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
@@ -32,6 +33,9 @@ pub struct OutputArgs {
     /// Write the report to a file, and not to standard error
     #[arg(short, long, value_name = "FILE", group = PERF)]
     pub output: Option<PathBuf>,
+    /// As -o, with %h, %p, %r and %j for the host, process, MPI rank and job
+    #[arg(long, value_name = "TEMPLATE", conflicts_with_all = ["output", "log_fd"], hide_short_help = true)]
+    output_template: Option<OsString>,
     /// Also write a self-contained page of charts
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -77,6 +81,15 @@ enum TidyFormat {
 }
 
 impl OutputArgs {
+    /// Turns `--output-template` into the `-o` that it stands for. It comes before all else.
+    pub fn fill_template(&mut self, environment: &Environment) -> Result<()> {
+        if let Some(template) = self.output_template.take() {
+            let variable = |name: &str| environment.launcher_variable(name);
+            self.output = Some(output_template::fill(&template, variable)?);
+        }
+        Ok(())
+    }
+
     /// Refuses the combinations that make no sense.
     pub fn check(&self) -> Result<()> {
         if self.field_separator.as_deref() == Some("") {

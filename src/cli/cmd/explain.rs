@@ -35,7 +35,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     // In front, `--json` is ours alone. Elsewhere it is the `-j` of the line being explained.
     let own_json = words.first().is_some_and(|first| first == "--json");
     let words = &words[usize::from(own_json)..];
-    let args: StatArgs = args::parse_with(definition(), words, Operands::Command)?;
+    let mut args: StatArgs = args::parse_with(definition(), words, Operands::Command)?;
+    args.output.fill_template(environment)?;
 
     args.check()?;
     let config = args.config()?;

@@ -47,7 +47,8 @@ pub fn definition() -> Command {
 
 /// Runs `stat report`.
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
-    let args: ReportArgs = args::parse(words, Operands::Separate)?;
+    let mut args: ReportArgs = args::parse(words, Operands::Separate)?;
+    args.output.fill_template(environment)?;
     args.output.check()?;
     let view = args.view.view();
 

@@ -111,7 +111,8 @@ fn run(
         return (verb.main)(&other_words, environment);
     }
 
-    let args = args::parse_with(command, words, Operands::Command)?;
+    let mut args: StatArgs = args::parse_with(command, words, Operands::Command)?;
+    args.output.fill_template(environment)?;
     Ok(count(&args, None, environment)?)
 }
 
@@ -121,6 +122,8 @@ pub fn record_main(words: &[OsString], environment: &Environment) -> anyhow::Res
     if args.output.append {
         return Err(Diagnostic::usage("a recording cannot be appended to").into());
     }
+
+    args.output.fill_template(environment)?;
 
     // `-o` names the recording, and not the report.
     let path = args.output.output.take();
