@@ -76,6 +76,7 @@ fn plan(
         inherit: true,
         mode: None,
         each_cgroup: None,
+        cgroup_root: None,
     };
     let plan = Plan::new(&wishes, resolver, None)?;
     let mut grouped = Vec::from_iter(

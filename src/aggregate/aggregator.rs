@@ -129,8 +129,8 @@ impl Aggregator {
     }
 
     /// For each row of [`Self::interval`], its measurement from the latest tick to `now`, without
-    /// an error bar.
-    pub fn since_tick(&mut self, now: &Snapshot) -> impl Iterator<Item = Measurement> {
+    /// an error bar; `None` if the row is over.
+    pub fn since_tick(&mut self, now: &Snapshot) -> impl Iterator<Item = Option<Measurement>> {
         self.update_layout();
 
         let Self {
@@ -144,7 +144,8 @@ impl Aggregator {
                 let tracked = &readings.slots[slot];
                 (tracked.tick, tracked.reading_in(now))
             };
-            row.in_its_unit(layout.sums[row.sum].measure(ends, !view.unscaled))
+            let measurement = layout.sums[row.sum].measure(ends, !view.unscaled);
+            (!row.is_over(&measurement)).then(|| row.in_its_unit(measurement))
         })
     }
 
@@ -326,10 +327,7 @@ impl Aggregator {
                 let pass_length = self.layout.sums[bound.sum].pass_length;
                 row.figure = per_second(row.figure, pass_length.unwrap_or(frame.window.counting));
             }
-            row.is_over = is_interval
-                && bound.is_retired
-                && row.figure.running == 0
-                && row.figure.gaps.is_empty();
+            row.is_over = is_interval && bound.is_over(&row.figure);
             row.hidden = row.is_over || (self.view.hide_zeros && is_whole_zero(&row.figure));
             row.spread = self.manifest.repeated.then_some(0.0);
         }

@@ -33,10 +33,19 @@ pub(super) struct BoundRow {
     /// Its count is to be divided by the time.
     pub is_rate: bool,
     /// All its slots are retired.
-    pub is_retired: bool,
+    is_retired: bool,
+    /// No earlier interval had it.
+    is_new: bool,
 }
 
 impl BoundRow {
+    /// Whether its cgroup or task has ended, and `interval` has nothing to tell of it. A cgroup that
+    /// came and went within the interval is worth a row even if it was idle.
+    pub fn is_over(&self, interval: &Measurement) -> bool {
+        let is_news = self.is_new && interval.value == Value::Idle;
+        self.is_retired && interval.running == 0 && interval.gaps.is_empty() && !is_news
+    }
+
     /// The measurement of its sum, in the row's unit.
     pub fn in_its_unit(&self, mut measurement: Measurement) -> Measurement {
         if self.scale != 1.0
@@ -65,6 +74,9 @@ impl Layout {
                 scale: plan.parts[0].scale,
                 is_rate: is_rate(view, &sums.sums[plan.sum]),
                 is_retired: !members.is_empty() && members.iter().all(is_retired),
+                is_new: members
+                    .iter()
+                    .all(|&index| !slots[index].has_outlived_a_tick),
             });
             frame.rows.push(blank_row(manifest, view, plan, &mut sums));
         }

@@ -25,6 +25,8 @@ pub(super) struct TrackedSlot {
     previous_snapshot: Reading,
     /// A tick has taken in its last reading.
     is_reported: bool,
+    /// It was live at some tick.
+    pub has_outlived_a_tick: bool,
 }
 
 impl TrackedSlot {
@@ -101,6 +103,7 @@ impl Readings {
             latest: Reading::default(),
             previous_snapshot: Reading::default(),
             is_reported: false,
+            has_outlived_a_tick: false,
         });
         self.added += 1;
     }
@@ -126,6 +129,7 @@ impl Readings {
                 tracked.previous_tick = tracked.tick;
                 tracked.tick = reading;
                 tracked.is_reported = tracked.is_retired();
+                tracked.has_outlived_a_tick |= !tracked.is_reported;
             }
         }
 

@@ -57,6 +57,10 @@ fn write_heading(explanation: &Explanation, index: usize, out: &mut Text) {
     if let Some(cgroup) = &group.cgroup {
         out.push(", cgroup ").name(cgroup);
     }
+    out.push_if(
+        explanation.plan.is_in_each_cgroup(group),
+        ", in each cgroup",
+    );
 
     let percent = 100.0 * explanation.forecast.shares[index];
     out.push(", counting ").fixed(percent, 0);

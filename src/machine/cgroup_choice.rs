@@ -1,15 +1,13 @@
-//! Which cgroups to count: the names and regular expressions of `--for-each-cgroup`.
+//! Which cgroups to count: the names and regular expressions of `--for-each-cgroup`, and the options
+//! that narrow them.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use regex_lite::Regex;
-
+use super::cgroup_leaves::MatchingCgroups;
+use super::cgroup_pattern::{CgroupPattern, may_be_pattern};
 use super::cgroups::{Cgroups, walk};
 use crate::diag::{Diagnostic, Result};
-
-/// A word with one of these is a regular expression, unless a cgroup has exactly that name.
-const PATTERN_CHARACTERS: [char; 8] = ['*', '+', '?', '[', '^', '$', '(', '|'];
 
 /// The words that choose cgroups, as they were typed.
 #[derive(Clone, Debug, Default)]
@@ -17,48 +15,81 @@ pub struct CgroupChoice {
     names: Vec<String>,
     /// The words that may be regular expressions.
     patterns: Vec<String>,
+    /// What narrows the matches.
+    pub filter: CgroupFilter,
+}
+
+/// What narrows the matches of `--for-each-cgroup`.
+#[derive(Clone, Debug, Default)]
+pub struct CgroupFilter {
+    /// A match is left out if there is another below it, whose events it would count again.
+    pub leaves_only: bool,
+    /// The lists of `--exclude-cgroup`. They apply last, so that excluding a cgroup never makes a
+    /// leaf of its parent, which would count it after all.
+    pub excluded: Vec<String>,
+    /// The run may begin before the cgroups exist.
+    pub may_be_empty: bool,
 }
 
 impl CgroupChoice {
     /// Parses the comma-separated list of `--for-each-cgroup`.
-    pub fn parse(list: &str) -> Result<Self> {
-        let words = list.split(',').map(str::trim);
-        let (patterns, names): (Vec<_>, Vec<_>) = words
-            .filter(|word| !word.is_empty())
+    pub fn parse(list: &str, filter: CgroupFilter) -> Result<Self> {
+        let (patterns, names): (Vec<_>, Vec<_>) = words_of(list)
             .map(str::to_owned)
-            .partition(|word| word.contains(PATTERN_CHARACTERS));
+            .partition(|word| may_be_pattern(word));
 
         if names.is_empty() && patterns.is_empty() {
             return Err(Diagnostic::new("--for-each-cgroup names no cgroup"));
         }
-        Ok(Self { names, patterns })
+        if (filter.excluded.iter()).any(|list| words_of(list).next().is_none()) {
+            return Err(Diagnostic::new("--exclude-cgroup names no cgroup"));
+        }
+        Ok(Self {
+            names,
+            patterns,
+            filter,
+        })
     }
 
     /// Exactly these cgroups, whatever characters their names hold.
     pub fn named(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             names: names.into_iter().map(Into::into).collect(),
-            patterns: Vec::new(),
+            ..Self::default()
         }
     }
 
-    /// Fails if a name is missing, a pattern is invalid, or nothing at all matches.
-    pub fn check(&self, hierarchy: &Cgroups) -> Result<()> {
+    /// Fails if a pattern is invalid, or if the cgroups must exist and do not.
+    ///
+    /// Returns why the run will begin without some of them, if it will.
+    pub fn check(&self, hierarchy: &Cgroups) -> Result<Option<Diagnostic>> {
+        let matcher = self.matcher(hierarchy)?;
+
+        match self.require_existing(&matcher) {
+            Ok(()) => Ok(None),
+            Err(absence) if self.filter.may_be_empty => Ok(Some(absence)),
+            Err(absence) => Err(absence),
+        }
+    }
+
+    fn require_existing(&self, matcher: &CgroupMatcher) -> Result<()> {
+        let hierarchy = &matcher.hierarchy;
         for name in &self.names {
             hierarchy.require(name)?;
         }
 
-        let matcher = self.matcher(hierarchy)?;
-        if matcher.names.is_empty()
-            && let Some(pattern) = self.patterns.first()
-            && matcher.existing(|_| {}).is_empty()
-        {
-            let root = hierarchy.root.display();
-            return Err(Diagnostic::new(format!(
-                "no cgroup under {root} matches `{pattern}`"
-            )));
+        let matching = matcher.find_matches(|_| {});
+        if !matcher.chosen_among(&matching).is_empty() {
+            return Ok(());
         }
-        Ok(())
+
+        let root = hierarchy.root.display();
+        Err(Diagnostic::new(match self.patterns.first() {
+            Some(pattern) if matching.is_empty() => {
+                format!("no cgroup under {root} matches `{pattern}`")
+            }
+            _ => format!("--exclude-cgroup leaves out every cgroup under {root} that matches"),
+        }))
     }
 
     /// Decides which words are names in `hierarchy`, and compiles the others.
@@ -69,20 +100,37 @@ impl CgroupChoice {
             names_by_path: HashMap::new(),
             above_names: HashSet::new(),
             patterns: Vec::new(),
+            leaves_only: self.filter.leaves_only,
+            excluded_trees: Vec::new(),
+            excluded_patterns: Vec::new(),
         };
+        let is_name = |word: &str| !may_be_pattern(word) || hierarchy.inode(word).is_some();
 
         for name in &self.names {
             matcher.add_name(name);
         }
         for word in &self.patterns {
-            if hierarchy.inode(word).is_some() {
+            if is_name(word) {
                 matcher.add_name(word);
             } else {
                 matcher.patterns.push(CgroupPattern::new(word)?);
             }
         }
+
+        for word in self.filter.excluded.iter().flat_map(|list| words_of(list)) {
+            if is_name(word) {
+                matcher.excluded_trees.push(hierarchy.path(word));
+            } else {
+                matcher.excluded_patterns.push(CgroupPattern::new(word)?);
+            }
+        }
         Ok(matcher)
     }
+}
+
+fn words_of(list: &str) -> impl Iterator<Item = &str> {
+    let words = list.split(',').map(str::trim);
+    words.filter(|word| !word.is_empty())
 }
 
 /// A [`CgroupChoice`] in one hierarchy. It knows which directories can hold chosen cgroups, so that
@@ -95,6 +143,10 @@ pub struct CgroupMatcher {
     /// Every directory above one that is named.
     above_names: HashSet<PathBuf>,
     patterns: Vec<CgroupPattern>,
+    leaves_only: bool,
+    /// The directories that are excluded by name, each with all that is below it.
+    excluded_trees: Vec<PathBuf>,
+    excluded_patterns: Vec<CgroupPattern>,
 }
 
 impl CgroupMatcher {
@@ -104,7 +156,8 @@ impl CgroupMatcher {
             .extend(path.ancestors().skip(1).map(Path::to_owned));
 
         let spellings = self.names_by_path.entry(path).or_default();
-        if !spellings.iter().any(|known| known == name) {
+        let is_repeat = |known: &String| self.leaves_only || known == name;
+        if !spellings.iter().any(is_repeat) {
             spellings.push(name.to_owned());
             self.names.push(name.to_owned());
         }
@@ -115,17 +168,29 @@ impl CgroupMatcher {
         &self.hierarchy
     }
 
-    /// The names under which the cgroup at `path` is chosen. There are none if it is not.
-    pub fn names_at(&self, path: &Path) -> Vec<String> {
-        if let Some(names) = self.names_by_path.get(path) {
-            return names.clone();
-        }
+    /// Whether only the innermost matches are chosen.
+    pub fn takes_only_leaves(&self) -> bool {
+        self.leaves_only
+    }
 
+    /// Whether a name or a pattern matches the cgroup at `path`, be it excluded or not.
+    pub fn matches(&self, path: &Path) -> bool {
         let name = self.hierarchy.name(path);
-        if self.patterns.iter().any(|pattern| pattern.matches(&name)) {
-            return vec![name];
+        let mut patterns = self.patterns.iter();
+        self.names_by_path.contains_key(path) || patterns.any(|pattern| pattern.matches(&name))
+    }
+
+    /// The names of the rows of a match. There are none if it is excluded.
+    pub fn names_at(&self, path: &Path) -> Vec<String> {
+        let name = self.hierarchy.name(path);
+        let is_excluded = (self.excluded_trees.iter()).any(|tree| path.starts_with(tree))
+            || (self.excluded_patterns.iter()).any(|pattern| pattern.matches(&name));
+
+        match self.names_by_path.get(path) {
+            _ if is_excluded => Vec::new(),
+            Some(names) => names.clone(),
+            None => vec![name],
         }
-        Vec::new()
     }
 
     /// Whether a chosen cgroup could be somewhere below `directory`.
@@ -139,111 +204,50 @@ impl CgroupMatcher {
         patterns.any(|pattern| pattern.may_match_below(&name))
     }
 
-    /// The chosen cgroups that exist now: the named ones, then each pattern's.
+    /// The matches that exist now.
     ///
     /// `before_reading` is called for each directory that could hold one, before that is listed.
-    pub fn existing(&self, mut before_reading: impl FnMut(&Path)) -> Vec<String> {
-        let paths = walk(&self.hierarchy.root, |directory| {
+    pub fn find_matches(&self, before_reading: impl FnMut(&Path)) -> MatchingCgroups {
+        let paths = self.find_matches_from(&self.hierarchy.root, before_reading);
+        paths.into_iter().collect()
+    }
+
+    /// The matches among `top` and the directories below it, parents first.
+    pub fn find_matches_from(
+        &self,
+        top: &Path,
+        mut before_reading: impl FnMut(&Path),
+    ) -> Vec<PathBuf> {
+        let mut paths = walk(top, |directory| {
             let is_relevant = self.may_match_below(directory);
             if is_relevant {
                 before_reading(directory);
             }
             is_relevant
         });
-        let mut unclaimed: Vec<String> = paths
+
+        paths.retain(|path| self.matches(path));
+        paths
+    }
+
+    /// The names of the matches that are counted: the named ones, then each pattern's.
+    pub fn chosen_among(&self, matching: &MatchingCgroups) -> Vec<String> {
+        let mut chosen: Vec<String> = matching
             .iter()
-            .filter(|path| !self.names_by_path.contains_key(*path))
-            .map(|path| self.hierarchy.name(path))
+            .filter(|path| !self.leaves_only || matching.is_leaf(path))
+            .flat_map(|path| self.names_at(path))
             .collect();
 
-        let mut existing = self.names.clone();
-        existing.retain(|name| self.hierarchy.inode(name).is_some());
-        for pattern in &self.patterns {
-            existing.extend(unclaimed.extract_if(.., |name| pattern.matches(name)));
-        }
-        existing
-    }
-}
-
-/// A regular expression that is anchored at the start of a cgroup's name.
-struct CgroupPattern {
-    /// The word without a leading `^` or `/`. A cgroup of exactly this name matches too.
-    word: String,
-    regex: Regex,
-    /// What every match starts with. A `.` stands for any character.
-    prefix: String,
-}
-
-impl CgroupPattern {
-    fn new(typed: &str) -> Result<Self> {
-        let word = typed.trim_start_matches(['^', '/']);
-
-        // perf's basic syntax wants a backslash in front of these operators. Both spellings work.
-        let mut extended = word.to_owned();
-        for operator in ["(", ")", "|", "+", "?", "{", "}"] {
-            extended = extended.replace(&format!("\\{operator}"), operator);
-        }
-
-        let regex = Regex::new(&format!("^/?(?:{extended})")).map_err(|error| {
-            Diagnostic::new(format!("`{typed}` is not a regular expression: {error}"))
-        })?;
-        Ok(Self {
-            word: word.to_owned(),
-            regex,
-            prefix: fixed_prefix(&extended),
-        })
-    }
-
-    fn matches(&self, name: &str) -> bool {
-        name == self.word || self.regex.is_match(name)
-    }
-
-    fn may_match_below(&self, directory: &str) -> bool {
-        let start_of_name = directory.chars().chain(['/']);
-        let mut pairs = self.prefix.chars().zip(start_of_name);
-        pairs.all(|(wanted, found)| wanted == '.' || wanted == found)
-    }
-}
-
-/// The start of `regex` in which each character matches exactly one character.
-fn fixed_prefix(regex: &str) -> String {
-    if has_top_level_alternatives(regex) {
-        return String::new();
-    }
-
-    let mut prefix = String::new();
-    let mut characters = regex.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' if characters.next_if_eq(&'.').is_some() => prefix.push('.'),
-            // These make the character before them optional.
-            '*' | '?' | '{' => {
-                prefix.pop();
-                break;
+        let positions: HashMap<&String, usize> = self.names.iter().zip(0..).collect();
+        chosen.sort_by_cached_key(|name| match positions.get(name) {
+            Some(&position) => (None, position),
+            None => {
+                let mut patterns = self.patterns.iter();
+                (patterns.position(|pattern| pattern.matches(name)), 0)
             }
-            '\\' | '+' | '[' | '(' | '^' | '$' => break,
-            _ => prefix.push(character),
-        }
+        });
+        chosen
     }
-    prefix
-}
-
-/// Whether `regex` may have a `|` outside all parentheses. In doubt, it has.
-fn has_top_level_alternatives(regex: &str) -> bool {
-    let mut depth = 0;
-    let mut previous = ' ';
-    for character in regex.chars() {
-        match character {
-            '|' if depth <= 0 => return true,
-            // A parenthesis in a class is literal, and would throw off the depth.
-            '[' => return regex.contains('|'),
-            '(' if previous != '\\' => depth += 1,
-            ')' => depth -= 1,
-            _ => {}
-        }
-        previous = character;
-    }
-    false
 }
 
 #[cfg(test)]
@@ -252,6 +256,14 @@ mod tests {
 
     /// The cgroups that `list` chooses among `directories`, and the directories that were read.
     fn choose(list: &str, directories: &[&str]) -> (Vec<String>, Vec<String>) {
+        choose_with(CgroupFilter::default(), list, directories)
+    }
+
+    fn choose_with(
+        filter: CgroupFilter,
+        list: &str,
+        directories: &[&str],
+    ) -> (Vec<String>, Vec<String>) {
         let root = tempfile::tempdir().unwrap();
         for directory in directories {
             std::fs::create_dir_all(root.path().join(directory)).unwrap();
@@ -260,11 +272,35 @@ mod tests {
             root: root.path().into(),
         };
 
-        let choice = CgroupChoice::parse(list).unwrap();
+        let choice = CgroupChoice::parse(list, filter).unwrap();
         let matcher = choice.matcher(&hierarchy).unwrap();
         let mut read = Vec::new();
-        let chosen = matcher.existing(|directory| read.push(hierarchy.name(directory)));
-        (chosen, read)
+        let matching = matcher.find_matches(|directory| read.push(hierarchy.name(directory)));
+        (matcher.chosen_among(&matching), read)
+    }
+
+    #[test]
+    fn leaves_are_the_innermost_matches_and_exclusion_makes_no_new_one() {
+        let directories = ["k/p/a/x", "k/p/b", "k/p-q", "k/r/c"];
+
+        for (list, excluded, expected) in [
+            ("k.*", None, &["k/p/a/x", "k/p/b", "k/p-q", "k/r/c"][..]),
+            ("k/[^/]*$", None, &["k/p", "k/p-q", "k/r"]),
+            ("/,k/r,/k/r,k/p/b,k/p", None, &["k/r", "k/p/b"]),
+            ("k.*", Some("k/p"), &["k/p-q", "k/r/c"]),
+            ("k.*", Some(".*/[cx]$, k/p-q"), &["k/p/b"]),
+        ] {
+            let filter = CgroupFilter {
+                leaves_only: true,
+                excluded: excluded.map(String::from).into_iter().collect(),
+                may_be_empty: false,
+            };
+            assert_eq!(
+                choose_with(filter, list, &directories).0,
+                expected,
+                "{list}"
+            );
+        }
     }
 
     #[test]

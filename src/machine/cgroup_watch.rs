@@ -11,7 +11,8 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use super::cgroup_choice::CgroupMatcher;
-use super::cgroups::{Cgroups, walk};
+use super::cgroup_leaves::MatchingCgroups;
+use super::cgroups::Cgroups;
 
 /// A change among the chosen cgroups. By the time it is read, it may have been undone.
 pub enum CgroupChange {
@@ -19,6 +20,10 @@ pub enum CgroupChange {
     Created(String),
     /// The cgroup of this name was removed.
     Removed(String),
+    /// A match was created below this cgroup, and only the innermost are chosen.
+    NoLongerLeaf(String),
+    /// The last match below this cgroup was removed, and the innermost are chosen.
+    LeafAgain(String),
     /// The kernel's queue overflowed, so changes are missing.
     Overflow,
 }
@@ -26,6 +31,8 @@ pub enum CgroupChange {
 /// Watches every directory that could hold a chosen cgroup.
 pub struct CgroupWatch {
     matcher: CgroupMatcher,
+    /// As of the last change that was received.
+    matching: MatchingCgroups,
     watches: DirectoryWatches,
 }
 
@@ -39,7 +46,11 @@ impl CgroupWatch {
             paths: HashMap::new(),
             numbers: HashMap::new(),
         };
-        Self { matcher, watches }
+        Self {
+            matcher,
+            matching: MatchingCgroups::default(),
+            watches,
+        }
     }
 
     /// The hierarchy that is watched.
@@ -49,8 +60,21 @@ impl CgroupWatch {
 
     /// Returns the chosen cgroups that exist now. Later changes come from [`Self::receive`].
     pub fn scan(&mut self) -> Vec<String> {
-        self.matcher
-            .existing(|directory| self.watches.add(directory))
+        // After an overflow, nothing else tells of the directories that were removed.
+        let watched = self.watches.numbers.keys();
+        let gone: Vec<PathBuf> = watched.filter(|path| !path.exists()).cloned().collect();
+        for directory in gone {
+            self.watches.remove(&directory);
+        }
+
+        // A directory cannot be listed while no descriptor is free, so what is known is kept.
+        let found = self
+            .matcher
+            .find_matches(|directory| self.watches.add(directory));
+        let known = self.matching.iter().filter(|path| path.exists());
+        self.matching = known.chain(found.iter()).map(Path::to_owned).collect();
+
+        self.matcher.chosen_among(&self.matching)
     }
 
     /// Whether every change is reported. If the kernel had no watch to spare, the caller must
@@ -78,9 +102,7 @@ impl CgroupWatch {
             } else if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) {
                 self.on_created(&path, &mut changes);
             } else {
-                self.watches.remove(&path);
-                let names = self.matcher.names_at(&path);
-                changes.extend(names.into_iter().map(CgroupChange::Removed));
+                self.on_removed(&path, &mut changes);
             }
         }
         changes
@@ -88,16 +110,54 @@ impl CgroupWatch {
 
     /// Children that were created before the new directory had a watch are found by listing it.
     fn on_created(&mut self, directory: &Path, changes: &mut Vec<CgroupChange>) {
-        let created = walk(directory, |directory| {
-            let is_relevant = self.matcher.may_match_below(directory);
-            if is_relevant {
-                self.watches.add(directory);
-            }
-            is_relevant
-        });
+        let add_watch = |directory: &Path| self.watches.add(directory);
+        let created = self.matcher.find_matches_from(directory, add_watch);
+        let leaves_only = self.matcher.takes_only_leaves();
 
-        let names = created.iter().flat_map(|path| self.matcher.names_at(path));
-        changes.extend(names.map(CgroupChange::Created));
+        // The parent ends first, so that nothing is counted in both.
+        if leaves_only
+            && !created.is_empty()
+            && let Some(parent) = self.matching.parent_of(directory)
+        {
+            self.report(parent, CgroupChange::NoLongerLeaf, changes);
+        }
+
+        for path in &created {
+            self.matching.insert(path.clone());
+        }
+        for path in &created {
+            if !leaves_only || self.matching.is_leaf(path) {
+                self.report(path, CgroupChange::Created, changes);
+            } else {
+                self.report(path, CgroupChange::NoLongerLeaf, changes);
+            }
+        }
+    }
+
+    /// Version 1 can rename a cgroup that has children, so a whole tree may go at once.
+    fn on_removed(&mut self, directory: &Path, changes: &mut Vec<CgroupChange>) {
+        self.watches.remove(directory);
+        let removed = self.matching.remove_tree(directory);
+        for path in &removed {
+            self.report(path, CgroupChange::Removed, changes);
+        }
+
+        if self.matcher.takes_only_leaves()
+            && !removed.is_empty()
+            && let Some(parent) = self.matching.parent_of(directory)
+            && self.matching.is_leaf(parent)
+        {
+            self.report(parent, CgroupChange::LeafAgain, changes);
+        }
+    }
+
+    fn report(
+        &self,
+        path: &Path,
+        change: fn(String) -> CgroupChange,
+        changes: &mut Vec<CgroupChange>,
+    ) {
+        changes.extend(self.matcher.names_at(path).into_iter().map(change));
     }
 }
 
@@ -120,7 +180,14 @@ impl DirectoryWatches {
         match inotify::add_watch(inotify, directory, events) {
             Ok(number) => {
                 self.paths.insert(number, directory.to_owned());
-                self.numbers.insert(directory.to_owned(), number);
+
+                // A directory that was created again has a new inode, and so a new watch.
+                if let Some(old) = self.numbers.insert(directory.to_owned(), number)
+                    && old != number
+                {
+                    self.paths.remove(&old);
+                    let _ = inotify::remove_watch(inotify, old);
+                }
             }
             // It has been removed again, which its parent's watch reports.
             Err(Errno::NOENT | Errno::NODEV) => {}

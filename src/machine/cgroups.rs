@@ -3,9 +3,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, openat, statfs};
 
 use super::{Machine, read_text};
 use crate::diag::{Diagnostic, Result};
@@ -13,7 +16,7 @@ use crate::diag::{Diagnostic, Result};
 /// A mounted cgroup hierarchy. A cgroup's name is its path below the root, and the root's is `/`.
 #[derive(Clone, Debug)]
 pub struct Cgroups {
-    /// The mount point.
+    /// The mount point, or the directory of `--cgroup-root`.
     pub root: PathBuf,
 }
 
@@ -25,7 +28,55 @@ pub struct CgroupDir {
     pub inode: u64,
 }
 
+impl CgroupDir {
+    /// Whether it or a cgroup below it may have tasks. Version 1 cannot tell.
+    pub fn may_have_tasks(&self) -> bool {
+        !self.has_line("cgroup.events", "populated 0")
+    }
+
+    /// Whether a task may ever have run in it or below it. Version 1 cannot tell.
+    ///
+    /// A running task's time is not accounted yet (`update_curr`), so tasks are looked for first.
+    pub fn may_have_run(&self) -> bool {
+        self.may_have_tasks() || !self.has_line("cpu.stat", "usage_usec 0")
+    }
+
+    fn has_line(&self, file_name: &str, wanted: &str) -> bool {
+        let mut text = String::new();
+        openat(&self.file, file_name, OFlags::CLOEXEC, Mode::empty())
+            .is_ok_and(|file| File::from(file).read_to_string(&mut text).is_ok())
+            && text.lines().any(|line| line == wanted)
+    }
+}
+
 impl Cgroups {
+    /// The tree below `root`, which is any directory of a hierarchy. Without one, see [`Self::find`].
+    pub fn at(root: Option<&Path>, machine: &Machine) -> Result<Self> {
+        let Some(typed) = root else {
+            return Self::find(machine);
+        };
+        let refusal = |cause: &dyn std::fmt::Display| {
+            Diagnostic::new(format!("--cgroup-root {}: {cause}", typed.display()))
+        };
+
+        let root = typed.canonicalize().map_err(|error| refusal(&error))?;
+        if !root.is_dir() {
+            return Err(refusal(&"it is no directory"));
+        }
+        // A copy of another machine's files is on an ordinary file system.
+        if !machine.is_local() {
+            return Ok(Self { root });
+        }
+
+        // With version 1, /sys/fs/cgroup is a tmpfs that has a mount for each hierarchy.
+        let candidates = [root.clone(), root.join("perf_event"), root.join("unified")];
+        match candidates.into_iter().find(|path| is_in_cgroupfs(path)) {
+            Some(root) => Ok(Self { root }),
+            None => Err(refusal(&"it is not in a cgroup file system")
+                .hint("`findmnt -t cgroup,cgroup2` lists those that are mounted")),
+        }
+    }
+
     /// Finds the hierarchy in the mount table.
     pub fn find(machine: &Machine) -> Result<Self> {
         let mounts = read_text(&machine.proc("mounts")).unwrap_or_default();
@@ -120,6 +171,11 @@ impl Cgroups {
                 .suggest(name, all.iter().map(|path| self.name(path))),
         )
     }
+}
+
+fn is_in_cgroupfs(path: &Path) -> bool {
+    let magic_numbers = [libc::CGROUP_SUPER_MAGIC, libc::CGROUP2_SUPER_MAGIC].map(i128::from);
+    statfs(path).is_ok_and(|mount| magic_numbers.contains(&mount.f_type.into()))
 }
 
 /// `top` and the directories below it, parents first and in alphabetical order.

@@ -4,6 +4,8 @@
 //! any size of machine, and lets tests describe a machine as a directory.
 
 mod cgroup_choice;
+mod cgroup_leaves;
+mod cgroup_pattern;
 mod cgroup_watch;
 mod cgroups;
 mod drivers;
@@ -26,7 +28,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use cgroup_choice::CgroupChoice;
+pub use cgroup_choice::{CgroupChoice, CgroupFilter};
 pub use cgroup_watch::{CgroupChange, CgroupWatch};
 pub use cgroups::{CgroupDir, Cgroups};
 pub use drivers::{DRIVERS, Driver};
@@ -232,6 +234,11 @@ impl Machine {
     pub fn cpuid(&self) -> String {
         let given = self.roots.cpuid.clone();
         given.or_else(|| identity::cpuid(self)).unwrap_or_default()
+    }
+
+    /// The name that its vendor gives the CPU, if the kernel knows it.
+    pub fn cpu_model(&self) -> Option<String> {
+        self.cpuinfo().model_name().map(str::to_owned)
     }
 
     /// The models of CPU that the machine has, by which its tables are chosen.

@@ -29,6 +29,7 @@ impl<'a> PlanBuilder<'a> {
             series: Vec::new(),
             metrics: Vec::new(),
             each_cgroup: options.each_cgroup.clone(),
+            cgroups: None,
             notes: Vec::new(),
         };
 
@@ -127,7 +128,7 @@ impl<'a> PlanBuilder<'a> {
     /// Checks the plan as a whole, adds the notes about it, and returns it.
     pub fn finish(mut self) -> Result<Plan> {
         check_event_count(self.plan.events.len())?;
-        self.check_cgroups()?;
+        self.find_cgroups()?;
 
         for problem in self.resolver.table_problems() {
             self.add_note(Note::new(
@@ -172,7 +173,7 @@ impl<'a> PlanBuilder<'a> {
 
     /// Fails if a cgroup does not exist, or if cgroups are combined with tasks: with
     /// `PERF_FLAG_PID_CGROUP`, perf_event_open(2) takes the cgroup in place of a task.
-    fn check_cgroups(&self) -> Result<()> {
+    fn find_cgroups(&mut self) -> Result<()> {
         let groups = self.plan.groups.iter();
         let named: Vec<&str> = groups.filter_map(|group| group.cgroup.as_deref()).collect();
         if named.is_empty() && self.plan.each_cgroup.is_none() {
@@ -183,13 +184,18 @@ impl<'a> PlanBuilder<'a> {
                 .hint("add -a or -C, without -p, -t or --per-thread"));
         }
 
-        let cgroups = Cgroups::find(self.resolver.machine)?;
+        let cgroups = Cgroups::at(self.options.cgroup_root.as_deref(), self.resolver.machine)?;
         for name in named {
             cgroups.require(name)?;
         }
-        if let Some(choice) = &self.plan.each_cgroup {
-            choice.check(&cgroups)?;
+        if let Some(choice) = &self.plan.each_cgroup
+            && let Some(absence) = choice.check(&cgroups)?
+        {
+            let text = format!("{}; it is counted once it appears", absence.message());
+            self.add_note(Note::new(NoteCode::CgroupAwaited, text));
         }
+
+        self.plan.cgroups = Some(cgroups);
         Ok(())
     }
 }

@@ -36,7 +36,7 @@ pub use probing::{CounterProbe, probe_core_counters};
 
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::CgroupChoice;
+use crate::machine::{CgroupChoice, Cgroups};
 use crate::metric::{self, Formulas, MetricTarget};
 use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::stream::{EventId, Merging, Metric, Note, Series};
@@ -60,8 +60,10 @@ pub struct Plan {
     pub series: Vec<Series>,
     /// The shadow metrics, then the metrics that the user asked for.
     pub metrics: Vec<Metric>,
-    /// The cgroups of `--for-each-cgroup`. Every group is opened once in each.
+    /// The cgroups of `--for-each-cgroup`. See [`Self::is_in_each_cgroup`].
     pub each_cgroup: Option<CgroupChoice>,
+    /// The tree that the cgroups are in, if any are counted.
+    pub cgroups: Option<Cgroups>,
     /// What planning has to tell the user.
     pub notes: Vec<Note>,
 }
@@ -134,6 +136,14 @@ impl Plan {
     /// The event with this id.
     pub fn event(&self, id: EventId) -> &Event {
         &self.events[id.0].event
+    }
+
+    /// Whether `group` is opened once in each cgroup of `--for-each-cgroup`.
+    ///
+    /// An uncore PMU cannot tell cgroups apart (`perf_event_alloc`), so it counts the host beside them.
+    pub fn is_in_each_cgroup(&self, group: &Group) -> bool {
+        let mut events = group.members.iter().map(|&id| self.event(id));
+        self.each_cgroup.is_some() && !events.any(|event| event.pmu.is_uncore())
     }
 
     /// The members of `group` that compete for hardware counters.

@@ -1,6 +1,7 @@
 //! The input of planning: what the user asked to count, as validated settings.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use super::event_args::EventArg;
 use crate::cpus::CpuSet;
@@ -35,6 +36,8 @@ pub struct PlanOptions {
     pub mode: Option<Mode>,
     /// The cgroups of `--for-each-cgroup`.
     pub each_cgroup: Option<CgroupChoice>,
+    /// The directory that cgroups' names start from, if not the hierarchy's mount point.
+    pub cgroup_root: Option<PathBuf>,
 }
 
 /// The tasks or CPUs to count on.

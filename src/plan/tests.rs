@@ -21,6 +21,7 @@ fn options(events: &str, metrics: &str) -> PlanOptions {
         inherit: true,
         mode: None,
         each_cgroup: None,
+        cgroup_root: None,
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::cpus::CpuSet;
+use crate::machine::CgroupFilter;
 use crate::plan::{EventArg, Grouping, Mode};
 use crate::resolve::PmuFilter;
 use crate::run::Delay;
@@ -89,6 +90,10 @@ pub struct TargetConfig {
     pub all_cpus: bool,
     /// Names and regular expressions of cgroups, separated by commas. Each gets every event.
     pub each_cgroup: Option<String>,
+    /// What narrows the matches of `each_cgroup`.
+    pub cgroup_filter: CgroupFilter,
+    /// The directory that cgroups' names start from, if not the hierarchy's mount point.
+    pub cgroup_root: Option<PathBuf>,
     /// Leave out the children and threads that start later.
     pub no_inherit: bool,
     /// Never move to a CPU to read its counters.

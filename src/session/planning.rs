@@ -71,7 +71,8 @@ fn plan_options(
         specs.push(EventArg::Events("duration_time".to_owned()));
     }
 
-    let each_cgroup = config.target.each_cgroup.as_deref();
+    let each_cgroup = (config.target.each_cgroup.as_deref())
+        .map(|list| CgroupChoice::parse(list, config.target.cgroup_filter.clone()));
     Ok(PlanOptions {
         target: target::choose(config, resolver.machine)?,
         picks: specs,
@@ -85,7 +86,8 @@ fn plan_options(
         // An inherited counter would book a thread's children to the thread.
         inherit: !config.target.no_inherit && config.level != Level::Thread,
         mode: events.mode,
-        each_cgroup: each_cgroup.map(CgroupChoice::parse).transpose()?,
+        each_cgroup: each_cgroup.transpose()?,
+        cgroup_root: config.target.cgroup_root.clone(),
     })
 }
 

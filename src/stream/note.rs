@@ -51,7 +51,9 @@ pub enum NoteCode {
 
     // Opening and reading.
     CgroupAdded,
+    CgroupAwaited,
     CgroupMissed,
+    CgroupNoLongerLeaf,
     CgroupRemoved,
     ChildrenIncluded,
     ChildrenNotCounted,
@@ -112,15 +114,17 @@ impl NoteCode {
         use NoteCode::*;
 
         match self {
-            CgroupAdded | CgroupMissed | ChildrenNotCounted | CommandOutlived | EventIncomplete
-            | TimedOut | WindowMissed | CommandKilled | CountersDetached | CpuOffline
-            | CpuOnline | LateOpenFailed | OutOfRange | PartialValue | PassesDiffer
-            | PinnedEventEvicted | RecordingCutOff | RegionMarks | RunFailed | RunLeftOut
-            | SwitchedByName | TaskTimesMissed | ThreadsMissed | Other => NoteKind::Warning,
+            CgroupAdded | CgroupMissed | CgroupNoLongerLeaf | ChildrenNotCounted
+            | CommandOutlived | EventIncomplete | TimedOut | WindowMissed | CommandKilled
+            | CountersDetached | CpuOffline | CpuOnline | LateOpenFailed | OutOfRange
+            | PartialValue | PassesDiffer | PinnedEventEvicted | RecordingCutOff | RegionMarks
+            | RunFailed | RunLeftOut | SwitchedByName | TaskTimesMissed | ThreadsMissed | Other => {
+                NoteKind::Warning
+            }
 
-            CgroupRemoved | ChildrenIncluded | GuestsExcluded | CountsFromRusage
-            | CpuListOffline | EventRefused | KernelOnlyEvent | Legend | Listing
-            | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
+            CgroupAwaited | CgroupRemoved | ChildrenIncluded | GuestsExcluded
+            | CountsFromRusage | CpuListOffline | EventRefused | KernelOnlyEvent | Legend
+            | Listing | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
             | OptionWithoutEffect | PageWithoutRegions | SensorUnreadable | Serving
             | TableProblem | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => {
                 NoteKind::Advice

@@ -94,6 +94,8 @@ pub enum GapCause {
     WindowMissed,
     /// The event cannot see some of what it is meant to count.
     NotObservable,
+    /// Only the innermost cgroups are counted, and this one has got a child.
+    NoLongerLeaf,
     /// The run, or its recording, ended early.
     CutOff,
     /// From a recording of version 1, which has no causes, or from a newer evstat.
@@ -113,6 +115,7 @@ impl GapCause {
         Self::OutlivedCommand,
         Self::WindowMissed,
         Self::NotObservable,
+        Self::NoLongerLeaf,
         Self::CutOff,
         Self::Unknown,
     ];

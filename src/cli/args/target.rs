@@ -1,12 +1,15 @@
 //! The options that say which tasks, CPUs or cgroups to count on.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::notes_on_ignored;
 use super::perf_args::PERF;
 use crate::cpus::CpuSet;
+use crate::diag::{Diagnostic, Result};
+use crate::machine::CgroupFilter;
 use crate::session::TargetConfig;
 use crate::stream::{Note, Tid};
 
@@ -32,6 +35,18 @@ pub struct TargetArgs {
     /// Each of these cgroups: names or regular expressions
     #[arg(long, value_name = "CGROUPS", group = PERF)]
     for_each_cgroup: Option<String>,
+    /// Of those, only the innermost, so that a sum counts nothing twice (the default of serve)
+    #[arg(long, hide_short_help = true)]
+    cgroup_leaves: bool,
+    /// Of those, also the ones that hold others
+    #[arg(long, hide_short_help = true)]
+    pub no_cgroup_leaves: bool,
+    /// Leave these out: names, each with all below it, or regular expressions
+    #[arg(long, value_name = "PATTERN", hide_short_help = true)]
+    exclude_cgroup: Vec<String>,
+    /// Name cgroups from this directory of a cgroup tree, such as the host's tree in a container
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    cgroup_root: Option<PathBuf>,
     /// Leave out the children and threads that are started later
     #[arg(short = 'i', long, group = PERF)]
     no_inherit: bool,
@@ -50,9 +65,31 @@ impl TargetArgs {
             cpus: self.cpu.clone(),
             all_cpus: self.all_cpus,
             each_cgroup: self.for_each_cgroup.clone(),
+            cgroup_filter: CgroupFilter {
+                leaves_only: self.cgroup_leaves,
+                excluded: self.exclude_cgroup.clone(),
+                may_be_empty: false,
+            },
+            cgroup_root: self.cgroup_root.clone(),
             no_inherit: self.no_inherit,
             no_affinity: self.no_affinity,
         }
+    }
+
+    /// Refuses the options on cgroups that would have no effect. `has_named` says that `-G` is given.
+    pub(super) fn check_cgroups(&self, has_named: bool) -> Result<()> {
+        let narrows =
+            self.cgroup_leaves || self.no_cgroup_leaves || !self.exclude_cgroup.is_empty();
+
+        let cause = match self.for_each_cgroup {
+            Some(_) if has_named => "-G and --for-each-cgroup do not go together",
+            None if narrows => "--cgroup-leaves and --exclude-cgroup need --for-each-cgroup",
+            None if self.cgroup_root.is_some() && !has_named => {
+                "--cgroup-root needs -G or --for-each-cgroup; for all below it, add --for-each-cgroup '.*'"
+            }
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::usage(cause))
     }
 
     /// Notes on the options that have no effect.

@@ -1,6 +1,6 @@
 //! The cgroups that are counted, and what happens when they are created and removed during a run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
 
@@ -9,16 +9,17 @@ use super::group_set::{CgroupHandle, CgroupNumber, GroupPlace, GroupSet};
 use super::opener::OpenError;
 use crate::cpus::Cpu;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{CgroupChange, CgroupChoice, CgroupDir, CgroupWatch, Cgroups};
-use crate::plan::{Group, Placement};
+use crate::machine::{CgroupChange, CgroupChoice, CgroupDir, CgroupWatch};
+use crate::plan::{Group, Placement, Plan};
 use crate::source::{RunContext, RunState};
 use crate::stream::{GapCause, Note, NoteCode};
 use crate::sys::{PidArg, close_in_background};
 
 /// The cgroups of `-G` or of `--for-each-cgroup`.
-pub(super) struct CgroupSet {
+pub(super) struct CgroupSet<'a> {
+    plan: &'a Plan,
     watch: CgroupWatch,
-    /// With `--for-each-cgroup`, every group is opened in every cgroup, and a cgroup's slots end
+    /// With `--for-each-cgroup`, groups are opened in every cgroup, and a cgroup's slots end
     /// when it is removed. With `-G`, a group names its cgroup, and keeps its rows.
     is_for_each: bool,
     counted: HashMap<Arc<str>, CountedCgroup>,
@@ -33,19 +34,20 @@ struct CountedCgroup {
     directory: Option<CgroupDir>,
 }
 
-impl CgroupSet {
+impl<'a> CgroupSet<'a> {
     /// Returns `None` if nothing is counted by cgroup.
-    pub fn new(context: RunContext, specs: &[Group]) -> Result<Option<Self>> {
-        let named: Vec<&String> = specs.iter().flat_map(|spec| &spec.cgroup).collect();
+    pub fn new(context: RunContext<'a>, specs: &[Group]) -> Result<Option<Self>> {
+        let Some(hierarchy) = &context.plan.cgroups else {
+            return Ok(None);
+        };
         let choice = match &context.plan.each_cgroup {
             Some(choice) => choice.clone(),
-            None if named.is_empty() => return Ok(None),
-            None => CgroupChoice::named(named),
+            None => CgroupChoice::named(specs.iter().flat_map(|spec| &spec.cgroup)),
         };
 
-        let hierarchy = Cgroups::find(context.machine)?;
         Ok(Some(Self {
-            watch: CgroupWatch::new(choice.matcher(&hierarchy)?),
+            plan: context.plan,
+            watch: CgroupWatch::new(choice.matcher(hierarchy)?),
             is_for_each: context.plan.each_cgroup.is_some(),
             counted: HashMap::new(),
             next_number: 0,
@@ -68,6 +70,25 @@ impl CgroupSet {
                 return Err(Diagnostic::new(format!("the cgroup {name} has been removed")).into());
             }
         }
+
+        if self.counted.is_empty() {
+            self.try_on_root(groups)?;
+        }
+        Ok(())
+    }
+
+    /// Opens and closes each group in the root, so that a refusal comes now and not with the first
+    /// cgroup.
+    fn try_on_root(&self, groups: &mut GroupSet) -> Result<(), OpenError> {
+        let Some(root) = self.open_directory("/")? else {
+            return Ok(());
+        };
+
+        for spec in 0..groups.specs.len() {
+            if self.plan.is_in_each_cgroup(&groups.specs[spec]) {
+                groups.try_open(spec, PidArg::Cgroup(root.file.as_raw_fd()))?;
+            }
+        }
         Ok(())
     }
 
@@ -75,7 +96,7 @@ impl CgroupSet {
     pub fn cgroups_of(&self, spec: &Group) -> Option<Vec<CgroupHandle>> {
         let mut handles: Vec<CgroupHandle> = match &spec.cgroup {
             Some(name) => self.handle(name).into_iter().collect(),
-            None if self.is_for_each => {
+            None if self.plan.is_in_each_cgroup(spec) => {
                 let names = self.counted.keys();
                 names.filter_map(|name| self.handle(name)).collect()
             }
@@ -96,6 +117,8 @@ impl CgroupSet {
             match change {
                 CgroupChange::Created(name) => self.on_created(groups, state, &name),
                 CgroupChange::Removed(name) => self.close_if_removed(groups, state, &name),
+                CgroupChange::NoLongerLeaf(name) => self.close_parent(groups, state, &name),
+                CgroupChange::LeafAgain(name) => self.on_leaf_again(groups, state, &name),
                 CgroupChange::Overflow => {
                     state.note(Note::new(
                         NoteCode::CgroupMissed,
@@ -117,12 +140,18 @@ impl CgroupSet {
     fn scan(&mut self, groups: &mut GroupSet, state: &mut RunState) {
         self.needs_scan = false;
 
+        let chosen = self.watch.scan();
+        let is_chosen: HashSet<&str> = chosen.iter().map(String::as_str).collect();
+
         let counted: Vec<Arc<str>> = self.counted.keys().cloned().collect();
         for name in counted {
             self.close_if_removed(groups, state, &name);
+            if self.is_for_each && !is_chosen.contains(&*name) {
+                self.close_parent(groups, state, &name);
+            }
         }
-        for name in self.watch.scan() {
-            self.on_created(groups, state, &name);
+        for name in &chosen {
+            self.on_created(groups, state, name);
         }
     }
 
@@ -132,36 +161,69 @@ impl CgroupSet {
             return;
         }
 
-        // A cgroup that cannot be opened still gets its rows, which show that they lack it.
-        let directory = match self.open_directory(name) {
-            Ok(Some(directory)) => {
-                let text = format!(
-                    "the cgroup {name} appeared; what it did before it was noticed is missing"
-                );
-                state.note(Note::new(NoteCode::CgroupAdded, text));
-                Some(directory)
-            }
-            Ok(None) => {
-                let text = format!("the cgroup {name} came and went before it was noticed");
-                state.note(Note::new(NoteCode::CgroupMissed, text));
-                None
-            }
-            Err(error) => {
-                groups.note_late_failure(state, error);
-                self.needs_scan = true;
-                None
-            }
-        };
+        let opened = self.open_directory(name);
+        if matches!(opened, Ok(None)) {
+            let text = format!("the cgroup {name} came and went before it was noticed");
+            state.note(Note::new(NoteCode::CgroupMissed, text));
+        }
+        self.open_late(groups, state, name, opened, CgroupDir::may_have_run);
+    }
+
+    /// What ran below it has been counted there, so only tasks of its own can have been missed.
+    fn on_leaf_again(&mut self, groups: &mut GroupSet, state: &mut RunState, name: &str) {
+        if self.directory(name).is_some() {
+            return;
+        }
+
+        let opened = self.open_directory(name);
+        if !matches!(opened, Ok(None)) {
+            self.open_late(groups, state, name, opened, CgroupDir::may_have_tasks);
+        }
+    }
+
+    /// Starts counting a cgroup during the run. One that cannot be opened still gets its rows, which
+    /// show that they lack it.
+    ///
+    /// `is_late` is asked once the counters are open. A container's cgroup is created some time
+    /// before its first task joins it, so that usually nothing has been missed.
+    fn open_late(
+        &mut self,
+        groups: &mut GroupSet,
+        state: &mut RunState,
+        name: &str,
+        opened: Result<Option<CgroupDir>, OpenError>,
+        is_late: fn(&CgroupDir) -> bool,
+    ) {
+        let directory = opened.unwrap_or_else(|error| {
+            groups.note_late_failure(state, error);
+            self.needs_scan = true;
+            None
+        });
 
         let had_slots = self.counted.contains_key(name);
         let cgroup = self.insert(name, directory);
         groups.cgroup_count = self.counted.len();
-        for (spec, cpu) in self.places_of(groups, name) {
+
+        let places = self.places_of(groups, name);
+        for &(spec, cpu) in &places {
             let key = key_in(cgroup.number, spec, cpu);
             match cgroup.directory {
-                _ if !had_slots => groups.open_late(state, spec, cpu, Some(&cgroup)),
+                _ if !had_slots => _ = groups.open_during_run(state, spec, cpu, Some(&cgroup)),
                 Some(fd) => groups.reopen(state, key, PidArg::Cgroup(fd), GapCause::OpenedLate),
-                None => groups.open[&key].add_gap(state, GapCause::OpenedLate),
+                None => {}
+            }
+        }
+
+        let directory = self.directory(name);
+        if had_slots || directory.is_none_or(is_late) {
+            for (spec, cpu) in places {
+                groups.open[&key_in(cgroup.number, spec, cpu)].add_gap(state, GapCause::OpenedLate);
+            }
+            if directory.is_some() {
+                let text = format!(
+                    "the cgroup {name} appeared; what it did before it was noticed is missing"
+                );
+                state.note(Note::new(NoteCode::CgroupAdded, text));
             }
         }
 
@@ -181,12 +243,47 @@ impl CgroupSet {
 
         let text = format!("the cgroup {name} was removed");
         state.note(Note::new(NoteCode::CgroupRemoved, text));
-        for (spec, cpu) in self.places_of(groups, name) {
-            groups.close(state, key_in(cgroup.number, spec, cpu), GroupState::Removed);
-        }
-
-        self.insert(name, None);
+        self.close(groups, state, &cgroup);
         self.retire_if_for_each(groups, state, &cgroup);
+    }
+
+    /// Ends the rows of a cgroup that has got a child, which is counted in its place.
+    ///
+    /// A pod's cgroup comes just before its containers', and has then counted nothing.
+    fn close_parent(&mut self, groups: &mut GroupSet, state: &mut RunState, name: &str) {
+        let Some(cgroup) = self.handle(name) else {
+            return;
+        };
+        let is_cut_short = self.directory(name).is_some_and(CgroupDir::may_have_run);
+        self.close(groups, state, &cgroup);
+
+        for (spec, cpu) in self.places_of(groups, name) {
+            let group = &groups.open[&key_in(cgroup.number, spec, cpu)];
+            if is_cut_short {
+                group.add_gap(state, GapCause::NoLongerLeaf);
+            }
+            // From here on it is not counted, so a zero must not pass for idleness.
+            for slot in group.slots() {
+                state.table.reading_mut(slot).pauses += 1;
+            }
+        }
+        if is_cut_short {
+            let text = format!("the cgroup {name} has got a child, which is counted in its place");
+            state.note(Note::new(NoteCode::CgroupNoLongerLeaf, text));
+        }
+        self.retire_if_for_each(groups, state, &cgroup);
+    }
+
+    fn close(&mut self, groups: &mut GroupSet, state: &mut RunState, cgroup: &CgroupHandle) {
+        for (spec, cpu) in self.places_of(groups, &cgroup.name) {
+            let key = key_in(cgroup.number, spec, cpu);
+            // No later read would record that it has been lost since the last.
+            if let Some(cause) = groups.open[&key].cause_of_loss() {
+                groups.open[&key].add_gap(state, cause);
+            }
+            groups.close(state, key, GroupState::Removed);
+        }
+        self.insert(&cgroup.name, None);
     }
 
     fn retire_if_for_each(
@@ -210,7 +307,7 @@ impl CgroupSet {
         let mut places = Vec::new();
         for (index, spec) in groups.specs.iter().enumerate() {
             if let Placement::Cpus(cpus) = &spec.placement
-                && (self.is_for_each || spec.cgroup.as_deref() == Some(name))
+                && (self.plan.is_in_each_cgroup(spec) || spec.cgroup.as_deref() == Some(name))
             {
                 places.extend(cpus.iter().map(|cpu| (index, cpu)));
             }
@@ -255,7 +352,7 @@ impl CgroupSet {
     }
 }
 
-impl Drop for CgroupSet {
+impl Drop for CgroupSet<'_> {
     fn drop(&mut self) {
         close_in_background(self.watch.take_descriptor().into_iter().collect());
     }

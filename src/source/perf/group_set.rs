@@ -232,20 +232,33 @@ impl<'a> GroupSet<'a> {
         result
     }
 
-    /// Opens a group on a CPU or cgroup that has appeared during the run, and gives it its slots.
-    pub fn open_late(
+    /// Opens a group on a CPU or cgroup that has appeared, gives it its slots, and returns its key.
+    pub fn open_during_run(
         &mut self,
         state: &mut RunState,
         spec: usize,
         cpu: Cpu,
         cgroup: Option<&CgroupHandle>,
-    ) {
+    ) -> Vec<GroupPlace> {
         if let Err(error) = self.open_on_cpu(spec, cpu, cgroup, start_if(state.is_enabled)) {
             self.note_late_failure(state, error);
         }
-        for key in self.add_slots(state) {
-            self.open[&key].add_gap(state, GapCause::OpenedLate);
+        self.add_slots(state)
+    }
+
+    /// Opens a group on its first CPU and closes it, so that the opener learns of any refusal.
+    pub fn try_open(&mut self, spec: usize, pid: PidArg) -> Result<(), OpenError> {
+        let spec = &self.specs[spec];
+        let target = OpenTarget {
+            pid,
+            cpu: spec.placement.cpus().and_then(CpuSet::first),
+            start: Start::Disabled,
+        };
+
+        for group in self.opener.open(spec, target)?.groups {
+            group.close(self.context.kernel);
         }
+        Ok(())
     }
 
     fn insert(
@@ -390,17 +403,16 @@ impl<'a> GroupSet<'a> {
 
     fn descriptors_needed(&self) -> usize {
         let RunContext { plan, machine, .. } = self.context;
-        let copies_per_cpu = match plan.each_cgroup {
-            Some(_) => self.cgroup_count,
-            None => 1,
-        };
 
         let mut needed = self.cgroup_count;
         for spec in &self.specs {
             let copies = match &spec.placement {
                 Placement::Task => self.thread_count,
                 Placement::TaskOn(cpus) => self.thread_count * (cpus.len() + 1),
-                Placement::Cpus(cpus) => copies_per_cpu * cpus.len(),
+                Placement::Cpus(cpus) if plan.is_in_each_cgroup(spec) => {
+                    self.cgroup_count * cpus.len()
+                }
+                Placement::Cpus(cpus) => cpus.len(),
             };
             needed += spec.members.len() * copies;
         }

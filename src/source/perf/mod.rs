@@ -37,7 +37,7 @@ use super::{
 };
 use crate::diag::Result;
 use crate::plan::{Placement, Plan, Target};
-use crate::stream::{Note, NoteCode, Tid};
+use crate::stream::{GapCause, Note, NoteCode, Tid};
 use crate::sys::Start;
 
 /// The periodic check for CPUs that came or went is made at most and at least this often.
@@ -52,7 +52,7 @@ pub(super) struct PerfSource<'a> {
     groups: GroupSet<'a>,
     /// Only if anything is counted on whole CPUs.
     hotplug: Option<CpuHotplug<'a>>,
-    cgroups: Option<CgroupSet>,
+    cgroups: Option<CgroupSet<'a>>,
     periodic_check: Option<Ticker>,
     last_cpu_check: Duration,
     rotation_cycle: Option<Duration>,
@@ -160,7 +160,12 @@ impl<'a> PerfSource<'a> {
 
         for (spec, cpu) in additions {
             for cgroup in self.cgroups_of(spec) {
-                self.groups.open_late(state, spec, cpu, cgroup.as_ref());
+                for key in self
+                    .groups
+                    .open_during_run(state, spec, cpu, cgroup.as_ref())
+                {
+                    self.groups.open[&key].add_gap(state, GapCause::OpenedLate);
+                }
             }
         }
         if let Some(hotplug) = &mut self.hotplug {

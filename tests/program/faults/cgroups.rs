@@ -87,16 +87,13 @@ fn intervals_follow_cgroups_that_come_and_go() {
     call_in(&old, 5);
     std::fs::remove_dir(old).unwrap();
     let new = parent.add("new");
-    live.hear("/new appeared");
+    live.hear(r#"/new","pmu""#);
     call_in(&new, 7);
     let finished = live.finish();
     let (old, new) = (rows_of(&finished, "/old"), rows_of(&finished, "/new"));
 
     assert_eq!((sum(&old), sum(&new)), (2 * 5, 2 * 7), "{finished:?}");
-    assert_eq!(
-        [&old, &new].map(|rows| &rows.last().unwrap()["status"]),
-        ["counted", "partial"]
-    );
+    assert_eq!(old.last().unwrap()["status"], "counted");
 }
 
 #[test]
@@ -109,7 +106,9 @@ fn a_total_keeps_a_removed_cgroup_and_admits_a_late_one() {
         let live = counting([format, "-e", CALL_A, &parent.each()]);
         call_in(&old, 5);
         std::fs::remove_dir(old).unwrap();
+        pause(&live);
         call_in(&parent.add("new"), 7);
+        send(live.id(), Signal::CONT);
         let finished = live.finish();
         let (old, new) = (
             &rows_of(&finished, "/old")[0],
@@ -216,7 +215,7 @@ fn only_the_region_in_which_a_cgroup_is_made_again_is_partial() {
 }
 
 #[test]
-fn a_cgroup_that_comes_and_goes_within_an_interval_gets_a_marked_row() {
+fn a_cgroup_that_comes_and_goes_within_an_interval_gets_a_whole_or_marked_row() {
     needs!(tracepoints, cgroups);
 
     for is_noticed_in_time in [true, false] {
@@ -233,10 +232,10 @@ fn a_cgroup_that_comes_and_goes_within_an_interval_gets_a_marked_row() {
         send(live.id(), Signal::CONT);
         let finished = live.finish();
 
-        let status = &rows_of(&finished, "/brief")[0]["status"];
+        let row = &rows_of(&finished, "/brief")[0];
 
         assert!(
-            status == "partial" || status == "not counted",
+            row["value"] == 7 || row["status"] == "partial" || row["status"] == "not counted",
             "{finished:?}"
         );
     }
