@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 
 use super::allowed_hosts::AllowedHosts;
-use super::http::{self, Method, Response, Route};
+use super::http::{self, ContentEncoding, Method, Response, Route};
 use super::scrape_cache::{ScrapeCache, ScraperId};
 
 const MAX_LIFETIME: Duration = Duration::from_secs(30);
@@ -26,10 +26,10 @@ pub struct Connection {
 enum ConnectionState {
     /// Holds the part of the request that has arrived.
     Receiving(Vec<u8>),
-    /// The counting thread has been asked for an exposition.
+    /// The counting thread has been asked for something.
     AwaitingReading {
         method: Method,
-        scraper: ScraperId,
+        awaited: Awaited,
         since: Instant,
     },
     Sending {
@@ -39,6 +39,30 @@ enum ConnectionState {
     /// Discards input until the client closes. Closing with unread input would send a reset
     /// (`__tcp_close`), which could cut the response short.
     Draining,
+}
+
+/// What a client needs of the counting thread.
+#[derive(Clone, Copy)]
+enum Awaited {
+    Exposition(ScraperId, ContentEncoding),
+    /// Only that it wakes up.
+    Acknowledgement,
+}
+
+impl Awaited {
+    /// The response to a request that came at `since`, once there is one.
+    fn response(self, method: Method, since: Instant, cache: &ScrapeCache) -> Option<Response> {
+        match self {
+            Self::Exposition(scraper, encoding) => Some(Response::metrics(
+                cache.get(scraper, since)?,
+                method,
+                encoding,
+            )),
+            Self::Acknowledgement => cache
+                .was_acknowledged_since(since)
+                .then(|| Response::healthy(method)),
+        }
+    }
 }
 
 impl Connection {
@@ -117,28 +141,16 @@ impl Connection {
                     }
 
                     request.extend(&buffer[..length]);
-                    match http::route(request, hosts) {
-                        Route::Incomplete => {}
-                        Route::Metrics { method, user_agent } => {
-                            let since = Instant::now();
-                            let scraper =
-                                cache.request(ScraperId::new(self.peer, &user_agent), since);
-                            self.state = ConnectionState::AwaitingReading {
-                                method,
-                                scraper,
-                                since,
-                            };
-                        }
-                        Route::Fixed(response) => self.respond(response),
-                    }
+                    let route = http::route(request, hosts);
+                    self.follow(route, cache);
                 }
                 &mut ConnectionState::AwaitingReading {
                     method,
-                    scraper,
+                    awaited,
                     since,
                 } => {
-                    if let Some(text) = cache.get(scraper, since) {
-                        self.respond(Response::metrics(text, method));
+                    if let Some(response) = awaited.response(method, since, cache) {
+                        self.respond(response);
                     } else if Instant::now() >= self.deadline() {
                         self.respond(Response::unavailable(method));
                     } else {
@@ -162,6 +174,32 @@ impl Connection {
                 }
             }
         }
+    }
+
+    fn follow(&mut self, route: Route, cache: &ScrapeCache) {
+        let since = Instant::now();
+        let (method, awaited) = match route {
+            Route::Incomplete => return,
+            Route::Fixed(response) => return self.respond(response),
+            Route::Metrics {
+                method,
+                encoding,
+                user_agent,
+            } => {
+                let scraper = cache.request(ScraperId::new(self.peer, &user_agent), since);
+                (method, Awaited::Exposition(scraper, encoding))
+            }
+            Route::Health(method) => {
+                cache.requested.set();
+                (method, Awaited::Acknowledgement)
+            }
+        };
+
+        self.state = ConnectionState::AwaitingReading {
+            method,
+            awaited,
+            since,
+        };
     }
 
     fn respond(&mut self, response: Response) {

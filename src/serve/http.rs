@@ -1,7 +1,11 @@
 //! As much of HTTP/1 as a scrape needs: one request without a body, and one response.
 
 use std::borrow::Cow;
+use std::io::Write;
 use std::sync::Arc;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 use super::allowed_hosts::AllowedHosts;
 use super::prometheus::CONTENT_TYPE;
@@ -14,7 +18,13 @@ pub enum Route {
     /// Wait for the rest of the request.
     Incomplete,
     /// Answer with the exposition.
-    Metrics { method: Method, user_agent: String },
+    Metrics {
+        method: Method,
+        encoding: ContentEncoding,
+        user_agent: String,
+    },
+    /// Answer whether the counting thread is alive.
+    Health(Method),
     /// Answer with this response.
     Fixed(Response),
 }
@@ -24,6 +34,13 @@ pub enum Route {
 pub enum Method {
     Get,
     Head,
+}
+
+/// How an exposition is sent.
+#[derive(Clone, Copy)]
+pub enum ContentEncoding {
+    Identity,
+    Gzip,
 }
 
 /// A whole response, after which the connection closes.
@@ -73,8 +90,14 @@ pub fn route(received: &[u8], hosts: &AllowedHosts) -> Route {
     let status = match path {
         "/metrics" | "/metrics/" => {
             let user_agent = header_values(&request, "user-agent").collect();
-            return Route::Metrics { method, user_agent };
+            let encoding = choose_encoding(&request);
+            return Route::Metrics {
+                method,
+                encoding,
+                user_agent,
+            };
         }
+        "/healthz" => return Route::Health(method),
         "/" => "200 OK",
         _ => "404 Not Found",
     };
@@ -94,6 +117,38 @@ fn split_target(target: &str) -> (Option<&str>, &str) {
     }
 }
 
+/// Gzip, if the client lists it or `*` with a weight above zero (RFC 9110, 12.5.3).
+fn choose_encoding(request: &httparse::Request) -> ContentEncoding {
+    let (mut gzip_weight, mut other_weight) = (None, None);
+
+    for header in header_values(request, "accept-encoding") {
+        for item in header
+            .to_ascii_lowercase()
+            .replace([' ', '\t'], "")
+            .split(',')
+        {
+            let (coding, weight) = item.split_once(";q=").unwrap_or((item, "1"));
+            match coding {
+                "gzip" | "x-gzip" => gzip_weight = weight.parse::<f32>().ok(),
+                "*" => other_weight = weight.parse().ok(),
+                _ => {}
+            }
+        }
+    }
+
+    if gzip_weight.or(other_weight) > Some(0.0) {
+        ContentEncoding::Gzip
+    } else {
+        ContentEncoding::Identity
+    }
+}
+
+fn gzip(text: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text)?;
+    encoder.finish()
+}
+
 fn header_values<'r>(
     request: &'r httparse::Request,
     name: &'r str,
@@ -106,8 +161,22 @@ fn header_values<'r>(
 
 impl Response {
     /// The response that carries an exposition.
-    pub fn metrics(text: Arc<[u8]>, method: Method) -> Self {
-        Self::new("200 OK", CONTENT_TYPE, text, method)
+    pub fn metrics(text: Arc<[u8]>, method: Method, encoding: ContentEncoding) -> Self {
+        let mut headers = format!("Content-Type: {CONTENT_TYPE}\r\nVary: Accept-Encoding\r\n");
+        let mut body = text;
+
+        if let ContentEncoding::Gzip = encoding
+            && let Ok(compressed) = gzip(&body)
+        {
+            headers += "Content-Encoding: gzip\r\n";
+            body = compressed.into();
+        }
+        Self::new("200 OK", &headers, body, method)
+    }
+
+    /// The response to `/healthz` when the counting thread has answered.
+    pub fn healthy(method: Method) -> Self {
+        Self::plain("200 OK", "ok\n", method)
     }
 
     /// The response when no reading came in time. Old numbers would look like an idle machine.
@@ -117,13 +186,13 @@ impl Response {
     }
 
     fn plain(status: &str, text: &str, method: Method) -> Self {
-        let content_type = "text/plain; charset=utf-8";
-        Self::new(status, content_type, text.as_bytes().into(), method)
+        let headers = "Content-Type: text/plain; charset=utf-8\r\n";
+        Self::new(status, headers, text.as_bytes().into(), method)
     }
 
-    fn new(status: &str, content_type: &str, body: Arc<[u8]>, method: Method) -> Self {
+    fn new(status: &str, headers: &str, body: Arc<[u8]>, method: Method) -> Self {
         let head = format!(
-            "HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n\
+            "HTTP/1.1 {status}\r\n{headers}Content-Length: {}\r\n\
              Allow: GET, HEAD\r\nConnection: close\r\n\r\n",
             body.len()
         );

@@ -4,6 +4,7 @@
 //! chooses can make an exposition invalid.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::base_unit::{BaseUnit, conversion};
 use crate::aggregate::{Key, Level, MetricRow, Row};
@@ -34,6 +35,8 @@ pub struct SeriesName {
     pub labels: String,
     /// What a value is multiplied by to give the family's unit.
     pub factor: f64,
+    /// The place and the cgroup that its labels give.
+    pub key: Rc<Key>,
 }
 
 /// Gives each row labels of its own: the second `cycles` of a place becomes `cycles#2`.
@@ -55,7 +58,7 @@ impl SeriesNamer {
     }
 
     /// Names a metric in the place that `key` gives.
-    pub fn metric(&mut self, metric: &MetricRow, key: &Key) -> SeriesName {
+    pub fn metric(&mut self, metric: &MetricRow, key: &Rc<Key>) -> SeriesName {
         let label = &metric.label;
         let unit = label.unit.as_deref().unwrap_or_default();
         let pmu = label.pmu.as_deref();
@@ -68,7 +71,7 @@ impl SeriesNamer {
         name: &str,
         unit: &str,
         pmu: Option<&str>,
-        key: &Key,
+        key: &Rc<Key>,
     ) -> SeriesName {
         let conversion = conversion(unit);
 
@@ -103,8 +106,18 @@ impl SeriesNamer {
             },
             labels,
             factor: conversion.map_or(1.0, |conversion| conversion.factor),
+            key: key.clone(),
         }
     }
+}
+
+/// These names and values as a series' labels, with their braces.
+pub fn label_set(labels: &[(&str, &str)]) -> String {
+    let mut out = Text::default();
+    for (name, value) in labels {
+        write_label(name, value, &mut out);
+    }
+    format!("{{{}}}", out.as_str().trim_start_matches(','))
 }
 
 /// Writes a label for each number of a place, so that queries can sum by any of them.
@@ -156,8 +169,10 @@ mod tests {
         }
     }
 
-    fn labels(namer: &mut SeriesNamer, name: &str, key: &Key) -> String {
-        namer.name(SeriesKind::Count, name, "", None, key).labels
+    fn labels(namer: &mut SeriesNamer, name: &str, key: Key) -> String {
+        namer
+            .name(SeriesKind::Count, name, "", None, &Rc::new(key))
+            .labels
     }
 
     #[test]
@@ -177,7 +192,7 @@ mod tests {
         ];
 
         for (key, expected) in cases {
-            assert_eq!(labels(&mut SeriesNamer::default(), "e", &key), expected);
+            assert_eq!(labels(&mut SeriesNamer::default(), "e", key), expected);
         }
     }
 
@@ -186,7 +201,7 @@ mod tests {
         let mut namer = SeriesNamer::default();
         let names = ["cs", "cs#2", "cs", "cs", "cs#3", "a\n", "a\\n"];
 
-        let all = names.map(|name| labels(&mut namer, name, &key(Level::All, [0; 4])));
+        let all = names.map(|name| labels(&mut namer, name, key(Level::All, [0; 4])));
 
         assert_eq!(BTreeSet::from(all.clone()).len(), names.len(), "{all:?}");
     }

@@ -7,8 +7,10 @@
 
 mod allowed_hosts;
 mod base_unit;
+mod cgroup_info;
 mod connection;
 mod http;
+mod info;
 mod labels;
 mod metrics;
 mod prometheus;
@@ -19,12 +21,14 @@ mod server;
 mod tests;
 mod totals;
 
+use std::collections::HashSet;
 use std::io;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use info::HostInfo;
 use registry::Registry;
 use scrape_cache::{Exposition, ScrapeCache, ScraperId};
 
@@ -41,9 +45,17 @@ use crate::stream::{
 const FRESH_TIME_PER_COST: u32 = 4;
 const MIN_FRESH_TIME: Duration = Duration::from_millis(10);
 
+/// These would come for every container of a node's life. The series say the same of each.
+const NOTED_ONCE: [NoteCode; 3] = [
+    NoteCode::CgroupAdded,
+    NoteCode::CgroupMissed,
+    NoteCode::CgroupNoLongerLeaf,
+];
+
 /// The consumer that keeps running totals and serves them over HTTP.
 pub struct Exporter {
     view: View,
+    host: HostInfo,
     /// Present until the counters are open and the HTTP thread takes it.
     listener: Option<TcpListener>,
     cache: Arc<ScrapeCache>,
@@ -52,21 +64,23 @@ pub struct Exporter {
     waiting: Vec<ScraperId>,
     /// When that snapshot was asked for.
     asked: Instant,
-    text: Text,
     notes: NotePrinter,
+    /// Which of [`NOTED_ONCE`] have been printed.
+    noted: HashSet<NoteCode>,
 }
 
 impl Exporter {
     /// An exporter of the rows of `view`. It accepts connections once the run has begun.
-    pub fn new(listener: TcpListener, view: View) -> Result<Self> {
+    pub fn new(listener: TcpListener, view: View, host: HostInfo) -> Result<Self> {
         Ok(Self {
             view,
+            host,
             listener: Some(listener),
             cache: Arc::new(ScrapeCache::new().map_err(cannot_start)?),
             registry: None,
             waiting: Vec::new(),
             asked: Instant::now(),
-            text: Text::default(),
+            noted: HashSet::new(),
             notes: NotePrinter::new(false),
         })
     }
@@ -78,7 +92,7 @@ fn cannot_start(error: io::Error) -> Diagnostic {
 
 impl Sink for Exporter {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.registry = Some(Registry::new(manifest, self.view));
+        self.registry = Some(Registry::new(manifest, self.view, self.host.clone()));
 
         if let Some(listener) = self.listener.take() {
             let address = listener.local_addr().map_err(cannot_start)?;
@@ -106,13 +120,13 @@ impl Sink for Exporter {
         }
 
         for scraper in self.waiting.drain(..) {
-            self.text.clear();
-            registry.scrape(scraper, snapshot, &mut self.text);
+            let mut text = Text::default();
+            registry.scrape(scraper, snapshot, &mut text);
 
             let fresh_time =
                 self.asked.elapsed() * FRESH_TIME_PER_COST * self.cache.scraper_count();
             let exposition = Exposition {
-                text: self.text.bytes().into(),
+                text: text.bytes().into(),
                 fresh_until: self.asked + fresh_time.max(MIN_FRESH_TIME),
             };
             self.cache.publish(scraper, exposition);
@@ -121,6 +135,11 @@ impl Sink for Exporter {
     }
 
     fn note(&mut self, note: &Note) -> Result<()> {
+        let is_repeat = NOTED_ONCE.contains(&note.code) && !self.noted.insert(note.code);
+        if is_repeat || note.code == NoteCode::CgroupRemoved {
+            return Ok(());
+        }
+
         self.notes.add(note);
         self.notes.flush();
         Ok(())
@@ -138,6 +157,7 @@ impl Interactive for Exporter {
 
     fn on_input(&mut self) -> Result<InputResponse> {
         self.cache.requested.clear();
+        self.cache.acknowledge();
         self.waiting = self.cache.waiting_scrapers();
         self.asked = Instant::now();
 

@@ -139,19 +139,14 @@ fn write_gap_causes(noun: &str, samples: &[SeriesSample], out: &mut Text) {
     }
 
     let name = format!("evstat_{noun}_partial_cause");
-    write_family(
-        &name,
-        "1 for each reason that it is partial.",
-        series.into_iter(),
-        out,
-    );
+    write_family(&name, "1 for each reason that it is partial.", series, out);
 }
 
 /// Writes one family from the labels and the value of each series. An empty family is left out.
-fn write_family(
+pub fn write_family(
     name: &str,
     help: &str,
-    series: impl Iterator<Item = (impl AsRef<str>, f64)>,
+    series: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
     out: &mut Text,
 ) {
     let kind = if name.ends_with("_total") {
@@ -160,7 +155,7 @@ fn write_family(
         "gauge"
     };
 
-    for (index, (labels, value)) in series.enumerate() {
+    for (index, (labels, value)) in series.into_iter().enumerate() {
         if index == 0 {
             writeln!(out, "# HELP {name} {help}\n# TYPE {name} {kind}");
         }

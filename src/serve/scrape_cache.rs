@@ -49,6 +49,8 @@ pub struct ScrapeCache {
     /// Set by the counting thread when it has published one.
     pub published: EventFd,
     entries: Mutex<HashMap<ScraperId, CacheEntry>>,
+    /// When the counting thread last took a request.
+    acknowledged: Mutex<Option<Instant>>,
 }
 
 struct CacheEntry {
@@ -74,6 +76,7 @@ impl ScrapeCache {
             requested: EventFd::new()?,
             published: EventFd::new()?,
             entries: Mutex::default(),
+            acknowledged: Mutex::default(),
         })
     }
 
@@ -81,7 +84,7 @@ impl ScrapeCache {
     ///
     /// Returns the identity under which the exposition will be published.
     pub fn request(&self, mut scraper: ScraperId, arrival: Instant) -> ScraperId {
-        let mut entries = self.lock();
+        let mut entries = lock(&self.entries);
         entries.retain(|_, entry| arrival - entry.last_request < SCRAPER_TIMEOUT);
         if entries.len() >= MAX_SCRAPERS && !entries.contains_key(&scraper) {
             scraper = ScraperId::OTHERS;
@@ -98,21 +101,32 @@ impl ScrapeCache {
         scraper
     }
 
+    /// Records that the counting thread is alive, and wakes the HTTP thread.
+    pub fn acknowledge(&self) {
+        *lock(&self.acknowledged) = Some(Instant::now());
+        self.published.set();
+    }
+
+    /// Whether the counting thread has taken a request at `time` or later.
+    pub fn was_acknowledged_since(&self, time: Instant) -> bool {
+        *lock(&self.acknowledged) >= Some(time)
+    }
+
     /// The scrapers whose latest request has no exposition yet.
     pub fn waiting_scrapers(&self) -> Vec<ScraperId> {
-        let entries = self.lock();
+        let entries = lock(&self.entries);
         let waiting = entries.iter().filter(|(_, entry)| entry.is_waiting());
         waiting.map(|(&scraper, _)| scraper).collect()
     }
 
     /// How many scrapers are known.
     pub fn scraper_count(&self) -> u32 {
-        self.lock().len() as u32
+        lock(&self.entries).len() as u32
     }
 
     /// Replaces a scraper's exposition, and wakes the HTTP thread.
     pub fn publish(&self, scraper: ScraperId, exposition: Exposition) {
-        if let Some(entry) = self.lock().get_mut(&scraper) {
+        if let Some(entry) = lock(&self.entries).get_mut(&scraper) {
             entry.exposition = Some(exposition);
         }
         self.published.set();
@@ -120,12 +134,15 @@ impl ScrapeCache {
 
     /// A scraper's exposition, if it is recent enough for a request that came at `arrival`.
     pub fn get(&self, scraper: ScraperId, arrival: Instant) -> Option<Arc<[u8]>> {
-        self.lock().get(&scraper)?.text_for(arrival).cloned()
+        lock(&self.entries)
+            .get(&scraper)?
+            .text_for(arrival)
+            .cloned()
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<ScraperId, CacheEntry>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// An eventfd(2), used as a flag that poll(2) can wait for.

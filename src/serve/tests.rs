@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 
+use super::info::HostInfo;
 use super::registry::Registry;
 use super::scrape_cache::{SCRAPER_TIMEOUT, ScraperId};
 use crate::aggregate::{Level, View};
@@ -81,7 +82,7 @@ fn scrape(registry: &mut Registry, now: &Snapshot, family: &str) -> Option<f64> 
 
 #[test]
 fn a_total_never_falls_and_an_overestimate_does_not_last() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(100, 50, 5), TOTAL), Some(1000.0));
 
     let tick = snapshot(100, 100, 50);
@@ -95,7 +96,7 @@ fn a_total_never_falls_and_an_overestimate_does_not_last() {
 
 #[test]
 fn an_event_that_never_got_a_counter_is_not_served_as_zero() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     let tick = snapshot(0, 100, 0);
     let later = snapshot(0, 150, 0);
 
@@ -114,7 +115,7 @@ fn a_thread_that_has_counted_is_still_served_while_it_sleeps() {
         level: Level::Thread,
         ..View::default()
     };
-    let registry = &mut Registry::new(&manifest(), by_thread);
+    let registry = &mut Registry::new(&manifest(), by_thread, HostInfo::default());
 
     for (count, expected) in [(0, None), (7, Some(7.0)), (7, Some(7.0))] {
         let tick = snapshot(count, count, count);
@@ -127,7 +128,7 @@ fn a_thread_that_has_counted_is_still_served_while_it_sleeps() {
 fn a_level_may_fall() {
     let mut manifest = manifest();
     manifest.events[0].gauge = Some(Gauge::Sum);
-    let registry = &mut Registry::new(&manifest, View::default());
+    let registry = &mut Registry::new(&manifest, View::default(), HostInfo::default());
 
     registry.close_interval(&snapshot(70, 100, 100));
 
@@ -137,7 +138,7 @@ fn a_level_may_fall() {
 
 #[test]
 fn a_cgroup_that_takes_over_a_slot_starts_from_zero() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     let tick = snapshot(500, 100, 100);
     registry.close_interval(&tick);
 
@@ -154,7 +155,7 @@ fn a_cgroup_that_takes_over_a_slot_starts_from_zero() {
 
 #[test]
 fn a_gap_between_two_scrapes_marks_the_second_and_names_its_cause() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(1, 1, 1), PARTIAL), Some(0.0));
 
     let with_gap = |count| {
@@ -179,7 +180,7 @@ fn a_gap_between_two_scrapes_marks_the_second_and_names_its_cause() {
 
 #[test]
 fn a_gap_in_the_open_interval_marks_the_total_at_once() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     registry.close_interval(&snapshot(1, 1, 1));
 
     let mut now = snapshot(2, 2, 2);
@@ -204,7 +205,7 @@ fn remove_cgroup(registry: &mut Registry, time: std::time::Duration) {
 
 #[test]
 fn a_removed_cgroup_is_served_once_more_with_its_last_count() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(1, 1, 1), TOTAL), Some(1.0));
 
     remove_cgroup(registry, SCRAPER_TIMEOUT / 2);
@@ -215,7 +216,7 @@ fn a_removed_cgroup_is_served_once_more_with_its_last_count() {
 
 #[test]
 fn a_removed_cgroup_is_not_kept_for_a_scraper_that_has_fallen_silent() {
-    let registry = &mut Registry::new(&manifest(), View::default());
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(1, 1, 1), TOTAL), Some(1.0));
 
     remove_cgroup(registry, SCRAPER_TIMEOUT);
@@ -227,7 +228,7 @@ fn a_removed_cgroup_is_not_kept_for_a_scraper_that_has_fallen_silent() {
 fn an_event_of_the_kernel_alone_has_no_value_in_user_mode_even_while_the_target_sleeps() {
     let mut manifest = manifest();
     manifest.events[0].kernel_only = true;
-    let registry = &mut Registry::new(&manifest, View::default());
+    let registry = &mut Registry::new(&manifest, View::default(), HostInfo::default());
 
     for time in [0, 100, 100] {
         let tick = snapshot(0, time, time);
@@ -235,5 +236,33 @@ fn an_event_of_the_kernel_alone_has_no_value_in_user_mode_even_while_the_target_
 
         assert_eq!(scrape(registry, &tick, TOTAL), None);
         assert_eq!(scrape(registry, &tick, "evstat_event_supported"), Some(0.0));
+    }
+}
+
+#[test]
+fn a_scraper_that_falls_thousands_of_cgroups_behind_is_told_so_and_costs_no_more_memory() {
+    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let now = snapshot(1, 1, 1);
+    let exposition_after = |registry: &mut Registry, passing: usize| {
+        for number in 0..passing {
+            let (id, slot) = (SlotId(1), slot(&number.to_string()));
+            registry.change(&Change::AddSlot { id, slot });
+            let last = now.readings[0];
+            registry.change(&Change::RetireSlot { id, last });
+        }
+        for _ in 0..3 {
+            registry.close_interval(&now);
+        }
+
+        let mut text = Text::default();
+        registry.scrape(scraper(), &now, &mut text);
+        text.as_str().to_owned()
+    };
+
+    for (passing, served, overruns) in [(0, 1, 0), (2000, 2001, 0), (2001, 1, 1)] {
+        let text = exposition_after(registry, passing);
+
+        assert_eq!(text.matches("evstat_cgroup_info{").count(), served);
+        assert!(text.ends_with(&format!("evstat_scraper_overruns_total {overruns}\n")));
     }
 }

@@ -42,7 +42,7 @@ struct SeriesState {
     partial_intervals: u64,
     /// The number of the latest interval that lacked events, and why it did.
     last_gap: Option<(u64, GapCauses)>,
-    /// The number of the latest interval that added to the total or lacked events.
+    /// The number of the latest interval that was its first, added to the total or lacked events.
     last_change: u64,
     /// Its cgroup or task ended before the last interval.
     is_over: bool,
@@ -110,18 +110,19 @@ impl Totals {
             value: Value::Idle,
             ..Measurement::default()
         };
-        let ended = self.ended.values_mut().map(|series| (series, nothing));
+        let ended = self.ended.values_mut().map(|series| (series, None));
         // A gap in the last interval is marked until the next ends, however often it is scraped.
         let first_marked = self.intervals.min(seen + 1);
 
         let mut samples = Vec::new();
         for (series, open_interval) in live.chain(ended) {
-            if series.state.is_over && series.state.last_change <= seen {
+            let is_over = series.state.is_over || open_interval.is_none();
+            if is_over && series.state.last_change <= seen {
                 continue;
             }
 
             // A counter that stands still for an interval must stay, so a zero is that of its total.
-            let sample = series.sample(open_interval, first_marked);
+            let sample = series.sample(open_interval.unwrap_or(nothing), first_marked);
             let is_whole_zero = sample.value == Some(0.0) && sample.gaps.is_none();
             if !(self.hide_zeros && is_whole_zero) {
                 samples.push(sample);
@@ -167,7 +168,9 @@ impl Totals {
 
 impl SeriesState {
     fn add(&mut self, number: u64, interval: Measurement) {
-        self.last_interval = Some(interval);
+        if self.last_interval.replace(interval).is_none() {
+            self.last_change = number;
+        }
 
         if let Some(amount) = interval.value.or_idle_zero() {
             self.total += amount;

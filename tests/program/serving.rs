@@ -2,146 +2,17 @@
 
 use std::collections::HashSet;
 use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
 
 use crate::needs;
+use crate::support::cgroup_tree::CgroupTree;
 use crate::support::confined::Confined;
-use crate::support::running::{Cgroup, Running, cgroup_root};
+use crate::support::prometheus::Prometheus;
+use crate::support::server::*;
 use crate::support::{CALL_A, EVSTAT, Run, count, evstat};
-
-const SERVE: &str = "serve --listen 127.0.0.1:0";
-const TOTAL: &str = "evstat_events_total";
-
-/// A running `evstat serve`.
-struct Server {
-    process: Running,
-    address: String,
-}
-
-/// Asks again, for a minute at most, until there is an answer.
-#[track_caller]
-fn eventually<T>(mut answer: impl FnMut() -> Option<T>) -> T {
-    for _ in 0..1200 {
-        match answer() {
-            Some(answer) => return answer,
-            None => std::thread::sleep(Duration::from_millis(50)),
-        }
-    }
-    panic!("it never happened")
-}
-
-fn connect(address: &str) -> TcpStream {
-    let socket = TcpStream::connect(address).unwrap();
-    socket
-        .set_read_timeout(Some(Duration::from_secs(20)))
-        .unwrap();
-    socket
-}
-
-/// Sends `request`, and returns the whole response.
-fn exchange(address: &str, request: &[u8]) -> String {
-    let mut socket = connect(address);
-    socket.write_all(request).unwrap();
-
-    let mut response = String::new();
-    socket.read_to_string(&mut response).unwrap();
-    response
-}
-
-/// The body of the response to `GET path`, if its status is 200.
-fn get(address: &str, path: &str) -> Option<String> {
-    get_as("test", address, path)
-}
-
-fn get_as(user_agent: &str, address: &str, path: &str) -> Option<String> {
-    let request = format!("GET {path} HTTP/1.0\r\nUser-Agent: {user_agent}\r\n\r\n");
-    let response = exchange(address, request.as_bytes());
-    let (head, body) = response.split_once("\r\n\r\n")?;
-    head.contains(" 200 ").then(|| body.to_owned())
-}
-
-/// The value of the first series of `name` that has `label` in its labels.
-fn value(text: &str, name: &str, label: &str) -> Option<f64> {
-    let line = text
-        .lines()
-        .find(|line| line.starts_with(&format!("{name}{{")) && line.contains(label))?;
-    line.rsplit(' ').next()?.parse().ok()
-}
-
-/// Cgroups below one of the test's own. They are removed on drop.
-struct ChildCgroups(Cgroup);
-
-impl ChildCgroups {
-    fn new() -> Self {
-        Self(Cgroup::new())
-    }
-
-    /// The option that counts each of them.
-    fn option(&self) -> String {
-        format!("--for-each-cgroup {}(/.*)?", self.0.name())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        cgroup_root().unwrap().join(self.0.name()).join(name)
-    }
-
-    fn create(&self, name: &str) {
-        std::fs::create_dir(self.path(name)).unwrap();
-    }
-
-    fn remove(&self, name: &str) {
-        eventually(|| std::fs::remove_dir(self.path(name)).ok());
-    }
-
-    fn remove_all(&self) {
-        for entry in std::fs::read_dir(self.path("")).unwrap().flatten() {
-            let _ = std::fs::remove_dir(entry.path());
-        }
-    }
-}
-
-impl Drop for ChildCgroups {
-    fn drop(&mut self) {
-        self.remove_all();
-    }
-}
-
-impl Server {
-    fn start(mut command: Command) -> Self {
-        let mut process = Running::start(&mut command);
-        let line = process.reports();
-        let address = line
-            .strip_prefix("# serving http://")
-            .and_then(|rest| rest.strip_suffix("/metrics"));
-        Self {
-            address: address.expect(&line).to_owned(),
-            process,
-        }
-    }
-
-    fn counting(options: &str, steps: &str) -> Self {
-        Self::start(count(&format!("{SERVE} {options}"), steps))
-    }
-
-    fn scrape(&self) -> String {
-        get(&self.address, "/metrics").unwrap()
-    }
-
-    fn status_of(&self, request: &str) -> String {
-        let response = exchange(&self.address, request.as_bytes());
-        response.split(' ').nth(1).unwrap().to_owned()
-    }
-
-    fn await_value(&self, name: &str, label: &str, wanted: Option<f64>) {
-        eventually(|| (value(&self.scrape(), name, label) == wanted).then_some(()));
-    }
-}
 
 #[test]
 fn a_scrape_reads_the_counters_without_waiting_for_a_tick() {
@@ -192,23 +63,14 @@ fn the_exposition_passes_promtool_and_has_no_series_twice() {
     assert_passes_promtool(&text);
 }
 
-fn assert_passes_promtool(text: &str) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, text).unwrap();
-    Command::new("promtool")
-        .args(["check", "metrics"])
-        .stdin(file.reopen().unwrap())
-        .succeeds();
-}
-
 #[test]
 fn cgroups_come_and_go_and_their_names_stay_text() {
     needs!(cgroups, prometheus);
 
-    let cgroups = ChildCgroups::new();
-    let server = Server::counting(&format!("-I 50 -e cs {}", cgroups.option()), "wait");
+    let cgroups = CgroupTree::new();
+    let server = Server::counting(&format!("-I 50 -e cs {}", cgroups.options()), "wait");
 
-    for (name, label) in [("a\"b\\c} 1", r#"/a\"b\\c} 1""#), ("second", "/second\"")] {
+    for (name, label) in [("a\"b\\c} 1", r#""a\"b\\c} 1""#), ("second", "\"second\"")] {
         cgroups.create(name);
         server.await_value("evstat_event_supported", label, Some(1.0));
         let text = server.scrape();
@@ -318,48 +180,14 @@ fn prometheus_stores_exactly_what_the_workload_did() {
     needs!(tracepoints, prometheus);
 
     let mut server = Server::counting(&format!("-e {CALL_A}"), "a 1 wait a 5000 wait");
-    let directory = tempfile::TempDir::new().unwrap();
-    let job = format!(
-        "{{job_name: evstat, scrape_interval: 1s, static_configs: [targets: ['{}']]}}",
-        server.address
-    );
-    std::fs::write(
-        directory.path().join("p.yml"),
-        format!("scrape_configs: [{job}]"),
-    )
-    .unwrap();
-
-    let mut command = Command::new("prometheus");
-    command.current_dir(&directory);
-    command.args([
-        "--config.file=p.yml",
-        "--storage.tsdb.path=data",
-        "--web.listen-address=127.0.0.1:0",
-    ]);
-    let mut prometheus = Running::start(&mut command);
-    let listening = std::iter::repeat_with(|| prometheus.reports())
-        .find(|line| line.contains("\"Listening on\""));
-    let address = listening
-        .unwrap()
-        .rsplit("address=")
-        .next()
-        .unwrap()
-        .to_owned();
-
-    let query = |query: &str| {
-        let answer: Value =
-            serde_json::from_str(&get(&address, &format!("/api/v1/query?query={query}"))?).ok()?;
-        answer["data"]["result"][0]["value"][1]
-            .as_str()?
-            .parse::<f64>()
-            .ok()
-    };
+    let prometheus = Prometheus::scraping(&[&server.address]);
+    let query = |query: &str| prometheus.values(query).first().map(|(_, value)| *value);
 
     eventually(|| query(TOTAL).filter(|&total| total == 1.0));
     server.process.proceed();
     eventually(|| query(TOTAL).filter(|&total| total == 5001.0));
-    assert!(query(&format!("rate({TOTAL}%5B5m%5D)")) > Some(0.0));
-    assert_eq!(query(&format!("resets({TOTAL}%5B5m%5D)")), Some(0.0));
+    assert!(query(&format!("rate({TOTAL}[5m])")) > Some(0.0));
+    assert_eq!(query(&format!("resets({TOTAL}[5m])")), Some(0.0));
 }
 
 #[test]
@@ -397,8 +225,8 @@ fn a_target_in_absolute_form_is_served_and_overrides_the_host_header() {
 fn it_answers_while_cgroups_take_every_descriptor_and_counts_again_afterwards() {
     needs!(cgroups);
 
-    let cgroups = ChildCgroups::new();
-    let options = format!("{SERVE} -I 50 -e cs,faults {}", cgroups.option());
+    let cgroups = CgroupTree::new();
+    let options = format!("{SERVE} -I 50 -e cs,faults {}", cgroups.options());
     let mut command = Command::new("sh");
     command
         .args(["-c", r#"ulimit -n 256; exec "$@""#, "-", EVSTAT])
@@ -408,15 +236,15 @@ fn it_answers_while_cgroups_take_every_descriptor_and_counts_again_afterwards() 
     for index in 0..300 {
         cgroups.create(&format!("c{index}"));
     }
-    server.await_value("evstat_event_partial", "/c299\"", Some(1.0));
+    server.await_value("evstat_event_partial", "\"c299\"", Some(1.0));
     let _stalled: Vec<_> = (0..10).map(|_| connect(&server.address)).collect();
     for _ in 0..20 {
-        assert!(server.scrape().contains("/c0\""));
+        assert!(server.scrape().contains("\"c0\""));
     }
 
     cgroups.remove_all();
     cgroups.create("later");
-    server.await_value(TOTAL, "/later\"", Some(0.0));
+    server.await_value(TOTAL, "\"later\"", Some(0.0));
 }
 
 #[test]
@@ -450,23 +278,6 @@ fn a_metric_covers_the_time_since_the_same_scrapers_previous_scrape() {
 }
 
 #[test]
-fn a_cgroup_that_comes_and_goes_between_two_scrapes_is_served_as_partial() {
-    needs!(cgroups);
-
-    let cgroups = ChildCgroups::new();
-    let server = Server::counting(&format!("-I 20 -e cs {}", cgroups.option()), "wait");
-    server.scrape();
-
-    cgroups.create("brief");
-    cgroups.remove("brief");
-    std::thread::sleep(Duration::from_millis(200));
-
-    let partial = eventually(|| value(&server.scrape(), "evstat_event_partial", "/brief\""));
-    assert_eq!(partial, 1.0);
-    server.await_value("evstat_event_partial", "/brief\"", None);
-}
-
-#[test]
 fn context_switches_in_user_mode_are_not_served_as_zero() {
     needs!(counting);
 
@@ -490,4 +301,67 @@ fn an_event_that_a_metric_reads_too_is_served_once() {
     let text = server.scrape();
     let totals = text.lines().filter(|line| line.starts_with(TOTAL));
     assert_eq!(totals.count(), 1, "{text}");
+}
+
+#[test]
+fn the_exposition_is_compressed_for_clients_that_accept_gzip() {
+    needs!(counting);
+
+    let server = Server::counting("-e faults", "wait");
+
+    for (accepted, is_compressed) in [
+        ("gzip", true),
+        ("br, GZip ; q=0.5", true),
+        ("*", true),
+        ("*, gzip;q=0", false),
+        ("identity", false),
+    ] {
+        let mut socket = connect(&server.address);
+        let request = format!("GET /metrics HTTP/1.1\r\nAccept-Encoding: {accepted}\r\n\r\n");
+        socket.write_all(request.as_bytes()).unwrap();
+        let mut response = Vec::new();
+        socket.read_to_end(&mut response).unwrap();
+
+        let head_length = response
+            .windows(4)
+            .position(|end| end == b"\r\n\r\n")
+            .unwrap()
+            + 4;
+        let (head, mut body) = response.split_at(head_length);
+        let head = String::from_utf8_lossy(head);
+        assert_eq!(
+            head.contains("Content-Encoding: gzip"),
+            is_compressed,
+            "{accepted}"
+        );
+        assert!(head.contains(&format!("Content-Length: {}\r", body.len())));
+
+        let mut text = String::new();
+        if is_compressed {
+            flate2::read::GzDecoder::new(body)
+                .read_to_string(&mut text)
+                .unwrap();
+        } else {
+            body.read_to_string(&mut text).unwrap();
+        }
+        assert!(value(&text, TOTAL, "faults").is_some(), "{text}");
+    }
+}
+
+#[test]
+fn it_says_that_it_is_healthy_and_names_its_build_and_cpu() {
+    needs!(counting);
+
+    let mut command = count(&format!("{SERVE} -I 3600000 -e faults"), "wait");
+    command.env("PERF_CPUID", "GenuineIntel-6-8F-8");
+    let server = Server::start(command);
+
+    assert_eq!(get(&server.address, "/healthz").unwrap(), "ok\n");
+    let text = server.scrape();
+    let version = format!("version=\"{}\"", env!("CARGO_PKG_VERSION"));
+    assert_eq!(value(&text, "evstat_build_info", &version), Some(1.0));
+    assert_eq!(
+        value(&text, "evstat_cpu_info", "cpuid=\"GenuineIntel-6-8F-8\""),
+        Some(1.0)
+    );
 }

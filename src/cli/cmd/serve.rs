@@ -11,9 +11,9 @@ use crate::cli::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewAr
 use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
-use crate::serve::Exporter;
-use crate::session::{Config, Job, Linux, Session};
-use crate::stream::Status;
+use crate::serve::{Exporter, HostInfo};
+use crate::session::{Config, Job, Linux, Session, SessionPlan};
+use crate::stream::{Note, NoteCode, Requirements, Status};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -36,6 +36,9 @@ struct ServeArgs {
     /// IP:PORT, or a port on loopback; port 0 takes any free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9847", value_parser = address)]
     listen: SocketAddr,
+    /// As -M, but a metric that this host cannot compute is skipped: for one command line on many hosts
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    optional_metrics: Vec<String>,
     #[command(flatten)]
     events: EventArgs,
     #[command(flatten)]
@@ -84,19 +87,31 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
         "Prometheus's sum() would count them twice",
     )?;
 
-    let config = Config {
+    let mut config = Config {
         timing: args.timing.config(Some(DEFAULT_INTERVAL))?,
         jobs: vec![Job::new(args.command.clone())],
         ..args::config(&args.events, &args.target, view)?
     };
-    let mut exporter = Exporter::new(listen(args.listen)?, view)?;
+    config.target.cgroup_filter.leaves_only = !args.target.no_cgroup_leaves;
+    config.target.cgroup_filter.may_be_empty = true;
+    let listener = listen(args.listen)?;
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
+    add_available_metrics(&mut config, &args.optional_metrics, &mut resolver);
     let session = Session::open(config, view.requirements(), &mut resolver, Linux::new()?)?;
     // A server runs for long, so it frees the tables that it no longer needs.
     drop(resolver);
 
+    let cgroups = session.planned().plan.cgroups.as_ref();
+    let host = HostInfo {
+        cpuid: machine.cpuid(),
+        cpu_model: machine.cpu_model().unwrap_or_default(),
+        cgroup_root: cgroups
+            .map(|tree| tree.root.display().to_string())
+            .unwrap_or_default(),
+    };
+    let mut exporter = Exporter::new(listener, view, host)?;
     let outcome = session.run_once(&mut exporter)?;
 
     // A signal is how a server is meant to end.
@@ -104,6 +119,22 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
         Some(_) => Status::SUCCESS,
         None => Status::Code(outcome.status().code()),
     })
+}
+
+/// Adds those of the metrics `names` that can be planned on this host, and a note for each other.
+fn add_available_metrics(config: &mut Config, names: &[String], resolver: &mut Resolver) {
+    for name in names {
+        let mut trial = Config::default();
+        trial.events.metrics.push(name.clone());
+
+        match SessionPlan::new(&trial, Requirements::default(), resolver, None) {
+            Ok(_) => config.events.metrics.push(name.clone()),
+            Err(error) => {
+                let text = format!("{name} is skipped: {}", error.message());
+                config.notes.push(Note::new(NoteCode::MetricSkipped, text));
+            }
+        }
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

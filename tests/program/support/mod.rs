@@ -1,11 +1,14 @@
 //! Starting evstat and a workload of known cost, and reading what evstat prints.
 
+pub mod cgroup_tree;
 pub mod confined;
 mod machine;
 pub mod made_up;
 pub mod needs;
 pub mod plans;
+pub mod prometheus;
 pub mod running;
+pub mod server;
 pub mod shell;
 pub mod tmux;
 

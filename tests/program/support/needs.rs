@@ -105,6 +105,13 @@ pub fn cgroups() -> bool {
     root() && super::running::cgroup_root().is_some_and(writable)
 }
 
+/// Only there does a cgroup say whether anything has run in it.
+pub fn cgroups_of_version_2() -> bool {
+    cgroups()
+        && super::running::cgroup_root()
+            .is_some_and(|root| root.join("cgroup.controllers").exists())
+}
+
 /// A tracepoint's filter knows a process by its id in the first namespace.
 pub fn own_process_ids() -> bool {
     std::fs::read_link("/proc/self/ns/pid").is_ok_and(|link| link.as_os_str() == "pid:[4026531836]")
