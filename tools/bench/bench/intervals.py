@@ -39,7 +39,7 @@ def _arguments(events: int) -> list[str]:
     return ["stat", "-a", "-I", str(PERIOD_MS), "-x", ",", "-e", ",".join(_names(events))]
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     """The CPU time of all threads of a process, from its POSIX CPU clock."""
     return time.clock_gettime(~pid << 3 | 2)
 
@@ -55,7 +55,7 @@ def _tick_cost(bench: Bench, events: int, seconds: float, output_option: bool = 
             time.sleep(0.02)
             if process.poll() is not None or time.monotonic() > give_up:
                 tool.expect(False, "no intervals", log.read_text())
-            cpu, size = _cpu_seconds(process.pid), log.stat().st_size
+            cpu, size = cpu_seconds(process.pid), log.stat().st_size
             if (written := log.read_bytes()[:size].count(b"\n")) >= rows:
                 return cpu, written
 
