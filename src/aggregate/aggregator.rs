@@ -1,5 +1,6 @@
 //! Turns the stream of one run into frames under one view.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::evaluate::Evaluator;
@@ -87,7 +88,9 @@ impl Aggregator {
         match change {
             Change::AddSlot { id, slot } => self.readings.add(Some(*id), slot.clone()),
             Change::RetireSlot { id, last } => self.readings.retire(*id, *last),
-            Change::LocateCpu { .. } | Change::NameThread { .. } => self.manifest.apply(change),
+            Change::LocateCpu { .. } | Change::NameThread { .. } | Change::PlaceThread { .. } => {
+                self.manifest.apply(change)
+            }
         }
 
         self.layout_is_stale = true;
@@ -100,6 +103,9 @@ impl Aggregator {
         // Retired slots leave with the tick after the one that reported them. Until then the
         // frame of that interval may be asked for again.
         if !is_slice {
+            if !self.keeps_totals {
+                self.forget_ended_threads();
+            }
             self.layout_is_stale |= self.readings.remove_reported(self.keeps_totals);
         }
         if !self.is_within_interval {
@@ -175,6 +181,9 @@ impl Aggregator {
             return;
         }
 
+        if self.manifest.per_thread {
+            self.match_tasks(runs);
+        }
         self.measure_total(Period::Total, outcome);
         runs.add(&RunTotal {
             manifest: &self.manifest,
@@ -244,6 +253,39 @@ impl Aggregator {
         self.layout_is_stale = false;
     }
 
+    /// Drops the names of the threads whose last slots are about to be removed.
+    fn forget_ended_threads(&mut self) {
+        let slots = &self.readings.slots;
+        if self.manifest.thread_origins.is_empty() || !slots.iter().any(|slot| slot.is_reported) {
+            return;
+        }
+
+        let (ended, kept): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| slot.is_reported);
+        let mut in_use = HashSet::new();
+        for thread in kept.iter().filter_map(|tracked| tracked.slot.thread) {
+            in_use.extend([thread, self.manifest.process_of(thread)]);
+        }
+        for thread in ended.iter().filter_map(|tracked| tracked.slot.thread) {
+            if !in_use.contains(&thread) {
+                self.manifest.forget_thread(thread);
+            }
+        }
+    }
+
+    /// Gives this run's tasks the ids that they have in `runs`, so that they share those rows.
+    fn match_tasks(&mut self, runs: &mut Runs) {
+        self.readings.restore_archive();
+
+        let new_ids = runs.tasks.translate(&mut self.manifest);
+        for tracked in &mut self.readings.slots {
+            if let Some(thread) = &mut tracked.slot.thread {
+                *thread = new_ids.get(thread).copied().unwrap_or(*thread);
+            }
+        }
+
+        self.layout_is_stale = true;
+    }
+
     fn add_rows_of(&mut self, runs: &Runs) {
         for slot in runs.slots_missing_from(&self.layout) {
             self.readings.add(None, slot);
@@ -253,6 +295,9 @@ impl Aggregator {
         if self.layout_is_stale {
             self.manifest.locations.extend(runs.locations.clone());
             self.manifest.thread_names.extend(runs.thread_names.clone());
+            self.manifest
+                .thread_origins
+                .extend(runs.thread_origins.clone());
             self.update_layout();
         }
     }

@@ -140,7 +140,7 @@ pub struct Key {
     pub ids: [u32; 4],
     /// The place as perf writes it: `CPU3`, `S0-D0-C1`, `sleep-123`. Empty for the whole target.
     pub label: String,
-    /// The name in the label, if the place is a thread.
+    /// The name in the label, if the place is a task or a name.
     pub thread_name: Option<String>,
     pub cgroup: Option<String>,
 }
@@ -151,6 +151,8 @@ pub struct Row {
     pub key: Rc<Key>,
     /// How many counters it sums: one for each CPU or thread, and as in perf, for each PMU there.
     pub places: usize,
+    /// With `--per-comm`: how many processes have its name.
+    pub processes: Option<usize>,
     pub name: String,
     pub unit: String,
     /// The PMU, unless the row sums several.

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::frame::Key;
-use super::place::Place;
+use super::place::{Place, comm_of};
 use super::readings::TrackedSlot;
 use super::sum::Sum;
 use crate::cpus::Cpu;
-use crate::stream::{EventId, Level, Manifest, Slot};
+use crate::stream::{EventId, Gauge, Level, Manifest, Slot, Tid};
 
 /// The identity of a sum, which holds across runs and while slots come and go.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -43,6 +43,8 @@ pub(super) struct SumBuilder<'a> {
     cgroup_names: Vec<Rc<str>>,
     known: HashMap<(Rc<[EventId]>, Level), SumsByBucket>,
     keys: HashMap<Bucket, Rc<Key>>,
+    /// For each place of [`Level::Comm`], its name and its processes.
+    programs: HashMap<Place, (&'a str, BTreeSet<Tid>)>,
 }
 
 impl<'a> SumBuilder<'a> {
@@ -71,6 +73,7 @@ impl<'a> SumBuilder<'a> {
             cgroup_names,
             known: HashMap::new(),
             keys: HashMap::new(),
+            programs: HashMap::new(),
         }
     }
 
@@ -110,12 +113,15 @@ impl<'a> SumBuilder<'a> {
 
     /// The key of the rows in `bucket`.
     pub fn key(&mut self, bucket: Bucket) -> Rc<Key> {
+        let program = self.programs.get(&bucket.place).map(|&(name, _)| name);
         let key = self.keys.entry(bucket).or_insert_with(|| {
             Rc::new(Key {
                 level: bucket.place.level,
                 ids: bucket.place.ids,
-                label: bucket.place.label(self.manifest),
-                thread_name: bucket.place.thread_name(self.manifest).map(str::to_owned),
+                label: program.map_or_else(|| bucket.place.label(self.manifest), str::to_owned),
+                thread_name: program
+                    .or(bucket.place.thread_name(self.manifest))
+                    .map(str::to_owned),
                 cgroup: bucket
                     .cgroup
                     .map(|number| self.cgroup_names[number].to_string()),
@@ -123,6 +129,11 @@ impl<'a> SumBuilder<'a> {
         });
 
         key.clone()
+    }
+
+    /// How many processes have the name of `place`, if it is a name.
+    pub fn processes_in(&self, place: Place) -> Option<usize> {
+        Some(self.programs.get(&place)?.1.len())
     }
 
     /// The sum of `events` in each bucket of `level`.
@@ -133,13 +144,23 @@ impl<'a> SumBuilder<'a> {
         }
 
         let mut members: BTreeMap<Bucket, Vec<usize>> = BTreeMap::new();
-        for slot in self.slots_of(&events) {
-            let bucket = self.bucket(slot, level);
-            members.entry(bucket).or_default().push(slot);
+        for index in self.slots_of(&events) {
+            // The peak of all processes together belongs to none of their rows.
+            let slot = &self.slots[index].slot;
+            let is_peak = self.manifest.events[slot.event.0].gauge == Some(Gauge::Max);
+            if level.is_of_tasks() && is_peak && slot.thread.is_none() {
+                continue;
+            }
+
+            let bucket = self.bucket(index, level);
+            members.entry(bucket).or_default().push(index);
         }
 
         let mut sums = BTreeMap::new();
         for (bucket, slots) in members {
+            if level == Level::Comm {
+                self.add_to_program(bucket.place, &slots);
+            }
             sums.insert(bucket, self.sums.len());
             self.sums.push(self.sum(slots));
             self.names.push(SumName {
@@ -154,6 +175,15 @@ impl<'a> SumBuilder<'a> {
         let sums = Rc::new(sums);
         self.known.insert((events, level), sums.clone());
         sums
+    }
+
+    fn add_to_program(&mut self, place: Place, indexes: &[usize]) {
+        for &index in indexes {
+            let slot = &self.slots[index].slot;
+            let program = (comm_of(slot, self.manifest), BTreeSet::new());
+            let (_, processes) = self.programs.entry(place).or_insert(program);
+            processes.extend(slot.thread.map(|thread| self.manifest.process_of(thread)));
+        }
     }
 
     /// The sum of the slots with these indexes, which come event by event. There is at least one.

@@ -120,6 +120,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
     Row {
         key,
         places: sum.places.max(sum.slots.len()),
+        processes: sums.processes_in(plan.shown_in.place),
         name: name.clone(),
         unit: if is_rate {
             rate_unit(&part.unit)

@@ -24,7 +24,7 @@ pub(super) struct TrackedSlot {
     /// Its reading in the snapshot before the one that is being observed.
     previous_snapshot: Reading,
     /// A tick has taken in its last reading.
-    is_reported: bool,
+    pub is_reported: bool,
     /// It was live at some tick.
     pub has_outlived_a_tick: bool,
 }

@@ -11,7 +11,9 @@ use super::measurement::{ErrorBar, Measurement, Value};
 use super::readings::TrackedSlot;
 use crate::cpus::{Cpu, Location};
 use crate::stats::Moments;
-use crate::stream::{GapCause, GapCauses, Manifest, Outcome, Slot, Status, Tid};
+use crate::stream::{
+    GapCause, GapCauses, Manifest, Origin, Outcome, Slot, Status, TaskMatcher, Tid,
+};
 
 /// The totals of the runs so far.
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub struct Runs {
     /// What the manifests said of CPUs and threads. The last run may lack some.
     pub(super) locations: BTreeMap<Cpu, Location>,
     pub(super) thread_names: BTreeMap<Tid, String>,
+    pub(super) thread_origins: BTreeMap<Tid, Origin>,
+    pub(super) tasks: TaskMatcher,
 }
 
 /// One sum in the runs that had it.
@@ -128,7 +132,10 @@ impl Runs {
 
     pub(super) fn add(&mut self, run: &RunTotal) {
         if self.is_superseded_by(run.outcome) {
-            *self = Self::default();
+            *self = Self {
+                tasks: std::mem::take(&mut self.tasks),
+                ..Self::default()
+            };
         }
         self.ending = Some(RunEnding::of(run.outcome));
 
@@ -136,6 +143,8 @@ impl Runs {
         self.counting.push(run.counting.as_secs_f64());
         self.locations.extend(run.manifest.locations.clone());
         self.thread_names.extend(run.manifest.thread_names.clone());
+        self.thread_origins
+            .extend(run.manifest.thread_origins.clone());
 
         for bound in &run.layout.metrics {
             if let Some(length) = bound.metric.pass_length {

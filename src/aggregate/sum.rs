@@ -104,24 +104,27 @@ impl Sum {
 #[derive(Default)]
 struct Levels {
     total: i128,
+    highest: Option<i64>,
     count: u32,
 }
 
 impl Levels {
     fn add(&mut self, level: i64) {
         self.total += i128::from(level);
+        self.highest = self.highest.max(Some(level));
         self.count += 1;
     }
 
     fn combine(&self, gauge: Gauge) -> Value {
-        let divisor = match gauge {
-            Gauge::Sum => 1,
-            Gauge::Mean => self.count,
+        let (total, divisor) = match gauge {
+            Gauge::Sum => (self.total, 1),
+            Gauge::Mean => (self.total, self.count),
+            Gauge::Max => (self.highest.unwrap_or(0).into(), 1),
         };
 
-        match u64::try_from(self.total) {
+        match u64::try_from(total) {
             Ok(total) if divisor == 1 => Value::Count(total),
-            _ => Value::Real(self.total as f64 / f64::from(divisor)),
+            _ => Value::Real(total as f64 / f64::from(divisor)),
         }
     }
 }
@@ -213,6 +216,7 @@ mod tests {
             (Gauge::Mean, &[level(40), unread], Value::Count(40)),
             (Gauge::Mean, &[level(-5)], Value::Real(-5.0)),
             (Gauge::Sum, &[level(40), level(-5)], Value::Count(35)),
+            (Gauge::Max, &[level(40), level(45)], Value::Count(45)),
         ] {
             assert_eq!(total(gauge(rule), levels).value, value);
         }

@@ -36,7 +36,7 @@ impl View {
     /// Whether rows of zero are hidden. As in perf, those of a whole machine's threads are hidden
     /// unasked, because most threads sleep.
     pub fn hides_zeros_of(&self, subject: &Subject) -> bool {
-        self.hide_zeros || (self.level == Level::Thread && *subject == Subject::System)
+        self.hide_zeros || (self.level.is_of_tasks() && *subject == Subject::System)
     }
 
     /// The level of the narrowest rows of a run. Totals begin at the sockets if CPUs are counted, so
@@ -55,14 +55,16 @@ impl View {
     pub fn requirements(&self) -> Requirements {
         let topology = match self.level {
             Level::All | Level::Cpu if self.totals => TopologyDetail::Core,
-            Level::All | Level::Cpu | Level::Thread => TopologyDetail::None,
+            Level::All | Level::Cpu | Level::Thread | Level::Process | Level::Comm => {
+                TopologyDetail::None
+            }
             Level::Socket | Level::Die | Level::Core => TopologyDetail::Core,
             Level::Cluster | Level::Cache(_) | Level::Node => TopologyDetail::Full,
         };
 
         Requirements {
             topology,
-            thread_names: self.level == Level::Thread,
+            thread_names: self.level.is_of_tasks(),
             ..Requirements::default()
         }
     }

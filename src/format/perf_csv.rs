@@ -52,6 +52,9 @@ impl CachedLabels {
             if frame.level != Level::All {
                 place = place_field(row, separator) + separator;
             }
+            if let Some(processes) = row.processes {
+                place += &format!("{processes}{separator}");
+            }
             labels.places.push(place);
 
             let fields = ["", &printable(&row.unit), &printable(&row.name), ""];
@@ -229,6 +232,7 @@ impl PerfCsv {
             (frame.scope != Scope::Unmarked, "entries"),
             (frame.level != Level::All, spelling(frame.level).name),
             (frame.level.is_topology(), "ctrs"),
+            (frame.level == Level::Comm, "processes"),
             (pivot.has_pmus, "pmu"),
             (frame.has_cgroups, "cgroup"),
         ];
@@ -256,7 +260,7 @@ fn write_metric_value(metric: &MetricRow, value: Value, out: &mut Text) {
 }
 
 fn place_field(row: &Row, separator: &str) -> String {
-    if row.key.level != Level::Thread {
+    if !row.key.level.is_of_tasks() {
         return place_label(row).to_owned();
     }
 

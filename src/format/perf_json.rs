@@ -114,6 +114,9 @@ impl<'t> JsonObject<'t> {
         if frame.level.is_topology() {
             object.key("counters").integer(row.places as u64);
         }
+        if let Some(processes) = row.processes {
+            object.key("processes").integer(processes as u64);
+        }
         object
     }
 

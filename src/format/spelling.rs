@@ -20,6 +20,8 @@ pub fn spelling(level: Level) -> Spelling {
         Level::All => ("", 0),
         Level::Cpu => ("cpu", 7),
         Level::Thread => ("thread", 24),
+        Level::Process => ("process", 24),
+        Level::Comm => ("comm", 16),
         Level::Socket => ("socket", 6),
         Level::Die => ("die", 12),
         Level::Cluster => ("cluster", 20),

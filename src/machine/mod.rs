@@ -19,6 +19,7 @@ mod pmu_name;
 mod probes;
 mod sensors;
 mod sub_numa;
+mod task_usage;
 mod tasks;
 mod topology;
 mod tracefs;
@@ -44,6 +45,7 @@ pub use probes::Probes;
 pub use sensors::Sensor;
 use sensors::SensorChip;
 use sub_numa::SubNumaLayout;
+pub use task_usage::{ExecRights, SchedulerTimes, TaskStatus, proportional_bytes};
 use tasks::TaskProcfs;
 pub use tasks::{CpuTimes, ProcessTimes, Tasks};
 pub use topology::Topology;
@@ -214,6 +216,16 @@ impl Machine {
             let parameter = self.sys(format!("module/{module}/parameters/enable_mediated_pmu"));
             read_text(&parameter).is_ok_and(|value| value == "Y")
         })
+    }
+
+    /// Yama's limit on who may trace whom, if the kernel has Yama; see ptrace(2).
+    pub fn ptrace_scope(&self) -> Option<u8> {
+        read_number(&self.proc("sys/kernel/yama/ptrace_scope"))
+    }
+
+    /// Whether the kernel adds up how long each new task waits for block I/O.
+    pub fn accounts_for_delays(&self) -> bool {
+        read_number(&self.proc("sys/kernel/task_delayacct")) == Some(1)
     }
 
     /// The processes and threads.

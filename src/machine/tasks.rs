@@ -89,6 +89,7 @@ enum StatField {
     ChildrenSystemTime = 17,
     Threads = 20,
     StartTime = 22,
+    BlockIoDelay = 42,
 }
 
 /// A task's `stat` file from the state on. The name before it may hold spaces and parentheses.
@@ -311,6 +312,12 @@ impl Tasks<'_> {
         Some(self.thread_stat(thread)?.own_times())
     }
 
+    /// The times of `thread` alone, and how long it has waited for block I/O.
+    pub fn thread_and_disk_times(self, thread: Tid) -> Option<(CpuTimes, Duration)> {
+        let stat = self.thread_stat(thread)?;
+        Some((stat.own_times(), stat.time(StatField::BlockIoDelay)))
+    }
+
     /// The time that all tasks have spent on each online CPU, from proc_stat(5).
     pub fn cpu_times(self) -> BTreeMap<Cpu, CpuTimes> {
         let stat = read_text(&self.procfs.join("stat")).unwrap_or_default();
@@ -339,7 +346,7 @@ impl Tasks<'_> {
             .is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
     }
 
-    fn file(self, task: impl Display, name: &str) -> PathBuf {
+    pub(super) fn file(self, task: impl Display, name: &str) -> PathBuf {
         self.procfs.join(format!("{task}/{name}"))
     }
 

@@ -184,6 +184,7 @@ impl Ratio {
 pub fn definitions() -> Vec<MetricDef> {
     let mut definitions: Vec<MetricDef> = RATIOS.iter().map(Ratio::definition).collect();
     definitions.push(stalled_cycles_per_instruction());
+    definitions.extend(super::waits::definitions());
     definitions
 }
 

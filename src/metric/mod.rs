@@ -17,6 +17,7 @@ mod scope;
 mod tests;
 mod topdown;
 pub mod user;
+mod waits;
 
 use std::collections::{HashMap, HashSet};
 

@@ -11,7 +11,7 @@ use super::definition::{
     native_alias, raw_code,
 };
 use super::event::Event;
-use super::generic::Generic;
+use super::generic::{Generic, Tool};
 use super::rejection::{Attempt, Rejection, RejectionCause};
 use crate::attr::Attr;
 use crate::cpus::CpuSet;
@@ -278,6 +278,12 @@ impl<'a> EventEncoder<'_, 'a> {
             return self.apply_alias(alias);
         }
 
+        if generic == Generic::Tool(Tool::OnDisk) && !self.resolver.machine.accounts_for_delays() {
+            return Err(Diagnostic::new(
+                "waits for a disk count as sleep, because kernel.task_delayacct is not 1",
+            ));
+        }
+
         let event = &mut self.event;
         event.generic = Some(generic);
         event.attr = generic.attr();
@@ -287,6 +293,7 @@ impl<'a> EventEncoder<'_, 'a> {
 
         if let Generic::Tool(tool) = generic {
             event.quantity.unit = tool.unit().to_owned();
+            event.quantity.gauge = tool == Tool::PeakMemory;
         } else if generic.is_clock() {
             event.quantity.scale = 1e-6;
             event.quantity.unit = "msec".to_owned();

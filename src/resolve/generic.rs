@@ -33,14 +33,42 @@ pub enum Tool {
     System,
     /// Any sensor of a hwmon chip. Its PMU gives it its names and its unit.
     Sensor,
+    /// `life_time`, which is the sum of the next four.
+    Life,
+    /// `on_cpu_time`
+    OnCpu,
+    /// `runnable_time`
+    Runnable,
+    /// `asleep_time`
+    Asleep,
+    /// `on_disk_time`
+    OnDisk,
+    /// `peak_memory`
+    PeakMemory,
 }
 
 impl Tool {
+    /// The life of the counted threads, and its parts.
+    pub const PARTS_OF_LIFE: [Self; 5] = [
+        Self::Life,
+        Self::OnCpu,
+        Self::Runnable,
+        Self::Asleep,
+        Self::OnDisk,
+    ];
+
+    /// Whether it is read from procfs for each task, and so before that task is gone.
+    pub fn is_read_from_each_task(self) -> bool {
+        self == Self::PeakMemory || Self::PARTS_OF_LIFE.contains(&self)
+    }
+
     /// The unit of its values.
     pub fn unit(self) -> &'static str {
         match self {
             Self::Duration | Self::User | Self::System => "ns",
             Self::Sensor => "",
+            Self::Life | Self::OnCpu | Self::Runnable | Self::Asleep | Self::OnDisk => "ns",
+            Self::PeakMemory => "bytes",
         }
     }
 }
@@ -92,6 +120,12 @@ pub const NAMED: &[NamedEvent] = &[
     named(Generic::Tool(Tool::Duration), &["duration_time"], "Wall-clock time for which counting was on"),
     named(Generic::Tool(Tool::User), &["user_time"], "CPU time in user mode"),
     named(Generic::Tool(Tool::System), &["system_time"], "CPU time in the kernel"),
+    named(Generic::Tool(Tool::Life), &["life_time"], "Time for which the threads lived, added up"),
+    named(Generic::Tool(Tool::OnCpu), &["on_cpu_time"], "Time that the threads spent on a CPU"),
+    named(Generic::Tool(Tool::Runnable), &["runnable_time"], "Time that the threads waited for a CPU"),
+    named(Generic::Tool(Tool::Asleep), &["asleep_time"], "Time that the threads slept"),
+    named(Generic::Tool(Tool::OnDisk), &["on_disk_time"], "Time that the threads waited for block I/O"),
+    named(Generic::Tool(Tool::PeakMemory), &["peak_memory"], "The most memory that was resident at one time"),
 ];
 
 impl Generic {

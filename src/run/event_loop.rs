@@ -186,6 +186,7 @@ impl<'a> Run<'a> {
     /// After an error, lets the command run to its end, and goes on serving it.
     pub fn outlast_error(&mut self, error: &Diagnostic) {
         self.has_failed = true;
+        self.sources.release_tasks();
         self.is_ending = true;
         self.timers = SnapshotTimers::default();
 
@@ -430,6 +431,7 @@ impl<'a> Run<'a> {
 
         self.timers.count_tick();
         self.send_snapshot(ReadReason::LastTick)?;
+        self.sources.release_tasks();
         self.is_ending = true;
         self.outcome.elapsed = self.sources.state.table.snapshot().time;
         self.outcome.outlasted = self.command.is_running();

@@ -82,6 +82,8 @@ pub struct TargetConfig {
     pub processes: Vec<Tid>,
     /// The names of further running processes.
     pub process_names: Vec<OsString>,
+    /// The descendants of those processes that are running already.
+    pub children: bool,
     /// Running threads.
     pub threads: Vec<Tid>,
     /// Everything that runs on these CPUs.

@@ -15,9 +15,10 @@ pub enum CountedOn {
 }
 
 impl CountedOn {
-    /// For a run that is planned.
-    pub fn of_target(target: &Target) -> Self {
+    /// For a run that is planned to be grouped at `level`.
+    pub fn of_target(target: &Target, level: Level) -> Self {
         match target {
+            Target::Command if level.is_of_tasks() => Self::Threads,
             Target::Command => Self::Command,
             Target::Processes(_) | Target::Threads(_) | Target::AllThreads => Self::Threads,
             Target::System | Target::Cpus(_) => Self::Cpus,
@@ -28,7 +29,7 @@ impl CountedOn {
     pub fn of_manifest(manifest: &Manifest) -> Self {
         if !manifest.is_of_tasks() {
             Self::Cpus
-        } else if matches!(manifest.subject, Subject::Command(_)) {
+        } else if matches!(manifest.subject, Subject::Command(_)) && !manifest.per_thread {
             Self::Command
         } else {
             Self::Threads
@@ -39,7 +40,7 @@ impl CountedOn {
     pub fn supports(self, level: Level) -> bool {
         match level {
             Level::All => true,
-            Level::Thread => self == Self::Threads,
+            Level::Thread | Level::Process | Level::Comm => self == Self::Threads,
             _ => self == Self::Cpus,
         }
     }

@@ -37,7 +37,7 @@ use crate::plan::Plan;
 use crate::resolve::Resolver;
 use crate::run::{self, Control, Settings};
 use crate::source::{RunContext, Setup, TrialOpens};
-use crate::stream::{Discard, Level, Outcome, Requirements, Sink, Status};
+use crate::stream::{Discard, Outcome, Requirements, Sink, Status};
 use crate::sys::{Cleanup, Host};
 
 /// A plan, with everything that it holds on the machine while it is counted.
@@ -281,7 +281,9 @@ pub fn run_settings(
             repeated: config.repeated,
             detail: requirements.topology,
             thread_names: requirements.thread_names,
-            per_thread: config.level == Level::Thread,
+            per_thread: config.level.is_of_tasks(),
+            inherit: !config.target.no_inherit,
+            children: config.target.children,
             command_usage: requirements.command_usage,
             switchable: timing.control.is_some(),
             may_move: !config.target.no_affinity,

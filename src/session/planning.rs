@@ -84,7 +84,7 @@ fn plan_options(
         has_row_per_cpu: config.level == Level::Cpu,
         grouping: events.grouping,
         // An inherited counter would book a thread's children to the thread.
-        inherit: !config.target.no_inherit && config.level != Level::Thread,
+        inherit: !config.target.no_inherit && !config.level.is_of_tasks(),
         mode: events.mode,
         each_cgroup: each_cgroup.transpose()?,
         cgroup_root: config.target.cgroup_root.clone(),
@@ -93,11 +93,11 @@ fn plan_options(
 
 /// This follows planning, because an uncore event turns a command's target into all CPUs.
 fn check_level(plan: &Plan, level: Level) -> Result<()> {
-    if CountedOn::of_target(&plan.target).supports(level) {
+    if CountedOn::of_target(&plan.target, level).supports(level) {
         return Ok(());
     }
-    Err(Diagnostic::usage(if level == Level::Thread {
-        "--per-thread needs -p, -t, --comm or -a"
+    Err(Diagnostic::usage(if level.is_of_tasks() {
+        "rows for tasks need events that follow tasks, and a command, -p, -t, --comm or -a without -C"
     } else {
         "-A and the --per-* options group CPUs, so they need -a or -C"
     }))

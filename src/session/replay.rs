@@ -48,6 +48,12 @@ struct LevelCheck(Level);
 impl Sink for LevelCheck {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         let counted_on = CountedOn::of_manifest(manifest);
+        let needs_processes = matches!(self.0, Level::Process | Level::Comm);
+        if needs_processes && counted_on == CountedOn::Threads && manifest.thread_origins.is_empty()
+        {
+            let cause = "this recording does not say which process each thread is of";
+            return Err(Diagnostic::usage(cause).hint("--per-thread works"));
+        }
         if counted_on.supports(self.0) {
             return Ok(());
         }
@@ -56,10 +62,10 @@ impl Sink for LevelCheck {
             (CountedOn::Cpus, _) => {
                 Diagnostic::usage("this recording is of CPUs, so it has no threads to tell apart")
             }
-            (CountedOn::Command, Level::Thread) => Diagnostic::usage(
+            (CountedOn::Command, level) if level.is_of_tasks() => Diagnostic::usage(
                 "this recording is of a command, whose threads were counted together",
             )
-            .hint("record with -p, -t or --comm"),
+            .hint("record with --per-thread"),
             _ => Diagnostic::usage("this recording is of tasks, so it has no CPUs to tell apart")
                 .hint("record with -a or -C"),
         })

@@ -8,7 +8,7 @@ use super::config::Config;
 use crate::diag::Result;
 use crate::machine::Machine;
 use crate::plan::Target;
-use crate::stream::{Level, Subject, Tid};
+use crate::stream::{Subject, Tid};
 use crate::sys::Launch;
 
 /// The target of `config`, with process names looked up.
@@ -33,7 +33,7 @@ pub(super) fn choose(config: &Config, machine: &Machine) -> Result<Target> {
         target.all_cpus || target.each_cgroup.is_some() || config.command().is_empty();
     Ok(if !is_system_wide {
         Target::Command
-    } else if config.level == Level::Thread {
+    } else if config.level.is_of_tasks() {
         Target::AllThreads
     } else {
         Target::System

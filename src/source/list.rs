@@ -3,9 +3,13 @@
 use std::os::fd::RawFd;
 use std::time::Duration;
 
+use super::follower::Follower;
+use super::peak_memory::PeakMemory;
 use super::perf::PerfSource;
 use super::sensors::SensorSource;
 use super::state::RunState;
+use super::task_event::{Task, TaskEvent};
+use super::task_times::TaskTimes;
 use super::task_watch::TaskWatch;
 use super::tool::ToolSource;
 use super::{
@@ -16,6 +20,8 @@ use crate::stream::{Note, NoteCode, Sink, Subject, TopologyDetail};
 
 /// The open sources of a run, and the state that they share. Dropping it closes them.
 pub struct SourceList<'a> {
+    /// It is dropped first, so that no task waits while the counters close.
+    follower: Option<Follower<'a>>,
     /// The most precise first. It is read and disabled first and enabled last, so that it does not
     /// count the work of the others.
     sources: Vec<Box<dyn Source + 'a>>,
@@ -27,16 +33,24 @@ impl<'a> SourceList<'a> {
     /// Opens every event of the plan.
     pub fn open(context: RunContext<'a>, setup: &Setup, request: OpenRequest) -> Result<Self> {
         let mut state = RunState::new(context, setup, request.enabled);
-        let mut sources = open_suppliers(context, setup, request, &mut state)?;
+        let follower = Follower::open(context, setup, request, &mut state)?;
+        let tasks = follower.as_ref().map(Follower::tasks);
+        let is_traced = follower.as_ref().is_some_and(Follower::traces_all);
+
+        let mut sources = open_suppliers(context, setup, request, tasks.as_deref(), &mut state)?;
         // This one comes last: it watches the tasks for which the others have slots.
-        sources.push(Box::new(TaskWatch::open(context, setup, &state)));
+        sources.push(Box::new(TaskWatch::open(context, setup, is_traced, &state)));
 
         if let Some(pid) = request.command {
             for source in &mut sources {
                 source.on_spawn(&mut state, pid);
             }
         }
-        Ok(Self { sources, state })
+        Ok(Self {
+            follower,
+            sources,
+            state,
+        })
     }
 
     /// Opens every event of the plan for a caller that only reads, and so watches no task.
@@ -47,6 +61,8 @@ impl<'a> SourceList<'a> {
             detail: TopologyDetail::None,
             thread_names: false,
             per_thread: false,
+            inherit: false,
+            children: false,
             command_usage: false,
             switchable: false,
             may_move: false,
@@ -58,8 +74,13 @@ impl<'a> SourceList<'a> {
         };
 
         let mut state = RunState::new(context, &setup, enabled);
-        let sources = open_suppliers(context, &setup, request, &mut state)?;
-        Ok(Self { sources, state })
+        let tasks = Follower::fixed_tasks(context);
+        let sources = open_suppliers(context, &setup, request, tasks.as_deref(), &mut state)?;
+        Ok(Self {
+            follower: None,
+            sources,
+            state,
+        })
     }
 
     /// See [`Source::start`].
@@ -78,6 +99,9 @@ impl<'a> SourceList<'a> {
 
     /// See [`Source::descriptors`].
     pub fn descriptors(&self, descriptors: &mut Vec<RawFd>) {
+        if let Some(follower) = &self.follower {
+            follower.descriptors(descriptors);
+        }
         for source in &self.sources {
             source.descriptors(descriptors);
         }
@@ -85,6 +109,9 @@ impl<'a> SourceList<'a> {
 
     /// See [`Source::on_readable`].
     pub fn on_readable(&mut self, descriptor: RawFd) {
+        if let Some(follower) = &mut self.follower {
+            follower.on_readable(&mut self.state, descriptor, &mut to_all(&mut self.sources));
+        }
         for source in &mut self.sources {
             source.on_readable(&mut self.state, descriptor);
         }
@@ -93,11 +120,16 @@ impl<'a> SourceList<'a> {
     /// The earliest [`Source::deadline`].
     pub fn deadline(&self) -> Option<Duration> {
         let deadlines = self.sources.iter().filter_map(|source| source.deadline());
-        deadlines.min()
+        deadlines
+            .chain(self.follower.as_ref().and_then(Follower::deadline))
+            .min()
     }
 
     /// See [`Source::on_time`].
     pub fn on_time(&mut self, now: Duration) {
+        if let Some(follower) = &mut self.follower {
+            follower.on_time(&mut self.state, now, &mut to_all(&mut self.sources));
+        }
         for source in &mut self.sources {
             source.on_time(&mut self.state, now);
         }
@@ -133,6 +165,9 @@ impl<'a> SourceList<'a> {
 
     /// See [`Source::prepare_read`].
     pub fn prepare_read(&mut self, reason: ReadReason, now: Duration) {
+        if let Some(follower) = &mut self.follower {
+            follower.prepare_read(&mut self.state, reason, &mut to_all(&mut self.sources));
+        }
         for source in &mut self.sources {
             source.prepare_read(&mut self.state, reason, now);
         }
@@ -153,8 +188,14 @@ impl<'a> SourceList<'a> {
             .max()
     }
 
+    /// Lets go of the tasks that are followed, once nothing more will be read.
+    pub fn release_tasks(&mut self) {
+        self.follower = None;
+    }
+
     /// See [`Source::finish`].
     pub fn finish(&mut self) {
+        self.release_tasks();
         for source in &mut self.sources {
             source.finish(&mut self.state);
         }
@@ -169,16 +210,31 @@ impl<'a> SourceList<'a> {
     }
 }
 
-/// The sources that add slots.
+/// The sources that add slots. `tasks` are those that are followed, if any are.
 fn open_suppliers<'a>(
     context: RunContext<'a>,
     setup: &Setup,
     request: OpenRequest,
+    tasks: Option<&[Task]>,
     state: &mut RunState,
 ) -> Result<Vec<Box<dyn Source + 'a>>> {
     Ok(vec![
-        Box::new(PerfSource::open(context, setup, request, state)?),
-        Box::new(ToolSource::open(context, state)?),
+        Box::new(PerfSource::open(context, setup, request, tasks, state)?),
+        Box::new(ToolSource::open(context, setup, state)?),
+        Box::new(TaskTimes::open(context, setup, tasks, state)),
+        Box::new(PeakMemory::open(context, tasks, state)),
         Box::new(SensorSource::open(context, state)),
     ])
+}
+
+/// A function that passes what has happened to a task on to `sources`. The last, which marks the
+/// slots of the others, hears of it before those are retired.
+fn to_all<'s>(
+    sources: &'s mut [Box<dyn Source + '_>],
+) -> impl FnMut(&mut RunState, Task, TaskEvent) {
+    |state, task, event| {
+        for source in sources.iter_mut().rev() {
+            source.on_task(state, task, event);
+        }
+    }
 }

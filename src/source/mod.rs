@@ -5,16 +5,21 @@
 //! do differently goes into the manifest and into notes. Sources see no [`Host`](crate::sys::Host),
 //! so they can count without owning the process's signals or children.
 
+mod follower;
 mod list;
 mod notes;
 mod one_thread;
+mod peak_memory;
 mod perf;
 mod sensors;
 mod state;
+mod task_event;
+mod task_times;
 mod task_watch;
 mod ticker;
 mod tool;
 
+use std::collections::HashSet;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
@@ -22,6 +27,7 @@ pub use list::SourceList;
 pub use one_thread::{ContextOwner, ThreadSources};
 pub use perf::{TrialOpens, permission, refusal};
 pub use state::RunState;
+use task_event::{Task, TaskEvent};
 pub use ticker::Ticker;
 
 use crate::cpus::Cpu;
@@ -50,6 +56,9 @@ pub trait Source {
 
     /// A descriptor is readable. It may be another source's.
     fn on_readable(&mut self, _state: &mut RunState, _descriptor: RawFd) {}
+
+    /// Something has happened to a task that is followed. A traced task waits until this returns.
+    fn on_task(&mut self, _state: &mut RunState, _task: Task, _event: TaskEvent) {}
 
     /// When [`Self::on_time`] next has work to do.
     fn deadline(&self) -> Option<Duration> {
@@ -105,6 +114,22 @@ impl RunContext<'_> {
         all.filter(move |&event| self.plan.event(event).tool() == Some(tool))
     }
 
+    /// The processes `roots` and, `with_children`, all that descend from them, other than ours.
+    pub fn processes(&self, roots: &[Tid], with_children: bool) -> Vec<Tid> {
+        let mut processes = roots.to_vec();
+        let mut seen: HashSet<Tid> = roots.iter().copied().collect();
+        let mut parents = seen.clone();
+        seen.insert(Tid(std::process::id() as i32));
+
+        while with_children && !parents.is_empty() {
+            let mut children = self.machine.tasks().children(&parents);
+            children.retain(|&child| seen.insert(child));
+            parents = children.iter().copied().collect();
+            processes.extend(children);
+        }
+        processes
+    }
+
     /// Whether everything on `cpu` is to be counted while it is online.
     pub fn targets_cpu(&self, cpu: Cpu) -> bool {
         match &self.plan.target {
@@ -126,8 +151,12 @@ pub struct Setup {
     pub detail: TopologyDetail,
     /// The consumers need the names of threads.
     pub thread_names: bool,
-    /// Each row is one thread's own, as with `--per-thread`.
+    /// Each thread has counters of its own, as rows for threads, processes or names need.
     pub per_thread: bool,
+    /// The threads and children that start later are counted too.
+    pub inherit: bool,
+    /// So are the descendants of the target's processes that are running already.
+    pub children: bool,
     /// A command's page faults are wanted whole, from wait4(2) if need be.
     pub command_usage: bool,
     /// Events may be enabled and disabled by name.

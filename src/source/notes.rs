@@ -37,6 +37,20 @@ impl NoteQueue {
     }
 }
 
+/// Why an event that is read from each task cannot be had of CPUs.
+pub(super) const NEEDS_TASKS: &str =
+    "CPUs and cgroups have no such figure; name a command, or a process with -p";
+
+/// The note for a command that has left tasks running.
+pub(super) fn command_outlived() -> Note {
+    Note::new(
+        NoteCode::CommandOutlived,
+        "processes that the command started were still running when it ended, \
+         and their later work is missing\n\
+         have the command wait for them, or count their cgroup with -a -G",
+    )
+}
+
 /// The note for a CPU that has gone offline. All sources use it, so that it is said once.
 pub(super) fn cpu_went_offline(cpu: Cpu) -> Note {
     let text = format!("CPU {cpu} went offline; it is counted again once it is back");

@@ -1,12 +1,17 @@
 //! What all the sources of a run share: the slots with their readings, and the notes.
 
+use std::time::Duration;
+
 use super::notes::NoteQueue;
 use super::{ReadRequest, RunContext, Setup};
 use crate::machine::Machine;
 use crate::plan::Plan;
+use crate::resolve::Tool;
 use crate::stream::{
-    Event, Exit, GapCause, Gauge, Manifest, Note, Slot, SlotId, SlotTable, TopologyDetail,
+    Event, EventId, Exit, GapCause, Gauge, Manifest, Note, NoteCode, Origin, Slot, SlotId,
+    SlotTable, Tid, TopologyDetail,
 };
+use crate::text::some_of;
 
 /// The state of a run that its sources write to.
 pub struct RunState<'a> {
@@ -63,18 +68,59 @@ impl<'a> RunState<'a> {
             && self.names_threads
             && !self.table.manifest().thread_names.contains_key(&thread)
         {
-            let name = self.machine.tasks().name(thread).unwrap_or_default();
-            self.table.name_thread(thread, name);
+            let process = self.machine.tasks().process_of(thread).unwrap_or(thread);
+            let origin = Origin {
+                process,
+                birth: None,
+            };
+            self.describe_thread(thread, origin);
         }
 
         self.table.add(slot)
+    }
+
+    /// Tells the consumers where `thread` comes from, and what it and its process are called.
+    pub fn describe_thread(&mut self, thread: Tid, origin: Origin) {
+        self.table.place_thread(thread, origin);
+
+        for task in [thread, origin.process] {
+            if !self.table.manifest().thread_names.contains_key(&task) {
+                let name = self.machine.tasks().name(task.in_kernel());
+                self.table.name_thread(task, name.unwrap_or_default());
+            }
+        }
+    }
+
+    /// Gives each of `events` a row that says "not supported", and tells the user the `cause`.
+    pub fn refuse_events(
+        &mut self,
+        plan: &Plan,
+        events: impl Iterator<Item = EventId>,
+        cause: &str,
+    ) {
+        let mut names = Vec::new();
+        for event in events {
+            names.push(plan.events[event.0].name.as_str());
+            self.add_slot(Slot {
+                supported: false,
+                ..Slot::of_run(event)
+            });
+        }
+
+        let text = format!("cannot count {}: {cause}", some_of(names));
+        self.note(Note::new(NoteCode::EventRefused, text));
     }
 
     /// Writes the reading of a slot that counts whenever the run does, and is never multiplexed.
     ///
     /// `value` is its total since the run began, or a gauge's level.
     pub fn set_value(&mut self, slot: SlotId, value: u64, request: &ReadRequest) {
-        let time_enabled = request.time_enabled.as_nanos() as u64;
+        self.set_value_after(slot, value, request.time_enabled);
+    }
+
+    /// Like [`Self::set_value`], for a slot that has been counting for `time_enabled`.
+    pub fn set_value_after(&mut self, slot: SlotId, value: u64, time_enabled: Duration) {
+        let time_enabled = time_enabled.as_nanos() as u64;
         let reading = self.table.reading_mut(slot);
 
         if reading.enabled == time_enabled {
@@ -108,15 +154,20 @@ impl<'a> RunState<'a> {
 fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
     let mut manifest = Manifest::new(setup.subject.clone());
     manifest.repeated = setup.repeated;
+    manifest.per_thread = setup.per_thread;
     manifest.series = plan.series.clone();
     manifest.metrics = plan.metrics.clone();
     manifest.for_each_cgroup = plan.each_cgroup.is_some();
 
     for planned in &plan.events {
         let quantity = &planned.event.quantity;
+        let gauge = match planned.event.tool() {
+            Some(Tool::PeakMemory) => Gauge::Max,
+            _ => Gauge::for_unit(&quantity.unit),
+        };
         manifest.events.push(Event {
             pmu: planned.event.pmu.name.clone(),
-            gauge: quantity.gauge.then(|| Gauge::for_unit(&quantity.unit)),
+            gauge: quantity.gauge.then_some(gauge),
             per_package: quantity.per_package,
             uncore: planned.event.pmu.is_uncore(),
             ..Event::default()

@@ -8,6 +8,9 @@ pub enum Level {
     All,
     Cpu,
     Thread,
+    Process,
+    /// All the processes that have one name.
+    Comm,
     Socket,
     Die,
     Cluster,
@@ -21,6 +24,11 @@ impl Level {
     /// Whether it is a part of the CPU topology. As in perf, such rows go place by place and say
     /// how many counters they sum. Other rows go event by event.
     pub fn is_topology(self) -> bool {
-        self > Self::Thread
+        self > Self::Comm
+    }
+
+    /// Whether its rows are tasks or sums of tasks, so that each thread needs counters of its own.
+    pub fn is_of_tasks(self) -> bool {
+        matches!(self, Self::Thread | Self::Process | Self::Comm)
     }
 }

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::{EventId, SeriesId, Tid};
 use super::metric_scope::MetricScope;
-use super::slots::{Change, Slots};
+use super::slots::{Change, Origin, Slots};
 use crate::cpus::{Cpu, Location};
 use crate::expr::Program;
 
-/// The first record of a run. Only `slots`, `locations` and `thread_names` change later.
+/// The first record of a run. Only the slots, and what it says of CPUs and threads, change later.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub subject: Subject,
@@ -27,6 +27,11 @@ pub struct Manifest {
     pub slots: Slots,
     pub locations: BTreeMap<Cpu, Location>,
     pub thread_names: BTreeMap<Tid, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub thread_origins: BTreeMap<Tid, Origin>,
+    /// Each thread has counters of its own, and its children do not inherit them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub per_thread: bool,
     /// Every series is counted in every cgroup, so rows go cgroup by cgroup.
     pub for_each_cgroup: bool,
     /// The command may mark regions.
@@ -48,6 +53,8 @@ impl Manifest {
             slots: Slots::default(),
             locations: BTreeMap::new(),
             thread_names: BTreeMap::new(),
+            thread_origins: BTreeMap::new(),
+            per_thread: false,
             for_each_cgroup: false,
             regions: false,
         }
@@ -64,7 +71,22 @@ impl Manifest {
             Change::NameThread { thread, name } => {
                 self.thread_names.insert(*thread, name.clone());
             }
+            Change::PlaceThread { thread, origin } => {
+                self.thread_origins.insert(*thread, *origin);
+            }
         }
+    }
+
+    /// The process that `thread` belongs to.
+    pub fn process_of(&self, thread: Tid) -> Tid {
+        let origin = self.thread_origins.get(&thread);
+        origin.map_or(thread, |origin| origin.process)
+    }
+
+    /// Drops what it says of `thread`.
+    pub fn forget_thread(&mut self, thread: Tid) {
+        self.thread_names.remove(&thread);
+        self.thread_origins.remove(&thread);
     }
 
     /// Whether its events follow tasks, and so cannot be told apart by CPU.
@@ -145,6 +167,8 @@ pub enum Gauge {
     Sum,
     /// A state, such as a temperature. Two cores at 40 degrees are not at 80.
     Mean,
+    /// A high-water mark. Peaks at different times do not add up.
+    Max,
 }
 
 impl Gauge {

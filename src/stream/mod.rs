@@ -19,6 +19,7 @@ mod requirements;
 mod sink;
 mod slot_table;
 mod slots;
+mod task_matching;
 
 pub use ids::{EventId, SeriesId, SlotId, Tid};
 pub use level::Level;
@@ -30,4 +31,5 @@ pub use reading::{GapCause, GapCauses, Reading, Snapshot, SnapshotKind};
 pub use requirements::{Requirements, TopologyDetail};
 pub use sink::{Discard, Edge, InputResponse, Interactive, Mark, Sink, Tee};
 pub use slot_table::SlotTable;
-pub use slots::{Change, Slot, Slots};
+pub use slots::{Change, Origin, Slot, Slots};
+pub use task_matching::TaskMatcher;

@@ -70,8 +70,10 @@ pub enum NoteCode {
     NeverScheduled,
     PinnedEventEvicted,
     SensorUnreadable,
+    PrivilegesWithheld,
     TaskTimesMissed,
     ThreadsMissed,
+    TracingDenied,
     UnreapedChildren,
     UserModeOnly,
 
@@ -118,9 +120,8 @@ impl NoteCode {
             | CommandOutlived | EventIncomplete | TimedOut | WindowMissed | CommandKilled
             | CountersDetached | CpuOffline | CpuOnline | LateOpenFailed | OutOfRange
             | PartialValue | PassesDiffer | PinnedEventEvicted | RecordingCutOff | RegionMarks
-            | RunFailed | RunLeftOut | SwitchedByName | TaskTimesMissed | ThreadsMissed | Other => {
-                NoteKind::Warning
-            }
+            | RunFailed | RunLeftOut | SwitchedByName | TaskTimesMissed | ThreadsMissed
+            | TracingDenied | Other => NoteKind::Warning,
 
             CgroupAwaited | CgroupRemoved | ChildrenIncluded | GuestsExcluded
             | CountsFromRusage | CpuListOffline | EventRefused | KernelOnlyEvent | Legend
@@ -131,7 +132,7 @@ impl NoteCode {
             }
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
-            | WouldBeRefused => NoteKind::Urgent,
+            | PrivilegesWithheld | WouldBeRefused => NoteKind::Urgent,
 
             EventsDisabled | EventsEnabled => NoteKind::Switch,
 

@@ -6,7 +6,7 @@ use super::ids::{SlotId, Tid};
 use super::manifest::Manifest;
 use super::reading::{Reading, Snapshot, SnapshotKind};
 use super::sink::Sink;
-use super::slots::{Change, Slot};
+use super::slots::{Change, Origin, Slot};
 use crate::cpus::{Cpu, Location};
 use crate::diag::Result;
 
@@ -75,6 +75,11 @@ impl SlotTable {
         if self.manifest.thread_names.get(&thread) != Some(&name) {
             self.record(Change::NameThread { thread, name });
         }
+    }
+
+    /// Says which process `thread` belongs to.
+    pub fn place_thread(&mut self, thread: Tid, origin: Origin) {
+        self.record(Change::PlaceThread { thread, origin });
     }
 
     fn record(&mut self, change: Change) {

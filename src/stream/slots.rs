@@ -23,6 +23,35 @@ pub struct Slot {
     pub supported: bool,
 }
 
+impl Slot {
+    /// The slot of an event that is of the whole run, and of no place in it.
+    pub fn of_run(event: EventId) -> Self {
+        Self {
+            event,
+            cpu: None,
+            thread: None,
+            cgroup: None,
+            supported: true,
+        }
+    }
+
+    /// The slot of an event on one thread, wherever that runs.
+    pub fn of_thread(event: EventId, thread: Tid) -> Self {
+        Self {
+            thread: Some(thread),
+            ..Self::of_run(event)
+        }
+    }
+}
+
+/// Where a thread comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub process: Tid,
+    /// Its position among the tasks that started during the run. `None` if it was there before.
+    pub birth: Option<u64>,
+}
+
 /// The live slots of a run, by id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slots(Vec<Option<Slot>>);
@@ -71,4 +100,6 @@ pub enum Change {
     LocateCpu { cpu: Cpu, location: Location },
     /// A thread's name. A later one replaces it.
     NameThread { thread: Tid, name: String },
+    /// The process that a thread belongs to.
+    PlaceThread { thread: Tid, origin: Origin },
 }

@@ -132,14 +132,20 @@ impl Child {
 
     /// Reaps the child if it has ended. A child that is only stopped has not.
     pub fn try_reap(&self) -> Option<Exit> {
+        // While one of our threads traces it, any wait also reports its stops, which are the
+        // tracer's to take (`wait_consider_task`).
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let status = waitid(WaitId::Pid(Pid::from_raw(self.pid.0)?), peek).ok()??;
+        if status.trapped() {
+            return None;
+        }
+
         let mut had_children = None;
         if self.detects_children {
-            let ended = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-            waitid(WaitId::Pid(Pid::from_raw(self.pid.0)?), ended).ok()??;
             had_children = self.has_reaped_any();
         }
 
-        let exit = self.wait4(libc::WNOHANG).ok()??;
+        let exit = self.wait4().ok()??;
         Some(Exit {
             had_children,
             ..exit
@@ -169,15 +175,25 @@ impl Child {
     /// Kills the child and reaps it.
     pub fn kill(self) {
         self.signal(libc::SIGKILL);
-        let _ = retry_on_intr(|| self.wait4(0));
+
+        // If it is traced, it stops once more on its way, until the tracer lets it go on.
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let Some(pid) = Pid::from_raw(self.pid.0) else {
+            return;
+        };
+        while retry_on_intr(|| waitid(WaitId::Pid(pid), peek)).is_ok() && self.try_reap().is_none()
+        {
+            std::thread::yield_now();
+        }
     }
 
-    fn wait4(&self, options: i32) -> Result<Option<Exit>, Errno> {
+    fn wait4(&self) -> Result<Option<Exit>, Errno> {
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`.
         let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
         // SAFETY: both pointers are to locals.
-        let reaped = checked(unsafe { libc::wait4(self.pid.0, &mut status, options, &mut usage) })?;
+        let reaped =
+            checked(unsafe { libc::wait4(self.pid.0, &mut status, libc::WNOHANG, &mut usage) })?;
 
         Ok((reaped == self.pid.0).then(|| exit_from(status, &usage)))
     }

@@ -1,7 +1,12 @@
 //! The calling thread's signal mask. Everything here is async-signal-safe.
 
 use std::mem::MaybeUninit;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr;
+
+use rustix::io::Errno;
+
+use super::errno::checked;
 
 /// A set of signals: a `sigset_t`.
 #[derive(Clone, Copy)]
@@ -29,6 +34,20 @@ impl SignalSet {
         set
     }
 
+    /// Blocks these signals, and returns the mask as it was.
+    pub fn block(&self) -> Self {
+        self.change_mask(libc::SIG_BLOCK)
+    }
+
+    /// A signalfd(2) that is readable while one of these signals is pending.
+    pub fn descriptor(&self) -> Result<OwnedFd, Errno> {
+        // SAFETY: the set is initialised. The descriptor is new, so nothing else owns it.
+        unsafe {
+            let number = checked(libc::signalfd(-1, &self.0, libc::SFD_CLOEXEC))?;
+            Ok(OwnedFd::from_raw_fd(number))
+        }
+    }
+
     /// Unblocks these signals, and returns the mask as it was.
     pub fn unblock(&self) -> Self {
         self.change_mask(libc::SIG_UNBLOCK)
@@ -42,7 +61,7 @@ impl SignalSet {
 
     /// Runs `body` with these signals blocked.
     pub fn blocked_during<T>(&self, body: impl FnOnce() -> T) -> T {
-        let previous = self.change_mask(libc::SIG_BLOCK);
+        let previous = self.block();
         let result = body();
         previous.set_as_mask();
         result

@@ -5,6 +5,7 @@
 //! | SIGCHLD | the start of a run | wakes the event loop |
 //! | SIGINT, SIGTERM, SIGQUIT, SIGHUP | the start of a run | wakes the loop, and sets a watchdog |
 //! | SIGXFSZ | the start of a run | nothing, so that the write fails with an error |
+//! | SIGURG | the start of a tracer | nothing, so that the tracer's wait is interrupted |
 //! | SIGWINCH, SIGCONT | the live view's start | wakes the loop |
 //! | SIGTSTP, SIGTTIN, SIGTTOU | the live view's start | restores the terminal, and stops |
 //! | all others that end a process | the first change to undo | undoes the changes, and ends |
@@ -41,6 +42,8 @@ const FATAL: [i32; 17] = [
     SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGUSR1, SIGSEGV, SIGUSR2, SIGALRM, SIGSTKFLT,
     SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGIO, SIGPWR, SIGSYS,
 ];
+/// The signal that ends the wait of the tracer's thread. By default it is ignored.
+pub(super) const INTERRUPTION: i32 = libc::SIGURG;
 /// The highest signal number that [`AtomicSignalSet`] holds.
 const MAX_SIGNAL: i32 = 64;
 /// How long the event loop has to take a request to stop.
@@ -94,7 +97,7 @@ impl AtomicSignalSet {
 pub(super) enum Received {
     /// End the run.
     StopRequest { number: i32, from_terminal: bool },
-    /// A child has ended, stopped or continued.
+    /// A child or a traced task has ended.
     ChildChanged,
     /// The terminal was resized, or the process was stopped and continued.
     TerminalChanged,
@@ -212,6 +215,11 @@ pub(super) fn catch_terminal_signals() {
     }
 }
 
+/// Catches [`INTERRUPTION`].
+pub(super) fn catch_interruption() {
+    catch(INTERRUPTION);
+}
+
 /// Catches every signal that would end the process, so that the undo list runs first.
 pub(super) fn catch_fatal() {
     let real_time = libc::SIGRTMIN()..=libc::SIGRTMAX().min(MAX_SIGNAL);
@@ -238,7 +246,11 @@ fn catch(signal: i32) {
     let previous = unsafe {
         let [mut action, mut previous]: [libc::sigaction; 2] = std::mem::zeroed();
         action.sa_sigaction = handle as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        // Every stop of a traced task would otherwise wake the loop.
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_NOCLDSTOP;
+        if signal != INTERRUPTION {
+            action.sa_flags |= libc::SA_RESTART;
+        }
         if signal == SIGSEGV {
             // After a stack overflow, only the alternate stack of Rust's runtime has room.
             action.sa_flags |= libc::SA_ONSTACK;
@@ -265,7 +277,7 @@ extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, _context: *mut c_v
     let (code, errno) = unsafe { ((*info).si_code, *libc::__errno_location()) };
 
     match signal {
-        SIGXFSZ => {}
+        SIGXFSZ | INTERRUPTION => {}
         SIGCHLD | SIGWINCH => wake_loop(signal),
         SIGTSTP | SIGTTIN | SIGTTOU => {
             undo_list::restore_terminal();

@@ -40,4 +40,6 @@ mod serving;
 mod tables;
 
 mod targets;
+mod task_rows;
 mod terminal_table;
+mod waits;

@@ -299,5 +299,5 @@ fn a_level_needs_a_target_that_has_it() {
         "say ran",
     )
     .is_refused("need -a or -C");
-    count("-e cs --per-thread", "say ran").is_refused("--per-thread needs");
+    count("-e cs -C 0 --per-thread", "say ran").is_refused("rows for tasks need");
 }

@@ -32,6 +32,9 @@ pub struct TargetArgs {
     /// The running processes of this name
     #[arg(long, value_name = "NAME")]
     comm: Vec<OsString>,
+    /// With -p or --comm, also their descendants that are running already
+    #[arg(long)]
+    children: bool,
     /// Each of these cgroups: names or regular expressions
     #[arg(long, value_name = "CGROUPS", group = PERF)]
     for_each_cgroup: Option<String>,
@@ -61,6 +64,7 @@ impl TargetArgs {
         TargetConfig {
             processes: self.pid.clone(),
             process_names: self.comm.clone(),
+            children: self.children,
             threads: self.tid.clone(),
             cpus: self.cpu.clone(),
             all_cpus: self.all_cpus,
@@ -98,6 +102,10 @@ impl TargetArgs {
         let on_tasks = on_processes || !self.tid.is_empty();
 
         notes_on_ignored(&[
+            (
+                self.children && !on_processes,
+                "--children has no effect without -p or --comm",
+            ),
             (
                 on_tasks && self.all_cpus,
                 "-a has no effect beside -p, -t or --comm",

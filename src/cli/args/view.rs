@@ -34,6 +34,12 @@ pub struct ViewArgs {
     /// A row for each thread
     #[arg(long, group = PERF)]
     per_thread: bool,
+    /// A row for each process
+    #[arg(long)]
+    per_process: bool,
+    /// A row for each program name, with its number of processes
+    #[arg(long)]
+    per_comm: bool,
     /// A row for each PMU that an event is counted on
     #[arg(long, group = PERF)]
     no_merge: bool,
@@ -82,6 +88,8 @@ impl ViewArgs {
         let levels = [
             (self.no_aggr, Level::Cpu),
             (self.per_thread, Level::Thread),
+            (self.per_process, Level::Process),
+            (self.per_comm, Level::Comm),
             (self.per_core, Level::Core),
             (self.per_cache.is_some(), cache),
             (self.per_cluster, Level::Cluster),

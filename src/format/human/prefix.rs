@@ -11,6 +11,7 @@ const ENTRIES_WIDTH: usize = 8;
 const THREAD_NAME_WIDTH: usize = 16;
 const THREAD_ID_WIDTH: usize = 7;
 const COUNTERS_WIDTH: usize = 4;
+const PROCESSES_WIDTH: usize = 9;
 
 /// Writes the time, the region and the place of `row`, as far as the frame has them.
 pub(super) fn write(frame: &Frame, row: &Row, style: &Style, out: &mut Text) {
@@ -22,7 +23,7 @@ pub(super) fn write(frame: &Frame, row: &Row, style: &Style, out: &mut Text) {
 
     match (row.key.level, row.key.label.rsplit_once('-')) {
         _ if frame.level == Level::All => {}
-        (Level::Thread, Some((name, id))) => {
+        (Level::Thread | Level::Process, Some((name, id))) => {
             out.right(THREAD_NAME_WIDTH, |out| out.name(name));
             out.push("-").left(THREAD_ID_WIDTH, id).push(" ");
         }
@@ -35,6 +36,10 @@ pub(super) fn write(frame: &Frame, row: &Row, style: &Style, out: &mut Text) {
     if frame.level.is_topology() {
         out.right(COUNTERS_WIDTH, |out| out.integer(row.places as u64));
         out.push(" ");
+    }
+    if let Some(processes) = row.processes {
+        out.right(PROCESSES_WIDTH, |out| out.integer(processes as u64))
+            .push(" ");
     }
 }
 
@@ -67,7 +72,7 @@ pub(super) fn write_headings(frame: &Frame, out: &mut Text) {
     let level = spelling(frame.level);
     let place_heading = match frame.level {
         _ if !is_interval => "",
-        Level::Thread => "            comm-pid",
+        Level::Thread | Level::Process => "            comm-pid",
         _ => level.name,
     };
     if frame.level != Level::All {
@@ -77,5 +82,8 @@ pub(super) fn write_headings(frame: &Frame, out: &mut Text) {
     if frame.level.is_topology() {
         let heading = if is_interval { "ctrs" } else { "" };
         out.left(COUNTERS_WIDTH, heading).push(" ");
+    }
+    if frame.level == Level::Comm {
+        out.left(PROCESSES_WIDTH, "processes").push(" ");
     }
 }

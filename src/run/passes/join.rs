@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use super::recorder::PassResult;
 use crate::plan::{Pass, Passes};
-use crate::stream::{EventId, Manifest, Metric, Reading, Slot, Subject};
+use crate::stream::{EventId, Manifest, Metric, Reading, Slot, Subject, TaskMatcher};
 
 /// Joins `results`, which are those of the first passes. There is at least one.
 pub(super) fn join(passes: &Passes, results: &[PassResult]) -> (Manifest, Vec<Reading>) {
@@ -19,15 +19,26 @@ pub(super) fn join(passes: &Passes, results: &[PassResult]) -> (Manifest, Vec<Re
     let mut manifest = first.clone();
     manifest.events.clear();
     let mut slots = Vec::new();
+    let mut tasks = TaskMatcher::default();
 
     for (index, pass) in passes.list.iter().enumerate() {
         let pass_slots = match results.get(index) {
             Some(result) => {
-                merge_descriptions(&mut manifest, &result.manifest, passes);
+                let mut own = result.manifest.clone();
+                let new_ids = tasks.translate(&mut own);
+                merge_descriptions(&mut manifest, &own, passes);
                 for event in &mut manifest.events[index * copies.events_per_pass..] {
                     event.pass_length = Some(result.last_tick.counting);
                 }
-                result.slots.clone()
+
+                let mut slots = result.slots.clone();
+                for thread in slots
+                    .iter_mut()
+                    .filter_map(|(slot, _)| slot.thread.as_mut())
+                {
+                    *thread = new_ids.get(thread).copied().unwrap_or(*thread);
+                }
+                slots
             }
             None => {
                 manifest.events.extend_from_slice(&first.events);
@@ -42,7 +53,7 @@ pub(super) fn join(passes: &Passes, results: &[PassResult]) -> (Manifest, Vec<Re
     }
 
     // The command is a new process in each pass, and one process in the report.
-    if matches!(manifest.subject, Subject::Command(_)) {
+    if matches!(manifest.subject, Subject::Command(_)) && !manifest.per_thread {
         let mut threads = slots
             .iter_mut()
             .filter_map(|(slot, _)| slot.thread.as_mut());
@@ -81,6 +92,7 @@ fn merge_descriptions(joined: &mut Manifest, pass: &Manifest, passes: &Passes) {
     joined.events.extend_from_slice(&pass.events);
     joined.locations.extend(pass.locations.clone());
     joined.thread_names.extend(pass.thread_names.clone());
+    joined.thread_origins.extend(pass.thread_origins.clone());
 }
 
 /// Slots for a pass that was never made, so that its events have rows that say "not counted".

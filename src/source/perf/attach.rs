@@ -11,7 +11,7 @@ use super::opener::{OpenError, OpenTarget};
 use crate::diag::Diagnostic;
 use crate::machine::Tasks;
 use crate::plan::Target;
-use crate::source::{RunContext, RunState};
+use crate::source::{RunContext, RunState, Task};
 use crate::stream::{GapCause, Note, NoteCode, Tid};
 use crate::sys::{PidArg, Start};
 use crate::text::some_of;
@@ -20,9 +20,19 @@ const MAX_ATTEMPTS: usize = 20;
 /// The attempts stop early once they have opened this many threads in all.
 const MAX_THREADS_OPENED: usize = 20_000;
 
+/// Which threads an attach is to.
+#[derive(Clone, Copy)]
+pub(super) struct AttachOptions<'a> {
+    /// The target's threads, if the follower has listed them and reports all later ones.
+    pub followed: Option<&'a [Task]>,
+    /// The descendants that are running already are counted too.
+    pub with_children: bool,
+}
+
 /// Opens the groups that follow tasks on every thread of the target, if that is running tasks.
 pub(super) fn attach(
     context: RunContext,
+    options: AttachOptions,
     groups: &mut GroupSet,
     state: &mut RunState,
 ) -> Result<(), OpenError> {
@@ -44,14 +54,25 @@ pub(super) fn attach(
 
     match &context.plan.target {
         Target::Threads(threads) => {
-            require_alive("thread", threads, |id| tasks.thread_is_alive(id))?;
-            groups.open_on_threads(threads, start)
+            require_alive("thread", threads, |id| tasks.thread_is_alive(id))?
         }
-        Target::AllThreads => groups.open_on_threads(&threads_of(tasks, &tasks.processes()), start),
         Target::Processes(processes) => {
             require_alive("process", processes, |id| tasks.process_is_alive(id))?;
-            note_running_children(tasks, processes, state);
+            if !options.with_children {
+                note_running_children(tasks, processes, state);
+            }
+        }
+        _ => {}
+    }
+    if let Some(followed) = options.followed {
+        let threads: Vec<Tid> = followed.iter().map(|task| task.thread).collect();
+        return groups.open_on_threads(&threads, start);
+    }
 
+    match &context.plan.target {
+        Target::Threads(threads) => groups.open_on_threads(threads, start),
+        Target::AllThreads => groups.open_on_threads(&threads_of(tasks, &tasks.processes()), start),
+        Target::Processes(processes) => {
             // The first counter on any task waits milliseconds for RCU (`account_event`). Paying for
             // that before the scan keeps it out of the time in which a thread can be missed.
             let ourselves = OpenTarget {
@@ -60,7 +81,8 @@ pub(super) fn attach(
                 start: Start::Disabled,
             };
             let first_counter = context.kernel.open(&ourselves.dummy(false));
-            let missed = attach_to_processes(tasks, groups, processes, start);
+            let list = || context.processes(processes, options.with_children);
+            let missed = attach_to_processes(tasks, groups, list, start);
             if let Ok(counter) = first_counter {
                 context.kernel.close(counter);
             }
@@ -100,7 +122,7 @@ fn note_running_children(tasks: Tasks, processes: &[Tid], state: &mut RunState) 
         NoteCode::ChildrenNotCounted,
         format!(
             "children that were already running are not counted: {}\n\
-             add them to -p, or count their cgroup with -a -G",
+             add --children, or count their cgroup with -a -G",
             some_of(ids.iter().map(String::as_str))
         ),
     ));
@@ -117,23 +139,23 @@ fn threads_of(tasks: Tasks, processes: &[Tid]) -> Vec<Tid> {
     threads
 }
 
-/// Returns how many threads may have been missed.
+/// `list` gives the processes as they are now. Returns how many threads may have been missed.
 fn attach_to_processes(
     tasks: Tasks,
     groups: &mut GroupSet,
-    processes: &[Tid],
+    list: impl Fn() -> Vec<Tid>,
     start: Start,
 ) -> Result<usize, OpenError> {
     let mut attempts = 0;
     let mut threads_opened = 0;
     loop {
         let newest = tasks.newest();
-        let threads = threads_of(tasks, processes);
+        let threads = threads_of(tasks, &list());
         groups.open_on_threads(&threads, start)?;
         attempts += 1;
         threads_opened += threads.len();
 
-        let missed = count_other_threads(tasks, processes, &threads, newest);
+        let missed = count_other_threads(tasks, &list(), &threads, newest);
         if missed == 0 || attempts == MAX_ATTEMPTS || threads_opened > MAX_THREADS_OPENED {
             return Ok(missed);
         }

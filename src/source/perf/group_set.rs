@@ -99,18 +99,50 @@ impl<'a> GroupSet<'a> {
 
         for &thread in threads {
             for spec in 0..self.specs.len() {
-                match self.specs[spec].placement.clone() {
-                    Placement::Task => self.open_on_thread(spec, thread, None, start)?,
-                    Placement::TaskOn(cpus) => {
-                        for cpu in cpus.iter() {
-                            self.open_on_thread(spec, thread, Some(cpu), start)?;
-                        }
-                    }
-                    Placement::Cpus(_) => {}
+                for key in self.places_on_thread(spec, thread) {
+                    self.open_on_thread(spec, thread, key.cpu, start)?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Where one of the `specs` is opened to count `thread`.
+    pub fn places_on_thread(&self, spec: usize, thread: Tid) -> Vec<GroupPlace> {
+        let place = |cpu| GroupPlace {
+            cpu,
+            cgroup: None,
+            thread: Some(thread),
+            spec,
+        };
+        match &self.specs[spec].placement {
+            Placement::Task => vec![place(None)],
+            Placement::TaskOn(cpus) => cpus.iter().map(Some).map(place).collect(),
+            Placement::Cpus(_) => Vec::new(),
+        }
+    }
+
+    /// Opens a group on a thread that has started during the run.
+    ///
+    /// The group is kept even if this fails, as lost, so that its rows show what they lack.
+    pub fn open_on_new_thread(
+        &mut self,
+        spec: usize,
+        thread: Tid,
+        start: Start,
+    ) -> Result<(), OpenError> {
+        let mut result = Ok(());
+        for key in self.places_on_thread(spec, thread) {
+            result = result.and(self.open_on_thread(spec, thread, key.cpu, start));
+
+            if !self.open.contains_key(&key) {
+                let pid = PidArg::Thread(thread.in_kernel());
+                let lost = GroupState::Lost(GapCause::TasksMissed);
+                let group = OpenGroup::new(pid, None, lost, start != Start::Disabled);
+                self.insert(key, group, None, Vec::new());
+            }
+        }
+        result
     }
 
     fn open_on_thread(
@@ -120,7 +152,7 @@ impl<'a> GroupSet<'a> {
         cpu: Option<Cpu>,
         start: Start,
     ) -> Result<(), OpenError> {
-        let pid = PidArg::Thread(thread);
+        let pid = PidArg::Thread(thread.in_kernel());
         let clock = self.open_clock(spec, thread, cpu, start)?;
         let Opened { groups, refused } = match self
             .opener

@@ -15,6 +15,7 @@ mod read;
 pub mod refusal;
 mod rusage;
 mod task_clocks;
+mod task_counters;
 mod trial;
 mod warnings;
 
@@ -22,18 +23,21 @@ use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
+use attach::AttachOptions;
 use cgroups::CgroupSet;
 use group::OpenGroup;
 use group_set::{CgroupHandle, GroupSet};
 use hotplug::CpuHotplug;
 use opener::{OpenError, Opener};
 use rusage::RusageEvents;
+use task_counters::TaskCounters;
 pub use trial::TrialOpens;
 
 use super::state::RunState;
 use super::ticker::Ticker;
 use super::{
-    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source,
+    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source, Task,
+    TaskEvent,
 };
 use crate::diag::Result;
 use crate::plan::{Placement, Plan, Target};
@@ -53,6 +57,8 @@ pub(super) struct PerfSource<'a> {
     /// Only if anything is counted on whole CPUs.
     hotplug: Option<CpuHotplug<'a>>,
     cgroups: Option<CgroupSet<'a>>,
+    /// Only if each thread has counters of its own.
+    task_counters: Option<TaskCounters<'a>>,
     periodic_check: Option<Ticker>,
     last_cpu_check: Duration,
     rotation_cycle: Option<Duration>,
@@ -63,11 +69,12 @@ pub(super) struct PerfSource<'a> {
 }
 
 impl<'a> PerfSource<'a> {
-    /// Opens the plan's perf events.
+    /// Opens the plan's perf events. `followed` has the tasks that are followed, if any are.
     pub fn open(
         context: RunContext<'a>,
         setup: &Setup,
         request: OpenRequest,
+        followed: Option<&[Task]>,
         state: &mut RunState,
     ) -> Result<Self> {
         let specs = context.plan.kernel_groups(!setup.switchable);
@@ -81,6 +88,10 @@ impl<'a> PerfSource<'a> {
                 .then(|| CpuHotplug::new(context, may_pause))
                 .transpose()?,
             cgroups: CgroupSet::new(context, &specs)?,
+            task_counters: setup.per_thread.then(|| TaskCounters {
+                kernel: context.kernel,
+                is_enabled: vec![state.is_enabled; specs.len()],
+            }),
             groups: GroupSet::new(context, specs),
             periodic_check: None,
             last_cpu_check: Duration::ZERO,
@@ -89,8 +100,12 @@ impl<'a> PerfSource<'a> {
             rusage_events: RusageEvents::default(),
             was_read_at_end: false,
         };
+        let attach = AttachOptions {
+            followed: followed.filter(|_| setup.per_thread),
+            with_children: setup.children,
+        };
         source
-            .open_groups(request.command, state)
+            .open_groups(request.command, attach, state)
             .map_err(|error| source.groups.explain(error))?;
         source.groups.add_slots(state);
         if let Some(hotplug) = &mut source.hotplug {
@@ -110,7 +125,12 @@ impl<'a> PerfSource<'a> {
         Ok(source)
     }
 
-    fn open_groups(&mut self, command: Option<Tid>, state: &mut RunState) -> Result<(), OpenError> {
+    fn open_groups(
+        &mut self,
+        command: Option<Tid>,
+        options: AttachOptions,
+        state: &mut RunState,
+    ) -> Result<(), OpenError> {
         match (&self.context.plan.target, command) {
             (Target::Command, Some(command)) if state.is_enabled => {
                 self.groups.open_on_threads(&[command], Start::OnExec)?;
@@ -118,7 +138,7 @@ impl<'a> PerfSource<'a> {
             (Target::Command, Some(command)) => {
                 self.groups.open_on_threads(&[command], Start::Disabled)?;
             }
-            _ => attach::attach(self.context, &mut self.groups, state)?,
+            _ => attach::attach(self.context, options, &mut self.groups, state)?,
         }
 
         if let Some(cgroups) = &mut self.cgroups {
@@ -236,6 +256,12 @@ impl Source for PerfSource<'_> {
         }
     }
 
+    fn on_task(&mut self, state: &mut RunState, task: Task, event: TaskEvent) {
+        if let Some(counters) = &self.task_counters {
+            counters.on_task(&mut self.groups, state, task, event);
+        }
+    }
+
     fn deadline(&self) -> Option<Duration> {
         self.periodic_check.as_ref().map(Ticker::deadline)
     }
@@ -253,6 +279,13 @@ impl Source for PerfSource<'_> {
         let kernel = self.context.kernel;
         let is_chosen = self.specs_called(request.event);
         self.groups.was_switched_by_name |= request.event.is_some();
+        if let Some(counters) = &mut self.task_counters {
+            for (is_enabled, &is_chosen) in counters.is_enabled.iter_mut().zip(&is_chosen) {
+                if is_chosen {
+                    *is_enabled = request.enabled;
+                }
+            }
+        }
 
         // The clocks stop first and start last, so that they never show more time than a counter.
         if !request.enabled && request.event.is_none() {

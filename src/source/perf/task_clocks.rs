@@ -7,7 +7,7 @@
 //!
 //! A pinned group has a clock too, which shows the time for which it had lost its counters.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::opener::{OpenError, OpenTarget};
 use crate::cpus::CpuSet;
@@ -15,7 +15,7 @@ use crate::stream::Tid;
 use crate::sys::{CounterFd, Errno, Kernel, PidArg, Start};
 
 /// What one clock measures.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq)]
 pub(super) struct ClockSpec {
     pub thread: Tid,
     /// `None` for all CPUs.
@@ -23,12 +23,12 @@ pub(super) struct ClockSpec {
     pub inherit: bool,
 }
 
-/// The index of a clock in [`TaskClocks`].
+/// A clock's thread, and its index among the clocks of that.
 #[derive(Clone, Copy)]
-pub(super) struct TaskClockId(usize);
+pub(super) struct TaskClockId(Tid, usize);
 
-#[derive(Default)]
 struct TaskClock {
+    spec: ClockSpec,
     counters: Vec<CounterFd>,
     /// The sum of their `time_running` at the last read.
     nanoseconds: u64,
@@ -36,11 +36,23 @@ struct TaskClock {
     baseline: u64,
 }
 
+impl TaskClock {
+    fn read(&mut self, kernel: &dyn Kernel) {
+        self.nanoseconds = 0;
+        for counter in &self.counters {
+            let mut words = [0; 3];
+            if kernel.read(counter, &mut words).is_ok() {
+                let [_value, _enabled, running] = words;
+                self.nanoseconds += running;
+            }
+        }
+    }
+}
+
 /// All the clocks of a run. Groups that need the same clock share it.
 #[derive(Default)]
 pub(super) struct TaskClocks {
-    clocks: Vec<TaskClock>,
-    ids: HashMap<ClockSpec, TaskClockId>,
+    clocks: BTreeMap<Tid, Vec<TaskClock>>,
 }
 
 impl TaskClocks {
@@ -51,71 +63,89 @@ impl TaskClocks {
         spec: ClockSpec,
         start: Start,
     ) -> Result<TaskClockId, OpenError> {
-        if let Some(&id) = self.ids.get(&spec) {
-            return Ok(id);
+        let clocks = self.clocks.entry(spec.thread).or_default();
+        if let Some(index) = clocks.iter().position(|clock| clock.spec == spec) {
+            return Ok(TaskClockId(spec.thread, index));
         }
 
-        let id = TaskClockId(self.clocks.len());
-        self.clocks.push(TaskClock::default());
+        let mut counters = Vec::new();
         let cpus = match &spec.cpus {
             Some(cpus) => cpus.iter().map(Some).collect(),
             None => vec![None],
         };
         for cpu in cpus {
             let target = OpenTarget {
-                pid: PidArg::Thread(spec.thread),
+                pid: PidArg::Thread(spec.thread.in_kernel()),
                 cpu,
                 start,
             };
             match kernel.open(&target.dummy(spec.inherit)) {
-                Ok(counter) => self.clocks[id.0].counters.push(counter),
+                Ok(counter) => counters.push(counter),
                 Err(Errno::MFILE | Errno::NFILE) => return Err(OpenError::OutOfDescriptors),
                 // The CPU is offline or the thread has ended, so there is no time to measure.
                 Err(_) => {}
             }
         }
 
-        self.ids.insert(spec, id);
+        let id = TaskClockId(spec.thread, clocks.len());
+        clocks.push(TaskClock {
+            spec,
+            counters,
+            nanoseconds: 0,
+            baseline: 0,
+        });
         Ok(id)
     }
 
     /// Reads every clock, for [`Self::nanoseconds`].
     pub fn read(&mut self, kernel: &dyn Kernel) {
-        for clock in &mut self.clocks {
-            clock.nanoseconds = 0;
-            for counter in &clock.counters {
-                let mut words = [0; 3];
-                if kernel.read(counter, &mut words).is_ok() {
-                    let [_value, _enabled, running] = words;
-                    clock.nanoseconds += running;
-                }
-            }
+        for clock in self.clocks.values_mut().flatten() {
+            clock.read(kernel);
+        }
+    }
+
+    /// Reads the clocks of `thread` alone.
+    pub fn read_thread(&mut self, kernel: &dyn Kernel, thread: Tid) {
+        for clock in self.clocks.get_mut(&thread).into_iter().flatten() {
+            clock.read(kernel);
         }
     }
 
     /// Sets every clock to zero.
     pub fn reset(&mut self, kernel: &dyn Kernel) {
         self.read(kernel);
-        for clock in &mut self.clocks {
+        for clock in self.clocks.values_mut().flatten() {
             clock.baseline = clock.nanoseconds;
         }
     }
 
     /// What a clock showed at the last read.
     pub fn nanoseconds(&self, id: TaskClockId) -> u64 {
-        let clock = &self.clocks[id.0];
+        let clock = &self.clocks[&id.0][id.1];
         clock.nanoseconds.saturating_sub(clock.baseline)
     }
 
     pub fn set_enabled(&self, kernel: &dyn Kernel, enabled: bool) {
-        for counter in self.clocks.iter().flat_map(|clock| &clock.counters) {
+        for counter in self
+            .clocks
+            .values()
+            .flatten()
+            .flat_map(|clock| &clock.counters)
+        {
             let _ = kernel.set_enabled(counter, enabled);
         }
     }
 
     pub fn close(&mut self, kernel: &dyn Kernel) {
-        self.ids.clear();
-        for counter in self.clocks.drain(..).flat_map(|clock| clock.counters) {
+        while let Some(&thread) = self.clocks.keys().next() {
+            self.close_thread(kernel, thread);
+        }
+    }
+
+    /// Closes the clocks of `thread`, whose groups must be gone.
+    pub fn close_thread(&mut self, kernel: &dyn Kernel, thread: Tid) {
+        let clocks = self.clocks.remove(&thread).unwrap_or_default();
+        for counter in clocks.into_iter().flat_map(|clock| clock.counters) {
             kernel.close(counter);
         }
     }

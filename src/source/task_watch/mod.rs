@@ -6,6 +6,9 @@
 //! - A task runs a set-uid program, and `begin_new_exec` takes its counters away.
 //! - A task runs a 32-bit program, whose system calls `trace_get_syscall_nr` hides from `syscalls:*`.
 //! - The command ends while tasks that it started are still running.
+//!
+//! Where each thread is traced and has counters of its own, the follower sees to the first and the
+//! last of these, and reports the execs.
 
 mod cpu_time;
 mod exec_tracker;
@@ -19,7 +22,9 @@ use exec_tracker::{Blindness, UnseenTask};
 use followed_tasks::FollowedTasks;
 
 use super::state::RunState;
-use super::{EnableRequest, ReadReason, ReadRequest, RunContext, Setup, Source};
+use super::{
+    EnableRequest, ReadReason, ReadRequest, RunContext, Setup, Source, Task, TaskEvent, notes,
+};
 use crate::plan::{PlannedEvent, Target};
 use crate::resolve::Tool;
 use crate::spec::tracepoint_name;
@@ -36,6 +41,8 @@ pub(super) struct TaskWatch<'a> {
     rows_are_threads: bool,
     /// The command's time and memory are judged, so survivors matter even if no event is counted.
     judges_command: bool,
+    /// The follower reports every exec, so no records are needed.
+    hears_of_execs: bool,
     /// The rows may later be grouped by thread, as those of a recording may.
     may_group_by_thread: bool,
     /// The newest task on the machine before counting began.
@@ -49,7 +56,7 @@ pub(super) struct TaskWatch<'a> {
 
 impl<'a> TaskWatch<'a> {
     /// Watches the tasks that have slots, so it is opened after the sources that add those.
-    pub fn open(context: RunContext<'a>, setup: &Setup, state: &RunState) -> Self {
+    pub fn open(context: RunContext<'a>, setup: &Setup, is_traced: bool, state: &RunState) -> Self {
         let mut watch = Self {
             context,
             followed: None,
@@ -57,6 +64,7 @@ impl<'a> TaskWatch<'a> {
             counts_system_calls: context.plan.events.iter().any(is_system_call),
             rows_are_threads: setup.per_thread,
             judges_command: setup.command_usage,
+            hears_of_execs: setup.per_thread && is_traced,
             may_group_by_thread: setup.thread_names,
             newest_task: None,
             saw_whole_run: state.is_enabled,
@@ -95,7 +103,7 @@ impl<'a> TaskWatch<'a> {
             inherits |= planned.event.attr.inherit;
         }
 
-        if !threads.is_empty() {
+        if !threads.is_empty() && !self.hears_of_execs {
             self.followed = Some(FollowedTasks::open(self.context, &threads, inherits));
         }
     }
@@ -105,28 +113,31 @@ impl<'a> TaskWatch<'a> {
             return;
         }
 
-        let tasks = self.context.machine.tasks();
         let threads: BTreeSet<Tid> = self
             .task_slots(state)
             .filter_map(|(_, slot, _)| slot.thread)
             .collect();
         for thread in threads {
-            if cfg!(target_pointer_width = "64") && tasks.runs_32_bit_program(thread) {
-                self.unseen.push(UnseenTask {
-                    root: thread,
-                    task: thread,
-                    blindness: Blindness::SystemCalls,
-                });
-            }
+            self.check_word_size(thread);
+        }
+    }
+
+    fn check_word_size(&mut self, thread: Tid) {
+        let tasks = self.context.machine.tasks();
+        if cfg!(target_pointer_width = "64") && tasks.runs_32_bit_program(thread.in_kernel()) {
+            self.unseen.push(UnseenTask {
+                root: thread,
+                task: thread,
+                blindness: Blindness::SystemCalls,
+            });
         }
     }
 
     /// Takes in new records, and marks the present window for each task that went unseen in it.
     fn update(&mut self, state: &mut RunState) {
-        let Some(followed) = &mut self.followed else {
-            return;
-        };
-        followed.update(&mut self.unseen);
+        if let Some(followed) = &mut self.followed {
+            followed.update(&mut self.unseen);
+        }
         if !self.counts_system_calls {
             self.unseen
                 .retain(|task| task.blindness != Blindness::SystemCalls);
@@ -140,7 +151,7 @@ impl<'a> TaskWatch<'a> {
         }
         let tasks = self.context.machine.tasks();
         self.unseen
-            .retain(|unseen| tasks.process_is_alive(unseen.task));
+            .retain(|unseen| tasks.process_is_alive(unseen.task.in_kernel()));
     }
 
     fn mark_unseen_tasks(&self, state: &mut RunState) {
@@ -186,12 +197,7 @@ impl<'a> TaskWatch<'a> {
             state.add_gap(slot, GapCause::OutlivedCommand);
         }
 
-        state.note(Note::new(
-            NoteCode::CommandOutlived,
-            "processes that the command started were still running when it ended, \
-             and their later work is missing\n\
-             have the command wait for them, or count their cgroup with -a -G",
-        ));
+        state.note(notes::command_outlived());
     }
 
     /// A row for a thread holds either that thread alone, or also the tasks that it starts.
@@ -209,8 +215,8 @@ impl<'a> TaskWatch<'a> {
             state.note(Note::new(
                 NoteCode::ChildrenNotCounted,
                 format!(
-                    "{which} that started during the run have no row\n\
-                     without --per-thread, they are part of the total"
+                    "{which} that started during the run were not followed\n\
+                     without rows for tasks, they are part of the total"
                 ),
             ));
         } else if self.may_group_by_thread
@@ -252,6 +258,18 @@ impl Source for TaskWatch<'_> {
             && followed.on_readable(descriptor)
         {
             self.update(state);
+        }
+    }
+
+    fn on_task(&mut self, state: &mut RunState, task: Task, event: TaskEvent) {
+        if !self.hears_of_execs || !self.counts_system_calls {
+            return;
+        }
+
+        match event {
+            TaskEvent::Started { .. } | TaskEvent::Exec { .. } => self.check_word_size(task.thread),
+            TaskEvent::Ended => self.update(state),
+            TaskEvent::Polled | TaskEvent::Exiting => {}
         }
     }
 

@@ -9,7 +9,7 @@ use process_tree::{ProcessTree, TimeUsed};
 
 use super::state::RunState;
 use super::ticker::Ticker;
-use super::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, Source, notes};
+use super::{EnableRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source, notes};
 use crate::cpus::Cpu;
 use crate::diag::Result;
 use crate::machine::{CpuTimes, Tasks};
@@ -112,7 +112,7 @@ impl TimeAccount {
 }
 
 impl<'a> ToolSource<'a> {
-    pub fn open(context: RunContext<'a>, state: &mut RunState) -> Result<Self> {
+    pub fn open(context: RunContext<'a>, setup: &Setup, state: &mut RunState) -> Result<Self> {
         let mut source = Self {
             context,
             duration_slots: Vec::new(),
@@ -122,9 +122,12 @@ impl<'a> ToolSource<'a> {
             polling: None,
             is_up_to_date: false,
         };
-        for tool in [Tool::User, Tool::System] {
-            let events = context.events_of(tool).map(|event| (event, tool));
-            source.cpu_time_events.extend(events);
+        // The times of single threads are `TaskTimes`' to read.
+        if !setup.per_thread {
+            for tool in [Tool::User, Tool::System] {
+                let events = context.events_of(tool).map(|event| (event, tool));
+                source.cpu_time_events.extend(events);
+            }
         }
         if source.cpu_time_events.is_empty() && context.events_of(Tool::Duration).next().is_none() {
             return Ok(source);
@@ -138,7 +141,9 @@ impl<'a> ToolSource<'a> {
         match &context.plan.target {
             // Its process id comes with `on_spawn`.
             Target::Command => {}
-            Target::Processes(processes) => source.add_processes(state, processes),
+            Target::Processes(roots) => {
+                source.add_processes(state, &context.processes(roots, setup.children));
+            }
             Target::AllThreads => source.add_processes(state, &source.tasks().processes()),
             Target::Threads(threads) => {
                 source.add_owners(state, threads.iter().copied().map(TimeOwner::of_thread));

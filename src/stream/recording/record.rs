@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cpus::{Cpu, Location};
 use crate::stream::{
-    GapCause, GapCauses, Manifest, Mark, Note, Outcome, Reading, Slot, SlotId, SnapshotKind, Tid,
+    GapCause, GapCauses, Manifest, Mark, Note, Origin, Outcome, Reading, Slot, SlotId,
+    SnapshotKind, Tid,
 };
 
 /// One line. Times are in nanoseconds, and `readings` are those of the live slots in the order of
@@ -30,6 +31,10 @@ pub(super) enum Record<'a> {
     Thread {
         thread: Tid,
         name: String,
+    },
+    Origin {
+        thread: Tid,
+        origin: Origin,
     },
     Snapshot {
         kind: SnapshotKind,

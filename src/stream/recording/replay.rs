@@ -76,6 +76,9 @@ impl<'a> Replay<'a> {
             (Record::Cpu { cpu, location }, Some(run)) => {
                 run.change(Change::LocateCpu { cpu, location }, sink)?;
             }
+            (Record::Origin { thread, origin }, Some(run)) => {
+                run.change(Change::PlaceThread { thread, origin }, sink)?;
+            }
             (Record::Thread { thread, name }, Some(run)) => {
                 run.change(Change::NameThread { thread, name }, sink)?;
             }
@@ -184,7 +187,7 @@ impl OpenRun {
                 return Err(ReplayError::OutOfPlace);
             }
             Change::NameThread { name, .. } => self.footprint.add_label(name),
-            Change::RetireSlot { .. } | Change::LocateCpu { .. } => {}
+            Change::RetireSlot { .. } | Change::LocateCpu { .. } | Change::PlaceThread { .. } => {}
         }
 
         if self.footprint.is_out_of_proportion() {

@@ -76,6 +76,7 @@ impl<W: Write> Sink for Recorder<W> {
             }
             Change::LocateCpu { cpu, location } => Record::Cpu { cpu, location },
             Change::NameThread { thread, name } => Record::Thread { thread, name },
+            Change::PlaceThread { thread, origin } => Record::Origin { thread, origin },
         };
 
         self.write(&record)

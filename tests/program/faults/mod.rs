@@ -11,6 +11,7 @@ mod refusals;
 mod signals;
 mod targets;
 mod times;
+mod tracing;
 mod unseen_work;
 
 use std::ffi::OsStr;

@@ -129,12 +129,12 @@ fn work_that_outlives_the_command_marks_the_total() {
 }
 
 #[test]
-fn a_threads_row_holds_none_of_its_childrens_work() {
+fn without_inheritance_later_tasks_have_no_row_and_are_named() {
     needs!(tracepoints);
     let service = Running::service("", "a 3 forks 2 100 threads 1 50");
 
     let options = format!(
-        "--format jsonl --per-thread -e {CALL_A} -p {}",
+        "--format jsonl --per-thread --no-inherit -e {CALL_A} -p {}",
         service.id()
     );
     let finished = watch(&options, &mut [service]);
