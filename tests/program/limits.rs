@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::needs;
-use crate::support::{EVSTAT, Run, count};
+use crate::support::{EVSTAT, FakeMachine, Run, count};
 
 /// evstat with `options`, split at spaces, and then `last`.
 fn confined(options: &str, last: &(impl AsRef<std::ffi::OsStr> + ?Sized)) -> Command {
@@ -129,4 +129,17 @@ fn a_recordings_line_has_an_end() {
         .set_len(1 << 31)
         .unwrap();
     confined("report -i", &path).is_refused("longer than 128 MiB");
+}
+
+#[test]
+fn tens_of_thousands_of_metrics_that_share_events_are_planned() {
+    let metric = |index: usize| {
+        let own_event = format!("r0{:x}", 0x101 + index);
+        json!({"MetricName": format!("m{index}"), "MetricExpr": format!("{own_event} / rc4 / rc5")})
+    };
+    let metrics = file(Value::from_iter((0..20_000).map(metric)).to_string());
+
+    let machine = FakeMachine::named("spr");
+    let mut explain = machine.evstat(["explain", "--metrics-file"]);
+    assert!(explain.arg(&metrics).succeeds().stdout.contains("m19999"));
 }
