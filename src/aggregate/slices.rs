@@ -16,6 +16,10 @@ use crate::stream::Snapshot;
 /// The narrowest bar, so that an estimate never looks exact once it is rounded.
 const MIN_PERCENT: f64 = 0.01;
 
+/// A turn of the kernel's rotation, in nanoseconds. It lasts one tick (`PERF_CPU_HRTIMER`), which
+/// the stream does not record; this is the tick of the default `CONFIG_HZ`, 250.
+const TURN: f64 = 4e6;
+
 /// The scaled count of a sum over some time.
 #[derive(Clone, Copy, Default)]
 struct ScaledCount {
@@ -204,7 +208,8 @@ impl Slices {
         }
 
         let coverage = measurement.running as f64 / measurement.enabled as f64;
-        let half_width = multiplexing_half_width(&predictions[..count], coverage)?;
+        let one_turn = value * TURN / measurement.enabled as f64;
+        let half_width = multiplexing_half_width(&predictions[..count], coverage, one_turn)?;
         let percent = 100.0 * half_width / value.abs();
 
         percent

@@ -3,6 +3,10 @@
 //! The run is cut into slices, and the scaled count of each slice predicts the total. The variance
 //! is estimated from the differences between neighbouring slices: every slice is sampled, so a slow
 //! change in the program's behaviour is no source of error and must not widen the bar.
+//!
+//! Even a steady program has an odd turn now and then, as when it starts or takes a fault, and a
+//! group that is seldom on the counters is unlikely to meet it. So the bar also allows for one turn
+//! of which the slices say nothing.
 
 use std::sync::OnceLock;
 
@@ -13,15 +17,22 @@ pub const MAX_SLICES: usize = 64;
 const MIN_SLICES: usize = 8;
 const NORMAL_KURTOSIS: f64 = 3.0;
 const CONFIDENCE: f64 = 0.95;
+/// The normal distribution's critical value at `CONFIDENCE`.
+const NORMAL_CRITICAL_VALUE: f64 = 1.96;
 /// Neighbouring differences share a slice, so each is worth less than one degree of freedom.
 const FREEDOM_PER_DIFFERENCE: f64 = 0.6;
 
 /// Half the width of the 95% interval of a scaled count, in the unit of `predictions`.
 ///
-/// `predictions` are in time order, and `running_share` is `time_running / time_enabled`. The result
-/// is `None` if there are too few slices, if one is not a number, if they are all equal, or if the
+/// `predictions` are in time order, and `running_share` is `time_running / time_enabled`.
+/// `one_turn` is the part of the estimate that falls on one turn of the rotation. The result is
+/// `None` if there are too few slices, if one is not a number, if they are all equal, or if the
 /// event ran all the time.
-pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Option<f64> {
+pub fn multiplexing_half_width(
+    predictions: &[f64],
+    running_share: f64,
+    one_turn: f64,
+) -> Option<f64> {
     if predictions.len() < MIN_SLICES {
         return None;
     }
@@ -45,8 +56,14 @@ pub fn multiplexing_half_width(predictions: &[f64], running_share: f64) -> Optio
         .min(predictions.len());
 
     let slices = predictions.len() as f64;
-    let variance = (1.0 - running_share) * squares / (2.0 * slices * (slices - 1.0));
-    let half_width = critical_value(effective_slices)? * variance.sqrt();
+    let variance = squares / (2.0 * slices * (slices - 1.0));
+    let from_scatter = critical_value(effective_slices)? * variance.sqrt();
+
+    // Of the odd turn's count only the mean is known. The distribution that assumes no more is the
+    // exponential one, whose standard deviation equals its mean.
+    let from_odd_turn = NORMAL_CRITICAL_VALUE * one_turn;
+
+    let half_width = from_scatter.hypot(from_odd_turn) * (1.0 - running_share).sqrt();
     half_width.is_normal().then_some(half_width)
 }
 
@@ -65,6 +82,10 @@ fn critical_value(slices: usize) -> Option<f64> {
 mod tests {
     use super::*;
 
+    fn scatter_alone(predictions: &[f64], running_share: f64) -> Option<f64> {
+        multiplexing_half_width(predictions, running_share, 0.0)
+    }
+
     fn alternating(slices: usize) -> Vec<f64> {
         [100.0, 108.0].into_iter().cycle().take(slices).collect()
     }
@@ -77,7 +98,7 @@ mod tests {
             (16, 0.5, 2.262),
             (8, 0.75, 2.725),
         ] {
-            let found = multiplexing_half_width(&alternating(slices), share).unwrap();
+            let found = scatter_alone(&alternating(slices), share).unwrap();
             assert!((found - width).abs() < 2e-3, "{slices} slices: {found}");
         }
     }
@@ -85,20 +106,28 @@ mod tests {
     #[test]
     fn a_change_of_phase_costs_less_than_noise_of_the_same_size() {
         let phases = [[100.0; 16], [108.0; 16]].concat();
-        let width = |predictions| multiplexing_half_width(predictions, 0.5).unwrap();
+        let width = |predictions| scatter_alone(predictions, 0.5).unwrap();
         assert!(width(&phases) < width(&alternating(32)) / 2.0);
     }
 
     #[test]
+    fn steady_slices_still_leave_room_for_one_unseen_turn() {
+        let steady = [1000.0, 1000.001].repeat(8);
+        let found = multiplexing_half_width(&steady, 0.75, 4.0).unwrap();
+        assert!((found - 3.92).abs() < 1e-3, "{found}");
+        assert_eq!(multiplexing_half_width(&[5.0; 32], 0.5, 4.0), None);
+    }
+
+    #[test]
     fn without_evidence_the_bar_is_unknown() {
-        assert_eq!(multiplexing_half_width(&alternating(7), 0.5), None);
-        assert_eq!(multiplexing_half_width(&[5.0; 32], 0.5), None);
+        assert_eq!(scatter_alone(&alternating(7), 0.5), None);
+        assert_eq!(scatter_alone(&[5.0; 32], 0.5), None);
         for share in [1.0, 1.01, f64::NAN] {
-            assert_eq!(multiplexing_half_width(&alternating(32), share), None);
+            assert_eq!(scatter_alone(&alternating(32), share), None);
         }
         for bad in [f64::NAN, f64::INFINITY] {
             assert_eq!(
-                multiplexing_half_width(&[alternating(32), vec![bad]].concat(), 0.5),
+                scatter_alone(&[alternating(32), vec![bad]].concat(), 0.5),
                 None
             );
         }
