@@ -184,7 +184,7 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
 }
 
 /// A move to a CPU outside our affinity mask does nothing, so this ends on the last one inside it.
-fn move_to_cores_of(pmu: &Pmu, kernel: &dyn Kernel) {
+pub(super) fn move_to_cores_of(pmu: &Pmu, kernel: &dyn Kernel) {
     if let Ok(PmuScope::Core(Some(cpus))) = pmu.scope() {
         for cpu in cpus.iter() {
             kernel.set_affinity(Some(cpu));

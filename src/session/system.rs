@@ -15,6 +15,17 @@ pub trait System {
     fn close_in_background(&self) {}
 }
 
+/// A system that several sessions use, one after another.
+impl<S: System> System for &S {
+    fn kernel(&self) -> &dyn Kernel {
+        S::kernel(self)
+    }
+
+    fn host(&self) -> &dyn Host {
+        S::host(self)
+    }
+}
+
 /// The running kernel.
 pub struct Linux {
     kernel: LinuxKernel,

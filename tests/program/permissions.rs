@@ -280,3 +280,33 @@ fn doctor_reads_the_machine_that_it_is_pointed_at() {
             .contains("Linux 9.9\\u{1b}[2J")
     );
 }
+
+#[test]
+fn the_self_test_counts_a_workload_for_any_user_and_names_no_host() {
+    needs!(root, setpriv, user_mode_only_for_users);
+    let confined = Confined::new();
+    let checks = checks(&mut confined.as_user("doctor --self-test --json"));
+
+    assert_eq!(checks["page_faults"]["status"], "ok");
+    assert_eq!(checks["memory_traffic"]["status"], "skipped");
+
+    let mut renamed = Command::new("unshare");
+    let script = r#"hostname secret-host && exec "$0" doctor --self-test"#;
+    renamed.args(["--uts", "sh", "-c", script, env!("CARGO_BIN_EXE_evstat")]);
+    let report = renamed.succeeds().stdout;
+
+    assert!(report.contains("page faults") && !report.contains("secret-host"));
+}
+
+#[test]
+fn the_self_test_claims_nothing_that_it_could_not_count() {
+    let forbidden = Confined::new()
+        .under_seccomp("doctor --self-test")
+        .finished();
+    assert!(forbidden.stdout.ends_with("Nothing can be counted.\n"));
+
+    needs!(counting);
+    let machine = FakeMachine::described("cpuid GenuineIntel-6-8F-8\npackage 0");
+    let report = machine.evstat(["doctor", "--self-test"]).succeeds().stdout;
+    assert!(report.ends_with("No hardware counter could be tested.\n"));
+}
