@@ -17,14 +17,13 @@ class Arm(Machine):
     architecture = "arm64"
     emulator = "qemu-system-aarch64"
     compiler = "aarch64-linux-gnu-gcc"
-    console = "ttyAMA0"
     host_packages = ("qemu-system-arm", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross")
 
-    def install_kernel(self, image: Path, downloads: Path) -> None:
-        shutil.copy(image, downloads / "kernel")
-
-    def fetch_extras(self, apt: Apt, release: str, downloads: Path) -> None:
+    def fetch(self, apt: Apt, downloads: Path) -> None:
         tree, kept = downloads / "unpacked", downloads / "perf"
+        apt.unpack(tree, f"linux-image-{apt.kernel_release()}-cloud-arm64")
+        shutil.copy(next(tree.glob("boot/vmlinuz-*")), downloads / "kernel")
+
         apt.unpack_with_dependencies(tree, "linux-perf")
         for folder in ("bin", "lib"):
             (kept / folder).mkdir(parents=True)
@@ -32,9 +31,18 @@ class Arm(Machine):
         _copy_libraries(tree / "usr/bin/perf", tree, kept / "lib")
         shutil.rmtree(tree)
 
-    def build(self, downloads: Path, root: Path) -> None:
-        shutil.copytree(downloads / "perf", root, dirs_exist_ok=True)
-        self.compile("loop", root)
+    def build(self, downloads: Path, built: Path) -> None:
+        shutil.copy(downloads / "kernel", built)
+        shutil.copytree(downloads / "perf", built / "root", dirs_exist_ok=True)
+        self.compile("loop", built / "root")
+
+    def kernel_arguments(self) -> list[str]:
+        # The rest leaves out start-up work that is slow to emulate.
+        return [
+            "console=ttyAMA0 panic_on_warn=1",
+            "mitigations=off nowatchdog cryptomgr.notests audit=0 init_on_alloc=0",
+            "initcall_blacklist=init_ima,init_evm",
+        ]
 
     def hardware(self) -> list[str]:
         # One CPU, because QEMU's instruction counter runs on while other CPUs take their turn.

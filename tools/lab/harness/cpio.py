@@ -5,7 +5,7 @@ The entries need not exist on the host, so device nodes and owners take no root.
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -14,9 +14,9 @@ from typing import BinaryIO
 class Archive:
     """Parent folders are implied, and the first entry for a path stands."""
 
-    def __init__(self, file: BinaryIO, existing: Iterable[str]) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._seen = {"/", *existing}
+        self._seen = {"/"}
 
     def entry(
         self,
@@ -59,9 +59,8 @@ class Archive:
 
 
 @contextmanager
-def create(path: Path, existing: Iterable[str] = ()) -> Iterator[Archive]:
-    """`existing` names the folders that the archive must leave as it finds them."""
+def create(path: Path) -> Iterator[Archive]:
     with path.open("wb") as file:
-        archive = Archive(file, existing)
+        archive = Archive(file)
         yield archive
         archive.entry("TRAILER!!!", 0)

@@ -11,7 +11,8 @@ from .host import LabError, call
 
 
 class Apt:
-    def __init__(self, state: Path, architecture: str) -> None:
+    def __init__(self, state: Path, architecture: str, source: str | None = None) -> None:
+        """`source` is a line of sources.list(5) to use in place of the host's."""
         self._architecture = architecture
         self._downloads = state / "archives"
         for folder in (state / "lists", self._downloads):
@@ -25,11 +26,15 @@ class Apt:
             "Dir::Cache": state,
             "Debug::NoLocking": "true",
         }
+        if source:
+            (state / "sources.list").write_text(f"{source}\n")
+            settings["Dir::Etc::SourceList"] = state / "sources.list"
+            settings["Dir::Etc::SourceParts"] = "-"
         self._options = [f"-o{name}={value}" for name, value in settings.items()]
         call("apt-get", *self._options, "update")
 
     def kernel_release(self) -> str:
-        """The newest Linux 6.12, which the lab's module is written for."""
+        """The newest Linux 6.12 that Debian has built."""
         flavour = f"cloud-{self._architecture}"
         # Debian 12 has it under the first name, Debian 13 under the second.
         for package in (f"linux-image-6.12-{flavour}", f"linux-image-{flavour}"):

@@ -1,9 +1,10 @@
-"""What `tools/lab/run` and `tools/lab/check` share as programs: the `--add` option and the way they end."""
+"""What the lab's programs share: their common options and the way they end."""
 
 import argparse
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from .host import LabError, announce
@@ -22,6 +23,12 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         help="copy a file, with its shared libraries, or a folder in; by default onto the PATH",
     )
     return made
+
+
+def existing_file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text}: no such file")
+    return Path(text)
 
 
 def exit_with(main: Callable[[], int]) -> NoReturn:

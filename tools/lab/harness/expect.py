@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from .outcome import Counter, Outcome, Row, number
+from .outcome import Outcome, Row, number
 
 T = TypeVar("T")
 PRINTED_ROUNDING = 0.006  # reports have two decimals
@@ -29,10 +29,6 @@ def near(what: str, got: float | None, want: float, tolerance: float = 0.005) ->
 def exactly(count: int, items: Sequence[T], what: str = "rows") -> Sequence[T]:
     need(len(items) == count, f"{len(items)} {what}, want {count}")
     return items
-
-
-def only_counter(outcome: Outcome, **where: int | str) -> Counter:
-    return exactly(1, outcome.counters(**where), f"counters with {where}")[0]
 
 
 def whole_count(

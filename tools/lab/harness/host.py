@@ -1,10 +1,12 @@
 """What the lab asks of the host: its folders, its Debian packages and its programs."""
 
+import hashlib
 import os
 import shlex
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 LAB = Path(__file__).resolve().parents[1]
@@ -32,6 +34,22 @@ def call(*command: str | Path, cwd: Path | None = None, check: bool = True) -> s
     if check and done.returncode:
         raise LabError(f"{shlex.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Calls `fill` on an empty `folder`, unless an earlier call has finished."""
+    if not (folder / "complete").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        fill(folder)
+        (folder / "complete").touch()
+    return folder
+
+
+def digest(files: Iterable[Path]) -> str:
+    """A short name that changes with the contents of `files`."""
+    contents = b"\0".join(file.read_bytes() for file in sorted(files))
+    return hashlib.sha256(contents).hexdigest()[:12]
 
 
 def require_packages(packages: Iterable[str]) -> None:

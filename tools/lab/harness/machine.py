@@ -12,28 +12,27 @@ class Machine(ABC):
     """Debian's name for it."""
     emulator: str
     compiler: str
-    console: str
     host_packages: tuple[str, ...]
 
     @abstractmethod
-    def install_kernel(self, image: Path, downloads: Path) -> None:
-        """Turns Debian's kernel image into `downloads/kernel`, for the emulator to boot."""
+    def fetch(self, apt: Apt, downloads: Path) -> None:
+        """Unpacks what this machine needs of Debian, besides busybox."""
 
     @abstractmethod
-    def fetch_extras(self, apt: Apt, release: str, downloads: Path) -> None:
-        """Unpacks what this machine needs besides a kernel and busybox."""
-
-    @abstractmethod
-    def build(self, downloads: Path, root: Path) -> None:
-        """Adds this machine's own files to `root`, which every run lays over the guest's."""
+    def build(self, downloads: Path, built: Path) -> None:
+        """Makes `built/kernel`, and adds this machine's own files to `built/root`."""
 
     @abstractmethod
     def hardware(self) -> list[str]:
         """The emulator's options for the board, the CPUs and the memory."""
 
-    def setup(self) -> str:
-        """Shell commands that the guest runs before the user's."""
-        return ""
+    @abstractmethod
+    def kernel_arguments(self) -> list[str]:
+        """This machine's part of the kernel's command line."""
+
+    def sources(self) -> list[Path]:
+        """The files that `build` reads. It runs again when one changes."""
+        return list(LAB.glob("guest/*.c"))
 
     def compile(self, program: str, root: Path) -> None:
         source, output = LAB / f"guest/{program}.c", root / "bin" / program

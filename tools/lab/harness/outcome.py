@@ -1,11 +1,10 @@
-"""What a scenario left behind: the program's report, and the kernel's ledger of its counters."""
+"""What a scenario left behind: the program's report, and the kernel's log of its opens."""
 
 import json
-from collections import defaultdict
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-PROBE_NANOSECONDS = 5e6  # a counter that was enabled for less only tested what the kernel accepts
+from .opens import Open, opened_groups
 
 
 def number(text: str) -> float | None:
@@ -34,30 +33,11 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Counter:
-    """A line of /proc/labpmu. Times are in nanoseconds."""
-
-    pmu: str
-    config: int
-    config1: int
-    cpu: int
-    group: int
-    count: int
-    enabled: int
-    running: int
-
-    @staticmethod
-    def parse(line: str) -> "Counter":
-        given = dict(pair.split("=") for pair in line.split())
-        return Counter(given["pmu"], *(int(given[field.name], 0) for field in fields(Counter)[1:]))
-
-
-@dataclass(frozen=True)
 class Outcome:
     status: int
     stdout: str
     stderr: str
-    ledger: str
+    opens: str
 
     def csv(self, labels: int = 0) -> list[Row]:
         """The counts on stderr, given how many columns precede the value."""
@@ -73,20 +53,13 @@ class Outcome:
     def json(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self.stderr.splitlines() if line.startswith("{")]
 
-    def counters(self, **where: int | str) -> list[Counter]:
-        """The counters that the kernel ran, narrowed to those with the given field values."""
-        return [
-            counter
-            for counter in map(Counter.parse, self.ledger.splitlines())
-            if counter.enabled > PROBE_NANOSECONDS and where.items() <= vars(counter).items()
-        ]
+    def groups(self) -> list[list[Open]]:
+        """The groups of hardware events that were opened, trials left out."""
+        return opened_groups(self.opens)
 
-    def groups(self) -> list[set[int]]:
-        """The configs in each group that the kernel ran."""
-        members = defaultdict(set)
-        for counter in self.counters():
-            members[counter.group].add(counter.config)
-        return list(members.values())
+    def counters(self, config: int) -> list[Open]:
+        """The counters with that `config` that were opened."""
+        return [member for group in self.groups() for member in group if member.config == config]
 
 
 def parse_records(output: str) -> dict[str, Outcome]:
@@ -94,6 +67,6 @@ def parse_records(output: str) -> dict[str, Outcome]:
     outcomes = {}
     for record in output.split("\x1e"):
         match record.split("\x1f"):
-            case [name, status, stdout, stderr, ledger, _]:
-                outcomes[name] = Outcome(int(status), stdout, stderr, ledger)
+            case [name, status, stdout, stderr, opens, _]:
+                outcomes[name] = Outcome(int(status), stdout, stderr, opens)
     return outcomes

@@ -76,7 +76,7 @@ def play(
             Path(scripts, each.name).write_text(f"{each.script}\n")
         files = [*additions, Addition(Path(scripts), "/scenarios")]
         try:
-            guest.run("run-scenarios /scenarios/*", files, 120 + 30 * len(scenarios), output)
+            guest.run("run-scenarios /scenarios/*", files, 300 + 30 * len(scenarios), output)
         except LabError as error:
             announce(str(error))
         output.seek(0)

@@ -1,5 +1,7 @@
 """The Arm build on the kernel's real PMU driver, beside Debian's perf and a loop of known size."""
 
+import re
+
 from harness.arm import Arm
 from harness.expect import exactly, near, need
 from harness.outcome import Outcome
@@ -47,3 +49,21 @@ def arm_multiplexes(outcome: Outcome) -> None:
 def arm_splits_a_weak_group_on_cpus(outcome: Outcome) -> None:
     for row in exactly(COUNTERS + 1, outcome.csv()):
         near("estimate against the loop", row.value, MILLIONS * M, 0.02)
+
+
+@scenario(
+    f"STAT --format jsonl -a -e {','.join(['instructions:u'] * 2 * COUNTERS)} -- "
+    "sh -c 'for burst in 1 2 3 4 5 6; do loop 50; usleep 270000; done'",
+    ARM,
+)
+def arm_error_bars_cover_bursts(outcome: Outcome) -> None:
+    for row in exactly(2 * COUNTERS, outcome.json()):
+        bar = row["error_percent"]
+        need(bar is not None and 0 < bar < 100, f"an error bar of {bar}% says nothing")
+        near(f"the estimate with a bar of {bar}%", 6 * 50 * M, row["value"], bar / 100)
+
+
+@scenario("as-user evstat doctor --self-test", ARM)
+def arm_passes_the_self_test(outcome: Outcome) -> None:
+    for check in ("instructions", "cycles", "multiplexing"):
+        need(re.search(rf"^ok +{check} ", outcome.stdout, re.M), f"{check} is not ok")

@@ -5,8 +5,9 @@ import re
 from harness.expect import exactly, near, need, whole_count
 from harness.outcome import Outcome
 from harness.scenario import scenario
+from harness.x86 import X86
 
-from .truth import BOXES, CAS_READ, CAS_WRITE, CYCLES, INSTRUCTIONS, M, read_mib, reads_counted_once
+from .truth import BOXES, CAS_READ, CAS_WRITE, CYCLES, INSTRUCTIONS, SPR_CAS_READ, plain_rate, read_mib, reads_counted_once
 
 
 @scenario(
@@ -21,16 +22,17 @@ def headline(outcome: Outcome) -> None:
     reads_counted_once(outcome)
 
 
-@scenario("CSV -a -e 'imc*/cas_count_read/,imc/cas_count_write/,imc_[13]/clockticks/' sleep 1")
+@scenario(
+    "CSV -a -e 'imc*/cas_count_read/,imc/cas_count_write/,imc_[1]/cas_count_read/' sleep 1",
+    X86("spr"),
+)
 def merged_boxes(outcome: Outcome) -> None:
-    reads, writes, ticks = exactly(3, outcome.csv())
-    whole_count(reads, read_mib(), 8, unit="MiB")
-    whole_count(writes, read_mib() / 2, 8, unit="MiB")
-    whole_count(ticks, 4 * 1200 * M, 4)
-    reads_counted_once(outcome)
-    need(
-        not outcome.counters(pmu="uncore_imc_free_running_0"), "counted on a box without the alias"
-    )
+    """`imc*` also matches the free-running boxes, which lack the alias."""
+    reads, writes, one_box = exactly(3, outcome.csv())
+    whole_count(reads, read_mib(), 4, unit="MiB")
+    whole_count(writes, read_mib() / 2, 4, unit="MiB")
+    whole_count(one_box, read_mib(boxes=[1]), 2, unit="MiB")
+    exactly(4 + 2, outcome.counters(SPR_CAS_READ), "counters of reads")
 
 
 @scenario("CSV -a --no-merge -e imc/cas_count_read/ sleep 1")
@@ -43,19 +45,18 @@ def no_merge(outcome: Outcome) -> None:
 
 @scenario(
     "CSV -a -e cha/event=0x35,umask=0x21/,power/energy-pkg/ "
-    "-e cpu/event=0x12,umask=0x34,cmask=5,inv,offcore_rsp=0x10001/ sleep 1"
+    "-e cpu/event=0xb7,umask=1,cmask=5,inv,offcore_rsp=0x10001/ sleep 1"
 )
 def terms_and_scales(outcome: Outcome) -> None:
     cha, energy, core = exactly(3, outcome.csv())
-    whole_count(cha, 53.033 * M * (1 + 2 + 11 + 12), 4)
+    whole_count(cha, plain_rate(0x2135) * (1 + 1 + 2 + 2), 4)
     whole_count(energy, 50 + 70, 2, unit="Joules")
-    whole_count(core, 8 * 18_052_005, 8)
-    exactly(8, outcome.counters(config=0x05803412, config1=0x10001), "counters so encoded")
+    whole_count(core, 8 * plain_rate(0x058001B7, extra=0x10001), 8)
 
 
 @scenario("CSV -e cycles:u,cycles:k,instructions,L1-dcache-load-misses spin 200")
 def generic_names(outcome: Outcome) -> None:
-    rates = (0.75 * CYCLES, 0.25 * CYCLES, INSTRUCTIONS, 32 * M)
+    rates = (0.75 * CYCLES, 0.25 * CYCLES, INSTRUCTIONS, plain_rate(0x151))
     for row, rate in zip(exactly(4, outcome.csv()), rates, strict=True):
         whole_count(row, rate, seconds=0.2)
 
@@ -70,9 +71,10 @@ def default_events(outcome: Outcome) -> None:
 @scenario("CSV -a -e '{imc/cas_count_read/,imc/cas_count_write/}' sleep 1")
 def uncore_group(outcome: Outcome) -> None:
     reads, writes = exactly(2, outcome.csv())
-    whole_count(reads, read_mib(), 8, unit="MiB")
-    whole_count(writes, read_mib() / 2, 8, unit="MiB")
-    need(outcome.groups() == [{CAS_READ, CAS_WRITE}] * 8, "want a group for each box and socket")
+    whole_count(reads, read_mib(), 4, unit="MiB")
+    whole_count(writes, read_mib() / 2, 4, unit="MiB")
+    configs = [[member.config for member in group] for group in outcome.groups()]
+    need(configs == [[CAS_READ, CAS_WRITE]] * 4, "want a group for each box and socket")
 
 
 @scenario("CSV -a -I 50 --interval-count 81 -e imc/cas_count_read/,imc/cas_count_write/")

@@ -1,10 +1,13 @@
 """When the kernel refuses, a counter never runs or a CPU leaves: no wrong number is printed."""
 
+import json
+
 from harness.expect import exactly, near, need, refusal, whole_count
 from harness.outcome import Outcome
 from harness.scenario import ANY_STATUS, scenario
+from harness.x86 import X86
 
-from .truth import CPUS, CYCLES, M, cpu_tag, read_mib
+from .truth import CPU_TAG, CPUS, CYCLES, WATCHDOG_ON, cpu_tag, plain_rate, read_mib
 
 CPU4 = "/sys/devices/system/cpu/cpu4/online"  # the CPU that reads socket 1's uncore
 BOUNCE = f"echo 0 >{CPU4}; echo 1 >{CPU4}"
@@ -20,39 +23,39 @@ def unsupported_event(outcome: Outcome) -> None:
     whole_count(cycles, CYCLES, seconds=0.2)
 
 
-@scenario("CSV -C 0 -e '{r74,r174}' sleep 1", statuses=ANY_STATUS)
+@scenario("CSV -C 0 -e '{r1c0,r10001c0}' sleep 1", statuses=ANY_STATUS)
 def unschedulable_group(outcome: Outcome) -> None:
-    """Both events need counter 2. An error will do, and so will rows without counts."""
+    """Both events need counter 1. An error will do, and so will rows without counts."""
     if outcome.status:
         refusal(outcome, "group|counter")
     else:
         need(all(row.value is None for row in exactly(2, outcome.csv())), "printed a count")
 
 
-@scenario("CSV -C 0 -e r74:D,r174:D sleep 1")
+@scenario("CSV -C 0 -e r1c0:D,r10001c0:D sleep 1")
 def pinned_loses_its_counter(outcome: Outcome) -> None:
     winner, loser = exactly(2, outcome.csv())
-    whole_count(winner, 0x74 * M)
+    whole_count(winner, plain_rate(0x1C0))
     need(loser.text == "<not counted>", f"{loser.event}: {loser.text}")
 
 
-@scenario("nmi-watchdog on; STAT -C 0 -e '{cycles,r11,r12,r13,r14}' sleep 1", statuses=ANY_STATUS)
+@scenario(WATCHDOG_ON + "; STAT -C 0 -e '{cycles,r11,r12,r13,r14}' sleep 1", statuses=ANY_STATUS)
 def group_opens_but_never_runs(outcome: Outcome) -> None:
     uncounted = outcome.stderr.count("<not counted>") >= 5
     need(outcome.status or uncounted, "want <not counted> five times, or an error")
     need("watchdog" in outcome.stderr.lower(), "no word about the NMI watchdog")
 
 
-@scenario(f"echo 0 >{CPU4}; CSV -a -e imc/cas_count_read/,cpu/cpu_tag/ sleep 1")
+@scenario(f"echo 0 >{CPU4}; CSV -a -e imc/cas_count_read/,{CPU_TAG} sleep 1")
 def cpu_already_offline(outcome: Outcome) -> None:
     reads, tags = exactly(2, outcome.csv())
-    whole_count(reads, read_mib(), 8, unit="MiB")
+    whole_count(reads, read_mib(), 4, unit="MiB")
     whole_count(tags, WITHOUT_CPU4, 7)
 
 
 @scenario(
     f"(sleep 1.4; echo 0 >{CPU4}; sleep 2; echo 1 >{CPU4}) &\n"
-    "CSV -a -I 1000 --interval-count 6 -e imc/cas_count_read/,cpu/cpu_tag/"
+    f"CSV -a -I 1000 --interval-count 6 -e imc/cas_count_read/,{CPU_TAG}"
 )
 def cpu_leaves_and_returns(outcome: Outcome) -> None:
     """The kernel moves the uncore counters to CPU 5, but leaves CPU 4's own counter off."""
@@ -123,12 +126,24 @@ def paranoid_explains_refusal(outcome: Outcome) -> None:
 @scenario(f"{PERMIT_ALL}; ulimit -Sn 16; {MANY_FILES}")
 def low_soft_file_limit(outcome: Outcome) -> None:
     reads, writes, cycles = exactly(3, outcome.csv())
-    whole_count(reads, read_mib(), 8, unit="MiB")
-    whole_count(writes, read_mib() / 2, 8, unit="MiB")
+    whole_count(reads, read_mib(), 4, unit="MiB")
+    whole_count(writes, read_mib() / 2, 4, unit="MiB")
     whole_count(cycles, 8 * CYCLES, 8)
 
 
-@scenario(f"{PERMIT_ALL}; ulimit -n 20; {MANY_FILES}", statuses=ANY_STATUS)
+@scenario(f"{PERMIT_ALL}; ulimit -n 16; {MANY_FILES}", statuses=ANY_STATUS)
 def low_hard_file_limit(outcome: Outcome) -> None:
     """The sum of the boxes that could be opened must not pass for the total."""
     refusal(outcome, "ulimit|RLIMIT_NOFILE|open files|file descriptors")
+
+
+@scenario("evstat doctor --self-test --json", X86("adl"), statuses=(3,))
+def self_test_finds_false_counts(outcome: Outcome) -> None:
+    """The emulated counters count time, whatever work is done. Only their ratios are right."""
+    checks = json.loads(outcome.stdout)["checks"]
+    wanted = {"memory_traffic": "skipped"}
+    for pmu in ("cpu_core", "cpu_atom"):
+        wanted |= {f"{pmu}/instructions": "wrong", f"{pmu}/multiplexing": "ok"}
+        wanted |= {f"{pmu}/topdown": "ok"}
+    for name, status in wanted.items():
+        need(checks[name]["status"] == status, f"{name}: {checks[name]['summary']}")

@@ -1,38 +1,37 @@
-"""More events than counters: scaling, pinning, weak groups, error bars and `--no-multiplex`."""
+"""More events than counters: scaling, pinning, weak groups and `--no-multiplex`."""
 
-from harness.expect import exactly, near, need, only_counter, whole_count
+from harness.expect import exactly, near, need, whole_count
 from harness.outcome import Outcome, Row
 from harness.scenario import scenario
+from harness.x86 import X86
 
-from .truth import BURST, CAS_READ, USE_TABLES, M, burst_total, read_mib
+from .truth import CYCLES, INSTRUCTIONS, plain_rate, read_mib
 
-CODES = range(0x11, 0x19)  # eight events for four counters; each counts its code in millions
+CODES = range(0x11, 0x19)  # eight events for four counters
 
 
 def raw(codes: range) -> str:
     return ",".join(f"r{code:x}" for code in codes)
 
 
-def scaled_from_half(outcome: Outcome, row: Row, code: int) -> None:
-    counter = only_counter(outcome, config=code)
-    share = counter.running / counter.enabled
-    near(f"{row.event} share of the time", share, 0.5, 0.1)
-    near(f"{row.event} percentage", row.percent, 100 * share, 0.04)
-    near(f"{row.event} run time", row.seconds, counter.running / 1e9, 0.01)
-    near(row.event, row.value, code * M * counter.enabled / 1e9, 0.01)
+def scaled_from_half(row: Row, code: int) -> None:
+    near(f"{row.event} percentage", row.percent, 50, 0.1)
+    near(row.event, row.value, plain_rate(code), 0.02)
+    # The run time over the percentage is the exact time for which the event was enabled.
+    near(row.event, row.value, plain_rate(code) * row.seconds * 100 / (row.percent or 0))
 
 
 @scenario(f"CSV -C 0 -e {raw(CODES)} sleep 1")
 def scaled_up(outcome: Outcome) -> None:
     for code, row in zip(CODES, exactly(8, outcome.csv()), strict=True):
-        scaled_from_half(outcome, row, code)
+        scaled_from_half(row, code)
 
 
 @scenario(f"CSV -C 0 --no-scale -e {raw(CODES)} sleep 1")
 def no_scale(outcome: Outcome) -> None:
     for code, row in zip(CODES, exactly(8, outcome.csv()), strict=True):
-        near(row.event, row.value, only_counter(outcome, config=code).count, 0.01)
-        near(row.event, row.value, code * M / 2, 0.1)
+        near(row.event, row.value, plain_rate(code) * row.seconds, 0.01)
+        near(row.event, row.value, plain_rate(code) / 2, 0.1)
 
 
 RIVALS = ",".join(f"uncore_imc_0/event={code}/" for code in CODES[1:])
@@ -44,46 +43,55 @@ RIVALS = ",".join(f"uncore_imc_0/event={code}/" for code in CODES[1:])
 )
 def scaled_before_summing(outcome: Outcome) -> None:
     """Only socket 0 multiplexes, so scaling the sum instead of each counter gives a wrong total."""
-    near("socket 0's run time", only_counter(outcome, config=CAS_READ, cpu=0).running, 0.5e9, 0.2)
-    near("MiB", exactly(1, outcome.csv())[0].value, read_mib(boxes=[0]), 0.03)
+    (row,) = exactly(1, outcome.csv())
+    near("the run time of both sockets", row.seconds, 0.5 + 1, 0.1)
+    near("MiB", row.value, read_mib(boxes=[0]), 0.03)
 
 
 @scenario(f"CSV -C 0 -e r11:D,{raw(CODES[1:7])} sleep 1")
 def pinned(outcome: Outcome) -> None:
     first, *others = exactly(7, outcome.csv())
-    whole_count(first, 0x11 * M)
+    whole_count(first, plain_rate(0x11))
     for code, row in zip(CODES[1:7], others, strict=True):
-        scaled_from_half(outcome, row, code)
+        scaled_from_half(row, code)
 
 
 @scenario(f"CSV -C 0 -e '{{{raw(CODES[:5])}}}:W' sleep 1")
 def weak_group(outcome: Outcome) -> None:
     rows = exactly(5, outcome.csv())
     for code, row in zip(CODES[:5], rows, strict=True):
-        near(row.event, row.value, code * M, 0.03)
+        near(row.event, row.value, plain_rate(code), 0.03)
     need(any(row.percent and row.percent < 95 for row in rows), "not shown as multiplexed")
 
 
-@scenario(f"STAT --format jsonl -C 0 -e cpu/burst/,{raw(CODES[1:])} sleep 2.2")
-def error_bar_covers_bursts(outcome: Outcome) -> None:
-    (row,) = exactly(1, [row for row in outcome.json() if "burst" in row["name"]])
-    counter = only_counter(outcome, config=BURST)
-    near("running_percent", row["running_percent"], 50, 0.1)
-    near("estimate", row["value"], counter.count * counter.enabled / counter.running, 0.01)
-    bar = row["error_percent"]
-    need(bar is not None and 0 < bar < 100, f"an error bar of {bar}% says nothing")
-    truth = burst_total(counter.enabled)
-    covered = abs(row["value"] - truth) <= row["value"] * bar / 100
-    need(covered, f"{row['value']} ± {bar}% misses the true total, {truth:.0f}")
-
-
-@scenario(f"{USE_TABLES}; STAT --format jsonl --no-multiplex -e {raw(CODES)} spin 200")
-def no_multiplex(outcome: Outcome) -> None:
-    rows = {row["name"]: row for row in outcome.json()}
-    for code in CODES:
-        row, counter = rows[f"r{code:x}"], only_counter(outcome, config=code)
+def all_exact(outcome: Outcome) -> None:
+    need(outcome.json(), "no records")
+    for row in outcome.json():
         near(f"{row['name']} running_percent", row["running_percent"], 100, 0)
-        near(f"{row['name']} time on the PMU", counter.running, counter.enabled, 0)
-        near(row["name"], row["value"], counter.count, 0)
-        near(row["name"], row["value"], code * M * 0.2, 0.05)
-        need(not row["error_percent"], f"{row['name']} is exact, yet has an error bar")
+        need(row["accuracy"] == "exact", f"{row['name']} is not exact")
+
+
+@scenario(f"STAT --format jsonl --no-multiplex -e {raw(CODES)} spin 200")
+def no_multiplex(outcome: Outcome) -> None:
+    all_exact(outcome)
+    for code, row in zip(CODES, exactly(8, outcome.json()), strict=True):
+        near(row["name"], row["value"], plain_rate(code) * 0.2, 0.05)
+
+
+@scenario(
+    "STAT --format jsonl --no-multiplex -a -e iio/event=0x95/,iio/event=0xc0/,iio/event=0xd4/ "
+    "-e cha/event=0x34,umask=3,filter_state=1/,cha/event=0x34,umask=3,filter_state=2/ sleep 0.1"
+)
+def no_multiplex_with_uncore_constraints(outcome: Outcome) -> None:
+    """The three share two counters, and the two share a filter register."""
+    all_exact(outcome)
+
+
+@scenario("STAT --format jsonl -ddd spin 300", X86("hsx"))
+def haswell_halves_its_counters(outcome: Outcome) -> None:
+    """With SMT, a group that needs more than two general counters opens and never runs."""
+    rows = {row["name"]: row for row in outcome.json()}
+    uncounted = [name for name, row in rows.items() if row["status"] == "not counted"]
+    need(not uncounted, f"not counted: {uncounted}")
+    near("cycles", rows["cycles"]["value"], 0.3 * CYCLES, 0.05)
+    near("instructions", rows["instructions"]["value"], 0.3 * INSTRUCTIONS, 0.05)

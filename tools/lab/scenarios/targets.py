@@ -1,30 +1,30 @@
 """What is counted and how it is summed: CPUs, sockets, tasks and the two kinds of hybrid core."""
 
-from harness.expect import exactly, near, need, only_counter, whole_count
+from harness.expect import exactly, near, need, whole_count
 from harness.outcome import Outcome
 from harness.scenario import scenario
 from harness.x86 import X86
 
-from .truth import CPUS, CYCLES, INSTRUCTIONS, SOCKETS, cpu_tag, read_mib, reads_counted_once
+from .truth import CPU_TAG, CPUS, CYCLES, INSTRUCTIONS, SOCKETS, cpu_tag, read_mib, reads_counted_once
 
-HYBRID = X86(hybrid=True)
+HYBRID = X86("adl")
 
 
-@scenario("CSV -a -A -e cpu/cpu_tag/ sleep 1")
+@scenario(f"CSV -a -A -e {CPU_TAG} sleep 1")
 def per_cpu(outcome: Outcome) -> None:
     for cpu, row in zip(CPUS, exactly(8, outcome.csv(labels=1)), strict=True):
         need(row.labels == [f"CPU{cpu}"], f"row {cpu} is labelled {row.labels}")
         whole_count(row, cpu_tag([cpu]))
 
 
-@scenario("CSV -a --per-socket -e cpu/cpu_tag/,imc/cas_count_read/ sleep 1")
+@scenario(f"CSV -a --per-socket -e {CPU_TAG},imc/cas_count_read/ sleep 1")
 def per_socket(outcome: Outcome) -> None:
     rows = exactly(4, outcome.csv(labels=2))
     for socket in SOCKETS:
         tags, reads = exactly(2, [row for row in rows if row.labels[0] == f"S{socket}"])
         need(tags.labels[1] == "4", f"{tags.labels[1]} CPUs in socket {socket}, want 4")
         whole_count(tags, cpu_tag(cpu for cpu in CPUS if cpu // 4 == socket), 4)
-        whole_count(reads, read_mib(sockets=[socket]), 4, unit="MiB")
+        whole_count(reads, read_mib(sockets=[socket]), 2, unit="MiB")
 
 
 @scenario("CSV -C 4-7 -e imc/cas_count_read/ sleep 1")
@@ -59,6 +59,5 @@ def hybrid_all_cpus(outcome: Outcome) -> None:
 )
 def hybrid_task(outcome: Outcome) -> None:
     """A count scaled up for the time spent on the other kind of core counts work never done."""
-    core, atom = (only_counter(outcome, pmu=pmu).count for pmu in ("cpu_core", "cpu_atom"))
-    near("instructions on cpu_atom", atom, 0.3 * INSTRUCTIONS / 4, 0.1)
-    near("instructions", sum(row.value or 0 for row in outcome.csv()), core + atom, 0.02)
+    on_big, on_small = 0.1 * INSTRUCTIONS, 0.3 * INSTRUCTIONS / 4
+    near("instructions", sum(row.value or 0 for row in outcome.csv()), on_big + on_small, 0.05)
