@@ -46,13 +46,11 @@ impl Processor {
         let implementer = (id >> 24) as u8;
         let architecture = (id >> 16) & 0xf;
 
-        match implementer {
-            0 if id != 0 => Some(Self::Power),
-            1.. if architecture == 0xf => Some(Self::Arm {
-                implementer,
-                part: (id >> 4) as u16 & 0xfff,
-            }),
-            _ => None,
+        // Emulators are Arm's implementer 0. sysfs gives a MIDR as 16 digits, and POWER's id has 8.
+        if architecture == 0xf && (implementer != 0 || text.len() == "0x".len() + 16) {
+            let part = (id >> 4) as u16 & 0xfff;
+            return Some(Self::Arm { implementer, part });
         }
+        (implementer == 0 && id != 0).then_some(Self::Power)
     }
 }

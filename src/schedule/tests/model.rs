@@ -64,6 +64,13 @@ fn the_processor_comes_from_the_cpu_id() {
                 part: 0xd0c,
             },
         ),
+        (
+            "0x00000000000f0510",
+            Processor::Arm {
+                implementer: 0,
+                part: 0x051,
+            },
+        ),
         (POWER_10, Processor::Power),
         ("0x004f0100", Processor::Power),
         ("0x41000100", Processor::Other),
