@@ -67,3 +67,4 @@ def arm_error_bars_cover_bursts(outcome: Outcome) -> None:
 def arm_passes_the_self_test(outcome: Outcome) -> None:
     for check in ("instructions", "cycles", "multiplexing"):
         need(re.search(rf"^ok +{check} ", outcome.stdout, re.M), f"{check} is not ok")
+    need(f"by trial: {COUNTERS} on" in outcome.stdout, "the number of counters is wrong")

@@ -7,7 +7,17 @@ from harness.outcome import Outcome
 from harness.scenario import scenario
 from harness.x86 import X86
 
-from .truth import BOXES, CAS_READ, CAS_WRITE, CYCLES, INSTRUCTIONS, SPR_CAS_READ, plain_rate, read_mib, reads_counted_once
+from .truth import (
+    BOXES,
+    CAS_READ,
+    CAS_WRITE,
+    CYCLES,
+    INSTRUCTIONS,
+    SPR_CAS_READ,
+    plain_rate,
+    read_mib,
+    reads_counted_once,
+)
 
 
 @scenario(
@@ -44,12 +54,12 @@ def no_merge(outcome: Outcome) -> None:
 
 
 @scenario(
-    "CSV -a -e cha/event=0x35,umask=0x21/,power/energy-pkg/ "
+    "CSV -a -e cha/event=0x50,umask=3/,power/energy-pkg/ "
     "-e cpu/event=0xb7,umask=1,cmask=5,inv,offcore_rsp=0x10001/ sleep 1"
 )
 def terms_and_scales(outcome: Outcome) -> None:
     cha, energy, core = exactly(3, outcome.csv())
-    whole_count(cha, plain_rate(0x2135) * (1 + 1 + 2 + 2), 4)
+    whole_count(cha, plain_rate(0x0350) * (1 + 1 + 2 + 2), 4)
     whole_count(energy, 50 + 70, 2, unit="Joules")
     whole_count(core, 8 * plain_rate(0x058001B7, extra=0x10001), 8)
 

@@ -1,5 +1,7 @@
 """Metrics: their values, and how their events are packed on counters."""
 
+from collections.abc import Mapping, Sequence
+
 from harness.expect import exactly, metric, near, need, whole_count
 from harness.outcome import Outcome
 from harness.scenario import scenario
@@ -24,7 +26,7 @@ LEVEL_2 = {
 }
 
 
-def formulas(metrics: dict[str, tuple[int, ...]]) -> str:
+def formulas(metrics: Mapping[str, Sequence[int]]) -> str:
     options = []
     for name, codes in metrics.items():
         events = [f"r{code:x}" for code in codes]
@@ -32,7 +34,7 @@ def formulas(metrics: dict[str, tuple[int, ...]]) -> str:
     return " ".join(options)
 
 
-def have_their_values(outcome: Outcome, metrics: dict[str, tuple[int, ...]]) -> None:
+def have_their_values(outcome: Outcome, metrics: Mapping[str, Sequence[int]]) -> None:
     for name, codes in metrics.items():
         metric(outcome, name, sum(map(plain_rate, codes)) / plain_rate(codes[0]))
 

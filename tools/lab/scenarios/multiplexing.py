@@ -1,6 +1,7 @@
 """More events than counters: scaling, pinning, weak groups and `--no-multiplex`."""
 
-from harness.expect import exactly, near, need, whole_count
+from harness.expect import exactly, near, need
+from harness.opens import refused_groups
 from harness.outcome import Outcome, Row
 from harness.scenario import scenario
 from harness.x86 import X86
@@ -8,6 +9,7 @@ from harness.x86 import X86
 from .truth import CYCLES, INSTRUCTIONS, plain_rate, read_mib
 
 CODES = range(0x11, 0x19)  # eight events for four counters
+ROTATION_LOSS = 0.015  # the driver stops every counter while it rotates, which is slow here
 
 
 def raw(codes: range) -> str:
@@ -16,9 +18,8 @@ def raw(codes: range) -> str:
 
 def scaled_from_half(row: Row, code: int) -> None:
     near(f"{row.event} percentage", row.percent, 50, 0.1)
-    near(row.event, row.value, plain_rate(code), 0.02)
-    # The run time over the percentage is the exact time for which the event was enabled.
-    near(row.event, row.value, plain_rate(code) * row.seconds * 100 / (row.percent or 0))
+    near(f"{row.event} run time", row.seconds, (row.percent or 0) / 100, 0.01)
+    near(row.event, row.value, plain_rate(code), ROTATION_LOSS)
 
 
 @scenario(f"CSV -C 0 -e {raw(CODES)} sleep 1")
@@ -30,7 +31,7 @@ def scaled_up(outcome: Outcome) -> None:
 @scenario(f"CSV -C 0 --no-scale -e {raw(CODES)} sleep 1")
 def no_scale(outcome: Outcome) -> None:
     for code, row in zip(CODES, exactly(8, outcome.csv()), strict=True):
-        near(row.event, row.value, plain_rate(code) * row.seconds, 0.01)
+        near(row.event, row.value, plain_rate(code) * row.seconds, ROTATION_LOSS)
         near(row.event, row.value, plain_rate(code) / 2, 0.1)
 
 
@@ -51,7 +52,8 @@ def scaled_before_summing(outcome: Outcome) -> None:
 @scenario(f"CSV -C 0 -e r11:D,{raw(CODES[1:7])} sleep 1")
 def pinned(outcome: Outcome) -> None:
     first, *others = exactly(7, outcome.csv())
-    whole_count(first, plain_rate(0x11))
+    near("the pinned event's percentage", first.percent, 100, 0)
+    near(first.event, first.value, plain_rate(0x11), ROTATION_LOSS)
     for code, row in zip(CODES[1:7], others, strict=True):
         scaled_from_half(row, code)
 
@@ -62,6 +64,7 @@ def weak_group(outcome: Outcome) -> None:
     for code, row in zip(CODES[:5], rows, strict=True):
         near(row.event, row.value, plain_rate(code), 0.03)
     need(any(row.percent and row.percent < 95 for row in rows), "not shown as multiplexed")
+    exactly(1, list(refused_groups(outcome.opens)), "refused groups")
 
 
 def all_exact(outcome: Outcome) -> None:

@@ -5,7 +5,16 @@ from harness.outcome import Outcome
 from harness.scenario import scenario
 from harness.x86 import X86
 
-from .truth import CPU_TAG, CPUS, CYCLES, INSTRUCTIONS, SOCKETS, cpu_tag, read_mib, reads_counted_once
+from .truth import (
+    CPU_TAG,
+    CPUS,
+    CYCLES,
+    INSTRUCTIONS,
+    SOCKETS,
+    cpu_tag,
+    read_mib,
+    reads_counted_once,
+)
 
 HYBRID = X86("adl")
 
