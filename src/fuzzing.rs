@@ -100,16 +100,18 @@ fn plan(
 
 /// As the value of `-e`.
 pub fn spec(site: &Site, spec: &str) {
-    site.resolving(|resolver| match spec.contains("uprobe:") {
-        // Resolving it would open a file outside the made-up machine.
-        true => crate::spec::parse(spec).map(drop),
-        false => plan(
-            resolver,
-            vec![EventArg::Events(spec.to_owned())],
-            Vec::new(),
-            spec.len(),
-        ),
-    });
+    site.resolving(
+        |resolver| match spec.contains("uprobe:") || spec.contains("sdt:") {
+            // Resolving it would open a file outside the made-up machine.
+            true => crate::spec::parse(spec).map(drop),
+            false => plan(
+                resolver,
+                vec![EventArg::Events(spec.to_owned())],
+                Vec::new(),
+                spec.len(),
+            ),
+        },
+    );
 }
 
 /// Each line as the value of a `--formula`.

@@ -80,8 +80,14 @@ fn write_event(explanation: &Explanation, id: EventId, name_width: usize, out: &
     for flag in event.attr.flags().filter(|&flag| flag != "inherit") {
         out.push(" ").push(flag);
     }
-    if let Some(function) = &event.function {
-        write!(out, " offset={:#x}", function.offset);
+    for site in event.probe.iter().flat_map(|target| &target.sites) {
+        write!(out, " offset={:#x}", site.offset);
+        if let Some(semaphore) = site.semaphore {
+            write!(out, " semaphore={semaphore:#x}");
+        }
+    }
+    if let Some(target) = &event.probe {
+        out.push(" in ").name(&target.path.to_string_lossy());
     }
     if let Some(filter) = &event.filter {
         out.push(" filter=").name(filter);

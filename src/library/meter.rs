@@ -171,7 +171,7 @@ fn plan_for_caller(events: EventConfig, inherit: bool) -> Result<CallerContext> 
         return Err(Diagnostic::new("no event or metric is named"));
     }
     let mut events = plan.events.iter();
-    if let Some(planned) = events.find(|planned| planned.event.function.is_some()) {
+    if let Some(planned) = events.find(|planned| planned.event.probe.is_some()) {
         let name = &planned.name;
         return Err(Diagnostic::new(format!(
             "cannot count {name}: that would define a probe for the whole machine"

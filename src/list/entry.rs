@@ -70,6 +70,7 @@ pub enum EventOrigin {
     Raw,
     Breakpoint,
     Function,
+    StaticProbe,
 }
 
 /// A tracepoint. It is much smaller than an [`EventEntry`], because there are thousands.
@@ -154,6 +155,7 @@ impl EventOrigin {
             Self::Raw => "Raw event descriptor",
             Self::Breakpoint => "Hardware breakpoint",
             Self::Function => "Function calls",
+            Self::StaticProbe => "SDT event",
         })
     }
 }

@@ -45,7 +45,13 @@ pub(super) fn templates(machine: &Machine, query: &ListQuery) -> Vec<EventEntry>
         EventOrigin::Function,
         "uprobe",
         "uprobe:<path>:<symbol>",
-        "Entries to a function of a program or library",
+        "Entries to a function; `evstat list uprobe:PATH` shows those of a file",
+    ));
+    entries.push(template(
+        EventOrigin::StaticProbe,
+        "uprobe",
+        "sdt:<path>:<provider>:<name>",
+        "Hits of a static probe; `evstat list sdt:PATH` shows those of a file",
     ));
 
     entries.retain(|entry| query.wants_unit(&entry.unit) && entry.matches(query));

@@ -10,6 +10,7 @@ mod json;
 mod metrics;
 mod pmu_events;
 mod pmus;
+mod probes;
 mod purposes;
 mod query;
 mod subjects;
@@ -93,10 +94,14 @@ fn without_tracepoints(resolver: &Resolver, query: &ListQuery) -> Result<Listing
         metrics::add(resolver, query, &mut listing)?;
     }
 
+    for file in &query.files {
+        probes::add(resolver, query, file, &mut listing)?;
+    }
+
     if !query.unavailable {
         listing.keep_available();
     }
-    listing.notes = resolver.table_problems();
+    listing.notes.extend(resolver.table_problems());
     Ok(listing)
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::subjects::SearchSubject;
 use crate::resolve::{PmuMatch, PmuPattern};
+use crate::spec::ProbeListing;
 use crate::text::Glob;
 
 /// A kind of entry that can be asked for by name.
@@ -18,6 +19,8 @@ pub enum Category {
     Tracepoint,
     Metric,
     MetricGroup,
+    /// The contents of the query's `files`. It has no name.
+    Probe,
 }
 
 impl Category {
@@ -48,6 +51,8 @@ pub struct ListQuery {
     pub words: Vec<String>,
     /// Empty for all categories.
     pub kinds: Vec<Category>,
+    /// The programs and libraries whose functions or static probes are asked for.
+    pub files: Vec<ProbeListing>,
     /// An entry must match one of them, if there are any.
     pub filters: Vec<EntryFilter>,
     /// Only the events of this PMU or of its instances, and the metrics that read them.
@@ -87,7 +92,14 @@ impl ListQuery {
             ..Self::default()
         };
 
-        for word in words.iter().map(|word| word.trim().to_lowercase()) {
+        for word in words {
+            if let Some(file) = ProbeListing::parse(word.trim()) {
+                query.kinds.push(Category::Probe);
+                query.files.push(file);
+                continue;
+            }
+            let word = word.trim().to_lowercase();
+
             // `list metric cache` asks for the metrics about caches.
             let follows_metric = matches!(
                 query.kinds.last(),

@@ -33,7 +33,7 @@ pub use cgroup_choice::{CgroupChoice, CgroupFilter};
 pub use cgroup_watch::{CgroupChange, CgroupWatch};
 pub use cgroups::{CgroupDir, Cgroups};
 pub use drivers::{DRIVERS, Driver};
-pub use elf::Function;
+pub use elf::{FunctionTable, NamedFunction, ProbeTarget, ProgramSearch, StaticProbes};
 pub use field::Field;
 pub use files::read_text;
 use files::{dir_entries, read_cpu_list, read_number, subdirectories, unreadable};

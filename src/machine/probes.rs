@@ -1,4 +1,5 @@
-//! Temporary tracepoints on function entries; see Documentation/trace/uprobetracer.rst.
+//! Temporary tracepoints on function entries and static probes; see the kernel's
+//! Documentation/trace/uprobetracer.rst.
 //!
 //! The `uprobe` PMU would need no tracefs, but inheriting one of its events makes the workload's own
 //! fork(2) fail, because `perf_uprobe_init` reads the path again from the workload's memory. So a
@@ -13,7 +14,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
-use super::{Function, Machine, Tracefs, read_text};
+use super::{Machine, ProbeTarget, Tracefs, read_text};
 use crate::diag::{Diagnostic, Result};
 use crate::sys::Cleanup;
 
@@ -26,7 +27,7 @@ const GROUP_PREFIX: &str = "evstat_";
 pub struct Probes(Vec<Uprobe>);
 
 struct Uprobe {
-    function: Function,
+    target: ProbeTarget,
     /// The id of its tracepoint.
     id: u64,
     _removal: Cleanup,
@@ -34,14 +35,14 @@ struct Uprobe {
 }
 
 impl Probes {
-    /// Defines one probe for each distinct function.
+    /// Defines one probe for each distinct target.
     pub fn define<'a>(
         machine: &Machine,
-        functions: impl IntoIterator<Item = &'a Function>,
+        targets: impl IntoIterator<Item = &'a ProbeTarget>,
     ) -> Result<Self> {
         let mut probes = Self::default();
-        let mut functions = functions.into_iter().peekable();
-        let Some(first) = functions.peek() else {
+        let mut targets = targets.into_iter().peekable();
+        let Some(first) = targets.peek() else {
             return Ok(probes);
         };
 
@@ -52,17 +53,17 @@ impl Probes {
             ProbeDefinitions::lock(tracefs).map_err(|error| cannot_probe(first, &error))?;
         definitions.remove_abandoned();
 
-        for function in functions {
-            if probes.id(function).is_none() {
-                probes.0.push(definitions.add(function, probes.0.len())?);
+        for target in targets {
+            if probes.id(target).is_none() {
+                probes.0.push(definitions.add(target, probes.0.len())?);
             }
         }
         Ok(probes)
     }
 
-    /// The id of the tracepoint that fires when `function` is called.
-    pub fn id(&self, function: &Function) -> Option<u64> {
-        let probe = self.0.iter().find(|probe| probe.function == *function)?;
+    /// The id of the tracepoint that fires at the sites of `target`.
+    pub fn id(&self, target: &ProbeTarget) -> Option<u64> {
+        let probe = self.0.iter().find(|probe| probe.target == *target)?;
         Some(probe.id)
     }
 
@@ -123,7 +124,7 @@ impl<'a> ProbeDefinitions<'a> {
         }
     }
 
-    fn add(&self, function: &Function, index: usize) -> Result<Uprobe> {
+    fn add(&self, target: &ProbeTarget, index: usize) -> Result<Uprobe> {
         // Two probes of one name would add up, and a process id is not unique across containers.
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         let group = format!("{GROUP_PREFIX}{}", std::process::id());
@@ -132,43 +133,46 @@ impl<'a> ProbeDefinitions<'a> {
 
         let removal = Cleanup::write_at_exit(self.file.clone(), format!("-:{name}\n"));
         let owner_lock = self
-            .add_addresses(function, &name)
+            .add_addresses(target, &name)
             .and_then(|()| self.own(&name))
-            .map_err(|error| cannot_probe(function, &error))?;
+            .map_err(|error| cannot_probe(target, &error))?;
         let id = self
             .tracefs
             .id(&group, &event)?
             .ok_or_else(|| Diagnostic::new("the new probe is not in tracefs"))?;
 
         Ok(Uprobe {
-            function: function.clone(),
+            target: target.clone(),
             id,
             _removal: removal,
             _owner_lock: owner_lock,
         })
     }
 
-    fn add_addresses(&self, function: &Function, name: &str) -> io::Result<()> {
+    fn add_addresses(&self, target: &ProbeTarget, name: &str) -> io::Result<()> {
         // Naming the file by a descriptor keeps its path, which may hold anything, out of the line.
-        let file = File::open(&function.path)?;
+        let file = File::open(&target.path)?;
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-        for offset in function.offsets() {
-            self.write(&format!("p:{name} {path}:{offset:#x}"))?;
+        for site in &target.sites {
+            // `update_ref_ctr` raises a semaphore in each process for as long as it is probed.
+            let semaphore = site.semaphore.map(|offset| format!("({offset:#x})"));
+            let semaphore = semaphore.unwrap_or_default();
+            self.write(&format!("p:{name} {path}:{:#x}{semaphore}", site.offset))?;
         }
 
         // Before `append_trace_uprobe`, a second address replaced the first.
         let defined = self.names().into_iter().filter(|listed| listed == name);
-        if defined.count() < function.offsets().count() {
+        if defined.count() < target.sites.len() {
             return Err(io::Error::other(
-                "the function has clones, and this kernel takes one address for each probe",
+                "it has several sites, and this kernel takes one address for each probe",
             ));
         }
         Ok(())
     }
 }
 
-fn cannot_probe(function: &Function, error: &io::Error) -> Diagnostic {
-    let path = function.path.display();
+fn cannot_probe(target: &ProbeTarget, error: &io::Error) -> Diagnostic {
+    let path = target.path.display();
     Diagnostic::new(format!("cannot set a probe in {path}: {error}"))
         .hint("counting function calls needs root and a kernel with CONFIG_UPROBE_EVENTS")
 }

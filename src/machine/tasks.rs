@@ -246,6 +246,28 @@ impl Tasks<'_> {
         read.is_ok() && start == *b"\x7fELF\x01"
     }
 
+    /// A path for each mapping of `task` whose file's name `is_wanted`. It leads to the mapped file
+    /// even if that is in another mount namespace, or has been replaced by an upgrade.
+    pub fn mapped_files(self, task: Tid, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        let maps = read_text(&self.file(task, "maps")).unwrap_or_default();
+
+        let file_of = |line: &str| {
+            let path = &line[line.find('/')?..];
+            let name = path.trim_end_matches(" (deleted)").rsplit('/').next()?;
+            if !is_wanted(name) {
+                return None;
+            }
+
+            // Following `map_files` needs privileges, and its names have no leading zeros.
+            let (start, end) = line.split(' ').next()?.split_once('-')?;
+            let [start, end] = [start, end].map(|address| address.trim_start_matches('0'));
+            let mapping = self.file(task, &format!("map_files/{start}-{end}"));
+            let by_name = self.file(task, &format!("root{path}"));
+            Some(if by_name.is_file() { by_name } else { mapping })
+        };
+        maps.lines().filter_map(file_of).collect()
+    }
+
     /// How many threads `process` has at one instant, or 0 if it is gone.
     pub fn thread_count(self, process: Tid) -> usize {
         self.thread_stat(process)

@@ -9,7 +9,7 @@ use super::per_metric::EventSet;
 use super::placement::{PlacedEvent, Placement};
 use crate::attr::Attr;
 use crate::diag::Result;
-use crate::machine::Function;
+use crate::machine::ProbeTarget;
 use crate::resolve::{Event, ResolvedSpec};
 
 /// The specs that metrics read, and their distinct events by PMU and placement.
@@ -26,7 +26,7 @@ pub(super) struct EventPool {
     pub members: Vec<PoolMember>,
     /// The sets of `members` that should count at the same time.
     pub sets: Vec<EventSet>,
-    member_by_encoding: HashMap<(Attr, Option<Function>), usize>,
+    member_by_encoding: HashMap<(Attr, Option<ProbeTarget>), usize>,
 }
 
 /// One distinct encoding.
@@ -126,7 +126,7 @@ impl EventPools {
             ..event.clone().into_native()?.attr
         };
         let members = &self.pools[pool].member_by_encoding;
-        let member = members.get(&(attr, event.function.clone()));
+        let member = members.get(&(attr, event.probe.clone()));
         Ok(member.map(|&member| (pool, member)))
     }
 
@@ -175,7 +175,7 @@ impl EventPools {
 impl EventPool {
     /// The index of the member with the encoding of `event`, which is added if it is new.
     fn insert(&mut self, event: &Event, operand: usize) -> usize {
-        let encoding = (event.attr, event.function.clone());
+        let encoding = (event.attr, event.probe.clone());
         let index = *self
             .member_by_encoding
             .entry(encoding)

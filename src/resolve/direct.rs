@@ -1,7 +1,5 @@
-//! Events whose syntax says which PMU they belong to: tracepoints, breakpoints, function calls and
-//! `TYPE:CONFIG`.
+//! Events whose syntax says which PMU they belong to: tracepoints, breakpoints and `TYPE:CONFIG`.
 
-use std::path::Path;
 use std::rc::Rc;
 
 use super::Resolver;
@@ -12,7 +10,7 @@ use super::rejection::{Attempt, Rejection, RejectionCause};
 use super::rows::{self, Matches};
 use crate::attr::{Attr, PMU_TYPE_SHIFT, PmuType};
 use crate::diag::Result;
-use crate::machine::{Function, Machine, Pmu, Tracefs};
+use crate::machine::{Machine, Pmu, Tracefs};
 use crate::spec::{BreakpointAccess, EventSpec};
 use crate::syntax::span_of;
 use crate::text::Glob;
@@ -74,21 +72,6 @@ pub(super) fn breakpoint<'a>(
     with_terms(resolver, &pmu, attr, spec)
 }
 
-/// Resolves `uprobe:PATH:SYMBOL`. The tracepoint's id is known only once the probe is set.
-pub(super) fn function<'a>(
-    resolver: &Resolver,
-    path: &str,
-    symbol: &str,
-    spec: &EventSpec<'a>,
-) -> Attempt<'a, Event> {
-    let function = Function::find(Path::new(path), symbol).map_err(Rejection::at(spec.text))?;
-
-    let pmu = Pmu::built_in("uprobe", PmuType::TRACEPOINT);
-    let mut event = with_terms(resolver, &pmu, Attr::new(PmuType::TRACEPOINT, 0), spec)?;
-    event.function = Some(function);
-    Ok(event)
-}
-
 /// Resolves `SYSTEM:EVENT`, with a result for each tracepoint that matches.
 pub(super) fn tracepoints<'a>(
     resolver: &Resolver,
@@ -131,7 +114,7 @@ pub(super) fn tracepoints<'a>(
 }
 
 /// The event `attr` of `pmu`, with the spec's terms added.
-fn with_terms<'a>(
+pub(super) fn with_terms<'a>(
     resolver: &Resolver,
     pmu: &Rc<Pmu>,
     attr: Attr,

@@ -8,7 +8,7 @@ use super::generic::{Generic, Tool};
 use crate::attr::{Attr, Exclude, PmuType};
 use crate::cpus::CpuSet;
 use crate::diag::Result;
-use crate::machine::{Function, Pmu, Sensor};
+use crate::machine::{Pmu, ProbeTarget, Sensor};
 use crate::spec::Modifiers;
 use crate::stream::Merging;
 use crate::tables::EventDef;
@@ -45,8 +45,8 @@ pub struct Event {
     pub generic: Option<Generic>,
     /// The table entry that gave the encoding.
     pub definition: Option<Rc<EventDef>>,
-    /// The function whose calls are counted. The id of a probe on it will replace `attr.config`.
-    pub function: Option<Function>,
+    /// The function or static probe whose hits are counted. The id of a uprobe on it will replace `attr.config`.
+    pub probe: Option<ProbeTarget>,
     /// From `cpu=` terms.
     pub cpus: Option<CpuSet>,
     /// From an `inherit` or `no-inherit` term.
@@ -95,7 +95,7 @@ impl Event {
             quantity: Quantity::default(),
             generic: None,
             definition: None,
-            function: None,
+            probe: None,
             cpus: None,
             inherit: None,
             filter: None,

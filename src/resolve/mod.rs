@@ -13,6 +13,7 @@ mod event_pattern;
 pub mod generic;
 mod memory_events;
 mod pmu_pattern;
+mod probes;
 mod rejection;
 mod rows;
 mod search;
@@ -29,6 +30,7 @@ pub use event::{Event, ResolvedSpec};
 use event_pattern::EventPattern;
 pub use generic::{Generic, Tool};
 pub use pmu_pattern::{PmuMatch, PmuPattern};
+use probes::ProbedFiles;
 use rejection::Attempt;
 use rows::Matches;
 
@@ -40,6 +42,8 @@ use crate::tables::{EventDef, MetricDef, Sources, Tables};
 /// Resolves specs on one machine.
 pub struct Resolver<'m> {
     pub machine: &'m Machine,
+    /// The programs and libraries of `uprobe:` and `sdt:` events.
+    pub probed_files: ProbedFiles,
     sources: &'m Sources,
     tables: OnceCell<Result<Tables>>,
     /// The table entries that were looked up, by name. Each instance of a PMU asks for the same one.
@@ -61,6 +65,7 @@ impl<'m> Resolver<'m> {
     pub fn new(machine: &'m Machine, sources: &'m Sources) -> Self {
         Self {
             machine,
+            probed_files: ProbedFiles::default(),
             sources,
             tables: OnceCell::new(),
             definitions: RefCell::default(),
@@ -97,8 +102,11 @@ impl<'m> Resolver<'m> {
             Head::Tracepoint { system, event } => {
                 return direct::tracepoints(self, system, event, spec);
             }
+            Head::Function { path, symbol } => return probes::functions(self, path, symbol, spec),
+            Head::StaticProbe { path, name } => {
+                return probes::static_probes(self, path, name, spec);
+            }
             Head::Numeric { kind, config } => direct::numeric(self, kind, config, spec)?,
-            Head::Function { path, symbol } => direct::function(self, path, symbol, spec)?,
             Head::Breakpoint {
                 address,
                 length,

@@ -77,8 +77,8 @@ impl<'m, S: System> Session<'m, S> {
         system: S,
     ) -> Result<Self> {
         let events = planned.plan.events.iter();
-        let functions = events.filter_map(|planned| planned.event.function.as_ref());
-        let probes = Probes::define(machine, functions)?;
+        let targets = events.filter_map(|planned| planned.event.probe.as_ref());
+        let probes = Probes::define(machine, targets)?;
 
         let freeze_on_smi = if config.events.smi_cost {
             Some(smi::freeze_counters(machine)?)

@@ -71,10 +71,13 @@ fn plan_options(
         specs.push(EventArg::Events("duration_time".to_owned()));
     }
 
+    let target = target::choose(config, resolver.machine)?;
+    resolver.probed_files.search = target::programs(config, &target);
+
     let each_cgroup = (config.target.each_cgroup.as_deref())
         .map(|list| CgroupChoice::parse(list, config.target.cgroup_filter.clone()));
     Ok(PlanOptions {
-        target: target::choose(config, resolver.machine)?,
+        target,
         picks: specs,
         defaults: events.defaults && !names_events && metrics.is_empty(),
         detail: events.detail,

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use super::comm::processes_named;
 use super::config::Config;
 use crate::diag::Result;
-use crate::machine::Machine;
+use crate::machine::{Machine, ProgramSearch};
 use crate::plan::Target;
 use crate::stream::{Subject, Tid};
 use crate::sys::Launch;
@@ -38,6 +38,19 @@ pub(super) fn choose(config: &Config, machine: &Machine) -> Result<Target> {
     } else {
         Target::System
     })
+}
+
+/// The programs that run in `target`, whose libraries a probe may name.
+pub(super) fn programs(config: &Config, target: &Target) -> ProgramSearch {
+    let commands = config.jobs.iter().filter_map(|job| job.launch.argv.first());
+
+    ProgramSearch {
+        tasks: match target {
+            Target::Processes(tasks) | Target::Threads(tasks) => tasks.clone(),
+            _ => Vec::new(),
+        },
+        commands: commands.cloned().collect(),
+    }
 }
 
 /// The target as a report's title names it.

@@ -18,7 +18,10 @@ pub enum Cursor<'a> {
 /// Finds the part of an event in which `list` ends.
 pub fn cursor(list: &str) -> Cursor<'_> {
     let last = last_event(list);
-    if last.starts_with("uprobe:") || last.starts_with("mem:") {
+    if ["uprobe:", "sdt:", "mem:"]
+        .iter()
+        .any(|prefix| last.starts_with(prefix))
+    {
         return Cursor::Nothing;
     }
 

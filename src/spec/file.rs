@@ -4,7 +4,8 @@
 use nom::Offset;
 
 use super::parse;
-use super::parse::{event, group_end, group_start, quoted};
+use super::parse::{event, group_end, group_start};
+use super::tokens::quoted;
 use crate::diag::{Diagnostic, Result};
 use crate::syntax::{Parsed, fail, finish, first_char};
 

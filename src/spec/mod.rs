@@ -8,12 +8,15 @@ mod file;
 mod label;
 mod modifiers;
 mod parse;
+mod probe;
+mod tokens;
 
 pub use cursor::{Cursor, cursor};
 pub use file::parse_file;
 pub use label::{event_name, replace_modifiers, tracepoint_name, with_modifiers};
 pub use modifiers::{MODIFIER_LETTERS, MODIFIER_LIST, Modifiers};
 pub use parse::{parse, parse_event, parse_number, parse_terms};
+pub use probe::{ProbeListing, quote_symbol};
 
 /// One element of a comma-separated list of events.
 #[derive(Debug, PartialEq)]
@@ -57,6 +60,8 @@ pub enum Head<'a> {
     },
     /// `uprobe:PATH:SYMBOL`.
     Function { path: &'a str, symbol: &'a str },
+    /// `sdt:PATH:PROVIDER:NAME`. `name` is the last two with their colon.
+    StaticProbe { path: &'a str, name: &'a str },
 }
 
 /// The kinds of memory access that a breakpoint counts.

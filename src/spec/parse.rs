@@ -4,19 +4,23 @@
 //! list  = item {"," item} [","]
 //! item  = event | [word] "{" event {"," event} "}" [":" modifiers]
 //! event = head ["/" [term {"," term}] "/"] [[":"] modifiers]
-//! head  = "mem:" address ["/" length] [":" access] | "uprobe:" path ":" symbol | word [":" word]
+//! head  = "mem:" address ["/" length] [":" access] | probe | word [":" word]
+//! probe = "uprobe:" path ":" symbol | "sdt:" path ":" word ":" word
 //! term  = word ["=" value]
 //! ```
 
 use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till1, take_while, take_while1};
+use nom::bytes::complete::{tag, take_till1, take_while};
 use nom::character::complete::{alphanumeric1, char, one_of};
 use nom::combinator::{consumed, eof, not, opt, peek, recognize};
 use nom::multi::{many1_count, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
 
-use super::{BreakpointAccess, EventSpec, Head, Item, MODIFIER_LETTERS, Modifiers, Term, TermList};
+use super::tokens::{quoted, word};
+use super::{
+    BreakpointAccess, EventSpec, Head, Item, MODIFIER_LETTERS, Modifiers, Term, TermList, probe,
+};
 use crate::diag::{Diagnostic, Result};
 use crate::syntax::{Parsed, expect, fail, finish, token};
 
@@ -70,21 +74,9 @@ fn end(input: &str) -> Parsed<'_, &str> {
     eof(input.trim_start())
 }
 
-/// A name, or a glob pattern of names.
-fn word(input: &str) -> Parsed<'_, &str> {
-    take_while1(|c: char| c.is_ascii_alphanumeric() || "_.-*?[]!".contains(c))(input.trim_start())
-}
-
 /// What may be modifiers. Unknown letters are taken too, so that the error can name them.
 fn letters(input: &str) -> Parsed<'_, &str> {
     take_while(|c: char| c.is_ascii_alphanumeric())(input)
-}
-
-/// The text between single or double quotes.
-pub(super) fn quoted(input: &str) -> Parsed<'_, &str> {
-    let (rest, quote) = one_of("'\"")(input.trim_start())?;
-    let inside = expect("text between the quotes", take_till1(move |c| c == quote));
-    terminated(inside, expect("a closing quote", char(quote))).parse(rest)
 }
 
 fn item(input: &str) -> Parsed<'_, Item<'_>> {
@@ -144,14 +136,9 @@ pub(super) fn event(input: &str) -> Parsed<'_, EventSpec<'_>> {
         return fail(&input[..1], "groups do not nest");
     }
 
-    if let Ok((_, prefix)) = return_probe(input) {
-        return fail(
-            prefix,
-            "evstat counts a function's calls, not its returns: write uprobe:PATH:SYMBOL",
-        );
-    }
+    refuse_foreign_probe(input)?;
 
-    let (rest, head) = expect("an event", alt((breakpoint, function, named)))(input)?;
+    let (rest, head) = expect("an event", alt((breakpoint, probe::head, named)))(input)?;
     if rest.starts_with("::") {
         let cause = "this is libpfm's notation; for PMU::EVENT:UMASK, write EVENT.UMASK";
         return fail(&rest[..2], cause);
@@ -242,48 +229,20 @@ fn breakpoint_access(input: &str) -> Parsed<'_, BreakpointAccess> {
     Ok((rest, access))
 }
 
-/// bpftrace's prefix for a probe on a function's return.
-fn return_probe(input: &str) -> Parsed<'_, &str> {
-    tag("uretprobe:")(input)
-}
-
-fn function(input: &str) -> Parsed<'_, Head<'_>> {
-    let (rest, _) = tag("uprobe:")(input)?;
-
-    let bare_path = take_till1(|c| c == ':' || c == ',');
-    let (rest, path) = expect("a path", alt((quoted, bare_path)))(rest)?;
-
-    let (rest, symbol) = expect(
-        "`:` and a symbol, as in uprobe:/bin/bash:readline",
-        preceded(char(':'), alt((quoted, bare_symbol))),
-    )(rest)?;
-
-    Ok((rest, Head::Function { path, symbol }))
-}
-
-/// A symbol as `nm` prints it, such as `malloc@@GLIBC_2.2.5` or `net/http.(*Server).Serve`.
-fn bare_symbol(input: &str) -> Parsed<'_, &str> {
-    let (mut rest, _) = symbol_segment(input)?;
-
-    // Slashes also enclose terms. In a Go symbol they are followed, sooner or later, by a dot.
-    let mut ahead = rest;
-    while let Ok((after, segment)) = preceded(char('/'), symbol_segment).parse(ahead) {
-        if segment.contains('.') {
-            rest = after;
+/// Fails on those of bpftrace's prefixes that evstat does not have.
+fn refuse_foreign_probe(input: &str) -> Parsed<'_, ()> {
+    for (prefix, cause) in [
+        (
+            "uretprobe:",
+            "evstat counts a function's calls, not its returns: write uprobe:PATH:SYMBOL",
+        ),
+        ("usdt:", "write sdt:PATH:PROVIDER:NAME"),
+    ] {
+        if input.starts_with(prefix) {
+            return fail(&input[..prefix.len()], cause);
         }
-        ahead = after;
     }
-
-    Ok((rest, &input[..input.len() - rest.len()]))
-}
-
-/// A part of a symbol that has no slash outside brackets. Brackets may hold any separator.
-fn symbol_segment(input: &str) -> Parsed<'_, &str> {
-    let plain = take_while1(|c: char| !c.is_whitespace() && !",/:={}#[(;".contains(c));
-    let bracketed =
-        |open, close| recognize((char(open), take_while(move |c| c != close), char(close)));
-    let piece = alt((plain, tag("::"), bracketed('(', ')'), bracketed('[', ']')));
-    recognize(many1_count(piece)).parse(input)
+    Ok((input, ()))
 }
 
 fn term_list(input: &str) -> Parsed<'_, TermList<'_>> {

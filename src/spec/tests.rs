@@ -134,7 +134,7 @@ fn events_come_back_as_typed_whatever_the_spacing() {
 #[test]
 fn any_text_parses_or_gets_a_caret() {
     seeded(
-        "(mem:|uprobe:|[a-z0-9{}/,:='* é]){0,12}",
+        "(mem:|uprobe:|sdt:|[a-z0-9{}<>()/,:='* é]){0,12}",
         |text| match parse(&text) {
             Ok(items) => assert!(!items.is_empty()),
             Err(error) => assert!(error.to_string().contains('^')),
@@ -151,6 +151,10 @@ fn a_symbol_is_taken_as_nm_prints_it() {
         "github.com/a/b-c.(*T).Run-fm",
         "main.Map[go.shape.int,net/http.Header]",
         "std::mem::drop<T>",
+        "<app::A<u8, u16> as core::fmt::Debug>::fmt",
+        "app::main::{{closure}}",
+        "ns::f(void (*)(int), char) const",
+        "Box::operator<<",
     ] {
         for tail in ["", ":u", "/name=a.b/", "/inherit/u"] {
             let text = format!("{{uprobe:./a:{symbol}{tail},cs}}");

@@ -156,6 +156,7 @@ fn the_full_list_shows_how_to_spell_events_out() {
         "cpu/t1=v1[,t2=v2,t3 ...]/modifier ",
         "mem:<addr>",
         "uprobe:<path>",
+        "sdt:<path>",
     ] {
         assert!(text.contains(&format!("\n  {start}")), "{start}");
     }
@@ -234,7 +235,6 @@ fn output_goes_where_it_is_sent_or_fails() {
 
 #[test]
 fn what_perf_has_and_evstat_lacks_is_refused_by_name() {
-    evstat(["list", "sdt"]).is_refused("sdt is not supported");
     evstat(["list", "--debug"]).is_refused("--debug is not supported");
 }
 

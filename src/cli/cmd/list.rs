@@ -21,6 +21,7 @@ Examples:
   evstat list pcie                     all that is about PCIe; also watts, dram, numa…
   evstat list --unit imc               a PMU: its boxes, counters, fields and events
   evstat list 'sched:*'                tracepoints, by pattern
+  evstat list uprobe:./app             a program's functions; sdt:./app for its static probes
   evstat list --details metric ipc     metrics, with their formulas
   evstat list --all metric             also those that cannot run here, and why";
 
@@ -104,13 +105,6 @@ impl ListArgs {
             return Err(Diagnostic::usage(
                 "--debug is not supported: --all says why an event or metric is not listed",
             ));
-        }
-        if self.words.iter().any(|word| word == "sdt") {
-            return Err(Diagnostic::usage(
-                "sdt is not supported: evstat does not read SDT markers",
-            )
-            .hint("count a function's calls with -e uprobe:PATH:SYMBOL")
-            .hint("a marker that `perf probe` has added is a tracepoint: evstat list 'sdt_*:*'"));
         }
 
         let normalized = |name: &String| name.trim().to_lowercase();

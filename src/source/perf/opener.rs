@@ -11,7 +11,7 @@ use super::refusal::{ENOTSUPP, OpenRefusal};
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
 use crate::diag::Diagnostic;
-use crate::machine::Function;
+use crate::machine::ProbeTarget;
 use crate::plan::{Group, Plan};
 use crate::resolve::{Event, Generic};
 use crate::source::RunContext;
@@ -147,11 +147,11 @@ impl<'a> Opener<'a> {
 
         for (index, planned) in plan.events.iter().enumerate() {
             let mut attr = planned.event.attr;
-            if let Some(function) = &planned.event.function
-                && let Some(tracepoint) = context.probes.id(function)
+            if let Some(target) = &planned.event.probe
+                && let Some(tracepoint) = context.probes.id(target)
             {
                 attr.config = [tracepoint, 0, 0, 0, 0];
-                if !can_probe(kernel, function, attr) {
+                if !can_probe(kernel, target, attr) {
                     unprobeable.insert(EventId(index));
                 }
             }
@@ -419,12 +419,12 @@ impl<'a> Opener<'a> {
 ///
 /// It cannot single-step some instructions, such as x86's with a `lock` prefix. `uprobe_mmap` drops
 /// that error, so the count would be 0. But an open reports it if the task has the file mapped.
-fn can_probe(kernel: &dyn Kernel, function: &Function, attr: Attr) -> bool {
+fn can_probe(kernel: &dyn Kernel, target: &ProbeTarget, attr: Attr) -> bool {
     // The kernel would decode the instruction in our mode, and keep the result.
-    if !function.has_our_word_size {
+    if !target.has_our_word_size {
         return true;
     }
-    let Ok(_mapping) = Mapping::of_file(&function.path) else {
+    let Ok(_mapping) = Mapping::of_file(&target.path) else {
         return true;
     };
 

@@ -113,7 +113,7 @@ impl OpenRefusal {
                 Diagnostic::new(format!("the driver of {name} rejects the encoding"))
                     .hint("`evstat explain` shows it")
             }
-            ENOTSUPP if event.function.is_some() => {
+            ENOTSUPP if event.probe.is_some() => {
                 Diagnostic::new("the kernel cannot probe the function's first instruction")
                     .hint("count a function that calls it instead")
             }

@@ -121,7 +121,7 @@ pub(super) fn flag_kernel_only_events(
 
         let mut is_kernel_only = event.generic.is_some_and(Generic::is_kernel_only);
         if event.attr.kind == PmuType::TRACEPOINT
-            && event.function.is_none()
+            && event.probe.is_none()
             && let Some((system, name)) = tracepoint_name(&planned.typed)
             && let Some(uprobes) = &*uprobes
         {
@@ -157,14 +157,14 @@ pub(super) fn note_excluded_guests(context: RunContext, opener: &Opener, state: 
     }
 }
 
-/// Marks the calls of a function whose beginning was inlined, as callers then pass no probe.
+/// Marks the calls of a function that was inlined in places, as those pass no probe.
 pub(super) fn mark_partly_inlined_functions(
     context: RunContext,
     groups: &mut GroupSet,
     state: &mut RunState,
 ) {
     for (index, planned) in context.plan.events.iter().enumerate() {
-        let function = planned.event.function.as_ref();
+        let function = planned.event.probe.as_ref();
         if !function.is_some_and(|function| function.is_partly_inlined) {
             continue;
         }
@@ -173,8 +173,8 @@ pub(super) fn mark_partly_inlined_functions(
         state.note(Note::new(
             NoteCode::EventIncomplete,
             format!(
-                "{} misses calls, because the compiler inlined the function's beginning\n\
-                 build with -fno-partial-inlining, or mark the function noinline",
+                "{} misses calls, because the compiler inlined some of them\n\
+                 mark the function __attribute__((noinline)) or #[inline(never)]",
                 planned.name
             ),
         ));

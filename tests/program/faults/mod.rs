@@ -3,6 +3,7 @@
 
 mod cgroups;
 mod endings;
+mod function_names;
 mod functions;
 mod inheritance;
 mod names;
