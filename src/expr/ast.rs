@@ -93,6 +93,8 @@ pub enum NameFunction {
     AggrNr,
     /// The seconds for which an event was enabled, summed over its counters as its count is.
     TimeEnabled,
+    /// An event's count in the unit in which it is printed.
+    Scaled,
     /// 1 if the machine has the event, else 0.
     HasEvent,
     /// 1 if the CPU's id matches, by the rules of `mapfile.csv`, else 0.

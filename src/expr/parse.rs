@@ -181,12 +181,13 @@ fn call<'a>(function: &'a str, input: &'a str, depth: usize) -> Parsed<'a, Subtr
         "source_count" => one_name(NameFunction::SourceCount, input),
         "aggr_nr" => one_name(NameFunction::AggrNr, input),
         "time_enabled" => one_name(NameFunction::TimeEnabled, input),
+        "scaled" => one_name(NameFunction::Scaled, input),
         "has_event" => one_name(NameFunction::HasEvent, input),
         "strcmp_cpuid_str" => one_name(NameFunction::StrcmpCpuidStr, input),
         _ => fail(
             function,
-            "unknown function; there are min, max, d_ratio, source_count, aggr_nr, time_enabled \
-             and has_event",
+            "unknown function; there are min, max, d_ratio, scaled, source_count, aggr_nr, \
+             time_enabled and has_event",
         ),
     }?;
 
@@ -218,10 +219,10 @@ fn keyword<'a>(wanted: &str, input: &'a str) -> Parsed<'a, ()> {
 /// A backslash makes the next character part of the name. Between the two `@` of `pmu@terms@`,
 /// the punctuation of terms needs no backslash.
 fn name(input: &str) -> Parsed<'_, String> {
-    let mut word = String::new();
+    let (pattern, mut rest) = input.split_at(pmu_pattern_length(input));
+    let mut word = pattern.to_owned();
     let mut in_terms = false;
-    let mut chars = input.chars();
-    let mut rest = input;
+    let mut chars = rest.chars();
 
     while let Some(c) = chars.next() {
         match c {
@@ -240,4 +241,26 @@ fn name(input: &str) -> Parsed<'_, String> {
         return nom::combinator::fail().parse(input);
     }
     Ok((rest, word))
+}
+
+/// The length of the glob in front of `@terms@` that `input` starts with, or 0.
+///
+/// A `*` belongs to a glob where no factor can follow it: `imc*@…@` and `hisi_sccl*_ddrc*@…@` are
+/// names, and `2*imc@…@` is a product.
+fn pmu_pattern_length(input: &str) -> usize {
+    let bytes = input.as_bytes();
+    let mut in_brackets = false;
+
+    for (index, &byte) in bytes.iter().enumerate() {
+        let next = bytes.get(index + 1);
+        match byte {
+            b'@' => return index,
+            b'[' | b']' => in_brackets = byte == b'[',
+            b'-' | b'!' if in_brackets => {}
+            b'*' if index == 0 || matches!(next, Some(b'@' | b'_' | b'[')) => {}
+            _ if byte.is_ascii_alphanumeric() || byte == b'_' => {}
+            _ => break,
+        }
+    }
+    0
 }

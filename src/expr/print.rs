@@ -85,6 +85,7 @@ fn function_name(function: NameFunction) -> &'static str {
         NameFunction::SourceCount => "source_count",
         NameFunction::AggrNr => "aggr_nr",
         NameFunction::TimeEnabled => "time_enabled",
+        NameFunction::Scaled => "scaled",
         NameFunction::HasEvent => "has_event",
         NameFunction::StrcmpCpuidStr => "strcmp_cpuid_str",
     }

@@ -153,3 +153,20 @@ fn a_printed_formula_parses_to_the_same_tree() {
         assert_eq!(format!("{reparsed:?}"), format!("{original:?}"));
     }
 }
+
+#[test]
+fn a_star_is_part_of_a_pmus_name_only_where_no_factor_can_follow() {
+    for (formula, names) in [
+        ("imc*@cas_count_read@", &["imc*@cas_count_read@"][..]),
+        ("a*imc*@x@*b", &["a", "imc*@x@", "b"]),
+        ("a*cpu@x@", &["a", "cpu@x@"]),
+        ("2 * *imc*@x@", &["*imc*@x@"]),
+        (
+            "sccl*_ddrc*@x@-imc_[0-3]@x@",
+            &["sccl*_ddrc*@x@", "imc_[0-3]@x@"],
+        ),
+        (r"imc\*@x@", &["imc*@x@"]),
+    ] {
+        assert_eq!(parse(formula).unwrap().names(), names, "{formula}");
+    }
+}

@@ -1,21 +1,19 @@
 //! Compiles one metric definition for this machine: inlines the metrics that it names, folds the
 //! machine's constants, and resolves the events that are left.
 
+mod symbols;
+
 use std::collections::{HashMap, HashSet};
 
 use super::catalog::{Catalog, MetricOrigin};
-use super::events::{EventLookup, Variant, strip_latency_modifier};
-use super::{MetricTarget, latencies, literals};
-use crate::diag::{Diagnostic, Result};
-use crate::expr::{self, NameFunction, Operator, Program, Step, SymbolTable};
+use super::events::{EventLookup, Variant};
+use super::{MetricTarget, literals};
+use crate::diag::Result;
+use crate::expr::{self, Program, Step};
 use crate::machine::Pmu;
-use crate::resolve::{Generic, ResolvedSpec, Resolver, Tool, applies_to};
-use crate::tables::{MetricDef, cpuid_matches};
-
-/// How deep metrics may name other metrics.
-const MAX_REFERENCE_DEPTH: usize = 32;
-/// Bounds the memory of all compiled metrics together. The largest vendor set needs a tenth of it.
-const MAX_TOTAL_STEPS: usize = 5_000_000;
+use crate::resolve::{Generic, ResolvedSpec, Resolver, applies_to};
+use crate::tables::MetricDef;
+use symbols::MetricSymbols;
 
 /// An index into [`Compiler::operands`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -198,203 +196,5 @@ impl<'a> Compiler<'a> {
 
     fn cache(&mut self, variant: &Variant) -> &mut SymbolCache {
         self.caches.entry(variant.clone()).or_default()
-    }
-}
-
-/// The meaning of names while one formula is compiled.
-struct MetricSymbols<'c, 'a> {
-    compiler: &'c mut Compiler<'a>,
-    lookup: EventLookup<'c>,
-    /// Who wrote the innermost formula that is being compiled.
-    origin: MetricOrigin,
-    /// The metrics whose formulas are being compiled, outermost first.
-    enclosing: Vec<String>,
-}
-
-impl MetricSymbols<'_, '_> {
-    fn compile(&mut self, formula: &str) -> Result<Program> {
-        let program = Program::compile(&expr::parse(formula)?, self)?;
-
-        self.compiler.total_steps += program.len();
-        if self.compiler.total_steps > MAX_TOTAL_STEPS {
-            return Err(Diagnostic::new(format!(
-                "the metrics expand to more than {MAX_TOTAL_STEPS} steps in all"
-            )));
-        }
-        Ok(program)
-    }
-
-    fn compile_metric(&mut self, metric: &MetricDef) -> Result<Program> {
-        if self.enclosing.len() > MAX_REFERENCE_DEPTH {
-            return Err(Diagnostic::new(format!(
-                "metrics refer to each other more than {MAX_REFERENCE_DEPTH} levels deep"
-            )));
-        }
-
-        let outer_origin = self.origin;
-        self.origin = self.compiler.catalog.origin(metric);
-        self.enclosing.push(metric.name.clone());
-
-        let program = self.compile(&metric.formula);
-
-        self.enclosing.pop();
-        self.origin = outer_origin;
-        program
-    }
-
-    /// Compiles a name: as a metric if there is one for this core type, else as an event.
-    fn compile_name(&mut self, name: &str) -> Result<Program> {
-        let core = &self.lookup.variant.core;
-        let is_for_core =
-            |metric: &MetricDef| metric.pmu.is_none() || core.is_none() || metric.pmu == *core;
-        let candidates = self.compiler.catalog.referenced(name, self.origin);
-        let Some(metric) = candidates.into_iter().find(is_for_core) else {
-            return self.compile_event(name);
-        };
-
-        let Some(start) = self.position_in_enclosing(name) else {
-            return self.compile_metric(&metric);
-        };
-
-        // A metric may have the name of the event that it reads.
-        self.compile_event(name).map_err(|_| {
-            Diagnostic::new(format!(
-                "metrics refer to each other in a cycle: {} -> {name}",
-                self.enclosing[start..].join(" -> ")
-            ))
-        })
-    }
-
-    fn position_in_enclosing(&self, name: &str) -> Option<usize> {
-        self.enclosing
-            .iter()
-            .position(|outer| outer.eq_ignore_ascii_case(name))
-    }
-
-    fn compile_event(&mut self, name: &str) -> Result<Program> {
-        let text = self.lookup.spec_text(name);
-        let latency_of = strip_latency_modifier(&text);
-        let text = latency_of.unwrap_or(&text);
-        let Some(resolved) = self.lookup.resolve(text) else {
-            return Err(self.unknown_name(text));
-        };
-
-        if latency_of.is_some() {
-            let definition = resolved.events[0].definition.as_ref();
-            return Ok(
-                match definition.and_then(|event| event.retirement_latency) {
-                    Some(mean) => mean.into(),
-                    None => Step::Assumed(latencies::assumed(text)).into(),
-                },
-            );
-        }
-
-        // `--all-user` yields to the modes that the user's own formula spells out.
-        let run_mode = match self.origin {
-            MetricOrigin::User => None,
-            _ => self.compiler.target.mode,
-        };
-        self.lookup.check_mode(&resolved, run_mode)?;
-
-        let event = &resolved.events[0];
-        if event.tool() == Some(Tool::Duration) {
-            return Ok(Step::Elapsed.into());
-        }
-        let is_tool_time = event.tool().is_some() && event.quantity.unit == "ns";
-
-        let count = Program::from(Step::Count(self.compiler.operands.len()));
-        self.compiler.operands.push(resolved);
-
-        // `user_time` and `system_time` count nanoseconds, and are seconds in a formula.
-        if is_tool_time {
-            return Ok(count.combine(Operator::Multiply, 1e-9.into()));
-        }
-        Ok(count)
-    }
-
-    fn unknown_name(&self, text: &str) -> Diagnostic {
-        let short = || {
-            Diagnostic::new(format!(
-                "`{text}` is no metric and no event of this machine"
-            ))
-        };
-
-        if self.compiler.gives_full_errors {
-            return self.lookup.full_error(text).unwrap_or_else(short);
-        }
-        short()
-    }
-
-    fn cpu_matches(&self, pattern: &str) -> bool {
-        let models = self.compiler.resolver.machine.models();
-        models
-            .iter()
-            .find(|model| model.pmu.is_none() || model.pmu == self.lookup.variant.core)
-            .is_some_and(|model| cpuid_matches(pattern, &model.cpuid))
-    }
-
-    /// The key of `name` in the cache. Terms and modifiers are case-sensitive; plain names are not.
-    fn cache_key(&self, name: &str) -> (MetricOrigin, String) {
-        let mut key = name.to_owned();
-        if !name.contains(['@', ':']) {
-            key.make_ascii_lowercase();
-        }
-
-        // Inside the formula of a metric, that metric's name means an event.
-        if self.position_in_enclosing(name).is_some() {
-            key.insert_str(0, "event ");
-        }
-        (self.origin, key)
-    }
-
-    fn cache(&mut self) -> &mut SymbolCache {
-        self.compiler.cache(self.lookup.variant)
-    }
-}
-
-impl SymbolTable for MetricSymbols<'_, '_> {
-    fn name(&mut self, name: &str) -> Result<Program> {
-        let key = self.cache_key(name);
-        if let Some(known) = self.cache().names.get(&key) {
-            return known.clone();
-        }
-
-        let program = self.compile_name(name);
-        self.cache().names.insert(key, program.clone());
-        program
-    }
-
-    fn literal(&mut self, name: &str) -> Result<Program> {
-        if let Some(known) = self.cache().literals.get(name) {
-            return Ok(known.clone());
-        }
-
-        let machine = self.compiler.resolver.machine;
-        let core = self.lookup.variant.core.as_deref();
-        let program = literals::compile(machine, &self.compiler.target, core, name)?;
-        self.cache()
-            .literals
-            .insert(name.to_owned(), program.clone());
-        Ok(program)
-    }
-
-    fn call(&mut self, function: NameFunction, name: &str) -> Result<Program> {
-        let step = match function {
-            NameFunction::HasEvent => return Ok(f64::from(self.lookup.has_event(name)).into()),
-            NameFunction::StrcmpCpuidStr => return Ok(f64::from(self.cpu_matches(name)).into()),
-            NameFunction::SourceCount => Step::Sources,
-            NameFunction::AggrNr => Step::Summed,
-            NameFunction::TimeEnabled => Step::Enabled,
-        };
-
-        let Some(input) = self.name(name)?.inputs().next() else {
-            return Err(Diagnostic::new(format!("`{name}` is not a counted event")));
-        };
-        let program = Program::from(step(input));
-
-        if function == NameFunction::TimeEnabled {
-            return Ok(program.combine(Operator::Multiply, 1e-9.into()));
-        }
-        Ok(program)
     }
 }

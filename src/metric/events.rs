@@ -115,7 +115,13 @@ impl EventLookup<'_> {
     /// The error that `-e text` would give, with its suggestions.
     pub fn full_error(self, text: &str) -> Option<Diagnostic> {
         match spec::parse(text).as_deref() {
-            Ok([Item::Event(event)]) => self.resolver.resolve(text, event).err(),
+            Ok([Item::Event(event)]) => match self.resolver.resolve(text, event) {
+                Ok(specs) if specs.len() > 1 => Some(
+                    Diagnostic::new(format!("`{text}` gives several rows, which have no sum"))
+                        .hint(format!("name one of them, such as {}", specs[0].name)),
+                ),
+                other => other.err(),
+            },
             other => other.err().cloned(),
         }
     }
