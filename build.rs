@@ -223,7 +223,8 @@ fn check_descriptions(file: &Path, event_names: &HashSet<String>) -> Result {
 fn check_formulas(json: &Value, is_formula: bool) -> Result {
     match json {
         Value::String(formula) if is_formula => {
-            expr::parse::parse(formula).map_err(|error| error.0)?;
+            // `ForEach` puts a number in place of the braces.
+            expr::parse::parse(&formula.replace("{}", "0")).map_err(|error| error.0)?;
         }
         Value::Array(items) => {
             for item in items {

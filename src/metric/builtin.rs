@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use crate::machine::{Machine, Pmu};
-use crate::tables::{GroupConstraint, MetricDef, ScaleUnit, Tables};
+use crate::machine::{Machine, Pmu, pmu_base_name};
+use crate::tables::{MetricDef, ScaleUnit, Tables};
 
 const METRICS: &str = include_str!("../../pmu-events/metrics/metrics.json");
 const GENERIC_TERMS: &str = include_str!("../../pmu-events/metrics/generic.json");
@@ -24,8 +24,17 @@ pub struct BuiltInMetrics {
     /// On a hybrid CPU, a name comes once for each core type, unless all have the same definition.
     pub metrics: Vec<MetricDef>,
     /// For each other name of a metric, in lower case, the metric's own name.
-    pub aliases: HashMap<String, &'static str>,
+    pub aliases: HashMap<String, String>,
+    /// By name, also for the metrics that this machine lacks.
+    pub traits: HashMap<String, BuiltInTraits>,
     pub groups: Vec<BuiltInGroup>,
+}
+
+/// What is known of a built-in metric and has no place in a table's definition.
+#[derive(Clone, Copy)]
+pub struct BuiltInTraits {
+    /// Many CPUs lack its events, so a group goes on without it and says nothing.
+    pub is_optional: bool,
 }
 
 /// A group of built-in metrics.
@@ -61,6 +70,11 @@ struct MetricTemplate {
     #[serde(default)]
     aliases: Vec<&'static str>,
     brief_description: &'static str,
+    /// If there are any, the entry stands for a metric for each, in which it replaces `{}`.
+    #[serde(default)]
+    for_each: Vec<u8>,
+    #[serde(default)]
+    optional: bool,
 }
 
 /// One vendor's file of terms.
@@ -86,6 +100,8 @@ struct TermsSection {
     cores: Vec<&'static str>,
     if_sysfs_has: Option<&'static str>,
     if_sysfs_lacks: Option<&'static str>,
+    /// The base name of a PMU that the machine must have.
+    if_machine_has: Option<&'static str>,
     /// `None` takes a term away.
     terms: HashMap<&'static str, Option<String>>,
     /// By metric, where the core counts something other than the usual description says.
@@ -106,21 +122,42 @@ impl BuiltInMetrics {
         }
         let core_terms: Vec<CoreTerms> = cores
             .into_iter()
-            .map(|pmu| CoreTerms::new(&terms_files, model_of(pmu, tables), pmu))
+            .map(|pmu| CoreTerms::new(machine, &terms_files, model_of(pmu, tables), pmu))
             .collect();
 
         let mut metrics = Vec::new();
         let mut aliases = HashMap::new();
+        let mut traits = HashMap::new();
         for template in &file.metrics {
-            metrics.extend(definitions(template, &core_terms));
-            for alias in &template.aliases {
-                aliases.insert(alias.to_lowercase(), template.metric_name);
+            let definitions = definitions(template, &core_terms);
+            let mut numbers: Vec<String> = template.for_each.iter().map(u8::to_string).collect();
+            if numbers.is_empty() {
+                numbers.push(String::new());
+            }
+
+            for number in numbers {
+                let fill_in = |text: &str| text.replace("{}", &number);
+                let name = fill_in(template.metric_name);
+
+                metrics.extend(definitions.iter().map(|definition| MetricDef {
+                    name: name.clone(),
+                    formula: fill_in(&definition.formula),
+                    description: fill_in(&definition.description),
+                    ..definition.clone()
+                }));
+                for alias in &template.aliases {
+                    aliases.insert(fill_in(alias).to_lowercase(), name.clone());
+                }
+
+                let is_optional = template.optional;
+                traits.insert(name, BuiltInTraits { is_optional });
             }
         }
 
         Self {
             metrics,
             aliases,
+            traits,
             groups: file.groups,
         }
     }
@@ -189,7 +226,7 @@ struct CoreTerms<'a> {
 }
 
 impl<'a> CoreTerms<'a> {
-    fn new(files: &'a [TermsFile], model: &str, pmu: Option<&'a Pmu>) -> Self {
+    fn new(machine: &Machine, files: &'a [TermsFile], model: &str, pmu: Option<&'a Pmu>) -> Self {
         // Without a hybrid PMU, as in some guests, a hybrid model is taken to have its big cores.
         let core_type = match pmu.map(|pmu| pmu.name.as_str()) {
             None | Some("cpu") => "cpu_core",
@@ -198,6 +235,10 @@ impl<'a> CoreTerms<'a> {
         let model_and_type = format!("{model}/{core_type}");
         let is_this_model = |name: &&str| *name == model || *name == model_and_type;
         let has_alias = |alias| pmu.is_some_and(|pmu| pmu.has_alias(alias));
+        let has_pmu = |base_name| {
+            let mut names = machine.pmu_names().iter();
+            names.any(|name| pmu_base_name(name) == base_name)
+        };
 
         let mut terms = HashMap::new();
         let mut descriptions = HashMap::new();
@@ -210,7 +251,8 @@ impl<'a> CoreTerms<'a> {
             for section in &file.sections {
                 let applies = (section.cores.is_empty() || section.cores.iter().any(is_this_core))
                     && section.if_sysfs_has.is_none_or(has_alias)
-                    && !section.if_sysfs_lacks.is_some_and(has_alias);
+                    && !section.if_sysfs_lacks.is_some_and(has_alias)
+                    && section.if_machine_has.is_none_or(has_pmu);
                 if !applies {
                     continue;
                 }
@@ -239,10 +281,6 @@ impl<'a> CoreTerms<'a> {
         let description = self.descriptions.get(template.metric_name);
         let groups = template.metric_group.split_terminator(';');
 
-        // The data fabric of Zen 1 and 2 has four counters for eight channels, and
-        // `amd_uncore_event_init` accepts a group that can never run.
-        let overfills_pmu = formula.contains("dram_channel_data_controller");
-
         Some(MetricDef {
             name: template.metric_name.to_owned(),
             formula,
@@ -252,7 +290,6 @@ impl<'a> CoreTerms<'a> {
                 unit: unit.to_owned(),
             }),
             groups: groups.map(str::to_owned).collect(),
-            constraint: overfills_pmu.then_some(GroupConstraint::Always),
             description: (*description.unwrap_or(&template.brief_description)).to_owned(),
             ..MetricDef::default()
         })

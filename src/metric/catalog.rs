@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::builtin::{BuiltInGroup, BuiltInMetrics};
+use super::builtin::{BuiltInGroup, BuiltInMetrics, BuiltInTraits};
 use super::{common, corrections, old_names};
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
@@ -23,7 +23,9 @@ pub struct Catalog<'a> {
     /// The built-in and the common metrics, by name in lower case.
     built_in: HashMap<String, Vec<MetricDef>>,
     /// For each other name of a built-in metric, in lower case, the metric's own name.
-    aliases: HashMap<String, &'static str>,
+    aliases: HashMap<String, String>,
+    /// By name in lower case, for the built-in metrics of every CPU.
+    traits: HashMap<String, BuiltInTraits>,
     /// For each built-in group that has members here, by name in lower case, their names.
     members: HashMap<String, Vec<String>>,
     groups: Vec<BuiltInGroup>,
@@ -56,6 +58,7 @@ impl<'a> Catalog<'a> {
         let BuiltInMetrics {
             metrics,
             aliases,
+            traits,
             groups,
         } = BuiltInMetrics::new(resolver.machine, tables);
 
@@ -76,6 +79,7 @@ impl<'a> Catalog<'a> {
             tables,
             built_in,
             aliases,
+            traits,
             members,
             groups,
         })
@@ -99,9 +103,7 @@ impl<'a> Catalog<'a> {
     /// A name in lower case that is the same for a built-in metric and for all its aliases.
     pub fn canonical_name(&self, name: &str) -> String {
         let key = name.to_lowercase();
-        self.aliases
-            .get(&key)
-            .map_or(key, |name| (*name).to_owned())
+        self.aliases.get(&key).cloned().unwrap_or(key)
     }
 
     /// The definitions of `name`, in any letter case. A hybrid CPU has one for each core type.
@@ -178,7 +180,7 @@ impl<'a> Catalog<'a> {
     /// The built-in metric that has the other name `alias`, under that name.
     fn built_in_as(&self, alias: &str) -> Vec<MetricDef> {
         let name = self.aliases.get(alias);
-        let definitions = name.and_then(|name| self.built_in.get(*name));
+        let definitions = name.and_then(|name| self.built_in.get(name));
 
         let mut definitions = definitions.cloned().unwrap_or_default();
         for metric in &mut definitions {
@@ -374,39 +376,18 @@ impl<'a> Catalog<'a> {
             .find(|group| !self.in_group(group).is_empty())
     }
 
-    /// The error for a word of `-M` that selects nothing.
-    pub fn unknown(&self, name: &str) -> Diagnostic {
-        let is_one_way_bandwidth = ["memory_bandwidth_read", "memory_bandwidth_write"]
-            .contains(&self.canonical_name(name).as_str());
-        if is_one_way_bandwidth && self.built_in.contains_key("memory_bandwidth_total") {
-            return Diagnostic::new(format!(
-                "cannot compute {name}: this CPU counts memory reads and writes only together"
-            ))
-            .hint("use -M memory_bandwidth_total");
-        }
+    /// Whether `name` is that of a built-in metric or group, on this CPU or on another.
+    pub fn is_built_in_anywhere(&self, name: &str) -> bool {
+        let is_group = |group: &BuiltInGroup| {
+            group.name.eq_ignore_ascii_case(name) || has_name(&group.aliases, name)
+        };
+        self.traits.contains_key(&self.canonical_name(name)) || self.groups.iter().any(is_group)
+    }
 
-        let names = self
-            .all()
-            .into_iter()
-            .flat_map(|metric| metric.groups.into_iter().chain([metric.name]));
-        let mut error = Diagnostic::new(format!("unknown metric or metric group `{name}`"));
-
-        // `EVSTAT_PMU_EVENTS` has an entry of this name, which had to be skipped.
-        if self.tables.is_override_metric(name) {
-            for problem in self.tables.problems() {
-                if problem
-                    .message()
-                    .to_lowercase()
-                    .contains(&name.to_lowercase())
-                {
-                    error = error.hint(format!("skipped {}", problem.message()));
-                }
-            }
-        }
-
-        error
-            .suggest(name, names)
-            .hint("`evstat list metric` shows those of this machine")
+    /// What `metrics.json` says of `metric` besides its definition, if it is built in.
+    pub fn traits(&self, metric: &MetricDef) -> Option<BuiltInTraits> {
+        let traits = self.traits.get(&self.canonical_name(&metric.name))?;
+        (self.origin(metric) == MetricOrigin::BuiltIn).then_some(*traits)
     }
 }
 

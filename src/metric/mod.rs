@@ -8,6 +8,7 @@ mod catalog;
 pub mod common;
 mod compile;
 mod corrections;
+mod errors;
 mod events;
 mod latencies;
 mod literals;
@@ -24,13 +25,15 @@ use std::collections::{HashMap, HashSet};
 pub use catalog::Catalog;
 use catalog::{SelectedMetric, has_name};
 pub use compile::{Compiler, OperandId};
+use errors::unknown_word;
+pub use errors::with_metric_hint;
 pub use events::Variant;
 use scope::ScopeFinder;
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Program, Step};
-use crate::resolve::{Event, Generic, ResolvedSpec, Resolver};
+use crate::resolve::{Event, ResolvedSpec, Resolver};
 use crate::spec::with_modifiers;
 use crate::stream::{MetricScope, Note, NoteCode, Topdown};
 use crate::tables::{GroupConstraint, MetricDef};
@@ -128,7 +131,12 @@ pub fn compile(
             return Err(explain_failure(resolver, &mut compiler, &selection, word));
         }
 
-        skipped.extend(errors);
+        for (selected, error) in errors {
+            let traits = compiler.catalog.traits(&selected.definition);
+            if !traits.is_some_and(|traits| traits.is_optional) {
+                skipped.push(error);
+            }
+        }
         for formula in compiled {
             if seen.insert((formula.name.to_lowercase(), formula.core.clone())) {
                 list.push(formula);
@@ -150,12 +158,15 @@ pub fn compile(
     })
 }
 
+/// A metric that did not compile, and why.
+type FailedMetric<'s> = (&'s SelectedMetric, Diagnostic);
+
 /// Compiles every variant of every metric, and returns the formulas and the errors.
-fn compile_selection(
+fn compile_selection<'s>(
     compiler: &mut Compiler,
-    selection: &[SelectedMetric],
+    selection: &'s [SelectedMetric],
     with_thresholds: bool,
-) -> Result<(Vec<Formula>, Vec<Diagnostic>)> {
+) -> Result<(Vec<Formula>, Vec<FailedMetric<'s>>)> {
     let mut compiled = Vec::new();
     let mut errors = Vec::new();
 
@@ -165,7 +176,8 @@ fn compile_selection(
             match compile_variant(compiler, selected, variant, with_thresholds) {
                 Ok(formula) => compiled.push(formula),
                 Err(error) => {
-                    errors.push(error.context(format_args!("the metric {}", definition.name)));
+                    let error = error.context(format_args!("the metric {}", definition.name));
+                    errors.push((selected, error));
                 }
             }
         }
@@ -286,14 +298,6 @@ fn group_constraint(selected: &SelectedMetric) -> Option<GroupConstraint> {
     }
 }
 
-fn unknown_word(resolver: &Resolver, catalog: &Catalog, word: &str) -> Diagnostic {
-    let error = catalog.unknown(word);
-    match Generic::named(word) {
-        Some(_) => error.hint(format!("it is an event: use -e {word}")),
-        None => resolver.with_table_advice(error),
-    }
-}
-
 /// The error for a word none of whose metrics compiled. It compiles them again, for the suggestions.
 fn explain_failure(
     resolver: &Resolver,
@@ -304,7 +308,7 @@ fn explain_failure(
     compiler.enable_full_errors();
     let first_error = selection.chunks(1).find_map(|selected| {
         let (_, errors) = compile_selection(compiler, selected, false).ok()?;
-        errors.into_iter().next()
+        errors.into_iter().next().map(|(_, error)| error)
     });
     let error = first_error.unwrap_or_else(|| {
         Diagnostic::new(format!(

@@ -3,8 +3,9 @@
 use super::check_event_count;
 use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
+use crate::metric::with_metric_hint;
 use crate::resolve::{ResolvedSpec, Resolver};
-use crate::spec::{self, Item, Modifiers};
+use crate::spec::{self, Head, Item, Modifiers};
 
 /// An argument that names events, or that applies to the events named before it.
 #[derive(Clone, Debug)]
@@ -75,7 +76,16 @@ fn resolve_item(
 
     let mut members = Vec::new();
     for event in parsed {
-        for spec in resolver.resolve(text, event)? {
+        let specs = resolver
+            .resolve(text, event)
+            .map_err(|error| match event.head {
+                Head::Name(name) if event.terms.is_none() => {
+                    with_metric_hint(resolver, name, error)
+                }
+                _ => error,
+            })?;
+
+        for spec in specs {
             *event_count += spec.events.len();
             members.push(UserEvent { spec, cgroup: None });
         }

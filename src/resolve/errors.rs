@@ -137,10 +137,6 @@ fn unknown_event(resolver: &Resolver, name: &str) -> Diagnostic {
     let error = error
         .suggest(name, all_event_names(resolver))
         .hint_each(skipped_entries(resolver));
-    let is_metric = |tables: &Tables| !tables.metrics_named(name).is_empty();
-    if resolver.tables().is_ok_and(is_metric) {
-        return error.hint(format!("it is a metric: use -M {name}"));
-    }
 
     // A near miss of a name that exists needs no word about missing hardware.
     if error.has_hints() && machine.cores().is_empty() {

@@ -79,7 +79,9 @@ const CORE_TYPES: [&str; 3] = ["cpu_core", "cpu_atom", "cpu_lowpower"];
 const FORMAT: &str = "format event=config:0-7,32-35 umask=config:8-15,40-63 edge=config:18 \
     any=config:21 inv=config:23 cmask=config:24-31 offcore_rsp=config1:0-63 frontend=config1:0-23 \
     rdwrmask=config:16-17 threadmask=config2:0-1 enallcores=config2:2 enallslices=config2:3 \
-    sliceid=config2:4-6";
+    sliceid=config2:4-6 ch_mask=config2:8-15 fc_mask=config2:16-18 tid_en=config:19 \
+    filter_tid=config1:0-5 filter_rem=config1:32 filter_loc=config1:33 filter_nm=config1:36 \
+    filter_not_nm=config1:37 filter_opc0=config1:41-50 filter_opc=config1:52-60";
 
 const PERF_METRICS: &str = "
     event slots event=0,umask=4
@@ -112,6 +114,17 @@ const ARM_PMUS: &str = "
     format event=config:0-15
     event cmem_rd_data event=1
     event cmem_wr_total_bytes event=2
+    event cmem_rd_outstanding event=3
+    event cmem_rd_access event=4
+    event remote_socket_rd_data event=5
+    event remote_socket_wr_total_bytes event=6
+    event cycles event=7
+    pmu nvidia_pcie_pmu_0 50
+    cpumask 0
+    event rd_bytes_loc config=1
+    event wr_bytes_loc config=2
+    pmu hisi_sccl1_hha0 22
+    cpumask 0
     pmu hisi_sccl1_ddrc0 21
     cpumask 0
     event flux_wr config=0
@@ -141,6 +154,9 @@ fn host(cpuid: &str, core_types: usize, has_perf_metrics: bool) -> TestHost {
         {FORMAT}
         event cas_count_read event=5,umask=0xcf
         event cas_count_write event=5,umask=0xf0
+        pmu uncore_{{cha_0,cbox_0,ha_0,upi_0,qpi_0,iio_0,clock,cncu,santa}} 60
+        cpumask 0
+        {FORMAT}
         pmu {{msr,power,power_core}} 40
         format event=config:0-7"
     );
@@ -148,7 +164,10 @@ fn host(cpuid: &str, core_types: usize, has_perf_metrics: bool) -> TestHost {
     for (number, name) in names.split(' ').enumerate() {
         text += &format!("\nevent {name} event={number}");
     }
-    TestHost::new(FakeMachine::described(&text))
+
+    let files = FakeMachine::described(&text);
+    files.write("proc/sys/kernel/task_delayacct", "1");
+    TestHost::new(files)
 }
 
 /// Whether the model's big cores have the `PERF_METRICS` register.
@@ -182,9 +201,15 @@ fn every_built_in_metric_compiles_on_every_model_that_has_it() {
         let mut compiler = Compiler::new(&resolver, MetricTarget::default()).unwrap();
 
         for metric in compiler.catalog.all() {
+            let traits = compiler.catalog.traits(&metric);
+            let is_optional = traits.is_some_and(|traits| traits.is_optional);
+
             for variant in compiler.variants(&metric, "").unwrap() {
                 let context = format!("{} {:?} {}", host.files.cpuid, variant.core, metric.name);
                 if let Err(error) = compiler.formula(&metric, &variant) {
+                    if is_optional {
+                        continue;
+                    }
                     failures.push(format!("{context}: {}", error.message()));
                 } else if metric.threshold.is_some() {
                     assert!(compiler.threshold(&metric, &variant).is_some(), "{context}");
@@ -327,4 +352,64 @@ fn read_bandwidth_takes_both_sub_channels_or_names_the_total() {
 
     let error = events("AuthenticAMD-23-31-0").unwrap_err();
     assert!(error.to_string().contains("-M memory_bandwidth_total"));
+}
+
+#[test]
+fn every_server_has_the_groups_that_its_hardware_can_give() {
+    const ALL: &str = "Interconnect NUMA IO Uncore";
+    let xeons = "3E-1 3F-1 4F-1 55-4 55-7 6A-1 8F-1 CF-1 AD-1 AF-1 DD-1".split(' ');
+    let xeons = xeons.map(|model| (format!("GenuineIntel-6-{model}"), ALL));
+    let others = [
+        ("AuthenticAMD-23-31-0", "Interconnect NUMA"),
+        ("AuthenticAMD-25-1-1", "Interconnect NUMA"),
+        ("AuthenticAMD-25-11-1", ALL),
+        ("AuthenticAMD-26-2-1", ALL),
+        ("0x00000000410fd4f0", ALL),
+        ("0x00000000480fd010", "NUMA"),
+    ];
+
+    for (cpuid, groups) in xeons.chain(others.map(|(cpuid, groups)| (cpuid.to_owned(), groups))) {
+        let host = host(&cpuid, 1, false);
+        for group in groups.split(' ') {
+            let formulas = host.compile(group).unwrap();
+            assert_eq!(formulas.notes, [], "{cpuid} {group}");
+        }
+    }
+}
+
+#[test]
+fn amds_fabric_has_a_metric_for_each_link_that_it_has() {
+    let links = |cpuid| {
+        let names = host(cpuid, 1, false).names("Interconnect").into_iter();
+        names.filter(|name| !name.starts_with("link_")).count()
+    };
+
+    assert_eq!(links("AuthenticAMD-25-1-1"), 4);
+    assert_eq!(links("AuthenticAMD-25-11-1"), 8);
+    assert_eq!(links("AuthenticAMD-26-2-1"), 2 * 6);
+}
+
+#[test]
+fn an_arm_chips_metrics_go_by_the_pmus_that_it_has() {
+    let tegra = "cpuid 0x000000004e0f0100
+        package 0
+        pmu nvidia_pcie_pmu_0_rc_{0..1} 20
+        cpumask 0
+        event rd_bytes config=3
+        event wr_bytes config=4
+        pmu nvidia_ucf_pmu_0 30
+        cpumask 0
+        event mem_bytes_rd config=5
+        event mem_bytes_wr config=6
+        event cycles config=7";
+    let tegra = TestHost::new(FakeMachine::described(tegra));
+    assert_eq!(tegra.names("memory_bandwidth_total,IO,Uncore").len(), 4);
+
+    let yitian = TestHost::new(FakeMachine::named("yitian"));
+    let words = "memory_bandwidth_read,io_bandwidth_read,uncore_frequency";
+    assert_eq!(yitian.names(words).len(), 3);
+
+    let board = TestHost::new(FakeMachine::named("little"));
+    let error = board.compile("memory_bandwidth_read").err().unwrap();
+    assert!(error.message().contains("lacks the PMU"), "{error}");
 }

@@ -95,3 +95,31 @@ fn the_names_of_older_perf_select_todays_installed_metrics() {
         ]
     );
 }
+
+#[test]
+fn a_name_whose_meaning_changed_is_an_error_that_names_the_nearest_metric() {
+    let error = |name| server().compile(name).err().unwrap().to_string();
+
+    assert!(error("Average_Frequency").contains("-M awake_frequency"));
+    assert!(error("tma_backend_bound_aux").contains("-M backend_bound"));
+    assert!(error("GFLOPs").contains("evstat tables install --download"));
+    assert!(error("smt_contention").contains("lacks the PMU"));
+}
+
+#[test]
+fn the_idle_states_are_those_that_sysfs_names() {
+    let formulas = server().compile("CStates").unwrap();
+    let names: Vec<_> = formulas.list.iter().map(|metric| &metric.name).collect();
+
+    assert_eq!(
+        names,
+        [
+            "awake_share",
+            "core_c1_residency",
+            "core_c6_residency",
+            "package_c2_residency",
+            "package_c6_residency"
+        ]
+    );
+    assert_eq!(formulas.notes, []);
+}
