@@ -77,6 +77,7 @@ fn plan(
         mode: None,
         each_cgroup: None,
         cgroup_root: None,
+        root_ports: Vec::new(),
     };
     let plan = Plan::new(&wishes, resolver, None)?;
     let mut grouped = Vec::from_iter(

@@ -103,6 +103,25 @@ impl<'a> SumBuilder<'a> {
         }
     }
 
+    /// Whether `events` are counted for sockets of several NUMA nodes, and not for each node.
+    pub fn spans_nodes(&self, events: &[EventId]) -> bool {
+        if !events
+            .iter()
+            .any(|event| self.manifest.events[event.0].spans_nodes)
+        {
+            return false;
+        }
+
+        // sysfs may not say what a box serves, while its driver puts it on a CPU of its own node.
+        let places = |level| {
+            let places = self
+                .slots_of(events)
+                .map(|slot| self.bucket(slot, level).place);
+            places.collect::<BTreeSet<_>>().len()
+        };
+        places(Level::Node) <= places(Level::Socket)
+    }
+
     /// The CPUs that the sum with this index was counted on.
     pub fn cpus_of(&self, sum: usize) -> BTreeSet<Cpu> {
         let slots = self.sums[sum].slots.iter();
@@ -227,7 +246,13 @@ fn slots_by_event(manifest: &Manifest, slots: &[TrackedSlot]) -> Vec<Vec<usize>>
     let mut first_cpus = HashMap::new();
 
     for (index, TrackedSlot { slot, .. }) in slots.iter().enumerate() {
-        if manifest.events[slot.event.0].per_package && slot.cpu.is_some() && slot.supported {
+        let event = &manifest.events[slot.event.0];
+        let has_ports = !manifest.root_ports.is_empty();
+        if has_ports && event.uncore && manifest.root_port_of(slot).is_none() {
+            continue;
+        }
+
+        if event.per_package && slot.cpu.is_some() && slot.supported {
             let package = Place::of(slot, Level::Die, manifest);
             let key = (slot.event, &slot.cgroup, slot.thread, package);
 

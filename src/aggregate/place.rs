@@ -15,6 +15,13 @@ pub(super) struct Place {
 impl Place {
     /// The place of `level` that holds `slot`.
     pub fn of(slot: &Slot, level: Level, manifest: &Manifest) -> Self {
+        if level == Level::RootPort
+            && let Some(port) = manifest.root_port_of(slot)
+        {
+            let ids = [port.address.domain, port.address.bus.into(), 0, 0];
+            return Self { level, ids };
+        }
+
         if level == Level::Comm {
             let ids = ids_of_name(comm_of(slot, manifest));
             return Self { level, ids };
@@ -35,6 +42,8 @@ impl Place {
     pub fn at(level: Level, cpu: Option<Cpu>, thread: Option<Tid>, at: &Location) -> Self {
         let ids = match level {
             Level::All | Level::Comm => [0; 4],
+            // A CPU or a thread belongs to no port.
+            Level::RootPort => return Self::at(Level::All, cpu, thread, at),
             Level::Cpu => [cpu.map_or(0, |cpu| cpu.0), 0, 0, 0],
             Level::Thread | Level::Process => [thread.map_or(0, |thread| thread.0 as u32), 0, 0, 0],
             Level::Socket => [at.socket, 0, 0, 0],
@@ -72,6 +81,7 @@ impl Place {
         match self.level {
             Level::All | Level::Comm => String::new(),
             Level::Cpu => format!("CPU{a}"),
+            Level::RootPort => format!("{a:04x}:{b:02x}"),
             Level::Thread | Level::Process => {
                 let id = Tid(a as i32).in_kernel();
                 format!("{}-{id}", self.thread_name(manifest).unwrap_or("all"))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::grouping::{Bucket, SumBuilder};
 use super::view::View;
-use crate::stream::{EventId, Level, Manifest, Merging, Part};
+use crate::stream::{EventId, Level, Manifest, Merging, Part, Series};
 
 /// An event row before it is given its labels.
 pub(super) struct RowPlan<'m> {
@@ -117,6 +117,10 @@ fn rows_of<'m>(manifest: &'m Manifest, view: View, sums: &mut SumBuilder) -> Vec
     let mut rows = Vec::new();
 
     for (index, series) in manifest.series.iter().enumerate() {
+        let view = View {
+            level: level_of(series, view.level, sums),
+            ..view
+        };
         let is_merged = view.merges(series.merging);
         let parts_in_a_row = if is_merged { series.parts.len() } else { 1 };
         let is_one_box =
@@ -138,6 +142,20 @@ fn rows_of<'m>(manifest: &'m Manifest, view: View, sums: &mut SumBuilder) -> Vec
         }
     }
     rows
+}
+
+/// The level of the rows of `series`. A count of a whole socket is not booked to its first node.
+fn level_of(series: &Series, wanted: Level, sums: &SumBuilder) -> Level {
+    if wanted != Level::Node {
+        return wanted;
+    }
+
+    let events: Vec<EventId> = series.parts.iter().map(|part| part.event).collect();
+    if sums.spans_nodes(&events) {
+        Level::Socket
+    } else {
+        Level::Node
+    }
 }
 
 /// For each bucket in which `parts` have a row, the bucket and the index of the sum that it shows.

@@ -55,9 +55,12 @@ impl View {
     pub fn requirements(&self) -> Requirements {
         let topology = match self.level {
             Level::All | Level::Cpu if self.totals => TopologyDetail::Core,
-            Level::All | Level::Cpu | Level::Thread | Level::Process | Level::Comm => {
-                TopologyDetail::None
-            }
+            Level::All
+            | Level::Cpu
+            | Level::RootPort
+            | Level::Thread
+            | Level::Process
+            | Level::Comm => TopologyDetail::None,
             Level::Socket | Level::Die | Level::Core => TopologyDetail::Core,
             Level::Cluster | Level::Cache(_) | Level::Node => TopologyDetail::Full,
         };

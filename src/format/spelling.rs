@@ -19,6 +19,7 @@ pub fn spelling(level: Level) -> Spelling {
     let (name, width) = match level {
         Level::All => ("", 0),
         Level::Cpu => ("cpu", 7),
+        Level::RootPort => ("port", 8),
         Level::Thread => ("thread", 24),
         Level::Process => ("process", 24),
         Level::Comm => ("comm", 16),

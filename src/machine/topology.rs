@@ -70,26 +70,19 @@ impl Topology<'_> {
         Ok(widest.unwrap_or_else(|| CpuSet::from_iter([representative])))
     }
 
-    /// Whether all that `pmu` counts, when it is opened on `cpu`, belongs to that CPU's NUMA node.
-    #[allow(dead_code)]
-    pub fn counts_within_node(&self, pmu: &Pmu, cpu: Cpu) -> Result<bool> {
-        let PmuScope::Uncore(mask) = pmu.scope()? else {
-            return Ok(true);
-        };
-        let Some(node_cpus) = self
-            .node(cpu)
-            .and_then(|node| self.cpu_list(cpu, &format!("node{node}/cpulist")))
-        else {
-            return Ok(true);
+    /// Whether a counter of `pmu` serves the CPUs of several NUMA nodes.
+    pub fn spans_nodes(&self, pmu: &Pmu) -> bool {
+        let Ok(PmuScope::Uncore(mask)) = pmu.scope() else {
+            return false;
         };
 
-        if pmu.serves_nodes() {
-            return Ok(!mask.intersection(&node_cpus).is_empty());
-        }
-        Ok(self
-            .domain(pmu, mask, cpu)?
-            .difference(&node_cpus)
-            .is_empty())
+        let serves_other_nodes = |cpu| {
+            let node = self.node(cpu)?;
+            let node_cpus = self.cpu_list(cpu, &format!("node{node}/cpulist"))?;
+            let served = self.domain(pmu, mask, cpu).ok()?;
+            Some(!served.difference(&node_cpus).is_empty())
+        };
+        !pmu.serves_nodes() && mask.iter().any(|cpu| serves_other_nodes(cpu) == Some(true))
     }
 
     /// The CPUs that share a core with `cpu`, itself included.

@@ -30,6 +30,7 @@ impl<'a> PlanBuilder<'a> {
             metrics: Vec::new(),
             each_cgroup: options.each_cgroup.clone(),
             cgroups: None,
+            root_ports: options.root_ports.clone(),
             notes: Vec::new(),
         };
 

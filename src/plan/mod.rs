@@ -39,7 +39,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::machine::{CgroupChoice, Cgroups};
 use crate::metric::{self, Formulas, MetricTarget};
 use crate::resolve::{Event, ResolvedSpec, Resolver};
-use crate::stream::{EventId, Merging, Metric, Note, Series};
+use crate::stream::{EventId, Merging, Metric, Note, RootPort, Series};
 use builder::PlanBuilder;
 use default_events::DefaultEvents;
 use event_args::UserItem;
@@ -64,6 +64,8 @@ pub struct Plan {
     pub each_cgroup: Option<CgroupChoice>,
     /// The tree that the cgroups are in, if any are counted.
     pub cgroups: Option<Cgroups>,
+    /// The PCIe root ports that get rows.
+    pub root_ports: Vec<RootPort>,
     /// What planning has to tell the user.
     pub notes: Vec<Note>,
 }

@@ -7,7 +7,7 @@ use super::event_args::EventArg;
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{CgroupChoice, Machine, read_text};
-use crate::stream::Tid;
+use crate::stream::{RootPort, Tid};
 
 /// What to count, on what, and how to group it.
 #[derive(Clone, Debug)]
@@ -38,6 +38,8 @@ pub struct PlanOptions {
     pub each_cgroup: Option<CgroupChoice>,
     /// The directory that cgroups' names start from, if not the hierarchy's mount point.
     pub cgroup_root: Option<PathBuf>,
+    /// The PCIe root ports that get rows.
+    pub root_ports: Vec<RootPort>,
 }
 
 /// The tasks or CPUs to count on.

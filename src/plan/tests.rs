@@ -22,6 +22,7 @@ fn options(events: &str, metrics: &str) -> PlanOptions {
         mode: None,
         each_cgroup: None,
         cgroup_root: None,
+        root_ports: Vec::new(),
     }
 }
 

@@ -132,6 +132,7 @@ fn write_place_labels(key: &Key, out: &mut Text) {
         Level::Cluster => &["socket", "die", "cpu_cluster"],
         Level::Cache(_) => &["socket", "die", "cache_level", "cache"],
         Level::Core => &["socket", "die", "core"],
+        Level::RootPort => &["pci_domain", "pci_bus"],
         Level::Node => &["numa_node"],
     };
 

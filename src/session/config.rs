@@ -9,7 +9,7 @@ use crate::machine::CgroupFilter;
 use crate::plan::{EventArg, Grouping, Mode};
 use crate::resolve::PmuFilter;
 use crate::run::Delay;
-use crate::stream::{Level, Note, Tid};
+use crate::stream::{Level, Note, PciBus, Tid};
 use crate::sys::Launch;
 
 /// Everything that a [`Session`](super::Session) needs to know from its caller.
@@ -58,6 +58,8 @@ pub struct EventConfig {
     pub transactions: bool,
     /// Add the metrics of system management interrupts.
     pub smi_cost: bool,
+    /// Add the metrics of the PCIe root ports at these addresses, or of all if there are none.
+    pub root_ports: Option<Vec<PciBus>>,
     /// Count the default events if no event or metric is named.
     pub defaults: bool,
     /// How many of perf's sets of cache events to add, from 0 to 3.
@@ -166,6 +168,7 @@ impl Default for EventConfig {
             topdown_depth: None,
             transactions: false,
             smi_cost: false,
+            root_ports: None,
             defaults: true,
             detail: 0,
             mode: None,

@@ -8,6 +8,14 @@ use crate::tables::read_metrics_file;
 
 const MAX_TOPDOWN_LEVEL: u8 = 6;
 
+/// The members of the group `IO` that are counted at the root ports, in the order of perf's columns.
+const ROOT_PORT_METRICS: [&str; 4] = [
+    "pcie_inbound_read",
+    "pcie_inbound_write",
+    "pcie_outbound_read",
+    "pcie_outbound_write",
+];
+
 /// The metrics and metric groups to compute. The user's own metrics are added to `resolver`.
 pub(super) fn names(events: &EventConfig, resolver: &mut Resolver) -> Result<Vec<String>> {
     let mut names = events.metrics.clone();
@@ -21,6 +29,9 @@ pub(super) fn names(events: &EventConfig, resolver: &mut Resolver) -> Result<Vec
     }
     if events.smi_cost {
         names.push("smi".to_owned());
+    }
+    if events.root_ports.is_some() {
+        names.extend(ROOT_PORT_METRICS.map(str::to_owned));
     }
     Ok(names)
 }

@@ -4,7 +4,7 @@ use super::config::Config;
 use super::level::CountedOn;
 use super::{metrics, target};
 use crate::diag::{Diagnostic, Result};
-use crate::machine::CgroupChoice;
+use crate::machine::{CgroupChoice, root_ports};
 use crate::plan::{CounterProbe, EventArg, Passes, Plan, PlanOptions};
 use crate::resolve::Resolver;
 use crate::stream::{Level, Note, NoteCode, Requirements};
@@ -62,6 +62,10 @@ fn plan_options(
     resolver: &mut Resolver,
 ) -> Result<PlanOptions> {
     let events = &config.events;
+    let root_ports = match &events.root_ports {
+        Some(wanted) => root_ports(resolver.machine, wanted)?,
+        None => Vec::new(),
+    };
     let metrics = metrics::names(events, resolver)?;
 
     let mut specs = events.specs.clone();
@@ -91,6 +95,7 @@ fn plan_options(
         mode: events.mode,
         each_cgroup: each_cgroup.transpose()?,
         cgroup_root: config.target.cgroup_root.clone(),
+        root_ports,
     })
 }
 

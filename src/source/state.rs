@@ -1,5 +1,6 @@
 //! What all the sources of a run share: the slots with their readings, and the notes.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::notes::NoteQueue;
@@ -44,7 +45,7 @@ impl<'a> RunState<'a> {
         }
 
         Self {
-            table: SlotTable::new(manifest_without_slots(plan, setup)),
+            table: SlotTable::new(manifest_without_slots(context.machine, plan, setup)),
             is_enabled,
             exit: None,
             notes,
@@ -151,25 +152,34 @@ impl<'a> RunState<'a> {
     }
 }
 
-fn manifest_without_slots(plan: &Plan, setup: &Setup) -> Manifest {
+fn manifest_without_slots(machine: &Machine, plan: &Plan, setup: &Setup) -> Manifest {
     let mut manifest = Manifest::new(setup.subject.clone());
     manifest.repeated = setup.repeated;
     manifest.per_thread = setup.per_thread;
     manifest.series = plan.series.clone();
     manifest.metrics = plan.metrics.clone();
     manifest.for_each_cgroup = plan.each_cgroup.is_some();
+    manifest.root_ports = plan.root_ports.clone();
 
+    let mut spanning_pmus = HashMap::new();
     for planned in &plan.events {
         let quantity = &planned.event.quantity;
+        let pmu = &planned.event.pmu;
+        let spans_nodes = setup.detail == TopologyDetail::Full
+            && *spanning_pmus
+                .entry(&pmu.name)
+                .or_insert_with(|| machine.topology().spans_nodes(pmu));
+
         let gauge = match planned.event.tool() {
             Some(Tool::PeakMemory) => Gauge::Max,
             _ => Gauge::for_unit(&quantity.unit),
         };
         manifest.events.push(Event {
-            pmu: planned.event.pmu.name.clone(),
+            pmu: pmu.name.clone(),
             gauge: quantity.gauge.then_some(gauge),
             per_package: quantity.per_package,
-            uncore: planned.event.pmu.is_uncore(),
+            uncore: pmu.is_uncore(),
+            spans_nodes,
             ..Event::default()
         });
     }

@@ -7,6 +7,8 @@ pub enum Level {
     #[default]
     All,
     Cpu,
+    /// A PCIe root port, as with `--iostat`.
+    RootPort,
     Thread,
     Process,
     /// All the processes that have one name.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::{EventId, SeriesId, Tid};
 use super::metric_scope::MetricScope;
-use super::slots::{Change, Origin, Slots};
+use super::root_port::RootPort;
+use super::slots::{Change, Origin, Slot, Slots};
 use crate::cpus::{Cpu, Location};
 use crate::expr::Program;
 
@@ -37,6 +38,9 @@ pub struct Manifest {
     /// The command may mark regions.
     #[serde(default)]
     pub regions: bool,
+    /// If there are any, the uncore counters of other ports are left out of every sum.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub root_ports: Vec<RootPort>,
 }
 
 impl Manifest {
@@ -57,6 +61,7 @@ impl Manifest {
             per_thread: false,
             for_each_cgroup: false,
             regions: false,
+            root_ports: Vec::new(),
         }
     }
 
@@ -87,6 +92,13 @@ impl Manifest {
     pub fn forget_thread(&mut self, thread: Tid) {
         self.thread_names.remove(&thread);
         self.thread_origins.remove(&thread);
+    }
+
+    /// The root port whose traffic `slot` counts.
+    pub fn root_port_of(&self, slot: &Slot) -> Option<&RootPort> {
+        let pmu = &self.events[slot.event.0].pmu;
+        let mut ports = self.root_ports.iter();
+        ports.find(|port| port.pmu == *pmu && Some(port.cpu) == slot.cpu)
     }
 
     /// Whether its events follow tasks, and so cannot be told apart by CPU.
@@ -154,6 +166,9 @@ pub struct Event {
     /// Its PMU counts a part of the machine, whatever runs there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncore: bool,
+    /// One counter serves several NUMA nodes. Known only where rows may be of nodes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spans_nodes: bool,
     /// With `--no-multiplex`: the length of the pass that counted it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pass_length: Option<Duration>,

@@ -225,6 +225,8 @@ fn a_metric_that_cannot_work_says_why() {
             "did you mean instructions?",
         ),
         ("--formula x=cycles/#num_cpu", "did you mean num_cpus?"),
+        ("--formula x=scaled(ipc)", "`ipc` is a metric"),
+        ("--formula x=cstate_*@c6-residency@", "several rows"),
         ("--formula x=(cycles", "expected `)`"),
         ("--formula cycles/2", "does not start with a name"),
         (
@@ -447,4 +449,32 @@ fn a_hundred_thousand_metrics_are_planned() {
         metric_names(&FakeMachine::named("skx").plan(&options)).len(),
         99_000
     );
+}
+
+#[test]
+fn iostat_lists_the_root_ports_and_refuses_what_has_none() {
+    let machine = FakeMachine::named("spr");
+    machine.evstat(["--iostat", "true"]).is_refused("-M IO");
+
+    let devices = "sys/bus/event_source/devices";
+    machine.write(&format!("{devices}/uncore_iio_0/die0"), "0000:00\n");
+    machine.write(&format!("{devices}/uncore_iio_1/die1"), "0001:e2\n");
+    assert_eq!(
+        machine.evstat(["--iostat=list"]).succeeds().stderr,
+        "S0-uncore_iio_0<0000:00>\nS1-uncore_iio_1<0001:e2>\n"
+    );
+    assert_eq!(metric_names(&machine.plan("--iostat=0001:E2")).len(), 4);
+
+    for (options, cause) in [
+        ("--iostat=0000:17", "no root port 0000:17"),
+        ("--iostat=17", "not a PCI domain and bus"),
+        ("--iostat -e cycles", "belong to no root port"),
+        ("--iostat --per-socket", "its rows are the root ports"),
+        ("--iostat -p 1", "cannot tell them apart"),
+    ] {
+        machine
+            .evstat(["explain"])
+            .args(options.split(' '))
+            .is_refused(cause);
+    }
 }

@@ -46,8 +46,6 @@ fn what_evstat_lacks_is_refused_by_name_with_what_to_use() {
         ("--bpf-prog 1", "BPF"),
         ("--bpf-attr-map x", "BPF"),
         ("-b 1", "BPF"),
-        ("--iostat", "-M"),
-        ("--iostat=list", "-M"),
         ("--pfm-events x", "evstat list"),
         ("--record-tpebs", "vendor's table"),
         ("--tpebs-mode=min", "vendor's table"),

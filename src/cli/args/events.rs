@@ -109,6 +109,7 @@ impl EventArgs {
             topdown_depth: self.topdown.then_some(self.td_level.unwrap_or(1)),
             transactions: self.transaction,
             smi_cost: self.smi_cost,
+            root_ports: None,
             defaults: !self.null,
             detail: if self.null { 0 } else { self.detailed },
             mode,

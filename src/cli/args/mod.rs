@@ -6,6 +6,7 @@
 mod compare;
 mod event_list;
 mod events;
+mod iostat;
 mod output;
 mod output_template;
 mod perf_args;

@@ -149,7 +149,8 @@ impl OutputArgs {
         Ok(report)
     }
 
-    fn open_output(&self, guard: &mut OutputGuard) -> Result<Output> {
+    /// Opens the place that the report goes to.
+    pub fn open_output(&self, guard: &mut OutputGuard) -> Result<Output> {
         let mode = if self.append {
             WriteMode::Append
         } else {

@@ -24,15 +24,11 @@ const NO_SAMPLING: &str = "evstat counts and does not sample; use perf for a pro
 const UNSUPPORTED_SHORT: [(char, &str); 2] = [('b', NO_BPF), ('F', NO_SAMPLING)];
 
 /// The same for long options.
-const UNSUPPORTED_LONG: [(&str, &str); 8] = [
+const UNSUPPORTED_LONG: [(&str, &str); 7] = [
     ("bpf-attr-map", NO_BPF),
     ("bpf-counters", NO_BPF),
     ("bpf-prog", NO_BPF),
     ("call-graph", NO_SAMPLING),
-    (
-        "iostat",
-        "evstat does not map PCIe ports; count the traffic with -M io_bandwidth_read,io_bandwidth_write from vendor tables, or use perf",
-    ),
     (
         "pfm-events",
         "evstat does not use libpfm4; give the event to -e by its vendor name (`evstat list`) or as a raw code",

@@ -7,6 +7,7 @@ use clap::{ArgAction, Parser};
 
 use super::events::EventArgs;
 use super::forbid;
+use super::iostat::IostatRequest;
 use super::output::OutputArgs;
 use super::perf_args::PERF;
 use super::repeat::RepeatArgs;
@@ -35,6 +36,10 @@ pub struct StatArgs {
     repeat: RepeatArgs,
     #[command(flatten)]
     pub output: OutputArgs,
+    /// PCIe traffic for each root port of a Xeon, or for some, as in --iostat=0000:17,0000:3a;
+    /// --iostat=list names them
+    #[arg(long, value_name = "PORTS", num_args = 0..=1, require_equals = true, default_missing_value = "default", group = PERF, help_heading = "What to count")]
+    iostat: Option<IostatRequest>,
     /// Also count the regions that the command marks on descriptor $EVSTAT_FD
     #[arg(long, help_heading = "When to count")]
     regions: bool,
@@ -67,14 +72,23 @@ impl StatArgs {
         if wants_table && self.runs() == 1 && view.level != Level::Thread {
             view.metrics_only = true;
         }
+        if self.iostat.is_some() {
+            view.level = Level::RootPort;
+            view.metrics_only = true;
+        }
         view
+    }
+
+    /// Whether the PCIe root ports are to be listed, and nothing counted.
+    pub fn lists_root_ports(&self) -> bool {
+        self.iostat == Some(IostatRequest::List)
     }
 
     /// What the session is to do. Call [`Self::check`] first.
     pub fn config(&self) -> Result<Config> {
         let default_interval = self.live.then_some(DEFAULT_LIVE_INTERVAL);
 
-        Ok(Config {
+        let mut config = Config {
             timing: self.timing.config(default_interval)?,
             jobs: vec![self.repeat.job(self.command.clone())],
             warmups: self.repeat.warmup.unwrap_or(0),
@@ -83,7 +97,44 @@ impl StatArgs {
             regions: self.regions,
             no_multiplex: self.no_multiplex,
             ..super::config(&self.events, &self.target, self.view())?
-        })
+        };
+
+        if let Some(request) = &self.iostat {
+            self.check_iostat(&config)?;
+            config.events.root_ports = Some(match request {
+                IostatRequest::List => Vec::new(),
+                IostatRequest::Ports(ports) => ports.clone(),
+            });
+        }
+        Ok(config)
+    }
+
+    fn check_iostat(&self, config: &Config) -> Result<()> {
+        let refuse = |is_given, option, reason| forbid("--iostat", is_given, option, reason);
+        let view = self.view.view();
+        let events = &config.events;
+
+        let names_metrics = !events.metrics.is_empty()
+            || !events.formulas.is_empty()
+            || !events.metrics_files.is_empty()
+            || events.topdown_depth.is_some()
+            || events.transactions
+            || events.smi_cost;
+        refuse(
+            names_metrics || !events.specs.is_empty() || events.detail > 0,
+            "other events or metrics",
+            "they belong to no root port",
+        )?;
+        refuse(
+            view.level != Level::All || view.split_pmus,
+            "-A, --no-merge or --per-socket and its kind",
+            "its rows are the root ports",
+        )?;
+        refuse(
+            config.target.names_tasks() || config.target.each_cgroup.is_some(),
+            "tasks or cgroups",
+            "a root port cannot tell them apart",
+        )
     }
 
     /// Refuses the combinations that make no sense.

@@ -11,6 +11,7 @@ use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
 use crate::explain::Explanation;
 use crate::live::{LiveTerminal, LiveView};
+use crate::machine::root_ports;
 use crate::output::{Output, OutputGuard, ProgressBar, WriteMode, named_file};
 use crate::report::Page;
 use crate::resolve::Resolver;
@@ -134,9 +135,22 @@ pub fn record_main(words: &[OsString], environment: &Environment) -> anyhow::Res
     Ok(count(&args, Some(&path), environment)?)
 }
 
+/// Writes the list of `--iostat=list` where the report would go, as perf does.
+fn list_root_ports(args: &StatArgs, environment: &Environment) -> Result<Status> {
+    let ports = root_ports(&environment.machine(), &[])?;
+    let lines: Vec<String> = ports.iter().map(|port| format!("{port}\n")).collect();
+
+    let mut output = args.output.open_output(&mut OutputGuard::default())?;
+    output.write(lines.concat().as_bytes())?;
+    Ok(Status::SUCCESS)
+}
+
 fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -> Result<Status> {
     args.check()?;
     let config = args.config()?;
+    if args.lists_root_ports() {
+        return list_root_ports(args, environment);
+    }
     let has_intervals = config.timing.interval.is_some();
     let view = args.view();
     let report_options = args.output.report_options(view, environment);

@@ -10,7 +10,7 @@ use crate::testing::rig::Rig;
 use crate::testing::simulator::{CYCLES, INSTRUCTIONS, Moment, Pmu, World};
 use crate::testing::tape::Tape;
 
-/// Two sockets of two cores of two threads, each socket with two CHAs and two memory channels.
+/// Two sockets of two cores of two threads, each socket with two CHAs, channels and links.
 const SERVER: &str = "
     cpuid GenuineIntel-6-55-4
     package 0,4 1,5
@@ -30,11 +30,20 @@ const SERVER: &str = "
     event c6-residency event=3
     pmu uncore_cha_{0..1} 20
     cpumask 0,2
-    format event=config:0-7 umask=config:8-15
+    format event=config:0-7 umask=config:8-15 filter=config1:32-63
     event clockticks event=1
     event misses event=0x35
     event waiting event=0x36
     pmu uncore_imc_{0..1} 22
+    cpumask 0,2
+    format event=config:0-7 umask=config:8-15
+    event cas_count_read event=4,umask=3 scale=6.103515625e-5 unit=MiB
+    pmu uncore_iio_{0..1} 26
+    cpumask 0,2
+    die0 0000:1{}
+    die1 0000:8{}
+    format event=config:0-7 umask=config:8-15 ch_mask=config1:0-7 fc_mask=config1:8-10
+    pmu uncore_upi_{0..1} 24
     cpumask 0,2
     format event=config:0-7 umask=config:8-15";
 
@@ -73,8 +82,12 @@ fn rate(moment: Moment) -> u64 {
         1 => 2_400_000,
         2 => 250_000,
         3 => 50_000,
-        0x35 => 1000,
-        0x36 => 240_000,
+        0x35 | 0x2135 => 1000,
+        0x36 | 0x2136 => 240_000,
+        // UNC_UPI_TxL_FLITS.ALL_DATA
+        0xf02 => 9000 * (1 + socket),
+        // UNC_IIO_DATA_REQ_OF_CPU.MEM_READ
+        0x483 => 25_000 * (1 + socket),
         // UNC_M_CAS_COUNT.RD
         0x304 => 1000 * (1 + socket),
         code => code,
@@ -87,7 +100,7 @@ fn world() -> World {
         ..Pmu::core(4)
     };
     let mut pmus = vec![Pmu::core(8), msr];
-    pmus.extend([11, 12, 20, 21, 22, 23].map(Pmu::uncore));
+    pmus.extend([11, 12, 20, 21, 22, 23, 24, 25, 26, 27].map(Pmu::uncore));
 
     World {
         pmus,
@@ -123,6 +136,11 @@ fn residencies_frequencies_and_latencies_are_the_same_in_every_row() {
     for (metric, wanted) in [
         ("core_c6", 0.25),
         ("package_c6", 0.05),
+        ("core_c6_residency", 25.0),
+        ("package_c6_residency", 5.0),
+        // Skylake's clock is event 0, which counts at the TSC's rate here.
+        ("uncore_frequency", 1.0),
+        ("dram_read_latency", 240.0),
         ("mesh_ghz", 2.4),
         ("die_ghz", 2.4),
         ("miss_ns", 100.0),
@@ -208,6 +226,64 @@ fn each_channel_has_its_own_bandwidth() {
     );
     assert_eq!(bandwidth("-A"), [64.0, 128.0, 64.0, 128.0].map(Some));
     assert_eq!(values(&tape, "--no-merge", "both_units"), [None; 2]);
+}
+
+#[test]
+fn each_link_has_its_own_bandwidth() {
+    let tape = record(world(), "-a -M Interconnect app");
+    let sent = |view| values(&tape, view, "link_bandwidth_transmit");
+
+    assert_eq!(sent(""), [Some(384.0)]);
+    assert_eq!(sent("-A"), [64.0, 128.0, 64.0, 128.0].map(Some));
+}
+
+#[test]
+fn iostat_gives_each_chosen_root_port_its_own_traffic() {
+    let reads = |option: &str, view: &str| {
+        let tape = record(world(), &format!("{option} app"));
+        values(&tape, &format!("{option} {view}"), "pcie_inbound_read")
+    };
+
+    assert_eq!(
+        reads("--iostat", ""),
+        [100.0, 100.0, 200.0, 200.0].map(Some)
+    );
+    assert_eq!(
+        reads("--iostat=0000:81,0:10", "--totals"),
+        [100.0, 200.0, 300.0].map(Some)
+    );
+
+    let rig = Rig::new(FakeMachine::described(SERVER), world(), "--iostat app");
+    let table = rig.printed("--iostat -x,", |report| _ = rig.run(report).unwrap());
+    assert!(table.contains("\n0000:81,200.0,"), "{table}");
+}
+
+#[test]
+fn a_sockets_count_is_not_booked_to_the_first_of_its_nodes() {
+    let machine = SERVER.replacen("pmu cpu", "nodes 0,4 1,5 2,6 3,7\npmu cpu", 1);
+    let line = "-a -e cstate_pkg/c6-residency/,cstate_core/c6-residency/ app";
+    let rig = Rig::new(FakeMachine::described(&machine), world(), line);
+
+    let rows = rig.printed("--per-node -x,", |report| _ = rig.run(report).unwrap());
+    let places: Vec<_> = rows.lines().filter_map(|row| row.split_once(',')).collect();
+    let places: Vec<_> = places.into_iter().map(|(place, _)| place).collect();
+    assert_eq!(places, ["S0", "S1", "N0", "N1", "N2", "N3"]);
+}
+
+#[test]
+fn scaled_gives_an_event_in_its_printed_unit() {
+    let formulas = "--formula lines=imc*@cas_count_read@ \
+        --formula mebibytes=scaled(imc*@cas_count_read@) \
+        --formula msec=scaled(cpu-clock) --formula ns=scaled(duration_time)";
+    let tape = record(world(), &format!("-a {formulas} app"));
+
+    assert_eq!(values(&tape, "", "lines"), [Some(6e6)]);
+    assert_eq!(values(&tape, "", "mebibytes"), [Some(366.211)]);
+    assert_eq!(values(&tape, "", "ns"), [Some(1e9)]);
+
+    let rows = tape.total("").rows;
+    let clock = rows.iter().find(|row| row.name == "cpu-clock").unwrap();
+    assert_eq!(values(&tape, "", "msec"), [clock.figure.value.number()]);
 }
 
 #[test]
