@@ -1,14 +1,15 @@
 //! Turns the stream of one run into frames under one view.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use super::evaluate::Evaluator;
 use super::frame::{Frame, LayoutId, Period, Scope, Times, Window};
 use super::layout::Layout;
 use super::measurement::{ErrorBar, Measurement, Value};
+use super::ranking::rank;
 use super::rates::per_second;
 use super::readings::{Readings, SnapshotTime};
+use super::remainder::WholeFrame;
 use super::runs::{RunTotal, Runs};
 use super::slices::Slices;
 use super::view::View;
@@ -36,6 +37,8 @@ pub struct Aggregator {
     /// The measurement of each sum, for the window of `frame`.
     measurements: Vec<Measurement>,
     frame: Frame,
+    /// `frame` as `--sort` and `--limit` have it.
+    ranked_frame: Option<Frame>,
     /// Scratch space for formulas.
     stack: Vec<f64>,
 }
@@ -69,6 +72,7 @@ impl Aggregator {
 
         Self {
             frame: empty_frame(&manifest, view),
+            ranked_frame: None,
             manifest,
             view,
             keeps_totals: true,
@@ -104,7 +108,7 @@ impl Aggregator {
         // frame of that interval may be asked for again.
         if !is_slice {
             if !self.keeps_totals {
-                self.forget_ended_threads();
+                self.readings.forget_ended_threads(&mut self.manifest);
             }
             self.layout_is_stale |= self.readings.remove_reported(self.keeps_totals);
         }
@@ -131,7 +135,7 @@ impl Aggregator {
     pub fn interval(&mut self) -> &Frame {
         self.measure(Period::Interval);
         self.fill_frame(None);
-        &self.frame
+        self.finished_frame(None)
     }
 
     /// For each row of [`Self::interval`], its measurement from the latest tick to `now`, without
@@ -172,7 +176,7 @@ impl Aggregator {
             standard_error: 0.0,
             usage,
         });
-        &self.frame
+        self.finished_frame(None)
     }
 
     /// Adds the run's total to `runs`, if they admit a run that ended so.
@@ -225,7 +229,7 @@ impl Aggregator {
             }
         }
         self.frame.times = Some(runs.times());
-        &self.frame
+        self.finished_frame(Some(runs))
     }
 
     /// Says which part of the run the next frames cover.
@@ -236,6 +240,22 @@ impl Aggregator {
     /// For how long the events were enabled, up to the latest tick.
     pub(super) fn counting(&self) -> Duration {
         self.readings.tick.counting
+    }
+
+    /// The frame as the view wants it. `runs` are those that it is the mean of, if it is a mean.
+    fn finished_frame(&mut self, runs: Option<&Runs>) -> &Frame {
+        if !self.view.ranking.is_wanted() {
+            return &self.frame;
+        }
+
+        let whole = WholeFrame {
+            frame: &self.frame,
+            manifest: &self.manifest,
+            layout: &self.layout,
+            measurements: &self.measurements,
+            runs,
+        };
+        self.ranked_frame.insert(rank(&whole, self.view.ranking))
     }
 
     fn update_layout(&mut self) {
@@ -251,25 +271,6 @@ impl Aggregator {
 
         self.layout = layout;
         self.layout_is_stale = false;
-    }
-
-    /// Drops the names of the threads whose last slots are about to be removed.
-    fn forget_ended_threads(&mut self) {
-        let slots = &self.readings.slots;
-        if self.manifest.thread_origins.is_empty() || !slots.iter().any(|slot| slot.is_reported) {
-            return;
-        }
-
-        let (ended, kept): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| slot.is_reported);
-        let mut in_use = HashSet::new();
-        for thread in kept.iter().filter_map(|tracked| tracked.slot.thread) {
-            in_use.extend([thread, self.manifest.process_of(thread)]);
-        }
-        for thread in ended.iter().filter_map(|tracked| tracked.slot.thread) {
-            if !in_use.contains(&thread) {
-                self.manifest.forget_thread(thread);
-            }
-        }
     }
 
     /// Gives this run's tasks the ids that they have in `runs`, so that they share those rows.
@@ -433,6 +434,7 @@ fn empty_frame(manifest: &Manifest, view: View) -> Frame {
         level: view.level,
         has_cgroups: manifest.for_each_cgroup,
         has_totals: view.totals,
+        is_ranked: false,
         rows: Vec::new(),
         metrics: Vec::new(),
         pivot: None,

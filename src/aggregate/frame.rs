@@ -25,6 +25,8 @@ pub struct Frame {
     pub has_cgroups: bool,
     /// `--totals` was given, so rows may also be of sockets and of the machine.
     pub has_totals: bool,
+    /// `--sort` or `--limit` has put the rows in order.
+    pub is_ranked: bool,
     pub rows: Vec<Row>,
     pub metrics: Vec<MetricRow>,
     /// The metrics as a table, if only they are wanted.
@@ -81,7 +83,7 @@ impl LayoutId {
 }
 
 /// The part of the run that a frame covers.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
     /// All of a run without `--regions`.
     Unmarked,
@@ -91,7 +93,7 @@ pub enum Scope {
 }
 
 /// A part of a run that the command marked.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Region {
     pub name: Rc<str>,
     /// How often it was begun within the window. Over several runs, this is the mean.
@@ -146,7 +148,7 @@ pub struct Key {
 }
 
 /// One event in one place.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Row {
     pub key: Rc<Key>,
     /// How many counters it sums: one for each CPU or thread, and as in perf, for each PMU there.
@@ -161,6 +163,8 @@ pub struct Row {
     pub fractional: bool,
     /// Its value is a level or a rate, and not a count that adds up over time.
     pub gauge: bool,
+    /// Its values in several places add up to a total, as counts and their rates do.
+    pub adds_up: bool,
     /// It shows one of several uncore boxes or sensor chips.
     pub is_one_box: bool,
     /// It happens only in the kernel and is counted only in user mode, so a zero says nothing.
@@ -177,7 +181,7 @@ pub struct Row {
 }
 
 /// One metric in one place.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct MetricRow {
     /// The index of the row that it is printed beside.
     pub row: usize,
@@ -231,7 +235,7 @@ impl MetricLabel {
     }
 
     /// Whether it is a comment that only gives its row's count by the second.
-    pub(super) fn restates_its_row(&self) -> bool {
+    pub fn restates_its_row(&self) -> bool {
         let unit = self.unit.as_deref();
         let is_rate = self.name == RATE_COMMENT || unit.is_some_and(|unit| unit.ends_with("/sec"));
         self.comment && is_rate

@@ -150,9 +150,16 @@ impl<'a> SumBuilder<'a> {
         key.clone()
     }
 
-    /// How many processes have the name of `place`, if it is a name.
-    pub fn processes_in(&self, place: Place) -> Option<usize> {
-        Some(self.programs.get(&place)?.1.len())
+    /// How many processes have the name of `place`, or any name if it is the whole target.
+    pub fn processes_in(&self, place: Place) -> usize {
+        match self.programs.get(&place) {
+            Some((_, processes)) => processes.len(),
+            None => self
+                .programs
+                .values()
+                .map(|(_, processes)| processes.len())
+                .sum(),
+        }
     }
 
     /// The sum of `events` in each bucket of `level`.
@@ -177,7 +184,7 @@ impl<'a> SumBuilder<'a> {
 
         let mut sums = BTreeMap::new();
         for (bucket, slots) in members {
-            if level == Level::Comm {
+            if bucket.place.level == Level::Comm {
                 self.add_to_program(bucket.place, &slots);
             }
             sums.insert(bucket, self.sums.len());

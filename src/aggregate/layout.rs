@@ -8,10 +8,10 @@ use super::measurement::{Measurement, Value};
 use super::pivot::pivot;
 use super::rates::rate_unit;
 use super::readings::TrackedSlot;
-use super::rows::{RowPlan, plan_rows};
+use super::rows::{Breadth, RowPlan, plan_rows};
 use super::sum::Sum;
 use super::view::View;
-use crate::stream::Manifest;
+use crate::stream::{Level, Manifest};
 
 /// The way from slots to the rows and metrics of a frame.
 #[derive(Default)]
@@ -29,6 +29,11 @@ pub(super) struct Layout {
 pub(super) struct BoundRow {
     /// The index of its sum.
     pub sum: usize,
+    /// The index of its series, and that of its first part there.
+    pub series: usize,
+    pub first_part: usize,
+    /// It is of one of the view's places, and no total.
+    pub is_detail: bool,
     scale: f64,
     /// Its count is to be divided by the time.
     pub is_rate: bool,
@@ -71,6 +76,9 @@ impl Layout {
 
             rows.push(BoundRow {
                 sum: plan.sum,
+                series: plan.series,
+                first_part: plan.first_part,
+                is_detail: is_detail(view, plan),
                 scale: plan.parts[0].scale,
                 is_rate: is_rate(view, &sums.sums[plan.sum]),
                 is_retired: !members.is_empty() && members.iter().all(is_retired),
@@ -99,6 +107,14 @@ impl Layout {
     }
 }
 
+fn is_detail(view: View, plan: &RowPlan) -> bool {
+    match plan.shown_in.place.level {
+        level if level == view.level => true,
+        Level::All => false,
+        _ => plan.breadth(view) == Breadth::Detail,
+    }
+}
+
 /// A gauge's level is not counted over time, so it has no rate.
 fn is_rate(view: View, sum: &Sum) -> bool {
     view.rates && sum.gauge.is_none()
@@ -120,7 +136,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
     Row {
         key,
         places: sum.places.max(sum.slots.len()),
-        processes: sums.processes_in(plan.shown_in.place),
+        processes: (view.level == Level::Comm).then(|| sums.processes_in(plan.shown_in.place)),
         name: name.clone(),
         unit: if is_rate {
             rate_unit(&part.unit)
@@ -130,6 +146,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
         pmu: (plan.parts.len() == 1).then(|| manifest.events[part.event.0].pmu.clone()),
         fractional: is_rate || part.scale.fract() != 0.0,
         gauge: is_rate || sum.gauge.is_some(),
+        adds_up: sum.gauge.is_none(),
         is_one_box: plan.is_one_box,
         kernel_only: sum.kernel_only,
         figure: Measurement::default(),

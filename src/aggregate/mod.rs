@@ -14,9 +14,11 @@ mod measure;
 mod measurement;
 mod pivot;
 mod place;
+mod ranking;
 mod rates;
 mod readings;
 mod regions;
+mod remainder;
 mod rows;
 mod runs;
 mod slices;
@@ -39,6 +41,6 @@ pub use timeline::{Point, Timeline, Track};
 #[cfg(test)]
 pub use trends::TrendPoint;
 pub use trends::{Trend, TrendKind, Trends};
-pub use view::View;
+pub use view::{Ranking, View};
 
 pub use crate::stream::Level;

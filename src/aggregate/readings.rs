@@ -3,9 +3,10 @@
 //! A slot has an index here, which is not its [`SlotId`]. An id is reused as soon as its slot is
 //! retired, while the slot keeps its index until its last interval has been reported.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::stream::{Reading, Slot, SlotId, Slots, Snapshot, SnapshotKind};
+use crate::stream::{Manifest, Reading, Slot, SlotId, Slots, Snapshot, SnapshotKind};
 
 /// A slot and its readings.
 #[derive(Clone)]
@@ -24,7 +25,7 @@ pub(super) struct TrackedSlot {
     /// Its reading in the snapshot before the one that is being observed.
     previous_snapshot: Reading,
     /// A tick has taken in its last reading.
-    pub is_reported: bool,
+    is_reported: bool,
     /// It was live at some tick.
     pub has_outlived_a_tick: bool,
 }
@@ -140,6 +141,25 @@ impl Readings {
                 time: snapshot.time,
                 counting: snapshot.counting,
             };
+        }
+    }
+
+    /// Drops from `manifest` the threads whose last slots are about to be removed.
+    pub fn forget_ended_threads(&self, manifest: &mut Manifest) {
+        let slots = &self.slots;
+        if manifest.thread_origins.is_empty() || !slots.iter().any(|slot| slot.is_reported) {
+            return;
+        }
+
+        let (ended, kept): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| slot.is_reported);
+        let mut in_use = HashSet::new();
+        for thread in kept.iter().filter_map(|tracked| tracked.slot.thread) {
+            in_use.extend([thread, manifest.process_of(thread)]);
+        }
+        for thread in ended.iter().filter_map(|tracked| tracked.slot.thread) {
+            if !in_use.contains(&thread) {
+                manifest.forget_thread(thread);
+            }
         }
     }
 

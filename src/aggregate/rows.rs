@@ -22,7 +22,7 @@ pub(super) struct RowPlan<'m> {
     /// The index of its sum.
     pub sum: usize,
     /// The index of its first part in the series.
-    first_part: usize,
+    pub first_part: usize,
 }
 
 /// How much of the machine a row sums. Narrower rows come first.
@@ -46,7 +46,7 @@ impl Breadth {
 }
 
 impl RowPlan<'_> {
-    fn breadth(&self, view: View) -> Breadth {
+    pub fn breadth(&self, view: View) -> Breadth {
         Breadth::of(view, self.shown_in, self.is_one_box)
     }
 

@@ -1,6 +1,8 @@
 //! The options that say how slots become rows.
 
+use crate::diag::{Diagnostic, Result};
 use crate::stream::{Level, Manifest, Merging, Requirements, Subject, TopologyDetail};
+use crate::text::some_of;
 
 /// A way to group the same readings. A recording can be reported under any.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,6 +23,67 @@ pub struct View {
     pub rates: bool,
     /// Further rows sum the others for each socket and for the machine.
     pub totals: bool,
+    pub ranking: Ranking,
+}
+
+/// `--sort` and `--limit`. The default leaves the rows as they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ranking {
+    /// The event or metric to sort by, largest first. It may be a glob.
+    pub key: Option<&'static str>,
+    /// How many places keep rows of their own.
+    pub limit: Option<usize>,
+}
+
+impl Ranking {
+    /// Whether either option is given.
+    pub fn is_wanted(self) -> bool {
+        self != Self::default()
+    }
+
+    /// A test of whether a name is the key. An event matches with or without its modifiers, as it
+    /// may have been given `:u` unasked.
+    pub(super) fn matcher(self) -> impl Fn(&str) -> bool {
+        let key = self.key.map(|key| key.trim().to_lowercase());
+        let pattern = key.as_deref().and_then(|key| glob::Pattern::new(key).ok());
+
+        move |name| {
+            let name = name.to_lowercase();
+            let bare = name
+                .rsplit_once(':')
+                .filter(|(_, letters)| letters.len() <= 3);
+            [&*name, bare.map_or(&*name, |(bare, _)| bare)]
+                .into_iter()
+                .any(|name| {
+                    key.as_deref() == Some(name)
+                        || pattern.as_ref().is_some_and(|key| key.matches(name))
+                })
+        }
+    }
+
+    /// Fails if the run of `manifest` has nothing to sort by.
+    pub fn check(self, manifest: &Manifest) -> Result<()> {
+        let Some(key) = self.key else {
+            return Ok(());
+        };
+
+        let series = manifest.series.iter();
+        let events = series.clone().map(|series| &*series.name);
+        let metrics = manifest.metrics.iter().map(|metric| &*metric.name);
+        let parts = series
+            .flat_map(|series| &series.parts)
+            .map(|part| &*part.label);
+        let names = events.chain(metrics);
+        if names.clone().chain(parts).any(self.matcher()) {
+            return Ok(());
+        }
+
+        let error = Diagnostic::usage(format!(
+            "--sort: no event or metric of this run is called `{key}`"
+        ));
+        let known = format!("it has {}", some_of(names.clone()));
+        Err(error.suggest(key, names).hint(known))
+    }
 }
 
 impl View {

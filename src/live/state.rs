@@ -121,12 +121,16 @@ impl ViewState {
             RowGrouping::Merged | RowGrouping::Pmu => Level::All,
             RowGrouping::Socket => Level::Socket,
             RowGrouping::CpuOrThread if self.counted_on == CountedOn::Cpus => Level::Cpu,
-            RowGrouping::CpuOrThread => Level::Thread,
+            RowGrouping::CpuOrThread => match self.view.level {
+                Level::Thread => Level::Process,
+                Level::Process => Level::Comm,
+                _ => Level::Thread,
+            },
         };
         if !self.counted_on.supports(level) {
             self.reply = Some(match level {
                 Level::Socket => "tasks are not counted by socket; that needs -a or -C",
-                _ => "a command is counted as a whole; CPUs need -a, and threads -p",
+                _ => "a command is counted as a whole; CPUs need -a, and threads --per-thread",
             });
             return;
         }

@@ -121,6 +121,7 @@ impl Report {
 
 impl Sink for Report {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        self.view.ranking.check(manifest)?;
         self.has_intervals = manifest.interval.is_some();
         self.repeated = manifest.repeated;
         self.printer.notes.begin_run(manifest);

@@ -212,7 +212,7 @@ impl Source for PeakMemory<'_> {
                 }
             }
             TaskEvent::Ended if task.is_leader() => self.end(state, task.process),
-            TaskEvent::Started { .. } | TaskEvent::Ended => {}
+            TaskEvent::Started { .. } | TaskEvent::Stopped(_) | TaskEvent::Ended => {}
         }
     }
 

@@ -32,6 +32,8 @@ pub enum TaskEvent {
         /// The kernel has taken its counters away, as it does from a set-uid program.
         lost_counters: bool,
     },
+    /// It has stopped for the tracer this many more times since its birth.
+    Stopped(u32),
     /// It is not traced, and may end at any time without an [`Self::Exiting`].
     Polled,
     /// It is about to end. This is the last moment at which procfs describes it.

@@ -5,7 +5,7 @@
 //! in a write. And when it ends, `exit_ptrace` lets go of every task without interrupting any, which
 //! `PTRACE_DETACH` cannot do.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -35,6 +35,8 @@ pub enum Milestone {
     Exit,
     /// It has ended, and its id may be given out again.
     Death,
+    /// It has stopped for the tracer this many more times, each of which is a context switch.
+    Stops(u32),
 }
 
 /// What the tracer has seen.
@@ -44,6 +46,16 @@ pub struct Sighting {
     pub milestone: Milestone,
     /// Whether the thread is still waiting at that point.
     pub is_held: bool,
+}
+
+impl Sighting {
+    fn of_stops(thread: Tid, count: u32) -> Self {
+        Self {
+            thread,
+            milestone: Milestone::Stops(count),
+            is_held: false,
+        }
+    }
 }
 
 /// What becomes of a thread that is held.
@@ -75,6 +87,8 @@ struct SharedState {
 #[derive(Default)]
 struct Mailbox {
     sightings: VecDeque<Sighting>,
+    /// The stops of each thread that are not among them yet. These do not wake the loop.
+    stops: HashMap<Tid, u32>,
     /// The answer to the last of them.
     release: Release,
     is_loop_overdue: bool,
@@ -159,6 +173,9 @@ impl Tracer {
         while let Some(sighting) = mailbox.sightings.pop_front() {
             mailbox.release = handle(sighting);
         }
+        for (thread, count) in mailbox.stops.drain() {
+            handle(Sighting::of_stops(thread, count));
+        }
         mailbox.is_loop_overdue = false;
 
         drop(mailbox);
@@ -211,9 +228,13 @@ impl TracerThread {
     }
 
     fn serve(&mut self, thread: Tid, report: Report) {
+        self.is_command_parked &= report != Report::Exec;
+
         // A new thread may report before the one that started it does.
         if self.alive.insert(thread) {
             self.tell(thread, Milestone::Birth);
+        } else if !matches!(report, Report::GroupStop | Report::Zombie) && !self.is_command_parked {
+            *self.shared.lock().stops.entry(thread).or_default() += 1;
         }
 
         match report {
@@ -223,7 +244,6 @@ impl TracerThread {
                     self.alive.remove(&former);
                 }
                 self.exiting.remove(&thread);
-                self.is_command_parked = false;
 
                 if self.tell(thread, Milestone::Exec { former }) == Release::Untraced {
                     self.alive.remove(&thread);
@@ -253,6 +273,11 @@ impl TracerThread {
         let is_held =
             milestone != Milestone::Death && !mailbox.is_loop_overdue && !self.is_command_parked;
 
+        if let Some(count) = mailbox.stops.remove(&thread) {
+            mailbox
+                .sightings
+                .push_back(Sighting::of_stops(thread, count));
+        }
         mailbox.sightings.push_back(Sighting {
             thread,
             milestone,

@@ -31,6 +31,7 @@ mod page;
 mod parallel_jobs;
 mod passes;
 mod permissions;
+mod ranking;
 mod rates_and_totals;
 mod recording;
 mod regions;

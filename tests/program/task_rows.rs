@@ -6,7 +6,7 @@ use crate::needs;
 use crate::support::confined::Confined;
 use crate::support::running::{Running, watch};
 use crate::support::shell::Shell;
-use crate::support::{CALL_A, Finished, Run, WORK, count};
+use crate::support::{CALL_A, CALL_B, Finished, Run, WORK, count};
 
 /// The options that count the workload's step `a` at `level`, as tidy records.
 fn options(level: &str) -> String {
@@ -208,4 +208,54 @@ fn an_ordinary_user_gets_rows_too() {
         .succeeds();
 
     assert!(by_name(&finished)["true"] > 0.0, "{finished:?}");
+}
+
+#[test]
+fn the_tracers_stops_are_no_context_switches() {
+    needs!(root);
+    // Each of the signals stops the shell for the tracer. Being preempted is its own affair.
+    let script = "trap : USR1; i=0; while [ $i -lt 2000 ]; do kill -USR1 $$; i=$((i+1)); done";
+
+    for options in ["--per-process", "-e peak_memory"] {
+        let line = format!("evstat --format jsonl -e cs {options} sh -c '{script}'");
+        let finished = Shell::new().succeeds(&line);
+
+        assert!(values(&finished)[0] < 2000.0, "{finished:?}");
+    }
+}
+
+#[test]
+fn people_get_a_line_for_each_task_with_its_shares() {
+    needs!(tracepoints);
+    let steps = "a 10 name child forks 3 30 name parent";
+
+    let text = count(&format!("--per-comm -e {CALL_A},{CALL_B}"), steps)
+        .succeeds()
+        .stderr;
+
+    let lines = text
+        .lines()
+        .map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+    let lines: Vec<String> = lines.skip(3).take(3).collect();
+    let heading = format!("comm processes {CALL_A} share {CALL_B}");
+    assert_eq!(
+        lines,
+        [&heading, "child 3 90 90.0% 0", "parent 1 10 10.0% 0"]
+    );
+}
+
+#[test]
+fn what_a_limit_leaves_out_is_one_row_in_every_format() {
+    needs!(tracepoints);
+    let run = |format: &str| {
+        let options = format!("{format} --per-comm -e {CALL_A} --sort {CALL_A} --limit 2");
+        count(&options, "a 1 ladder-forks 5").succeeds()
+    };
+
+    let records = run("--format jsonl");
+    assert_eq!(values(&records), [5.0, 4.0, 7.0]);
+    assert_eq!(records.objects()[2]["place"], "other");
+    assert_eq!(run("-x,").rows()[2][..3], ["other", "4", "7"]);
+    assert_eq!(run("-j").objects()[2]["processes"], 4);
+    assert!(run("").stderr.contains("43.8%"));
 }

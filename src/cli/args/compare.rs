@@ -152,6 +152,14 @@ impl CompareArgs {
 
     /// What is counted, and where.
     pub fn session_config(&self) -> Result<Config> {
+        let is_ranked = self.view().ranking.is_wanted();
+        super::forbid(
+            "compare",
+            is_ranked,
+            "--sort or --limit",
+            "each run would keep other rows",
+        )?;
+
         Ok(Config {
             warmups: self.rounds.warmup.unwrap_or(1),
             sync: self.rounds.sync,

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::perf_args::PERF;
-use crate::aggregate::View;
+use crate::aggregate::{Ranking, View};
 use crate::stream::Level;
 
 /// perf's aggregation modes, and the options that split, merge or hide rows.
@@ -61,6 +61,12 @@ pub struct ViewArgs {
     /// Leave out the rows that counted nothing
     #[arg(long, group = PERF)]
     hide_zero_events: bool,
+    /// Put the rows with most of this event or metric first
+    #[arg(long, value_name = "NAME", value_parser = sort_key)]
+    sort: Option<&'static str>,
+    /// Keep the N largest rows, and sum the rest in one called "other"
+    #[arg(long, value_name = "N", value_parser = row_limit)]
+    limit: Option<usize>,
     /// Print only the metrics, as a table
     #[arg(long, group = PERF)]
     metric_only: bool,
@@ -79,6 +85,10 @@ impl ViewArgs {
             metrics_only: self.metric_only,
             rates: self.rate,
             totals: self.totals,
+            ranking: Ranking {
+                key: self.sort,
+                limit: self.limit,
+            },
         }
     }
 
@@ -109,5 +119,20 @@ fn cache_level(text: &str) -> Result<u32, &'static str> {
     match text.strip_prefix(['L', 'l']).map(str::parse) {
         Some(Ok(level @ 1..=4)) => Ok(level),
         _ => Err("expected L1, L2, L3 or L4"),
+    }
+}
+
+/// A [`View`] is copied freely, so the one key of a command line is kept for good.
+fn sort_key(text: &str) -> Result<&'static str, &'static str> {
+    match text.trim() {
+        "" => Err("expected the name of an event or a metric"),
+        name => Ok(name.to_owned().leak()),
+    }
+}
+
+fn row_limit(text: &str) -> Result<usize, &'static str> {
+    match text.trim().parse() {
+        Ok(limit @ 1..) => Ok(limit),
+        _ => Err("expected a number of rows, from 1"),
     }
 }

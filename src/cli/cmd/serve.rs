@@ -86,6 +86,12 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
         "--totals",
         "Prometheus's sum() would count them twice",
     )?;
+    forbid(
+        "serve",
+        view.ranking.is_wanted(),
+        "--sort or --limit",
+        "Prometheus has topk() for that",
+    )?;
 
     let mut config = Config {
         timing: args.timing.config(Some(DEFAULT_INTERVAL))?,

@@ -63,17 +63,21 @@ pub(super) fn write_error_bar(label: &str, error: ErrorBar, style: &Style, out: 
     }
 }
 
-/// The widest error bar of a line of `--metric-only`. An unknown one is wider than any other.
+/// The widest error bar of a line of `--metric-only`.
 pub(super) fn widest_error_bar(frame: &Frame, line: &PivotLine) -> ErrorBar {
+    let metrics = line.cells.iter().flatten();
+    widest_of(metrics.map(|&index| frame.metrics[index].figure.error))
+}
+
+/// The widest of `errors`. An unknown one is wider than any other.
+pub(super) fn widest_of(errors: impl Iterator<Item = ErrorBar>) -> ErrorBar {
     let width = |error: &ErrorBar| match *error {
         ErrorBar::Exact => f64::NEG_INFINITY,
         ErrorBar::Percent(percent) => percent,
         ErrorBar::Unknown => f64::INFINITY,
     };
 
-    let metrics = line.cells.iter().flatten();
-    metrics
-        .map(|&index| frame.metrics[index].figure.error)
+    errors
         .max_by(|a, b| width(a).total_cmp(&width(b)))
         .unwrap_or_default()
 }

@@ -8,11 +8,12 @@ mod metric_table;
 mod prefix;
 mod style;
 mod table;
+mod task_table;
 mod terminal_metrics;
 mod tree;
 
 pub use style::Style;
-use table::TableWriter;
+use table::{Table, TableWriter};
 
 use super::spelling::write_entries;
 use super::{Format, Text};
@@ -40,6 +41,7 @@ impl Format for Human {
         match &frame.pivot {
             Some(_) if replaces_table => tree::write_in_place_of_table(frame, &self.style, out),
             Some(pivot) => self.write_metrics(frame, pivot, has_headings, out),
+            None if task_table::applies_to(frame) => self.write_tasks(frame, has_headings, out),
             None => event_rows::write(frame, has_headings, &self.style, out),
         }
 
@@ -68,8 +70,32 @@ impl Human {
             return metric_table::write(frame, pivot, has_headings, &self.style, out);
         };
 
-        // An interval of several lines is a table of its own.
         let table = terminal_metrics::table(frame, pivot, &self.style);
+        self.write_table(frame, &table, width, has_headings, out);
+    }
+
+    fn write_tasks(&mut self, frame: &Frame, has_headings: bool, out: &mut Text) {
+        let table = task_table::table(frame, &self.style);
+        let width = self.style.width.unwrap_or(usize::MAX);
+        let is_total = frame.period == Period::Total;
+
+        if !table.lines.is_empty() {
+            self.write_table(frame, &table, width, has_headings || is_total, out);
+        }
+        if frame.period != Period::Interval || self.intervals == 1 {
+            task_table::write_unsupported(frame, out);
+        }
+    }
+
+    fn write_table(
+        &mut self,
+        frame: &Frame,
+        table: &Table,
+        width: usize,
+        has_headings: bool,
+        out: &mut Text,
+    ) {
+        // An interval of several lines is a table of its own.
         let is_apart = match frame.period {
             Period::Interval => table.lines.len() > 1 && frame.region().is_none(),
             Period::Summary | Period::Total => false,
@@ -78,7 +104,7 @@ impl Human {
 
         out.push_if(is_apart || follows_intervals, "\n");
         let wants_headings = has_headings || is_apart || frame.period == Period::Summary;
-        self.tables.write(&table, width, wants_headings, out);
+        self.tables.write(table, width, wants_headings, out);
     }
 
     /// Only the total of a run, and the total or summary of a region, have a title.

@@ -12,7 +12,7 @@ use crate::text::printable;
 /// The space between two columns. The first of these holds the mark of a doubtful value.
 const GAP: usize = 2;
 /// Headings get more lines than the first of these only if the table would not fit otherwise.
-const HEADING_HEIGHTS: [usize; 2] = [3, usize::MAX];
+const HEADING_HEIGHTS: [usize; 3] = [1, 3, usize::MAX];
 /// A longer word in a heading is cut into pieces.
 const MAX_WORD_WIDTH: usize = 16;
 /// No label is shortened to less than this.
@@ -25,6 +25,8 @@ pub(super) struct Table {
     pub labels: Vec<&'static str>,
     pub columns: Vec<ValueColumn>,
     pub lines: Vec<TableLine>,
+    /// The headings are names that a reader may search for, so they stay on one line if they can.
+    pub keeps_headings_whole: bool,
 }
 
 /// The heading of a column of numbers.
@@ -127,7 +129,7 @@ impl TableLayout {
         };
 
         'search: for is_short in [false, true] {
-            for height in HEADING_HEIGHTS {
+            for &height in &HEADING_HEIGHTS[usize::from(!table.keeps_headings_whole)..] {
                 let columns = table.columns.iter().zip(cell_widths);
                 layout.columns = columns
                     .map(|(column, &width)| ColumnLayout::new(column, width, is_short, height))
@@ -313,6 +315,7 @@ mod tests {
 
         Table {
             labels: vec!["place"],
+            keeps_headings_whole: false,
             columns: vec![column("pkg"), column("dram")],
             lines: vec![TableLine {
                 labels: vec![label.to_owned()],

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::table::{Table, TableCell, TableLine, ValueColumn};
 use super::{Style, marks};
 use crate::aggregate::{
-    ErrorBar, Frame, Level, MetricLabel, MetricRow, Period, Pivot, PivotLine, Scope,
+    ErrorBar, Frame, Level, MetricLabel, MetricRow, Period, Pivot, PivotLine, Row, Scope,
 };
 use crate::format::Text;
 use crate::format::spelling::{ALL, place_label, spelling, write_entries};
@@ -58,17 +58,18 @@ pub(super) fn table(frame: &Frame, pivot: &Pivot, style: &Style) -> Table {
     sort_columns(&mut columns);
 
     let mut table = Table {
-        labels: label_headings(frame, pivot),
+        labels: label_headings(frame, pivot.has_pmus),
         columns: columns.iter().map(MetricColumn::heading).collect(),
-        lines: Vec::new(),
+        ..Table::default()
     };
     for line in &lines {
         let cell = |column: &MetricColumn| {
             let metric = line.cells[column.index].map(|index| &frame.metrics[index]);
             column.cell(metric, style)
         };
+        let pmu = pivot.has_pmus.then(|| line.pmu.as_deref().unwrap_or(ALL));
         table.lines.push(TableLine {
-            labels: labels(frame, pivot, line, style),
+            labels: labels(frame, &frame.rows[line.row], pmu, style),
             cells: columns.iter().map(cell).collect(),
         });
     }
@@ -191,38 +192,37 @@ pub(super) fn decimals_for(largest: f64) -> usize {
     (SIGNIFICANT_DIGITS - whole_digits).clamp(0.0, MAX_DECIMALS) as usize
 }
 
-fn label_headings(frame: &Frame, pivot: &Pivot) -> Vec<&'static str> {
+/// The headings of the columns that say what a line is about.
+pub(super) fn label_headings(frame: &Frame, has_pmus: bool) -> Vec<&'static str> {
     let headings = [
         (frame.period == Period::Interval, "time"),
         (has_region_columns(frame), "region"),
         (has_region_columns(frame), "entries"),
         (frame.level != Level::All, spelling(frame.level).name),
-        (pivot.has_pmus, "pmu"),
+        (frame.level == Level::Comm, "processes"),
+        (has_pmus, "pmu"),
         (frame.has_cgroups, "cgroup"),
     ];
     present(headings)
 }
 
 /// In the order of [`label_headings`].
-fn labels(frame: &Frame, pivot: &Pivot, line: &PivotLine, style: &Style) -> Vec<String> {
-    let row = &frame.rows[line.row];
+pub(super) fn labels(frame: &Frame, row: &Row, pmu: Option<&str>, style: &Style) -> Vec<String> {
     let time = number(style, |out| out.fixed(frame.window.end.as_secs_f64(), 3));
     let region = frame.region().map(|region| region.name.to_string());
     let entries = frame
         .region()
         .map(|region| number(style, |out| write_entries(region, out)));
-    let pmu = line
-        .pmu
-        .as_deref()
-        .unwrap_or(ALL)
-        .trim_start_matches("uncore_");
+    let pmu = pmu.map(|pmu| pmu.trim_start_matches("uncore_").to_owned());
+    let processes = row.processes.map(|count| count.to_string());
 
     present([
         (frame.period == Period::Interval, time),
         (has_region_columns(frame), region.unwrap_or_default()),
         (has_region_columns(frame), entries.unwrap_or_default()),
         (frame.level != Level::All, place_label(row).to_owned()),
-        (pivot.has_pmus, pmu.to_owned()),
+        (frame.level == Level::Comm, processes.unwrap_or_default()),
+        (pmu.is_some(), pmu.unwrap_or_default()),
         (
             frame.has_cgroups,
             row.key.cgroup.clone().unwrap_or_default(),
@@ -267,7 +267,7 @@ fn add_error_bars(frame: &Frame, lines: &[&PivotLine], style: &Style, table: &mu
 }
 
 /// The number that `write` formats, with the locale's decimal point.
-fn number(style: &Style, write: impl FnOnce(&mut Text) -> &mut Text) -> String {
+pub(super) fn number(style: &Style, write: impl FnOnce(&mut Text) -> &mut Text) -> String {
     let mut text = Text::default();
     style.number(0, &mut text, write);
     text.as_str().to_owned()

@@ -284,16 +284,18 @@ impl<'a> Follower<'a> {
         };
 
         let task = live.task;
-        live.is_exiting = sighting.milestone == Milestone::Exit;
         match sighting.milestone {
             Milestone::Exec { former } => {
+                live.is_exiting = false;
                 let name = self.on_exec(state, task, former, dispatch);
                 if sighting.is_held && DEBUGGERS.contains(&name.as_str()) {
                     self.leave_to_debugger(state, thread, &name);
                     return Release::Untraced;
                 }
             }
+            Milestone::Stops(count) => dispatch(state, task, TaskEvent::Stopped(count)),
             Milestone::Exit => {
+                live.is_exiting = true;
                 self.registry.rename(state, task);
                 dispatch(state, task, TaskEvent::Exiting);
             }

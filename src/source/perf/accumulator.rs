@@ -32,12 +32,19 @@ pub(super) struct Accumulator {
     offset: RawCount,
     /// With a task clock: the time for which the task was on the counter's CPUs without it running.
     time_waiting: u64,
+    /// How many of the events were our own doing.
+    discounted: u64,
 }
 
 impl Accumulator {
     /// Leaves out everything that has been read so far.
     pub fn reset(&mut self) {
         self.offset = RawCount::default().combine(self.raw, u64::wrapping_sub);
+    }
+
+    /// Leaves out `count` of the events.
+    pub fn discount(&mut self, count: u64) {
+        self.discounted += count;
     }
 
     /// Keeps the totals, and expects the next counter to start from zero.
@@ -60,7 +67,11 @@ impl Accumulator {
         reading.value = if is_gauge {
             self.raw.value
         } else {
-            total.value
+            // A read may have come between an event and its discount.
+            total
+                .value
+                .saturating_sub(self.discounted)
+                .max(reading.value)
         };
         reading.enabled = total.time_enabled;
         reading.running = total.time_running;

@@ -238,6 +238,13 @@ impl OpenGroup {
         true
     }
 
+    /// Leaves out `count` events of the member at `position`, if it was enabled to count them.
+    pub fn discount(&mut self, position: usize, count: u64) {
+        if self.is_enabled() {
+            self.slots[position].totals.discount(count);
+        }
+    }
+
     /// Leaves out everything that it has counted so far.
     pub fn reset(&mut self, kernel: &dyn Kernel, buffer: &mut [u64]) {
         self.read(kernel, buffer);

@@ -59,6 +59,8 @@ pub(super) struct PerfSource<'a> {
     cgroups: Option<CgroupSet<'a>>,
     /// Only if each thread has counters of its own.
     task_counters: Option<TaskCounters<'a>>,
+    /// The command, if it is what is counted.
+    command: Option<Tid>,
     periodic_check: Option<Ticker>,
     last_cpu_check: Duration,
     rotation_cycle: Option<Duration>,
@@ -93,6 +95,9 @@ impl<'a> PerfSource<'a> {
                 is_enabled: vec![state.is_enabled; specs.len()],
             }),
             groups: GroupSet::new(context, specs),
+            command: request
+                .command
+                .filter(|_| context.plan.target == Target::Command),
             periodic_check: None,
             last_cpu_check: Duration::ZERO,
             rotation_cycle: None,
@@ -260,6 +265,15 @@ impl Source for PerfSource<'_> {
         if let Some(counters) = &self.task_counters {
             counters.on_task(&mut self.groups, state, task, event);
         }
+
+        let stops = match event {
+            TaskEvent::Stopped(count) => count,
+            // An inherited counter has also seen the stop at the birth.
+            TaskEvent::Started { is_late: false } if self.task_counters.is_none() => 1,
+            _ => return,
+        };
+        let root = self.command.filter(|_| self.task_counters.is_none());
+        task_counters::discount_stops(&mut self.groups, task.thread, root, stops);
     }
 
     fn deadline(&self) -> Option<Duration> {

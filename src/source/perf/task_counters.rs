@@ -2,6 +2,7 @@
 
 use super::group::GroupState;
 use super::group_set::GroupSet;
+use crate::resolve::Generic;
 use crate::source::{RunState, Task, TaskEvent};
 use crate::stream::{GapCause, Note, NoteCode, Tid};
 use crate::sys::{Kernel, Start};
@@ -32,7 +33,10 @@ impl TaskCounters<'_> {
                 self.open(groups, state, task.thread, false);
             }
             TaskEvent::Ended => self.retire(groups, state, task.thread),
-            TaskEvent::Exec { .. } | TaskEvent::Polled | TaskEvent::Exiting => {}
+            TaskEvent::Exec { .. }
+            | TaskEvent::Stopped(_)
+            | TaskEvent::Polled
+            | TaskEvent::Exiting => {}
         }
     }
 
@@ -90,5 +94,31 @@ impl TaskCounters<'_> {
             }
         }
         groups.clocks.close_thread(self.kernel, thread);
+    }
+}
+
+/// Takes the stops of a traced thread out of `context-switches`, as they are our doing.
+///
+/// With `root`, the thread has inherited the counters of that one.
+pub(super) fn discount_stops(groups: &mut GroupSet, thread: Tid, root: Option<Tid>, stops: u32) {
+    for spec in 0..groups.specs.len() {
+        let members = &groups.specs[spec].members;
+        let counts_switches = |&position: &usize| {
+            let event = groups.events(spec).nth(position);
+            event.is_some_and(|event| event.generic == Some(Generic::CONTEXT_SWITCHES))
+                && !groups.opener.attr(members[position]).exclude.kernel
+        };
+        let positions: Vec<usize> = (0..members.len()).filter(counts_switches).collect();
+        let root = root.filter(|_| groups.opener.attr(members[0]).inherit);
+
+        // A counter on some CPUs only has seen an unknown part of them.
+        for position in positions {
+            if let [key] = groups.places_on_thread(spec, root.unwrap_or(thread))[..]
+                && key.cpu.is_none()
+                && let Some(group) = groups.open.get_mut(&key)
+            {
+                group.discount(position, stops.into());
+            }
+        }
     }
 }

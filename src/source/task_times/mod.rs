@@ -177,7 +177,7 @@ impl Source for TaskTimes<'_> {
                 self.end(state, thread, None);
                 self.add(state, thread, now);
             }
-            TaskEvent::Exec { former: None, .. } => {}
+            TaskEvent::Exec { former: None, .. } | TaskEvent::Stopped(_) => {}
             TaskEvent::Polled => {
                 let now = self.sample(thread);
                 if let Some(timed) = self.threads.get_mut(&thread) {

@@ -269,7 +269,7 @@ impl Source for TaskWatch<'_> {
         match event {
             TaskEvent::Started { .. } | TaskEvent::Exec { .. } => self.check_word_size(task.thread),
             TaskEvent::Ended => self.update(state),
-            TaskEvent::Polled | TaskEvent::Exiting => {}
+            TaskEvent::Stopped(_) | TaskEvent::Polled | TaskEvent::Exiting => {}
         }
     }
 
