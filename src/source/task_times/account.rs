@@ -23,11 +23,17 @@ pub(super) struct ThreadSample {
 impl ThreadSample {
     /// Reads `thread`, or returns `None` if it is gone.
     pub fn read(tasks: Tasks, thread: Tid) -> Option<Self> {
+        let scheduler = SchedulerTimes::read(tasks, thread);
         let status = TaskStatus::read(tasks, thread)?;
         let (modes, on_disk) = tasks.thread_and_disk_times(thread)?;
 
+        // Without `CONFIG_SCHED_INFO`, only the time on a CPU is asked for.
+        let in_ticks = SchedulerTimes {
+            on_cpu: modes.user + modes.system,
+            runnable: Duration::ZERO,
+        };
         Some(Self {
-            scheduler: SchedulerTimes::read(tasks, thread)?,
+            scheduler: scheduler.unwrap_or(in_ticks),
             at: Instant::now(),
             modes,
             on_disk,

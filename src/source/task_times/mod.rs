@@ -39,37 +39,38 @@ impl<'a> TaskTimes<'a> {
         tasks: Option<&[Task]>,
         state: &mut RunState,
     ) -> Self {
-        let mut tools = Tool::PARTS_OF_LIFE.to_vec();
-        if setup.per_thread {
-            tools.extend([Tool::User, Tool::System]);
-        }
-
         let mut source = Self {
             context,
             events: Vec::new(),
             threads: BTreeMap::new(),
         };
-        for tool in tools {
-            let events = context.events_of(tool).map(|event| (event, tool));
-            source.events.extend(events);
-        }
-        if source.events.is_empty() {
-            return source;
-        }
 
+        source.add_events(&Tool::PARTS_OF_LIFE);
         let ourselves = Tid(std::process::id() as i32);
-        match tasks {
-            None => source.refuse(state, notes::NEEDS_TASKS),
-            Some(_) if SchedulerTimes::read(context.machine.tasks(), ourselves).is_none() => {
+        if !source.events.is_empty() {
+            if tasks.is_none() {
+                source.refuse(state, notes::NEEDS_TASKS);
+            } else if SchedulerTimes::read(context.machine.tasks(), ourselves).is_none() {
                 source.refuse(state, "this kernel was built without CONFIG_SCHED_INFO");
             }
-            Some(tasks) => {
-                for task in tasks {
-                    source.add(state, task.thread, None);
-                }
+        }
+        if setup.per_thread {
+            source.add_events(&[Tool::User, Tool::System]);
+        }
+
+        if !source.events.is_empty() {
+            for task in tasks.unwrap_or_default() {
+                source.add(state, task.thread, None);
             }
         }
         source
+    }
+
+    fn add_events(&mut self, tools: &[Tool]) {
+        for &tool in tools {
+            let events = self.context.events_of(tool).map(|event| (event, tool));
+            self.events.extend(events);
+        }
     }
 
     fn refuse(&mut self, state: &mut RunState, cause: &str) {
