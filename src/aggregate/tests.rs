@@ -43,6 +43,7 @@ impl Producer {
             ..Event::default()
         });
         manifest.series.push(Series {
+            is_metric_input: false,
             name: "ops".to_owned(),
             merging: Merging::Summed,
             parts: vec![Part {

@@ -7,6 +7,7 @@ mod human;
 pub mod number;
 mod perf_csv;
 mod perf_json;
+mod provenance;
 mod records;
 pub mod spelling;
 mod text;
@@ -22,9 +23,18 @@ pub use perf_json::PerfJson as Json;
 pub use text::Text;
 
 use crate::aggregate::Frame;
+use crate::stream::Manifest;
 
 /// One of the formats of `stat`.
 pub trait Format {
+    /// The frames that follow are of the run that this manifest begins.
+    fn begin_run(&mut self, _: &Manifest) {}
+
+    /// The line that starts a file of this format, if it has one. It is known once a run has begun.
+    fn header(&self) -> Option<String> {
+        None
+    }
+
     /// Appends the text of `frame` to `out`. It is called at every tick, so it does not allocate
     /// while the frames have the same rows, unless it lays out a table for a terminal.
     fn frame(&mut self, frame: &Frame, out: &mut Text);

@@ -43,41 +43,46 @@ impl From<Option<f64>> for Datum<'_> {
 /// A writer of records that all have the same columns.
 pub(super) struct RecordWriter {
     syntax: Syntax,
-    columns: &'static [&'static str],
-    has_header: bool,
+    columns: Vec<String>,
 }
 
 impl RecordWriter {
-    /// A writer of these `columns`. `has_header` says that the destination has its header already.
-    pub fn new(syntax: Syntax, columns: &'static [&'static str], has_header: bool) -> Self {
-        Self {
-            syntax,
-            columns,
-            has_header,
-        }
+    /// A writer of these `columns`.
+    pub fn new(syntax: Syntax, columns: &[&str]) -> Self {
+        let columns = columns.iter().map(|&column| column.to_owned()).collect();
+        Self { syntax, columns }
     }
 
-    /// Writes the header, if the syntax has one and it is still missing.
-    pub fn header(&mut self, out: &mut Text) {
-        if self.syntax == Syntax::Csv && !self.has_header {
-            out.push(&self.columns.join(",")).push("\r\n");
-            self.has_header = true;
+    /// Adds a column at the end. It must come before the first record.
+    pub fn add_column(&mut self, name: impl Into<String>) {
+        self.columns.push(name.into());
+    }
+
+    /// The first line, if the syntax has one.
+    pub fn header(&self) -> Option<String> {
+        if self.syntax != Syntax::Csv {
+            return None;
         }
+
+        let mut line = Text::default();
+        let names = self.columns.iter().map(|name| Datum::Text(name));
+        self.csv_record(names, &mut line);
+        Some(line.as_str().to_owned())
     }
 
     /// Writes a record, which has a datum for each column.
-    pub fn record(&self, data: &[Datum], out: &mut Text) {
+    pub fn record<'a>(&self, data: impl IntoIterator<Item = Datum<'a>>, out: &mut Text) {
         match self.syntax {
-            Syntax::Csv => self.csv_record(data, out),
-            Syntax::JsonLines => self.json_record(data, out),
+            Syntax::Csv => self.csv_record(data.into_iter(), out),
+            Syntax::JsonLines => self.json_record(data.into_iter(), out),
         }
     }
 
-    fn json_record(&self, data: &[Datum], out: &mut Text) {
+    fn json_record<'a>(&self, data: impl Iterator<Item = Datum<'a>>, out: &mut Text) {
         out.push("{");
         for (index, (column, datum)) in self.columns.iter().zip(data).enumerate() {
             out.push_if(index > 0, ",").json(column).push(":");
-            match *datum {
+            match datum {
                 Datum::Empty => out.push("null"),
                 Datum::Text(text) => out.json(text),
                 Datum::Integer(value) => out.integer(value),
@@ -87,10 +92,10 @@ impl RecordWriter {
         out.push("}\n");
     }
 
-    fn csv_record(&self, data: &[Datum], out: &mut Text) {
-        for (index, datum) in data.iter().enumerate() {
+    fn csv_record<'a>(&self, data: impl Iterator<Item = Datum<'a>>, out: &mut Text) {
+        for (index, datum) in data.enumerate() {
             out.push_if(index > 0, ",");
-            match *datum {
+            match datum {
                 Datum::Empty => continue,
                 Datum::Text(text) => self.csv_text(text, out),
                 Datum::Integer(value) => out.integer(value),
@@ -107,7 +112,9 @@ impl RecordWriter {
         out.push_if(needs_quotes, "\"");
         // An apostrophe keeps a spreadsheet from running the text as a formula.
         out.push_if(text.trim_start().starts_with(['=', '+', '-', '@']), "'");
-        out.push(&escaped.replace('"', "\"\""));
+        for (index, piece) in escaped.split('"').enumerate() {
+            out.push_if(index > 0, "\"\"").push(piece);
+        }
         out.push_if(needs_quotes, "\"")
     }
 }

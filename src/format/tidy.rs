@@ -1,5 +1,5 @@
 //! `--format csv` and `--format jsonl`: a record for each event and metric, with the same columns
-//! whatever the options.
+//! however they are grouped. Only `--per-run` and tags add columns, at the end.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -8,6 +8,7 @@ use super::records::{Datum, RecordWriter};
 use super::spelling::spelling;
 use super::{Format, Text};
 use crate::aggregate::{ErrorBar, Frame, Key, Level, Measurement, MetricRow, Period, Row, Value};
+use crate::stream::{Manifest, Tags};
 
 const COLUMNS: [&str; 20] = [
     "time",
@@ -37,6 +38,12 @@ pub struct Tidy {
     writer: RecordWriter,
     /// The `time` column of the current frame.
     time: Text,
+    is_header_written: bool,
+    /// Each record says which run it is of, and how that ended.
+    per_run: bool,
+    runs_begun: u64,
+    /// Those of the first run. Each has a column.
+    tags: Tags,
 }
 
 /// The columns that differ between the records of one frame.
@@ -93,8 +100,28 @@ impl<'a> TidyRecord<'a> {
 }
 
 impl Format for Tidy {
+    fn begin_run(&mut self, manifest: &Manifest) {
+        self.runs_begun += 1;
+
+        if self.runs_begun == 1
+            && let Some(provenance) = &manifest.provenance
+        {
+            self.tags.clone_from(&provenance.tags);
+            for key in self.tags.keys() {
+                self.writer.add_column(format!("tag_{key}"));
+            }
+        }
+    }
+
+    fn header(&self) -> Option<String> {
+        self.writer.header()
+    }
+
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
-        self.writer.header(out);
+        if !self.is_header_written {
+            out.push(&self.writer.header().unwrap_or_default());
+            self.is_header_written = true;
+        }
 
         let wall_clock = frame.window.wall_clock.max(UNIX_EPOCH);
         self.time.clear();
@@ -121,11 +148,21 @@ impl Format for Tidy {
 }
 
 impl Tidy {
-    /// The format in `syntax`. `has_header` says that the destination has its header already.
-    pub fn new(syntax: Syntax, has_header: bool) -> Self {
+    /// The format in `syntax`. With `per_run`, its frames are of single runs, which it numbers.
+    pub fn new(syntax: Syntax, per_run: bool) -> Self {
+        let mut writer = RecordWriter::new(syntax, &COLUMNS);
+        if per_run {
+            writer.add_column("run");
+            writer.add_column("exit_status");
+        }
+
         Self {
-            writer: RecordWriter::new(syntax, &COLUMNS, has_header),
+            writer,
             time: Text::default(),
+            is_header_written: false,
+            per_run,
+            runs_begun: 0,
+            tags: Tags::new(),
         }
     }
 
@@ -180,7 +217,17 @@ impl Tidy {
             frame.region().map(|region| &*region.name).into(),
             frame.region().map(|region| region.entries).into(),
         ];
-        self.writer.record(&data, out);
+
+        let exit = frame.times.as_ref().and_then(|times| times.usage);
+        let run = self.per_run.then_some([
+            Datum::Integer(self.runs_begun),
+            exit.map_or(Datum::Empty, |exit| {
+                Datum::Integer(exit.status.code().into())
+            }),
+        ]);
+        let tags = self.tags.values().map(|value| Datum::Text(value));
+        let data = data.into_iter().chain(run.into_iter().flatten());
+        self.writer.record(data.chain(tags), out);
     }
 }
 

@@ -299,6 +299,7 @@ mod tests {
                 ..Event::default()
             });
             manifest.series.push(Series {
+                is_metric_input: false,
                 name: name.into(),
                 merging: Merging::Summed,
                 parts: vec![Part {

@@ -10,8 +10,22 @@ use crate::tables::MetricDef;
 /// The most hyphenated words in an event's name, as in `L1-dcache-speculative-read-misses`.
 const MAX_WORDS: usize = 5;
 
+/// Says whether an event has this name.
+type IsEvent<'a> = &'a dyn Fn(&str) -> bool;
+
 /// The metric that `NAME=FORMULA` defines.
 pub fn from_formula(resolver: &Resolver, assignment: &str) -> Result<MetricDef> {
+    let (name, formula) = parse_assignment(assignment, &|name| resolver.lookup(name).is_some())?;
+
+    Ok(MetricDef {
+        name,
+        formula,
+        ..MetricDef::default()
+    })
+}
+
+/// The name and the checked formula of `NAME=FORMULA`, with the hyphens of events escaped.
+pub fn parse_assignment(assignment: &str, is_event: IsEvent) -> Result<(String, String)> {
     let (name, formula) = assignment.split_once('=').unwrap_or_default();
     let name = name.trim();
     if !is_metric_name(name) {
@@ -21,14 +35,9 @@ pub fn from_formula(resolver: &Resolver, assignment: &str) -> Result<MetricDef> 
         );
     }
 
-    let formula = protect_hyphens(resolver, formula.trim());
+    let formula = escape_hyphens(formula.trim(), is_event);
     expr::parse(&formula).map_err(|error| error.context(format_args!("the formula of {name}")))?;
-
-    Ok(MetricDef {
-        name: name.to_owned(),
-        formula,
-        ..MetricDef::default()
-    })
+    Ok((name.to_owned(), formula))
 }
 
 fn is_metric_name(name: &str) -> bool {
@@ -42,12 +51,16 @@ fn is_metric_name(name: &str) -> bool {
 /// `branch-instructions` would even give a number, so the longest run of words that names an event
 /// is taken as that event.
 pub fn protect_hyphens(resolver: &Resolver, formula: &str) -> String {
+    escape_hyphens(formula, &|name| resolver.lookup(name).is_some())
+}
+
+fn escape_hyphens(formula: &str, is_event: IsEvent) -> String {
     let hyphenated = Regex::new(r"[\w.:@\\]+(-[\w.:@\\]+)+").expect("the pattern is valid");
-    let escape = |found: &Captures| escape_event_names(resolver, &found[0]);
+    let escape = |found: &Captures| escape_event_names(&found[0], is_event);
     hyphenated.replace_all(formula, escape).into_owned()
 }
 
-fn escape_event_names(resolver: &Resolver, hyphenated: &str) -> String {
+fn escape_event_names(hyphenated: &str, is_event: IsEvent) -> String {
     let words: Vec<&str> = hyphenated.split('-').collect();
     let mut rest = &words[..];
     let mut operands = Vec::new();
@@ -55,7 +68,7 @@ fn escape_event_names(resolver: &Resolver, hyphenated: &str) -> String {
     while !rest.is_empty() {
         let length = (2..=rest.len().min(MAX_WORDS))
             .rev()
-            .find(|&length| resolver.lookup(&rest[..length].join("-")).is_some())
+            .find(|&length| is_event(&rest[..length].join("-")))
             .unwrap_or(1);
         operands.push(rest[..length].join(r"\-"));
         rest = &rest[length..];

@@ -12,7 +12,7 @@ use rustix::stdio;
 use rustix::termios::tcgetwinsize;
 
 use super::file::OutputFile;
-use super::write::{write_all, write_header_once};
+use super::write::{other_header, write_all, write_header_once};
 use crate::diag::{Diagnostic, Result};
 use crate::sys::{inherited_file, was_closed_at_start};
 
@@ -146,6 +146,19 @@ impl Output {
                 .write_using(bytes, write_header_once)
                 .map_err(|error| self.failure(&error)),
         }
+    }
+
+    /// Fails if it is a file of records whose columns are not those of `header`.
+    pub fn check_header(&self, header: &str) -> Result<()> {
+        let Some(other) = self.inspect(|file| other_header(file, header.as_bytes())) else {
+            return Ok(());
+        };
+
+        let message = format!("cannot append to {}, which has another header", self.name);
+        Err(Diagnostic::usage(message)
+            .hint(format!("it has:   {other}"))
+            .hint(format!("this has: {}", header.trim_end()))
+            .hint("each key of --tag adds a column, as does --per-run; give the same, or another file"))
     }
 
     fn write_using(

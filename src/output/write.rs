@@ -43,7 +43,7 @@ pub(super) fn write_header_once(descriptor: BorrowedFd, bytes: &[u8]) -> io::Res
     lock(descriptor);
     // Ours is open for writing only. Closing this one releases the lock too (fcntl(2), "Advisory
     // record locking"), so it lives until after the write.
-    let reader = File::open(format!("/proc/self/fd/{}", descriptor.as_raw_fd()));
+    let reader = reopen_for_reading(descriptor);
     let has_header = match &reader {
         Ok(reader) => has_line(reader, header),
         Err(_) => {
@@ -57,6 +57,30 @@ pub(super) fn write_header_once(descriptor: BorrowedFd, bytes: &[u8]) -> io::Res
     );
     let _ = fcntl_lock(descriptor, FlockOperation::Unlock);
     written
+}
+
+/// The header of a regular file that lacks `header`: the start of its first line that has a comma
+/// and is no comment.
+pub(super) fn other_header(descriptor: BorrowedFd, header: &[u8]) -> Option<String> {
+    const MAX_SHOWN: usize = 500;
+
+    if !FileType::from_raw_mode(fstat(descriptor).ok()?.st_mode).is_file()
+        || has_line(&reopen_for_reading(descriptor).ok()?, header)
+    {
+        return None;
+    }
+
+    let file = reopen_for_reading(descriptor).ok()?;
+    let lines = BufReader::new(file.take(MAX_SEARCH_LENGTH)).split(b'\n');
+    let line = lines
+        .map_while(Result::ok)
+        .find(|line| line.contains(&b',') && !line.starts_with(b"#"))?;
+    let line = String::from_utf8_lossy(line.trim_ascii());
+    Some(line.chars().take(MAX_SHOWN).collect())
+}
+
+fn reopen_for_reading(descriptor: BorrowedFd) -> io::Result<File> {
+    File::open(format!("/proc/self/fd/{}", descriptor.as_raw_fd()))
 }
 
 /// Gives up in the end, because a second header does less harm than a hang.

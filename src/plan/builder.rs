@@ -92,6 +92,7 @@ impl<'a> PlanBuilder<'a> {
             name: spec.name.clone(),
             merging: spec.merging,
             parts,
+            is_metric_input: false,
         });
         SeriesId(self.plan.series.len() - 1)
     }
@@ -109,6 +110,13 @@ impl<'a> PlanBuilder<'a> {
         let shown = &mut self.plan.series[id.0].parts;
         parts.retain(|part| shown.iter().all(|old| old.event != part.event));
         shown.extend(parts);
+    }
+
+    /// Marks the rows from the index `first` on as those that only metrics need.
+    pub fn mark_metric_inputs(&mut self, first: usize) {
+        for series in &mut self.plan.series[first..] {
+            series.is_metric_input = true;
+        }
     }
 
     /// Adds the last metric.

@@ -128,6 +128,7 @@ impl Plan {
         let mut builder = PlanBuilder::new(options, resolver, target)?;
         user_events::add(&mut builder, &model, &items)?;
         let shadowed_rows = metric_events::add(&mut builder, &model, &defaults, formulas)?;
+        builder.mark_metric_inputs(shadowed_rows);
 
         if options.comments {
             shadow_metrics::add(&mut builder, shadowed_rows)?;

@@ -6,10 +6,12 @@ mod notes;
 mod options;
 mod page;
 mod printer;
+mod query;
 
 pub use options::{HumanOptions, ReportFormat, ReportOptions};
 pub use page::{Page, open_page_file};
 use printer::Printer;
+pub use query::Query;
 
 use crate::aggregate::{Aggregator, Period, Regions, Runs, View};
 use crate::diag::Result;
@@ -22,6 +24,7 @@ use crate::stream::{
 pub struct Report {
     view: View,
     summary: bool,
+    per_run: bool,
     printer: Printer,
     /// Of the current run, or of the latest.
     aggregator: Option<Aggregator>,
@@ -40,6 +43,7 @@ impl Report {
         Self {
             view: options.view,
             summary: options.summary,
+            per_run: options.per_run,
             printer: Printer::new(options, output),
             aggregator: None,
             has_intervals: false,
@@ -121,10 +125,18 @@ impl Report {
 
 impl Sink for Report {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
+        // Each run is then reported as if it were the only one.
+        if self.per_run && manifest.repeated {
+            return self.begin(&Manifest {
+                repeated: false,
+                ..manifest.clone()
+            });
+        }
+
         self.view.ranking.check(manifest)?;
         self.has_intervals = manifest.interval.is_some();
         self.repeated = manifest.repeated;
-        self.printer.notes.begin_run(manifest);
+        self.printer.begin_run(manifest)?;
 
         // Without a total, the aggregator can forget the slots that are retired.
         self.aggregator = Some(if self.period_of_total().is_some() {

@@ -15,6 +15,10 @@ pub struct ReportOptions {
     pub summary: bool,
     /// Print neither the report nor any note.
     pub quiet: bool,
+    /// Print the total of each run, and not their mean.
+    pub per_run: bool,
+    /// The output is added to a file, whose header must then be that of the report.
+    pub append: bool,
 }
 
 /// The formats of `stat`.

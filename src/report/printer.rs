@@ -9,6 +9,7 @@ use crate::diag::Result;
 use crate::format::tidy::{Syntax, Tidy};
 use crate::format::{Format, Human, Json, Separated, Style, Text};
 use crate::output::Output;
+use crate::stream::Manifest;
 use crate::sys::locale_digits;
 
 /// The format, the output and the notes of a report.
@@ -24,6 +25,8 @@ pub(super) struct Printer {
     buffer: Text,
     /// The next frame begins with the header of a CSV file.
     is_header_due: bool,
+    /// The frames are added to a file whose header has not been checked yet.
+    is_header_unchecked: bool,
     /// The notes, which follow the frames.
     pub notes: ReportNotes,
 }
@@ -36,14 +39,31 @@ impl Printer {
         let is_human = matches!(options.format, ReportFormat::Human(_));
 
         Self {
-            format: (!options.quiet).then(|| new_format(&options.format, &output)),
+            format: (!options.quiet).then(|| new_format(options, &output)),
             caveats: (!is_tidy).then(Caveats::default),
             legend: (is_human && output.is_terminal()).then(Legend::new),
             notes: ReportNotes::new(options.quiet, output.is_shared_with_stderr(), is_json_lines),
             is_header_due: matches!(options.format, ReportFormat::Tidy(Syntax::Csv)),
+            is_header_unchecked: options.append,
             output,
             buffer: Text::default(),
         }
+    }
+
+    /// Prepares for the frames of a run. It fails if they would go below another table's header.
+    pub fn begin_run(&mut self, manifest: &Manifest) -> Result<()> {
+        self.notes.begin_run(manifest);
+        let Some(format) = &mut self.format else {
+            return Ok(());
+        };
+        format.begin_run(manifest);
+
+        if std::mem::take(&mut self.is_header_unchecked)
+            && let Some(header) = format.header()
+        {
+            self.output.check_header(&header)?;
+        }
+        Ok(())
     }
 
     /// Writes `frame`, and then the notes that were waiting for it.
@@ -73,15 +93,15 @@ impl Printer {
     }
 }
 
-fn new_format(format: &ReportFormat, output: &Output) -> Box<dyn Format> {
-    match format {
+fn new_format(options: &ReportOptions, output: &Output) -> Box<dyn Format> {
+    match &options.format {
         ReportFormat::Human(options) => Box::new(Human::new(style(options, output))),
         ReportFormat::Separated {
             separator,
             label_summary,
         } => Box::new(Separated::new(separator, *label_summary)),
         ReportFormat::Json => Box::new(Json),
-        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, false)),
+        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, options.per_run)),
     }
 }
 

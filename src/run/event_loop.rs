@@ -62,7 +62,8 @@ impl<'a> Run<'a> {
         let marks = settings.regions.then(MarkChannel::open).transpose()?;
         let launch = Launch {
             marks: marks.as_ref().map(MarkChannel::for_command),
-            detect_children: settings.setup.command_usage,
+            // A run that is kept may be compared later.
+            detect_children: settings.setup.command_usage || settings.setup.provenance.is_some(),
             ..settings.launch.clone()
         };
         let command = ChildCommand::park(host, &launch)?;

@@ -35,6 +35,7 @@ fn manifest() -> Manifest {
 
     Manifest {
         series: vec![Series {
+            is_metric_input: false,
             name: "e".into(),
             merging: Merging::Summed,
             parts: vec![part],

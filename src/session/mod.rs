@@ -10,6 +10,7 @@ mod level;
 mod locations;
 mod metrics;
 mod planning;
+mod provenance;
 mod repeat;
 mod replay;
 mod smi;
@@ -25,6 +26,7 @@ pub use config::{Config, EventConfig, Job, TargetConfig, TimingConfig};
 pub use level::CountedOn;
 pub use locations::Locations;
 pub use planning::SessionPlan;
+pub use provenance::provenance;
 use repeat::Repeats;
 pub use repeat::{OnProgress, RepeatPolicy, RunId, interrupted_by};
 pub use replay::RecordingInput;
@@ -37,7 +39,7 @@ use crate::plan::Plan;
 use crate::resolve::Resolver;
 use crate::run::{self, Control, Settings};
 use crate::source::{RunContext, Setup, TrialOpens};
-use crate::stream::{Discard, Outcome, Requirements, Sink, Status};
+use crate::stream::{Discard, Outcome, Provenance, Requirements, Sink, Status};
 use crate::sys::{Cleanup, Host};
 
 /// A plan, with everything that it holds on the machine while it is counted.
@@ -122,6 +124,13 @@ impl<'m, S: System> Session<'m, S> {
     pub fn redirect_streams(&mut self, streams: [Option<RawFd>; 3]) {
         for settings in &mut self.settings {
             settings.launch.streams = streams;
+        }
+    }
+
+    /// Puts `provenance` into the manifest of every run, whose numbers are going to be kept.
+    pub fn set_provenance(&mut self, provenance: &Provenance) {
+        for settings in &mut self.settings {
+            settings.setup.provenance = Some(provenance.clone());
         }
     }
 
@@ -216,7 +225,12 @@ impl<'m, S: System> Session<'m, S> {
         stdin: &mut RepeatedStdin,
         body: impl FnOnce(&Settings) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let Job { pre, post, .. } = &self.config.jobs[job];
+        let Job {
+            pre,
+            post,
+            may_fail,
+            ..
+        } = &self.config.jobs[job];
 
         if self.config.sync {
             rustix::fs::sync();
@@ -230,7 +244,7 @@ impl<'m, S: System> Session<'m, S> {
 
         let mut outcome = stdin.during(|| body(&self.settings[job]))?;
 
-        if outcome.interrupt.is_none() && outcome.status() == Status::SUCCESS {
+        if outcome.interrupt.is_none() && (*may_fail || outcome.status() == Status::SUCCESS) {
             outcome.interrupt = self.run_hook("--post", post.as_deref())?;
         }
         Ok(outcome)
@@ -279,6 +293,7 @@ pub fn run_settings(
         setup: Setup {
             subject: target::subject(&plan.target, &job.launch),
             repeated: config.repeated,
+            provenance: None,
             detail: requirements.topology,
             thread_names: requirements.thread_names,
             per_thread: config.level.is_of_tasks(),

@@ -57,6 +57,7 @@ impl<'a> SourceList<'a> {
     pub(super) fn open_unattended(context: RunContext<'a>, enabled: bool) -> Result<Self> {
         let setup = Setup {
             subject: Subject::Threads(String::new()),
+            provenance: None,
             repeated: false,
             detail: TopologyDetail::None,
             thread_names: false,

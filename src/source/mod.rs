@@ -34,7 +34,7 @@ use crate::cpus::Cpu;
 use crate::machine::{Machine, Probes};
 use crate::plan::{Plan, Target};
 use crate::resolve::Tool;
-use crate::stream::{EventId, Subject, Tid, TopologyDetail};
+use crate::stream::{EventId, Provenance, Subject, Tid, TopologyDetail};
 use crate::sys::Kernel;
 
 /// A supplier of readings. Only [`Self::read`] is required.
@@ -145,6 +145,8 @@ impl RunContext<'_> {
 pub struct Setup {
     /// What the report's title says is counted.
     pub subject: Subject,
+    /// Where the run is made, if its numbers are kept.
+    pub provenance: Option<Provenance>,
     /// The run is one of several, whose mean is wanted.
     pub repeated: bool,
     /// How much the consumers need to know of each CPU's place.

@@ -154,6 +154,7 @@ impl<'a> RunState<'a> {
 
 fn manifest_without_slots(machine: &Machine, plan: &Plan, setup: &Setup) -> Manifest {
     let mut manifest = Manifest::new(setup.subject.clone());
+    manifest.provenance.clone_from(&setup.provenance);
     manifest.repeated = setup.repeated;
     manifest.per_thread = setup.per_thread;
     manifest.series = plan.series.clone();

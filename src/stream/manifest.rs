@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::{EventId, SeriesId, Tid};
 use super::metric_scope::MetricScope;
+use super::provenance::Provenance;
 use super::root_port::RootPort;
 use super::slots::{Change, Origin, Slot, Slots};
 use crate::cpus::{Cpu, Location};
@@ -18,6 +19,9 @@ pub struct Manifest {
     pub subject: Subject,
     /// When counting began.
     pub started: SystemTime,
+    /// Present if the run's numbers are kept: in a recording, on a page or under tags.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
     /// With an interval, every tick is reported. Without one, the only tick is the end.
     pub interval: Option<Duration>,
     /// The run is one of several, whose mean is wanted.
@@ -49,6 +53,7 @@ impl Manifest {
         Self {
             subject,
             started: SystemTime::UNIX_EPOCH,
+            provenance: None,
             interval: None,
             repeated: false,
             series: Vec::new(),
@@ -125,6 +130,9 @@ pub struct Series {
     pub merging: Merging,
     /// Never empty.
     pub parts: Vec<Part>,
+    /// The user did not name it: it is counted because a metric reads it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_metric_input: bool,
 }
 
 /// When the parts of a series share a row.

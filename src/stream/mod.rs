@@ -13,6 +13,7 @@ mod manifest;
 mod metric_scope;
 mod note;
 mod outcome;
+mod provenance;
 mod reading;
 pub mod recording;
 mod requirements;
@@ -28,6 +29,7 @@ pub use manifest::{Event, Gauge, Manifest, Merging, Metric, Part, Series, Subjec
 pub use metric_scope::{MetricScope, UncoreInput};
 pub use note::{Note, NoteCode, NoteKind};
 pub use outcome::{Exit, Outcome, Status, UsageCounts};
+pub use provenance::{Provenance, Tags};
 pub use reading::{GapCause, GapCauses, Reading, Snapshot, SnapshotKind};
 pub use requirements::{Requirements, TopologyDetail};
 pub use root_port::{PciBus, RootPort};

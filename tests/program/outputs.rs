@@ -83,7 +83,8 @@ fn a_program_a_recording_or_an_input_is_never_an_output() {
     let shell = Shell::new();
     shell.succeeds("cp /bin/true app; printf '#!/bin/sh\\n' > script; ln -s app link");
     shell.succeeds("evstat stat record -o run.rec -e faults -- true; printf PERFILE2 > perfs");
-    shell.succeeds("echo cs > events; echo '[]' > metrics; echo data > input; cp app input.old");
+    shell.succeeds("echo cs > events; echo data > input; cp app input.old");
+    shell.succeeds(r#"echo '[{"MetricName": "m", "MetricExpr": "cs"}]' > metrics"#);
     let before = shell.files();
 
     for (options, cause) in [

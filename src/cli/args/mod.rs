@@ -12,6 +12,7 @@ mod output_template;
 mod perf_args;
 mod repeat;
 mod stat;
+mod tags;
 mod target;
 mod timing;
 mod view;

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use clap::{Args, ValueEnum};
 
 use super::perf_args::PERF;
+use super::tags::{self, parse_tag};
 use super::{notes_on_ignored, output_template};
 use crate::aggregate::View;
 use crate::cli::environment::Environment;
@@ -14,7 +15,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::format::tidy::Syntax;
 use crate::output::{Output, OutputGuard, REPORT_START, WriteMode, named_file};
 use crate::report::{HumanOptions, Report, ReportFormat, ReportOptions};
-use crate::stream::{Note, Sink};
+use crate::stream::{Note, Sink, Tags};
 use crate::sys::local_time;
 
 /// The format and the destination of the report.
@@ -63,6 +64,12 @@ pub struct OutputArgs {
     /// With -r, list the time of each run
     #[arg(long, group = PERF)]
     pub table: bool,
+    /// With -r, report each run and not their mean; records get its number and exit status
+    #[arg(long, conflicts_with = "table", hide_short_help = true)]
+    per_run: bool,
+    /// A label for recordings, pages and records, as in commit=1a2b3c; it may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag, hide_short_help = true)]
+    tag: Vec<(String, String)>,
     /// Group digits as the locale does (the default)
     #[arg(short = 'B', long, overrides_with = "no_big_num", group = PERF)]
     big_num: bool,
@@ -101,6 +108,16 @@ impl OutputArgs {
         Ok(())
     }
 
+    /// The tags. They are refused unless a page, tidy records or a recording will hold them.
+    pub fn tags(&self, is_recorded: bool) -> Result<Tags> {
+        let has_a_place = is_recorded || self.html.is_some() || self.format.is_some();
+        if !self.tag.is_empty() && !has_a_place {
+            let error = Diagnostic::usage("perf's formats have no place for --tag");
+            return Err(error.hint("tags go into `stat record`, --format csv or jsonl, and --html"));
+        }
+        tags::collect(&self.tag)
+    }
+
     /// The report that the options ask for.
     pub fn report_options(&self, view: View, environment: &Environment) -> ReportOptions {
         let format = match (&self.field_separator, self.format) {
@@ -125,6 +142,8 @@ impl OutputArgs {
             format,
             summary: self.summary,
             quiet: self.quiet,
+            per_run: self.per_run,
+            append: self.append,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::stdin;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Command, CommandFactory, Parser};
 use rustix::fs::{FileType, fstat};
@@ -12,7 +13,7 @@ use crate::cli::args::{self, Operands, OutputArgs, PERF, ViewArgs};
 use crate::cli::environment::Environment;
 use crate::diag::Diagnostic;
 use crate::output::OutputGuard;
-use crate::report::{Page, ReportFormat};
+use crate::report::{Page, Query, ReportFormat};
 use crate::session::RecordingInput;
 use crate::stream::{Status, Tee};
 
@@ -22,6 +23,7 @@ Print a recording made by `evstat stat record`, grouped and formatted anew.
 Examples:
   evstat stat report run.rec --per-socket                  as it was printed, but by socket
   evstat stat report run.rec --format csv --log-fd 1       tidy records on standard output
+  evstat stat report run.rec -I 1000 -e cycles             one event, in longer intervals
   evstat stat report run.rec --html run.html               a page of charts";
 
 #[derive(Parser)]
@@ -34,6 +36,16 @@ struct ReportArgs {
     /// The recording, as with -i
     #[arg(help_heading = None)]
     file: Vec<PathBuf>,
+    /// Print only these of the recorded events and metrics; patterns are allowed
+    #[arg(short, long, value_name = "NAMES", help_heading = "What to print")]
+    event: Vec<String>,
+    /// Compute a metric from the recorded events, as in 'ipc=instructions/cycles'
+    #[arg(long, value_name = "NAME=FORMULA", help_heading = "What to print")]
+    formula: Vec<String>,
+    /// Join the recorded intervals into ones of this many milliseconds
+    #[arg(short = 'I', long, value_name = "MS", help_heading = "What to print")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    interval_print: Option<u32>,
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
@@ -51,6 +63,15 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     args.output.fill_template(environment)?;
     args.output.check()?;
     let view = args.view.view();
+    let query = Query {
+        rows: args.event,
+        formulas: args.formula,
+        interval: args
+            .interval_print
+            .map(|ms| Duration::from_millis(ms.into())),
+        tags: args.output.tags(false)?,
+        level: view.level,
+    };
 
     let path = match &[args.input, args.file].concat()[..] {
         [] => default_input(),
@@ -80,7 +101,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
     // What came before a damaged line is still reported.
     let replayed = Page::beside(page, &mut report, |sink| {
-        input.replay(view.level, &mut Tee(&mut guard, sink))
+        let consumers = &mut Tee(&mut guard, sink);
+        query.apply(consumers, |sink| input.replay(view.level, sink))
     });
     let finished = report.finish();
     replayed.and(finished)?;

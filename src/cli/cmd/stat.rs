@@ -15,7 +15,7 @@ use crate::machine::root_ports;
 use crate::output::{Output, OutputGuard, ProgressBar, WriteMode, named_file};
 use crate::report::Page;
 use crate::resolve::Resolver;
-use crate::session::{Linux, Session};
+use crate::session::{Linux, Session, provenance};
 use crate::stream::recording::Recorder;
 use crate::stream::{Note, NoteCode, Requirements, Sink, Status, Tee};
 
@@ -151,6 +151,7 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     if args.lists_root_ports() {
         return list_root_ports(args, environment);
     }
+    let tags = args.output.tags(recording.is_some())?;
     let has_intervals = config.timing.interval.is_some();
     let view = args.view();
     let report_options = args.output.report_options(view, environment);
@@ -165,6 +166,9 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
     let mut session = Session::open(config, requirements, &mut resolver, Linux::new()?)?;
+    if recording.is_some() || args.output.html.is_some() || !tags.is_empty() {
+        session.set_provenance(&provenance(&resolver, tags));
+    }
 
     let mut guard = OutputGuard::until_started();
     for path in args.events.files() {

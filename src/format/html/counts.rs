@@ -1,13 +1,12 @@
 //! The page of `stat`, `stat record` and `stat report`: its heading, and the order of its sections.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
 use super::data::PageData;
 use super::document::{begin_page, escaped, write_banner, write_notes};
 use super::{heat, series, shares, totals};
 use crate::aggregate::Measure;
 use crate::format::Text;
 use crate::format::number::{grouped, quantity};
+use crate::format::provenance::{date_and_time, facts};
 use crate::stream::Subject;
 use crate::text::some_of;
 
@@ -25,6 +24,9 @@ pub fn page(data: &PageData) -> Text {
         writeln!(out, "<p><code>{}</code></p>", escaped(&subject));
     }
     write_circumstances(data, &mut out);
+    if let Some(provenance) = data.provenance {
+        writeln!(out, "<p>{}</p>", escaped(&facts(provenance).join(" · ")));
+    }
 
     for failure in data.failures {
         write_banner("worse", failure, &mut out);
@@ -97,10 +99,4 @@ fn write_partial_banner(data: &PageData, out: &mut Text) {
         let text = format!("These totals are partial, because some events were missed: {names}");
         write_banner("doubtful", &text, out);
     }
-}
-
-fn date_and_time(time: SystemTime) -> humantime::Rfc3339Timestamp {
-    // A recording may hold any time, and humantime refuses those outside the years 1970 to 9999.
-    let latest = UNIX_EPOCH + Duration::from_secs(u32::MAX.into());
-    humantime::format_rfc3339_seconds(time.clamp(UNIX_EPOCH, latest))
 }

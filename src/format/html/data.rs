@@ -6,11 +6,14 @@ use std::time::{Duration, SystemTime};
 
 use crate::aggregate::{Frame, Measure, MeasureKind, Timeline, Track};
 use crate::format::group_by_key;
+use crate::stream::Provenance;
 
 /// All that a page of counts shows.
 pub struct PageData<'a> {
     /// The user's `--title`.
     pub title: Option<&'a str>,
+    /// Where the first run was made.
+    pub provenance: Option<&'a Provenance>,
     /// The total, or the mean of the runs.
     pub total: &'a Frame,
     /// The time between readings, with `-I`.

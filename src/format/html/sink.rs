@@ -10,7 +10,7 @@ use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
 use crate::diag::{Diagnostic, Result};
 use crate::format::Text;
 use crate::stream::{
-    Change, Manifest, Note, NoteKind, Outcome, Sink, Snapshot, SnapshotKind, Status,
+    Change, Manifest, Note, NoteKind, Outcome, Provenance, Sink, Snapshot, SnapshotKind, Status,
 };
 
 /// The most notes of each kind that a page lists: those that warn of a wrong number, and the others.
@@ -25,6 +25,7 @@ pub struct PageSink {
     by_cpu: TimelineBuilder,
     interval: Option<Duration>,
     started: Option<SystemTime>,
+    provenance: Option<Provenance>,
     has_regions: bool,
     runs_begun: usize,
     /// The runs that make up the mean.
@@ -114,6 +115,7 @@ impl PageSink {
             by_cpu: TimelineBuilder::new(by_cpu),
             interval: None,
             started: None,
+            provenance: None,
             has_regions: false,
             runs_begun: 0,
             runs: Runs::default(),
@@ -143,6 +145,7 @@ impl PageSink {
 
         counts::page(&PageData {
             title,
+            provenance: self.provenance.as_ref(),
             total,
             interval: self.interval,
             timeline: &self.grouped.timeline,
@@ -194,6 +197,9 @@ impl Sink for PageSink {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.interval = manifest.interval;
         self.started.get_or_insert(manifest.started);
+        if self.provenance.is_none() {
+            self.provenance.clone_from(&manifest.provenance);
+        }
         self.has_regions |= manifest.regions;
         self.runs_begun += 1;
         self.latest_outcome = None;

@@ -15,7 +15,7 @@ use crate::stream::{
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Record<'a> {
-    Begin(Cow<'a, Manifest>),
+    Begin(Box<Cow<'a, Manifest>>),
     Add {
         id: SlotId,
         slot: Slot,

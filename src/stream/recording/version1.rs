@@ -111,7 +111,7 @@ impl Version1 {
             RecordV1::Begin(old) => {
                 self.slots = old.migrated_slots()?;
                 let manifest = old.migrate(&self.slots);
-                replay.push(Record::Begin(Cow::Owned(manifest)))
+                replay.push(Record::Begin(Box::new(Cow::Owned(manifest))))
             }
             RecordV1::Revise(old) => self.revise(old, replay),
             RecordV1::Snapshot {

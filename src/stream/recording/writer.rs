@@ -60,7 +60,7 @@ impl<W: Write> Recorder<W> {
 impl<W: Write> Sink for Recorder<W> {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.live_slots = manifest.slots.iter().map(|(id, _)| id).collect();
-        self.write(&Record::Begin(Cow::Borrowed(manifest)))
+        self.write(&Record::Begin(Box::new(Cow::Borrowed(manifest))))
     }
 
     fn change(&mut self, change: &Change) -> Result<()> {

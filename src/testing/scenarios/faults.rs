@@ -246,7 +246,8 @@ fn without_permission_for_the_kernel_user_mode_is_counted_and_named() {
         Vec::from_iter(tape.total("").rows.into_iter().map(|row| row.name)),
         ["r1:u", "migrations:u"]
     );
-    assert_eq!(tape.total("").counts()[0], 1000);
+    let values = Vec::from_iter(tape.total("").rows.iter().map(|row| row.figure.value));
+    assert_eq!(values, [Value::Count(1000), Value::KernelOnly]);
     tape.has_noted("counting user mode only");
     tape.has_noted("always 0 in user mode");
 }
