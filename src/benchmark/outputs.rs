@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use crate::compare::{Comparison, LimitResult};
-use crate::diag::Result;
+use crate::diag::{Diagnostic, Result};
 use crate::format::comparison::wording::limit_sentence;
-use crate::format::comparison::{write_markdown, write_records, write_table};
+use crate::format::comparison::{
+    write_markdown, write_markdown_failure, write_records, write_table,
+};
 use crate::format::tidy::Syntax;
 use crate::format::{Text, html};
 use crate::output::{NotePrinter, Output, OutputGuard, WriteMode, named_file};
 use crate::report::open_page_file;
+use crate::session::did_not_start;
 use crate::stream::{Note, NoteCode};
 
 /// How and where a comparison is written.
@@ -32,7 +35,7 @@ pub enum ComparisonFormat {
     /// For a pull request.
     Markdown,
     /// For programs.
-    Records(Syntax),
+    Records { syntax: Syntax, per_run: bool },
 }
 
 /// The open destinations of a comparison.
@@ -62,6 +65,16 @@ impl CompareOutputs {
         })
     }
 
+    /// Says in Markdown that `error` ended the runs, so that no earlier "Passed" is left in the file.
+    pub fn write_failure(mut self, error: &Diagnostic) {
+        if matches!(self.config.format, ComparisonFormat::Markdown) && !did_not_start(error) {
+            let mut text = Text::default();
+            write_markdown_failure(error.message(), &mut text);
+            // The caller reports `error`, which matters more than one of this write.
+            let _ = self.result.write(text.bytes());
+        }
+    }
+
     /// Writes `comparison` to each destination, even if another fails.
     pub fn write(mut self, comparison: &Comparison) -> Result<()> {
         let mut page_written = Ok(());
@@ -77,7 +90,9 @@ impl CompareOutputs {
                 write_table(comparison, is_on_terminal && allow_colour, &mut text);
             }
             ComparisonFormat::Markdown => write_markdown(comparison, &mut text),
-            ComparisonFormat::Records(syntax) => write_records(comparison, syntax, &mut text),
+            ComparisonFormat::Records { syntax, per_run } => {
+                write_records(comparison, syntax, per_run, &mut text)
+            }
         }
         self.result.write(text.bytes())?;
 

@@ -3,7 +3,7 @@
 use super::MIN_RUNS;
 use super::limit::{Limit, LimitCheck, LimitResult};
 use super::run_set::RunSummary;
-use super::verdict::Verdict;
+use super::verdict::{Verdict, changes_by_points};
 use crate::aggregate::Measure;
 use crate::stats::{Difference, Interval};
 
@@ -64,6 +64,8 @@ impl Contrast {
             Verdict::Partial
         } else if baseline.is_of_largest_process || summary.is_of_largest_process {
             Verdict::LargestProcessOnly
+        } else if baseline.is_at_floor && summary.is_at_floor {
+            Verdict::AtFloor
         } else if runs < MIN_RUNS {
             Verdict::TooFewRuns
         } else {
@@ -78,9 +80,10 @@ impl Contrast {
             _ => None,
         };
         // A change between partial counts says only which of them missed more.
+        let has_change = !matches!(verdict, Verdict::Partial | Verdict::AtFloor);
         let from_and_change = match (&difference, baseline.mean(), summary.mean()) {
             (Some(difference), ..) => Some((difference.baseline(), difference.absolute())),
-            (None, Some(from), Some(to)) if verdict != Verdict::Partial => Some((from, to - from)),
+            (None, Some(from), Some(to)) if has_change => Some((from, to - from)),
             _ => None,
         };
 
@@ -134,10 +137,30 @@ impl Contrast {
         });
     }
 
+    /// Withdraws the verdict on a change of less than `percent`, or as many points. A change that
+    /// exceeds a limit keeps its verdict, which must not contradict the exit status.
+    pub(super) fn ignore_below(&mut self, percent: f64, measure: &Measure) {
+        use Verdict::{Better, Higher, Lower, Worse};
+
+        let size = if changes_by_points(measure) {
+            self.change
+        } else {
+            self.relative_change.map(|share| 100.0 * share)
+        };
+        let exceeds_limit = |check: &LimitCheck| check.result == LimitResult::Exceeded;
+
+        if matches!(self.verdict, Better | Worse | Higher | Lower)
+            && size.is_some_and(|size| size.abs() < percent)
+            && !self.limit_checks.iter().any(exceeds_limit)
+        {
+            self.verdict = Verdict::Negligible;
+        }
+    }
+
     /// How the change stands to `limit`, and why that is unknown if it is.
     ///
-    /// `broken_runs` of the two sides were left out. The rest can prove that a limit is exceeded, but
-    /// not that it holds: a command that hangs in some runs may look fine in the others.
+    /// `broken_runs` of the two sides did not do their work. The rest can prove that a limit is
+    /// exceeded, but not that it holds: a command that hangs in some runs may look fine in the others.
     pub(super) fn judge(
         &self,
         limit: &Limit,
@@ -155,7 +178,7 @@ impl Contrast {
         if result != LimitResult::Exceeded && broken_runs > 0 {
             return (
                 LimitResult::Unchecked,
-                Some("some runs failed or timed out"),
+                Some("some runs failed, were killed or timed out"),
             );
         }
         (result, None)

@@ -47,6 +47,8 @@ pub struct LimitCheck {
     pub measure: String,
     /// The index of the contender.
     pub contender: usize,
+    /// The change as a share of the baseline, if it has one.
+    pub relative_change: Option<f64>,
     /// How the change stands to the limit.
     pub result: LimitResult,
     /// Why it could not be checked, if it could not.

@@ -4,6 +4,7 @@
 //! A change has one interval, and both its verdict and its limits are read from that, so they cannot
 //! disagree.
 
+mod contender;
 mod contrast;
 mod limit;
 mod run_set;
@@ -16,12 +17,13 @@ mod warnings;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+pub use contender::{Contender, letter};
 pub use contrast::{Contrast, Pairing};
 pub use limit::{Limit, LimitCheck, LimitResult, LimitSide};
 use run_set::identity;
-pub use run_set::{PEAK_MEMORY, RunSet, RunSummary, WALL_TIME};
+pub use run_set::{Observation, PEAK_MEMORY, RunSet, RunSummary, WALL_TIME};
 pub use sink::RunSetSink;
-pub use verdict::Verdict;
+pub use verdict::{Verdict, changes_by_points};
 
 use crate::aggregate::Measure;
 use crate::diag::Result;
@@ -44,6 +46,8 @@ pub struct CompareOptions<'a> {
     pub hide_zeros: bool,
     /// `--fail-above` and `--fail-below`.
     pub limits: &'a [Limit],
+    /// `--ignore-below`: a change of less than this many percent gets no verdict.
+    pub negligible_percent: f64,
 }
 
 /// The result of `evstat compare`.
@@ -54,14 +58,6 @@ pub struct Comparison {
     pub measures: Vec<ComparedMeasure>,
     /// What the reader should know before trusting the numbers.
     pub notes: Vec<Note>,
-}
-
-/// One of the commands or recordings.
-pub struct Contender {
-    /// The command, or the recording's path.
-    pub name: String,
-    /// How many of its runs are compared.
-    pub runs: usize,
 }
 
 /// One measure, for all contenders.
@@ -82,6 +78,17 @@ impl ComparedMeasure {
         let others = self.contrasts.iter().map(|contrast| &contrast.summary);
         [&self.baseline].into_iter().chain(others)
     }
+
+    /// How `contender` differs from the baseline; `None` for the baseline itself.
+    pub fn contrast(&self, contender: usize) -> Option<&Contrast> {
+        self.contrasts.get(contender.checked_sub(1)?)
+    }
+
+    /// Its values for `contender`.
+    pub fn summary(&self, contender: usize) -> &RunSummary {
+        let contrast = self.contrast(contender);
+        contrast.map_or(&self.baseline, |contrast| &contrast.summary)
+    }
 }
 
 impl Comparison {
@@ -95,6 +102,11 @@ impl Comparison {
 
         give_verdicts(&mut measures, options.limits);
         check_limits(&mut measures, run_sets, options.limits);
+        for row in &mut measures {
+            for contrast in &mut row.contrasts {
+                contrast.ignore_below(options.negligible_percent, &row.measure);
+            }
+        }
         let notes = warnings::about(run_sets, &measures);
 
         let has_nothing_to_show = |summary: &RunSummary| match summary.mean() {
@@ -106,8 +118,8 @@ impl Comparison {
         });
 
         let contenders = run_sets.iter().map(|set| Contender {
-            name: set.name.clone(),
             runs: set.runs(),
+            ..set.contender.clone()
         });
         Ok(Self {
             contenders: contenders.collect(),
@@ -129,6 +141,15 @@ impl Comparison {
         self.measures.iter().filter(|row| !row.is_metric_input)
     }
 
+    /// The names of the parameters of `-L`, in the order in which they were given.
+    pub fn parameter_names(&self) -> Vec<&str> {
+        let parameters = self
+            .contenders
+            .last()
+            .map_or(&[][..], |last| &last.parameters);
+        parameters.iter().map(|(name, _)| &**name).collect()
+    }
+
     /// Every check of a limit, the worst results first.
     pub fn limit_checks(&self) -> Vec<&LimitCheck> {
         let contrasts = self.measures.iter().flat_map(|row| &row.contrasts);
@@ -143,14 +164,6 @@ impl Comparison {
     /// The worst result of any limit; `None` if there are no limits.
     pub fn limit_result(&self) -> Option<LimitResult> {
         self.limit_checks().first().map(|check| check.result)
-    }
-}
-
-/// How reports refer to a contender: A, B, C and so on.
-pub fn letter(contender: usize) -> String {
-    match ('A'..='Z').nth(contender) {
-        Some(letter) => letter.to_string(),
-        None => format!("#{}", contender + 1),
     }
 }
 
@@ -234,12 +247,13 @@ fn check_limits(measures: &mut [ComparedMeasure], run_sets: &[RunSet], limits: &
             }
 
             for (contender, contrast) in (1..).zip(&mut row.contrasts) {
-                let broken_runs = run_sets[0].broken_runs + run_sets[contender].broken_runs;
+                let broken_runs = run_sets[0].doubtful_runs() + run_sets[contender].doubtful_runs();
                 let (result, obstacle) = contrast.judge(limit, &row.baseline, broken_runs);
                 contrast.limit_checks.push(LimitCheck {
                     limit: limit.clone(),
                     measure: row.measure.title(),
                     contender,
+                    relative_change: contrast.relative_change,
                     result,
                     obstacle,
                 });

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::contender::Contender;
 use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Value};
 use crate::stats::{Moments, outliers};
-use crate::stream::{GapCauses, Outcome};
+use crate::stream::{GapCauses, Outcome, Status};
 
 /// The name of a run's elapsed time, which every comparison has.
 pub const WALL_TIME: &str = "wall-time";
@@ -14,10 +15,14 @@ pub const PEAK_MEMORY: &str = "peak-memory";
 /// The totals of the whole runs of one command or recording.
 #[derive(Default)]
 pub struct RunSet {
-    /// The command, or the recording's path.
-    pub name: String,
+    /// Whose runs they are.
+    pub contender: Contender,
     /// How many runs were left out because the command failed or had to be stopped.
     pub broken_runs: usize,
+    /// A peak below this many bytes may be evstat's own, which differs from one call to the next.
+    pub memory_floor: f64,
+    /// The failed runs that were kept, as `--ignore-failure` asks.
+    pub(super) ignored_failures: Vec<Status>,
     runs: usize,
     /// In the order of their first appearance.
     measures: Vec<Measure>,
@@ -36,12 +41,15 @@ struct MeasureHistory {
     is_unsupported: bool,
 }
 
+/// A measure in one run.
 #[derive(Clone, Copy)]
-struct Observation {
-    value: f64,
-    /// In hundredths of a percent.
-    coverage: u16,
-    is_partial: bool,
+pub struct Observation {
+    /// In the measure's unit.
+    pub value: f64,
+    /// The share of the run for which it had a counter, in hundredths of a percent.
+    pub coverage: u16,
+    /// It lacks some events.
+    pub is_partial: bool,
 }
 
 /// One measure over the runs of one contender.
@@ -49,6 +57,8 @@ struct Observation {
 pub struct RunSummary {
     /// Its value in each run; `None` where it had none.
     pub values: Vec<Option<f64>>,
+    /// The same, with how far each can be trusted.
+    pub observations: Vec<Option<Observation>>,
     /// The mean and spread of those values.
     pub moments: Moments,
     /// How many of them are outliers.
@@ -60,6 +70,8 @@ pub struct RunSummary {
     /// It is the peak memory of a command that may have had several processes. wait4(2) gives the
     /// peak of the largest one, which says little about their sum.
     pub is_of_largest_process: bool,
+    /// It is a peak memory below [`RunSet::memory_floor`].
+    pub(super) is_at_floor: bool,
     /// The outliers at least double the standard deviation, and take it past 1% of the mean.
     pub(super) is_disturbed: bool,
     /// The kernel refused the event, or cannot count it in user mode.
@@ -82,6 +94,12 @@ impl RunSummary {
         (self.runs() > 1).then(|| self.moments.deviation())
     }
 
+    /// The least and the greatest value, if there are any.
+    pub fn range(&self) -> Option<[f64; 2]> {
+        let values = || self.values.iter().flatten().copied();
+        Some([values().reduce(f64::min)?, values().reduce(f64::max)?])
+    }
+
     /// Its value and that of `other` in each round in which both have one.
     pub(super) fn pairs_with(&self, other: &Self) -> Vec<(f64, f64)> {
         let rounds = self.values.iter().zip(&other.values);
@@ -96,9 +114,9 @@ impl RunSummary {
 
 impl RunSet {
     /// A set without runs.
-    pub fn new(name: String) -> Self {
+    pub fn new(contender: Contender) -> Self {
         Self {
-            name,
+            contender,
             ..Self::default()
         }
     }
@@ -106,6 +124,13 @@ impl RunSet {
     /// The number of runs.
     pub fn runs(&self) -> usize {
         self.runs
+    }
+
+    /// How many runs were left out, or were kept although a signal cut their work short.
+    pub(super) fn doubtful_runs(&self) -> usize {
+        let failures = self.ignored_failures.iter();
+        let killed = failures.filter(|status| matches!(status, Status::Signal(_)));
+        self.broken_runs + killed.count()
     }
 
     /// Forgets all but the first `runs` runs.
@@ -161,7 +186,7 @@ impl RunSet {
     }
 
     /// The measures that any run had.
-    pub(super) fn measures(&self) -> &[Measure] {
+    pub fn measures(&self) -> &[Measure] {
         &self.measures
     }
 
@@ -193,11 +218,13 @@ impl RunSet {
         let by_run = history.by_run.iter();
         RunSummary {
             values: by_run.map(|seen| seen.map(|seen| seen.value)).collect(),
+            observations: history.by_run.clone(),
             moments,
             outliers: far.len(),
             coverage: f64::from(least_coverage.unwrap_or_default()) / 100.0,
             is_partial: observations().any(|seen| seen.is_partial),
             is_of_largest_process: is_peak_memory && self.may_have_several_processes,
+            is_at_floor: is_peak_memory && moments.mean() < self.memory_floor,
             is_disturbed,
             is_unsupported: history.is_unsupported,
         }

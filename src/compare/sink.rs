@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::contender::Contender;
 use super::run_set::RunSet;
 use crate::aggregate::{Aggregator, Period, View};
 use crate::diag::Result;
@@ -18,6 +19,8 @@ pub struct RunSetSink {
     /// How many runs were left out because evstat was interrupted or the recording was cut off.
     pub unfinished_runs: usize,
     view: View,
+    /// A run that fails counts like any other.
+    ignores_failure: bool,
     aggregator: Option<Aggregator>,
     note_texts: HashSet<String>,
     /// What the current run's time and memory lack.
@@ -25,10 +28,11 @@ pub struct RunSetSink {
 }
 
 impl RunSetSink {
-    /// A sink for the contender with this `name`, whose rows are grouped by `view`.
-    pub fn new(name: String, view: View) -> Self {
+    /// A sink for the runs of `contender`, whose rows are grouped by `view`.
+    pub fn new(contender: Contender, view: View, ignores_failure: bool) -> Self {
         Self {
-            runs: RunSet::new(name),
+            runs: RunSet::new(contender),
+            ignores_failure,
             notes: Vec::new(),
             unfinished_runs: 0,
             view,
@@ -42,6 +46,24 @@ impl RunSetSink {
 impl Sink for RunSetSink {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.aggregator = Some(Aggregator::new(manifest, self.view));
+        if self.runs.contender.started.is_some() {
+            return Ok(());
+        }
+
+        let contender = &mut self.runs.contender;
+        contender.started = Some(manifest.started);
+        contender.subject = Some(manifest.subject.clone());
+        contender.provenance.clone_from(&manifest.provenance);
+
+        for series in manifest
+            .series
+            .iter()
+            .filter(|series| series.is_metric_input)
+        {
+            let labels = series.parts.iter().map(|part| part.label.clone());
+            self.runs.metric_inputs.extend(labels);
+            self.runs.metric_inputs.insert(series.name.clone());
+        }
         Ok(())
     }
 
@@ -80,12 +102,16 @@ impl Sink for RunSetSink {
         // Without a command, a signal or a timeout is the usual end of a run.
         let has_command = outcome.exit.is_some() || outcome.outlasted;
         let was_stopped = outcome.stopped || outcome.outlasted;
+        let has_failed = outcome.status() != Status::SUCCESS;
 
         if outcome.cut_off || (has_command && outcome.interrupt.is_some()) {
             self.unfinished_runs += 1;
-        } else if has_command && (was_stopped || outcome.status() != Status::SUCCESS) {
+        } else if has_command && (was_stopped || (has_failed && !self.ignores_failure)) {
             self.runs.broken_runs += 1;
         } else {
+            if has_failed {
+                self.runs.ignored_failures.push(outcome.status());
+            }
             let total = aggregator.total(Period::Total, outcome);
             self.runs.add_run(total, outcome, gaps);
         }

@@ -136,8 +136,8 @@ fn the_verdict_the_interval_and_the_limit_of_a_row_agree() {
             });
             let options = CompareOptions {
                 pairing: [Pairing::Rounds, Pairing::Independent][pairing],
-                hide_zeros: false,
                 limits: &[limit("1", LimitSide::Above, 0.0)],
+                ..CompareOptions::default()
             };
 
             for row in Comparison::new(&run_sets, &options).unwrap().measures {
@@ -266,4 +266,19 @@ fn a_topdown_metric_is_the_same_with_and_without_its_prefix() {
 
     assert_eq!(comparison.measures.len(), 1);
     assert_eq!(comparison.limit_result(), Some(LimitResult::Exceeded));
+}
+
+#[test]
+fn peaks_that_may_both_be_evstats_own_get_no_verdict() {
+    for (peaks, verdict) in [
+        ([80.0, 70.0], Verdict::AtFloor),
+        ([80.0, 200.0], Verdict::Worse),
+    ] {
+        let run_sets = peaks.map(|peak| {
+            let mut set = of_values(MeasureKind::Run, PEAK_MEMORY, &[peak; 5]);
+            set.memory_floor = 100.0;
+            set
+        });
+        assert_eq!(first_contrast(&compare(run_sets, &[])).verdict, verdict);
+    }
 }

@@ -35,6 +35,8 @@ pub enum Verdict {
     Higher,
     /// Something that is not plainly a cost fell.
     Lower,
+    /// It changed, but by less than `--ignore-below`.
+    Negligible,
     /// The interval includes zero.
     Undetected,
     /// One side has fewer than [`MIN_RUNS`](super::MIN_RUNS) values.
@@ -43,6 +45,8 @@ pub enum Verdict {
     Partial,
     /// The peak memory of one side is that of the largest of its processes, and not of all.
     LargestProcessOnly,
+    /// The peak memory of both sides may be that of evstat before the exec.
+    AtFloor,
     /// One side has no value.
     NotCounted,
 }
@@ -55,10 +59,12 @@ impl Verdict {
             Self::Worse => "worse",
             Self::Higher => "higher",
             Self::Lower => "lower",
+            Self::Negligible => "negligible",
             Self::Undetected => "no detectable change",
             Self::TooFewRuns => "too few runs",
             Self::Partial => "partial counts",
             Self::LargestProcessOnly => "largest process only",
+            Self::AtFloor => "too small to measure",
             Self::NotCounted => "not counted",
         }
     }
@@ -87,4 +93,9 @@ fn is_cost(measure: &Measure) -> bool {
                 || measure.unit == "Joules"
         }
     }
+}
+
+/// Whether the changes of `measure` are given in points. A percentage of a percentage would be misread.
+pub fn changes_by_points(measure: &Measure) -> bool {
+    measure.unit.starts_with('%')
 }

@@ -44,6 +44,11 @@ impl OutputGuard {
         }
     }
 
+    /// Makes the outputs that are opened from now on wait as those of [`Self::until_started`] do.
+    pub fn hold_further_outputs(&mut self) {
+        self.waits_for_start = true;
+    }
+
     /// Keeps outputs away from a file that is read.
     pub fn protect(&mut self, path: &Path) {
         self.in_use.push(path.to_owned());

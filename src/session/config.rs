@@ -128,6 +128,10 @@ pub struct Job {
     pub pre: Option<OsString>,
     /// Runs after each run that succeeds.
     pub post: Option<OsString>,
+    /// Runs once, before the first run. Only jobs with the same one take turns.
+    pub setup: Option<OsString>,
+    /// A run that fails is followed by `post` too.
+    pub may_fail: bool,
 }
 
 impl Config {

@@ -51,27 +51,63 @@ pub(super) fn in_rounds<S: System>(
     policy: &mut dyn RepeatPolicy,
     on_progress: OnProgress,
 ) -> Result<Option<i32>> {
-    let mut jobs: Vec<usize> = (0..session.config.jobs.len()).collect();
-    let job_count = jobs.len() as u64;
-    let warmups = u64::from(session.config.warmups);
-    let passes = session.planned.passes.as_ref();
-    let passes = passes.map_or(1, |passes| passes.list.len()) as u64;
-    let executions = |rounds: u64| job_count * (warmups + rounds * passes);
-
-    let mut done = 0;
-    let total = policy.rounds(0, Duration::ZERO).map(executions);
-    on_progress(done, total);
-
+    let all_jobs = &session.config.jobs;
+    let is_one_run = all_jobs.len() == 1
+        && policy
+            .rounds(0, Duration::ZERO)
+            .map(|rounds| executions(session, 1, rounds))
+            == Some(1);
     let inherits_stdin = |job: &Job| !job.launch.argv.is_empty() && !job.launch.silent;
-    let mut stdin = if total != Some(1) && session.config.jobs.iter().any(inherits_stdin) {
+    let mut stdin = if !is_one_run && all_jobs.iter().any(inherits_stdin) {
         RepeatedStdin::new()?
     } else {
         RepeatedStdin::AsItIs
     };
 
+    // One setup may undo another, as two builds into one file do.
+    let mut remaining: Vec<usize> = (0..all_jobs.len()).collect();
+    while let Some(&first) = remaining.first() {
+        let setup = all_jobs[first].setup.as_deref();
+        if let Some(signal) = session.run_hook("--setup", setup)? {
+            return Ok(Some(signal));
+        }
+
+        let jobs = remaining.extract_if(.., |job| all_jobs[*job].setup.as_deref() == setup);
+        let ending = take_turns(session, jobs.collect(), &mut stdin, policy, on_progress)?;
+        if let ControlFlow::Break(signal) = ending {
+            return Ok(signal);
+        }
+    }
+    Ok(None)
+}
+
+/// How often a command is started in `rounds` of this many `jobs`, with their warm-ups and passes.
+fn executions<S: System>(session: &Session<S>, jobs: usize, rounds: u64) -> u64 {
+    let passes = session.planned.passes.as_ref();
+    let passes = passes.map_or(1, |passes| passes.list.len()) as u64;
+
+    jobs as u64 * (u64::from(session.config.warmups) + rounds * passes)
+}
+
+/// Makes the warm-ups and the rounds of `jobs`. Breaks if they end early, with the signal if one came.
+fn take_turns<S: System>(
+    session: &Session<S>,
+    mut jobs: Vec<usize>,
+    stdin: &mut RepeatedStdin,
+    policy: &mut dyn RepeatPolicy,
+    on_progress: OnProgress,
+) -> Result<ControlFlow<Option<i32>>> {
+    let job_count = jobs.len();
+    let warmups = u64::from(session.config.warmups);
+    let executions = |rounds: u64| executions(session, job_count, rounds);
+
+    let mut done = 0;
+    let total = policy.rounds(0, Duration::ZERO).map(executions);
+    on_progress(done, total);
+
     for round in 0..warmups {
         for &job in &jobs {
-            let outcome = session.warm_up(job, &mut stdin);
+            let outcome = session.warm_up(job, stdin);
             done += 1;
             on_progress(done, total);
 
@@ -81,7 +117,7 @@ pub(super) fn in_rounds<S: System>(
                 is_warmup: true,
             };
             if let ControlFlow::Break(signal) = judge(policy, run, outcome)? {
-                return Ok(signal);
+                return Ok(ControlFlow::Break(signal));
             }
         }
     }
@@ -96,7 +132,7 @@ pub(super) fn in_rounds<S: System>(
 
         policy.order(&mut jobs);
         for &job in &jobs {
-            let outcome = session.count(job, &mut stdin, policy.sink(job), &mut || {
+            let outcome = session.count(job, stdin, policy.sink(job), &mut || {
                 done += 1;
                 on_progress(done, rounds.map(executions));
             });
@@ -107,12 +143,12 @@ pub(super) fn in_rounds<S: System>(
                 is_warmup: false,
             };
             if let ControlFlow::Break(signal) = judge(policy, run, outcome)? {
-                return Ok(signal);
+                return Ok(ControlFlow::Break(signal));
             }
         }
         elapsed = session.host().now() - started;
     }
-    Ok(None)
+    Ok(ControlFlow::Continue(()))
 }
 
 /// Breaks if `run` was the last, with the signal that made it so.

@@ -10,7 +10,7 @@ use crate::support::confined::Confined;
 use crate::support::made_up::{EVERY_CPU, MadeUp};
 use crate::support::{CALL_A, Finished, Run, WORK, count, evstat};
 
-fn compare(directory: &TempDir, options: &str, commands: &[&str]) -> Command {
+pub fn compare(directory: &TempDir, options: &str, commands: &[&str]) -> Command {
     let commands = commands
         .iter()
         .map(|command| command.replace("WORK", &format!("'{}'", *WORK)));
@@ -20,7 +20,7 @@ fn compare(directory: &TempDir, options: &str, commands: &[&str]) -> Command {
 }
 
 /// The `--format jsonl` records of one contender and one name.
-fn records(finished: &Finished, label: &str, name: &str) -> Vec<Value> {
+pub fn records(finished: &Finished, label: &str, name: &str) -> Vec<Value> {
     let all = finished
         .stdout
         .lines()
@@ -29,18 +29,18 @@ fn records(finished: &Finished, label: &str, name: &str) -> Vec<Value> {
         .collect()
 }
 
-fn read(directory: &TempDir, name: &str) -> String {
+pub fn read(directory: &TempDir, name: &str) -> String {
     std::fs::read_to_string(directory.path().join(name)).unwrap()
 }
 
-fn recordings(old: &str, new: &str) -> TempDir {
+pub fn recordings(old: &str, new: &str) -> TempDir {
     let directory = tempdir().unwrap();
     std::fs::write(directory.path().join("old"), old).unwrap();
     std::fs::write(directory.path().join("new"), new).unwrap();
     directory
 }
 
-fn cycles() -> MadeUp {
+pub fn cycles() -> MadeUp {
     MadeUp::new().event("cycles", "cpu", &EVERY_CPU)
 }
 
@@ -161,7 +161,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
         compare(&directory, options, &["WORK append log a", second]).is_refused(cause);
         assert!(!directory.path().join("log").exists(), "{options} {second}");
     }
-    compare(&directory, "", &["true"]).is_refused("two or more");
+    compare(&directory, "", &[]).is_refused("needs commands");
     compare(&directory, "-i old -i new -e cs", &[]).is_refused("cannot be used with");
     compare(&directory, "-n", &["true", "WORK exit 7"]).is_refused("exit 7` failed with status 7");
     let shown = compare(

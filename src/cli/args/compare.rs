@@ -1,15 +1,17 @@
 //! The options of `compare`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, ValueEnum};
 
+use super::tags::{self, parse_tag};
 use super::{EventArgs, PERF, TargetArgs, ViewArgs};
 use crate::aggregate::View;
 use crate::benchmark::{
-    BenchmarkCommand, BenchmarkConfig, CompareOutputConfig, ComparisonFormat, Rounds,
+    BenchmarkConfig, CompareOutputConfig, ComparisonFormat, Criteria, Parameter, Rounds,
+    TypedCommands,
 };
 use crate::cli::environment::Environment;
 use crate::compare::{Limit, LimitSide};
@@ -36,6 +38,15 @@ pub struct CompareArgs {
     #[arg(short, long, group = PERF, value_name = "FILE", help_heading = None)]
     #[arg(conflicts_with_all = ["TargetArgs", "commands"])]
     pub input: Vec<PathBuf>,
+    /// What to call the first command or recording; give it again for the next
+    #[arg(long, value_name = "NAME", help_heading = None)]
+    pub command_name: Vec<String>,
+    /// Count the runs that fail like the others
+    #[arg(long, help_heading = None)]
+    ignore_failure: bool,
+    /// Give no verdict on a change of less than this
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Output")]
+    ignore_below: Option<f64>,
     /// Exit with status 3 if a measure confidently rose by more than this
     #[arg(long, value_name = "MEASURE=PERCENT", help_heading = "Output")]
     #[arg(value_parser = |text: &str| parse_limit(text, LimitSide::Above))]
@@ -48,6 +59,9 @@ pub struct CompareArgs {
     #[arg(long, value_name = "FORMAT", help_heading = "Output")]
     #[arg(ignore_case = true)]
     format: Option<CompareFormat>,
+    /// With --format csv or jsonl, a record for each run and not for their mean
+    #[arg(long, help_heading = "Output")]
+    per_run: bool,
     /// Write the result to a file, and not to standard output
     #[arg(short, long, group = PERF, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
@@ -57,7 +71,7 @@ pub struct CompareArgs {
     /// The heading of the page
     #[arg(long, value_name = "TEXT", requires = "html", help_heading = "Output")]
     title: Option<String>,
-    /// Two or more commands, each quoted as one word; the first is the baseline
+    /// The commands, each quoted as one word; the first is the baseline
     #[arg(value_name = "COMMAND", help_heading = None)]
     commands: Vec<OsString>,
 }
@@ -72,6 +86,21 @@ struct RoundArgs {
     /// First run each command N times without counting [default: 1]
     #[arg(long, value_name = "N")]
     warmup: Option<u32>,
+    /// Run the commands for each of these values, in place of {NAME}; it may be repeated
+    #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "A,B,..."], allow_hyphen_values = true)]
+    parameter_list: Vec<OsString>,
+    /// Compare the commands with the runs in this recording
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Record the runs of the one command, for a later --baseline
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// A label for the recording, the page and the records, as in commit=1a2b3c; it may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag)]
+    tag: Vec<(String, String)>,
+    /// A shell command to run once before the runs, uncounted; give it once, or once for each command
+    #[arg(long, value_name = "COMMAND")]
+    setup: Vec<OsString>,
     /// A shell command to run before each run, uncounted; give it once, or once for each command
     #[arg(long, value_name = "COMMAND", group = PERF)]
     pre: Vec<OsString>,
@@ -103,21 +132,38 @@ enum CompareFormat {
 impl CompareArgs {
     /// Refuses a command line with nothing to compare.
     pub fn check(&self) -> Result<()> {
-        if self.input.len().max(self.commands.len()) >= 2 {
-            return Ok(());
+        if self.input.is_empty() && self.commands.is_empty() {
+            return Err(
+                Diagnostic::usage("compare needs commands, or -i for each recording")
+                    .hint("quote each command: evstat compare 'gzip -1 -k big' 'gzip -9 -k big'"),
+            );
         }
+        if self.save() == Some(Path::new("-")) {
+            return Err(Diagnostic::usage("--save needs a file"));
+        }
+        Ok(())
+    }
 
-        let message =
-            "compare needs two or more commands, or -i for each of two or more recordings";
-        Err(Diagnostic::usage(message)
-            .hint("quote each command: evstat compare 'gzip -1 -k big' 'gzip -9 -k big'"))
+    /// The file of `--save`.
+    pub fn save(&self) -> Option<&Path> {
+        self.rounds.save.as_deref()
+    }
+
+    /// How the runs are judged.
+    pub fn criteria(&self) -> Criteria {
+        Criteria {
+            view: self.view(),
+            limits: self.limits(),
+            negligible_percent: self.ignore_below.unwrap_or(0.0),
+            ignore_failure: self.ignore_failure,
+        }
     }
 
     /// How counts become rows.
     ///
     /// On which type of core a command runs is chance, so limits are on the sum of all types unless
     /// one of them names a PMU.
-    pub fn view(&self) -> View {
+    fn view(&self) -> View {
         let limits = self.limits();
         let names_pmu = limits.iter().any(|limit| limit.measure.contains('/'));
 
@@ -127,27 +173,37 @@ impl CompareArgs {
     }
 
     /// The limits of `--fail-above` and `--fail-below`.
-    pub fn limits(&self) -> Vec<Limit> {
+    fn limits(&self) -> Vec<Limit> {
         [&self.fail_above[..], &self.fail_below].concat()
     }
 
     /// How and where the result is written.
-    pub fn output_config(&self, environment: &Environment) -> CompareOutputConfig {
+    pub fn output_config(&self, environment: &Environment) -> Result<CompareOutputConfig> {
+        let records = |syntax| ComparisonFormat::Records {
+            syntax,
+            per_run: self.per_run,
+        };
         let format = match self.format {
             None => ComparisonFormat::Table {
                 allow_colour: environment.colour_allowed,
             },
             Some(CompareFormat::Markdown) => ComparisonFormat::Markdown,
-            Some(CompareFormat::Csv) => ComparisonFormat::Records(Syntax::Csv),
-            Some(CompareFormat::Jsonl) => ComparisonFormat::Records(Syntax::JsonLines),
+            Some(CompareFormat::Csv) => records(Syntax::Csv),
+            Some(CompareFormat::Jsonl) => records(Syntax::JsonLines),
         };
+        if self.per_run && !matches!(format, ComparisonFormat::Records { .. }) {
+            return Err(Diagnostic::usage(
+                "--per-run gives records, so it needs --format csv or jsonl",
+            )
+            .hint("--html draws the single runs"));
+        }
 
-        CompareOutputConfig {
+        Ok(CompareOutputConfig {
             format,
             file: self.output.clone(),
             page: self.html.clone(),
             title: self.title.clone(),
-        }
+        })
     }
 
     /// What is counted, and where.
@@ -169,14 +225,19 @@ impl CompareArgs {
 
     /// The commands, and how they are run and judged.
     pub fn benchmark_config(&self) -> Result<BenchmarkConfig> {
-        let mut commands = Vec::new();
-        for (index, text) in self.commands.iter().enumerate() {
-            commands.push(BenchmarkCommand {
-                text: text.clone(),
-                pre: self.hook_of(index, "--pre", &self.rounds.pre)?,
-                post: self.hook_of(index, "--post", &self.rounds.post)?,
-            });
+        let mut parameters = Vec::new();
+        for pair in self.rounds.parameter_list.chunks_exact(2) {
+            parameters.push(Parameter::new(&pair[0], &pair[1])?);
         }
+        let typed = TypedCommands {
+            commands: self.commands.clone(),
+            parameters,
+            names: self.command_name.clone(),
+            setup: self.rounds.setup.clone(),
+            pre: self.rounds.pre.clone(),
+            post: self.rounds.post.clone(),
+            use_shell: self.rounds.shell,
+        };
 
         let rounds = match self.rounds.repeat {
             Some(0) => Rounds::UntilInterrupted,
@@ -184,33 +245,14 @@ impl CompareArgs {
             None => Rounds::Budget(self.rounds.budget.unwrap_or(DEFAULT_BUDGET)),
         };
         Ok(BenchmarkConfig {
-            commands,
-            use_shell: self.rounds.shell,
+            typed,
+            baseline: self.rounds.baseline.clone(),
+            is_saved: self.rounds.save.is_some(),
             show_output: self.rounds.show_output,
             rounds,
-            view: self.view(),
-            limits: self.limits(),
+            tags: tags::collect(&self.rounds.tag)?,
+            criteria: self.criteria(),
         })
-    }
-
-    /// As with hyperfine's `--prepare`, one hook serves all commands, and several serve one each.
-    fn hook_of(
-        &self,
-        command: usize,
-        option: &str,
-        hooks: &[OsString],
-    ) -> Result<Option<OsString>> {
-        match hooks {
-            [] => Ok(None),
-            [for_all] => Ok(Some(for_all.clone())),
-            _ if hooks.len() == self.commands.len() => Ok(Some(hooks[command].clone())),
-            _ => Err(Diagnostic::usage(format!(
-                "{option} is given {} times for {} commands",
-                hooks.len(),
-                self.commands.len()
-            ))
-            .hint("give it once for all commands, or once for each in their order")),
-        }
     }
 }
 
@@ -224,12 +266,16 @@ fn parse_limit(text: &str, side: LimitSide) -> Result<Limit, &'static str> {
         .rsplit_once('=')
         .ok_or("expected a measure and a percentage, as in cycles=2")?;
 
-    match percent.trim().trim_end_matches('%').trim_end().parse() {
-        Ok(percent) if (0.0..f64::INFINITY).contains(&percent) => Ok(Limit {
-            measure: measure.trim().to_owned(),
-            side,
-            percent,
-        }),
-        _ => Err("expected a percentage of 0 or more after the ="),
+    Ok(Limit {
+        measure: measure.trim().to_owned(),
+        side,
+        percent: parse_percent(percent)?,
+    })
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    match text.trim().trim_end_matches('%').trim_end().parse() {
+        Ok(percent) if (0.0..f64::INFINITY).contains(&percent) => Ok(percent),
+        _ => Err("expected a percentage of 0 or more"),
     }
 }

@@ -94,7 +94,11 @@ pub fn parse_with<T: Parser>(
         }
     }
 
-    let mut plain: Vec<_> = scanner.options.iter().map(GivenOption::to_word).collect();
+    let mut plain: Vec<_> = scanner
+        .options
+        .iter()
+        .flat_map(GivenOption::to_words)
+        .collect();
     plain.push("--".into());
     plain.extend(operands);
 
@@ -122,23 +126,27 @@ pub fn needs_value(option: &Arg) -> bool {
 /// An option that was found on the command line.
 enum GivenOption<'a> {
     Long(&'a str, Option<&'a OsStr>),
+    /// An option that takes two words, as `-L NAME VALUES` does.
+    Pair(&'a str, [&'a OsStr; 2]),
     /// `-h`, for which clap prints less than for `--help`.
     ShortHelp,
 }
 
 impl GivenOption<'_> {
-    fn to_word(&self) -> OsString {
-        let Self::Long(name, value) = self else {
-            return "-h".into();
-        };
+    fn to_words(&self) -> Vec<OsString> {
+        let long = |name: &str| OsString::from(format!("--{name}"));
 
-        let mut word = OsString::from("--");
-        word.push(name);
-        if let Some(value) = value {
-            word.push("=");
-            word.push(value);
+        match *self {
+            Self::ShortHelp => vec!["-h".into()],
+            Self::Long(name, None) => vec![long(name)],
+            Self::Long(name, Some(value)) => {
+                let mut word = long(name);
+                word.push("=");
+                word.push(value);
+                vec![word]
+            }
+            Self::Pair(name, [first, second]) => vec![long(name), first.into(), second.into()],
         }
-        word
     }
 }
 
@@ -237,6 +245,15 @@ impl<'a> OptionScanner<'a> {
         if value.is_none() && needs_value(option) {
             let missing = || Diagnostic::usage(format!("--{name} needs a value"));
             value = Some(self.rest.next().ok_or_else(missing)?);
+        }
+
+        if let Some(first) = value
+            && option.get_num_args() == Some(2.into())
+        {
+            let missing = || Diagnostic::usage(format!("--{name} needs two values"));
+            let second = self.rest.next().ok_or_else(missing)?;
+            self.options.push(GivenOption::Pair(name, [first, second]));
+            return Ok(());
         }
 
         let items = match (option.get_value_delimiter(), value.and_then(OsStr::to_str)) {

@@ -8,10 +8,11 @@ use crate::benchmark::{Benchmark, CompareOutputs, compare_recordings};
 use crate::cli::args::{self, CompareArgs, Operands};
 use crate::cli::environment::Environment;
 use crate::compare::{Comparison, LimitResult};
-use crate::output::OutputGuard;
+use crate::output::{OutputGuard, WriteMode};
 use crate::resolve::Resolver;
 use crate::session::{RecordingInput, interrupted_by};
-use crate::stream::Status;
+use crate::stream::recording::Recorder;
+use crate::stream::{Discard, Status, Tee};
 
 const INTRODUCTION: &str = "\
 Run commands in turn, and say how each differs from the first.
@@ -19,11 +20,14 @@ Run commands in turn, and say how each differs from the first.
 Examples:
   evstat compare './old input' './new input'             the default events
   evstat compare -e cycles -M ipc -r 30 ./old ./new      chosen measures, 30 runs of each
-  evstat compare --fail-above instructions=1 ./old ./new status 3 if they rose by over 1%
+  evstat compare -L jobs 1,2,4 './app -j {jobs}'         a command for each value
+  evstat compare --save main.rec ./app                   keep the runs for later
+  evstat compare --baseline main.rec --fail-above instructions=1 ./app
+                                                         status 3 if they rose by over 1%
   evstat compare -i old.data -i new.data                 recordings of `stat record -r N`";
 
-const USAGE: &str = "evstat compare [OPTIONS] COMMAND COMMAND...
-       evstat compare [OPTIONS] -i FILE -i FILE...";
+const USAGE: &str = "evstat compare [OPTIONS] COMMAND...
+       evstat compare [OPTIONS] -i FILE [-i FILE]...";
 
 /// The options and help of `compare`.
 pub fn definition() -> Command {
@@ -51,11 +55,11 @@ pub fn definition() -> Command {
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: CompareArgs = args::parse_with(definition(), words, Operands::Separate)?;
     args.check()?;
-    let output_config = args.output_config(environment);
+    let output_config = args.output_config(environment)?;
     let mut guard = OutputGuard::default();
 
     if !args.input.is_empty() {
-        let comparison = compare_recordings(&args.input, args.view(), &args.limits())?;
+        let comparison = compare_recordings(&args.input, &args.command_name, &args.criteria())?;
         for input in &args.input {
             guard.protect(RecordingInput::location(input));
         }
@@ -72,15 +76,34 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     )?;
 
     // The outputs are opened first, so that a bad path costs no measurement.
-    benchmark.protect_commands(&mut guard);
+    benchmark.protect_inputs(&mut guard);
     for path in args.events.files() {
         guard.protect(path);
     }
     let outputs = CompareOutputs::open(output_config, &mut guard)?;
-    let (comparison, interrupt) = benchmark.run()?;
-    outputs.write(&comparison)?;
 
-    Ok(interrupt.map_or(status_of(&comparison), interrupted_by))
+    let result = match args.save() {
+        Some(path) => {
+            guard.hold_further_outputs();
+            let file = guard.open("--save", path, WriteMode::Recording)?;
+            let mut recorder = Recorder::new(file, path.display().to_string())?;
+            benchmark.run(&mut Tee(&mut guard, &mut recorder))
+        }
+        None => benchmark.run(&mut Discard),
+    };
+
+    match result {
+        Ok((comparison, interrupt)) => {
+            outputs.write(&comparison)?;
+            Ok(interrupt.map_or(status_of(&comparison), interrupted_by))
+        }
+        Err(error) => {
+            if !args.criteria().limits.is_empty() {
+                outputs.write_failure(&error);
+            }
+            Err(error.into())
+        }
+    }
 }
 
 fn status_of(comparison: &Comparison) -> Status {

@@ -1,8 +1,10 @@
-//! A comparison as text: a table for each contender against the first, or tidy records.
+//! A comparison as text: one table for people, or tidy records.
 
 mod records;
-mod tables;
+mod table;
+mod text;
 pub mod wording;
 
 pub use records::write_records;
-pub use tables::{write_markdown, write_table};
+pub(super) use table::{ComparisonTable, TableRow};
+pub use text::{write_markdown, write_markdown_failure, write_table};

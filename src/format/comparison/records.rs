@@ -1,7 +1,9 @@
 //! A comparison for programs: a record for each contender and measure.
 
+use std::collections::BTreeSet;
+
 use crate::aggregate::MeasureKind;
-use crate::compare::{ComparedMeasure, Comparison, Contrast, LimitCheck, RunSummary, letter};
+use crate::compare::{ComparedMeasure, Comparison, LimitCheck, Observation, letter};
 use crate::format::Text;
 use crate::format::records::{Datum, RecordWriter, Syntax};
 
@@ -34,28 +36,78 @@ const COLUMNS: [&str; 25] = [
     "limit_result",
 ];
 
-/// Writes the header, if `syntax` has one, and all records.
-pub fn write_records(comparison: &Comparison, syntax: Syntax, out: &mut Text) {
-    let mut writer = RecordWriter::new(syntax, &COLUMNS, false);
-    writer.header(out);
+/// Writes the header, if `syntax` has one, and all records. With `per_run`, each record is of one
+/// run, and has no change and no verdict.
+pub fn write_records(comparison: &Comparison, syntax: Syntax, per_run: bool, out: &mut Text) {
+    let parameters = comparison.parameter_names();
+    let origins = comparison.contenders.iter().flat_map(|any| &any.provenance);
+    let tag_keys: BTreeSet<&String> = origins.flat_map(|origin| origin.tags.keys()).collect();
+
+    let mut writer = RecordWriter::new(syntax, &COLUMNS);
+    if per_run {
+        writer.add_column("run");
+        writer.add_column("value");
+    }
+    for name in &parameters {
+        writer.add_column(format!("parameter_{name}"));
+    }
+    for key in &tag_keys {
+        writer.add_column(format!("tag_{key}"));
+    }
+    out.push(&writer.header().unwrap_or_default());
 
     for (index, contender) in comparison.contenders.iter().enumerate() {
         let label = letter(index);
+        let parameters = parameters.iter().map(|name| contender.parameter(name));
+        let tags = tag_keys.iter().map(|key| contender.tag(key));
+        let last_columns: Vec<Datum> = parameters
+            .chain(tags)
+            .map(|text| text.map_or(Datum::Empty, Datum::Text))
+            .collect();
+
         for row in &comparison.measures {
-            let contrast = index.checked_sub(1).map(|index| &row.contrasts[index]);
-            write_record(&writer, [&label, &contender.name], row, contrast, out);
+            // Of several limits on one measure, the record names the one with the worst result.
+            let checks = row
+                .contrast(index)
+                .into_iter()
+                .flat_map(|contrast| &contrast.limit_checks);
+            let worst_check = checks.max_by_key(|check| check.result);
+            let limit = worst_check.map(limit_text);
+            let limit = [
+                limit.as_deref().into(),
+                worst_check.map(|check| check.result.word()).into(),
+            ];
+            let names = name_columns([&label, &contender.name], row);
+
+            if !per_run {
+                let data = names
+                    .into_iter()
+                    .chain(summary_columns(row, index))
+                    .chain(limit);
+                writer.record(data.chain(last_columns.iter().copied()), out);
+                continue;
+            }
+
+            let observations = &row.summary(index).observations;
+            for run in 0..contender.runs {
+                let seen = observations.get(run).copied().flatten();
+                let own = [
+                    Datum::Integer(run as u64 + 1),
+                    seen.map(|seen| seen.value).into(),
+                ];
+                let data = names
+                    .into_iter()
+                    .chain(run_columns(seen))
+                    .chain(limit)
+                    .chain(own);
+                writer.record(data.chain(last_columns.iter().copied()), out);
+            }
         }
     }
 }
 
-/// `contrast` is `None` for the baseline.
-fn write_record(
-    writer: &RecordWriter,
-    [label, command]: [&str; 2],
-    row: &ComparedMeasure,
-    contrast: Option<&Contrast>,
-    out: &mut Text,
-) {
+/// The columns from `label` to `unit`.
+fn name_columns<'a>([label, command]: [&'a str; 2], row: &'a ComparedMeasure) -> [Datum<'a>; 8] {
     let measure = &row.measure;
     let kind = match measure.kind {
         MeasureKind::Run => "run",
@@ -63,17 +115,7 @@ fn write_record(
         MeasureKind::Metric => "metric",
     };
 
-    let summary = contrast.map_or(&row.baseline, |contrast| &contrast.summary);
-    let estimate = contrast.and_then(|contrast| contrast.estimate);
-    let relative = estimate.and_then(|estimate| estimate.relative);
-    let percent = |share: Option<f64>| Datum::from(share.map(|share| 100.0 * share));
-
-    // Of several limits on one measure, the record names the one with the worst result.
-    let checks = contrast.map_or(&[][..], |contrast| &contrast.limit_checks);
-    let worst_check = checks.iter().max_by_key(|check| check.result);
-    let limit = worst_check.map(limit_text);
-
-    let data: [Datum; COLUMNS.len()] = [
+    [
         Datum::Text(label),
         Datum::Text(command),
         Some(&*measure.place).into(),
@@ -82,6 +124,18 @@ fn write_record(
         Datum::Text(kind),
         Datum::Text(&measure.name),
         Some(&*measure.unit).into(),
+    ]
+}
+
+/// The columns from `runs` to `status`.
+fn summary_columns(row: &ComparedMeasure, contender: usize) -> [Datum<'static>; 15] {
+    let summary = row.summary(contender);
+    let contrast = row.contrast(contender);
+    let estimate = contrast.and_then(|contrast| contrast.estimate);
+    let relative = estimate.and_then(|estimate| estimate.relative);
+    let percent = |share: Option<f64>| Datum::from(share.map(|share| 100.0 * share));
+
+    [
         Datum::Integer(summary.runs() as u64),
         summary.mean().into(),
         summary.deviation().into(),
@@ -96,22 +150,29 @@ fn write_record(
         estimate.map(|estimate| estimate.absolute.low).into(),
         estimate.map(|estimate| estimate.absolute.high).into(),
         estimate.map(|estimate| estimate.confidence).into(),
-        Datum::Text(status(summary)),
-        limit.as_deref().into(),
-        worst_check.map(|check| check.result.word()).into(),
-    ];
-    writer.record(&data, out);
+        status(summary.runs() > 0, summary.is_partial),
+    ]
+}
+
+/// The same columns for a single run.
+fn run_columns(seen: Option<Observation>) -> [Datum<'static>; 15] {
+    let mut data = [Datum::Empty; 15];
+    let [runs, mean, _, _, running_percent, .., own_status] = &mut data;
+
+    *runs = Datum::Integer(seen.is_some().into());
+    *mean = seen.map(|seen| seen.value).into();
+    *running_percent = seen.map(|seen| f64::from(seen.coverage) / 100.0).into();
+    *own_status = status(seen.is_some(), seen.is_some_and(|seen| seen.is_partial));
+    data
 }
 
 /// The words are those of the `status` column of `stat`.
-fn status(summary: &RunSummary) -> &'static str {
-    if summary.runs() == 0 {
-        "not counted"
-    } else if summary.is_partial {
-        "partial"
-    } else {
-        "counted"
-    }
+fn status(has_value: bool, is_partial: bool) -> Datum<'static> {
+    Datum::Text(match (has_value, is_partial) {
+        (false, _) => "not counted",
+        (true, true) => "partial",
+        (true, false) => "counted",
+    })
 }
 
 /// The option that set the limit, as in `fail-above cycles=2`.

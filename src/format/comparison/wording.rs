@@ -1,85 +1,55 @@
-//! The cells and sentences of a comparison, which its text, its Markdown and its page share.
+//! The words and sentences of a comparison, which its text, its Markdown and its page share.
 
 use crate::aggregate::Measure;
 use crate::compare::{
-    ComparedMeasure, Comparison, Contrast, LimitCheck, LimitResult, RunSummary, letter,
+    Comparison, Contender, Contrast, LimitCheck, LimitResult, changes_by_points, letter,
 };
 use crate::format::number::{quantity, signed, signed_percent};
+use crate::format::provenance::{date_and_time, facts};
+use crate::stream::Subject;
 
-/// One line of a comparison's table.
-pub struct TableRow {
-    /// The first column, which is left-aligned.
-    pub measure: String,
-    /// Each side's mean and spread, the change and its interval. They are right-aligned.
-    pub numbers: [String; 6],
-    /// The last column, which is left-aligned.
-    pub verdict: String,
+/// How a row names one of several contenders: by its letter, and its parameters or a short name.
+pub(in crate::format) fn contender_label(comparison: &Comparison, index: usize) -> String {
+    const MAX_NAME_LENGTH: usize = 24;
+
+    let contender = &comparison.contenders[index];
+    let is_short = |other: &Contender| other.name.chars().count() <= MAX_NAME_LENGTH;
+    let mut label = letter(index);
+
+    if comparison.contenders.iter().all(is_short) && contender.parameters.is_empty() {
+        label += &format!(" {}", contender.name);
+    }
+    for (name, value) in &contender.parameters {
+        label += &format!(" {name}={value}");
+    }
+    label
 }
 
-impl TableRow {
-    /// The headings of the table of `contender`.
-    pub fn headings(contender: usize) -> Self {
-        let label = letter(contender);
-        let numbers = ["A", "± sd", &label, "± sd", "change", "95% interval"];
-
-        Self {
-            measure: "measure".to_owned(),
-            numbers: numbers.map(str::to_owned),
-            verdict: "verdict".to_owned(),
-        }
+/// What a contender's runs were of, and where they were made. The commands of one call share all
+/// that, so it is `None` unless some contender is a recording.
+pub(in crate::format) fn origin(comparison: &Comparison, contender: &Contender) -> Option<String> {
+    if !comparison.contenders.iter().any(|any| any.is_recording) {
+        return None;
     }
 
-    /// The line for one `contrast` of `row`.
-    pub fn new(row: &ComparedMeasure, contrast: &Contrast) -> Self {
-        let unit = &row.measure.unit;
-        let (change, interval) = change_cells(&row.measure, contrast);
-
-        let mut verdict = contrast.verdict.words().to_owned();
-        match contrast.limit_result() {
-            None | Some(LimitResult::Held) => {}
-            Some(result) => verdict += &format!(", limit {}", result.word()),
-        }
-
-        Self {
-            measure: row.measure.title(),
-            numbers: [
-                mean_cell(&row.baseline, unit),
-                spread_cell(&row.baseline),
-                mean_cell(&contrast.summary, unit),
-                spread_cell(&contrast.summary),
-                change.unwrap_or_default(),
-                interval.map(|ends| ends.join(" to ")).unwrap_or_default(),
-            ],
-            verdict,
-        }
-    }
+    let mut parts = vec![match contender.subject.as_ref()? {
+        Subject::Command(command) => format!("'{command}'"),
+        Subject::System => "all CPUs".to_owned(),
+        Subject::Cpus(cpus) => format!("CPUs {cpus}"),
+        Subject::Processes(ids) => format!("processes {ids}"),
+        Subject::Threads(ids) => format!("threads {ids}"),
+    }];
+    parts.extend(
+        contender
+            .started
+            .map(|time| date_and_time(time).to_string()),
+    );
+    parts.extend(contender.provenance.iter().flat_map(facts));
+    Some(parts.join(" · "))
 }
 
-fn mean_cell(summary: &RunSummary, unit: &str) -> String {
-    match summary.mean() {
-        Some(mean) if summary.is_partial => quantity(mean, unit) + " [partial]",
-        Some(mean) => quantity(mean, unit),
-        None => "-".to_owned(),
-    }
-}
-
-fn spread_cell(summary: &RunSummary) -> String {
-    match (summary.deviation(), summary.mean()) {
-        (Some(0.0), _) => "0%".to_owned(),
-        (Some(deviation), Some(mean)) if mean != 0.0 => {
-            format!("{:.1}%", 100.0 * deviation / mean.abs())
-        }
-        _ => String::new(),
-    }
-}
-
-/// A percentage changes by points. A percentage of a percentage would be misread.
-fn changes_by_points(measure: &Measure) -> bool {
-    measure.unit.starts_with('%')
-}
-
-/// The change and the ends of its interval.
-fn change_cells(measure: &Measure, contrast: &Contrast) -> (Option<String>, Option<[String; 2]>) {
+/// The change, and its interval.
+pub(super) fn change_cells(measure: &Measure, contrast: &Contrast) -> [String; 2] {
     let in_own_unit = |value: f64| {
         if !changes_by_points(measure) {
             let sign = if value > 0.0 { "+" } else { "" };
@@ -97,7 +67,7 @@ fn change_cells(measure: &Measure, contrast: &Contrast) -> (Option<String>, Opti
         None => contrast.relative_change.is_some(),
     };
 
-    if has_percent && !changes_by_points(measure) {
+    let (change, interval) = if has_percent && !changes_by_points(measure) {
         let interval = contrast.estimate.and_then(|estimate| estimate.relative);
         (
             contrast.relative_change.map(signed_percent),
@@ -109,7 +79,8 @@ fn change_cells(measure: &Measure, contrast: &Contrast) -> (Option<String>, Opti
             contrast.change.map(in_own_unit),
             interval.map(|ends| [ends.low, ends.high].map(in_own_unit)),
         )
-    }
+    };
+    [change, interval.map(|ends| ends.join(" to "))].map(Option::unwrap_or_default)
 }
 
 /// A change and its interval as the table gives them, in percent or in points.
@@ -156,8 +127,15 @@ pub fn correction_sentence(comparison: &Comparison) -> Option<String> {
         .filter(|contrast| contrast.estimate.is_some())
         .count();
 
+    let has_recording = comparison.contenders.iter().any(|any| any.is_recording);
+    let condition = if has_recording {
+        ", if the machine stayed the same"
+    } else {
+        ""
+    };
+
     (tests > 1).then(|| {
-        format!("The intervals are widened for {tests} comparisons, so that the chance of any false verdict is at most 5%.")
+        format!("The intervals are widened for {tests} comparisons, so that the chance of any false verdict is at most 5%{condition}.")
     })
 }
 
@@ -170,15 +148,40 @@ pub fn limit_sentence(check: &LimitCheck) -> String {
         check.limit.side.word()
     );
 
+    let change = match check.relative_change {
+        Some(share) => format!(" (it changed by {})", signed_percent(share)),
+        None => String::new(),
+    };
+
     match check.result {
-        LimitResult::Exceeded => format!("limit exceeded: {subject} is more than {bound}"),
-        LimitResult::Held => format!("limit held: {subject} is at most {bound}"),
+        LimitResult::Exceeded => format!("limit exceeded: {subject} is more than {bound}{change}"),
+        LimitResult::Held => format!("limit held: {subject} is at most {bound}{change}"),
         LimitResult::Undecided => format!(
-            "limit undecided: {subject} may or may not be more than {bound}; more runs would narrow its interval"
+            "limit undecided: {subject} may or may not be more than {bound}{change}; more runs would narrow its interval"
         ),
         LimitResult::Unchecked => format!(
             "limit cannot be checked: whether {subject} is more than {bound} is unknown ({})",
             check.obstacle.unwrap_or_default()
         ),
     }
+}
+
+/// `Passed` or `Failed` as the exit status has it, and the reason. `None` unless the comparison is
+/// a gate: one with limits, or of a command against a baseline.
+pub(super) fn gate_sentence(comparison: &Comparison) -> Option<String> {
+    let checks = comparison.limit_checks();
+    let Some(worst) = checks.first() else {
+        let is_recording = |index: usize| Some(comparison.contenders.get(index)?.is_recording);
+        let has_baseline = is_recording(0)? && !is_recording(1)?;
+        return has_baseline.then(|| "Passed: no limit was set".to_owned());
+    };
+
+    let outcome = match worst.result {
+        LimitResult::Held | LimitResult::Undecided => "Passed",
+        LimitResult::Exceeded | LimitResult::Unchecked => "Failed",
+    };
+    if worst.result == LimitResult::Held && checks.len() > 1 {
+        return Some(format!("{outcome}: all {} limits held", checks.len()));
+    }
+    Some(format!("{outcome}: {}", limit_sentence(worst)))
 }

@@ -5,12 +5,15 @@ use super::document::{
     write_notes,
 };
 use super::plot::{Plot, USUAL_HEIGHT, round_numbers};
+use super::sweep;
 use crate::compare::{ComparedMeasure, Comparison, LimitResult, Verdict, letter};
 use crate::format::Text;
 use crate::format::comparison::wording::{
-    ShownChange, TableRow, correction_sentence, limit_sentence, runs_phrase,
+    ShownChange, contender_label, correction_sentence, limit_sentence, origin, runs_phrase,
 };
+use crate::format::comparison::{ComparisonTable, TableRow};
 use crate::format::number::{DisplayUnit, quantity};
+use crate::format::provenance::facts;
 
 const HALF_WIDTH: f64 = 100.0;
 /// The axis of changes ends at one of these. An interval that goes further ends in an arrow.
@@ -27,17 +30,24 @@ pub fn comparison_page(comparison: &Comparison, title: Option<&str>) -> Text {
         let label = letter(index);
         let name = escaped(&contender.name);
         let runs = runs_phrase(contender.runs);
-        writeln!(
-            out,
-            "<li><b>{label}</b>: <code>{name}</code> <small>{runs}</small></li>"
-        );
+        write!(out, "<li><b>{label}</b>: <code>{name}</code> <small>{runs}");
+        if let Some(origin) = origin(comparison, contender) {
+            write!(out, " · {}", escaped(&origin));
+        }
+        out.push("</small></li>\n");
     }
     out.push("</ul>\n");
 
-    write_limits(comparison, &mut out);
-    for contender in 1..comparison.contenders.len() {
-        write_table(comparison, contender, &mut out);
+    let first = &comparison.contenders[0];
+    if !first.is_recording
+        && let Some(provenance) = &first.provenance
+    {
+        writeln!(out, "<p>{}</p>", escaped(&facts(provenance).join(" · ")));
     }
+
+    write_limits(comparison, &mut out);
+    sweep::write_section(comparison, &mut out);
+    write_table(comparison, &mut out);
     if let Some(sentence) = correction_sentence(comparison) {
         writeln!(out, "<p>{sentence}</p>");
     }
@@ -61,15 +71,21 @@ fn write_limits(comparison: &Comparison, out: &mut Text) {
     }
 }
 
-fn write_table(comparison: &Comparison, contender: usize, out: &mut Text) {
-    writeln!(out, "<h2>{} against A</h2>", letter(contender));
-    let mut measures: Vec<&ComparedMeasure> = comparison.main_measures().collect();
-    keep_first(&mut measures, MAX_TABLE_ROWS, "rows", out);
+fn write_table(comparison: &Comparison, out: &mut Text) {
+    let heading = match comparison.contenders.len() {
+        1 => "Mean of the runs",
+        2 => "B against A",
+        _ => "Each against A",
+    };
+    writeln!(out, "<h2>{heading}</h2>");
+    let ComparisonTable { headings, mut rows } = ComparisonTable::new(comparison);
+    keep_first(&mut rows, MAX_TABLE_ROWS, "rows", out);
 
-    let changes: Vec<Option<ShownChange>> = measures
-        .iter()
-        .map(|row| ShownChange::in_percent(&row.measure, &row.contrasts[contender - 1]))
-        .collect();
+    let shown_change = |row: &TableRow| {
+        let (row, contrast) = row.change?;
+        ShownChange::in_percent(&row.measure, contrast)
+    };
+    let changes: Vec<Option<ShownChange>> = rows.iter().map(shown_change).collect();
     let farthest = changes
         .iter()
         .flatten()
@@ -80,38 +96,43 @@ fn write_table(comparison: &Comparison, contender: usize, out: &mut Text) {
         .find(|&end| end >= farthest)
         .unwrap_or(AXIS_ENDS[AXIS_ENDS.len() - 1]);
 
-    let headings = TableRow::headings(contender);
     out.push("<div class=sheet><table>\n");
-    write!(
-        out,
-        "<tr><th class=words>{}<th>{}<th>",
-        headings.measure,
-        headings.numbers.join("<th>")
-    );
-    write_axis(axis_end, out);
-    writeln!(out, "<th class=words>{}", headings.verdict);
+    write_cells("th", &headings, out);
+    if let Some(verdict) = &headings.verdict {
+        write_axis(axis_end, out.push("<th>"));
+        write!(out, "<th class=words>{verdict}");
+    }
 
-    for (row, change) in measures.into_iter().zip(changes) {
-        let contrast = &row.contrasts[contender - 1];
-        let class = match contrast.verdict {
-            Verdict::Better => "better",
-            Verdict::Worse => "worse",
-            Verdict::Higher | Verdict::Lower => "changed",
-            _ => "unchanged",
+    for (row, change) in rows.iter().zip(changes) {
+        write_cells("td", row, out.push("\n"));
+        let Some(verdict) = &row.verdict else {
+            continue;
         };
 
-        let cells = TableRow::new(row, contrast);
-        write!(out, "<tr><td class=words>{}", escaped(&cells.measure));
-        for number in &cells.numbers {
-            write!(out, "<td>{}", escaped(number));
-        }
+        let class = match row.change.map(|(_, contrast)| contrast.verdict) {
+            Some(Verdict::Better) => "better",
+            Some(Verdict::Worse) => "worse",
+            Some(Verdict::Higher | Verdict::Lower) => "changed",
+            _ => "unchanged",
+        };
         write!(out, "<td class={class}>");
         if let Some(change) = change {
             write_interval(&change, axis_end, out);
         }
-        writeln!(out, "<td class='words {class}'>{}", cells.verdict);
+        write!(out, "<td class='words {class}'>{verdict}");
     }
-    out.push("</table></div>\n");
+    out.push("\n</table></div>\n");
+}
+
+/// Begins a row with its labels and numbers, each in an element with this `tag`.
+fn write_cells(tag: &str, row: &TableRow, out: &mut Text) {
+    out.push("<tr>");
+    for label in &row.labels {
+        write!(out, "<{tag} class=words>{}", escaped(label));
+    }
+    for number in &row.numbers {
+        write!(out, "<{tag}>{}", escaped(number));
+    }
 }
 
 fn begin_drawing(out: &mut Text) {
@@ -187,12 +208,18 @@ fn write_run_charts(comparison: &Comparison, out: &mut Text) {
 
     out.push("<div class=grid>\n");
     for row in measures {
-        write_run_chart(row, runs, step, out);
+        write_run_chart(comparison, row, runs, step, out);
     }
     out.push("</div>\n");
 }
 
-fn write_run_chart(row: &ComparedMeasure, runs: usize, step: usize, out: &mut Text) {
+fn write_run_chart(
+    comparison: &Comparison,
+    row: &ComparedMeasure,
+    runs: usize,
+    step: usize,
+    out: &mut Text,
+) {
     let summaries: Vec<_> = row.summaries().take(COLOURS).collect();
     let values = || {
         summaries
@@ -253,7 +280,7 @@ fn write_run_chart(row: &ComparedMeasure, runs: usize, step: usize, out: &mut Te
 
     let labels = summaries.iter().enumerate().map(|(contender, summary)| {
         let mark = if summary.is_partial { " (partial)" } else { "" };
-        letter(contender) + mark
+        escaped(&contender_label(comparison, contender)) + mark
     });
     write_legend(labels, out);
     out.push("</figure>\n");

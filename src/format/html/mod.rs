@@ -12,6 +12,7 @@ mod plot;
 mod series;
 mod shares;
 mod sink;
+mod sweep;
 mod time_chart;
 mod totals;
 
