@@ -1,7 +1,7 @@
 //! Whether the kernel would count an event that resolves.
 
-use crate::machine::Machine;
-use crate::resolve::Event;
+use crate::machine::{Machine, Pmu, PmuScope};
+use crate::resolve::{Event, Generic};
 use crate::sys::{Errno, Kernel, LinuxKernel, OpenArgs};
 
 /// Why `event` cannot be counted on `machine`, if it cannot.
@@ -14,6 +14,34 @@ pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String
     let is_missing =
         generic.is_never_mapped_by(&event.pmu) || (machine.is_local() && is_refused(event));
     is_missing.then(|| format!("the driver of {} does not have it", event.pmu.name))
+}
+
+/// Whether `pmu` is of a kind that the vendors' tables have events for. Most virtual machines have
+/// none such.
+pub(super) fn has_vendor_events(pmu: &Pmu) -> bool {
+    let is_in_sysfs_alone = ["power", "cstate_", "hwmon"]
+        .iter()
+        .any(|start| pmu.name.starts_with(start));
+    !is_in_sysfs_alone && !matches!(pmu.scope(), Ok(PmuScope::Anywhere))
+}
+
+/// Whether `formula` plainly needs a generic hardware event, or one of a vendor's `EVENT.UMASK`.
+/// This is much quicker than compiling it. False means that it may.
+pub(super) fn plainly_needs_hardware(formula: &str) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.@#-\\=".contains(c);
+    let names = || {
+        formula
+            .split(|c| !is_in_name(c))
+            .filter(|name| name.starts_with(char::is_alphabetic))
+    };
+
+    let is_hardware = |name: &str| {
+        let name = name.replace('\\', "");
+        (name.contains('.') && !name.contains('@'))
+            || name.starts_with("topdown-")
+            || Generic::named(&name).is_some_and(Generic::needs_core)
+    };
+    !names().any(|name| matches!(name, "if" | "has_event")) && names().any(is_hardware)
 }
 
 /// Whether the kernel says that it has no such event.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::availability::why_unavailable;
+use super::availability::{has_vendor_events, plainly_needs_hardware, why_unavailable};
 use super::entry::{Listing, MetricEntry, MetricGroupEntry};
 use super::query::{Category, ListQuery};
 use crate::diag::Result;
@@ -20,7 +20,13 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
         compiler: Compiler::new(resolver, MetricTarget::cpus(machine.online()?))?,
     };
 
-    let definitions = checker.compiler.catalog.all();
+    // Only `--all` needs the reason why a metric cannot run, which takes compiling it.
+    let mut definitions = checker.compiler.catalog.all();
+    let is_without_hardware = !machine.pmus().any(|pmu| has_vendor_events(&pmu));
+    if is_without_hardware && !query.unavailable && !resolver.tables()?.has_overrides() {
+        definitions.retain(|metric| !plainly_needs_hardware(&metric.formula));
+    }
+
     let mut groups = matching_groups(&checker.compiler.catalog, query, &definitions);
 
     let selected = selected_by_other_names(&checker.compiler.catalog, query);

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::availability::has_vendor_events;
 use super::entry::{EventEntry, EventOrigin};
 use super::query::ListQuery;
 use crate::diag::{Diagnostic, Result};
-use crate::machine::{Machine, Pmu, PmuScope};
+use crate::machine::{Machine, Pmu};
 use crate::resolve::{Generic, PmuMatch, PmuPattern, Resolver, check_definition, defines};
 use crate::spec::{self, Head, parse_terms};
 use crate::tables::EventDef;
@@ -51,8 +52,11 @@ pub(super) fn events(
     units: &[PmuUnit],
 ) -> Result<Vec<EventEntry>> {
     // Decoding thousands of events is wasted on a virtual machine, where none can be counted.
-    let is_hardware = |unit: &PmuUnit| !matches!(unit.instances[0].scope(), Ok(PmuScope::Anywhere));
-    let mut definitions = if query.unavailable || units.iter().any(is_hardware) {
+    // Only the user's own tables could give events to its PMUs.
+    let is_hardware = |unit: &PmuUnit| has_vendor_events(&unit.instances[0]);
+    let needs_tables =
+        query.unavailable || units.iter().any(is_hardware) || resolver.tables()?.has_overrides();
+    let mut definitions = if needs_tables {
         resolver.tables()?.events()
     } else {
         Vec::new()

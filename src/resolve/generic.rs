@@ -146,6 +146,11 @@ impl Generic {
 
     /// The generic event called `name`, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
+        // `list` asks for thousands of vendors' names, most of which have a dot.
+        if name.contains('.') {
+            return None;
+        }
+
         let is_name = |own: &&str| own.eq_ignore_ascii_case(name);
         match NAMED.iter().find(|known| known.names.iter().any(is_name)) {
             Some(known) => Some(known.event),

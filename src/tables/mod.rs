@@ -107,6 +107,11 @@ impl Tables {
         })
     }
 
+    /// Whether `EVSTAT_PMU_EVENTS` is set.
+    pub fn has_overrides(&self) -> bool {
+        self.stacks().any(|stack| stack.overrides().is_some())
+    }
+
     /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
     pub fn is_override_group(&self, name: &str) -> bool {
         self.stacks().any(|stack| stack.is_override_group(name))

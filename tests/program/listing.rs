@@ -109,6 +109,25 @@ fn what_cannot_be_counted_needs_all_and_says_why() {
 }
 
 #[test]
+fn a_virtual_machine_lists_just_what_all_calls_available() {
+    let machine = FakeMachine::described(
+        "cpuid GenuineIntel-6-8F-8\npackage 0\npmu power 11\ncpumask 0\nformat event=config:0-7\n\
+         event energy-pkg event=2 unit=Joules",
+    );
+    let entries =
+        |words: &[&str]| -> Vec<Value> { serde_json::from_str(&list(&machine, words)).unwrap() };
+
+    let mut all = entries(&["-j", "--all"]);
+    all.retain(|entry| entry.get("NotAvailable").is_none());
+
+    assert!(
+        all.iter()
+            .any(|entry| entry["MetricName"] == "package_power")
+    );
+    assert_eq!(entries(&["-j"]), all);
+}
+
+#[test]
 fn an_alias_with_a_parameter_is_shown_but_not_dumped() {
     let machine = FakeMachine::named("spr");
     machine.write(
