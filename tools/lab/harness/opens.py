@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
 SOFTWARE = 1
+GENERIC_TYPES = (0, SOFTWARE, 3)
 NO_LEADER = -1
 
 
@@ -47,6 +48,14 @@ def refused_groups(log: str) -> Iterator[list[Open]]:
             if call.result < 0 and call.event in opens_alone:
                 yield calls[: index + 1]
                 break
+
+
+def refused_events(log: str) -> list[Open]:
+    """The events in a PMU's own encoding that the kernel refused even without a group."""
+    alone = [call for call in map(Open.parse, log.splitlines()) if call.group == NO_LEADER]
+    accepted = {call.event for call in alone if call.result >= 0}
+    refused = {call.event: call for call in alone if call.event not in accepted}
+    return [call for call in refused.values() if call.type not in GENERIC_TYPES]
 
 
 def _attempts(log: str) -> list[list[Open]]:

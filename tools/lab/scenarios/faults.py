@@ -141,7 +141,7 @@ def low_hard_file_limit(outcome: Outcome) -> None:
 def self_test_finds_false_counts(outcome: Outcome) -> None:
     """The emulated counters count time, whatever work is done. Only their ratios are right."""
     checks = json.loads(outcome.stdout)["checks"]
-    wanted = {"memory_traffic": "skipped"}
+    wanted = {"memory_traffic": "wrong"}
     for pmu in ("cpu_core", "cpu_atom"):
         wanted |= {f"{pmu}/instructions": "wrong", f"{pmu}/multiplexing": "ok"}
         wanted |= {f"{pmu}/topdown": "ok"}
