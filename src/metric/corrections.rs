@@ -9,7 +9,7 @@ use crate::expr::{self, Expr, NameFunction, Operator};
 use crate::tables::{MetricDef, ScaleUnit};
 
 /// A formula that has none of these, in lower case, needs no correction and is not parsed.
-const MARKERS: [&str; 7] = [
+const MARKERS: [&str; 8] = [
     "#num_",
     "tsc",
     "socket_clks",
@@ -17,12 +17,22 @@ const MARKERS: [&str; 7] = [
     "energy",
     "clock",
     "x87",
+    "thread_any",
 ];
 
 /// Metrics whose unit is for a second, and whose formula is a bare count.
-const RATES_WITHOUT_TIME: [&str; 1] = ["unc_m_pmm_bandwidth.total"];
+const RATES_WITHOUT_TIME: [&str; 3] = [
+    "l3_cache_fill_bw",
+    "tma_info_system_upi_data_transmit_bw",
+    "unc_m_pmm_bandwidth.total",
+];
 const FREQUENCIES_WITHOUT_TIME: [&str; 3] =
     ["powerbus_freq", "powerbus_frequency", "cpm_cs_32mhz_cyc"];
+
+/// The share of a core's cycles that one of its two threads has, before Ice Lake. Half of the core's
+/// count is right only in a sum of both threads: a thread whose sibling is halted has it all.
+const CYCLES_OF_THREAD: &str = "CPU_CLK_UNHALTED.THREAD_ANY / 2 if #core_wide else \
+    cycles * (1 + CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE / CPU_CLK_UNHALTED.REF_XCLK) / 2";
 
 /// Corrects `metric` if its formula is of a kind that is known to be wrong.
 pub fn apply(metric: &mut MetricDef) {
@@ -42,7 +52,7 @@ pub fn apply(metric: &mut MetricDef) {
     let by_name = rewrite_count(metric, &original).or_else(|| rewrite_by_name(metric, &original));
     let corrected = match by_name {
         Some(formula) => formula,
-        None => match rewrite_by_shape(&original) {
+        None => match rewrite_by_shape(&original, &lower_case) {
             rewritten if rewritten != original => rewritten.to_string(),
             _ => return,
         },
@@ -139,7 +149,10 @@ fn rewrite_by_name(metric: &mut MetricDef, formula: &Expr) -> Option<String> {
         }
         _ => return None,
     };
-    let scale = if formula.has_number(100.0) {
+
+    // A formula from Intel's own layout is multiplied by 100, and divided again for its unit.
+    let unit_scale = metric.scale_unit.as_ref().map(|unit| unit.scale);
+    let scale = if formula.has_number(100.0) && unit_scale != Some(100.0) {
         "100 * "
     } else {
         ""
@@ -168,30 +181,64 @@ fn turbo_ratio(formula: &Expr) -> Option<&Expr> {
     }
 }
 
-fn rewrite_by_shape(formula: &Expr) -> Expr {
-    let has_time = formula.names().iter().any(|name| is_time(name));
-
-    // The metric `socket_clks` itself is a count, and stays one.
-    if matches!(formula, Expr::Name(_)) {
-        return formula.clone();
-    }
-    rewrite(formula, has_time)
+/// What the whole of a formula says about its parts.
+#[derive(Clone, Copy)]
+struct FormulaTraits {
+    has_time: bool,
+    /// It tests `#core_wide`, and so knows what to do for a thread.
+    tells_threads_from_cores: bool,
 }
 
-fn rewrite(formula: &Expr, has_time: bool) -> Expr {
-    match formula {
-        Expr::Binary(Operator::Divide, left, right) => {
-            if let Some(quotient) = rewrite_quotient(left, right) {
-                return quotient;
-            }
-        }
-        // One box's clock stands for a socket's, but is summed over the sockets.
-        Expr::Name(clock) if is_socket_clock(clock) && has_time => return mean(clock),
-        // Without a time, the formula takes the run to last a second.
-        Expr::Name(clock) if is_socket_clock(clock) => return rate(clock),
-        _ => {}
+/// `text` is the formula in lower case.
+fn rewrite_by_shape(formula: &Expr, text: &str) -> Expr {
+    // The metric `socket_clks` itself is a count, and stays one.
+    if socket_clock(formula).is_some() {
+        return formula.clone();
     }
-    formula.map_children(|child| rewrite(child, has_time))
+
+    let traits = FormulaTraits {
+        has_time: formula.names().iter().any(|name| is_time(name)),
+        tells_threads_from_cores: text.contains("#core_wide"),
+    };
+    rewrite(formula, traits)
+}
+
+fn rewrite(formula: &Expr, traits: FormulaTraits) -> Expr {
+    match socket_clock(formula) {
+        // One box's clock stands for a socket's, but is summed over the sockets.
+        Some(clock) if traits.has_time => return mean(clock),
+        // Without a time, the formula takes the run to last a second.
+        Some(clock) => return rate(clock),
+        None => {}
+    }
+
+    if let Expr::Binary(Operator::Divide, left, right) = formula {
+        let is_cycles_of_core = |name: &str| name == "CPU_CLK_UNHALTED.THREAD_ANY";
+        let is_halved = is_name(left, is_cycles_of_core) && **right == Expr::Number(2.0);
+        if is_halved && !traits.tells_threads_from_cores {
+            return expr::parse(CYCLES_OF_THREAD).expect("the formula is valid");
+        }
+
+        if let Some(quotient) = rewrite_quotient(left, right) {
+            return quotient;
+        }
+    }
+    formula.map_children(|child| rewrite(child, traits))
+}
+
+/// The clock event, if `formula` is the uncore's cycles as one box of each socket counts them.
+fn socket_clock(formula: &Expr) -> Option<&str> {
+    match formula {
+        Expr::Name(clock) if is_socket_clock(clock) => Some(clock),
+        // This is what `:one_unit` of Intel's own layout is translated to.
+        Expr::Binary(Operator::Divide, left, right) => match (&**left, &**right) {
+            (Expr::Name(clock), Expr::Call(NameFunction::SourceCount, _)) if is_clock(clock) => {
+                Some(clock)
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 fn rewrite_quotient(dividend: &Expr, divisor: &Expr) -> Option<Expr> {

@@ -69,6 +69,13 @@ const TABLE: &str = r#"[
     {"MetricName": "powerbus_freq", "MetricExpr": "cha@clockticks@", "ScaleUnit": "1e-9GHz"},
     {"MetricName": "tma_retiring", "MetricExpr": "0.5"},
     {"MetricName": "tma_x87_use", "MetricExpr": "UOPS_RETIRED.RETIRE_SLOTS * UOPS_EXECUTED.X87 / cycles"},
+    {"MetricName": "one_unit_ghz", "MetricExpr":
+     "cha@clockticks@ / source_count(cha@clockticks@) / 1e9 / duration_time"},
+    {"MetricName": "one_unit_ns", "MetricExpr":
+     "1e9 * cha@waiting@ / cha@misses@ / (cha@clockticks@ / source_count(cha@clockticks@))"},
+    {"MetricName": "percent_cpu_utilization", "ScaleUnit": "100%",
+     "MetricExpr": "(100 * CPU_CLK_UNHALTED.REF_TSC / msr@tsc@) / 100"},
+    {"MetricName": "core_clks", "MetricExpr": "CPU_CLK_UNHALTED.THREAD_ANY / 2 if #smt_on else cycles"},
     {"MetricName": "late", "MetricExpr": "instructions * MEM_INST_RETIRED.LOCK_LOADS:R / cycles"}
 ]"#;
 
@@ -77,7 +84,8 @@ fn rate(moment: Moment) -> u64 {
     let socket = u64::from(moment.cpu.0 % 4 / 2);
     match moment.code {
         0 | CYCLES => 1_000_000,
-        0x300 | 0x13c => 500_000,
+        // Reference cycles, and those in which a thread has its core to itself.
+        0x300 | 0x13c | 0x23c => 500_000,
         INSTRUCTIONS => 4000,
         1 => 2_400_000,
         2 => 250_000,
@@ -144,6 +152,9 @@ fn residencies_frequencies_and_latencies_are_the_same_in_every_row() {
         ("mesh_ghz", 2.4),
         ("die_ghz", 2.4),
         ("miss_ns", 100.0),
+        ("one_unit_ghz", 2.4),
+        ("one_unit_ns", 100.0),
+        ("percent_cpu_utilization", 50.0),
         ("UNC_M_PMM_READ_LATENCY", 100.0),
         ("powerbus_freq", 2.4),
         ("tma_x87_use", 0.002),
@@ -315,6 +326,9 @@ fn a_threads_topdown_does_not_come_from_half_of_its_cores_cycles() {
     };
     assert!(opens_cycles_of_core("-a -M retiring app"));
     assert!(!opens_cycles_of_core("-a -A -M retiring app"));
+
+    let alone = record(world(), "-M core_clks app");
+    assert_eq!(values(&alone, "", "core_clks"), [Some(1e9)]);
 
     let by_core = record(world(), "-a -M retiring app");
     assert_eq!(values(&by_core, "-A", "retiring"), [None; 8]);
