@@ -187,6 +187,8 @@ struct FormulaTraits {
     has_time: bool,
     /// It tests `#core_wide`, and so knows what to do for a thread.
     tells_threads_from_cores: bool,
+    /// It has `#num_packages`, and so allows for a clock that is summed over the sockets.
+    counts_sockets: bool,
 }
 
 /// `text` is the formula in lower case.
@@ -199,12 +201,13 @@ fn rewrite_by_shape(formula: &Expr, text: &str) -> Expr {
     let traits = FormulaTraits {
         has_time: formula.names().iter().any(|name| is_time(name)),
         tells_threads_from_cores: text.contains("#core_wide"),
+        counts_sockets: text.contains("#num_packages"),
     };
     rewrite(formula, traits)
 }
 
 fn rewrite(formula: &Expr, traits: FormulaTraits) -> Expr {
-    match socket_clock(formula) {
+    match socket_clock(formula).filter(|_| !traits.counts_sockets) {
         // One box's clock stands for a socket's, but is summed over the sockets.
         Some(clock) if traits.has_time => return mean(clock),
         // Without a time, the formula takes the run to last a second.

@@ -76,6 +76,8 @@ const TABLE: &str = r#"[
     {"MetricName": "percent_cpu_utilization", "ScaleUnit": "100%",
      "MetricExpr": "(100 * CPU_CLK_UNHALTED.REF_TSC / msr@tsc@) / 100"},
     {"MetricName": "core_clks", "MetricExpr": "CPU_CLK_UNHALTED.THREAD_ANY / 2 if #smt_on else cycles"},
+    {"MetricName": "waiting_in_all", "MetricExpr":
+     "cha@waiting@ / (cha@clockticks@ / source_count(cha@clockticks@)) * #num_packages"},
     {"MetricName": "late", "MetricExpr": "instructions * MEM_INST_RETIRED.LOCK_LOADS:R / cycles"}
 ]"#;
 
@@ -180,6 +182,17 @@ fn a_rate_is_for_one_second_however_long_the_run() {
     let tape = record(world(), &format!("-a -M {metric} --timeout 500"));
 
     assert_eq!(values(&tape, "", metric), [Some(8e6)]);
+}
+
+#[test]
+fn an_occupancy_is_the_sum_of_the_rows_sockets() {
+    let tape = record(world(), "-a -M waiting_in_all --timeout 500");
+
+    assert_eq!(values(&tape, "", "waiting_in_all"), [Some(0.4)]);
+    assert_eq!(
+        values(&tape, "--per-socket", "waiting_in_all"),
+        [Some(0.2); 2]
+    );
 }
 
 #[test]
