@@ -58,7 +58,8 @@ pub(super) fn about(run_sets: &[RunSet], measures: &[ComparedMeasure]) -> Vec<No
         "outliers widen these intervals; more runs or a quieter machine would help",
         &|row| {
             let mut contrasts = row.contrasts.iter();
-            contrasts.any(|contrast| contrast.estimate.is_some())
+            !row.is_metric_input
+                && contrasts.any(|contrast| contrast.estimate.is_some())
                 && row.summaries().any(|summary| summary.is_disturbed)
         },
     );
