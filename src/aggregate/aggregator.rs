@@ -32,8 +32,6 @@ pub struct Aggregator {
     layout_is_stale: bool,
     interval_slices: Slices,
     total_slices: Slices,
-    /// The latest snapshot was a slice.
-    is_within_interval: bool,
     /// The measurement of each sum, for the window of `frame`.
     measurements: Vec<Measurement>,
     frame: Frame,
@@ -81,7 +79,6 @@ impl Aggregator {
             layout_is_stale: true,
             interval_slices: Slices::default(),
             total_slices: Slices::default(),
-            is_within_interval: false,
             measurements: Vec::new(),
             stack: Vec::new(),
         }
@@ -112,12 +109,12 @@ impl Aggregator {
             }
             self.layout_is_stale |= self.readings.remove_reported(self.keeps_totals);
         }
-        if !self.is_within_interval {
+        if !self.readings.is_within_interval {
             self.interval_slices.clear();
         }
 
         // Once a run has slices, an interval without any is one slice of the total.
-        if is_slice || self.is_within_interval || !self.total_slices.is_empty() {
+        if is_slice || self.readings.is_within_interval || !self.total_slices.is_empty() {
             self.update_layout();
 
             let sums = &self.layout.sums;
@@ -128,7 +125,6 @@ impl Aggregator {
         }
 
         self.readings.observe(snapshot);
-        self.is_within_interval = is_slice;
     }
 
     /// The frame from the tick before the latest to the latest.
@@ -150,10 +146,7 @@ impl Aggregator {
             ..
         } = &*self;
         layout.rows.iter().map(move |row| {
-            let ends = |slot: usize| {
-                let tracked = &readings.slots[slot];
-                (tracked.tick, tracked.reading_in(now))
-            };
+            let ends = |slot: usize| (readings.at_tick[slot], readings.reading_in(slot, now));
             let measurement = layout.sums[row.sum].measure(ends, !view.unscaled);
             (!row.is_over(&measurement)).then(|| row.in_its_unit(measurement))
         })
@@ -327,11 +320,11 @@ impl Aggregator {
             (SnapshotTime::default(), &self.total_slices)
         };
         let ends = |slot: usize| {
-            let tracked = &self.readings.slots[slot];
+            let at_end = self.readings.at_tick[slot];
             if is_interval {
-                (tracked.previous_tick, tracked.tick)
+                (self.readings.at_previous_tick[slot], at_end)
             } else {
-                (Reading::default(), tracked.tick)
+                (Reading::default(), at_end)
             }
         };
 

@@ -2,28 +2,24 @@
 //!
 //! A slot has an index here, which is not its [`SlotId`]. An id is reused as soon as its slot is
 //! retired, while the slot keeps its index until its last interval has been reported.
+//!
+//! Each kind of reading has a vector of its own. A tick finds the caches cold, so its cost is
+//! mostly the memory that it touches.
 
 use std::collections::HashSet;
+use std::mem;
 use std::time::Duration;
 
 use crate::stream::{Manifest, Reading, Slot, SlotId, Slots, Snapshot, SnapshotKind};
 
-/// A slot and its readings.
+/// A slot and its life in the run.
 #[derive(Clone)]
 pub(super) struct TrackedSlot {
     pub slot: Slot,
-    /// Its id in snapshots; `None` once it is retired.
-    id: Option<SlotId>,
+    /// Its last reading, once it is retired.
+    last: Option<Reading>,
     /// How many slots were added before it.
     sequence: u64,
-    /// Its reading at the tick before the latest.
-    pub previous_tick: Reading,
-    /// Its reading at the latest tick.
-    pub tick: Reading,
-    /// Its reading in the latest snapshot of any kind, or its last if it is retired.
-    latest: Reading,
-    /// Its reading in the snapshot before the one that is being observed.
-    previous_snapshot: Reading,
     /// A tick has taken in its last reading.
     is_reported: bool,
     /// It was live at some tick.
@@ -33,21 +29,7 @@ pub(super) struct TrackedSlot {
 impl TrackedSlot {
     /// Whether it has been retired.
     pub fn is_retired(&self) -> bool {
-        self.id.is_none()
-    }
-
-    /// Its reading in `snapshot`, or its last if it is retired.
-    #[inline]
-    pub fn reading_in(&self, snapshot: &Snapshot) -> Reading {
-        match self.id {
-            Some(id) => snapshot.readings.get(id.0).copied().unwrap_or_default(),
-            None => self.latest,
-        }
-    }
-
-    /// What it counted between the latest snapshot and `snapshot`.
-    pub fn step_to(&self, snapshot: &Snapshot) -> Reading {
-        self.reading_in(snapshot).since(self.previous_snapshot)
+        self.last.is_some()
     }
 }
 
@@ -60,21 +42,41 @@ pub(super) struct SnapshotTime {
     pub counting: Duration,
 }
 
+/// One index of each vector of [`Readings`], while slots are removed or sorted.
+struct SlotEntry {
+    tracked: TrackedSlot,
+    id: Option<SlotId>,
+    /// The readings at the previous tick, the latest tick and the latest slice.
+    readings: [Reading; 3],
+}
+
 /// The slots of one run.
 #[derive(Default)]
 pub(super) struct Readings {
     /// The live slots and those that were retired lately, in the order in which they were added.
     pub slots: Vec<TrackedSlot>,
+    /// Each slot's id in snapshots; `None` once it is retired.
+    ids: Vec<Option<SlotId>>,
+    /// Each slot's reading at the tick before the latest.
+    pub at_previous_tick: Vec<Reading>,
+    /// Each slot's reading at the latest tick.
+    pub at_tick: Vec<Reading>,
+    /// Each slot's reading at the latest slice.
+    at_slice: Vec<Reading>,
     pub previous_tick: SnapshotTime,
     pub tick: SnapshotTime,
     /// The time of the latest snapshot of any kind.
     pub latest: Duration,
+    /// The latest snapshot was a slice.
+    pub is_within_interval: bool,
     /// By slot id, the index of the live slot that has it.
     indexes: Vec<usize>,
     /// The retired slots that only the total still needs.
     archive: Vec<TrackedSlot>,
     /// Whether any of `slots` is retired.
     has_retired: bool,
+    /// Slots were added or retired since the latest tick.
+    has_changed: bool,
     added: u64,
 }
 
@@ -90,58 +92,81 @@ impl Readings {
 
     /// Adds a slot that reads zero. One without an id stays at zero.
     pub fn add(&mut self, id: Option<SlotId>, slot: Slot) {
-        if let Some(SlotId(id)) = id {
-            self.indexes.resize(self.indexes.len().max(id + 1), 0);
-            self.indexes[id] = self.slots.len();
-        }
-
-        self.slots.push(TrackedSlot {
+        let tracked = TrackedSlot {
             slot,
-            id,
+            last: id.is_none().then(Reading::default),
             sequence: self.added,
-            previous_tick: Reading::default(),
-            tick: Reading::default(),
-            latest: Reading::default(),
-            previous_snapshot: Reading::default(),
             is_reported: false,
             has_outlived_a_tick: false,
+        };
+        self.push(SlotEntry {
+            tracked,
+            id,
+            readings: Default::default(),
         });
+
         self.added += 1;
+        self.has_changed = true;
     }
 
     /// Ends the live slot `id` with its `last` reading.
     pub fn retire(&mut self, id: SlotId, last: Reading) {
-        let tracked = &mut self.slots[self.indexes[id.0]];
-        tracked.id = None;
-        tracked.latest = last;
+        let index = self.indexes[id.0];
+        self.ids[index] = None;
+        self.slots[index].last = Some(last);
+
         self.has_retired = true;
+        self.has_changed = true;
+    }
+
+    /// The reading in `snapshot` of the slot at `index`, or its last if it is retired.
+    #[inline]
+    pub fn reading_in(&self, index: usize, snapshot: &Snapshot) -> Reading {
+        match self.ids[index] {
+            Some(id) => snapshot.readings.get(id.0).copied().unwrap_or_default(),
+            None => self.slots[index].last.unwrap_or_default(),
+        }
+    }
+
+    /// What the slot at `index` counted between the latest snapshot and `snapshot`.
+    pub fn step_to(&self, index: usize, snapshot: &Snapshot) -> Reading {
+        let earlier = if self.is_within_interval {
+            self.at_slice[index]
+        } else {
+            self.at_tick[index]
+        };
+        self.reading_in(index, snapshot).since(earlier)
     }
 
     /// Takes in the readings of `snapshot`.
     pub fn observe(&mut self, snapshot: &Snapshot) {
-        let is_tick = snapshot.kind == SnapshotKind::Tick;
+        self.latest = snapshot.time;
+        self.is_within_interval = snapshot.kind == SnapshotKind::Slice;
 
-        for tracked in &mut self.slots {
-            let reading = tracked.reading_in(snapshot);
-            tracked.latest = reading;
-            tracked.previous_snapshot = reading;
+        if self.is_within_interval {
+            for index in 0..self.ids.len() {
+                self.at_slice[index] = self.reading_in(index, snapshot);
+            }
+            return;
+        }
 
-            if is_tick {
-                tracked.previous_tick = tracked.tick;
-                tracked.tick = reading;
+        mem::swap(&mut self.at_previous_tick, &mut self.at_tick);
+        for index in 0..self.ids.len() {
+            self.at_tick[index] = self.reading_in(index, snapshot);
+        }
+
+        if mem::take(&mut self.has_changed) {
+            for tracked in &mut self.slots {
                 tracked.is_reported = tracked.is_retired();
                 tracked.has_outlived_a_tick |= !tracked.is_reported;
             }
         }
 
-        self.latest = snapshot.time;
-        if is_tick {
-            self.previous_tick = self.tick;
-            self.tick = SnapshotTime {
-                time: snapshot.time,
-                counting: snapshot.counting,
-            };
-        }
+        self.previous_tick = self.tick;
+        self.tick = SnapshotTime {
+            time: snapshot.time,
+            counting: snapshot.counting,
+        };
     }
 
     /// Drops from `manifest` the threads whose last slots are about to be removed.
@@ -166,21 +191,20 @@ impl Readings {
     /// Takes out the retired slots whose last interval has passed, and keeps them for the total if
     /// `keep` is set. Returns whether there were any, in which case indexes have changed.
     pub fn remove_reported(&mut self, keep: bool) -> bool {
-        if !self.has_retired {
+        if !self.has_retired || !self.slots.iter().any(|tracked| tracked.is_reported) {
             return false;
         }
 
-        let before = self.slots.len();
-        for mut tracked in self.slots.extract_if(.., |tracked| tracked.is_reported) {
-            if keep {
-                tracked.previous_tick = tracked.tick;
-                self.archive.push(tracked);
+        for entry in self.take_entries() {
+            if !entry.tracked.is_reported {
+                self.push(entry);
+            } else if keep {
+                self.archive.push(entry.tracked);
             }
         }
 
         self.has_retired = self.slots.iter().any(TrackedSlot::is_retired);
-        self.renumber();
-        self.slots.len() < before
+        true
     }
 
     /// Puts the kept slots back. Returns whether there were any, in which case indexes have changed.
@@ -189,18 +213,56 @@ impl Readings {
             return false;
         }
 
-        self.slots.append(&mut self.archive);
-        self.slots.sort_by_key(|tracked| tracked.sequence);
+        let mut entries = self.take_entries();
+        for tracked in self.archive.drain(..) {
+            entries.push(SlotEntry {
+                id: None,
+                readings: [tracked.last.unwrap_or_default(); 3],
+                tracked,
+            });
+        }
+
+        entries.sort_by_key(|entry| entry.tracked.sequence);
+        for entry in entries {
+            self.push(entry);
+        }
         self.has_retired = true;
-        self.renumber();
         true
     }
 
-    fn renumber(&mut self) {
-        for (index, tracked) in self.slots.iter().enumerate() {
-            if let Some(id) = tracked.id {
-                self.indexes[id.0] = index;
-            }
+    fn push(&mut self, entry: SlotEntry) {
+        if let Some(SlotId(id)) = entry.id {
+            self.indexes.resize(self.indexes.len().max(id + 1), 0);
+            self.indexes[id] = self.slots.len();
         }
+
+        let [at_previous_tick, at_tick, at_slice] = entry.readings;
+        self.slots.push(entry.tracked);
+        self.ids.push(entry.id);
+        self.at_previous_tick.push(at_previous_tick);
+        self.at_tick.push(at_tick);
+        self.at_slice.push(at_slice);
+    }
+
+    /// Empties the vectors.
+    fn take_entries(&mut self) -> Vec<SlotEntry> {
+        let mut entries = Vec::with_capacity(self.slots.len());
+        for (index, tracked) in self.slots.drain(..).enumerate() {
+            entries.push(SlotEntry {
+                tracked,
+                id: self.ids[index],
+                readings: [
+                    self.at_previous_tick[index],
+                    self.at_tick[index],
+                    self.at_slice[index],
+                ],
+            });
+        }
+
+        self.ids.clear();
+        self.at_previous_tick.clear();
+        self.at_tick.clear();
+        self.at_slice.clear();
+        entries
     }
 }

@@ -141,15 +141,14 @@ impl Slices {
 
         for (sum, slices) in sums.iter().zip(&mut self.by_sum) {
             for &slot in &sum.slots {
-                let tracked = &readings.slots[slot];
-                let step = tracked.step_to(snapshot);
+                let step = readings.step_to(slot, snapshot);
                 if step.running == 0 {
                     continue;
                 }
 
                 // Scaling by the coverage so far gives each rotation the weight that it has in the
                 // estimate itself, also in a slice that a tick cut short.
-                let so_far = tracked.reading_in(snapshot);
+                let so_far = readings.reading_in(slot, snapshot);
                 let factor = so_far.enabled.max(so_far.running) as f64 / so_far.running as f64;
                 let counted = ScaledCount {
                     count: step.value as f64 * factor,
