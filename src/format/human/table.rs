@@ -11,6 +11,8 @@ use crate::text::printable;
 
 /// The space between two columns. The first of these holds the mark of a doubtful value.
 const GAP: usize = 2;
+/// That space in a table that would otherwise be split into blocks.
+const TIGHT_GAP: usize = 1;
 /// Headings get more lines than the first of these only if the table would not fit otherwise.
 const HEADING_HEIGHTS: [usize; 3] = [1, 3, usize::MAX];
 /// A longer word in a heading is cut into pieces.
@@ -66,6 +68,7 @@ pub(super) struct TableWriter {
 /// Where everything goes.
 #[derive(Default, PartialEq)]
 struct TableLayout {
+    gap: usize,
     label_widths: Vec<usize>,
     columns: Vec<ColumnLayout>,
     /// The indexes of the columns that are printed side by side.
@@ -122,6 +125,7 @@ impl TableLayout {
         let (label_widths, cell_widths) = text_widths.split_at(table.labels.len());
         let label_widths = label_widths.iter().zip(&table.labels);
         let mut layout = Self {
+            gap: GAP,
             label_widths: label_widths
                 .map(|(&width, heading)| width.max(heading.len()))
                 .collect(),
@@ -141,6 +145,14 @@ impl TableLayout {
             }
         }
 
+        let all_columns = 0..table.columns.len();
+        if layout.line_width(all_columns.clone()) > width {
+            layout.gap = TIGHT_GAP;
+            if layout.line_width(all_columns) > width {
+                layout.gap = GAP;
+            }
+        }
+
         layout.shorten_labels(width);
         layout.split_into_blocks(width);
         layout
@@ -150,7 +162,10 @@ impl TableLayout {
     fn line_width(&self, block: Range<usize>) -> usize {
         let columns = self.columns[block].iter().map(|column| column.width);
         let widths = self.label_widths.iter().copied().chain(columns);
-        widths.map(|width| width + GAP).sum()
+        let with_gaps: usize = widths.map(|width| width + self.gap).sum();
+
+        // A line starts with a space, and of its last gap only the mark is written.
+        with_gaps + 2 - self.gap
     }
 
     /// Narrows the widest label until every column has room beside the labels.
@@ -203,7 +218,8 @@ impl TableLayout {
             self.write_labels(labels.map(|&label| if is_last { label } else { "" }), out);
 
             for (text, column) in texts.iter().zip(layouts) {
-                out.right(column.width, |out| out.name(text)).left(GAP, "");
+                out.right(column.width, |out| out.name(text))
+                    .left(self.gap, "");
             }
             out.end_line();
         }
@@ -221,7 +237,7 @@ impl TableLayout {
             out.left(column.width.saturating_sub(width_of(&cell.text)), "");
             out.push(cell.colour).name(&cell.text);
             out.push_if(!cell.colour.is_empty(), RESET);
-            out.left(GAP, if cell.is_doubtful { "!" } else { "" });
+            out.left(self.gap, if cell.is_doubtful { "!" } else { "" });
         }
         out.end_line();
     }
@@ -229,7 +245,7 @@ impl TableLayout {
     fn write_labels<'a>(&self, labels: impl Iterator<Item = &'a str>, out: &mut Text) {
         out.push(" ");
         for (label, &width) in labels.zip(&self.label_widths) {
-            out.left(width + GAP, &shortened(label, width));
+            out.left(width + self.gap, &shortened(label, width));
         }
     }
 }
@@ -266,7 +282,8 @@ fn words_of(heading: &str) -> Vec<String> {
     words
 }
 
-fn wrapped(words: &[String], width: usize) -> Vec<String> {
+/// `words` in lines of at most `width`, or longer for a single word.
+pub(super) fn wrapped(words: &[String], width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in words {
         match lines.last_mut() {
@@ -331,9 +348,9 @@ mod tests {
     }
 
     #[test]
-    fn a_narrow_table_has_short_headings_and_then_blocks() {
+    fn a_narrow_table_has_short_headings_small_gaps_and_then_blocks() {
         let table = power_table("S0");
-        let expected: [(usize, &[&str]); 3] = [
+        let expected: [(usize, &[&str]); 4] = [
             (
                 21,
                 &[
@@ -353,6 +370,10 @@ mod tests {
             ),
             (
                 17,
+                &["       pkg dram", " place   W    W", " S0    120   12!"],
+            ),
+            (
+                15,
                 &[
                     "        pkg",
                     " place    W",
