@@ -84,6 +84,13 @@ impl Measure {
             ));
         }
 
+        // Beside the rows that it sums, the machine needs a name too.
+        for (measure, _) in &mut measures {
+            if frame.has_totals && measure.place.is_empty() {
+                measure.place = "all".to_owned();
+            }
+        }
+
         let mut occurrences = HashMap::new();
         for (measure, _) in &mut measures {
             let count = occurrences.entry(measure.clone()).or_insert(0);
