@@ -35,6 +35,8 @@ mod compare;
 mod cpus;
 mod diag;
 #[cfg(feature = "cli")]
+mod diagnose;
+#[cfg(feature = "cli")]
 mod doctor;
 #[cfg(feature = "cli")]
 mod explain;

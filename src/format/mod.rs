@@ -17,7 +17,7 @@ mod topdown;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-pub use human::{Human, Style};
+pub use human::{Human, HumanDiagnosis, Style};
 pub use perf_csv::PerfCsv as Separated;
 pub use perf_json::PerfJson as Json;
 pub use text::Text;

@@ -41,6 +41,18 @@ pub(super) fn place_label(row: &Row) -> &str {
     }
 }
 
+/// A cause of `--diagnose` for people. The name of a metric stays as `-M` takes it.
+pub(super) fn cause_label(name: &str) -> &str {
+    match name {
+        "starved_of_cpu" => "starved of CPU",
+        "off_cpu" => "off CPU",
+        "on_disk" => "on disk",
+        "page_faults" => "page faults",
+        "system_calls" => "system calls",
+        _ => name,
+    }
+}
+
 /// The text that stands in place of a value that has no number.
 pub fn missing(value: Value) -> &'static str {
     match value {

@@ -8,7 +8,8 @@ use super::records::{Datum, RecordWriter};
 use super::spelling::spelling;
 use super::{Format, Text};
 use crate::aggregate::{ErrorBar, Frame, Key, Level, Measurement, MetricRow, Period, Row, Value};
-use crate::stream::{Manifest, Tags};
+use crate::diagnose::{Diagnoser, Diagnosis, Share};
+use crate::stream::{GapCause, Manifest, Tags};
 
 const COLUMNS: [&str; 20] = [
     "time",
@@ -44,6 +45,7 @@ pub struct Tidy {
     runs_begun: u64,
     /// Those of the first run. Each has a column.
     tags: Tags,
+    diagnoser: Option<Diagnoser>,
 }
 
 /// The columns that differ between the records of one frame.
@@ -97,6 +99,50 @@ impl<'a> TidyRecord<'a> {
             spread: None,
         }
     }
+
+    /// A record of `--diagnose` that has only text, in the column `name`.
+    fn of_text(key: &'a Key, kind: &'static str, text: &'a str) -> Self {
+        Self {
+            key,
+            kind,
+            name: text,
+            unit: None,
+            pmu: None,
+            measurement: Measurement::default(),
+            status: "",
+            spread: None,
+            is_one_box: false,
+            is_idle: false,
+        }
+    }
+
+    fn of_share(key: &'a Key, share: &'a Share) -> Self {
+        let mut measurement = Measurement {
+            value: Value::Real(share.percent),
+            error: match share.error {
+                Some(0.0) => ErrorBar::Exact,
+                Some(points) if share.percent > 0.0 => {
+                    ErrorBar::Percent(100.0 * points / share.percent)
+                }
+                _ => ErrorBar::Unknown,
+            },
+            ..Measurement::default()
+        };
+        if share.is_partial {
+            measurement.gaps = GapCause::Unknown.into();
+        }
+
+        Self {
+            unit: Some(if share.is_of_slots {
+                "% of slots"
+            } else {
+                "% of time"
+            }),
+            measurement,
+            status: status(&measurement),
+            ..Self::of_text(key, "share", &share.name)
+        }
+    }
 }
 
 impl Format for Tidy {
@@ -144,12 +190,18 @@ impl Format for Tidy {
                 }
             }
         }
+
+        if let Some(diagnoser) = &self.diagnoser
+            && let Some(row) = frame.rows.first()
+        {
+            self.write_diagnosis(frame, &row.key, &diagnoser.diagnose(frame), out);
+        }
     }
 }
 
 impl Tidy {
     /// The format in `syntax`. With `per_run`, its frames are of single runs, which it numbers.
-    pub fn new(syntax: Syntax, per_run: bool) -> Self {
+    pub fn new(syntax: Syntax, per_run: bool, diagnoser: Option<Diagnoser>) -> Self {
         let mut writer = RecordWriter::new(syntax, &COLUMNS);
         if per_run {
             writer.add_column("run");
@@ -163,6 +215,30 @@ impl Tidy {
             per_run,
             runs_begun: 0,
             tags: Tags::new(),
+            diagnoser,
+        }
+    }
+
+    fn write_diagnosis(&self, frame: &Frame, key: &Key, diagnosis: &Diagnosis, out: &mut Text) {
+        for share in &diagnosis.shares {
+            self.write_record(frame, &TidyRecord::of_share(key, share), out);
+        }
+
+        let mut write_text = |kind, text: &str| {
+            self.write_record(frame, &TidyRecord::of_text(key, kind, text), out);
+        };
+        for step in &diagnosis.path {
+            write_text("path", step);
+        }
+        write_text("cause", diagnosis.cause().unwrap_or("none"));
+        if let Some(meaning) = diagnosis.meaning {
+            write_text("meaning", meaning);
+        }
+        for remark in &diagnosis.remarks {
+            write_text("remark", remark);
+        }
+        for command in &diagnosis.next {
+            write_text("next", command);
         }
     }
 
@@ -208,7 +284,7 @@ impl Tidy {
             Datum::Text(record.name),
             value,
             record.unit.into(),
-            Datum::Text(record.status),
+            Some(record.status).into(),
             has_number.then_some(running_percent).into(),
             has_number.then_some(accuracy).into(),
             error_percent.into(),

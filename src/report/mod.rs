@@ -24,6 +24,8 @@ use crate::stream::{
 pub struct Report {
     view: View,
     summary: bool,
+    /// Only the whole run is wanted, without its intervals and regions.
+    is_diagnosis: bool,
     per_run: bool,
     printer: Printer,
     /// Of the current run, or of the latest.
@@ -43,6 +45,7 @@ impl Report {
         Self {
             view: options.view,
             summary: options.summary,
+            is_diagnosis: options.diagnoser.is_some(),
             per_run: options.per_run,
             printer: Printer::new(options, output),
             aggregator: None,
@@ -134,7 +137,7 @@ impl Sink for Report {
         }
 
         self.view.ranking.check(manifest)?;
-        self.has_intervals = manifest.interval.is_some();
+        self.has_intervals = manifest.interval.is_some() && !self.is_diagnosis;
         self.repeated = manifest.repeated;
         self.printer.begin_run(manifest)?;
 
@@ -145,7 +148,7 @@ impl Sink for Report {
             Aggregator::for_intervals(manifest, self.view)
         });
 
-        if manifest.regions {
+        if manifest.regions && !self.is_diagnosis {
             self.regions
                 .get_or_insert_with(|| Regions::new(manifest, self.view))
                 .begin_run(manifest);

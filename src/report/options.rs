@@ -1,6 +1,7 @@
 //! What a report shows, and in which format.
 
 use crate::aggregate::View;
+use crate::diagnose::Diagnoser;
 use crate::format::tidy::Syntax;
 use crate::stream::Requirements;
 
@@ -11,6 +12,8 @@ pub struct ReportOptions {
     pub view: View,
     /// How rows become bytes.
     pub format: ReportFormat,
+    /// Print a diagnosis of the total, and no intervals.
+    pub diagnoser: Option<Diagnoser>,
     /// After the intervals, print their total.
     pub summary: bool,
     /// Print neither the report nor any note.
@@ -62,6 +65,7 @@ impl ReportOptions {
             thresholds: matches!(self.format, ReportFormat::Human(_) | ReportFormat::Json),
             // Tidy records have no footer to show the time in.
             elapsed_time_event: matches!(self.format, ReportFormat::Tidy(_)),
+            command_usage: self.diagnoser.is_some(),
             ..self.view.requirements()
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::aggregate::View;
+use super::options::ReportOptions;
 use crate::diag::{Diagnostic, Result};
 use crate::format::html::PageSink;
 use crate::output::{Output, OutputGuard, WriteMode, named_file};
@@ -19,7 +19,7 @@ impl Page {
     pub fn open(
         path: Option<&Path>,
         title: Option<&str>,
-        view: View,
+        options: &ReportOptions,
         guard: &mut OutputGuard,
     ) -> Result<Option<Self>> {
         let Some(path) = path else {
@@ -28,7 +28,11 @@ impl Page {
 
         Ok(Some(Self {
             output: open_page_file(path, guard)?,
-            sink: PageSink::new(view, title.map(str::to_owned)),
+            sink: PageSink::new(
+                options.view,
+                title.map(str::to_owned),
+                options.diagnoser.clone(),
+            ),
         }))
     }
 

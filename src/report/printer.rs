@@ -7,7 +7,7 @@ use super::options::{HumanOptions, ReportFormat, ReportOptions};
 use crate::aggregate::Frame;
 use crate::diag::Result;
 use crate::format::tidy::{Syntax, Tidy};
-use crate::format::{Format, Human, Json, Separated, Style, Text};
+use crate::format::{Format, Human, HumanDiagnosis, Json, Separated, Style, Text};
 use crate::output::Output;
 use crate::stream::Manifest;
 use crate::sys::locale_digits;
@@ -37,11 +37,12 @@ impl Printer {
         let is_tidy = matches!(options.format, ReportFormat::Tidy(_));
         let is_json_lines = matches!(options.format, ReportFormat::Tidy(Syntax::JsonLines));
         let is_human = matches!(options.format, ReportFormat::Human(_));
+        let has_marks = is_human && options.diagnoser.is_none();
 
         Self {
             format: (!options.quiet).then(|| new_format(options, &output)),
             caveats: (!is_tidy).then(Caveats::default),
-            legend: (is_human && output.is_terminal()).then(Legend::new),
+            legend: (has_marks && output.is_terminal()).then(Legend::new),
             notes: ReportNotes::new(options.quiet, output.is_shared_with_stderr(), is_json_lines),
             is_header_due: matches!(options.format, ReportFormat::Tidy(Syntax::Csv)),
             is_header_unchecked: options.append,
@@ -94,14 +95,19 @@ impl Printer {
 }
 
 fn new_format(options: &ReportOptions, output: &Output) -> Box<dyn Format> {
+    let diagnoser = options.diagnoser.clone();
+
     match &options.format {
-        ReportFormat::Human(options) => Box::new(Human::new(style(options, output))),
+        ReportFormat::Human(options) => match diagnoser {
+            Some(diagnoser) => Box::new(HumanDiagnosis::new(diagnoser, style(options, output))),
+            None => Box::new(Human::new(style(options, output))),
+        },
         ReportFormat::Separated {
             separator,
             label_summary,
         } => Box::new(Separated::new(separator, *label_summary)),
         ReportFormat::Json => Box::new(Json),
-        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, options.per_run)),
+        ReportFormat::Tidy(syntax) => Box::new(Tidy::new(*syntax, options.per_run, diagnoser)),
     }
 }
 

@@ -48,6 +48,8 @@ pub struct EventConfig {
     pub specs: Vec<EventArg>,
     /// Names of metrics and metric groups.
     pub metrics: Vec<String>,
+    /// Names of further metrics and groups, which are left out where the machine lacks them.
+    pub optional_metrics: Vec<String>,
     /// The user's own metrics, each as `NAME=FORMULA`.
     pub formulas: Vec<String>,
     /// JSON files of metrics. All of them are computed if `metrics` is empty.
@@ -154,6 +156,18 @@ impl Config {
 }
 
 impl EventConfig {
+    /// Whether nothing adds to the default events, or takes their place.
+    pub fn is_default_choice(&self) -> bool {
+        let names_nothing = self.specs.is_empty()
+            && self.metrics.is_empty()
+            && self.formulas.is_empty()
+            && self.metrics_files.is_empty();
+        let adds_sets =
+            self.topdown_depth.is_some() || self.transactions || self.smi_cost || self.detail > 0;
+
+        self.defaults && names_nothing && !adds_sets
+    }
+
     /// Whether some events are counted in cgroups of their own.
     pub fn names_cgroups(&self) -> bool {
         self.specs
@@ -167,6 +181,7 @@ impl Default for EventConfig {
         Self {
             specs: Vec::new(),
             metrics: Vec::new(),
+            optional_metrics: Vec::new(),
             formulas: Vec::new(),
             metrics_files: Vec::new(),
             topdown_depth: None,

@@ -2,7 +2,7 @@
 
 use super::config::EventConfig;
 use crate::diag::{Diagnostic, Result};
-use crate::metric::{Catalog, user};
+use crate::metric::{self, Catalog, MetricTarget, user};
 use crate::resolve::Resolver;
 use crate::tables::read_metrics_file;
 
@@ -20,6 +20,14 @@ const ROOT_PORT_METRICS: [&str; 4] = [
 pub(super) fn names(events: &EventConfig, resolver: &mut Resolver) -> Result<Vec<String>> {
     let mut names = events.metrics.clone();
     names.extend(define_user_metrics(events, resolver)?);
+
+    for name in &events.optional_metrics {
+        let alone = std::slice::from_ref(name);
+        let compiled = metric::compile(resolver, alone, MetricTarget::default(), false);
+        if compiled.is_ok() && !resolver.machine.cores().is_empty() {
+            names.push(name.clone());
+        }
+    }
 
     if let Some(depth) = events.topdown_depth {
         names.extend(topdown_groups(resolver, depth)?);

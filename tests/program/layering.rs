@@ -26,6 +26,7 @@ const ORDER: &[&str] = &[
     "aggregate",
     "library",
     "compare",
+    "diagnose",
     "format",
     "list",
     "output",
@@ -39,7 +40,7 @@ const ORDER: &[&str] = &[
 ];
 
 /// These see only the stream, which is why a recording reports exactly as the live run did.
-const CONSUMERS: [&str; 4] = ["stats", "aggregate", "compare", "format"];
+const CONSUMERS: [&str; 5] = ["stats", "aggregate", "compare", "diagnose", "format"];
 const PRODUCERS: [&str; 6] = ["machine", "resolve", "plan", "sys", "source", "run"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {

@@ -11,6 +11,7 @@ mod containers;
 mod control;
 mod counting;
 mod deploying;
+mod diagnosing;
 mod events;
 mod faults;
 mod footprint;

@@ -104,6 +104,7 @@ impl EventArgs {
         Ok(EventConfig {
             specs,
             metrics: self.metric_names()?,
+            optional_metrics: Vec::new(),
             formulas: self.formula.clone(),
             metrics_files: self.metrics_file.clone(),
             topdown_depth: self.topdown.then_some(self.td_level.unwrap_or(1)),

@@ -8,10 +8,11 @@ use clap::{Args, ValueEnum};
 
 use super::perf_args::PERF;
 use super::tags::{self, parse_tag};
-use super::{notes_on_ignored, output_template};
+use super::{forbid, notes_on_ignored, output_template};
 use crate::aggregate::View;
 use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
+use crate::diagnose::Diagnoser;
 use crate::format::tidy::Syntax;
 use crate::output::{Output, OutputGuard, REPORT_START, WriteMode, named_file};
 use crate::report::{HumanOptions, Report, ReportFormat, ReportOptions};
@@ -22,6 +23,9 @@ use crate::sys::local_time;
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
+    /// Say why the command or process is slow, and what to run next
+    #[arg(long, help_heading = "What to count", conflicts_with_all = ["field_separator", "json_output", "summary", "table"])]
+    pub diagnose: bool,
     /// perf's CSV, with this separator
     #[arg(short = 'x', long, value_name = "SEP", conflicts_with_all = ["json_output", "format"], group = PERF)]
     field_separator: Option<String>,
@@ -118,6 +122,13 @@ impl OutputArgs {
         tags::collect(&self.tag)
     }
 
+    /// Refuses a diagnosis of anything but the plain total.
+    pub fn check_view(&self, view: View) -> Result<()> {
+        let is_regrouped = self.diagnose && view != View::default();
+        let options = "options that split, merge or rescale rows";
+        forbid("--diagnose", is_regrouped, options, "it judges the total")
+    }
+
     /// The report that the options ask for.
     pub fn report_options(&self, view: View, environment: &Environment) -> ReportOptions {
         let format = match (&self.field_separator, self.format) {
@@ -140,6 +151,7 @@ impl OutputArgs {
         ReportOptions {
             view,
             format,
+            diagnoser: self.diagnose.then(Diagnoser::without_command),
             summary: self.summary,
             quiet: self.quiet,
             per_run: self.per_run,

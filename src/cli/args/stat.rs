@@ -15,7 +15,11 @@ use super::target::TargetArgs;
 use super::timing::TimingArgs;
 use super::view::ViewArgs;
 use crate::aggregate::View;
+use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
+use crate::diagnose::{self, Diagnoser};
+use crate::plan::EventArg;
+use crate::report::ReportOptions;
 use crate::session::Config;
 use crate::stream::Level;
 
@@ -106,7 +110,21 @@ impl StatArgs {
                 IostatRequest::Ports(ports) => ports.clone(),
             });
         }
+        if self.output.diagnose {
+            add_diagnosis_events(&mut config)?;
+        }
         Ok(config)
+    }
+
+    /// The report that the options ask for.
+    pub fn report_options(&self, environment: &Environment) -> ReportOptions {
+        ReportOptions {
+            diagnoser: self
+                .output
+                .diagnose
+                .then(|| Diagnoser::of_command(&self.command)),
+            ..self.output.report_options(self.view(), environment)
+        }
     }
 
     fn check_iostat(&self, config: &Config) -> Result<()> {
@@ -154,6 +172,14 @@ impl StatArgs {
         if self.live {
             self.check_live()?;
         }
+        if self.output.diagnose {
+            let refuse =
+                |is_given, option| forbid("--diagnose", is_given, option, "it judges a whole run");
+            refuse(self.timing.interval().is_some(), "-I")?;
+            refuse(self.live, "--live")?;
+            refuse(self.regions, "--regions")?;
+        }
+        self.output.check_view(self.view())?;
         self.output.check()
     }
 
@@ -195,4 +221,31 @@ impl StatArgs {
         )?;
         refuse(output.summary, "--summary", "it always ends with the total")
     }
+}
+
+/// Makes `config` count what `--diagnose` reads.
+fn add_diagnosis_events(config: &mut Config) -> Result<()> {
+    let target = &config.target;
+    let names_cpus = target.all_cpus || target.cpus.is_some() || target.each_cgroup.is_some();
+    if !target.names_tasks() && (names_cpus || config.command().is_empty()) {
+        return Err(
+            Diagnostic::usage("--diagnose needs a command or a process, and not CPUs")
+                .hint("evstat --diagnose -- COMMAND, or evstat --diagnose -p PID -- sleep 10"),
+        );
+    }
+
+    let events = &mut config.events;
+    let options = "-e, -M or other options that choose events";
+    forbid(
+        "--diagnose",
+        !events.is_default_choice(),
+        options,
+        "it chooses its own",
+    )?;
+
+    events.specs = vec![EventArg::Events(diagnose::EVENTS.to_owned())];
+    events.metrics = vec![diagnose::METRICS.to_owned()];
+    events.optional_metrics = diagnose::OPTIONAL_METRICS.map(str::to_owned).into();
+    events.thresholds = false;
+    Ok(())
 }

@@ -63,6 +63,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     args.output.fill_template(environment)?;
     args.output.check()?;
     let view = args.view.view();
+    args.output.check_view(view)?;
     let query = Query {
         rows: args.event,
         formulas: args.formula,
@@ -88,8 +89,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let mut guard = OutputGuard::until_started();
     guard.protect(RecordingInput::location(&path));
     let title = args.output.title.as_deref();
-    let page = Page::open(args.output.html.as_deref(), title, view, &mut guard)?;
     let mut options = args.output.report_options(view, environment);
+    let page = Page::open(args.output.html.as_deref(), title, &options, &mut guard)?;
     // perf's piped recordings lack the command, and the kernel's tests look for this title.
     if let ReportFormat::Human(human) = &mut options.format
         && environment.is_perf

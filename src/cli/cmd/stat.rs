@@ -24,6 +24,7 @@ Count events while a command runs, in running processes, or on whole CPUs.
 
 Examples:
   evstat make -j8                                  the default events, for a command
+  evstat --diagnose -- ./app                       why it is slow
   evstat -e cycles,instructions -r 5 -- ./app      chosen events, the mean of five runs
   evstat -M TopdownL1 -p 1234 -- sleep 10          a process's bottleneck, over ten seconds
   evstat -e 'imc*/cas_count_read/' -a -I 1000      memory reads, every second
@@ -154,7 +155,7 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     let tags = args.output.tags(recording.is_some())?;
     let has_intervals = config.timing.interval.is_some();
     let view = args.view();
-    let report_options = args.output.report_options(view, environment);
+    let report_options = args.report_options(environment);
 
     let mut requirements = report_options.requirements();
     if recording.is_some() || args.live {
@@ -176,7 +177,12 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     }
     guard.protect_command(&args.command);
     let title = args.output.title.as_deref();
-    let page = Page::open(args.output.html.as_deref(), title, view, &mut guard)?;
+    let page = Page::open(
+        args.output.html.as_deref(),
+        title,
+        &report_options,
+        &mut guard,
+    )?;
     let mut report = args.output.open_report(&report_options, &mut guard)?;
     let terminal = if args.live {
         let terminal = LiveTerminal::open(environment.is_dumb_terminal)?;

@@ -2,7 +2,7 @@
 
 use super::data::PageData;
 use super::document::{begin_page, escaped, write_banner, write_notes};
-use super::{heat, series, shares, totals};
+use super::{diagnosis, heat, series, shares, totals};
 use crate::aggregate::Measure;
 use crate::format::Text;
 use crate::format::number::{grouped, quantity};
@@ -33,6 +33,9 @@ pub fn page(data: &PageData) -> Text {
     }
     write_partial_banner(data, &mut out);
 
+    if let Some(found) = &data.diagnosis {
+        diagnosis::write_section(found, &mut out);
+    }
     shares::write_section(data, &mut out);
     if data.interval.is_some() {
         series::write_section(data, &mut out);

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::time::{Duration, SystemTime};
 
 use crate::aggregate::{Frame, Measure, MeasureKind, Timeline, Track};
+use crate::diagnose::Diagnosis;
 use crate::format::group_by_key;
 use crate::stream::Provenance;
 
@@ -16,6 +17,8 @@ pub struct PageData<'a> {
     pub provenance: Option<&'a Provenance>,
     /// The total, or the mean of the runs.
     pub total: &'a Frame,
+    /// What `--diagnose` made of the total.
+    pub diagnosis: Option<Diagnosis>,
     /// The time between readings, with `-I`.
     pub interval: Option<Duration>,
     /// The intervals, grouped as the report is.

@@ -6,6 +6,7 @@
 mod comparison;
 mod counts;
 mod data;
+mod diagnosis;
 mod document;
 mod heat;
 mod plot;

@@ -8,6 +8,7 @@ use super::counts;
 use super::data::PageData;
 use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
 use crate::diag::{Diagnostic, Result};
+use crate::diagnose::Diagnoser;
 use crate::format::Text;
 use crate::stream::{
     Change, Manifest, Note, NoteKind, Outcome, Provenance, Sink, Snapshot, SnapshotKind, Status,
@@ -19,6 +20,7 @@ const MAX_NOTES: usize = 50;
 /// Gathers what the page shows.
 pub struct PageSink {
     title: Option<String>,
+    diagnoser: Option<Diagnoser>,
     /// The stream, grouped as the report is.
     grouped: TimelineBuilder,
     /// The stream by CPU, for the heat maps.
@@ -101,7 +103,7 @@ impl NoteList {
 
 impl PageSink {
     /// A sink for a page whose rows are grouped by `view`. `title` replaces the usual heading.
-    pub fn new(view: View, title: Option<String>) -> Self {
+    pub fn new(view: View, title: Option<String>, diagnoser: Option<Diagnoser>) -> Self {
         let by_cpu = View {
             level: Level::Cpu,
             split_pmus: false,
@@ -111,6 +113,7 @@ impl PageSink {
 
         Self {
             title,
+            diagnoser,
             grouped: TimelineBuilder::new(view),
             by_cpu: TimelineBuilder::new(by_cpu),
             interval: None,
@@ -147,6 +150,7 @@ impl PageSink {
             title,
             provenance: self.provenance.as_ref(),
             total,
+            diagnosis: self.diagnoser.map(|diagnoser| diagnoser.diagnose(total)),
             interval: self.interval,
             timeline: &self.grouped.timeline,
             by_cpu: &self.by_cpu.timeline,

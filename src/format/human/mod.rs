@@ -1,6 +1,7 @@
 //! The report for people, in perf's columns. Scripts read it too, so what evstat adds to a row comes
 //! after those columns.
 
+mod diagnosis;
 mod event_rows;
 mod footer;
 mod marks;
@@ -12,6 +13,7 @@ mod task_table;
 mod terminal_metrics;
 mod tree;
 
+pub use diagnosis::HumanDiagnosis;
 pub use style::Style;
 use table::{Table, TableWriter};
 
@@ -111,7 +113,10 @@ impl Human {
     fn write_title(&self, frame: &Frame, out: &mut Text) {
         match (frame.period, frame.region()) {
             (Period::Interval, _) | (Period::Summary, None) => return,
-            (Period::Total, None) => self.write_subject(&frame.subject, out),
+            (Period::Total, None) => {
+                out.push("\n Performance counter stats for ");
+                write_subject(&frame.subject, self.style.subject, out);
+            }
             (_, Some(region)) => self.write_region(region, out),
         }
 
@@ -119,19 +124,6 @@ impl Human {
             write!(out, " ({} runs)", frame.runs());
         }
         out.push(":\n\n");
-    }
-
-    fn write_subject(&self, subject: &Subject, out: &mut Text) {
-        let (before, name) = match (self.style.subject, subject) {
-            (Some(title), _) => ("'", title),
-            (_, Subject::Command(command)) => ("'", &**command),
-            (_, Subject::System) => ("'", "system wide"),
-            (_, Subject::Cpus(cpus)) => ("'CPU(s) ", &**cpus),
-            (_, Subject::Processes(ids)) => ("process id '", &**ids),
-            (_, Subject::Threads(ids)) => ("thread id '", &**ids),
-        };
-        out.push("\n Performance counter stats for ");
-        out.push(before).name(name).push("'");
     }
 
     fn write_region(&self, region: &Region, out: &mut Text) {
@@ -156,4 +148,17 @@ impl Human {
             _ => frame.pivot.is_some(),
         }
     }
+}
+
+/// Writes what was counted, or `title` in its place.
+fn write_subject(subject: &Subject, title: Option<&str>, out: &mut Text) {
+    let (before, name) = match (title, subject) {
+        (Some(title), _) => ("'", title),
+        (_, Subject::Command(command)) => ("'", &**command),
+        (_, Subject::System) => ("'", "system wide"),
+        (_, Subject::Cpus(cpus)) => ("'CPU(s) ", &**cpus),
+        (_, Subject::Processes(ids)) => ("process id '", &**ids),
+        (_, Subject::Threads(ids)) => ("thread id '", &**ids),
+    };
+    out.push(before).name(name).push("'");
 }
