@@ -26,6 +26,11 @@ impl Text {
         &self.0
     }
 
+    /// The contents, without a copy.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.0
+    }
+
     /// The contents as a string.
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).unwrap_or_default()

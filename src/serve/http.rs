@@ -46,7 +46,7 @@ pub enum ContentEncoding {
 /// A whole response, after which the connection closes.
 pub struct Response {
     head: String,
-    body: Arc<[u8]>,
+    body: Arc<Vec<u8>>,
 }
 
 /// Parses a request, and decides how to answer it.
@@ -161,7 +161,7 @@ fn header_values<'r>(
 
 impl Response {
     /// The response that carries an exposition.
-    pub fn metrics(text: Arc<[u8]>, method: Method, encoding: ContentEncoding) -> Self {
+    pub fn metrics(text: Arc<Vec<u8>>, method: Method, encoding: ContentEncoding) -> Self {
         let mut headers = format!("Content-Type: {CONTENT_TYPE}\r\nVary: Accept-Encoding\r\n");
         let mut body = text;
 
@@ -187,10 +187,10 @@ impl Response {
 
     fn plain(status: &str, text: &str, method: Method) -> Self {
         let headers = "Content-Type: text/plain; charset=utf-8\r\n";
-        Self::new(status, headers, text.as_bytes().into(), method)
+        Self::new(status, headers, Arc::new(text.into()), method)
     }
 
-    fn new(status: &str, headers: &str, body: Arc<[u8]>, method: Method) -> Self {
+    fn new(status: &str, headers: &str, body: Arc<Vec<u8>>, method: Method) -> Self {
         let head = format!(
             "HTTP/1.1 {status}\r\n{headers}Content-Length: {}\r\n\
              Allow: GET, HEAD\r\nConnection: close\r\n\r\n",

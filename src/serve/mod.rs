@@ -29,7 +29,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use info::HostInfo;
-use registry::Registry;
+use registry::SeriesRegistry;
 use scrape_cache::{Exposition, ScrapeCache, ScraperId};
 
 use crate::aggregate::View;
@@ -59,7 +59,7 @@ pub struct Exporter {
     /// Present until the counters are open and the HTTP thread takes it.
     listener: Option<TcpListener>,
     cache: Arc<ScrapeCache>,
-    registry: Option<Registry>,
+    registry: Option<SeriesRegistry>,
     /// The scrapers that the next snapshot is for.
     waiting: Vec<ScraperId>,
     /// When that snapshot was asked for.
@@ -92,7 +92,7 @@ fn cannot_start(error: io::Error) -> Diagnostic {
 
 impl Sink for Exporter {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.registry = Some(Registry::new(manifest, self.view, self.host.clone()));
+        self.registry = Some(SeriesRegistry::new(manifest, self.view, self.host.clone()));
 
         if let Some(listener) = self.listener.take() {
             let address = listener.local_addr().map_err(cannot_start)?;
@@ -126,7 +126,7 @@ impl Sink for Exporter {
             let fresh_time =
                 self.asked.elapsed() * FRESH_TIME_PER_COST * self.cache.scraper_count();
             let exposition = Exposition {
-                text: text.bytes().into(),
+                text: Arc::new(text.into_bytes()),
                 fresh_until: self.asked + fresh_time.max(MIN_FRESH_TIME),
             };
             self.cache.publish(scraper, exposition);

@@ -21,7 +21,7 @@ use crate::stream::{Change, Manifest, Slot, Snapshot, SnapshotKind};
 const MAX_UNSEEN_ENDINGS: u64 = 2000;
 
 /// The state behind the expositions of one run.
-pub struct Registry {
+pub struct SeriesRegistry {
     /// With every change so far, for the aggregator of a new scraper.
     manifest: Manifest,
     view: View,
@@ -48,7 +48,7 @@ struct ScraperState {
     metrics: MetricSeries,
 }
 
-impl Registry {
+impl SeriesRegistry {
     /// The registry of the run that `manifest` begins.
     pub fn new(manifest: &Manifest, view: View, host: HostInfo) -> Self {
         Self {

@@ -37,7 +37,7 @@ impl ScraperId {
 
 /// The body of a response to `GET /metrics`.
 pub struct Exposition {
-    pub text: Arc<[u8]>,
+    pub text: Arc<Vec<u8>>,
     /// It is recent enough for a request that arrived before this time.
     pub fresh_until: Instant,
 }
@@ -59,7 +59,7 @@ struct CacheEntry {
 }
 
 impl CacheEntry {
-    fn text_for(&self, arrival: Instant) -> Option<&Arc<[u8]>> {
+    fn text_for(&self, arrival: Instant) -> Option<&Arc<Vec<u8>>> {
         let exposition = self.exposition.as_ref()?;
         (arrival < exposition.fresh_until).then_some(&exposition.text)
     }
@@ -96,6 +96,8 @@ impl ScrapeCache {
         });
         entry.last_request = arrival;
         if entry.is_waiting() {
+            // It may be megabytes, which need not be held while the next is made.
+            entry.exposition = None;
             self.requested.set();
         }
         scraper
@@ -133,7 +135,7 @@ impl ScrapeCache {
     }
 
     /// A scraper's exposition, if it is recent enough for a request that came at `arrival`.
-    pub fn get(&self, scraper: ScraperId, arrival: Instant) -> Option<Arc<[u8]>> {
+    pub fn get(&self, scraper: ScraperId, arrival: Instant) -> Option<Arc<Vec<u8>>> {
         lock(&self.entries)
             .get(&scraper)?
             .text_for(arrival)

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use super::info::HostInfo;
-use super::registry::Registry;
+use super::registry::SeriesRegistry;
 use super::scrape_cache::{SCRAPER_TIMEOUT, ScraperId};
 use crate::aggregate::{Level, View};
 use crate::format::Text;
@@ -69,7 +69,7 @@ fn scraper() -> ScraperId {
 }
 
 /// The value of the first series of `family`, in a scrape at `now`.
-fn scrape(registry: &mut Registry, now: &Snapshot, family: &str) -> Option<f64> {
+fn scrape(registry: &mut SeriesRegistry, now: &Snapshot, family: &str) -> Option<f64> {
     let mut text = Text::default();
     registry.scrape(scraper(), now, &mut text);
 
@@ -83,7 +83,7 @@ fn scrape(registry: &mut Registry, now: &Snapshot, family: &str) -> Option<f64> 
 
 #[test]
 fn a_total_never_falls_and_an_overestimate_does_not_last() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(100, 50, 5), TOTAL), Some(1000.0));
 
     let tick = snapshot(100, 100, 50);
@@ -97,7 +97,7 @@ fn a_total_never_falls_and_an_overestimate_does_not_last() {
 
 #[test]
 fn an_event_that_never_got_a_counter_is_not_served_as_zero() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     let tick = snapshot(0, 100, 0);
     let later = snapshot(0, 150, 0);
 
@@ -116,7 +116,7 @@ fn a_thread_that_has_counted_is_still_served_while_it_sleeps() {
         level: Level::Thread,
         ..View::default()
     };
-    let registry = &mut Registry::new(&manifest(), by_thread, HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), by_thread, HostInfo::default());
 
     for (count, expected) in [(0, None), (7, Some(7.0)), (7, Some(7.0))] {
         let tick = snapshot(count, count, count);
@@ -129,7 +129,7 @@ fn a_thread_that_has_counted_is_still_served_while_it_sleeps() {
 fn a_level_may_fall() {
     let mut manifest = manifest();
     manifest.events[0].gauge = Some(Gauge::Sum);
-    let registry = &mut Registry::new(&manifest, View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest, View::default(), HostInfo::default());
 
     registry.close_interval(&snapshot(70, 100, 100));
 
@@ -139,7 +139,7 @@ fn a_level_may_fall() {
 
 #[test]
 fn a_cgroup_that_takes_over_a_slot_starts_from_zero() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     let tick = snapshot(500, 100, 100);
     registry.close_interval(&tick);
 
@@ -156,7 +156,7 @@ fn a_cgroup_that_takes_over_a_slot_starts_from_zero() {
 
 #[test]
 fn a_gap_between_two_scrapes_marks_the_second_and_names_its_cause() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(1, 1, 1), PARTIAL), Some(0.0));
 
     let with_gap = |count| {
@@ -181,7 +181,7 @@ fn a_gap_between_two_scrapes_marks_the_second_and_names_its_cause() {
 
 #[test]
 fn a_gap_in_the_open_interval_marks_the_total_at_once() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     registry.close_interval(&snapshot(1, 1, 1));
 
     let mut now = snapshot(2, 2, 2);
@@ -191,7 +191,7 @@ fn a_gap_in_the_open_interval_marks_the_total_at_once() {
 }
 
 /// Removes the one cgroup with a last count of 9, and lets three intervals pass until `time`.
-fn remove_cgroup(registry: &mut Registry, time: std::time::Duration) {
+fn remove_cgroup(registry: &mut SeriesRegistry, time: std::time::Duration) {
     let id = SlotId(0);
     let last = snapshot(9, 9, 9).readings[0];
     registry.change(&Change::RetireSlot { id, last });
@@ -206,7 +206,7 @@ fn remove_cgroup(registry: &mut Registry, time: std::time::Duration) {
 
 #[test]
 fn a_removed_cgroup_is_served_once_more_with_its_last_count() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(1, 1, 1), TOTAL), Some(1.0));
 
     remove_cgroup(registry, SCRAPER_TIMEOUT / 2);
@@ -217,7 +217,7 @@ fn a_removed_cgroup_is_served_once_more_with_its_last_count() {
 
 #[test]
 fn a_removed_cgroup_is_not_kept_for_a_scraper_that_has_fallen_silent() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     assert_eq!(scrape(registry, &snapshot(1, 1, 1), TOTAL), Some(1.0));
 
     remove_cgroup(registry, SCRAPER_TIMEOUT);
@@ -229,7 +229,7 @@ fn a_removed_cgroup_is_not_kept_for_a_scraper_that_has_fallen_silent() {
 fn an_event_of_the_kernel_alone_has_no_value_in_user_mode_even_while_the_target_sleeps() {
     let mut manifest = manifest();
     manifest.events[0].kernel_only = true;
-    let registry = &mut Registry::new(&manifest, View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest, View::default(), HostInfo::default());
 
     for time in [0, 100, 100] {
         let tick = snapshot(0, time, time);
@@ -242,9 +242,9 @@ fn an_event_of_the_kernel_alone_has_no_value_in_user_mode_even_while_the_target_
 
 #[test]
 fn a_scraper_that_falls_thousands_of_cgroups_behind_is_told_so_and_costs_no_more_memory() {
-    let registry = &mut Registry::new(&manifest(), View::default(), HostInfo::default());
+    let registry = &mut SeriesRegistry::new(&manifest(), View::default(), HostInfo::default());
     let now = snapshot(1, 1, 1);
-    let exposition_after = |registry: &mut Registry, passing: usize| {
+    let exposition_after = |registry: &mut SeriesRegistry, passing: usize| {
         for number in 0..passing {
             let (id, slot) = (SlotId(1), slot(&number.to_string()));
             registry.change(&Change::AddSlot { id, slot });
