@@ -51,6 +51,8 @@ mod list;
 #[cfg(feature = "cli")]
 mod live;
 mod machine;
+#[cfg(feature = "cli")]
+mod merge;
 mod metric;
 #[cfg(feature = "cli")]
 mod output;

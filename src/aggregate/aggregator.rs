@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::evaluate::Evaluator;
+use super::extremes::ExtremesByMeasure;
 use super::frame::{Frame, LayoutId, Period, Scope, Times, Window};
 use super::layout::Layout;
 use super::measurement::{ErrorBar, Measurement, Value};
@@ -154,6 +155,18 @@ impl Aggregator {
 
     /// The frame from the beginning to the latest tick. `period` says how it is headed.
     pub fn total(&mut self, period: Period, outcome: &Outcome) -> &Frame {
+        self.fill_total(period, outcome);
+        self.finished_frame(None)
+    }
+
+    /// The total of a sum of recordings, with the `extremes` of those.
+    pub fn merged_total(&mut self, outcome: &Outcome, extremes: &ExtremesByMeasure) -> &Frame {
+        self.fill_total(Period::Total, outcome);
+        extremes.fill(&mut self.frame);
+        self.finished_frame(None)
+    }
+
+    fn fill_total(&mut self, period: Period, outcome: &Outcome) {
         self.measure_total(period, outcome);
         self.fill_frame(None);
 
@@ -168,8 +181,8 @@ impl Aggregator {
             mean: outcome.elapsed.as_secs_f64(),
             standard_error: 0.0,
             usage,
+            extremes: None,
         });
-        self.finished_frame(None)
     }
 
     /// Adds the run's total to `runs`, if they admit a run that ended so.

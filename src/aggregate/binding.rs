@@ -129,6 +129,7 @@ pub(super) fn bind_metrics(
                 is_share: compiled.label.is_share(),
                 figure: Measurement::default(),
                 concern: None,
+                extremes: None,
             });
         }
 

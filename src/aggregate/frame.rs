@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use super::measurement::Measurement;
+use super::measurement::{Measurement, Value};
 use crate::stream::{Exit, Level, Subject, Topdown};
 
 /// The name of the comment that gives a row's count by the second of wall time.
@@ -131,6 +131,22 @@ pub struct Times {
     pub standard_error: f64,
     /// The command's own accounting, for a single run of a command.
     pub usage: Option<Exit>,
+    /// In a sum of recordings: the fastest and the slowest, in seconds.
+    pub extremes: Option<Extremes>,
+}
+
+/// The least and the most that any one of several merged recordings has.
+#[derive(Clone, Debug)]
+pub struct Extremes {
+    pub min: Extreme,
+    pub max: Extreme,
+}
+
+/// A number, and the name of the recording that it is from.
+#[derive(Clone, Debug)]
+pub struct Extreme {
+    pub value: Value,
+    pub recording: Rc<str>,
 }
 
 /// What sets a row apart from the other rows of the same event.
@@ -172,6 +188,8 @@ pub struct Row {
     pub figure: Measurement,
     /// The standard error of the mean of several runs, in percent of that mean.
     pub spread: Option<f64>,
+    /// Set in a sum of recordings, if several have the row.
+    pub extremes: Option<Box<Extremes>>,
     /// Its cgroup or task ended without having run in this interval. It is hidden, and the next
     /// interval no longer has it.
     pub is_over: bool,
@@ -191,6 +209,8 @@ pub struct MetricRow {
     pub figure: Measurement,
     /// Whether it is over its threshold. `None` if it has none, or if that has no value.
     pub concern: Option<bool>,
+    /// Set in a sum of recordings, if several have the metric.
+    pub extremes: Option<Box<Extremes>>,
 }
 
 impl MetricRow {

@@ -93,7 +93,7 @@ impl<'a> SumBuilder<'a> {
     pub fn bucket(&self, slot: usize, level: Level) -> Bucket {
         let Slot { cpu, thread, .. } = self.slots[slot].slot;
         let level = match (cpu, thread) {
-            (None, None) => Level::All,
+            (None, None) if level != Level::Recording => Level::All,
             _ => level,
         };
 

@@ -151,6 +151,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
         kernel_only: sum.kernel_only,
         figure: Measurement::default(),
         spread: None,
+        extremes: None,
         is_over: false,
         hidden: false,
         metrics: 0..0,

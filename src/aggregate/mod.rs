@@ -6,6 +6,7 @@
 mod aggregator;
 mod binding;
 mod evaluate;
+mod extremes;
 mod frame;
 mod grouping;
 mod history;
@@ -30,6 +31,7 @@ mod trends;
 mod view;
 
 pub use aggregator::Aggregator;
+pub use extremes::ExtremesByMeasure;
 pub use frame::*;
 pub use history::History;
 pub use measure::{Measure, MeasureKind, Position};

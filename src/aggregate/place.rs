@@ -41,7 +41,7 @@ impl Place {
     /// The place of `level` that holds `thread`, or `cpu` whose location is `at`.
     pub fn at(level: Level, cpu: Option<Cpu>, thread: Option<Tid>, at: &Location) -> Self {
         let ids = match level {
-            Level::All | Level::Comm => [0; 4],
+            Level::All | Level::Recording | Level::Comm => [0; 4],
             // A CPU or a thread belongs to no port.
             Level::RootPort => return Self::at(Level::All, cpu, thread, at),
             Level::Cpu => [cpu.map_or(0, |cpu| cpu.0), 0, 0, 0],
@@ -80,6 +80,7 @@ impl Place {
 
         match self.level {
             Level::All | Level::Comm => String::new(),
+            Level::Recording => manifest.recordings.concat(),
             Level::Cpu => format!("CPU{a}"),
             Level::RootPort => format!("{a:04x}:{b:02x}"),
             Level::Thread | Level::Process => {

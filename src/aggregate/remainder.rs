@@ -59,6 +59,7 @@ impl WholeFrame<'_> {
             figure: combine(&figures, self.layout.sums[first.sum].gauge),
             is_over: rows().all(|row| row.is_over),
             hidden: rows().all(|row| row.hidden),
+            extremes: None,
             ..self.frame.rows[indexes[0]].clone()
         };
         if row.spread.is_some() {
@@ -128,6 +129,7 @@ impl WholeFrame<'_> {
         };
 
         let mut row = self.frame.metrics[indexes[0]].clone();
+        row.extremes = None;
         let bound = BoundMetric {
             metric,
             inputs,

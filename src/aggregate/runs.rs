@@ -210,6 +210,7 @@ impl Runs {
             mean: seconds.mean(),
             standard_error: seconds.standard_error(),
             usage: None,
+            extremes: None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The options that say how slots become rows.
 
+use super::frame::Frame;
 use crate::diag::{Diagnostic, Result};
 use crate::stream::{Level, Manifest, Merging, Requirements, Subject, TopologyDetail};
 use crate::text::some_of;
@@ -61,6 +62,31 @@ impl Ranking {
         }
     }
 
+    /// What a whole frame is ranked by: its events or else its metrics that the key names, or
+    /// without a key its first event. `None` if those have no value.
+    pub fn size_of(self, frame: &Frame) -> Option<f64> {
+        let matches = self.matcher();
+        let first = &frame.rows.first()?.name;
+        let is_key = |name: &String| {
+            if self.key.is_some() {
+                matches(name)
+            } else {
+                name == first
+            }
+        };
+
+        let events = frame.rows.iter().filter(|row| is_key(&row.name));
+        let metrics = frame
+            .metrics
+            .iter()
+            .filter(|metric| is_key(&metric.label.name));
+        let of_events = events.filter_map(|row| row.figure.value.or_idle_zero());
+        let of_metrics = metrics.filter_map(|metric| metric.figure.value.or_idle_zero());
+        of_events
+            .reduce(|a, b| a + b)
+            .or(of_metrics.reduce(|a, b| a + b))
+    }
+
     /// Fails if the run of `manifest` has nothing to sort by.
     pub fn check(self, manifest: &Manifest) -> Result<()> {
         let Some(key) = self.key else {
@@ -119,6 +145,7 @@ impl View {
         let topology = match self.level {
             Level::All | Level::Cpu if self.totals => TopologyDetail::Core,
             Level::All
+            | Level::Recording
             | Level::Cpu
             | Level::RootPort
             | Level::Thread

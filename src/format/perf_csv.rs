@@ -260,7 +260,7 @@ fn write_metric_value(metric: &MetricRow, value: Value, out: &mut Text) {
 }
 
 fn place_field(row: &Row, separator: &str) -> String {
-    if !row.key.level.is_of_tasks() {
+    if !row.key.level.is_of_tasks() && row.key.level != Level::Recording {
         return place_label(row).to_owned();
     }
 

@@ -18,6 +18,7 @@ pub struct Spelling {
 pub fn spelling(level: Level) -> Spelling {
     let (name, width) = match level {
         Level::All => ("", 0),
+        Level::Recording => ("recording", 24),
         Level::Cpu => ("cpu", 7),
         Level::RootPort => ("port", 8),
         Level::Thread => ("thread", 24),
@@ -64,7 +65,12 @@ pub fn missing(value: Value) -> &'static str {
 
 /// Writes a row's value. As in perf, it has two decimals if the event's scale has a fraction.
 pub(super) fn write_count<'t>(row: &Row, out: &'t mut Text) -> &'t mut Text {
-    match row.figure.value {
+    write_in_row(row.figure.value, row, out)
+}
+
+/// Writes `value` as if it were that of `row`.
+pub(super) fn write_in_row<'t>(value: Value, row: &Row, out: &'t mut Text) -> &'t mut Text {
+    match value {
         Value::Count(count) => out.integer(count),
         Value::Real(value) if row.fractional => out.fixed(value, 2),
         Value::Real(value) => out.fixed(value, 0),

@@ -1,5 +1,5 @@
 //! `--format csv` and `--format jsonl`: a record for each event and metric, with the same columns
-//! however they are grouped. Only `--per-run` and tags add columns, at the end.
+//! however they are grouped. Only `--per-run`, tags and a sum of recordings add columns, at the end.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -7,7 +7,9 @@ pub use super::records::Syntax;
 use super::records::{Datum, RecordWriter};
 use super::spelling::spelling;
 use super::{Format, Text};
-use crate::aggregate::{ErrorBar, Frame, Key, Level, Measurement, MetricRow, Period, Row, Value};
+use crate::aggregate::{
+    ErrorBar, Extremes, Frame, Key, Level, Measurement, MetricRow, Period, Row, Value,
+};
 use crate::diagnose::{Diagnoser, Diagnosis, Share};
 use crate::stream::{GapCause, Manifest, Tags};
 
@@ -46,6 +48,8 @@ pub struct Tidy {
     /// Those of the first run. Each has a column.
     tags: Tags,
     diagnoser: Option<Diagnoser>,
+    /// The records are sums of recordings, and have the columns of their extremes.
+    is_merged: bool,
 }
 
 /// The columns that differ between the records of one frame.
@@ -61,6 +65,7 @@ struct TidyRecord<'a> {
     /// It is of one of several uncore boxes.
     is_one_box: bool,
     spread: Option<f64>,
+    extremes: Option<&'a Extremes>,
 }
 
 impl<'a> TidyRecord<'a> {
@@ -82,6 +87,7 @@ impl<'a> TidyRecord<'a> {
             is_one_box: row.is_one_box,
             is_idle: row.figure.value == Value::Idle,
             spread: row.spread,
+            extremes: row.extremes.as_deref(),
         }
     }
 
@@ -97,6 +103,7 @@ impl<'a> TidyRecord<'a> {
             is_one_box: metric.label.is_of_one_box,
             is_idle: metric.figure.value == Value::Idle,
             spread: None,
+            extremes: metric.extremes.as_deref(),
         }
     }
 
@@ -111,6 +118,7 @@ impl<'a> TidyRecord<'a> {
             measurement: Measurement::default(),
             status: "",
             spread: None,
+            extremes: None,
             is_one_box: false,
             is_idle: false,
         }
@@ -156,6 +164,24 @@ impl Format for Tidy {
             for key in self.tags.keys() {
                 self.writer.add_column(format!("tag_{key}"));
             }
+        }
+        if self.runs_begun == 1 && manifest.recordings.len() > 1 {
+            self.is_merged = true;
+            for column in ["min", "min_recording", "max", "max_recording"] {
+                self.writer.add_column(column);
+            }
+        }
+
+        // With `--per-recording`, each has values of its own.
+        let own_tags = manifest
+            .provenance
+            .as_ref()
+            .map(|provenance| &provenance.tags);
+        for (key, value) in &mut self.tags {
+            *value = own_tags
+                .and_then(|tags| tags.get(key))
+                .cloned()
+                .unwrap_or_default();
         }
     }
 
@@ -216,6 +242,7 @@ impl Tidy {
             runs_begun: 0,
             tags: Tags::new(),
             diagnoser,
+            is_merged: false,
         }
     }
 
@@ -253,10 +280,6 @@ impl Tidy {
             level => spelling(level).name,
         };
 
-        let value = match measurement.value {
-            Value::Count(count) => Datum::Integer(count),
-            other => other.or_idle_zero().into(),
-        };
         let (accuracy, error_percent) = match measurement.error {
             _ if measurement.is_partial() => ("unknown", None),
             ErrorBar::Exact => ("exact", None),
@@ -282,7 +305,7 @@ impl Tidy {
             record.pmu.into(),
             Datum::Text(record.kind),
             Datum::Text(record.name),
-            value,
+            number(measurement.value),
             record.unit.into(),
             Some(record.status).into(),
             has_number.then_some(running_percent).into(),
@@ -303,8 +326,30 @@ impl Tidy {
         ]);
         let tags = self.tags.values().map(|value| Datum::Text(value));
         let data = data.into_iter().chain(run.into_iter().flatten());
-        self.writer.record(data.chain(tags), out);
+        let extremes = self.is_merged.then(|| extremes(record.extremes));
+        self.writer
+            .record(data.chain(tags).chain(extremes.into_iter().flatten()), out);
     }
+}
+
+fn number(value: Value) -> Datum<'static> {
+    match value {
+        Value::Count(count) => Datum::Integer(count),
+        other => other.or_idle_zero().into(),
+    }
+}
+
+fn extremes(extremes: Option<&Extremes>) -> [Datum<'_>; 4] {
+    let Some(Extremes { min, max }) = extremes else {
+        return [const { Datum::Empty }; 4];
+    };
+
+    [
+        number(min.value),
+        Datum::Text(&min.recording),
+        number(max.value),
+        Datum::Text(&max.recording),
+    ]
 }
 
 /// Dividing the nanoseconds gives the shortest decimal, which `Duration::as_secs_f64` may miss.

@@ -2,6 +2,7 @@
 
 mod caveats;
 mod legend;
+mod merged;
 mod notes;
 mod options;
 mod page;
@@ -15,6 +16,7 @@ pub use query::Query;
 
 use crate::aggregate::{Aggregator, Period, Regions, Runs, View};
 use crate::diag::Result;
+use crate::merge::Merge;
 use crate::output::Output;
 use crate::stream::{
     Change, Manifest, Mark, Note, NoteCode, Outcome, Sink, Snapshot, SnapshotKind,
@@ -87,6 +89,14 @@ impl Report {
 
         self.printer.notes.flush();
         Ok(())
+    }
+
+    /// Prints the sum of several recordings or, with `--per-recording`, each of them.
+    pub fn print_merge(&mut self, merge: &Merge) -> Result<()> {
+        for note in merge.notes() {
+            self.printer.notes.add(note);
+        }
+        merged::print(merge, self.view, &mut self.printer)
     }
 
     /// How a total is headed. `None` if only intervals are wanted.

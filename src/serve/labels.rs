@@ -123,7 +123,7 @@ pub fn label_set(labels: &[(&str, &str)]) -> String {
 /// Writes a label for each number of a place, so that queries can sum by any of them.
 fn write_place_labels(key: &Key, out: &mut Text) {
     let names: &[&str] = match key.level {
-        Level::All | Level::Comm => &[],
+        Level::All | Level::Recording | Level::Comm => &[],
         Level::Thread => &["tid"],
         Level::Process => &["pid"],
         Level::Cpu => &["cpu"],

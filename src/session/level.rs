@@ -39,7 +39,7 @@ impl CountedOn {
     /// Whether these counters can be told apart at `level`.
     pub fn supports(self, level: Level) -> bool {
         match level {
-            Level::All => true,
+            Level::All | Level::Recording => true,
             Level::Thread | Level::Process | Level::Comm => self == Self::Threads,
             _ => self == Self::Cpus,
         }

@@ -1,11 +1,12 @@
 //! What all the sources of a run share: the slots with their readings, and the notes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::notes::NoteQueue;
 use super::{ReadRequest, RunContext, Setup};
-use crate::machine::Machine;
+use crate::cpus::{Cpu, CpuSet};
+use crate::machine::{Machine, Pmu, PmuScope};
 use crate::plan::Plan;
 use crate::resolve::Tool;
 use crate::stream::{
@@ -180,9 +181,37 @@ fn manifest_without_slots(machine: &Machine, plan: &Plan, setup: &Setup) -> Mani
             gauge: quantity.gauge.then_some(gauge),
             per_package: quantity.per_package,
             uncore: pmu.is_uncore(),
+            duration: planned.event.tool() == Some(Tool::Duration),
             spans_nodes,
             ..Event::default()
         });
     }
+
+    for group in &plan.groups {
+        for &id in &group.members {
+            if let Some(cpus) = group.placement.cpus() {
+                let pmu = &plan.event(id).pmu;
+                manifest.events[id.0].cpumask_cpus = cpumask_cpus(machine, pmu, cpus);
+            }
+        }
+    }
     manifest
+}
+
+/// For each of `cpus` that stands for another in the `cpumask` of an uncore PMU, that other.
+fn cpumask_cpus(machine: &Machine, pmu: &Pmu, cpus: &CpuSet) -> BTreeMap<Cpu, Cpu> {
+    let mut listed_for = BTreeMap::new();
+    let Ok(PmuScope::Uncore(mask)) = pmu.scope() else {
+        return listed_for;
+    };
+    if cpus.difference(mask).is_empty() {
+        return listed_for;
+    }
+
+    for listed in mask.difference(cpus).iter() {
+        if let Ok(domain) = machine.topology().domain(pmu, mask, listed) {
+            listed_for.extend(domain.intersection(cpus).iter().map(|cpu| (cpu, listed)));
+        }
+    }
+    listed_for
 }

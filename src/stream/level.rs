@@ -6,6 +6,8 @@ pub enum Level {
     /// The whole target.
     #[default]
     All,
+    /// The whole target of one of several recordings.
+    Recording,
     Cpu,
     /// A PCIe root port, as with `--iostat`.
     RootPort,

@@ -42,6 +42,9 @@ pub struct Manifest {
     /// The command may mark regions.
     #[serde(default)]
     pub regions: bool,
+    /// The names of the recordings whose totals this run holds, if recordings are being merged.
+    #[serde(skip)]
+    pub recordings: Vec<String>,
     /// If there are any, the uncore counters of other ports are left out of every sum.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub root_ports: Vec<RootPort>,
@@ -66,6 +69,7 @@ impl Manifest {
             per_thread: false,
             for_each_cgroup: false,
             regions: false,
+            recordings: Vec::new(),
             root_ports: Vec::new(),
         }
     }
@@ -174,6 +178,12 @@ pub struct Event {
     /// Its PMU counts a part of the machine, whatever runs there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncore: bool,
+    /// It is `duration_time`, under whatever name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub duration: bool,
+    /// For each CPU that `-C` chose in place of one in its PMU's `cpumask`, that one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cpumask_cpus: BTreeMap<Cpu, Cpu>,
     /// One counter serves several NUMA nodes. Known only where rows may be of nodes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spans_nodes: bool,

@@ -98,6 +98,8 @@ pub enum NoteCode {
     Legend,
     LimitExceeded,
     Listing,
+    MaybeCountedTwice,
+    Merged,
     OutOfRange,
     PageWithoutRegions,
     PartialValue,
@@ -116,14 +118,14 @@ impl NoteCode {
         use NoteCode::*;
 
         match self {
-            CgroupAdded | CgroupMissed | CgroupNoLongerLeaf | ChildrenNotCounted
-            | CommandOutlived | EventIncomplete | TimedOut | WindowMissed | CommandKilled
-            | CountersDetached | CpuOffline | CpuOnline | LateOpenFailed | OutOfRange
-            | PartialValue | PassesDiffer | PinnedEventEvicted | RecordingCutOff | RegionMarks
-            | RunFailed | RunLeftOut | SwitchedByName | TaskTimesMissed | ThreadsMissed
-            | TracingDenied | Other => NoteKind::Warning,
+            MaybeCountedTwice | CgroupAdded | CgroupMissed | CgroupNoLongerLeaf
+            | ChildrenNotCounted | CommandOutlived | EventIncomplete | TimedOut | WindowMissed
+            | CommandKilled | CountersDetached | CpuOffline | CpuOnline | LateOpenFailed
+            | OutOfRange | PartialValue | PassesDiffer | PinnedEventEvicted | RecordingCutOff
+            | RegionMarks | RunFailed | RunLeftOut | SwitchedByName | TaskTimesMissed
+            | ThreadsMissed | TracingDenied | Other => NoteKind::Warning,
 
-            CgroupAwaited | CgroupRemoved | ChildrenIncluded | GuestsExcluded
+            Merged | CgroupAwaited | CgroupRemoved | ChildrenIncluded | GuestsExcluded
             | CountsFromRusage | CpuListOffline | EventRefused | KernelOnlyEvent | Legend
             | Listing | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
             | OptionWithoutEffect | PageWithoutRegions | SensorUnreadable | Serving

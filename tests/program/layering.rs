@@ -22,6 +22,7 @@ const ORDER: &[&str] = &[
     "source",
     "run",
     "session",
+    "merge",
     "stats",
     "aggregate",
     "library",
@@ -40,7 +41,14 @@ const ORDER: &[&str] = &[
 ];
 
 /// These see only the stream, which is why a recording reports exactly as the live run did.
-const CONSUMERS: [&str; 5] = ["stats", "aggregate", "compare", "diagnose", "format"];
+const CONSUMERS: [&str; 6] = [
+    "merge",
+    "stats",
+    "aggregate",
+    "compare",
+    "diagnose",
+    "format",
+];
 const PRODUCERS: [&str; 6] = ["machine", "resolve", "plan", "sys", "source", "run"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {

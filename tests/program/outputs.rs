@@ -177,15 +177,6 @@ fn a_recording_that_is_being_written_is_not_taken_over() {
 }
 
 #[test]
-fn several_recordings_are_not_reported_as_if_they_were_one() {
-    for inputs in ["-i a -i b", "a b", "-i a b"] {
-        Shell::new()
-            .command(&format!("evstat stat report {inputs}"))
-            .is_refused("reads one recording");
-    }
-}
-
-#[test]
 fn a_closed_output_is_an_error() {
     needs!(counting);
     let shell = Shell::new();

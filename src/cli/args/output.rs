@@ -70,7 +70,7 @@ pub struct OutputArgs {
     pub table: bool,
     /// With -r, report each run and not their mean; records get its number and exit status
     #[arg(long, conflicts_with = "table", hide_short_help = true)]
-    per_run: bool,
+    pub per_run: bool,
     /// A label for recordings, pages and records, as in commit=1a2b3c; it may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag, hide_short_help = true)]
     tag: Vec<(String, String)>,

@@ -61,7 +61,10 @@ fn write_end_of_line(row: &Row, metric: Option<&MetricRow>, style: &Style, out: 
 
     // As in perf, a spread of zero is left out.
     let spread = row.spread.filter(|&spread| spread > 0.0);
-    if spread.is_some() || row.figure.is_multiplexed() {
+    if spread.is_some()
+        || row.figure.is_multiplexed()
+        || (row.extremes.is_some() && metric.is_some())
+    {
         out.pad_to(comment_start, COMMENT_WIDTH);
     }
     if let Some(spread) = spread {
@@ -72,6 +75,7 @@ fn write_end_of_line(row: &Row, metric: Option<&MetricRow>, style: &Style, out: 
     if let Some(metric) = metric {
         marks::write_for_metric(metric, Some(&row.figure), style, out);
     }
+    marks::write_extremes(row, style, out);
     out.push("\n");
 }
 

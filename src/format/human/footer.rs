@@ -1,7 +1,7 @@
 //! The times that end the report of a run or of a region.
 
-use super::{Style, marks};
-use crate::aggregate::{Frame, Times};
+use super::{Style, marks, prefix};
+use crate::aggregate::{Frame, Level, Times};
 use crate::format::Text;
 
 const TIME_WIDTH: usize = 18;
@@ -18,6 +18,16 @@ pub(super) fn write(frame: &Frame, times: &Times, style: &Style, out: &mut Text)
         return;
     }
 
+    if frame.level == Level::Recording {
+        // The time is one more row of its recording.
+        if let (Some(row), None) = (frame.rows.first(), &frame.pivot) {
+            prefix::write(frame, row, style, out);
+            write_mean(times, style, out);
+            out.push(" seconds time elapsed\n\n");
+        }
+        return;
+    }
+
     out.push_if(!frame.rows.is_empty(), "\n");
     if style.table {
         write_table(times, style, out);
@@ -28,6 +38,17 @@ pub(super) fn write(frame: &Frame, times: &Times, style: &Style, out: &mut Text)
     if times.elapsed.len() > 1 {
         let percent = 100.0 * times.standard_error / times.mean.max(f64::MIN_POSITIVE);
         marks::write_spread(percent, style, out);
+    }
+    if let Some(extremes) = &times.extremes {
+        out.push("  ( slowest: ").name(&extremes.max.recording);
+        out.push("; fastest: ").name(&extremes.min.recording);
+        write_seconds(
+            extremes.min.value.number().unwrap_or_default(),
+            0,
+            style,
+            out.push(", "),
+        );
+        out.push(" )");
     }
     out.push("\n\n");
 

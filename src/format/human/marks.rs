@@ -1,7 +1,7 @@
 //! The marks at the end of a line, which say how far to trust its values.
 
 use super::Style;
-use crate::aggregate::{ErrorBar, Frame, Measurement, MetricRow, PivotLine, Value};
+use crate::aggregate::{ErrorBar, Frame, Measurement, MetricRow, PivotLine, Row, Value};
 use crate::format::Text;
 
 /// Writes perf's standard error of the mean of several runs: `( +-  0.69% )`.
@@ -9,6 +9,19 @@ pub(super) fn write_spread(percent: f64, style: &Style, out: &mut Text) {
     out.push("  ( +-");
     style.number(6, out, |out| out.fixed(percent, 2));
     out.push("% )");
+}
+
+/// Writes the extremes of a sum of recordings: `( min 100 in a.rec, max 400 in d.rec )`.
+pub(super) fn write_extremes(row: &Row, style: &Style, out: &mut Text) {
+    let Some(extremes) = &row.extremes else {
+        return;
+    };
+
+    for (lead, extreme) in [("  ( min ", &extremes.min), (", max ", &extremes.max)] {
+        style.count_in_row(extreme.value, row, 0, out.push(lead));
+        out.push(" in ").name(&extreme.recording);
+    }
+    out.push(" )");
 }
 
 /// Writes perf's running percentage of a multiplexed count, and then evstat's own marks.

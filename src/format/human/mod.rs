@@ -19,8 +19,8 @@ use table::{Table, TableWriter};
 
 use super::spelling::write_entries;
 use super::{Format, Text};
-use crate::aggregate::{Frame, Period, Pivot, Region};
-use crate::stream::Subject;
+use crate::aggregate::{Frame, Level, Period, Pivot, Region};
+use crate::stream::{Manifest, Subject};
 
 /// As in perf, the column headings are repeated after this many intervals.
 const INTERVALS_PER_HEADING: usize = 26;
@@ -31,10 +31,16 @@ pub struct Human {
     style: Style,
     /// How many intervals have been printed.
     intervals: usize,
+    /// How many recordings the run sums, if they are merged.
+    recordings: usize,
     tables: TableWriter,
 }
 
 impl Format for Human {
+    fn begin_run(&mut self, manifest: &Manifest) {
+        self.recordings = manifest.recordings.len();
+    }
+
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
         self.write_title(frame, out);
         let has_headings = self.begin_headings(frame, out);
@@ -62,6 +68,7 @@ impl Human {
         Self {
             style,
             intervals: 0,
+            recordings: 0,
             tables: TableWriter::default(),
         }
     }
@@ -102,10 +109,11 @@ impl Human {
             Period::Interval => table.lines.len() > 1 && frame.region().is_none(),
             Period::Summary | Period::Total => false,
         };
-        let follows_intervals = frame.period == Period::Summary && frame.region().is_none();
+        let is_summary = frame.period == Period::Summary && frame.level != Level::Recording;
+        let follows_intervals = is_summary && frame.region().is_none();
 
         out.push_if(is_apart || follows_intervals, "\n");
-        let wants_headings = has_headings || is_apart || frame.period == Period::Summary;
+        let wants_headings = has_headings || is_apart || is_summary;
         self.tables.write(table, width, wants_headings, out);
     }
 
@@ -122,6 +130,9 @@ impl Human {
 
         if frame.runs() > 1 {
             write!(out, " ({} runs)", frame.runs());
+        }
+        if self.recordings > 1 {
+            write!(out, " ({} recordings)", self.recordings);
         }
         out.push(":\n\n");
     }

@@ -1,9 +1,9 @@
 //! The options of the human report, and the numbers whose look they decide.
 
-use crate::aggregate::{MetricRow, Row};
+use crate::aggregate::{MetricRow, Row, Value};
 use crate::format::Text;
 use crate::format::number::localise;
-use crate::format::spelling::{metric_decimals, missing, write_count};
+use crate::format::spelling::{metric_decimals, missing, write_in_row};
 use crate::text::Digits;
 
 const RED: &str = "\x1b[31m";
@@ -32,9 +32,20 @@ pub struct Style {
 impl Style {
     /// Writes a row's value right-aligned in `width`, with the locale's thousands separator.
     pub(super) fn count<'t>(&self, row: &Row, width: usize, out: &'t mut Text) -> &'t mut Text {
+        self.count_in_row(row.figure.value, row, width, out)
+    }
+
+    /// Like [`Self::count`], with another `value` in place of the row's.
+    pub(super) fn count_in_row<'t>(
+        &self,
+        value: Value,
+        row: &Row,
+        width: usize,
+        out: &'t mut Text,
+    ) -> &'t mut Text {
         out.right(width, |out| {
             let start = out.mark();
-            write_count(row, out);
+            write_in_row(value, row, out);
             if let Some(locale) = &self.digits {
                 localise(
                     out,

@@ -175,6 +175,11 @@ pub fn fish() -> bool {
     runs("fish")
 }
 
+/// Debian's `openmpi-bin`.
+pub fn open_mpi() -> bool {
+    runs("mpirun.openmpi")
+}
+
 /// Debian's package of that name, which has promtool too.
 pub fn prometheus() -> bool {
     runs("prometheus") && runs("promtool")
