@@ -1,6 +1,6 @@
 //! Whether the kernel would count an event that resolves.
 
-use crate::machine::{Machine, Pmu, PmuScope};
+use crate::machine::Machine;
 use crate::resolve::{Event, Generic};
 use crate::sys::{Errno, Kernel, LinuxKernel, OpenArgs};
 
@@ -14,15 +14,6 @@ pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String
     let is_missing =
         generic.is_never_mapped_by(&event.pmu) || (machine.is_local() && is_refused(event));
     is_missing.then(|| format!("the driver of {} does not have it", event.pmu.name))
-}
-
-/// Whether `pmu` is of a kind that the vendors' tables have events for. Most virtual machines have
-/// none such.
-pub(super) fn has_vendor_events(pmu: &Pmu) -> bool {
-    let is_in_sysfs_alone = ["power", "cstate_", "hwmon"]
-        .iter()
-        .any(|start| pmu.name.starts_with(start));
-    !is_in_sysfs_alone && !matches!(pmu.scope(), Ok(PmuScope::Anywhere))
 }
 
 /// Whether `formula` plainly needs a generic hardware event, or one of a vendor's `EVENT.UMASK`.

@@ -15,7 +15,7 @@ use crate::tables::MetricDef;
 pub struct Listing {
     pub pmus: Vec<PmuEntry>,
     pub events: Vec<EventEntry>,
-    pub tracepoints: Vec<TracepointEntry>,
+    pub tracepoints: TracepointList,
     pub metrics: Vec<MetricEntry>,
     pub groups: Vec<MetricGroupEntry>,
     /// Why a part of the list, or all of it, is missing.
@@ -73,11 +73,20 @@ pub enum EventOrigin {
     StaticProbe,
 }
 
-/// A tracepoint. It is much smaller than an [`EventEntry`], because there are thousands.
-pub struct TracepointEntry {
+/// Tracepoints. There are thousands, and an allocation for each would cost more than reading them.
+#[derive(Default)]
+pub struct TracepointList {
+    /// A line for each.
+    names: String,
+    /// Empty unless the query asks for them.
+    ids: Vec<u64>,
+    count: usize,
+}
+
+/// One of a [`TracepointList`].
+pub(super) struct TracepointEntry<'a> {
     /// `system:event`
-    pub name: String,
-    /// Read only if the query asks for it.
+    pub name: &'a str,
     pub id: Option<u64>,
 }
 
@@ -100,7 +109,7 @@ pub struct MetricGroupEntry {
 impl Listing {
     /// The number of entries.
     pub fn len(&self) -> usize {
-        let events = self.events.len() + self.tracepoints.len();
+        let events = self.events.len() + self.tracepoints.count;
         self.pmus.len() + events + self.metrics.len() + self.groups.len()
     }
 
@@ -113,7 +122,7 @@ impl Listing {
     pub fn names(&self) -> Vec<&str> {
         let events = self.events.iter().filter(|event| !event.is_template);
         let mut names: Vec<&str> = events.flat_map(EventEntry::names).collect();
-        names.extend(self.tracepoints.iter().map(|entry| &*entry.name));
+        names.extend(self.tracepoints.iter().map(|entry| entry.name));
         names.extend(self.metrics.iter().map(|entry| &*entry.definition.name));
         names.extend(self.groups.iter().map(|entry| &*entry.name));
 
@@ -160,9 +169,31 @@ impl EventOrigin {
     }
 }
 
-impl TracepointEntry {
+impl TracepointList {
+    /// Adds a tracepoint. Either all have an `id`, or none.
+    pub(super) fn push(&mut self, name: &str, id: Option<u64>) {
+        self.names.push_str(name);
+        self.names.push('\n');
+        self.ids.extend(id);
+        self.count += 1;
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = TracepointEntry<'_>> {
+        let names = self.names.lines().enumerate();
+        names.map(|(index, name)| TracepointEntry {
+            name,
+            id: self.ids.get(index).copied(),
+        })
+    }
+}
+
+impl TracepointEntry<'_> {
     /// perf's words for a tracepoint.
-    pub(super) const LABEL: &str = "Tracepoint event";
+    pub(super) const LABEL: &'static str = "Tracepoint event";
 
     /// Empty if the id was not read.
     pub(super) fn encoding(&self) -> String {

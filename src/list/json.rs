@@ -20,7 +20,7 @@ pub fn to_json(listing: &Listing) -> Text {
             write_event(event, &mut out);
         }
     }
-    for tracepoint in &listing.tracepoints {
+    for tracepoint in listing.tracepoints.iter() {
         write_tracepoint(tracepoint, &mut out);
     }
     for metric in &listing.metrics {
@@ -69,10 +69,10 @@ fn write_event(event: &EventEntry, out: &mut Text) {
     write_object(&fields, out);
 }
 
-fn write_tracepoint(tracepoint: &TracepointEntry, out: &mut Text) {
+fn write_tracepoint(tracepoint: TracepointEntry, out: &mut Text) {
     let fields = [
         ("Unit", "tracepoint"),
-        ("EventName", &tracepoint.name),
+        ("EventName", tracepoint.name),
         ("EventType", TracepointEntry::LABEL),
         ("Encoding", &tracepoint.encoding()),
     ];

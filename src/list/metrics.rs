@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::availability::{has_vendor_events, plainly_needs_hardware, why_unavailable};
+use super::availability::{plainly_needs_hardware, why_unavailable};
 use super::entry::{Listing, MetricEntry, MetricGroupEntry};
 use super::query::{Category, ListQuery};
 use crate::diag::Result;
@@ -22,8 +22,7 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
 
     // Only `--all` needs the reason why a metric cannot run, which takes compiling it.
     let mut definitions = checker.compiler.catalog.all();
-    let is_without_hardware = !machine.pmus().any(|pmu| has_vendor_events(&pmu));
-    if is_without_hardware && !query.unavailable && !resolver.tables()?.has_overrides() {
+    if !query.unavailable && !resolver.may_have_table_events()? {
         definitions.retain(|metric| !plainly_needs_hardware(&metric.formula));
     }
 

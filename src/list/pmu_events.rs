@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::availability::has_vendor_events;
 use super::entry::{EventEntry, EventOrigin};
 use super::query::ListQuery;
 use crate::diag::{Diagnostic, Result};
@@ -52,11 +51,7 @@ pub(super) fn events(
     units: &[PmuUnit],
 ) -> Result<Vec<EventEntry>> {
     // Decoding thousands of events is wasted on a virtual machine, where none can be counted.
-    // Only the user's own tables could give events to its PMUs.
-    let is_hardware = |unit: &PmuUnit| has_vendor_events(&unit.instances[0]);
-    let needs_tables =
-        query.unavailable || units.iter().any(is_hardware) || resolver.tables()?.has_overrides();
-    let mut definitions = if needs_tables {
+    let mut definitions = if query.unavailable || resolver.may_have_table_events()? {
         resolver.tables()?.events()
     } else {
         Vec::new()

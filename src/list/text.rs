@@ -42,7 +42,7 @@ pub fn to_text(listing: &Listing, detail: TextDetail) -> Text {
     for event in &listing.events {
         writer.event(event);
     }
-    for tracepoint in &listing.tracepoints {
+    for tracepoint in listing.tracepoints.iter() {
         writer.tracepoint(tracepoint);
     }
     for metric in &listing.metrics {
@@ -110,9 +110,9 @@ impl<'a> ListWriter<'a> {
         self.unavailable(event.unavailable.as_deref());
     }
 
-    fn tracepoint(&mut self, tracepoint: &TracepointEntry) {
+    fn tracepoint(&mut self, tracepoint: TracepointEntry) {
         self.heading("");
-        self.name(&tracepoint.name, TracepointEntry::LABEL);
+        self.name(tracepoint.name, TracepointEntry::LABEL);
         self.definition("", &tracepoint.encoding());
     }
 

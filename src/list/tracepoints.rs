@@ -1,6 +1,6 @@
 //! Tracepoints, from the names of tracefs's directories: reading a file for each would cost far more.
 
-use super::entry::TracepointEntry;
+use super::entry::TracepointList;
 use super::query::ListQuery;
 use crate::diag::Result;
 use crate::machine::Tracefs;
@@ -9,12 +9,14 @@ use crate::machine::Tracefs;
 const TRACER_RECORDS: &str = "ftrace";
 
 /// The tracepoints that `query` asks for.
-pub(super) fn matching(tracefs: &Tracefs, query: &ListQuery) -> Result<Vec<TracepointEntry>> {
-    let mut found = Vec::new();
+pub(super) fn matching(tracefs: &Tracefs, query: &ListQuery) -> Result<TracepointList> {
+    let mut found = TracepointList::default();
+    let mut name = String::new();
 
     for system in tracefs.systems() {
         for event in tracefs.events(&system) {
-            let name = [&system, ":", &event].concat();
+            name.clear();
+            name.extend([&system, ":", &event]);
             if !query.matches(&[&name], &[]) {
                 continue;
             }
@@ -28,7 +30,7 @@ pub(super) fn matching(tracefs: &Tracefs, query: &ListQuery) -> Result<Vec<Trace
                 id = query.tracepoint_ids.then_some(read);
             }
 
-            found.push(TracepointEntry { name, id });
+            found.push(&name, id);
         }
     }
 

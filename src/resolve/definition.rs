@@ -44,6 +44,24 @@ pub fn applies_to(unit: Option<&str>, compat: Option<&str>, pmu: &Pmu) -> bool {
         })
 }
 
+/// Whether `pmu` is of a kind that the built-in tables have events for.
+pub(super) fn has_built_in_events(pmu: &Pmu) -> bool {
+    const IN_SYSFS_ALONE: [&str; 9] = [
+        "software",
+        "tracepoint",
+        "breakpoint",
+        "kprobe",
+        "uprobe",
+        "msr",
+        "power",
+        "cstate_",
+        "hwmon",
+    ];
+    !IN_SYSFS_ALONE
+        .iter()
+        .any(|start| pmu.name.starts_with(start))
+}
+
 /// Fails if the driver of `pmu` cannot encode the table entry `definition`.
 pub fn check_definition(definition: &EventDef, pmu: &Pmu) -> Result<()> {
     check_mesh_node(definition, pmu)?;

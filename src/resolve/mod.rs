@@ -157,6 +157,17 @@ impl<'m> Resolver<'m> {
         self.tables.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
+    /// Whether a table may have an event for some PMU of this machine. In most virtual machines
+    /// none has, and so none need be unpacked.
+    pub fn may_have_table_events(&self) -> Result<bool> {
+        let machine = self.machine;
+        Ok(!machine.cores().is_empty()
+            || !self.tables()?.are_only_built_in()
+            || machine
+                .pmus()
+                .any(|pmu| definition::has_built_in_events(&pmu)))
+    }
+
     /// The entries that had to be skipped in the tables, if those were opened.
     pub fn table_problems(&self) -> Vec<Diagnostic> {
         match self.tables.get() {

@@ -210,7 +210,11 @@ fn raw_providers(resolver: &Resolver, code: u64) -> Vec<Provider> {
 /// The PMUs for which a table or sysfs has an event called `name`. The table wins.
 fn named_providers(resolver: &Resolver, name: &str) -> Result<Vec<Provider>> {
     let machine = resolver.machine;
-    let definitions = resolver.definitions(name)?;
+    let definitions = if resolver.may_have_table_events()? {
+        resolver.definitions(name)?
+    } else {
+        Rc::default()
+    };
 
     // Some names are the cores' alone, and need no look at hundreds of other PMUs. Drivers put no
     // dot in an alias; and only on Arm, whose aliases have underscores, do caches share the cores'.

@@ -107,9 +107,9 @@ impl Tables {
         })
     }
 
-    /// Whether `EVSTAT_PMU_EVENTS` is set.
-    pub fn has_overrides(&self) -> bool {
-        self.stacks().any(|stack| stack.overrides().is_some())
+    /// Whether no tables are installed, embedded or given by `EVSTAT_PMU_EVENTS`.
+    pub fn are_only_built_in(&self) -> bool {
+        self.stacks().all(|stack| stack.layers.is_empty())
     }
 
     /// Whether `EVSTAT_PMU_EVENTS` puts a metric in this group.
