@@ -14,6 +14,7 @@ use crate::attr::PmuType;
 use crate::diag::Result;
 use crate::machine::Pmu;
 use crate::spec::EventSpec;
+use crate::text::Glob;
 
 /// A PMU that has an event, and what the event is there.
 pub(super) type Provider = (Rc<Pmu>, BaseEvent);
@@ -102,6 +103,7 @@ fn pmus_called(resolver: &Resolver, name: &str) -> Vec<Rc<Pmu>> {
     match name {
         "tool" => vec![Pmu::built_in(name, TOOL_PMU_TYPE)],
         "default_core" => core_pmus(resolver),
+        _ if Glob::is_pattern(name) => Vec::new(),
         _ => resolver.machine.pmu(name).into_iter().collect(),
     }
 }
