@@ -12,6 +12,8 @@
 //! # Ok::<(), evstat::Error>(())
 //! ```
 //!
+//! [`region`] marks a part of the program for `evstat --regions`, thread by thread.
+//!
 //! The library touches no signal, limit or mount, prints nothing and starts no thread, and a
 //! reading allocates nothing.
 //!
@@ -67,7 +69,6 @@ mod serve;
 mod session;
 mod source;
 mod spec;
-#[cfg_attr(not(feature = "cli"), path = "stats/library_only.rs")]
 mod stats;
 mod stream;
 mod syntax;
@@ -79,7 +80,10 @@ mod text;
 
 #[cfg(feature = "criterion")]
 pub use library::EventMeasurement;
-pub use library::{Count, CountStatus, CounterReading, Counters, CountersBuilder, Counts, Error};
+pub use library::{
+    Count, CountStatus, CounterReading, Counters, CountersBuilder, Counts, Error, RegionGuard,
+    region,
+};
 
 /// Runs the command line of this process. It is for `main.rs`, and no part of the API.
 #[cfg(feature = "cli")]
@@ -91,4 +95,5 @@ pub fn main() -> std::process::ExitCode {
 /// Makes the manual's examples doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
-struct LibraryPage;
+#[doc = include_str!("../docs/regions.md")]
+struct ManualPages;

@@ -1,5 +1,6 @@
 //! Turns the stream of one run into frames under one view.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::evaluate::Evaluator;
@@ -15,7 +16,7 @@ use super::runs::{RunTotal, Runs};
 use super::slices::Slices;
 use super::view::View;
 use crate::stream::{
-    Change, GapCause, Manifest, Outcome, Reading, Snapshot, SnapshotKind, Subject,
+    Change, GapCause, Manifest, Outcome, Reading, Snapshot, SnapshotKind, Subject, Tid,
 };
 
 /// The aggregation of one run. It is fed the run's changes and snapshots, and gives the frame of
@@ -38,6 +39,8 @@ pub struct Aggregator {
     frame: Frame,
     /// `frame` as `--sort` and `--limit` have it.
     ranked_frame: Option<Frame>,
+    /// The ids that its tasks have in earlier runs, by their own.
+    matched_ids: HashMap<Tid, Tid>,
     /// Scratch space for formulas.
     stack: Vec<f64>,
 }
@@ -59,8 +62,16 @@ impl Aggregator {
         }
     }
 
+    /// Like [`Self::new`], but with none of the manifest's slots. The caller adds those it wants.
+    pub(super) fn without_slots(manifest: &Manifest, view: View) -> Self {
+        Self {
+            readings: Readings::default(),
+            ..Self::without_layout(manifest, view)
+        }
+    }
+
     /// Like [`Self::new`], but the work of the layout waits for the first snapshot.
-    pub(super) fn without_layout(manifest: &Manifest, view: View) -> Self {
+    fn without_layout(manifest: &Manifest, view: View) -> Self {
         let view = View {
             level: view.level_in(manifest),
             hide_zeros: view.hides_zeros_of(&manifest.subject),
@@ -81,6 +92,7 @@ impl Aggregator {
             interval_slices: Slices::default(),
             total_slices: Slices::default(),
             measurements: Vec::new(),
+            matched_ids: HashMap::new(),
             stack: Vec::new(),
         }
     }
@@ -150,6 +162,20 @@ impl Aggregator {
             let ends = |slot: usize| (readings.at_tick[slot], readings.reading_in(slot, now));
             let measurement = layout.sums[row.sum].measure(ends, !view.unscaled);
             (!row.is_over(&measurement)).then(|| row.in_its_unit(measurement))
+        })
+    }
+
+    /// For each row, its measurement between two readings of every slot. This is quicker than
+    /// taking in two ticks, and holds only while no slot has come or gone.
+    #[inline]
+    pub fn rows_between(
+        &self,
+        earlier: &[Reading],
+        later: &[Reading],
+    ) -> impl Iterator<Item = Measurement> {
+        self.layout.rows.iter().map(|row| {
+            let ends = |slot: usize| (earlier[slot], later[slot]);
+            row.in_its_unit(self.layout.sums[row.sum].measure(ends, !self.view.unscaled))
         })
     }
 
@@ -238,9 +264,15 @@ impl Aggregator {
         self.finished_frame(Some(runs))
     }
 
-    /// Says which part of the run the next frames cover.
-    pub(super) fn set_scope(&mut self, scope: Scope) {
-        self.frame.scope = scope;
+    /// The latest frame, for a region to add what only it knows, and the manifest behind it.
+    pub(super) fn frame_mut(&mut self) -> (&mut Frame, &Manifest) {
+        let frame = self.ranked_frame.as_mut().unwrap_or(&mut self.frame);
+        (frame, &self.manifest)
+    }
+
+    /// The id that `thread` has in the runs that this one was added to.
+    pub(super) fn matched_id(&self, thread: Tid) -> Tid {
+        self.matched_ids.get(&thread).copied().unwrap_or(thread)
     }
 
     /// For how long the events were enabled, up to the latest tick.
@@ -290,6 +322,7 @@ impl Aggregator {
             }
         }
 
+        self.matched_ids = new_ids;
         self.layout_is_stale = true;
     }
 

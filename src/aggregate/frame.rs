@@ -190,12 +190,32 @@ pub struct Row {
     pub spread: Option<f64>,
     /// Set in a sum of recordings, if several have the row.
     pub extremes: Option<Box<Extremes>>,
+    /// Set in the frame of a region.
+    pub in_region: Option<RowInRegion>,
     /// Its cgroup or task ended without having run in this interval. It is hidden, and the next
     /// interval no longer has it.
     pub is_over: bool,
     pub hidden: bool,
     /// The indexes of the frame's metrics that are printed beside it.
     pub metrics: Range<usize>,
+}
+
+impl Row {
+    /// How often its region was entered; 0 in a frame of the whole run.
+    pub fn entries(&self) -> f64 {
+        self.in_region.map_or(0.0, |in_region| in_region.entries)
+    }
+}
+
+/// What a row of a region has beyond its count.
+#[derive(Clone, Copy, Debug)]
+pub struct RowInRegion {
+    /// How often the region was entered; for a task's row, by that task.
+    pub entries: f64,
+    /// The mean for each entry. Intervals and gauges have none.
+    pub per_entry: Option<f64>,
+    /// What a region with nothing in it counts, if that was measured.
+    pub empty_region: Option<f64>,
 }
 
 /// One metric in one place.

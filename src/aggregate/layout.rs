@@ -52,6 +52,7 @@ impl BoundRow {
     }
 
     /// The measurement of its sum, in the row's unit.
+    #[inline]
     pub fn in_its_unit(&self, mut measurement: Measurement) -> Measurement {
         if self.scale != 1.0
             && let Some(count) = measurement.value.number()
@@ -152,6 +153,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
         figure: Measurement::default(),
         spread: None,
         extremes: None,
+        in_region: None,
         is_over: false,
         hidden: false,
         metrics: 0..0,

@@ -16,6 +16,8 @@ pub struct Measure {
     /// Empty for the whole target.
     pub place: String,
     pub cgroup: Option<String>,
+    /// `None` for the whole run.
+    pub region: Option<String>,
     /// Counts from 1. It tells apart rows of one name, such as a tracepoint under two filters.
     pub occurrence: usize,
 }
@@ -47,6 +49,7 @@ impl Measure {
             pmu: None,
             place: String::new(),
             cgroup: None,
+            region: None,
             occurrence: 1,
         }
     }
@@ -96,6 +99,7 @@ impl Measure {
             let count = occurrences.entry(measure.clone()).or_insert(0);
             *count += 1;
             measure.occurrence = *count;
+            measure.region = frame.region().map(|region| region.name.to_string());
         }
         measures
     }
@@ -127,10 +131,13 @@ impl Measure {
         format!("{} {cgroup}", self.place).trim().to_owned()
     }
 
-    /// Its place, its cgroup and what is measured.
+    /// Its region, its place, its cgroup and what is measured.
     pub fn title(&self) -> String {
         let title = format!("{} {}", self.whereabouts(), self.what());
-        title.trim_start().to_owned()
+        match &self.region {
+            Some(region) => format!("{region}: {}", title.trim_start()),
+            None => title.trim_start().to_owned(),
+        }
     }
 }
 

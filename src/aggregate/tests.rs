@@ -98,8 +98,16 @@ impl Producer {
         let region = "work".to_owned();
 
         self.table.send_changes(sink).unwrap();
-        sink.mark(&Mark { edge, region }, self.table.snapshot())
-            .unwrap();
+        let thread = None;
+        sink.mark(
+            &Mark {
+                edge,
+                region,
+                thread,
+            },
+            self.table.snapshot(),
+        )
+        .unwrap();
     }
 }
 

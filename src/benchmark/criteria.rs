@@ -14,6 +14,8 @@ pub struct Criteria {
     pub negligible_percent: f64,
     /// A run that fails counts like any other.
     pub ignore_failure: bool,
+    /// Regions are compared too.
+    pub regions: bool,
 }
 
 impl Criteria {
@@ -29,7 +31,9 @@ impl Criteria {
 
     /// The consumer of the runs of `contender`.
     pub(super) fn sink(&self, contender: Contender) -> RunSetSink {
-        RunSetSink::new(contender, self.view, self.ignore_failure)
+        let mut sink = RunSetSink::new(contender, self.view, self.ignore_failure);
+        sink.wants_regions = self.regions;
+        sink
     }
 
     /// Compares the runs in `sinks`, and passes on the notes of those runs.

@@ -1,6 +1,7 @@
 //! `--fail-above` and `--fail-below`: the limits on a change, and what checking one can give.
 
 use super::run_set::without_table_prefix;
+use crate::aggregate::Measure;
 use crate::diag::{Diagnostic, Result};
 use crate::spec::event_name;
 use crate::stats::Interval;
@@ -81,8 +82,18 @@ impl Limit {
     /// Whether it bounds the measure with this name. The limit may leave out the modifiers and the
     /// PMU, since those depend on the user's privileges and on the machine.
     pub fn applies_to(&self, name: &str) -> bool {
-        let own = without_table_prefix(&self.measure);
-        own == without_table_prefix(name) || own == without_table_prefix(event_name(name))
+        let in_region = self.measure.split_once('@');
+        is_name_of(&self.measure, name) || in_region.is_some_and(|(own, _)| is_name_of(own, name))
+    }
+
+    /// Whether it bounds `measure`. `NAME@REGION` is for that region alone, and a bare name for the
+    /// whole run and every region.
+    pub fn bounds(&self, measure: &Measure) -> bool {
+        let is_its_region = |(own, region): (&str, &str)| {
+            measure.region.as_deref() == Some(region) && is_name_of(own, &measure.name)
+        };
+        is_name_of(&self.measure, &measure.name)
+            || self.measure.split_once('@').is_some_and(is_its_region)
     }
 
     /// Refuses the limit unless it applies to one of the `measured` names.
@@ -117,4 +128,9 @@ impl Limit {
             LimitResult::Held
         }
     }
+}
+
+fn is_name_of(typed: &str, name: &str) -> bool {
+    let typed = without_table_prefix(typed);
+    typed == without_table_prefix(name) || typed == without_table_prefix(event_name(name))
 }

@@ -26,7 +26,7 @@ pub use sink::RunSetSink;
 pub use verdict::{Verdict, changes_by_points};
 
 use crate::aggregate::Measure;
-use crate::diag::Result;
+use crate::diag::{Diagnostic, Result};
 use crate::stats::holm;
 use crate::stream::Note;
 
@@ -98,6 +98,12 @@ impl Comparison {
         let names: Vec<&str> = measures.iter().map(|row| &*row.measure.name).collect();
         for limit in options.limits {
             limit.check_name(&names)?;
+            if !measures.iter().any(|row| limit.bounds(&row.measure)) {
+                let measure = &limit.measure;
+                let message =
+                    format!("there is a limit on `{measure}`, and no run has that region");
+                return Err(Diagnostic::new(message).hint("regions are compared with --regions"));
+            }
         }
 
         give_verdicts(&mut measures, options.limits);
@@ -168,7 +174,7 @@ impl Comparison {
 }
 
 fn has_limit(measure: &Measure, limits: &[Limit]) -> bool {
-    limits.iter().any(|limit| limit.applies_to(&measure.name))
+    limits.iter().any(|limit| limit.bounds(measure))
 }
 
 /// Every measure that any contender has, in the order of their first appearance.
@@ -242,7 +248,7 @@ fn give_verdicts(measures: &mut [ComparedMeasure], limits: &[Limit]) {
 fn check_limits(measures: &mut [ComparedMeasure], run_sets: &[RunSet], limits: &[Limit]) {
     for row in measures {
         for limit in limits {
-            if !limit.applies_to(&row.measure.name) {
+            if !limit.bounds(&row.measure) {
                 continue;
             }
 

@@ -5,12 +5,14 @@ use std::collections::{HashMap, HashSet};
 use super::contender::Contender;
 use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Value};
 use crate::stats::{Moments, outliers};
-use crate::stream::{GapCauses, Outcome, Status};
+use crate::stream::{GapCause, GapCauses, Outcome, Status};
 
 /// The name of a run's elapsed time, which every comparison has.
 pub const WALL_TIME: &str = "wall-time";
 /// The name of a command's peak resident size.
 pub const PEAK_MEMORY: &str = "peak-memory";
+/// The name of the number of times that a region was entered.
+pub(super) const ENTRIES: &str = "entries";
 
 /// The totals of the whole runs of one command or recording.
 #[derive(Default)]
@@ -142,7 +144,13 @@ impl RunSet {
     }
 
     /// Adds a run from its total and its outcome. `gaps` are those of its time and its memory.
-    pub(super) fn add_run(&mut self, total: &Frame, outcome: &Outcome, gaps: GapCauses) {
+    pub(super) fn add_run(
+        &mut self,
+        total: &Frame,
+        outcome: &Outcome,
+        gaps: GapCauses,
+        of_regions: Vec<(Measure, Measurement)>,
+    ) {
         let of_run = |name, unit, value| {
             let measurement = Measurement {
                 value: Value::Real(value),
@@ -161,6 +169,7 @@ impl RunSet {
         for (measure, position) in Measure::all_of(total) {
             run.push((measure, position.measurement(total)));
         }
+        run.extend(of_regions);
         self.add(run);
     }
 
@@ -229,6 +238,40 @@ impl RunSet {
             is_unsupported: history.is_unsupported,
         }
     }
+}
+
+/// The measurements in the `total` of a region: the time in it, its entries, and its rows.
+pub(super) fn measures_of_region(total: &Frame) -> Vec<(Measure, Measurement)> {
+    let Some(region) = total.region() else {
+        return Vec::new();
+    };
+
+    // The time of a region that never ended is as short as its counts.
+    let mut rows = total.rows.iter();
+    let is_cut_off = rows.any(|row| row.figure.gaps.contains(GapCause::CutOff));
+    let of_region = |name, unit, value| {
+        let measure = Measure {
+            region: Some(region.name.to_string()),
+            ..Measure::new(MeasureKind::Run, name, unit)
+        };
+        let mut measurement = Measurement {
+            value: Value::Real(value),
+            ..Measurement::default()
+        };
+        if is_cut_off {
+            measurement.gaps.insert(GapCause::CutOff);
+        }
+        (measure, measurement)
+    };
+
+    let mut measurements = vec![
+        of_region(WALL_TIME, "s", total.window.counting.as_secs_f64()),
+        of_region(ENTRIES, "", region.entries),
+    ];
+    for (measure, position) in Measure::all_of(total) {
+        measurements.push((measure, position.measurement(total)));
+    }
+    measurements
 }
 
 /// `measure` under the name by which the runs of different recordings are matched.

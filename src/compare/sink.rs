@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::contender::Contender;
-use super::run_set::RunSet;
-use crate::aggregate::{Aggregator, Period, View};
+use super::run_set::{RunSet, measures_of_region};
+use crate::aggregate::{Aggregator, Measure, Measurement, Period, Regions, View};
 use crate::diag::Result;
 use crate::stream::{
-    Change, GapCause, GapCauses, Manifest, Note, NoteCode, Outcome, Sink, Snapshot, Status,
+    Change, GapCause, GapCauses, Manifest, Mark, Note, NoteCode, Outcome, Sink, Snapshot, Status,
 };
 
 /// Keeps the total of each run that did its whole job, and counts the others.
@@ -18,10 +18,13 @@ pub struct RunSetSink {
     pub notes: Vec<Note>,
     /// How many runs were left out because evstat was interrupted or the recording was cut off.
     pub unfinished_runs: usize,
+    /// Regions are compared too.
+    pub wants_regions: bool,
     view: View,
     /// A run that fails counts like any other.
     ignores_failure: bool,
     aggregator: Option<Aggregator>,
+    regions: Option<Regions>,
     note_texts: HashSet<String>,
     /// What the current run's time and memory lack.
     gaps: GapCauses,
@@ -36,16 +39,44 @@ impl RunSetSink {
             notes: Vec::new(),
             unfinished_runs: 0,
             view,
+            wants_regions: false,
             aggregator: None,
+            regions: None,
             note_texts: HashSet::new(),
             gaps: GapCauses::NONE,
         }
+    }
+
+    /// The measurements of all regions of the run that ended with `outcome`.
+    fn measure_regions(&mut self, outcome: &Outcome) -> Result<Vec<(Measure, Measurement)>> {
+        let mut measurements = Vec::new();
+        let Some(mut regions) = self.regions.take() else {
+            return Ok(measurements);
+        };
+
+        for note in regions.faults(outcome) {
+            self.note(&note)?;
+        }
+        regions.totals(Period::Total, outcome, |total| {
+            measurements.extend(measures_of_region(total));
+            Ok(())
+        })?;
+        Ok(measurements)
     }
 }
 
 impl Sink for RunSetSink {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
         self.aggregator = Some(Aggregator::new(manifest, self.view));
+        if self.wants_regions {
+            self.regions = Some(Regions::new(manifest, self.view));
+        }
+        if self.wants_regions && !manifest.regions {
+            let name = &self.runs.contender.name;
+            let text = format!("{name} was recorded without --regions, so it has none");
+            self.note(&Note::new(NoteCode::RegionMarks, text))?;
+        }
+
         if self.runs.contender.started.is_some() {
             return Ok(());
         }
@@ -71,12 +102,25 @@ impl Sink for RunSetSink {
         if let Some(aggregator) = &mut self.aggregator {
             aggregator.change(change);
         }
+        if let Some(regions) = &mut self.regions {
+            regions.change(change);
+        }
+        Ok(())
+    }
+
+    fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
+        if let Some(regions) = &mut self.regions {
+            regions.mark(mark, snapshot);
+        }
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         if let Some(aggregator) = &mut self.aggregator {
             aggregator.observe(snapshot);
+        }
+        if let Some(regions) = &mut self.regions {
+            regions.observe(snapshot);
         }
         Ok(())
     }
@@ -113,7 +157,8 @@ impl Sink for RunSetSink {
                 self.runs.ignored_failures.push(outcome.status());
             }
             let total = aggregator.total(Period::Total, outcome);
-            self.runs.add_run(total, outcome, gaps);
+            let of_regions = self.measure_regions(outcome)?;
+            self.runs.add_run(total, outcome, gaps, of_regions);
         }
         Ok(())
     }

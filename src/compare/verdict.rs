@@ -1,5 +1,6 @@
 //! The word that sums up a change, and which measures are better when they are lower.
 
+use super::run_set::ENTRIES;
 use crate::aggregate::{Measure, MeasureKind};
 use crate::spec::event_name;
 
@@ -83,7 +84,7 @@ impl Verdict {
 /// No metric is a cost: a slower program can have a higher IPC, or a lower miss rate.
 fn is_cost(measure: &Measure) -> bool {
     match measure.kind {
-        MeasureKind::Run => true,
+        MeasureKind::Run => measure.name != ENTRIES,
         MeasureKind::Gauge | MeasureKind::Metric => false,
         MeasureKind::Event => {
             let name = event_name(&measure.name).to_lowercase();

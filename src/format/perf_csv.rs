@@ -110,10 +110,12 @@ impl PerfCsv {
             }
 
             let start = out.mark();
-            if let Some(written) = &time_fields {
+            if let Some(written) = &time_fields
+                && row.in_region.is_none()
+            {
                 out.repeat(written.clone());
             } else {
-                self.write_time_and_region(frame, out);
+                self.write_time_and_region(frame, row, out);
                 time_fields = Some(start..out.mark());
             }
             self.write_place(frame, index, out);
@@ -124,7 +126,7 @@ impl PerfCsv {
         }
     }
 
-    fn write_time_and_region(&self, frame: &Frame, out: &mut Text) {
+    fn write_time_and_region(&self, frame: &Frame, row: &Row, out: &mut Text) {
         let separator = &*self.separator;
 
         if frame.period == Period::Interval {
@@ -140,7 +142,7 @@ impl PerfCsv {
             }
             Scope::Region(region) => {
                 write_field(&region.name, separator, out);
-                write_entries(region, out.push(separator)).push(separator);
+                write_entries(row.entries(), out.push(separator)).push(separator);
             }
         }
     }
@@ -202,7 +204,7 @@ impl PerfCsv {
         }
 
         for line in frame.shown_lines(pivot) {
-            self.write_time_and_region(frame, out);
+            self.write_time_and_region(frame, &frame.rows[line.row], out);
             self.write_place(frame, line.row, out);
             if pivot.has_pmus {
                 write_field(line.pmu.as_deref().unwrap_or(ALL), &self.separator, out);

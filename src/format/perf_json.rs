@@ -45,6 +45,17 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
     }
     object.key("event-runtime").integer(row.figure.running);
     write_running_percent(&row.figure, object.key("pcnt-running"));
+    if let Some(in_region) = row.in_region {
+        let means = [
+            ("per-entry", in_region.per_entry),
+            ("empty-region", in_region.empty_region),
+        ];
+        for (key, mean) in means {
+            if let Some(mean) = mean {
+                object.key(key).fixed(mean, DECIMALS);
+            }
+        }
+    }
 
     let mut metrics = frame.metrics_of(row);
     if let Some(first) = metrics.next() {
@@ -100,7 +111,7 @@ impl<'t> JsonObject<'t> {
         }
         if let Some(region) = frame.region() {
             object.key("region").json(&*region.name);
-            write_entries(region, object.key("entries"));
+            write_entries(row.entries(), object.key("entries"));
         }
 
         let (level, place) = match row.key.level {

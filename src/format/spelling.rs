@@ -1,7 +1,7 @@
 //! What perf's three formats have in common: how they spell levels, counts and missing values.
 
 use super::Text;
-use crate::aggregate::{Level, Measurement, MetricRow, Region, Row, Value};
+use crate::aggregate::{Level, Measurement, MetricRow, Row, Value};
 
 /// What stands in a column of places or of PMUs for the sum of all of them.
 pub(super) const ALL: &str = "all";
@@ -113,7 +113,7 @@ pub(super) fn metric_value(metric: &MetricRow, event: Option<&Measurement>) -> V
 }
 
 /// Writes how often a region was entered. The mean of several runs may have a fraction.
-pub(super) fn write_entries<'t>(region: &Region, out: &'t mut Text) -> &'t mut Text {
-    let decimals = if region.entries.fract() == 0.0 { 0 } else { 2 };
-    out.fixed(region.entries, decimals)
+pub(super) fn write_entries(entries: f64, out: &mut Text) -> &mut Text {
+    let decimals = if entries.fract() == 0.0 { 0 } else { 2 };
+    out.fixed(entries, decimals)
 }

@@ -1,5 +1,6 @@
 //! `--format csv` and `--format jsonl`: a record for each event and metric, with the same columns
-//! however they are grouped. Only `--per-run`, tags and a sum of recordings add columns, at the end.
+//! however they are grouped. Only `--per-run`, `--regions`, tags and a sum of recordings add columns,
+//! at the end.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -8,7 +9,7 @@ use super::records::{Datum, RecordWriter};
 use super::spelling::spelling;
 use super::{Format, Text};
 use crate::aggregate::{
-    ErrorBar, Extremes, Frame, Key, Level, Measurement, MetricRow, Period, Row, Value,
+    ErrorBar, Extremes, Frame, Key, Level, Measurement, MetricRow, Period, Row, RowInRegion, Value,
 };
 use crate::diagnose::{Diagnoser, Diagnosis, Share};
 use crate::stream::{GapCause, Manifest, Tags};
@@ -45,6 +46,8 @@ pub struct Tidy {
     /// Each record says which run it is of, and how that ended.
     per_run: bool,
     runs_begun: u64,
+    /// The first run has regions, so there are columns for their means.
+    has_regions: bool,
     /// Those of the first run. Each has a column.
     tags: Tags,
     diagnoser: Option<Diagnoser>,
@@ -66,6 +69,7 @@ struct TidyRecord<'a> {
     is_one_box: bool,
     spread: Option<f64>,
     extremes: Option<&'a Extremes>,
+    in_region: Option<RowInRegion>,
 }
 
 impl<'a> TidyRecord<'a> {
@@ -88,6 +92,7 @@ impl<'a> TidyRecord<'a> {
             is_idle: row.figure.value == Value::Idle,
             spread: row.spread,
             extremes: row.extremes.as_deref(),
+            in_region: row.in_region,
         }
     }
 
@@ -104,6 +109,11 @@ impl<'a> TidyRecord<'a> {
             is_idle: metric.figure.value == Value::Idle,
             spread: None,
             extremes: metric.extremes.as_deref(),
+            in_region: row.in_region.map(|in_region| RowInRegion {
+                per_entry: None,
+                empty_region: None,
+                ..in_region
+            }),
         }
     }
 
@@ -119,6 +129,7 @@ impl<'a> TidyRecord<'a> {
             status: "",
             spread: None,
             extremes: None,
+            in_region: None,
             is_one_box: false,
             is_idle: false,
         }
@@ -157,6 +168,11 @@ impl Format for Tidy {
     fn begin_run(&mut self, manifest: &Manifest) {
         self.runs_begun += 1;
 
+        if self.runs_begun == 1 && manifest.regions {
+            self.has_regions = true;
+            self.writer.add_column("per_entry");
+            self.writer.add_column("empty_region");
+        }
         if self.runs_begun == 1
             && let Some(provenance) = &manifest.provenance
         {
@@ -240,6 +256,7 @@ impl Tidy {
             is_header_written: false,
             per_run,
             runs_begun: 0,
+            has_regions: false,
             tags: Tags::new(),
             diagnoser,
             is_merged: false,
@@ -314,7 +331,11 @@ impl Tidy {
             Datum::Integer(frame.runs() as u64),
             spread.into(),
             frame.region().map(|region| &*region.name).into(),
-            frame.region().map(|region| region.entries).into(),
+            record
+                .in_region
+                .map(|in_region| in_region.entries)
+                .or(frame.region().map(|region| region.entries))
+                .into(),
         ];
 
         let exit = frame.times.as_ref().and_then(|times| times.usage);
@@ -324,8 +345,17 @@ impl Tidy {
                 Datum::Integer(exit.status.code().into())
             }),
         ]);
+        let means = self.has_regions.then(|| {
+            let row = record.in_region;
+            [
+                row.and_then(|row| row.per_entry),
+                row.and_then(|row| row.empty_region),
+            ]
+            .map(Datum::from)
+        });
         let tags = self.tags.values().map(|value| Datum::Text(value));
         let data = data.into_iter().chain(run.into_iter().flatten());
+        let data = data.chain(means.into_iter().flatten());
         let extremes = self.is_merged.then(|| extremes(record.extremes));
         self.writer
             .record(data.chain(tags).chain(extremes.into_iter().flatten()), out);

@@ -34,16 +34,27 @@ impl<A: Array<Item: Copy + Default>> BufferPool<A> {
         Self(Some(Arc::new(Mutex::new(vectors))))
     }
 
-    /// An empty buffer.
+    /// Gives an empty `buffer` room for a list, if it needs any.
     #[inline]
-    pub fn take(&self) -> Buffer<A> {
-        let spare = self.0.as_ref().and_then(|spare| spare.lock().ok()?.pop());
-        let mut items = spare.map_or_else(SmallVec::new, SmallVec::from_vec);
-        items.clear();
+    pub fn provide(&self, buffer: &mut Buffer<A>) {
+        let Some(home) = &self.0 else {
+            return;
+        };
 
-        Buffer {
-            items,
-            home: self.0.clone(),
+        if let Some(mut vector) = home.lock().ok().and_then(|mut spare| spare.pop()) {
+            vector.clear();
+            buffer.items = SmallVec::from_vec(vector);
+        }
+        buffer.home = Some(home.clone());
+    }
+}
+
+impl<A: Array> Default for Buffer<A> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            items: SmallVec::new(),
+            home: None,
         }
     }
 }

@@ -74,19 +74,25 @@ impl Counters {
     /// ```
     #[inline]
     pub fn measure<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Counts), Error> {
-        let earlier = self.meter.borrow_mut().read();
+        let mut earlier = self.meter.borrow().blank_reading();
+        let mut later = self.meter.borrow().blank_reading();
+
+        self.meter
+            .borrow_mut()
+            .read(&mut earlier)
+            .map_err(Error::new)?;
         // Without `black_box`, the compiler could move pure work out from between the readings.
         let answer = std::hint::black_box(std::hint::black_box(work)());
 
         let mut meter = self.meter.borrow_mut();
-        let later = meter.read();
+        meter.read(&mut later).map_err(Error::new)?;
         Ok((answer, meter.between(&earlier, &later)))
     }
 
     /// Reads the counters, for work that does not fit a closure. See [`CounterReading::since`].
     ///
     /// # Errors
-    /// None at present: a counter that cannot be read shows in its count's status.
+    /// If read(2) fails, as when other code has closed the counters' descriptors.
     ///
     /// ```
     /// let counters = evstat::Counters::open("task-clock")?;
@@ -97,9 +103,13 @@ impl Counters {
     /// # Ok::<(), evstat::Error>(())
     /// ```
     pub fn read(&self) -> Result<CounterReading, Error> {
+        let mut meter = self.meter.borrow_mut();
+        let mut raw = meter.blank_reading();
+        meter.read(&mut raw).map_err(Error::new)?;
+
         Ok(CounterReading {
             meter: self.meter.clone(),
-            raw: self.meter.borrow_mut().read(),
+            raw,
         })
     }
 

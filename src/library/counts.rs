@@ -94,7 +94,7 @@ pub struct Count<'a> {
 
 impl<'a> Count<'a> {
     /// Its name. That gains `:u` if the kernel permits user mode only, and a metric that differs
-    /// between the core types of a hybrid CPU gains the type, as in `tma_retiring [cpu_core]`.
+    /// between the core types of a hybrid CPU gains the type, as in `retiring [cpu_core]`.
     ///
     /// ```
     /// let ((), counts) = evstat::Counters::open("page-faults:u")?.measure(|| ())?;
@@ -201,9 +201,10 @@ impl Counts {
     /// ```
     pub fn value(&self, name: &str) -> Option<f64> {
         let count = self.get(name)?;
-        count
-            .value()
-            .filter(|_| count.status() != CountStatus::Partial)
+        if count.status() == CountStatus::Partial {
+            return None;
+        }
+        count.value()
     }
 
     /// The event or metric that was asked for as `name`, or that [is called](Count::name) so.

@@ -1,20 +1,22 @@
 //! What lies behind [`Counters`](super::Counters): it plans, opens, reads and subtracts.
 
+use std::ffi::CString;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::buffer::{Buffer, BufferPool};
 use super::counts::{CountLabel, Counts, InlineValues};
 use super::error::without_flags;
-use crate::aggregate::{Aggregator, Frame, View};
+use super::labels::labels_of;
+use super::probes::encode_probes;
+use crate::aggregate::{Aggregator, View};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{Machine, Probes};
 use crate::plan::{CounterModel, Plan, join_lone_events};
-use crate::resolve::Resolver;
+use crate::resolve::{Resolver, Tool};
 use crate::session::{Config, EventConfig, Locations, SessionPlan, TargetConfig};
-use crate::source::{ContextOwner, RunContext, ThreadSources, TrialOpens};
-use crate::spec::with_modifiers;
-use crate::stream::{Reading, Requirements, Series, Snapshot, Tid};
+use crate::source::{ContextOwner, PlainRead, RunContext, ThreadSources, TrialOpens};
+use crate::stream::{Reading, Requirements, Snapshot, Tid};
 use crate::sys::LinuxKernel;
 
 /// The readings that a [`RawReading`] holds inline.
@@ -23,12 +25,16 @@ type InlineReadings = [Reading; 16];
 /// The open counters of the calling thread.
 pub(super) struct Meter {
     sources: ThreadSources<'static>,
+    /// Used in place of `sources`, if it covers every slot.
+    plain_reads: Option<Vec<PlainRead>>,
+    slot_count: usize,
     /// When counting began, if anything needs the elapsed time.
     started: Option<Instant>,
     readings_made: u64,
     reading_buffers: BufferPool<InlineReadings>,
 
     aggregator: Aggregator,
+    has_metrics: bool,
     /// A reading on its way to the aggregator.
     snapshot: Snapshot,
     labels: Arc<[CountLabel]>,
@@ -46,7 +52,9 @@ pub(super) struct RawReading {
 struct CallerContext {
     plan: Plan,
     machine: Machine,
+    /// Always empty: the library defines nothing in tracefs.
     probes: Probes,
+    _probed_paths: Vec<CString>,
     kernel: LinuxKernel,
 }
 
@@ -67,6 +75,7 @@ impl Meter {
         let context = plan_for_caller(events, inherit)?;
         let plan = &context.plan;
         let requested = plan.series.clone();
+        let core_types = context.machine.cores().to_vec();
 
         let groups = plan.kernel_groups(false);
         let perf_events: usize = groups.iter().map(|group| group.members.len()).sum();
@@ -81,12 +90,16 @@ impl Meter {
             ..View::default()
         };
         let mut aggregator = Aggregator::for_intervals(sources.manifest(), view);
-        let labels = labels_of(aggregator.interval(), &requested);
+        let labels = labels_of(aggregator.interval(), &requested, &core_types);
 
+        let slot_count = sources.manifest().slots.end().0;
         let mut meter = Self {
+            plain_reads: sources.plain_reads(),
+            slot_count,
+            has_metrics: !sources.manifest().metrics.is_empty(),
             started: needs_time.then(Instant::now),
             readings_made: 0,
-            reading_buffers: BufferPool::new(sources.manifest().slots.end().0),
+            reading_buffers: BufferPool::new(slot_count),
             sources,
             aggregator,
             snapshot: Snapshot::default(),
@@ -95,8 +108,9 @@ impl Meter {
         };
 
         // The first use sizes the scratch space and faults the code in.
-        let (earlier, later) = (meter.read(), meter.read());
-        meter.between(&earlier, &later);
+        let mut reading = meter.blank_reading();
+        meter.read(&mut reading)?;
+        meter.between(&reading, &reading);
         Ok((meter, warnings.collect()))
     }
 
@@ -105,22 +119,64 @@ impl Meter {
         self.labels.iter().map(|label| label.name.as_str())
     }
 
+    /// Room for a reading. It is filled in place, because moving it would be counted.
     #[inline]
-    pub fn read(&mut self) -> RawReading {
-        let time = self.started.map_or(Duration::ZERO, |at| at.elapsed());
-        let mut slots = self.reading_buffers.take();
-        slots.items.extend_from_slice(self.sources.read(time));
+    pub fn blank_reading(&self) -> RawReading {
+        let mut reading = RawReading {
+            number: 0,
+            time: Duration::ZERO,
+            slots: Buffer::default(),
+        };
+        self.reading_buffers.provide(&mut reading.slots);
+        reading
+            .slots
+            .items
+            .resize(self.slot_count, Reading::default());
+        reading
+    }
 
+    /// Reads every slot into a [blank](Self::blank_reading) `reading`.
+    #[inline]
+    pub fn read(&mut self, reading: &mut RawReading) -> Result<()> {
+        reading.number = self.readings_made;
         self.readings_made += 1;
-        RawReading {
-            number: self.readings_made - 1,
-            time,
-            slots,
+        if let Some(started) = self.started {
+            reading.time = started.elapsed();
         }
+
+        let slots = &mut reading.slots.items[..];
+        let Some(reads) = &mut self.plain_reads else {
+            slots.copy_from_slice(self.sources.read(reading.time));
+            return Ok(());
+        };
+        for read in reads {
+            read.read(slots)
+                .map_err(|errno| Diagnostic::new(format!("cannot read a counter: {errno}")))?;
+        }
+        Ok(())
     }
 
     /// What was counted between two of its readings.
+    #[inline]
     pub fn between(&mut self, earlier: &RawReading, later: &RawReading) -> Counts {
+        let mut counts = Counts {
+            labels: self.labels.clone(),
+            values: Buffer::default(),
+        };
+        self.value_buffers.provide(&mut counts.values);
+
+        if self.has_metrics {
+            self.add_rows_and_metrics(earlier, later, &mut counts);
+        } else {
+            let (earlier, later) = (&earlier.slots.items, &later.slots.items);
+            for measurement in self.aggregator.rows_between(earlier, later) {
+                counts.values.items.push((&measurement).into());
+            }
+        }
+        counts
+    }
+
+    fn add_rows_and_metrics(&mut self, earlier: &RawReading, later: &RawReading, to: &mut Counts) {
         for reading in [earlier, later] {
             let snapshot = &mut self.snapshot;
             snapshot.time = reading.time;
@@ -131,17 +187,11 @@ impl Meter {
         }
 
         let frame = self.aggregator.interval();
-        let mut values = self.value_buffers.take();
         for row in &frame.rows {
-            values.items.push((&row.figure).into());
+            to.values.items.push((&row.figure).into());
         }
         for metric in &frame.metrics {
-            values.items.push((&metric.figure).into());
-        }
-
-        Counts {
-            labels: self.labels.clone(),
-            values,
+            to.values.items.push((&metric.figure).into());
         }
     }
 }
@@ -165,18 +215,24 @@ fn plan_for_caller(events: EventConfig, inherit: bool) -> Result<CallerContext> 
     let requirements = Requirements::default();
     let mut plan = SessionPlan::new(&config, requirements, &mut resolver, Some(&probe))?.plan;
     plan.metrics.retain(|metric| !metric.comment);
+    let probed_paths = encode_probes(&mut plan, &machine)?;
     join_lone_events(&mut plan, Some(&CounterModel::new(&resolver, Some(&probe))));
 
     if plan.events.is_empty() {
         return Err(Diagnostic::new("no event or metric is named"));
     }
+
+    let is_of_one_thread =
+        |tool: Tool| tool.is_read_from_each_task() || matches!(tool, Tool::User | Tool::System);
     let mut events = plan.events.iter();
-    if let Some(planned) = events.find(|planned| planned.event.probe.is_some()) {
+    if inherit
+        && let Some(planned) = events.find(|any| any.event.tool().is_some_and(is_of_one_thread))
+    {
         let name = &planned.name;
-        return Err(Diagnostic::new(format!(
-            "cannot count {name}: that would define a probe for the whole machine"
-        ))
-        .hint("the evstat program counts calls, also within a region"));
+        return Err(
+            Diagnostic::new(format!("cannot count {name} in child threads"))
+                .hint("open counters in each thread, or count task-clock"),
+        );
     }
 
     drop(resolver);
@@ -184,35 +240,7 @@ fn plan_for_caller(events: EventConfig, inherit: bool) -> Result<CallerContext> 
         plan,
         machine,
         probes: Probes::default(),
+        _probed_paths: probed_paths,
         kernel,
     })
-}
-
-/// A label for each row and then each metric of `frame`. `requested` has the rows' names from
-/// before any fell back to user mode.
-fn labels_of(frame: &Frame, requested: &[Series]) -> Arc<[CountLabel]> {
-    let mut labels = Vec::new();
-
-    for row in &frame.rows {
-        let mut names = requested.iter().map(|series| &series.name);
-        let before_fallback = names.find(|name| with_modifiers(name, "u") == row.name);
-        labels.push(CountLabel {
-            name: row.name.clone(),
-            requested: before_fallback.unwrap_or(&row.name).clone(),
-            unit: row.unit.clone(),
-        });
-    }
-
-    for metric in &frame.metrics {
-        let label = &metric.label;
-        labels.push(CountLabel {
-            name: match &label.pmu {
-                Some(pmu) => format!("{} [{pmu}]", label.name),
-                None => label.name.clone(),
-            },
-            requested: label.name.clone(),
-            unit: label.unit.clone().unwrap_or_default(),
-        });
-    }
-    labels.into()
 }

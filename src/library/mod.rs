@@ -9,10 +9,14 @@ mod counts;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod error;
+mod labels;
 mod meter;
+mod probes;
+mod region;
 
 pub use counters::{CounterReading, Counters, CountersBuilder};
 pub use counts::{Count, CountStatus, Counts};
 #[cfg(feature = "criterion")]
 pub use criterion::EventMeasurement;
 pub use error::Error;
+pub use region::{RegionGuard, region};

@@ -290,6 +290,26 @@ impl Tasks<'_> {
         self.status(thread, "Tgid")?.parse().ok().map(Tid)
     }
 
+    /// The thread of `process` that has the id `own_id` in its own PID namespace.
+    pub fn thread_known_as(self, process: Tid, own_id: Tid) -> Option<Tid> {
+        // `NSpid` ends with the id in the innermost namespace. It is missing without namespaces.
+        let is_known_so = |&thread: &Tid| {
+            let task = format!("{process}/task/{thread}");
+            let ids = self
+                .status(&task, "NSpid")
+                .or_else(|| self.status(&task, "Pid"));
+            ids.is_some_and(|ids| ids.split_whitespace().last() == Some(&own_id.to_string()))
+        };
+
+        if !self.is_of_our_namespace {
+            None
+        } else if is_known_so(&own_id) {
+            Some(own_id)
+        } else {
+            self.threads(process).into_iter().find(is_known_so)
+        }
+    }
+
     /// Whether `thread` exists and is not a zombie.
     pub fn thread_is_alive(self, thread: Tid) -> bool {
         self.thread_stat(thread)

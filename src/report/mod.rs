@@ -125,10 +125,7 @@ impl Report {
         }
 
         if let Some(regions) = &mut self.regions {
-            if self.runs.is_superseded_by(outcome) {
-                regions.forget_runs();
-            }
-            regions.add_run(outcome);
+            regions.add_run(outcome, &self.runs);
         }
         if let Some(aggregator) = &mut self.aggregator {
             aggregator.add_to(&mut self.runs, outcome);

@@ -9,7 +9,7 @@ use super::Settings;
 use super::attached::AttachedTasks;
 use super::command::{ChildCommand, GRACE_PERIOD};
 use super::control::{Control, ControlCommand};
-use super::marks::MarkChannel;
+use super::marks::{MarkChannel, MarkingThreads, WrittenMark};
 use super::timers::{Delay, DelayEdge, DelayEdges, RunClock, SnapshotTimers, tick_hold};
 use crate::diag::{Diagnostic, Result};
 use crate::plan::Target;
@@ -17,7 +17,7 @@ use crate::source::{
     EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, SourceList,
 };
 use crate::stream::{
-    Edge, GapCause, InputResponse, Note, NoteCode, Outcome, Sink, SnapshotKind, Status,
+    Edge, GapCause, InputResponse, Mark, Note, NoteCode, Outcome, Sink, SnapshotKind, Status,
 };
 use crate::sys::{Host, Launch, Wake, signal_name};
 
@@ -29,6 +29,7 @@ pub(super) struct Run<'a> {
     sink: &'a mut dyn Sink,
     /// These are dropped in this order, so after an error nothing counts while the command ends.
     sources: SourceList<'a>,
+    marking_threads: MarkingThreads<'a>,
     marks: Option<MarkChannel>,
     command: ChildCommand<'a>,
     /// Only without a command. With one, its end is the run's.
@@ -98,6 +99,7 @@ impl<'a> Run<'a> {
             settings,
             sink,
             sources,
+            marking_threads: MarkingThreads::new(context, enabled, settings.setup.switchable),
             marks,
             command,
             attached,
@@ -215,6 +217,7 @@ impl<'a> Run<'a> {
         }
         self.sources.finish();
         if needs_last_tick {
+            self.cut_off_regions()?;
             self.sources.state.table.send_snapshot(self.sink)?;
         }
 
@@ -468,7 +471,7 @@ impl<'a> Run<'a> {
                 Wake::TerminalChanged => false,
             };
             if !may_end_run {
-                self.sources.state.table.send_snapshot(self.sink)?;
+                self.send_last_read()?;
                 return self.on_wake(wake);
             }
 
@@ -480,7 +483,7 @@ impl<'a> Run<'a> {
                 return Ok(());
             }
         }
-        self.sources.state.table.send_snapshot(self.sink)
+        self.send_last_read()
     }
 
     fn slice(&mut self) -> Result<()> {
@@ -492,7 +495,9 @@ impl<'a> Run<'a> {
     }
 
     fn set_enabled(&mut self, enabled: bool, event: Option<&str>) -> Result<()> {
-        self.sources.set_enabled(&EnableRequest { enabled, event });
+        let request = EnableRequest { enabled, event };
+        self.sources.set_enabled(&request);
+        self.marking_threads.set_enabled(&request);
         self.clock
             .set_enabled(self.host.now(), self.sources.state.is_enabled);
         self.send_news()
@@ -535,27 +540,84 @@ impl<'a> Run<'a> {
 
         // Every line gets its reply, even after the sink has failed.
         let mut result = Ok(());
-        for line in marks.receive(ready, self.host.now(), self.context.machine) {
-            let (Some(mark), true) = (&line.mark, self.is_reading() && result.is_ok()) else {
-                marks.reply(&line);
+        for mut line in marks.receive(ready, self.host.now(), self.context.machine) {
+            let is_counting = self.is_reading() && result.is_ok();
+            let written = if is_counting { line.mark.take() } else { None };
+            let claim = written.as_ref().and_then(|written| written.claim);
+            let Some(mark) = written.and_then(|written| self.read_for_mark(written)) else {
+                marks.reply(&line, false);
                 continue;
             };
 
             // The reply follows the read at once, so that the command does not wait for the sink.
-            self.read(match mark.edge {
-                Edge::Begin => ReadReason::RegionBegin,
-                Edge::End => ReadReason::RegionEnd,
-            });
-            marks.reply(&line);
+            let wants_empty_region = mark.edge == Edge::End
+                && self.sources.state.is_enabled
+                && claim.is_some_and(|claim| self.marking_threads.wants_empty_region(claim));
+            marks.reply(&line, wants_empty_region);
 
-            let table = &mut self.sources.state.table;
-            result = table
-                .send_changes(self.sink)
-                .and_then(|()| self.sink.mark(mark, table.snapshot()));
+            if claim.is_none() {
+                result = self.send_threads_in_regions();
+            }
+            result = result.and_then(|()| self.send_mark(&mark));
         }
 
         self.marks = Some(marks);
         result
+    }
+
+    /// Reads what a mark covers. Returns `None` if it names a thread that does not exist.
+    fn read_for_mark(&mut self, WrittenMark { mut mark, claim }: WrittenMark) -> Option<Mark> {
+        let reason = match mark.edge {
+            Edge::Begin => ReadReason::RegionBegin,
+            _ => ReadReason::RegionEnd,
+        };
+        let Some(claim) = claim else {
+            self.read(reason);
+            return Some(mark);
+        };
+
+        let (threads, state) = (&mut self.marking_threads, &mut self.sources.state);
+        let needs_run_slots = threads.admit(claim, &mark, self.host.now(), state)?;
+        if needs_run_slots {
+            self.read(reason);
+        } else {
+            let now = self.host.now();
+            let (time, counting) = (self.clock.elapsed(now), self.clock.time_enabled(now));
+            state.table.set_time(SnapshotKind::Slice, time, counting);
+        }
+
+        let counting = self.sources.state.table.snapshot().counting;
+        mark.thread = self.marking_threads.read(claim, counting);
+        Some(mark)
+    }
+
+    fn send_mark(&mut self, mark: &Mark) -> Result<()> {
+        let table = &mut self.sources.state.table;
+        table.send_changes(self.sink)?;
+        self.sink.mark(mark, table.snapshot())
+    }
+
+    /// Sends fresh readings of the threads that are in regions.
+    fn send_threads_in_regions(&mut self) -> Result<()> {
+        let counting = self.sources.state.table.snapshot().counting;
+        for mark in self.marking_threads.read_those_inside(counting) {
+            self.send_mark(&mark)?;
+        }
+        Ok(())
+    }
+
+    /// After the last read, ends the regions that the command has left open.
+    fn cut_off_regions(&mut self) -> Result<()> {
+        if !self.settings.regions {
+            return Ok(());
+        }
+
+        self.send_threads_in_regions()?;
+        self.send_mark(&Mark {
+            edge: Edge::Exit,
+            region: String::new(),
+            thread: None,
+        })
     }
 
     /// Takes the marks whose replies the command did not wait for, and notes its mistakes.
@@ -604,6 +666,12 @@ impl<'a> Run<'a> {
 
     fn send_snapshot(&mut self, reason: ReadReason) -> Result<()> {
         self.read(reason);
+        self.send_last_read()
+    }
+
+    /// Sends the snapshot that was last read, with the regions brought up to it.
+    fn send_last_read(&mut self) -> Result<()> {
+        self.send_threads_in_regions()?;
         self.sources.state.table.send_snapshot(self.sink)
     }
 

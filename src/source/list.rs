@@ -13,7 +13,8 @@ use super::task_times::TaskTimes;
 use super::task_watch::TaskWatch;
 use super::tool::ToolSource;
 use super::{
-    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source,
+    EnableRequest, OpenRequest, PlainRead, ReadReason, ReadRequest, RunContext, RunStart, Setup,
+    Source,
 };
 use crate::diag::Result;
 use crate::stream::{Note, NoteCode, Sink, Subject, TopologyDetail};
@@ -179,6 +180,18 @@ impl<'a> SourceList<'a> {
         for source in &mut self.sources {
             source.read(&mut self.state, request);
         }
+    }
+
+    /// The [`Source::plain_reads`], if they cover every slot that counts.
+    pub(super) fn plain_reads(&self) -> Option<Vec<PlainRead>> {
+        let mut reads = Vec::new();
+        for source in &self.sources {
+            source.plain_reads(&mut reads);
+        }
+
+        let covered: usize = reads.iter().map(|read| read.slots().len()).sum();
+        let slots = self.state.table.manifest().slots.iter();
+        (covered == slots.filter(|(_, slot)| slot.supported).count()).then_some(reads)
     }
 
     /// The longest [`Source::rotation_cycle`].

@@ -11,6 +11,7 @@ mod notes;
 mod one_thread;
 mod peak_memory;
 mod perf;
+mod plain_read;
 mod sensors;
 mod state;
 mod task_event;
@@ -26,6 +27,7 @@ use std::time::Duration;
 pub use list::SourceList;
 pub use one_thread::{ContextOwner, ThreadSources};
 pub use perf::{TrialOpens, permission, refusal};
+pub use plain_read::PlainRead;
 pub use state::RunState;
 use task_event::{Task, TaskEvent};
 pub use ticker::Ticker;
@@ -84,6 +86,9 @@ pub trait Source {
 
     /// Writes the reading of each of its slots. A steady run must not allocate here.
     fn read(&mut self, state: &mut RunState, request: &ReadRequest);
+
+    /// Adds a read for each of its counters that takes no more than read(2) to read.
+    fn plain_reads(&self, _reads: &mut Vec<PlainRead>) {}
 
     /// The time in which each of its multiplexed events gets a turn, while any may be multiplexed.
     fn rotation_cycle(&self, _state: &RunState) -> Option<Duration> {

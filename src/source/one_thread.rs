@@ -7,7 +7,7 @@ use std::time::Duration;
 use self_cell::self_cell;
 
 use super::list::SourceList;
-use super::{ReadReason, ReadRequest, RunContext};
+use super::{EnableRequest, PlainRead, ReadReason, ReadRequest, RunContext};
 use crate::diag::Result;
 use crate::stream::{Manifest, Note, Reading};
 
@@ -56,6 +56,18 @@ impl<'a> ThreadSources<'a> {
             });
             &sources.state.table.snapshot().readings[..]
         })
+    }
+
+    /// A quicker way to read every slot, if there is one. Its totals start elsewhere than those of
+    /// [`Self::read`], so a caller must keep to one of the two.
+    pub fn plain_reads(&self) -> Option<Vec<PlainRead>> {
+        self.0.with_dependent(|_, sources| sources.plain_reads())
+    }
+
+    /// Enables or disables all events, or those of one name.
+    pub fn set_enabled(&mut self, request: &EnableRequest) {
+        self.0
+            .with_dependent_mut(|_, sources| sources.set_enabled(request));
     }
 
     /// Takes the notes that have come up.

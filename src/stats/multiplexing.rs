@@ -10,6 +10,7 @@
 
 use std::sync::OnceLock;
 
+#[cfg(feature = "cli")]
 use super::significance::Student;
 
 /// The largest number of slices that an error bar is computed from.
@@ -69,6 +70,7 @@ pub fn multiplexing_half_width(
 
 /// Student's critical value for a number of slices. It is cached because finding it takes a
 /// numerical search, and every row of every interval needs it.
+#[cfg(feature = "cli")]
 fn critical_value(slices: usize) -> Option<f64> {
     static CACHE: [OnceLock<Option<f64>>; MAX_SLICES + 1] = [const { OnceLock::new() }; _];
 
@@ -76,6 +78,12 @@ fn critical_value(slices: usize) -> Option<f64> {
         let student = Student::new(FREEDOM_PER_DIFFERENCE * (slices - 1) as f64)?;
         Some(student.critical_value(CONFIDENCE))
     })
+}
+
+/// The library is built without a statistics crate, and shows no error bars.
+#[cfg(not(feature = "cli"))]
+fn critical_value(_slices: usize) -> Option<f64> {
+    None
 }
 
 #[cfg(test)]

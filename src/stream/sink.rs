@@ -2,9 +2,8 @@
 
 use std::os::fd::RawFd;
 
-use serde::{Deserialize, Serialize};
-
 use super::manifest::Manifest;
+use super::mark::Mark;
 use super::note::Note;
 use super::outcome::Outcome;
 use super::reading::Snapshot;
@@ -34,7 +33,7 @@ pub trait Sink {
     }
 
     /// The command entered or left a region. The snapshot is of that moment, and counts as
-    /// neither a tick nor a slice.
+    /// neither a tick nor a slice. Its readings are older for events that the mark has readings of.
     fn mark(&mut self, _: &Mark, _: &Snapshot) -> Result<()> {
         Ok(())
     }
@@ -72,21 +71,6 @@ pub enum InputResponse {
     /// A slice at once, without waiting for the next tick.
     ReadNow,
     Stop,
-}
-
-/// A message from the command that it is entering or leaving a region.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    pub edge: Edge,
-    pub region: String,
-}
-
-/// Which end of a region a [`Mark`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Edge {
-    Begin,
-    End,
 }
 
 /// A consumer that keeps nothing, for a warm-up run.

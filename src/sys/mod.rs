@@ -41,7 +41,7 @@ pub use kernel::{Kernel, LinuxKernel};
 pub use locale::{local_time, locale_digits};
 pub use mapping::Mapping;
 pub use peer::peer_of;
-pub use perf::{CounterFd, OpenArgs, PidArg, Start};
+pub use perf::{CounterFd, OpenArgs, PidArg, Start, read_counter};
 pub use ptrace::share_memory;
 pub use rustix::io::Errno;
 pub use signals::{die_by, signal_name};

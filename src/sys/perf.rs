@@ -178,10 +178,7 @@ impl CounterFd {
     }
 
     pub(super) fn read(&self, words: &mut [u64]) -> Result<usize, Errno> {
-        let size = size_of_val(words);
-        // SAFETY: the buffer is writable for `size` bytes, and any bytes make a valid `u64`.
-        let bytes = unsafe { libc::read(self.as_raw_fd(), words.as_mut_ptr().cast(), size) };
-        Ok(checked(bytes)? as usize / size_of::<u64>())
+        read_counter(self.as_raw_fd(), words)
     }
 
     /// The id of the tracepoint that it counts, if it counts one.
@@ -192,6 +189,15 @@ impl CounterFd {
             Descriptor::Simulated(_) => None,
         }
     }
+}
+
+/// Reads the counter `descriptor` into `words`, and returns how many of them it filled.
+#[inline]
+pub fn read_counter(descriptor: RawFd, words: &mut [u64]) -> Result<usize, Errno> {
+    let size = size_of_val(words);
+    // SAFETY: the buffer is writable for `size` bytes, and any bytes make a valid `u64`.
+    let bytes = unsafe { libc::read(descriptor, words.as_mut_ptr().cast(), size) };
+    Ok(checked(bytes)? as usize / size_of::<u64>())
 }
 
 impl AsRawFd for CounterFd {

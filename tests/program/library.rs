@@ -119,6 +119,32 @@ fn an_event_that_the_machine_lacks_has_no_value_and_a_warning() {
 }
 
 #[test]
+fn calls_of_a_function_are_counted_without_a_probe_in_tracefs() {
+    needs!(uprobes);
+    let spec = "uprobe:libc:getppid";
+    let counters = Counters::open(spec).unwrap();
+
+    let work = || {
+        call(25);
+        std::thread::spawn(|| call(100)).join().unwrap();
+    };
+    assert_eq!(counters.measure(work).unwrap().1.value(spec), Some(25.0));
+
+    let defined = std::fs::read_to_string("/sys/kernel/tracing/uprobe_events").unwrap();
+    assert!(!defined.contains(&format!("evstat_{}/", std::process::id())));
+
+    for spec in [spec, "user_time"] {
+        let inherited = Counters::builder().events(spec).inherit(true).open();
+        assert!(
+            inherited
+                .unwrap_err()
+                .to_string()
+                .contains("in child threads")
+        );
+    }
+}
+
+#[test]
 fn errors_have_their_hints_and_name_no_flag() {
     let messages = [
         Counters::open("task-clok"),
@@ -184,6 +210,7 @@ fn opens_and_measures() {
     call(1);
     let specs = format!("instructions,task-clock,user_time,{CALL}");
     let outcome = Counters::open(&specs).and_then(|counters| counters.measure(|| ()));
+    drop(evstat::region("unseen"));
     call(1);
 
     println!("{outcome:?}");

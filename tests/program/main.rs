@@ -47,4 +47,5 @@ mod tables;
 mod targets;
 mod task_rows;
 mod terminal_table;
+mod thread_regions;
 mod waits;

@@ -372,14 +372,11 @@ fn the_manuals_examples_count_their_calls() {
         (
             "c",
             "work.c",
-            "cc -Wall -Werror -o work work.c",
-            "./work",
-            "getppid",
-        ),
-        (
-            "rust",
-            "work.rs",
-            "rustc --edition 2021 work.rs",
+            concat!(
+                "cc -Wall -Werror -o work work.c -I",
+                env!("CARGO_MANIFEST_DIR"),
+                "/include"
+            ),
             "./work",
             "getppid",
         ),

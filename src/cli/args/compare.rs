@@ -44,6 +44,9 @@ pub struct CompareArgs {
     /// Count the runs that fail like the others
     #[arg(long, help_heading = None)]
     ignore_failure: bool,
+    /// Also compare the regions that the commands mark
+    #[arg(long, help_heading = None)]
+    regions: bool,
     /// Give no verdict on a change of less than this
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, help_heading = "Output")]
     ignore_below: Option<f64>,
@@ -156,6 +159,7 @@ impl CompareArgs {
             limits: self.limits(),
             negligible_percent: self.ignore_below.unwrap_or(0.0),
             ignore_failure: self.ignore_failure,
+            regions: self.regions,
         }
     }
 
@@ -219,6 +223,7 @@ impl CompareArgs {
         Ok(Config {
             warmups: self.rounds.warmup.unwrap_or(1),
             sync: self.rounds.sync,
+            regions: self.regions,
             ..super::config(&self.events, &self.target, self.view())?
         })
     }

@@ -44,7 +44,7 @@ pub struct StatArgs {
     /// --iostat=list names them
     #[arg(long, value_name = "PORTS", num_args = 0..=1, require_equals = true, default_missing_value = "default", group = PERF, help_heading = "What to count")]
     iostat: Option<IostatRequest>,
-    /// Also count the regions that the command marks on descriptor $EVSTAT_FD
+    /// Also count the regions that the command marks, as with evstat::region or evstat.h
     #[arg(long, help_heading = "When to count")]
     regions: bool,
     /// Run the command once for each set of events that fits the counters, so that every count is exact

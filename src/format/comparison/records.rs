@@ -48,6 +48,13 @@ pub fn write_records(comparison: &Comparison, syntax: Syntax, per_run: bool, out
         writer.add_column("run");
         writer.add_column("value");
     }
+    let has_regions = comparison
+        .measures
+        .iter()
+        .any(|row| row.measure.region.is_some());
+    if has_regions {
+        writer.add_column("region");
+    }
     for name in &parameters {
         writer.add_column(format!("parameter_{name}"));
     }
@@ -77,6 +84,8 @@ pub fn write_records(comparison: &Comparison, syntax: Syntax, per_run: bool, out
                 limit.as_deref().into(),
                 worst_check.map(|check| check.result.word()).into(),
             ];
+            let region = has_regions.then(|| Datum::from(row.measure.region.as_deref()));
+            let last_columns = region.iter().chain(&last_columns).copied();
             let names = name_columns([&label, &contender.name], row);
 
             if !per_run {
@@ -84,7 +93,7 @@ pub fn write_records(comparison: &Comparison, syntax: Syntax, per_run: bool, out
                     .into_iter()
                     .chain(summary_columns(row, index))
                     .chain(limit);
-                writer.record(data.chain(last_columns.iter().copied()), out);
+                writer.record(data.chain(last_columns.clone()), out);
                 continue;
             }
 
@@ -100,7 +109,7 @@ pub fn write_records(comparison: &Comparison, syntax: Syntax, per_run: bool, out
                     .chain(run_columns(seen))
                     .chain(limit)
                     .chain(own);
-                writer.record(data.chain(last_columns.iter().copied()), out);
+                writer.record(data.chain(last_columns.clone()), out);
             }
         }
     }

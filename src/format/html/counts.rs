@@ -42,6 +42,7 @@ pub fn page(data: &PageData) -> Text {
     }
     heat::write_section(data, &mut out);
     totals::write_section(data.total, &mut out);
+    data.regions.write(&mut out);
     write_notes(data.notes.iter().map(String::as_str), &mut out);
     out
 }

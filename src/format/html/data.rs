@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::time::{Duration, SystemTime};
 
+use super::regions::RegionSection;
 use crate::aggregate::{Frame, Measure, MeasureKind, Timeline, Track};
 use crate::diagnose::Diagnosis;
 use crate::format::group_by_key;
@@ -31,6 +32,8 @@ pub struct PageData<'a> {
     pub has_several_runs: bool,
     /// What went wrong with the runs. It is shown first.
     pub failures: &'a [String],
+    /// The totals of the regions.
+    pub regions: &'a RegionSection,
     /// The texts of the notes.
     pub notes: &'a [String],
 }

@@ -10,6 +10,7 @@ mod diagnosis;
 mod document;
 mod heat;
 mod plot;
+mod regions;
 mod series;
 mod shares;
 mod sink;

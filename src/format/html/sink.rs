@@ -6,12 +6,14 @@ use std::time::{Duration, SystemTime};
 
 use super::counts;
 use super::data::PageData;
-use crate::aggregate::{Aggregator, Level, Period, Runs, Timeline, View};
+use super::regions::RegionSection;
+use crate::aggregate::{Aggregator, Frame, Level, Period, Regions, Runs, Timeline, View};
 use crate::diag::{Diagnostic, Result};
 use crate::diagnose::Diagnoser;
 use crate::format::Text;
 use crate::stream::{
-    Change, Manifest, Note, NoteKind, Outcome, Provenance, Sink, Snapshot, SnapshotKind, Status,
+    Change, Manifest, Mark, Note, NoteKind, Outcome, Provenance, Sink, Snapshot, SnapshotKind,
+    Status,
 };
 
 /// The most notes of each kind that a page lists: those that warn of a wrong number, and the others.
@@ -28,7 +30,7 @@ pub struct PageSink {
     interval: Option<Duration>,
     started: Option<SystemTime>,
     provenance: Option<Provenance>,
-    has_regions: bool,
+    regions: Option<Regions>,
     runs_begun: usize,
     /// The runs that make up the mean.
     runs: Runs,
@@ -119,7 +121,7 @@ impl PageSink {
             interval: None,
             started: None,
             provenance: None,
-            has_regions: false,
+            regions: None,
             runs_begun: 0,
             runs: Runs::default(),
             latest_outcome: None,
@@ -133,6 +135,7 @@ impl PageSink {
     /// Draws the page. `error` is what ended the stream, if it did not end by itself.
     pub fn finish(mut self, error: Option<&Diagnostic>) -> Text {
         let failures = self.failures(error);
+        let regions = self.region_section();
         let notes = self.notes();
         let title = self.title.as_deref();
 
@@ -157,8 +160,33 @@ impl PageSink {
             started: self.started.unwrap_or(SystemTime::UNIX_EPOCH),
             has_several_runs: self.runs_begun > 1,
             failures: &failures,
+            regions: &regions,
             notes: &notes,
         })
+    }
+
+    /// The regions of the run or runs that the page's total is of.
+    fn region_section(&mut self) -> RegionSection {
+        let mut section = RegionSection::default();
+        let Some(regions) = &mut self.regions else {
+            return section;
+        };
+        let add = |frame: &Frame| {
+            section.add(frame);
+            Ok(())
+        };
+
+        // `add` never fails.
+        let _ = match self.latest_outcome {
+            Some(outcome) if self.runs_begun == 1 || self.runs.count() == 0 => {
+                regions.totals(Period::Total, &outcome, add)
+            }
+            _ => regions.means(Period::Total, add),
+        };
+        if let Some(note) = regions.caveat_on_means() {
+            self.warnings.add(&note.text);
+        }
+        section
     }
 
     fn failures(&self, error: Option<&Diagnostic>) -> Vec<String> {
@@ -184,9 +212,6 @@ impl PageSink {
     fn notes(&self) -> Vec<String> {
         let mut notes = [&self.warnings.texts[..], &self.advice.texts].concat();
 
-        if self.has_regions {
-            notes.push("this page is of the whole run; the report has its regions".to_owned());
-        }
         let left_out = self.warnings.left_out + self.advice.left_out;
         if left_out > 0 {
             notes.push(format!(
@@ -204,7 +229,11 @@ impl Sink for PageSink {
         if self.provenance.is_none() {
             self.provenance.clone_from(&manifest.provenance);
         }
-        self.has_regions |= manifest.regions;
+        if manifest.regions {
+            self.regions
+                .get_or_insert_with(|| Regions::new(manifest, self.grouped.view))
+                .begin_run(manifest);
+        }
         self.runs_begun += 1;
         self.latest_outcome = None;
 
@@ -226,12 +255,25 @@ impl Sink for PageSink {
     fn change(&mut self, change: &Change) -> Result<()> {
         self.grouped.change(change);
         self.by_cpu.change(change);
+        if let Some(regions) = &mut self.regions {
+            regions.change(change);
+        }
+        Ok(())
+    }
+
+    fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
+        if let Some(regions) = &mut self.regions {
+            regions.mark(mark, snapshot);
+        }
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.grouped.observe(snapshot, self.interval);
         self.by_cpu.observe(snapshot, self.interval);
+        if let Some(regions) = &mut self.regions {
+            regions.observe(snapshot);
+        }
 
         if snapshot.kind == SnapshotKind::Tick {
             self.latest_outcome = Some(Outcome {
@@ -254,6 +296,12 @@ impl Sink for PageSink {
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
         self.latest_outcome = Some(*outcome);
+        if let Some(regions) = &mut self.regions {
+            for note in regions.faults(outcome) {
+                self.warnings.add(&note.text);
+            }
+            regions.add_run(outcome, &self.runs);
+        }
         if let Some(aggregator) = &mut self.grouped.aggregator {
             aggregator.add_to(&mut self.runs, outcome);
         }

@@ -52,7 +52,8 @@ pub fn write_section(total: &Frame, out: &mut Text) {
     out.push("</table></div>\n");
 }
 
-fn write_value(total: &Frame, position: Position, unit: &str, out: &mut Text) {
+/// Writes two cells: the value with its marks, and the unit.
+pub fn write_value(total: &Frame, position: Position, unit: &str, out: &mut Text) {
     let measurement = position.measurement(total);
     let (status, is_out_of_range) = match position {
         Position::Row(_) => (status(&measurement), false),

@@ -6,6 +6,7 @@ mod event_rows;
 mod footer;
 mod marks;
 mod metric_table;
+mod per_entry;
 mod prefix;
 mod style;
 mod table;
@@ -56,6 +57,9 @@ impl Format for Human {
         if let Some(times) = &frame.times {
             if self.style.terminal && !replaces_table {
                 tree::write_below_rows(frame, &self.style, out);
+            }
+            if frame.pivot.is_none() {
+                per_entry::write(frame, &self.style, out);
             }
             footer::write(frame, times, &self.style, out);
         }
@@ -139,7 +143,8 @@ impl Human {
 
     fn write_region(&self, region: &Region, out: &mut Text) {
         out.push(" Region '").name(&region.name).push("', ");
-        self.style.number(0, out, |out| write_entries(region, out));
+        self.style
+            .number(0, out, |out| write_entries(region.entries, out));
 
         let is_one = region.entries == 1.0;
         out.push(if is_one { " entry" } else { " entries" });

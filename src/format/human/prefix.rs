@@ -18,7 +18,7 @@ pub(super) fn write(frame: &Frame, row: &Row, style: &Style, out: &mut Text) {
     if frame.period == Period::Interval {
         style.number(TIME_WIDTH, out, |out| out.seconds(frame.window.end));
         out.push(" ");
-        write_region(&frame.scope, style, out);
+        write_region(&frame.scope, row, style, out);
     }
 
     match (row.key.level, row.key.label.rsplit_once('-')) {
@@ -43,13 +43,13 @@ pub(super) fn write(frame: &Frame, row: &Row, style: &Style, out: &mut Text) {
     }
 }
 
-fn write_region(scope: &Scope, style: &Style, out: &mut Text) {
+fn write_region(scope: &Scope, row: &Row, style: &Style, out: &mut Text) {
     match scope {
         Scope::Unmarked => return,
         Scope::WholeRun => out.left(REGION_WIDTH + 1 + ENTRIES_WIDTH, ""),
         Scope::Region(region) => {
             out.left(REGION_WIDTH, &region.name).push(" ");
-            style.number(ENTRIES_WIDTH, out, |out| write_entries(region, out))
+            style.number(ENTRIES_WIDTH, out, |out| write_entries(row.entries(), out))
         }
     };
     out.push(" ");

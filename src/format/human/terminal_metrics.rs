@@ -212,7 +212,7 @@ pub(super) fn labels(frame: &Frame, row: &Row, pmu: Option<&str>, style: &Style)
     let region = frame.region().map(|region| region.name.to_string());
     let entries = frame
         .region()
-        .map(|region| number(style, |out| write_entries(region, out)));
+        .map(|_| number(style, |out| write_entries(row.entries(), out)));
     let pmu = pmu.map(|pmu| pmu.trim_start_matches("uncore_").to_owned());
     let processes = row.processes.map(|count| count.to_string());
 

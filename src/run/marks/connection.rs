@@ -7,11 +7,14 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use super::parse::MAX_LINE_LENGTH;
+use crate::stream::Tid;
 
 /// Small, so that ticks and signals get their turn during a flood of marks.
 const READ_SIZE: usize = 512;
 /// Replies are newlines, so that a shell's plain `read` takes one.
 const REPLIES: [u8; 4096] = [b'\n'; 4096];
+/// The reply with which a thread is asked for an empty region.
+const WANTS_EMPTY_REGION: &[u8] = b"?";
 /// How soon replies that found the socket full are sent again.
 const RETRY_DELAY: Duration = Duration::from_millis(20);
 /// How long a line may lack its newline. A command that forgot it is waiting for our reply.
@@ -20,6 +23,8 @@ const NEWLINE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A socket that is read line by line and never blocks.
 pub(super) struct MarkConnection {
     socket: UnixStream,
+    /// The process that connected; `None` for the inherited socket, which any process may hold.
+    pub peer: Option<Tid>,
     is_open: bool,
     /// The start of a line whose newline has not come. It is cut off just past the longest valid one.
     partial_line: Vec<u8>,
@@ -28,10 +33,11 @@ pub(super) struct MarkConnection {
 }
 
 impl MarkConnection {
-    pub fn new(socket: UnixStream) -> std::io::Result<Self> {
+    pub fn new(socket: UnixStream, peer: Option<Tid>) -> std::io::Result<Self> {
         socket.set_nonblocking(true)?;
         Ok(Self {
             socket,
+            peer,
             is_open: true,
             partial_line: Vec::new(),
             last_activity: Duration::ZERO,
@@ -91,6 +97,13 @@ impl MarkConnection {
     pub fn reply(&mut self) {
         self.replies_owed += 1;
         self.send_replies();
+    }
+
+    /// Replies, and asks for an empty region if that takes no waiting.
+    pub fn reply_and_ask(&mut self) {
+        if self.replies_owed > 0 || self.socket.write(WANTS_EMPTY_REGION).is_err() {
+            self.reply();
+        }
     }
 
     fn send_replies(&mut self) {

@@ -1,5 +1,6 @@
 //! The channel of `--regions`: the command writes `begin NAME` and `end NAME`, and gets one byte in
-//! reply to every line. Nothing that the command does with its end can stall the run.
+//! reply to every line. A line that starts with `thread TID` counts that thread alone. Nothing that
+//! the command does with its end can stall the run.
 //!
 //! A program connects to the socket that `EVSTAT_SOCKET` names. A shell cannot, so it inherits a
 //! connected socket in `EVSTAT_FD`. That number is unsafe for others, because a descriptor can be
@@ -7,6 +8,7 @@
 
 mod connection;
 mod parse;
+mod threads;
 
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, RawFd};
@@ -16,10 +18,12 @@ use std::time::Duration;
 
 use connection::MarkConnection;
 use parse::MarkProblems;
+pub(super) use parse::WrittenMark;
+pub(super) use threads::MarkingThreads;
 
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Machine;
-use crate::stream::{Mark, Note};
+use crate::stream::{Note, Tid};
 use crate::sys::peer_of;
 
 /// Our side of the channel.
@@ -38,7 +42,7 @@ pub(super) struct MarkChannel {
 
 /// A line from the command. It is owed a reply whether or not it holds a mark.
 pub(super) struct ReceivedLine {
-    pub mark: Option<Mark>,
+    pub mark: Option<WrittenMark>,
     /// The index of its connection, until the next call of [`MarkChannel::receive`].
     connection: usize,
 }
@@ -59,7 +63,7 @@ impl MarkChannel {
         Ok(Self {
             name,
             listener: Some(listener),
-            connections: vec![MarkConnection::new(our_end)?],
+            connections: vec![MarkConnection::new(our_end, None)?],
             command_end,
             unsent_replies: 0,
             problems: MarkProblems::default(),
@@ -102,9 +106,15 @@ impl MarkChannel {
             self.unsent_replies += closed.replies_owed as u64;
         }
 
+        // A new connection usually has its line already.
+        let mut ready = ready;
         if ready.is_some() && ready == self.listener.as_ref().map(AsRawFd::as_raw_fd) {
+            let known = self.connections.len();
             self.accept(machine);
-            return Vec::new();
+            match self.connections.get(known) {
+                Some(new) => ready = new.descriptor(),
+                None => return Vec::new(),
+            }
         }
 
         let is_due = |connection: &MarkConnection| match ready {
@@ -118,10 +128,11 @@ impl MarkChannel {
         self.connections[index..].rotate_left(1);
         let connection = self.connections.len() - 1;
         let lines = self.connections[connection].receive(now);
+        let peer = self.connections[connection].peer;
         lines
             .iter()
             .map(|line| ReceivedLine {
-                mark: self.problems.parse(line),
+                mark: self.problems.parse(line, peer),
                 connection,
             })
             .collect()
@@ -134,13 +145,15 @@ impl MarkChannel {
         };
 
         match listener.accept() {
-            Ok((socket, _)) if is_trusted(&socket, machine) => {
-                self.connections.extend(MarkConnection::new(socket));
-            }
-            Ok(_) => {
-                let message = "marks from another user's process were refused";
-                self.problems.add(message.to_owned());
-            }
+            Ok((socket, _)) => match trusted_peer(&socket, machine) {
+                Some(peer) => self
+                    .connections
+                    .extend(MarkConnection::new(socket, Some(peer))),
+                None => {
+                    let message = "marks from another user's process were refused";
+                    self.problems.add(message.to_owned());
+                }
+            },
             Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
             // The connection would stay pending for ever. Without a listener, its mark does nothing.
             Err(error) => {
@@ -152,9 +165,14 @@ impl MarkChannel {
         true
     }
 
-    /// Lets the command go on past `line`.
-    pub fn reply(&mut self, line: &ReceivedLine) {
-        self.connections[line.connection].reply();
+    /// Lets the command go on past `line`, and perhaps asks it for an empty region first.
+    pub fn reply(&mut self, line: &ReceivedLine, wants_empty_region: bool) {
+        let connection = &mut self.connections[line.connection];
+        if wants_empty_region {
+            connection.reply_and_ask();
+        } else {
+            connection.reply();
+        }
     }
 
     /// Refuses further lines, which only the command's orphans could write. Those that are already
@@ -187,14 +205,13 @@ impl MarkChannel {
 }
 
 /// Anyone can connect to an abstract socket, so the peer must be our user's or our descendant.
-fn is_trusted(socket: &UnixStream, machine: &Machine) -> bool {
-    let Ok((peer, uid)) = peer_of(socket) else {
-        return false;
-    };
+fn trusted_peer(socket: &UnixStream, machine: &Machine) -> Option<Tid> {
+    let (peer, uid) = peer_of(socket).ok()?;
 
     let mut ancestors = std::iter::successors(Some(peer), |&id| machine.tasks().parent_of(id));
-    uid == rustix::process::geteuid().as_raw()
-        || ancestors.any(|ancestor| ancestor.0 as u32 == std::process::id())
+    let is_trusted = uid == rustix::process::geteuid().as_raw()
+        || ancestors.any(|ancestor| ancestor.0 as u32 == std::process::id());
+    is_trusted.then_some(peer)
 }
 
 #[cfg(test)]
@@ -211,7 +228,7 @@ mod tests {
         let lines = channel.receive(ready, Duration::from_secs(second), &Machine::default());
         lines
             .into_iter()
-            .map(|line| Some(line.mark?.region))
+            .map(|line| Some(line.mark?.mark.region))
             .collect()
     }
 

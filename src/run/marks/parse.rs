@@ -1,11 +1,25 @@
 //! The lines of `--regions`, and the mistakes in them.
 
-use crate::stream::{Edge, Mark, Note, NoteCode};
+use crate::stream::{Edge, Mark, Note, NoteCode, Tid};
 
 pub(super) const MAX_LINE_LENGTH: usize = 1024;
 const MAX_NAME_LENGTH: usize = 200;
 const MAX_QUOTED_LINES: u64 = 5;
 const MAX_QUOTED_CHARACTERS: usize = 40;
+
+/// A thread as it names itself: by its id in its own PID namespace, within the process that connected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::run) struct ThreadClaim {
+    pub process: Tid,
+    pub thread: Tid,
+}
+
+/// A mark as it was written, before any counter is read for it.
+#[derive(Debug, PartialEq)]
+pub(in crate::run) struct WrittenMark {
+    pub mark: Mark,
+    pub claim: Option<ThreadClaim>,
+}
 
 /// The command's mistakes, which are reported at the end of the run.
 #[derive(Default)]
@@ -16,9 +30,9 @@ pub(super) struct MarkProblems {
 }
 
 impl MarkProblems {
-    /// Parses `line`, and records it if it is malformed.
-    pub fn parse(&mut self, line: &[u8]) -> Option<Mark> {
-        let cause = match parse_line(line) {
+    /// Parses `line`, and records it if it is malformed. `peer` is the process that connected.
+    pub fn parse(&mut self, line: &[u8], peer: Option<Tid>) -> Option<WrittenMark> {
+        let cause = match parse_line(line, peer) {
             Ok(mark) => {
                 self.has_any_mark |= mark.is_some();
                 return mark;
@@ -71,7 +85,7 @@ impl MarkProblems {
 }
 
 /// Returns the mark, `None` for a blank line, or what is wrong with the line.
-fn parse_line(line: &[u8]) -> Result<Option<Mark>, String> {
+fn parse_line(line: &[u8], peer: Option<Tid>) -> Result<Option<WrittenMark>, String> {
     if line.len() > MAX_LINE_LENGTH {
         return Err(format!("it is longer than {MAX_LINE_LENGTH} bytes"));
     }
@@ -84,22 +98,54 @@ fn parse_line(line: &[u8]) -> Result<Option<Mark>, String> {
     }
 
     let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\0');
-    let (verb, name) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    if line.is_empty() {
+        return Ok(None);
+    }
+
+    let (claim, line) = split_claim(line, peer)?;
+    let (verb, name) = split_word(line);
     let edge = match verb.to_ascii_lowercase().as_str() {
-        "" => return Ok(None),
         "begin" => Edge::Begin,
         "end" => Edge::End,
         _ => return Err("expected `begin NAME` or `end NAME`".to_owned()),
     };
 
-    let region = name.trim_start().to_owned();
+    let region = name.to_owned();
     if region.is_empty() {
         return Err("it names no region".to_owned());
     }
     if region.len() > MAX_NAME_LENGTH {
         return Err(format!("its name is longer than {MAX_NAME_LENGTH} bytes"));
     }
-    Ok(Some(Mark { edge, region }))
+
+    let mark = Mark {
+        edge,
+        region,
+        thread: None,
+    };
+    Ok(Some(WrittenMark { mark, claim }))
+}
+
+/// Takes `thread TID` off the start of `line`, if it is there.
+fn split_claim(line: &str, peer: Option<Tid>) -> Result<(Option<ThreadClaim>, &str), String> {
+    let (first, rest) = split_word(line);
+    if !first.eq_ignore_ascii_case("thread") {
+        return Ok((None, line));
+    }
+
+    let (id, rest) = split_word(rest);
+    let Ok(id @ 1..) = id.parse() else {
+        return Err("expected a thread's id after `thread`".to_owned());
+    };
+    let process = peer.ok_or("a thread must connect to $EVSTAT_SOCKET")?;
+
+    let thread = Tid(id);
+    Ok((Some(ThreadClaim { process, thread }), rest))
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
 }
 
 #[cfg(test)]
@@ -108,9 +154,12 @@ mod tests {
 
     #[test]
     fn a_line_is_read_as_people_type_it() {
+        let parse_line =
+            |line: &[u8]| Ok::<_, String>(parse_line(line, None)?.map(|line| line.mark));
         let expected = Ok(Some(Mark {
             edge: Edge::Begin,
             region: "a b".into(),
+            thread: None,
         }));
 
         assert_eq!(parse_line(b"begin a b\n"), expected);
@@ -118,5 +167,20 @@ mod tests {
         assert_eq!(parse_line(b"\0  Begin   a b\n"), expected);
         assert_eq!(parse_line(b" \r\n"), Ok(None));
         assert!(parse_line(b"end \xff\n").is_err());
+    }
+
+    #[test]
+    fn a_thread_names_itself_within_the_process_that_connected() {
+        let claim = |line: &[u8], peer| Ok::<_, String>(parse_line(line, peer)?.unwrap().claim);
+        let (process, thread) = (Tid(7), Tid(9));
+
+        let expected = Ok(Some(ThreadClaim { process, thread }));
+        assert_eq!(claim(b" Thread  9 end x\r\n", Some(process)), expected);
+        assert_eq!(claim(b"begin thread 9\n", Some(process)), Ok(None));
+
+        for line in ["thread 0 end x\n", "thread end x\n", "thread 9\n"] {
+            assert!(claim(line.as_bytes(), Some(process)).is_err(), "{line}");
+        }
+        assert!(claim(b"thread 9 end x\n", None).is_err());
     }
 }

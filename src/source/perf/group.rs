@@ -1,16 +1,15 @@
 //! One group of the plan in one place: its descriptors, its slots, and how it is read.
 
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use super::accumulator::{Accumulator, RawCount};
 use super::opener::{KernelGroup, OpenCounter};
 use super::task_clocks::TaskClockId;
 use crate::source::RunState;
+use crate::source::plain_read::{HEADER_WORDS, PlainRead};
 use crate::stream::{GapCause, SlotId};
 use crate::sys::{Kernel, PidArg};
-
-/// The words of a read before a group's values: `nr`, `time_enabled` and `time_running`.
-pub(super) const HEADER_WORDS: usize = 3;
 
 /// A group of the plan on one CPU, thread or cgroup. Its slots outlast its descriptors.
 pub(super) struct OpenGroup {
@@ -167,6 +166,22 @@ impl OpenGroup {
     pub fn read_cost(&self) -> usize {
         let groups = self.state.kernel_groups().iter();
         groups.map(|group| group.reads().len()).sum()
+    }
+
+    /// Adds its reads, unless it needs a clock, misses events, or is on a CPU that may go offline.
+    pub fn plain_reads(&self, reads: &mut Vec<PlainRead>) {
+        let has_gaps = self.slots.iter().any(|slot| slot.lasting_gap.is_some());
+        if has_gaps || self.clock.is_some() || !matches!(self.pid, PidArg::Thread(_)) {
+            return;
+        }
+
+        for group in self.state.kernel_groups() {
+            for members in group.reads() {
+                let slots = members.iter().map(|member| self.slots[member.position].id);
+                let leader = members[0].fd.as_raw_fd();
+                reads.push(PlainRead::new(leader, slots.collect(), group.read_as_group));
+            }
+        }
     }
 
     pub fn set_enabled(&mut self, kernel: &dyn Kernel, enabled: bool) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
-use super::group::{GroupState, HEADER_WORDS, OpenGroup};
+use super::group::{GroupState, OpenGroup};
 use super::opener::{OpenError, OpenTarget, Opened, Opener};
 use super::refusal;
 use super::task_clocks::{ClockSpec, TaskClockId, TaskClocks};
@@ -13,6 +13,7 @@ use crate::diag::Diagnostic;
 use crate::machine::PmuScope;
 use crate::plan::{Group, Placement};
 use crate::resolve::Event;
+use crate::source::plain_read::HEADER_WORDS;
 use crate::source::{RunContext, RunState, notes};
 use crate::stream::{EventId, GapCause, Note, NoteCode, Slot, Tid};
 use crate::sys::{PidArg, Start};

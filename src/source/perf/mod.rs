@@ -36,8 +36,8 @@ pub use trial::TrialOpens;
 use super::state::RunState;
 use super::ticker::Ticker;
 use super::{
-    EnableRequest, OpenRequest, ReadReason, ReadRequest, RunContext, RunStart, Setup, Source, Task,
-    TaskEvent,
+    EnableRequest, OpenRequest, PlainRead, ReadReason, ReadRequest, RunContext, RunStart, Setup,
+    Source, Task, TaskEvent,
 };
 use crate::diag::Result;
 use crate::plan::{Placement, Plan, Target};
@@ -352,6 +352,12 @@ impl Source for PerfSource<'_> {
         let groups = &mut self.groups;
         read::read_all(self.context, groups, state, request, self.may_move);
         self.was_read_at_end = request.reason == ReadReason::End;
+    }
+
+    fn plain_reads(&self, reads: &mut Vec<PlainRead>) {
+        for group in self.groups.open.values() {
+            group.plain_reads(reads);
+        }
     }
 
     /// Groups that have all been running since they were enabled fit the counters together.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cpus::{Cpu, Location};
 use crate::stream::{
-    GapCause, GapCauses, Manifest, Mark, Note, Origin, Outcome, Reading, Slot, SlotId,
-    SnapshotKind, Tid,
+    EventId, GapCause, GapCauses, Manifest, Mark, Note, Origin, Outcome, Reading, Slot, SlotId,
+    SnapshotKind, ThreadReadings, Tid,
 };
 
 /// One line. Times are in nanoseconds, and `readings` are those of the live slots in the order of
@@ -44,12 +44,55 @@ pub(super) enum Record<'a> {
     },
     Mark {
         mark: Cow<'a, Mark>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        thread: Option<StoredThread>,
         time: u64,
         counting: u64,
         readings: Vec<StoredReading>,
     },
     Note(Cow<'a, Note>),
     End(Outcome),
+}
+
+/// The thread of a mark. Each of its slots is an array: event, CPU, whether supported, and reading.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredThread {
+    id: Tid,
+    name: String,
+    slots: Vec<(EventId, Option<Cpu>, bool, StoredReading)>,
+}
+
+impl From<&ThreadReadings> for StoredThread {
+    fn from(thread: &ThreadReadings) -> Self {
+        let stored = |(slot, reading): &(Slot, Reading)| {
+            (slot.event, slot.cpu, slot.supported, (*reading).into())
+        };
+
+        Self {
+            id: thread.id,
+            name: thread.name.clone(),
+            slots: thread.slots.iter().map(stored).collect(),
+        }
+    }
+}
+
+impl From<StoredThread> for ThreadReadings {
+    fn from(StoredThread { id, name, slots }: StoredThread) -> Self {
+        let slots = slots.into_iter().map(|(event, cpu, supported, reading)| {
+            let slot = Slot {
+                cpu,
+                supported,
+                ..Slot::of_thread(event, id)
+            };
+            (slot, reading.into())
+        });
+
+        Self {
+            id,
+            name,
+            slots: slots.collect(),
+        }
+    }
 }
 
 /// A reading as an array: value, enabled, running, gaps, pauses and the causes of the gaps. The

@@ -2,13 +2,15 @@
 //!
 //! Consumers index with the ids that they are sent, so nothing unchecked gets past this file.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::footprint::Footprint;
 use super::record::{Record, StoredReading};
 use crate::diag::{Diagnostic, Result};
 use crate::stream::{
-    Change, EventId, Manifest, Note, NoteCode, Outcome, Reading, Sink, Snapshot, SnapshotKind,
+    Change, EventId, Manifest, Note, NoteCode, Outcome, Reading, Sink, Slot, Snapshot,
+    SnapshotKind, ThreadReadings,
 };
 
 /// Why a record was not passed on.
@@ -43,6 +45,8 @@ struct OpenRun {
     /// The records that wait for the run's first counts, so that a run without any is not
     /// reported as empty. `None` once they are sent.
     held_back: Option<(Manifest, Vec<Change>)>,
+    /// The slots that threads have brought with their marks.
+    thread_slots: HashSet<Slot>,
     latest: Snapshot,
     last_tick: Option<Duration>,
 }
@@ -98,12 +102,15 @@ impl<'a> Replay<'a> {
             (
                 Record::Mark {
                     mark,
+                    thread,
                     time,
                     counting,
                     readings,
                 },
                 Some(run),
             ) => {
+                let mut mark = mark.into_owned();
+                mark.thread = thread.map(|thread| run.admit(thread.into())).transpose()?;
                 run.load(SnapshotKind::Slice, time, counting, readings)?;
                 run.send_held_back(sink)?;
                 sink.mark(&mark, &run.latest)?;
@@ -168,6 +175,7 @@ impl OpenRun {
             held_back: Some((manifest.clone(), Vec::new())),
             manifest,
             footprint,
+            thread_slots: HashSet::new(),
             latest: Snapshot::default(),
             last_tick: None,
         })
@@ -200,6 +208,24 @@ impl OpenRun {
             None => sink.change(&change)?,
         }
         Ok(())
+    }
+
+    /// Checks the thread of a mark.
+    fn admit(&mut self, thread: ThreadReadings) -> Result<ThreadReadings, ReplayError> {
+        self.footprint.add_label(&thread.name);
+        for (slot, _) in &thread.slots {
+            if slot.event.0 >= self.manifest.events.len() {
+                return Err(ReplayError::OutOfPlace);
+            }
+            if self.thread_slots.insert(slot.clone()) {
+                self.footprint.add_slot(slot);
+            }
+        }
+
+        if self.footprint.is_out_of_proportion() {
+            return Err(ReplayError::TooManyRows);
+        }
+        Ok(thread)
     }
 
     /// Makes `self.latest` the snapshot that a record holds.

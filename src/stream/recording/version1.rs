@@ -137,6 +137,7 @@ impl Version1 {
                 let readings = self.live_readings(SnapshotKind::Slice, readings, replay)?;
                 replay.push(Record::Mark {
                     mark: Cow::Owned(mark),
+                    thread: None,
                     time,
                     counting,
                     readings,

@@ -94,6 +94,7 @@ impl<W: Write> Sink for Recorder<W> {
     fn mark(&mut self, mark: &Mark, snapshot: &Snapshot) -> Result<()> {
         self.write(&Record::Mark {
             mark: Cow::Borrowed(mark),
+            thread: mark.thread.as_ref().map(Into::into),
             time: snapshot.time.as_nanos() as u64,
             counting: snapshot.counting.as_nanos() as u64,
             readings: self.live_readings(snapshot),
