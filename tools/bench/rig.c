@@ -4,6 +4,8 @@
  *   rig until-open COMMAND...
  *                         the same, but its first perf_event_open ends it with SIGSYS
  *   rig threads N         park N threads, print a line, and wake each of them on SIGUSR1
+ *   rig forks N           start N children that exit at once, one after the other
+ *   rig duty PERCENT      ten times over, compute for that much of 100 ms and sleep for the rest
  *   rig nothing           exit; a workload smaller than any tool
  */
 #define _GNU_SOURCE
@@ -98,6 +100,28 @@ static int threads(int n)
 	return 1;
 }
 
+static int forks(int n)
+{
+	while (n--) {
+		if (fork() == 0)
+			_exit(0);
+		if (wait(NULL) < 0)
+			err(1, "fork");
+	}
+	return 0;
+}
+
+static int duty(int percent)
+{
+	for (long round = 1; round <= 10; round++) {
+		while (clock() < round * percent * (CLOCKS_PER_SEC / 1000))
+			for (volatile int i = 0; i < 10000; i++)
+				;
+		usleep((100 - percent) * 1000);
+	}
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc > 2 && !strcmp(argv[1], "time"))
@@ -108,7 +132,11 @@ int main(int argc, char **argv)
 	}
 	if (argc == 3 && !strcmp(argv[1], "threads"))
 		return threads(atoi(argv[2]));
+	if (argc == 3 && !strcmp(argv[1], "forks"))
+		return forks(atoi(argv[2]));
+	if (argc == 3 && !strcmp(argv[1], "duty"))
+		return duty(atoi(argv[2]));
 	if (argc == 2 && !strcmp(argv[1], "nothing"))
 		return 0;
-	errx(2, "usage: rig time|until-open COMMAND... | rig threads N | rig nothing");
+	errx(2, "usage: rig time|until-open COMMAND... | rig threads|forks|duty N | rig nothing");
 }

@@ -55,4 +55,5 @@ class Guest:
         (root / "bin").mkdir(parents=True)
         shutil.copy(self.downloads / "busybox", root / "bin")
         self._machine.compile("spin", root)
+        self._machine.compile("ladder", root)
         self._machine.build(self.downloads, built)

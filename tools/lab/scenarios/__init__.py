@@ -2,6 +2,6 @@
 
 from harness.scenario import SCENARIOS as ALL
 
-from . import arm, containers, events, faults, metrics, multiplexing, targets
+from . import arm, containers, events, faults, metrics, multiplexing, targets, tasks
 
-__all__ = ["ALL", "arm", "containers", "events", "faults", "metrics", "multiplexing", "targets"]
+__all__ = ["ALL", "arm", "containers", "events", "faults", "metrics", "multiplexing", "targets", "tasks"]

@@ -68,3 +68,12 @@ def arm_passes_the_self_test(outcome: Outcome) -> None:
     for check in ("instructions", "cycles", "multiplexing"):
         need(re.search(rf"^ok +{check} ", outcome.stdout, re.M), f"{check} is not ok")
     need(f"by trial: {COUNTERS} on" in outcome.stdout, "the number of counters is wrong")
+
+
+@scenario("CSV --per-thread -e syscalls:sys_enter_getppid ladder 500 200", ARM)
+def arm_every_task_has_its_own_count(outcome: Outcome) -> None:
+    rows = exactly(701, outcome.csv(labels=1))
+    counts = {row.labels[0].rpartition("-")[0]: row.value for row in rows}
+    want = {f"p{k}": k for k in range(1, 501)} | {f"t{k}": k for k in range(1, 201)}
+    wrong = [name for name, count in want.items() if counts.get(name) != count]
+    need(not wrong, f"wrong counts for {wrong[:5]}")
