@@ -70,6 +70,7 @@ struct TidyRecord<'a> {
     spread: Option<f64>,
     extremes: Option<&'a Extremes>,
     in_region: Option<RowInRegion>,
+    processes: Option<usize>,
 }
 
 impl<'a> TidyRecord<'a> {
@@ -93,6 +94,7 @@ impl<'a> TidyRecord<'a> {
             spread: row.spread,
             extremes: row.extremes.as_deref(),
             in_region: row.in_region,
+            processes: row.processes,
         }
     }
 
@@ -114,6 +116,7 @@ impl<'a> TidyRecord<'a> {
                 empty_region: None,
                 ..in_region
             }),
+            processes: row.processes,
         }
     }
 
@@ -130,6 +133,7 @@ impl<'a> TidyRecord<'a> {
             spread: None,
             extremes: None,
             in_region: None,
+            processes: None,
             is_one_box: false,
             is_idle: false,
         }
@@ -311,6 +315,14 @@ impl Tidy {
             None
         };
 
+        let entries = match (frame.region(), record.processes) {
+            (None, Some(processes)) => Datum::Integer(processes as u64),
+            (region, _) => {
+                let own = record.in_region.map(|in_region| in_region.entries);
+                own.or(region.map(|region| region.entries)).into()
+            }
+        };
+
         let data: [Datum; COLUMNS.len()] = [
             Datum::Text(self.time.as_str()),
             seconds(frame.window.end),
@@ -331,11 +343,7 @@ impl Tidy {
             Datum::Integer(frame.runs() as u64),
             spread.into(),
             frame.region().map(|region| &*region.name).into(),
-            record
-                .in_region
-                .map(|in_region| in_region.entries)
-                .or(frame.region().map(|region| region.entries))
-                .into(),
+            entries,
         ];
 
         let exit = frame.times.as_ref().and_then(|times| times.usage);

@@ -48,7 +48,7 @@ impl Slot {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub process: Tid,
-    /// Its position among the tasks that started during the run. `None` if it was there before.
+    /// A number that orders the tasks that started during the run. `None` if it was there before.
     pub birth: Option<u64>,
 }
 

@@ -123,6 +123,17 @@ fn repeated_runs_and_passes_share_their_rows() {
 }
 
 #[test]
+fn threads_of_one_name_are_matched_in_the_order_in_which_they_were_made() {
+    needs!(tracepoints);
+
+    let finished = count(&(options("thread") + " -r 4"), "nameless ladder-threads 30").succeeds();
+
+    assert_eq!(values(&finished).len(), 31);
+    let records = finished.objects();
+    assert!(records.iter().all(|record| record["spread_percent"] == 0.0), "{finished:?}");
+}
+
+#[test]
 fn a_recording_can_be_grouped_at_every_level() {
     needs!(tracepoints);
     let shell = Shell::new();
@@ -255,6 +266,7 @@ fn what_a_limit_leaves_out_is_one_row_in_every_format() {
     let records = run("--format jsonl");
     assert_eq!(values(&records), [5.0, 4.0, 7.0]);
     assert_eq!(records.objects()[2]["place"], "other");
+    assert_eq!(records.objects()[2]["entries"], 4);
     assert_eq!(run("-x,").rows()[2][..3], ["other", "4", "7"]);
     assert_eq!(run("-j").objects()[2]["processes"], 4);
     assert!(run("").stderr.contains("43.8%"));

@@ -21,7 +21,9 @@ pub(super) struct Registry<'a> {
     pub live: BTreeMap<Tid, LiveTask>,
     /// For each id, the latest task that has had it.
     latest: HashMap<Tid, Tid>,
-    births: u64,
+    /// The id of the latest new task, and how often the kernel has run out of ids and begun again.
+    newest: Tid,
+    wraps: u64,
     /// The consumers need names and processes.
     describes: bool,
 }
@@ -32,7 +34,8 @@ impl<'a> Registry<'a> {
             procfs,
             live: BTreeMap::new(),
             latest: HashMap::new(),
-            births: 0,
+            newest: Tid(0),
+            wraps: 0,
             describes,
         }
     }
@@ -44,8 +47,16 @@ impl<'a> Registry<'a> {
 
     /// Adds a thread that belongs to this run alone.
     pub fn add_new(&mut self, state: &mut RunState, thread: Tid, is_traced: bool) -> Task {
-        self.births += 1;
-        self.add(state, thread, is_traced, Some(self.births))
+        /// New tasks are seen a little out of order, but never by this many ids.
+        const MAX_DISORDER: i32 = 10_000;
+
+        if thread.0 + MAX_DISORDER < self.newest.0 {
+            self.wraps += 1;
+        }
+        self.newest = thread;
+
+        let birth = self.wraps << 32 | thread.0 as u64;
+        self.add(state, thread, is_traced, Some(birth))
     }
 
     fn add(
