@@ -11,7 +11,7 @@ use crate::stream::Tid;
 
 /// Why a traced thread waits for its tracer.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Report {
+pub(super) enum TraceeReport {
     /// This signal is about to be delivered to it.
     Signal(i32),
     /// A signal has stopped its process.
@@ -39,7 +39,7 @@ pub(super) fn seize(thread: Tid, births: bool) -> Result<(), Errno> {
 /// Sleeps until a thread that the caller traces has something to report.
 ///
 /// The report is left in place. So if evstat is killed now, a signal is still delivered.
-pub(super) fn next_report() -> Result<(Tid, Report), Errno> {
+pub(super) fn next_report() -> Result<(Tid, TraceeReport), Errno> {
     let options = libc::WEXITED | libc::WNOWAIT | libc::__WALL | libc::__WNOTHREAD;
     // SAFETY: all zeros is a valid `siginfo_t`, and after a wait it has the fields of SIGCHLD.
     let (thread, code, status) = unsafe {
@@ -50,17 +50,17 @@ pub(super) fn next_report() -> Result<(Tid, Report), Errno> {
 
     let (event, signal) = (status >> 8, status & 0xff);
     let report = match event {
-        _ if code != libc::CLD_TRAPPED => Report::Zombie,
-        0 => Report::Signal(signal),
-        libc::PTRACE_EVENT_EXEC => Report::Exec,
-        libc::PTRACE_EVENT_EXIT => Report::Exit,
-        libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => Report::GroupStop,
-        _ => Report::Other,
+        _ if code != libc::CLD_TRAPPED => TraceeReport::Zombie,
+        0 => TraceeReport::Signal(signal),
+        libc::PTRACE_EVENT_EXEC => TraceeReport::Exec,
+        libc::PTRACE_EVENT_EXIT => TraceeReport::Exit,
+        libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => TraceeReport::GroupStop,
+        _ => TraceeReport::Other,
     };
 
     // After an exec that has changed a thread's id, `ptrace_check_attach` refuses every request
     // until the report is taken.
-    if report == Report::Exec {
+    if report == TraceeReport::Exec {
         let options = libc::WSTOPPED | libc::WNOHANG | libc::__WALL;
         // SAFETY: the pointer is to a local, for which all zeros is valid.
         unsafe { libc::waitid(libc::P_PID, thread.0 as _, &mut std::mem::zeroed(), options) };
@@ -71,12 +71,14 @@ pub(super) fn next_report() -> Result<(Tid, Report), Errno> {
 /// Lets `thread` do what it would have done without a tracer.
 ///
 /// This fails only if it was killed meanwhile, and then it reports again.
-pub(super) fn resume(thread: Tid, report: Report) {
+pub(super) fn resume(thread: Tid, report: TraceeReport) {
     let _ = match report {
-        Report::Signal(signal) => request(libc::PTRACE_CONT.into(), thread, signal as usize),
-        Report::GroupStop => request(libc::PTRACE_LISTEN.into(), thread, 0),
-        Report::Exec | Report::Exit | Report::Other => request(libc::PTRACE_CONT.into(), thread, 0),
-        Report::Zombie => {
+        TraceeReport::Signal(signal) => request(libc::PTRACE_CONT.into(), thread, signal as usize),
+        TraceeReport::GroupStop => request(libc::PTRACE_LISTEN.into(), thread, 0),
+        TraceeReport::Exec | TraceeReport::Exit | TraceeReport::Other => {
+            request(libc::PTRACE_CONT.into(), thread, 0)
+        }
+        TraceeReport::Zombie => {
             // SAFETY: no status is asked for.
             checked(unsafe { libc::waitpid(thread.0, ptr::null_mut(), libc::__WALL) }).map(drop)
         }
@@ -88,7 +90,7 @@ pub(super) fn detach(thread: Tid) {
     let _ = request(libc::PTRACE_DETACH.into(), thread, 0);
 }
 
-/// After [`Report::Exec`]: the id that `thread` had before, if it was not its process's first.
+/// After [`TraceeReport::Exec`]: the id that `thread` had before, if it was not its process's first.
 /// `de_thread` has then given it the id of the first.
 pub(super) fn id_before_exec(thread: Tid) -> Option<Tid> {
     let mut message: libc::c_ulong = 0;

@@ -15,7 +15,7 @@ use std::time::Duration;
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 
-use super::ptrace::{self, Report};
+use super::ptrace::{self, TraceeReport};
 use super::sigmask::SignalSet;
 use super::signals::{INTERRUPTION, catch_interruption};
 use super::thread::spawn_thread;
@@ -218,7 +218,7 @@ impl TracerThread {
 
         while !self.shared.lock().is_closing {
             match ptrace::next_report() {
-                Ok((thread, Report::Zombie)) if self.command == Some(thread) => return,
+                Ok((thread, TraceeReport::Zombie)) if self.command == Some(thread) => return,
                 Ok((thread, report)) => self.serve(thread, report),
                 Err(Errno::INTR) => {}
                 // No task is left.
@@ -227,18 +227,20 @@ impl TracerThread {
         }
     }
 
-    fn serve(&mut self, thread: Tid, report: Report) {
-        self.is_command_parked &= report != Report::Exec;
+    fn serve(&mut self, thread: Tid, report: TraceeReport) {
+        self.is_command_parked &= report != TraceeReport::Exec;
 
         // A new thread may report before the one that started it does.
         if self.alive.insert(thread) {
             self.tell(thread, Milestone::Birth);
-        } else if !matches!(report, Report::GroupStop | Report::Zombie) && !self.is_command_parked {
+        } else if !matches!(report, TraceeReport::GroupStop | TraceeReport::Zombie)
+            && !self.is_command_parked
+        {
             *self.shared.lock().stops.entry(thread).or_default() += 1;
         }
 
         match report {
-            Report::Exec => {
+            TraceeReport::Exec => {
                 let former = ptrace::id_before_exec(thread);
                 if let Some(former) = former {
                     self.alive.remove(&former);
@@ -250,11 +252,11 @@ impl TracerThread {
                     return ptrace::detach(thread);
                 }
             }
-            Report::Exit => {
+            TraceeReport::Exit => {
                 self.exiting.insert(thread);
                 self.tell(thread, Milestone::Exit);
             }
-            Report::Zombie => {
+            TraceeReport::Zombie => {
                 // A thread that is killed while it exits does not stop for its tracer.
                 if !self.exiting.remove(&thread) {
                     self.tell(thread, Milestone::Exit);
@@ -262,7 +264,7 @@ impl TracerThread {
                 self.alive.remove(&thread);
                 self.tell(thread, Milestone::Death);
             }
-            Report::Signal(_) | Report::GroupStop | Report::Other => {}
+            TraceeReport::Signal(_) | TraceeReport::GroupStop | TraceeReport::Other => {}
         }
         ptrace::resume(thread, report);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::registry::Registry;
+use super::registry::TaskRegistry;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{TaskStatus, Tasks};
 use crate::plan::Target;
@@ -14,7 +14,7 @@ use crate::sys::{Errno, Tracer};
 pub(super) fn command(
     context: RunContext,
     state: &mut RunState,
-    registry: &mut Registry,
+    registry: &mut TaskRegistry,
     tracer: &Tracer,
     command: Tid,
 ) -> Result<()> {
@@ -36,7 +36,7 @@ pub(super) fn command(
 pub(super) fn running_tasks(
     context: RunContext,
     state: &mut RunState,
-    registry: &mut Registry,
+    registry: &mut TaskRegistry,
     tracer: Option<&Tracer>,
     with_children: bool,
 ) {

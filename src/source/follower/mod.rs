@@ -8,11 +8,12 @@ mod enlist;
 mod polling;
 mod registry;
 
+use std::io;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
 use polling::BirthScanner;
-use registry::Registry;
+use registry::TaskRegistry;
 
 use super::state::RunState;
 use super::task_event::{Task, TaskEvent};
@@ -49,7 +50,7 @@ pub(super) type Dispatch<'d> = &'d mut dyn FnMut(&mut RunState, Task, TaskEvent)
 /// The follower of a run.
 pub(super) struct Follower<'a> {
     context: RunContext<'a>,
-    registry: Registry<'a>,
+    registry: TaskRegistry<'a>,
     /// The command, if it is what is counted.
     command: Option<Tid>,
     // These two drop in this order, so no task waits for a tracer that has stopped.
@@ -93,12 +94,15 @@ impl<'a> Follower<'a> {
         tasks.require_our_namespace()?;
 
         let command = request.command.filter(|_| *target == Target::Command);
-        let mut tracer = (births || command.is_some())
-            .then(|| Tracer::start(births, command))
-            .transpose()
-            .map_err(|error| Diagnostic::new(format!("cannot start a tracer: {error}")))?;
+        let needs_tracer = births || command.is_some();
+        let started = needs_tracer
+            .then(|| start_tracer(births, command))
+            .transpose();
+        let (mut tracer, deferred_stop) = started
+            .map_err(|error| Diagnostic::new(format!("cannot follow tasks: {error}")))?
+            .unzip();
 
-        let mut registry = Registry::new(tasks, setup.thread_names);
+        let mut registry = TaskRegistry::new(tasks, setup.thread_names);
         match (command, &tracer) {
             (Some(command), Some(tracer)) => {
                 enlist::command(context, state, &mut registry, tracer, command)?;
@@ -117,7 +121,7 @@ impl<'a> Follower<'a> {
         Ok(Some(Self {
             context,
             command,
-            deferred_stop: tracer.as_ref().and_then(|_| DeferredStop::new().ok()),
+            deferred_stop,
             tracer,
             is_stop_pending: false,
             stop_at: None,
@@ -383,4 +387,12 @@ impl<'a> Follower<'a> {
         }
         state.note(notes::command_outlived());
     }
+}
+
+fn start_tracer(births: bool, command: Option<Tid>) -> io::Result<(Tracer, DeferredStop)> {
+    let started = (Tracer::start(births, command)?, DeferredStop::new()?);
+
+    // Without a descriptor to spare, procfs would seem to have no tasks.
+    rustix::event::eventfd(0, rustix::event::EventfdFlags::CLOEXEC)?;
+    Ok(started)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Dispatch;
-use super::registry::Registry;
+use super::registry::TaskRegistry;
 use crate::machine::Tasks;
 use crate::source::{RunState, Task, TaskEvent};
 use crate::stream::Tid;
@@ -19,7 +19,7 @@ pub(super) struct BirthScanner {
 
 impl BirthScanner {
     /// A scanner for what the untraced tasks of `registry` start from now on.
-    pub fn new(tasks: Tasks, registry: &Registry) -> Self {
+    pub fn new(tasks: Tasks, registry: &TaskRegistry) -> Self {
         let processes = untraced_processes(registry);
         let mut older_children = HashSet::new();
         if !processes.is_empty() {
@@ -37,7 +37,7 @@ impl BirthScanner {
         &mut self,
         tasks: Tasks,
         state: &mut RunState,
-        registry: &mut Registry,
+        registry: &mut TaskRegistry,
         dispatch: Dispatch,
     ) {
         let newest = tasks.newest();
@@ -66,7 +66,7 @@ impl BirthScanner {
     }
 }
 
-fn untraced_processes(registry: &Registry) -> HashSet<Tid> {
+fn untraced_processes(registry: &TaskRegistry) -> HashSet<Tid> {
     let untraced = registry.untraced();
     untraced.map(|task| task.process.in_kernel()).collect()
 }
@@ -75,7 +75,7 @@ fn untraced_processes(registry: &Registry) -> HashSet<Tid> {
 pub(super) fn check_tasks(
     tasks: Tasks,
     state: &mut RunState,
-    registry: &mut Registry,
+    registry: &mut TaskRegistry,
     dispatch: Dispatch,
 ) {
     let untraced: Vec<Task> = registry.untraced().collect();

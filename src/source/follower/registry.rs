@@ -16,7 +16,7 @@ pub(super) struct LiveTask {
 }
 
 /// The live tasks. All arguments are the kernel's ids.
-pub(super) struct Registry<'a> {
+pub(super) struct TaskRegistry<'a> {
     procfs: Tasks<'a>,
     pub live: BTreeMap<Tid, LiveTask>,
     /// For each id, the latest task that has had it.
@@ -28,7 +28,7 @@ pub(super) struct Registry<'a> {
     describes: bool,
 }
 
-impl<'a> Registry<'a> {
+impl<'a> TaskRegistry<'a> {
     pub fn new(procfs: Tasks<'a>, describes: bool) -> Self {
         Self {
             procfs,

@@ -108,8 +108,8 @@ impl<'a> TaskTimes<'a> {
     }
 
     fn advance_all(&mut self, state: &mut RunState) {
-        let tasks = self.context.machine.tasks();
         for (thread, timed) in &mut self.threads {
+            let tasks = self.context.machine.tasks();
             timed.advance(state, ThreadSample::read(tasks, thread.in_kernel()));
         }
     }
@@ -149,8 +149,8 @@ impl TimedThread {
 
 impl Source for TaskTimes<'_> {
     fn start(&mut self, _: &mut RunState) {
-        let tasks = self.context.machine.tasks();
         for (thread, timed) in &mut self.threads {
+            let tasks = self.context.machine.tasks();
             timed.last = ThreadSample::read(tasks, thread.in_kernel());
         }
     }
