@@ -130,7 +130,10 @@ fn threads_of_one_name_are_matched_in_the_order_in_which_they_were_made() {
 
     assert_eq!(values(&finished).len(), 31);
     let records = finished.objects();
-    assert!(records.iter().all(|record| record["spread_percent"] == 0.0), "{finished:?}");
+    assert!(
+        records.iter().all(|record| record["spread_percent"] == 0.0),
+        "{finished:?}"
+    );
 }
 
 #[test]
