@@ -132,6 +132,9 @@ impl<'a> GroupSet<'a> {
         thread: Tid,
         start: Start,
     ) -> Result<(), OpenError> {
+        let groups_per_thread = self.specs.len().max(1);
+        self.thread_count = self.open.len() / groups_per_thread + 1;
+
         let mut result = Ok(());
         for key in self.places_on_thread(spec, thread) {
             result = result.and(self.open_on_thread(spec, thread, key.cpu, start));
