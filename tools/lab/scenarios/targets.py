@@ -70,3 +70,17 @@ def hybrid_task(outcome: Outcome) -> None:
     """A count scaled up for the time spent on the other kind of core counts work never done."""
     on_big, on_small = 0.1 * INSTRUCTIONS, 0.3 * INSTRUCTIONS / 4
     near("instructions", sum(row.value or 0 for row in outcome.csv()), on_big + on_small, 0.05)
+
+
+@scenario(
+    f"""for cpus in 0-1 2-3 4-7; do
+    STAT record --quiet -o rank.$cpus -C $cpus -e {CPU_TAG},imc/cas_count_read/ sleep 1 &
+done
+wait
+STAT report -x ';' rank.*"""
+)
+def merged_ranks_count_each_socket_once(outcome: Outcome) -> None:
+    """The first two ranks count the memory of socket 0, each on a CPU of its own."""
+    tags, reads = exactly(2, outcome.csv())
+    whole_count(tags, cpu_tag(CPUS), 8)
+    whole_count(reads, read_mib(), 4, unit="MiB")
