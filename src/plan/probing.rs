@@ -12,6 +12,7 @@ use crate::schedule::{
 };
 
 const CYCLES: Generic = Generic::Hardware(0);
+const INSTRUCTIONS: Generic = Generic::Hardware(1);
 
 /// Nearly every PMU has this many counters, so fewer events are not worth a trial that makes them run.
 const MIN_USUAL_COUNTERS: usize = 2;
@@ -32,8 +33,7 @@ pub fn probe_core_counters(machine: &Machine, pmu: &Pmu, probe: &dyn CounterProb
         return Some(model.general_counters());
     }
 
-    let attr = Generic::BRANCH_MISSES.probe_attr(machine, pmu);
-    count_copies(&model, probe, &attr, None, true)
+    count_core_counters(&model, machine, pmu, probe, true)
 }
 
 /// The model of `pmu` by the machine's files and the table's number of general counters.
@@ -71,9 +71,7 @@ pub(super) fn corrected(
         return corrected_uncore(stated, probe, events, cpumask.first(), may_run);
     }
 
-    // Any general counter takes this event, and no fixed one.
-    let attr = Generic::BRANCH_MISSES.probe_attr(machine, pmu);
-    let Some(found) = count_copies(&stated, probe, &attr, None, may_run) else {
+    let Some(found) = count_core_counters(&stated, machine, pmu, probe, may_run) else {
         return stated;
     };
 
@@ -147,6 +145,28 @@ fn corrected_uncore(
         }
     }
     stated
+}
+
+/// The general counters of a core, found with an event that any of them takes and no fixed one.
+fn count_core_counters(
+    model: &PmuModel,
+    machine: &Machine,
+    pmu: &Pmu,
+    probe: &dyn CounterProbe,
+    may_run: bool,
+) -> Option<u8> {
+    let count = |event: Generic| {
+        let attr = event.probe_attr(machine, pmu);
+        count_copies(model, probe, &attr, None, may_run)
+    };
+
+    // An emulated Arm core counts no branches, and has no fixed counter for instructions.
+    match count(Generic::BRANCH_MISSES) {
+        None if matches!(Processor::parse(&machine.cpuid()), Processor::Arm { .. }) => {
+            count(INSTRUCTIONS)
+        }
+        found => found,
+    }
 }
 
 /// How many copies of `attr` one group can count. Only with `may_run` does the trial enable them.
