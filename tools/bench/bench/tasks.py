@@ -37,7 +37,7 @@ def many_processes(bench: Bench) -> Iterator[Row]:
 
     (small_time, small_memory), (large_time, large_memory) = measure(2000), measure(20000)
     yield from tenfold("tasks", "ms", {"evstat": small_time}, {"evstat": large_time})
-    yield from tenfold("tasks-rss", "MiB", {"evstat": small_memory}, {"evstat": large_memory})
+    yield from tenfold("rows-rss", "MiB", {"evstat": small_memory}, {"evstat": large_memory})
 
 
 def _build_command(bench: Bench) -> list[str]:
