@@ -4,4 +4,14 @@ from harness.scenario import SCENARIOS as ALL
 
 from . import arm, containers, events, faults, metrics, multiplexing, targets, tasks
 
-__all__ = ["ALL", "arm", "containers", "events", "faults", "metrics", "multiplexing", "targets", "tasks"]
+__all__ = [
+    "ALL",
+    "arm",
+    "containers",
+    "events",
+    "faults",
+    "metrics",
+    "multiplexing",
+    "targets",
+    "tasks",
+]
