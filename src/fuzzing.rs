@@ -179,7 +179,7 @@ pub fn recording(bytes: &[u8]) {
     };
     let mut reports = Reports {
         view,
-        tally: None,
+        aggregator: None,
         runs: Runs::default(),
     };
     let replayed =
@@ -190,7 +190,7 @@ pub fn recording(bytes: &[u8]) {
 /// Prints every frame that a stream can give, in every format.
 struct Reports {
     view: View,
-    tally: Option<Aggregator>,
+    aggregator: Option<Aggregator>,
     runs: Runs,
 }
 
@@ -226,22 +226,22 @@ fn print(frame: &Frame) {
 
 impl Sink for Reports {
     fn begin(&mut self, manifest: &Manifest) -> Result<()> {
-        self.tally = Some(Aggregator::new(manifest, self.view));
+        self.aggregator = Some(Aggregator::new(manifest, self.view));
         Ok(())
     }
 
     fn change(&mut self, change: &Change) -> Result<()> {
-        if let Some(tally) = &mut self.tally {
-            tally.change(change);
+        if let Some(aggregator) = &mut self.aggregator {
+            aggregator.change(change);
         }
         Ok(())
     }
 
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        if let Some(tally) = &mut self.tally {
-            tally.observe(snapshot);
+        if let Some(aggregator) = &mut self.aggregator {
+            aggregator.observe(snapshot);
             if snapshot.kind == SnapshotKind::Tick {
-                print(tally.interval());
+                print(aggregator.interval());
             }
         }
         Ok(())
@@ -252,10 +252,10 @@ impl Sink for Reports {
     }
 
     fn end(&mut self, outcome: &Outcome) -> Result<()> {
-        if let Some(tally) = &mut self.tally {
-            print(tally.total(Period::Total, outcome));
-            tally.add_to(&mut self.runs, outcome);
-            print(tally.mean(Period::Total, &self.runs));
+        if let Some(aggregator) = &mut self.aggregator {
+            print(aggregator.total(Period::Total, outcome));
+            aggregator.add_to(&mut self.runs, outcome);
+            print(aggregator.mean(Period::Total, &self.runs));
         }
         Ok(())
     }

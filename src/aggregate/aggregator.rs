@@ -252,8 +252,8 @@ impl Aggregator {
             row.spread = Some(mean.spread);
 
             // Runs of different lengths may have the same rate, so a rate has a spread of its own.
-            if bound.is_rate && row.figure.value.number().is_some() {
-                row.figure = bound.in_its_unit(Measurement {
+            if bound.is_rate && row.measurement.value.number().is_some() {
+                row.measurement = bound.in_its_unit(Measurement {
                     value: Value::Real(mean.rate),
                     ..mean.measurement
                 });
@@ -407,13 +407,16 @@ impl Aggregator {
         let is_interval = frame.period == Period::Interval;
 
         for (row, bound) in frame.rows.iter_mut().zip(&self.layout.rows) {
-            row.figure = bound.in_its_unit(self.measurements[bound.sum]);
+            row.measurement = bound.in_its_unit(self.measurements[bound.sum]);
             if bound.is_rate {
                 let pass_length = self.layout.sums[bound.sum].pass_length;
-                row.figure = per_second(row.figure, pass_length.unwrap_or(frame.window.counting));
+                row.measurement = per_second(
+                    row.measurement,
+                    pass_length.unwrap_or(frame.window.counting),
+                );
             }
-            row.is_over = is_interval && bound.is_over(&row.figure);
-            row.hidden = row.is_over || (self.view.hide_zeros && is_whole_zero(&row.figure));
+            row.is_over = is_interval && bound.is_over(&row.measurement);
+            row.hidden = row.is_over || (self.view.hide_zeros && is_whole_zero(&row.measurement));
             row.spread = self.manifest.repeated.then_some(0.0);
         }
 
@@ -435,12 +438,13 @@ impl Aggregator {
                 counting: pass_length.unwrap_or(frame.window.counting),
                 slices,
             };
-            (metric.figure, metric.concern) = evaluator.evaluate(bound, &mut self.stack);
+            (metric.measurement, metric.over_threshold) =
+                evaluator.evaluate(bound, &mut self.stack);
 
             // A row of zero stays if a metric that was asked for has something to say beside it.
             let row = &mut frame.rows[metric.row];
             if row.hidden && !metric.label.comment {
-                let value = metric.figure.value.or_idle_zero();
+                let value = metric.measurement.value.or_idle_zero();
                 row.hidden = value.is_none_or(|value| value == 0.0);
             }
         }
@@ -461,7 +465,7 @@ fn empty_frame(manifest: &Manifest, view: View) -> Frame {
     };
 
     Frame {
-        edition: LayoutId::default(),
+        layout_id: LayoutId::default(),
         subject: manifest.subject.clone(),
         scope,
         period: Period::Total,

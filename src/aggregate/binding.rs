@@ -127,8 +127,8 @@ pub(super) fn bind_metrics(
                 row,
                 label: compiled.label_on(own_box),
                 is_share: compiled.label.is_share(),
-                figure: Measurement::default(),
-                concern: None,
+                measurement: Measurement::default(),
+                over_threshold: None,
                 extremes: None,
             });
         }

@@ -15,7 +15,7 @@ pub(super) const RATE_COMMENT: &str = "per_wall_second";
 #[derive(Debug)]
 pub struct Frame {
     /// Frames with the same id have the same rows, so a format may keep what it made of their labels.
-    pub edition: LayoutId,
+    pub layout_id: LayoutId,
     pub subject: Subject,
     pub scope: Scope,
     pub period: Period,
@@ -185,7 +185,7 @@ pub struct Row {
     pub is_one_box: bool,
     /// It happens only in the kernel and is counted only in user mode, so a zero says nothing.
     pub kernel_only: bool,
-    pub figure: Measurement,
+    pub measurement: Measurement,
     /// The standard error of the mean of several runs, in percent of that mean.
     pub spread: Option<f64>,
     /// Set in a sum of recordings, if several have the row.
@@ -226,9 +226,9 @@ pub struct MetricRow {
     pub label: Rc<MetricLabel>,
     /// [`MetricLabel::is_share`], kept here so that a tick need not read the label.
     pub(super) is_share: bool,
-    pub figure: Measurement,
+    pub measurement: Measurement,
     /// Whether it is over its threshold. `None` if it has none, or if that has no value.
-    pub concern: Option<bool>,
+    pub over_threshold: Option<bool>,
     /// Set in a sum of recordings, if several have the metric.
     pub extremes: Option<Box<Extremes>>,
 }
@@ -236,7 +236,7 @@ pub struct MetricRow {
 impl MetricRow {
     /// Whether it is printed. A comment is left out while it has no number.
     pub fn is_shown(&self) -> bool {
-        self.figure.value.number().is_some() || !self.label.comment
+        self.measurement.value.number().is_some() || !self.label.comment
     }
 
     /// Whether it is a percentage that lies outside 0 to 100, so that its formula cannot hold for
@@ -245,7 +245,7 @@ impl MetricRow {
         const ROUNDING: f64 = 0.05;
         let is_outside = |value| !(-ROUNDING..=100.0 + ROUNDING).contains(&value);
 
-        self.is_share && self.figure.value.number().is_some_and(is_outside)
+        self.is_share && self.measurement.value.number().is_some_and(is_outside)
     }
 }
 

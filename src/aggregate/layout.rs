@@ -47,8 +47,8 @@ impl BoundRow {
     /// Whether its cgroup or task has ended, and `interval` has nothing to tell of it. A cgroup that
     /// came and went within the interval is worth a row even if it was idle.
     pub fn is_over(&self, interval: &Measurement) -> bool {
-        let is_news = self.is_new && interval.value == Value::Idle;
-        self.is_retired && interval.running == 0 && interval.gaps.is_empty() && !is_news
+        let is_new_and_idle = self.is_new && interval.value == Value::Idle;
+        self.is_retired && interval.running == 0 && interval.gaps.is_empty() && !is_new_and_idle
     }
 
     /// The measurement of its sum, in the row's unit.
@@ -97,7 +97,7 @@ impl Layout {
             .metrics_only
             .then(|| pivot(view, &plans, &frame.metrics));
         frame.has_cgroups |= sums.has_cgroups();
-        frame.edition = LayoutId::unique();
+        frame.layout_id = LayoutId::unique();
 
         Self {
             sums: sums.sums,
@@ -150,7 +150,7 @@ fn blank_row(manifest: &Manifest, view: View, plan: &RowPlan, sums: &mut SumBuil
         adds_up: sum.gauge.is_none(),
         is_one_box: plan.is_one_box,
         kernel_only: sum.kernel_only,
-        figure: Measurement::default(),
+        measurement: Measurement::default(),
         spread: None,
         extremes: None,
         in_region: None,

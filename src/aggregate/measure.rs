@@ -126,14 +126,14 @@ impl Measure {
     }
 
     /// Its place and its cgroup. Empty for the whole target.
-    pub fn whereabouts(&self) -> String {
+    pub fn place_and_cgroup(&self) -> String {
         let cgroup = self.cgroup.as_deref().unwrap_or_default();
         format!("{} {cgroup}", self.place).trim().to_owned()
     }
 
     /// Its region, its place, its cgroup and what is measured.
     pub fn title(&self) -> String {
-        let title = format!("{} {}", self.whereabouts(), self.what());
+        let title = format!("{} {}", self.place_and_cgroup(), self.what());
         match &self.region {
             Some(region) => format!("{region}: {}", title.trim_start()),
             None => title.trim_start().to_owned(),
@@ -145,8 +145,8 @@ impl Position {
     /// The value at this position of `frame`.
     pub fn measurement(self, frame: &Frame) -> Measurement {
         match self {
-            Self::Row(index) => frame.rows[index].figure,
-            Self::Metric(index) => frame.metrics[index].figure,
+            Self::Row(index) => frame.rows[index].measurement,
+            Self::Metric(index) => frame.metrics[index].measurement,
         }
     }
 

@@ -165,13 +165,13 @@ fn sizes(whole: &WholeFrame, ranked: Ranked, ranking: Ranking) -> Vec<Option<Opt
     let first_event = frame
         .rows
         .iter()
-        .position(|row| row.figure.value.or_idle_zero().is_some());
+        .position(|row| row.measurement.value.or_idle_zero().is_some());
     let is_key = ranking.matcher();
 
     let size = |(index, row): (usize, &Row)| {
         let bound = &whole.layout.rows[index];
         let metrics = &frame.metrics[row.metrics.clone()];
-        let value_of = |metric: &MetricRow| metric.figure.value.or_idle_zero();
+        let value_of = |metric: &MetricRow| metric.measurement.value.or_idle_zero();
 
         let is_by_count = match (ranking.key, first_metric, first_event) {
             (Some(_), ..) => is_key(&row.name) || is_key(&series[bound.series].name),
@@ -190,7 +190,7 @@ fn sizes(whole: &WholeFrame, ranked: Ranked, ranking: Ranking) -> Vec<Option<Opt
         };
 
         if is_by_count {
-            return Some(row.figure.value.or_idle_zero());
+            return Some(row.measurement.value.or_idle_zero());
         }
         metrics
             .iter()
@@ -216,7 +216,7 @@ fn other_key(frame: &Frame, ranked: Ranked) -> Key {
 /// A frame like `whole`, with these rows.
 fn assemble(whole: &Frame, placed: Vec<PlacedRow>) -> Frame {
     let mut frame = Frame {
-        edition: LayoutId::unique(),
+        layout_id: LayoutId::unique(),
         subject: whole.subject.clone(),
         scope: whole.scope.clone(),
         is_ranked: true,

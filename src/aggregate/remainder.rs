@@ -51,20 +51,20 @@ impl WholeFrame<'_> {
         let rows = || by_sum.values().copied();
 
         let first = &bound_rows[indexes[0]];
-        let figures = Vec::from_iter(rows().map(|row| row.figure));
+        let measurements = Vec::from_iter(rows().map(|row| row.measurement));
         let mut row = Row {
             key: key.clone(),
             places: rows().map(|row| row.places).sum(),
             processes: rows().map(|row| row.processes).sum(),
-            figure: combine(&figures, self.layout.sums[first.sum].gauge),
+            measurement: combine(&measurements, self.layout.sums[first.sum].gauge),
             is_over: rows().all(|row| row.is_over),
             hidden: rows().all(|row| row.hidden),
             extremes: None,
             ..self.frame.rows[indexes[0]].clone()
         };
         if row.spread.is_some() {
-            let spreads = rows().map(|row| (row.figure, row.spread.unwrap_or(0.0)));
-            row.spread = Some(percent_of_sum(spreads, row.figure));
+            let spreads = rows().map(|row| (row.measurement, row.spread.unwrap_or(0.0)));
+            row.spread = Some(percent_of_sum(spreads, row.measurement));
         }
 
         match ranked {
@@ -76,7 +76,7 @@ impl WholeFrame<'_> {
             Ranked::Events => {
                 (row.name, row.pmu) = (OTHER.to_owned(), None);
                 if rows().any(|own| own.unit != row.unit) {
-                    row.figure.value = Value::Undefined;
+                    row.measurement.value = Value::Undefined;
                 }
                 return (row, Vec::new());
             }
@@ -135,7 +135,7 @@ impl WholeFrame<'_> {
             inputs,
             fit,
         };
-        (row.figure, row.concern) = evaluator.evaluate(&bound, &mut Vec::new());
+        (row.measurement, row.over_threshold) = evaluator.evaluate(&bound, &mut Vec::new());
         if ranked == Ranked::Boxes && row.label.is_of_one_box {
             row.label = Rc::new(MetricLabel {
                 pmu: Some(OTHER.to_owned()),

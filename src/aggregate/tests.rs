@@ -6,7 +6,7 @@ use super::*;
 use crate::diag::Result;
 use crate::stream::recording::{Recorder, Recording};
 use crate::stream::{
-    Change, Edge, Event, EventId, GapCause, Manifest, Mark, Merging, Outcome, Part, Reading,
+    Change, Edge, EventId, EventInfo, GapCause, Manifest, Mark, Merging, Outcome, Part, Reading,
     Series, Sink, Slot, SlotId, SlotTable, Snapshot, SnapshotKind, Subject, Tee,
 };
 
@@ -16,7 +16,7 @@ type Rows = Vec<(String, f64)>;
 fn rows(frame: &Frame) -> Rows {
     let describe = |row: &Row| {
         let cgroup = row.key.cgroup.clone().unwrap();
-        (cgroup, row.figure.value.or_idle_zero().unwrap())
+        (cgroup, row.measurement.value.or_idle_zero().unwrap())
     };
     frame.shown_rows().map(describe).collect()
 }
@@ -36,11 +36,11 @@ impl Producer {
     fn new() -> Self {
         let mut manifest = Manifest::new(Subject::System);
         manifest.for_each_cgroup = true;
-        manifest.events.push(Event {
+        manifest.events.push(EventInfo {
             pmu: "cpu".to_owned(),
             gauge: None,
             per_package: false,
-            ..Event::default()
+            ..EventInfo::default()
         });
         manifest.series.push(Series {
             is_metric_input: false,
@@ -282,7 +282,7 @@ fn error_bars_outlast_cgroups_that_come_and_go() {
         for _ in 0..2 {
             run.send(SnapshotKind::Tick, &mut consumer);
         }
-        consumer.total().rows[0].figure.error
+        consumer.total().rows[0].measurement.error
     };
 
     assert!(matches!(bar(false), ErrorBar::Percent(_)));
@@ -299,5 +299,5 @@ fn the_total_of_a_run_that_was_cut_off_is_partial() {
     };
 
     let total = consumer.aggregator().total(Period::Total, &outcome);
-    assert_eq!(total.rows[0].figure.gaps, GapCause::CutOff.into());
+    assert_eq!(total.rows[0].measurement.gaps, GapCause::CutOff.into());
 }

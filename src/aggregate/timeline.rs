@@ -120,7 +120,7 @@ impl Timeline {
 
     /// Adds the frame of an interval. `interval` is the length that intervals are meant to have.
     pub fn add(&mut self, frame: &Frame, interval: Option<Duration>) {
-        if self.layout != frame.edition {
+        if self.layout != frame.layout_id {
             self.connect(frame);
         }
 
@@ -147,7 +147,7 @@ impl Timeline {
 
     /// Finds or makes the track of each measure of `frame`.
     fn connect(&mut self, frame: &Frame) {
-        self.layout = frame.edition;
+        self.layout = frame.layout_id;
         self.feeds.clear();
 
         for (measure, position) in Measure::all_of(frame) {

@@ -17,9 +17,9 @@ pub struct Trend {
     pub unit: String,
     pub kind: TrendKind,
     /// Of the latest interval.
-    pub figure: Measurement,
+    pub measurement: Measurement,
     /// Whether a metric is over its threshold.
-    pub concern: Option<bool>,
+    pub over_threshold: Option<bool>,
     /// A percentage lies outside 0 to 100.
     pub out_of_range: bool,
     /// One for each interval, oldest first.
@@ -53,8 +53,8 @@ impl Trend {
             name,
             unit: unit.to_owned(),
             kind,
-            figure: Measurement::default(),
-            concern: None,
+            measurement: Measurement::default(),
+            over_threshold: None,
             out_of_range: false,
             points: VecDeque::new(),
             intervals_to_keep: 0,
@@ -82,7 +82,7 @@ impl Trend {
             value: value.filter(|value| value.is_finite()),
             is_partial: measurement.is_partial(),
         });
-        self.figure = measurement;
+        self.measurement = measurement;
     }
 }
 
@@ -132,8 +132,8 @@ impl Trends {
         }
 
         let frame = self.aggregator.interval();
-        if self.layout != frame.edition {
-            self.layout = frame.edition;
+        if self.layout != frame.layout_id {
+            self.layout = frame.layout_id;
             self.all = trends_of(frame, std::mem::take(&mut self.all));
         }
         self.window = Some(frame.window);
@@ -143,7 +143,7 @@ impl Trends {
         let mut index = 0;
         for row in &frame.rows {
             let trend = &mut self.all[index];
-            trend.add(row.figure, &frame.window);
+            trend.add(row.measurement, &frame.window);
 
             // A row that is hidden as a zero keeps its line for as long as its history shows more.
             trend.intervals_to_keep = if row.hidden {
@@ -159,8 +159,8 @@ impl Trends {
 
             for metric in &frame.metrics[row.metrics.clone()] {
                 let trend = &mut self.all[index];
-                trend.add(metric.figure, &frame.window);
-                trend.concern = metric.concern;
+                trend.add(metric.measurement, &frame.window);
+                trend.over_threshold = metric.over_threshold;
                 trend.out_of_range = metric.is_out_of_range();
 
                 // A comment that has once had a value keeps its line, so the others stay in place.

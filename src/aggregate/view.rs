@@ -80,8 +80,8 @@ impl Ranking {
             .metrics
             .iter()
             .filter(|metric| is_key(&metric.label.name));
-        let of_events = events.filter_map(|row| row.figure.value.or_idle_zero());
-        let of_metrics = metrics.filter_map(|metric| metric.figure.value.or_idle_zero());
+        let of_events = events.filter_map(|row| row.measurement.value.or_idle_zero());
+        let of_metrics = metrics.filter_map(|metric| metric.measurement.value.or_idle_zero());
         of_events
             .reduce(|a, b| a + b)
             .or(of_metrics.reduce(|a, b| a + b))

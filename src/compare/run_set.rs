@@ -248,7 +248,7 @@ pub(super) fn measures_of_region(total: &Frame) -> Vec<(Measure, Measurement)> {
 
     // The time of a region that never ended is as short as its counts.
     let mut rows = total.rows.iter();
-    let is_cut_off = rows.any(|row| row.figure.gaps.contains(GapCause::CutOff));
+    let is_cut_off = rows.any(|row| row.measurement.gaps.contains(GapCause::CutOff));
     let of_region = |name, unit, value| {
         let measure = Measure {
             region: Some(region.name.to_string()),

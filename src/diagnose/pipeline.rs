@@ -58,7 +58,9 @@ fn nodes_of_busiest_core_type<'f>(
 ) -> Vec<PipelineNode<'f>> {
     let mut nodes: Vec<_> = total.metrics.iter().filter_map(PipelineNode::of).collect();
 
-    let busiest = nodes.iter().max_by_key(|node| node.metric.figure.running);
+    let busiest = nodes
+        .iter()
+        .max_by_key(|node| node.metric.measurement.running);
     if let Some(core_type) = busiest.and_then(|node| node.metric.label.pmu.as_ref()) {
         nodes.retain(|node| node.metric.label.pmu.as_ref() == Some(core_type));
         diagnosis.remark(format!(
@@ -78,7 +80,7 @@ fn choose<'f>(
     let whole = parent.map_or(100.0, |parent| parent.percent);
     let sum: f64 = parts.iter().map(|node| node.percent).sum();
     let is_unsound =
-        |node: &PipelineNode| node.metric.is_out_of_range() || node.metric.figure.is_partial();
+        |node: &PipelineNode| node.metric.is_out_of_range() || node.metric.measurement.is_partial();
     if parts.iter().any(is_unsound) || (sum - whole).abs() > SUM_TOLERANCE * whole {
         diagnosis.remark(
             "The last shares of slots are incomplete or do not add up, so they support no finding.",
@@ -117,7 +119,7 @@ impl<'f> PipelineNode<'f> {
                 .topdown
                 .as_ref()
                 .filter(|_| metric.label.is_share())?,
-            percent: metric.figure.value.number()?,
+            percent: metric.measurement.value.number()?,
         })
     }
 
@@ -127,7 +129,7 @@ impl<'f> PipelineNode<'f> {
 
     /// In percentage points.
     fn error(&self) -> Option<f64> {
-        match self.metric.figure.error {
+        match self.metric.measurement.error {
             ErrorBar::Exact => Some(0.0),
             ErrorBar::Percent(percent) => Some(self.percent.abs() * percent / 100.0),
             ErrorBar::Unknown => None,
@@ -145,7 +147,7 @@ impl<'f> PipelineNode<'f> {
             percent: self.percent,
             error: self.error(),
             is_of_slots: true,
-            is_partial: self.metric.figure.is_partial(),
+            is_partial: self.metric.measurement.is_partial(),
         }
     }
 }

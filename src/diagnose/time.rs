@@ -275,7 +275,7 @@ fn event_total(total: &Frame, name: &str) -> Option<EventTotal> {
         .find(|row| event_name(&row.name) == name)?;
 
     Some(EventTotal {
-        value: row.figure.value.or_idle_zero()?,
-        is_partial: row.figure.is_partial(),
+        value: row.measurement.value.or_idle_zero()?,
+        is_partial: row.measurement.is_partial(),
     })
 }

@@ -43,7 +43,7 @@ struct CachedLabels {
 impl CachedLabels {
     fn new(frame: &Frame, separator: &str) -> Self {
         let mut labels = Self {
-            layout: frame.edition,
+            layout: frame.layout_id,
             ..Self::default()
         };
 
@@ -76,7 +76,7 @@ impl CachedLabels {
 
 impl Format for PerfCsv {
     fn frame(&mut self, frame: &Frame, out: &mut Text) {
-        if self.labels.layout != frame.edition {
+        if self.labels.layout != frame.layout_id {
             self.labels = CachedLabels::new(frame, &self.separator);
         }
 
@@ -163,8 +163,8 @@ impl PerfCsv {
         if let Some(spread) = row.spread {
             out.fixed(spread, 2).push("%").push(separator);
         }
-        out.integer(row.figure.running).push(separator);
-        write_running_percent(&row.figure, out).push(separator);
+        out.integer(row.measurement.running).push(separator);
+        write_running_percent(&row.measurement, out).push(separator);
     }
 
     /// Ends the row with its first metric. Each further one gets a line that repeats `prefix` and
@@ -185,7 +185,7 @@ impl PerfCsv {
                     out.push(&self.separator);
                 }
             }
-            let event = is_first.then_some(&row.figure);
+            let event = is_first.then_some(&row.measurement);
             write_metric_value(metric, metric_value(metric, event), out);
             out.push(&self.labels.metrics[index]);
             is_first = false;

@@ -28,7 +28,7 @@ impl Format for PerfJson {
 
 fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
     let mut object = JsonObject::open(frame, row, out);
-    let count = match row.figure.value {
+    let count = match row.measurement.value {
         // Scripts expect the 0 that perf prints. The running percentage marks it.
         Value::KernelOnly => Value::Count(0),
         value => value,
@@ -43,8 +43,8 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
     if let Some(spread) = row.spread {
         object.key("variance").fixed(spread, 2);
     }
-    object.key("event-runtime").integer(row.figure.running);
-    write_running_percent(&row.figure, object.key("pcnt-running"));
+    object.key("event-runtime").integer(row.measurement.running);
+    write_running_percent(&row.measurement, object.key("pcnt-running"));
     if let Some(in_region) = row.in_region {
         let means = [
             ("per-entry", in_region.per_entry),
@@ -59,7 +59,7 @@ fn write_row(frame: &Frame, row: &Row, out: &mut Text) {
 
     let mut metrics = frame.metrics_of(row);
     if let Some(first) = metrics.next() {
-        object.metric(first, metric_value(first, Some(&row.figure)));
+        object.metric(first, metric_value(first, Some(&row.measurement)));
     }
     object.close();
 
@@ -159,8 +159,8 @@ impl<'t> JsonObject<'t> {
         self.quoted_value("metric-value", value, DECIMALS);
         self.key("metric-unit").json(&metric.label.title);
 
-        if let Some(is_over_threshold) = metric.concern
-            && !metric.figure.is_partial()
+        if let Some(is_over_threshold) = metric.over_threshold
+            && !metric.measurement.is_partial()
         {
             let rating = if is_over_threshold { "bad" } else { "good" };
             self.key("metric-threshold").json(rating);

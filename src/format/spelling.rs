@@ -65,7 +65,7 @@ pub fn missing(value: Value) -> &'static str {
 
 /// Writes a row's value. As in perf, it has two decimals if the event's scale has a fraction.
 pub(super) fn write_count<'t>(row: &Row, out: &'t mut Text) -> &'t mut Text {
-    write_in_row(row.figure.value, row, out)
+    write_in_row(row.measurement.value, row, out)
 }
 
 /// Writes `value` as if it were that of `row`.
@@ -106,10 +106,10 @@ pub(super) fn write_running_percent<'t>(
 ///
 /// Only that count's running percentage can mark a partial metric, which is otherwise withheld.
 pub(super) fn metric_value(metric: &MetricRow, event: Option<&Measurement>) -> Value {
-    if metric.figure.is_partial() && !event.is_some_and(Measurement::is_partial) {
+    if metric.measurement.is_partial() && !event.is_some_and(Measurement::is_partial) {
         return Value::NotCounted;
     }
-    metric.figure.value
+    metric.measurement.value
 }
 
 /// Writes how often a region was entered. The mean of several runs may have a fraction.

@@ -76,7 +76,7 @@ struct TidyRecord<'a> {
 impl<'a> TidyRecord<'a> {
     fn of_event(row: &'a Row) -> Self {
         // A column of counts stays one of integers.
-        let mut measurement = row.figure;
+        let mut measurement = row.measurement;
         if measurement.value == Value::Idle && !row.fractional {
             measurement.value = Value::Count(0);
         }
@@ -88,9 +88,9 @@ impl<'a> TidyRecord<'a> {
             unit: Some(&row.unit),
             pmu: row.pmu.as_deref(),
             measurement,
-            status: status(&row.figure),
+            status: status(&row.measurement),
             is_one_box: row.is_one_box,
-            is_idle: row.figure.value == Value::Idle,
+            is_idle: row.measurement.value == Value::Idle,
             spread: row.spread,
             extremes: row.extremes.as_deref(),
             in_region: row.in_region,
@@ -105,10 +105,10 @@ impl<'a> TidyRecord<'a> {
             name: &metric.label.name,
             unit: metric.label.unit.as_deref(),
             pmu: metric.label.pmu.as_deref(),
-            measurement: metric.figure,
+            measurement: metric.measurement,
             status: metric_status(metric),
             is_one_box: metric.label.is_of_one_box,
-            is_idle: metric.figure.value == Value::Idle,
+            is_idle: metric.measurement.value == Value::Idle,
             spread: None,
             extremes: metric.extremes.as_deref(),
             in_region: row.in_region.map(|in_region| RowInRegion {
@@ -409,9 +409,9 @@ pub(super) fn status(measurement: &Measurement) -> &'static str {
 
 /// The `status` column of a metric.
 pub(super) fn metric_status(metric: &MetricRow) -> &'static str {
-    if metric.is_out_of_range() && !metric.figure.is_partial() {
+    if metric.is_out_of_range() && !metric.measurement.is_partial() {
         "out of range"
     } else {
-        status(&metric.figure)
+        status(&metric.measurement)
     }
 }

@@ -39,12 +39,12 @@ impl<'f> TopdownNode<'f> {
 
     /// Its percentage, if it has one.
     pub fn share(&self) -> Option<f64> {
-        self.metric.figure.value.number()
+        self.metric.measurement.value.number()
     }
 
     /// Its percentage, unless that is out of range or computed from partial counts.
     pub fn sound_share(&self) -> Option<f64> {
-        if self.metric.is_out_of_range() || self.metric.figure.is_partial() {
+        if self.metric.is_out_of_range() || self.metric.measurement.is_partial() {
             return None;
         }
         self.share()

@@ -188,10 +188,10 @@ impl Meter {
 
         let frame = self.aggregator.interval();
         for row in &frame.rows {
-            to.values.items.push((&row.figure).into());
+            to.values.items.push((&row.measurement).into());
         }
         for metric in &frame.metrics {
-            to.values.items.push((&metric.figure).into());
+            to.values.items.push((&metric.measurement).into());
         }
     }
 }

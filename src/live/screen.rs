@@ -65,7 +65,7 @@ impl Widget for &Screen<'_> {
         let widths = ColumnWidths::of(&cells, area.width.into());
 
         for ((trend, cells), line) in self.rows.iter().zip(&cells).zip(lines) {
-            if self.use_colour && trend.concern == Some(true) {
+            if self.use_colour && trend.over_threshold == Some(true) {
                 buffer.set_style(line, Style::new().red());
             }
 
@@ -95,10 +95,10 @@ impl RowCells {
 
         let (value, unit) = match (trend.latest(), trend.kind) {
             // Reports print the kernel's 0 for such an event, as perf does. It says nothing.
-            (None, _) if trend.figure.value == Value::KernelOnly => {
+            (None, _) if trend.measurement.value == Value::KernelOnly => {
                 ("<kernel only>".to_owned(), String::new())
             }
-            (None, _) => (missing(trend.figure.value).to_owned(), String::new()),
+            (None, _) => (missing(trend.measurement.value).to_owned(), String::new()),
             // Only a bare count takes a prefix: `k MiB/s` would read badly.
             (Some(rate), TrendKind::Rate) => (
                 abbreviated(rate, trend.unit.is_empty()),
@@ -140,7 +140,7 @@ impl RowCells {
 
 /// What limits the trust in a row's latest value.
 fn caveats(trend: &Trend) -> String {
-    let measurement = &trend.figure;
+    let measurement = &trend.measurement;
     let mut caveats = Vec::new();
 
     if measurement.is_multiplexed() {
@@ -282,14 +282,14 @@ mod tests {
             name: name.to_owned(),
             unit: String::new(),
             kind: TrendKind::Rate,
-            figure: Measurement {
+            measurement: Measurement {
                 value: Value::Count(1),
                 enabled: 8,
                 running: 2,
                 error: ErrorBar::Percent(1.26),
                 ..Measurement::default()
             },
-            concern: None,
+            over_threshold: None,
             out_of_range: false,
             points: values
                 .iter()
@@ -335,7 +335,7 @@ mod tests {
     #[test]
     fn a_partial_value_is_marked_in_its_row_and_stays_marked_in_the_history() {
         let mut trend = trend("cs", &[Some(8.0), Some(1.0), Some(8.0), Some(2.0)]);
-        trend.figure.gaps = GapCause::Detached.into();
+        trend.measurement.gaps = GapCause::Detached.into();
         trend.points[1].is_partial = true;
         trend.points[3].is_partial = true;
 

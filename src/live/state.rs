@@ -292,11 +292,11 @@ mod tests {
             .enumerate()
         {
             let event = EventId(index);
-            manifest.events.push(Event {
+            manifest.events.push(EventInfo {
                 pmu: "software".into(),
                 gauge: None,
                 per_package: false,
-                ..Event::default()
+                ..EventInfo::default()
             });
             manifest.series.push(Series {
                 is_metric_input: false,

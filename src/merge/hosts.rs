@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::total::RecordedTotal;
 use crate::cpus::{Cpu, Location};
-use crate::stream::{Event, EventId, Manifest, Note, NoteCode, Slot};
+use crate::stream::{EventId, EventInfo, Manifest, Note, NoteCode, Slot};
 use crate::text::some_of;
 
 /// A counter that gives the same count to whoever opens it on that host.
@@ -91,7 +91,7 @@ fn note_on_unknown_hosts(totals: &[RecordedTotal]) -> Option<Note> {
     (totals.len() > 1 && !names.is_empty()).then(|| Note::new(NoteCode::MaybeCountedTwice, text))
 }
 
-fn is_of_machine(event: &Event) -> bool {
+fn is_of_machine(event: &EventInfo) -> bool {
     event.uncore || event.pmu.starts_with("hwmon_")
 }
 

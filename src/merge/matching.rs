@@ -2,7 +2,7 @@
 
 use super::total::RecordedTotal;
 use crate::diag::{Diagnostic, Result};
-use crate::stream::{Event, Manifest, Metric, Subject};
+use crate::stream::{EventInfo, Manifest, Metric, Subject};
 use crate::text::some_of;
 
 /// Fails, with the names of both, if any of `totals` does not match the first.
@@ -76,7 +76,7 @@ fn target(run: &Manifest) -> &'static str {
     }
 }
 
-fn is_same_event(a: &Event, b: &Event) -> bool {
+fn is_same_event(a: &EventInfo, b: &EventInfo) -> bool {
     (&a.pmu, a.gauge, a.per_package) == (&b.pmu, b.gauge, b.per_package)
 }
 

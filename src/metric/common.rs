@@ -12,7 +12,7 @@ pub struct Ratio {
     pub scale: f64,
     pub unit: Option<&'static str>,
     /// The metric's threshold.
-    pub concern: Option<Concern>,
+    pub over_threshold: Option<Concern>,
     /// How many `-d` bring it into the default set.
     pub detail: u8,
     description: &'static str,
@@ -52,7 +52,7 @@ const fn rate(
         denominator: Per::ActiveNanosecond,
         scale,
         unit: Some(unit),
-        concern: None,
+        over_threshold: None,
         detail: 0,
         description,
     }
@@ -67,7 +67,7 @@ const fn miss_rate(
 ) -> Ratio {
     Ratio {
         denominator: Per::Event(accesses),
-        concern: Some(Concern::Above(0.05)),
+        over_threshold: Some(Concern::Above(0.05)),
         detail,
         ..rate(name, misses, 100.0, "%", description)
     }
@@ -82,7 +82,7 @@ const fn stall_share(
     Ratio {
         denominator: Per::Event("cycles"),
         unit: None,
-        concern: Some(Concern::Above(limit)),
+        over_threshold: Some(Concern::Above(limit)),
         ..rate(name, stalls, 1.0, "", description)
     }
 }
@@ -96,7 +96,7 @@ pub const RATIOS: [Ratio; 16] = [
     rate("page_faults_per_second", "page-faults", 1e9, "faults/sec", "Page faults in a second: of CPU time, or with -a or -C of wall time"),
     Ratio { denominator: Per::ClockNanosecond, ..rate("cycles_frequency", "cycles", 1.0, "GHz", "Cycles in a nanosecond of a CPU's time") },
     Ratio {
-        denominator: Per::Event("cycles"), concern: Some(Concern::Below(1.0)),
+        denominator: Per::Event("cycles"), over_threshold: Some(Concern::Below(1.0)),
         ..rate("insn_per_cycle", "instructions", 1.0, "instructions", "Instructions completed in a cycle")
     },
     rate("branch_frequency", "branches", 1e3, "M/sec", "Millions of branches in a second: of CPU time, or with -a or -C of wall time"),
@@ -149,7 +149,7 @@ impl Ratio {
             Per::ElapsedNanosecond => "(duration_time * 1e9)".to_owned(),
         };
 
-        let threshold = self.concern.map(|concern| match concern {
+        let threshold = self.over_threshold.map(|concern| match concern {
             Concern::Above(limit) => format!("{} > {limit}", self.name),
             Concern::Below(limit) => format!("{} < {limit}", self.name),
         });

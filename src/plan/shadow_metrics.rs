@@ -209,7 +209,7 @@ fn ratio_metric(
         None => Program::from(Step::Elapsed).combine(Operator::Multiply, 1e9.into()),
     };
     let formula = Program::from(Step::Count(0)).combine(Operator::Divide, divisor);
-    let threshold = ratio.concern.map(|concern| match concern {
+    let threshold = ratio.over_threshold.map(|concern| match concern {
         Concern::Above(limit) => formula.clone().combine(Operator::Greater, limit.into()),
         Concern::Below(limit) => formula.clone().combine(Operator::Less, limit.into()),
     });

@@ -15,7 +15,7 @@ pub(super) struct Caveats {
 impl Caveats {
     /// Adds the notes for `frame`. It allocates nothing while the same rows are marked.
     pub fn add_notes(&mut self, frame: &Frame, notes: &mut ReportNotes) {
-        let rows = frame.rows.iter().map(|row| row.figure.is_partial());
+        let rows = frame.rows.iter().map(|row| row.measurement.is_partial());
         let marked = rows.chain(frame.metrics.iter().map(is_out_of_range));
         if marked.clone().eq(self.marked.iter().copied()) {
             return;
@@ -23,7 +23,7 @@ impl Caveats {
         self.marked.clear();
         self.marked.extend(marked);
 
-        let partial = frame.rows.iter().filter(|row| row.figure.is_partial());
+        let partial = frame.rows.iter().filter(|row| row.measurement.is_partial());
         let names = some_of(partial.map(|row| &*row.name));
         if !names.is_empty() {
             let text = format!(

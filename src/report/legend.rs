@@ -58,7 +58,7 @@ impl Legend {
 
 fn shown_counts(frame: &Frame) -> impl Iterator<Item = &Measurement> {
     let shown = frame.rows.iter().filter(|row| !row.hidden);
-    shown.map(|row| &row.figure)
+    shown.map(|row| &row.measurement)
 }
 
 fn shows(frame: &Frame, value: Value) -> bool {
@@ -67,13 +67,13 @@ fn shows(frame: &Frame, value: Value) -> bool {
 
 fn shows_metric_without_value(frame: &Frame) -> bool {
     let mut metrics = frame.shown_rows().flat_map(|row| frame.metrics_of(row));
-    frame.pivot.is_some() && metrics.any(|metric| metric.figure.value.number().is_none())
+    frame.pivot.is_some() && metrics.any(|metric| metric.measurement.value.number().is_none())
 }
 
 fn shows_unknown_error_bar(frame: &Frame) -> bool {
     let metrics = frame.metrics.iter().filter(|metric| !metric.label.comment);
 
     shown_counts(frame)
-        .chain(metrics.map(|metric| &metric.figure))
+        .chain(metrics.map(|metric| &metric.measurement))
         .any(|measurement| measurement.error == ErrorBar::Unknown)
 }

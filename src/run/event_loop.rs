@@ -143,7 +143,7 @@ impl<'a> Run<'a> {
 
         self.command.release()?;
         self.sink.started()?;
-        self.send_news()
+        self.send_changes_and_notes()
     }
 
     fn set_timers(&mut self, now: Duration, origin: Duration) {
@@ -242,7 +242,7 @@ impl<'a> Run<'a> {
     }
 
     /// The host reports the first that is ready. The sources come first, so that a read which the
-    /// others ask for already knows their news.
+    /// others ask for already knows what they have to tell.
     fn wait(&mut self, deadline: Option<Duration>, with_sources: bool) -> Result<Wake> {
         let sink_descriptor = self.sink_descriptor();
         let descriptors = &mut self.descriptors;
@@ -393,7 +393,7 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         self.check_timeout(now);
-        self.send_news()
+        self.send_changes_and_notes()
     }
 
     fn check_timeout(&mut self, now: Duration) {
@@ -500,7 +500,7 @@ impl<'a> Run<'a> {
         self.marking_threads.set_enabled(&request);
         self.clock
             .set_enabled(self.host.now(), self.sources.state.is_enabled);
-        self.send_news()
+        self.send_changes_and_notes()
     }
 
     fn on_control(&mut self) -> Result<()> {
@@ -676,7 +676,7 @@ impl<'a> Run<'a> {
     }
 
     /// Sends the changes of slots and the notes that have come up.
-    fn send_news(&mut self) -> Result<()> {
+    fn send_changes_and_notes(&mut self) -> Result<()> {
         if self.has_failed {
             return Ok(());
         }

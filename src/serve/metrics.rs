@@ -15,7 +15,7 @@ pub struct MetricSeries {
 impl MetricSeries {
     /// A sample of each metric of `frame` that is served.
     pub fn samples(&mut self, frame: &Frame) -> Vec<SeriesSample<'_>> {
-        if self.layout != frame.edition {
+        if self.layout != frame.layout_id {
             *self = Self::of(frame);
         }
 
@@ -29,9 +29,9 @@ impl MetricSeries {
 
             samples.push(SeriesSample {
                 name,
-                value: metric.figure.value.or_idle_zero(),
-                measurement: metric.figure,
-                gaps: gaps_of(&metric.figure),
+                value: metric.measurement.value.or_idle_zero(),
+                measurement: metric.measurement,
+                gaps: gaps_of(&metric.measurement),
                 partial_intervals: 0,
             });
         }
@@ -50,7 +50,7 @@ impl MetricSeries {
         }
 
         Self {
-            layout: frame.edition,
+            layout: frame.layout_id,
             names,
         }
     }

@@ -40,11 +40,11 @@ fn manifest() -> Manifest {
             merging: Merging::Summed,
             parts: vec![part],
         }],
-        events: vec![Event {
+        events: vec![EventInfo {
             pmu: "cpu".into(),
             gauge: None,
             per_package: false,
-            ..Event::default()
+            ..EventInfo::default()
         }],
         slots: [slot("a")].into_iter().collect(),
         for_each_cgroup: true,

@@ -89,7 +89,7 @@ impl Totals {
         for (series, row) in self.series.iter_mut().zip(&frame.rows) {
             series.state.is_over = row.is_over;
             if !row.is_over {
-                series.state.add(self.intervals, row.figure);
+                series.state.add(self.intervals, row.measurement);
             }
         }
 
@@ -134,10 +134,10 @@ impl Totals {
     /// Makes a series for each row, if the layout has changed. Rows that stay keep their state.
     fn follow_layout(&mut self) {
         let frame = self.aggregator.interval();
-        if self.layout == frame.edition {
+        if self.layout == frame.layout_id {
             return;
         }
-        self.layout = frame.edition;
+        self.layout = frame.layout_id;
 
         let mut previous: HashMap<_, _> = (self.series.drain(..))
             .map(|series| (series.name.labels.clone(), series))

@@ -10,7 +10,7 @@ use crate::machine::{Machine, Pmu, PmuScope};
 use crate::plan::Plan;
 use crate::resolve::Tool;
 use crate::stream::{
-    Event, EventId, Exit, GapCause, Gauge, Manifest, Note, NoteCode, Origin, Slot, SlotId,
+    EventId, EventInfo, Exit, GapCause, Gauge, Manifest, Note, NoteCode, Origin, Slot, SlotId,
     SlotTable, Tid, TopologyDetail,
 };
 use crate::text::some_of;
@@ -176,14 +176,14 @@ fn manifest_without_slots(machine: &Machine, plan: &Plan, setup: &Setup) -> Mani
             Some(Tool::PeakMemory) => Gauge::Max,
             _ => Gauge::for_unit(&quantity.unit),
         };
-        manifest.events.push(Event {
+        manifest.events.push(EventInfo {
             pmu: pmu.name.clone(),
             gauge: quantity.gauge.then_some(gauge),
             per_package: quantity.per_package,
             uncore: pmu.is_uncore(),
             duration: planned.event.tool() == Some(Tool::Duration),
             spans_nodes,
-            ..Event::default()
+            ..EventInfo::default()
         });
     }
 

@@ -27,7 +27,7 @@ pub struct Manifest {
     /// The run is one of several, whose mean is wanted.
     pub repeated: bool,
     pub series: Vec<Series>,
-    pub events: Vec<Event>,
+    pub events: Vec<EventInfo>,
     pub metrics: Vec<Metric>,
     pub slots: Slots,
     pub locations: BTreeMap<Cpu, Location>,
@@ -166,7 +166,7 @@ pub struct Part {
 
 /// One encoding on one PMU, in one group. Series and metrics may share it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Event {
+pub struct EventInfo {
     pub pmu: String,
     /// Set if its value is a level, such as a temperature, and not a running total.
     pub gauge: Option<Gauge>,

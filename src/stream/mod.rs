@@ -26,7 +26,7 @@ mod task_matching;
 
 pub use ids::{EventId, SeriesId, SlotId, Tid};
 pub use level::Level;
-pub use manifest::{Event, Gauge, Manifest, Merging, Metric, Part, Series, Subject, Topdown};
+pub use manifest::{EventInfo, Gauge, Manifest, Merging, Metric, Part, Series, Subject, Topdown};
 pub use mark::{EMPTY_REGION, Edge, Mark, ThreadReadings};
 pub use metric_scope::{MetricScope, UncoreInput};
 pub use note::{Note, NoteCode, NoteKind};

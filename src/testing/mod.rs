@@ -1,12 +1,12 @@
 //! What the unit tests share.
 
+mod capture;
 mod loads;
 #[path = "../../tests/program/support/machine.rs"]
 pub mod machine;
-mod rig;
+mod scenario;
 mod scenarios;
 mod simulator;
-mod tape;
 
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};

@@ -51,7 +51,7 @@ pub(super) fn fill_rows(
 
         let has_mean = has_means && entries > 0.0 && !row.gauge;
         let total = if has_mean {
-            row.figure.value.or_idle_zero()
+            row.measurement.value.or_idle_zero()
         } else {
             None
         };
@@ -76,7 +76,7 @@ pub(super) fn empty_costs(frame: &Frame) -> EmptyCosts {
     let cost = |(measure, index): (Measure, usize)| {
         let row = &frame.rows[index];
         let cost = row.in_region?.per_entry?;
-        (!row.figure.is_partial()).then_some((measure, cost))
+        (!row.measurement.is_partial()).then_some((measure, cost))
     };
     event_measures(frame).into_iter().filter_map(cost).collect()
 }

@@ -154,9 +154,9 @@ impl Sink for TotalsSink {
         let frame = aggregator.total(Period::Total, outcome);
         let metrics = frame.metrics.iter().filter(|metric| !metric.label.comment);
         self.totals = RunTotals {
-            events: frame.rows.iter().map(|row| row.figure).collect(),
+            events: frame.rows.iter().map(|row| row.measurement).collect(),
             metrics: metrics
-                .map(|metric| (metric.label.name.clone(), metric.figure))
+                .map(|metric| (metric.label.name.clone(), metric.measurement))
                 .collect(),
             seconds: frame.window.counting.as_secs_f64(),
         };

@@ -72,11 +72,11 @@ fn write_chart(data: &PageData, mut tracks: Vec<&Track>, out: &mut Text) {
         write_error_bars(&chart, track, colour, out);
         write_line(&chart, track, colour, out);
     }
-    chart.finish(&tracks, Measure::whereabouts, out);
+    chart.finish(&tracks, Measure::place_and_cgroup, out);
 
     let labels: Vec<String> = tracks
         .iter()
-        .map(|track| escaped(&track.measure.whereabouts()))
+        .map(|track| escaped(&track.measure.place_and_cgroup()))
         .collect();
     if labels.iter().any(|label| !label.is_empty()) {
         write_legend(labels, out);

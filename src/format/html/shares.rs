@@ -133,7 +133,7 @@ fn label(node: &TopdownNode) -> String {
     let share = node.share().unwrap_or_default();
     let mut label = format!("{} <b>{share:.1}%</b>", escaped(&metric.label.name));
 
-    match metric.figure.error {
+    match metric.measurement.error {
         ErrorBar::Exact => {}
         ErrorBar::Percent(percent) => {
             label += &format!(" ± {:.1}", (share * percent / 100.0).abs());

@@ -96,7 +96,7 @@ fn write_multiplexing(total: &Frame, position: Position, out: &mut Text) {
 /// Only events have a spread: a metric is computed from their means.
 fn write_spread(total: &Frame, position: Position, out: &mut Text) {
     match position {
-        Position::Row(index) if total.rows[index].figure.value.number().is_some() => {
+        Position::Row(index) if total.rows[index].measurement.value.number().is_some() => {
             write_error_bar(total.rows[index].spread.unwrap_or(0.0), out);
         }
         _ => write!(out, "<td><td>"),

@@ -62,7 +62,7 @@ fn write_end_of_line(row: &Row, metric: Option<&MetricRow>, style: &Style, out: 
     // As in perf, a spread of zero is left out.
     let spread = row.spread.filter(|&spread| spread > 0.0);
     if spread.is_some()
-        || row.figure.is_multiplexed()
+        || row.measurement.is_multiplexed()
         || (row.extremes.is_some() && metric.is_some())
     {
         out.pad_to(comment_start, COMMENT_WIDTH);
@@ -71,9 +71,9 @@ fn write_end_of_line(row: &Row, metric: Option<&MetricRow>, style: &Style, out: 
         marks::write_spread(spread, style, out);
     }
 
-    marks::write_for_event(&row.figure, style, out);
+    marks::write_for_event(&row.measurement, style, out);
     if let Some(metric) = metric {
-        marks::write_for_metric(metric, Some(&row.figure), style, out);
+        marks::write_for_metric(metric, Some(&row.measurement), style, out);
     }
     marks::write_extremes(row, style, out);
     out.push("\n");

@@ -48,14 +48,14 @@ pub(super) fn write_for_metric(
     // Most comments are rates, and so exactly as uncertain as their count.
     let repeats_error_bar = metric.label.comment
         && !metric.is_out_of_range()
-        && event.is_some_and(|event| metric.figure.error.is_like(event.error));
+        && event.is_some_and(|event| metric.measurement.error.is_like(event.error));
     if !repeats_error_bar {
-        write_error_bar("metric ", metric.figure.error, style, out);
+        write_error_bar("metric ", metric.measurement.error, style, out);
     }
 
     let repeats_mark = event.is_some_and(Measurement::is_partial);
     out.push_if(
-        metric.figure.is_partial() && !repeats_mark,
+        metric.measurement.is_partial() && !repeats_mark,
         "  [metric partial]",
     );
     out.push_if(metric.is_out_of_range(), "  [outside 0-100%]");
@@ -79,7 +79,7 @@ pub(super) fn write_error_bar(label: &str, error: ErrorBar, style: &Style, out: 
 /// The widest error bar of a line of `--metric-only`.
 pub(super) fn widest_error_bar(frame: &Frame, line: &PivotLine) -> ErrorBar {
     let metrics = line.cells.iter().flatten();
-    widest_of(metrics.map(|&index| frame.metrics[index].figure.error))
+    widest_of(metrics.map(|&index| frame.metrics[index].measurement.error))
 }
 
 /// The widest of `errors`. An unknown one is wider than any other.

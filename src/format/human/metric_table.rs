@@ -71,7 +71,7 @@ fn write_cell(metric: Option<&MetricRow>, width: usize, style: &Style, out: &mut
         return;
     };
 
-    let is_doubtful = metric.is_out_of_range() || metric.figure.is_partial();
+    let is_doubtful = metric.is_out_of_range() || metric.measurement.is_partial();
     style.metric(metric, width, out);
     out.push(if is_doubtful { "!" } else { " " });
 }

@@ -61,7 +61,7 @@ pub(super) fn write(frame: &Frame, style: &Style, out: &mut Text) {
         if let Some(cgroup) = &row.key.cgroup {
             out.push(" ").name(cgroup);
         }
-        out.push_if(row.figure.is_partial(), "  [partial]")
+        out.push_if(row.measurement.is_partial(), "  [partial]")
             .push("\n");
     }
 }

@@ -32,7 +32,7 @@ pub struct Style {
 impl Style {
     /// Writes a row's value right-aligned in `width`, with the locale's thousands separator.
     pub(super) fn count<'t>(&self, row: &Row, width: usize, out: &'t mut Text) -> &'t mut Text {
-        self.count_in_row(row.figure.value, row, width, out)
+        self.count_in_row(row.measurement.value, row, width, out)
     }
 
     /// Like [`Self::count`], with another `value` in place of the row's.
@@ -86,16 +86,16 @@ impl Style {
         let colour = self.colour_of(metric);
 
         out.push(colour);
-        self.number(width, out, |out| match metric.figure.value.number() {
+        self.number(width, out, |out| match metric.measurement.value.number() {
             Some(value) => out.fixed(value, visible_decimals(metric, value)),
-            None => out.push(missing(metric.figure.value)),
+            None => out.push(missing(metric.measurement.value)),
         });
         out.push_if(!colour.is_empty(), RESET)
     }
 
     /// The escape sequence for the colour of a metric's threshold; empty if it has no colour.
     pub(super) fn colour_of(&self, metric: &MetricRow) -> &'static str {
-        match metric.concern {
+        match metric.over_threshold {
             Some(true) if self.colour => RED,
             Some(false) if self.colour => GREEN,
             _ => "",

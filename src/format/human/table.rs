@@ -62,12 +62,12 @@ pub(super) struct TableWriter {
     /// The width of the widest text so far in each label, and then in each column.
     text_widths: Vec<usize>,
     /// The layout whose headings were printed last.
-    previous: TableLayout,
+    previous: TableGeometry,
 }
 
 /// Where everything goes.
 #[derive(Default, PartialEq)]
-struct TableLayout {
+struct TableGeometry {
     gap: usize,
     label_widths: Vec<usize>,
     columns: Vec<ColumnLayout>,
@@ -86,7 +86,7 @@ impl TableWriter {
     /// also if those above would not serve.
     pub fn write(&mut self, table: &Table, width: usize, wants_headings: bool, out: &mut Text) {
         self.measure(table);
-        let layout = TableLayout::new(table, &self.text_widths, width);
+        let layout = TableGeometry::new(table, &self.text_widths, width);
         let has_headings = wants_headings || layout != self.previous || layout.blocks.len() > 1;
 
         for (index, block) in layout.blocks.iter().enumerate() {
@@ -120,7 +120,7 @@ impl TableWriter {
     }
 }
 
-impl TableLayout {
+impl TableGeometry {
     fn new(table: &Table, text_widths: &[usize], width: usize) -> Self {
         let (label_widths, cell_widths) = text_widths.split_at(table.labels.len());
         let label_widths = label_widths.iter().zip(&table.labels);

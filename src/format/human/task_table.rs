@@ -65,7 +65,7 @@ pub(super) fn table(frame: &Frame, style: &Style) -> Table {
 pub(super) fn write_unsupported(frame: &Frame, out: &mut Text) {
     let mut is_supported: HashMap<&str, bool> = HashMap::new();
     for row in &frame.rows {
-        *is_supported.entry(&row.name).or_default() |= row.figure.value != Value::NotSupported;
+        *is_supported.entry(&row.name).or_default() |= row.measurement.value != Value::NotSupported;
     }
 
     let names = frame.rows.iter().map(|row| row.name.as_str());
@@ -86,7 +86,7 @@ fn lines_of(frame: &Frame) -> Vec<TaskLine<'_>> {
     for row in frame
         .rows
         .iter()
-        .filter(|row| row.figure.value != Value::NotSupported)
+        .filter(|row| row.measurement.value != Value::NotSupported)
     {
         let occurrence = namesakes.entry((&row.key, &row.name)).or_default();
         *occurrence += 1;
@@ -122,7 +122,7 @@ fn lines_of(frame: &Frame) -> Vec<TaskLine<'_>> {
 }
 
 fn count_of(row: &Row) -> Option<f64> {
-    row.figure.value.or_idle_zero()
+    row.measurement.value.or_idle_zero()
 }
 
 fn add_column(
@@ -207,7 +207,7 @@ fn add_event(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &St
 }
 
 fn count_cell(row: &Row, as_milliseconds: bool, style: &Style) -> TableCell {
-    let text = match (row.figure.value, count_of(row)) {
+    let text = match (row.measurement.value, count_of(row)) {
         (_, Some(count)) if as_milliseconds => number(style, |out| {
             out.fixed(count / NANOSECONDS_PER_MILLISECOND, 2)
         }),
@@ -220,7 +220,7 @@ fn count_cell(row: &Row, as_milliseconds: bool, style: &Style) -> TableCell {
 
     TableCell {
         text,
-        is_doubtful: row.figure.is_partial() || row.figure.value == Value::KernelOnly,
+        is_doubtful: row.measurement.is_partial() || row.measurement.value == Value::KernelOnly,
         colour: "",
     }
 }
@@ -252,7 +252,7 @@ fn add_metrics(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &
             let metric = metrics_of(row)
                 .iter()
                 .find(|own| own.label.number == label.number)?;
-            let text = match metric.figure.value.number() {
+            let text = match metric.measurement.value.number() {
                 Some(value) => number(style, |out| {
                     out.fixed(value, if label.is_share() { 1 } else { 2 })
                 }),
@@ -260,7 +260,7 @@ fn add_metrics(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &
             };
             Some(TableCell {
                 text,
-                is_doubtful: metric.is_out_of_range() || metric.figure.is_partial(),
+                is_doubtful: metric.is_out_of_range() || metric.measurement.is_partial(),
                 colour: style.colour_of(metric),
             })
         };
@@ -286,8 +286,8 @@ fn add_metrics(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &
 /// Adds a column with the widest error bar of each line, if any count is an estimate.
 fn add_error_bars(table: &mut Table, lines: &[TaskLine], style: &Style) {
     let widest = |line: &TaskLine| {
-        let figures = line.rows.iter().flatten().map(|row| &row.figure);
-        marks::widest_of(figures.map(|figure| figure.error))
+        let measurements = line.rows.iter().flatten().map(|row| &row.measurement);
+        marks::widest_of(measurements.map(|measurement| measurement.error))
     };
     if lines.iter().all(|line| widest(line) == ErrorBar::Exact) {
         return;

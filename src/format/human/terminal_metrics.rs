@@ -90,7 +90,7 @@ impl<'f> MetricColumn<'f> {
         let metrics = pivot.lines.iter().filter_map(|line| line.cells[index]);
         let values = metrics
             .clone()
-            .filter_map(|metric| frame.metrics[metric].figure.value.number());
+            .filter_map(|metric| frame.metrics[metric].measurement.value.number());
         let largest = factor * values.map(f64::abs).fold(0.0, f64::max);
         let decimals = match unit {
             "MHz" => 0,
@@ -148,13 +148,13 @@ impl<'f> MetricColumn<'f> {
             return TableCell::default();
         };
 
-        let text = match metric.figure.value.number() {
+        let text = match metric.measurement.value.number() {
             Some(value) => number(style, |out| out.fixed(value * self.factor, self.decimals)),
             None => NO_VALUE.to_owned(),
         };
         TableCell {
             text,
-            is_doubtful: metric.is_out_of_range() || metric.figure.is_partial(),
+            is_doubtful: metric.is_out_of_range() || metric.measurement.is_partial(),
             colour: style.colour_of(metric),
         }
     }

@@ -11,7 +11,7 @@ use crate::sys::TaskRecord;
 
 /// What counters do not see of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Blindness {
+pub(super) enum MissedEvents {
     /// The kernel has detached them.
     Everything,
     /// It runs a 32-bit program.
@@ -24,7 +24,7 @@ pub(super) struct UnseenTask {
     /// The counted thread that it is, or descends from.
     pub root: Tid,
     pub task: Tid,
-    pub blindness: Blindness,
+    pub missed: MissedEvents,
 }
 
 /// A task that has lost its counters, by an exit or otherwise.
@@ -74,7 +74,7 @@ impl ExecTracker {
                     unseen.push(UnseenTask {
                         root,
                         task: thread,
-                        blindness: Blindness::SystemCalls,
+                        missed: MissedEvents::SystemCalls,
                     });
                 }
             }
@@ -104,7 +104,7 @@ impl ExecTracker {
                 unseen.push(UnseenTask {
                     root,
                     task,
-                    blindness: Blindness::Everything,
+                    missed: MissedEvents::Everything,
                 });
             }
         }

@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
-use exec_tracker::{Blindness, UnseenTask};
+use exec_tracker::{MissedEvents, UnseenTask};
 use followed_tasks::FollowedTasks;
 
 use super::state::RunState;
@@ -128,7 +128,7 @@ impl<'a> TaskWatch<'a> {
             self.unseen.push(UnseenTask {
                 root: thread,
                 task: thread,
-                blindness: Blindness::SystemCalls,
+                missed: MissedEvents::SystemCalls,
             });
         }
     }
@@ -140,7 +140,7 @@ impl<'a> TaskWatch<'a> {
         }
         if !self.counts_system_calls {
             self.unseen
-                .retain(|task| task.blindness != Blindness::SystemCalls);
+                .retain(|task| task.missed != MissedEvents::SystemCalls);
         }
         if self.unseen.is_empty() {
             return;
@@ -156,32 +156,31 @@ impl<'a> TaskWatch<'a> {
 
     fn mark_unseen_tasks(&self, state: &mut RunState) {
         // A slot's thread, and whether the task is a descendant, which only inherited events count.
-        let unseen: BTreeSet<(Blindness, Tid, bool)> = self
+        let unseen: BTreeSet<(MissedEvents, Tid, bool)> = self
             .unseen
             .iter()
-            .map(|unseen| (unseen.blindness, unseen.root, unseen.task != unseen.root))
+            .map(|unseen| (unseen.missed, unseen.root, unseen.task != unseen.root))
             .collect();
 
         let mut gaps = Vec::new();
         for (id, slot, planned) in self.task_slots(state) {
-            let misses = |blindness| {
+            let misses = |missed| {
                 slot.thread.is_some_and(|thread| {
-                    unseen.contains(&(blindness, thread, false))
-                        || (planned.event.attr.inherit
-                            && unseen.contains(&(blindness, thread, true)))
+                    unseen.contains(&(missed, thread, false))
+                        || (planned.event.attr.inherit && unseen.contains(&(missed, thread, true)))
                 })
             };
 
             // Tool events come from procfs, which shows every task.
-            if planned.event.tool().is_none() && misses(Blindness::Everything) {
-                gaps.push((id, Blindness::Everything));
-            } else if is_system_call(planned) && misses(Blindness::SystemCalls) {
-                gaps.push((id, Blindness::SystemCalls));
+            if planned.event.tool().is_none() && misses(MissedEvents::Everything) {
+                gaps.push((id, MissedEvents::Everything));
+            } else if is_system_call(planned) && misses(MissedEvents::SystemCalls) {
+                gaps.push((id, MissedEvents::SystemCalls));
             }
         }
 
-        for (slot, blindness) in gaps {
-            let (cause, note) = explain(blindness);
+        for (slot, missed) in gaps {
+            let (cause, note) = explain(missed);
             state.add_gap(slot, cause);
             state.note(note);
         }
@@ -322,7 +321,7 @@ impl Source for TaskWatch<'_> {
                 .filter(|(_, _, planned)| planned.event.tool().is_none())
                 .map(|(id, _, _)| id)
                 .collect();
-            let (cause, note) = explain(Blindness::Everything);
+            let (cause, note) = explain(MissedEvents::Everything);
             for slot in slots {
                 state.add_gap(slot, cause);
             }
@@ -335,9 +334,9 @@ fn is_system_call(planned: &PlannedEvent) -> bool {
     tracepoint_name(&planned.typed).is_some_and(|(system, _)| system == "syscalls")
 }
 
-fn explain(blindness: Blindness) -> (GapCause, Note) {
-    match blindness {
-        Blindness::Everything => (
+fn explain(missed: MissedEvents) -> (GapCause, Note) {
+    match missed {
+        MissedEvents::Everything => (
             GapCause::Detached,
             Note::new(
                 NoteCode::CountersDetached,
@@ -345,7 +344,7 @@ fn explain(blindness: Blindness) -> (GapCause, Note) {
                  is set-uid\nrun evstat as the program's owner, or count whole CPUs with -a",
             ),
         ),
-        Blindness::SystemCalls => (
+        MissedEvents::SystemCalls => (
             GapCause::NotObservable,
             Note::new(
                 NoteCode::EventIncomplete,

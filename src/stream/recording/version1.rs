@@ -14,8 +14,8 @@ use super::record::{Record, StoredReading};
 use super::replay::{Replay, ReplayError};
 use crate::cpus::{Cpu, Location};
 use crate::stream::{
-    Event, EventId, GapCause, Gauge, Manifest, Mark, Metric, Note, Outcome, Reading, Series, Slot,
-    SlotId, SnapshotKind, Subject, Tid, Topdown,
+    EventId, EventInfo, GapCause, Gauge, Manifest, Mark, Metric, Note, Outcome, Reading, Series,
+    Slot, SlotId, SnapshotKind, Subject, Tid, Topdown,
 };
 
 /// One line of version 1.
@@ -254,7 +254,7 @@ impl ManifestV1 {
     }
 
     fn migrate(self, slots: &[MigratedSlot]) -> Manifest {
-        let mut events: Vec<Event> = self.events.into_iter().map(Event::from).collect();
+        let mut events: Vec<EventInfo> = self.events.into_iter().map(EventInfo::from).collect();
 
         for part in self.series.iter().flat_map(|series| &series.parts) {
             if let Some(event) = events.get_mut(part.event.0)
@@ -312,7 +312,7 @@ fn with_useful_work(mut metrics: Vec<Metric>) -> Vec<Metric> {
     metrics
 }
 
-impl From<EventV1> for Event {
+impl From<EventV1> for EventInfo {
     fn from(old: EventV1) -> Self {
         Self {
             pmu: old.pmu,

@@ -12,7 +12,7 @@ use crate::stream::{Status, Tid};
 use crate::sys::{
     CounterFd, Errno, Host, Kernel, Launch, LinuxHost, LinuxKernel, OpenArgs, PidArg, Start, Wake,
 };
-use crate::testing::rig::Rig;
+use crate::testing::scenario::Scenario;
 use crate::testing::simulator::World;
 
 fn clock() -> OpenArgs {
@@ -157,8 +157,8 @@ fn keeps_the_contract(kernel: &dyn Kernel, host: &dyn Host) {
 
 #[test]
 fn the_simulator_keeps_it() {
-    let rig = Rig::small(World::default(), "-n app");
-    keeps_the_contract(&rig.kernel, &rig.kernel);
+    let scenario = Scenario::small(World::default(), "-n app");
+    keeps_the_contract(&scenario.kernel, &scenario.kernel);
 }
 
 /// Another test's child, or its thread, could take the signals. So this one starts itself again alone.

@@ -12,7 +12,7 @@ use crate::source::{OpenRequest, ReadReason, ReadRequest, RunContext, SourceList
 use crate::stream::SnapshotKind;
 use crate::sys::Host;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::Rig;
+use crate::testing::scenario::Scenario;
 use crate::testing::simulator::{Call, Pmu, World};
 
 /// The calls between the second wake-up and the next wait.
@@ -21,9 +21,10 @@ fn calls_of_a_tick(line: &str) -> Vec<Call> {
         pmus: vec![Pmu::core(32)],
         ..World::default()
     };
-    let rig = Rig::small(world, &format!("-I 100 {line}"));
-    rig.tape();
-    rig.kernel
+    let scenario = Scenario::small(world, &format!("-I 100 {line}"));
+    scenario.capture();
+    scenario
+        .kernel
         .calls()
         .rsplit(|call| *call == Call::Wait)
         .nth(2)
@@ -66,20 +67,21 @@ fn assert_ticks_allocate_nothing(metrics: &str, formats: &[&str]) {
         "-a -I 300 -e {},cs,duration_time -M {metrics} app",
         raw(1..=5)
     );
-    let mut rig = Rig::small(uneven(), &line);
+    let mut scenario = Scenario::small(uneven(), &line);
     // The machine's files are read during the first run only.
-    rig.tape();
+    scenario.capture();
     for format in formats {
         let mut allocations = |ticks: u64| {
-            let (rig, mut count) = (
-                rig.enter(World {
+            let (scenario, mut count) = (
+                scenario.enter(World {
                     lifetime: ms(300 * ticks + 290),
                     ..uneven()
                 }),
                 0,
             );
-            let printed = rig.printed(&format!("-A {format}"), |report| {
-                count = allocation_counter::measure(|| _ = rig.run(report).unwrap()).count_total;
+            let printed = scenario.printed(&format!("-A {format}"), |report| {
+                count =
+                    allocation_counter::measure(|| _ = scenario.run(report).unwrap()).count_total;
             });
             assert!(printed.lines().count() as u64 > 4 * ticks);
             count
@@ -116,19 +118,19 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
         pmus: vec![Pmu::core(100)],
         ..World::default()
     };
-    let rig = Rig::new(
+    let scenario = Scenario::new(
         files,
         world,
         &format!("-a -A -I 4 -e {} {metrics}", raw(1..=80)),
     );
-    assert_eq!(rig.plan.events.len(), 100);
+    assert_eq!(scenario.plan.events.len(), 100);
     let context = RunContext {
-        plan: &rig.plan,
-        machine: &rig.machine,
+        plan: &scenario.plan,
+        machine: &scenario.machine,
         probes: &Probes::default(),
-        kernel: &rig.kernel,
+        kernel: &scenario.kernel,
     };
-    let setup = rig.settings().unwrap().setup;
+    let setup = scenario.settings().unwrap().setup;
     let request = OpenRequest {
         command: None,
         enabled: true,
@@ -139,10 +141,10 @@ fn cost_of_a_tick(cpus: u32) -> Duration {
     sources.start();
 
     let mut least = Duration::MAX;
-    rig.printed("-A -x,", |report| {
+    scenario.printed("-A -x,", |report| {
         sources.state.table.begin(report).unwrap();
         for time in (1..=6).map(|tick| ms(4 * tick)) {
-            rig.kernel.wait(Some(time), &[]).unwrap();
+            scenario.kernel.wait(Some(time), &[]).unwrap();
 
             let began = cpu_time();
             sources.read(&ReadRequest {

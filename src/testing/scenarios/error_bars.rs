@@ -4,11 +4,11 @@ use super::{ms, raw};
 use crate::aggregate::ErrorBar;
 use crate::cli::environment::Environment;
 use crate::tables::Sources;
+use crate::testing::capture::{Capture, CapturedFrame, Entry};
 use crate::testing::loads::{Load, Trace};
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::{Rig, simulate};
+use crate::testing::scenario::{Scenario, simulate};
 use crate::testing::simulator::{Pmu, World};
-use crate::testing::tape::{Entry, Sheet, Tape};
 
 /// For each of the three machines.
 const BUILT_IN_METRICS: [&str; 3] = ["TopdownL1,Summary,Branch,Cache,TLB"; 3];
@@ -34,22 +34,22 @@ impl Score {
     fn add(&mut self, found: &[Entry], truth: &[Entry]) {
         for entry in found
             .iter()
-            .filter(|entry| entry.figure.error != ErrorBar::Exact)
+            .filter(|entry| entry.measurement.error != ErrorBar::Exact)
         {
             let truth = truth
                 .iter()
                 .find(|other| other.name == entry.name)
                 .unwrap()
-                .figure
+                .measurement
                 .value
                 .number();
             // A formula that is clamped at zero has no relative error.
             let Some(truth) = truth.filter(|&truth| truth != 0.0) else {
                 continue;
             };
-            let value = entry.figure.value.number().unwrap_or(f64::INFINITY);
+            let value = entry.measurement.value.number().unwrap_or(f64::INFINITY);
             self.errors.push(100.0 * ((value - truth) / truth).abs());
-            if let ErrorBar::Percent(bar) = entry.figure.error {
+            if let ErrorBar::Percent(bar) = entry.measurement.error {
                 self.bars.push(bar);
                 self.covered += usize::from((value - truth).abs() <= value.abs() * bar / 100.0);
             }
@@ -69,7 +69,7 @@ fn median(values: &[f64]) -> f64 {
 }
 
 struct Testbed {
-    rig: Rig,
+    scenario: Scenario,
     pmu: Pmu,
 }
 
@@ -95,7 +95,7 @@ fn testbeds(metrics: [&str; 3], tables: &Sources, options: &str) -> [Testbed; 3]
             ..World::default()
         };
         Testbed {
-            rig: Rig::with_tables(FakeMachine::named(name), world, &line, tables.clone()),
+            scenario: Scenario::with_tables(FakeMachine::named(name), world, &line, tables.clone()),
             pmu,
         }
     })
@@ -113,13 +113,17 @@ fn world(load: Load, seed: u64, pmu: Pmu) -> World {
 }
 
 impl Testbed {
-    fn estimate(&mut self, load: Load, seed: u64) -> Tape {
-        self.rig.enter(world(load, seed, self.pmu.clone())).tape()
+    fn estimate(&mut self, load: Load, seed: u64) -> Capture {
+        self.scenario
+            .enter(world(load, seed, self.pmu.clone()))
+            .capture()
     }
 
     /// With so many counters nothing takes turns.
-    fn truth(&mut self, load: Load, seed: u64) -> Tape {
-        self.rig.enter(world(load, seed, Pmu::core(1000))).tape()
+    fn truth(&mut self, load: Load, seed: u64) -> Capture {
+        self.scenario
+            .enter(world(load, seed, Pmu::core(1000)))
+            .capture()
     }
 }
 
@@ -135,7 +139,7 @@ struct Scores {
 }
 
 impl Scores {
-    fn add(&mut self, found: &Sheet, truth: &Sheet) {
+    fn add(&mut self, found: &CapturedFrame, truth: &CapturedFrame) {
         self.counts.add(&found.rows, &truth.rows);
         self.metrics.add(&found.metrics, &truth.metrics);
     }
@@ -228,8 +232,8 @@ fn each_interval_has_a_bar_of_its_own() {
 #[test]
 fn too_little_evidence_reads_unknown() {
     let bars = |world, options: &str| {
-        let tape = simulate(world, &format!("-e {} {options} app", raw(1..=8)));
-        tape.intervals("")[0].each(|figure| figure.error)
+        let capture = simulate(world, &format!("-e {} {options} app", raw(1..=8)));
+        capture.intervals("")[0].each(|measurement| measurement.error)
     };
     let noisy = || world(Load::Steady, 0, Pmu::core(4));
     assert!(

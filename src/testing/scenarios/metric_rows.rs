@@ -5,10 +5,10 @@ use crate::aggregate::{ErrorBar, Value};
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
 use crate::tables::Sources;
+use crate::testing::capture::Capture;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::Rig;
+use crate::testing::scenario::Scenario;
 use crate::testing::simulator::{CYCLES, INSTRUCTIONS, Moment, Pmu, World};
-use crate::testing::tape::Tape;
 
 /// Two sockets of two cores of two threads, each socket with two CHAs, channels and links.
 const SERVER: &str = "
@@ -119,7 +119,7 @@ fn world() -> World {
     }
 }
 
-fn record(world: World, line: &str) -> Tape {
+fn record(world: World, line: &str) -> Capture {
     let files = FakeMachine::described(SERVER);
     let mapfile = "Family-model,Version,Filename,EventType\n.*,v1,model,core";
     files.write("tables/arch/x86/mapfile.csv", mapfile);
@@ -129,15 +129,15 @@ fn record(world: World, line: &str) -> Tape {
         directory: Some(files.root.path().join("tables")),
         ..Sources::default()
     };
-    Rig::with_tables(files, world, line, sources).tape()
+    Scenario::with_tables(files, world, line, sources).capture()
 }
 
 /// The value of `metric` in each row that `view` gives it, to three decimals.
-fn values(tape: &Tape, view: &str, metric: &str) -> Vec<Option<f64>> {
-    let metrics = tape.total(view).metrics;
+fn values(capture: &Capture, view: &str, metric: &str) -> Vec<Option<f64>> {
+    let metrics = capture.total(view).metrics;
     let named = metrics.iter().filter(|entry| entry.name == metric);
     named
-        .map(|entry| Some((entry.figure.value.number()? * 1e3).round() / 1e3))
+        .map(|entry| Some((entry.measurement.value.number()? * 1e3).round() / 1e3))
         .collect()
 }
 
@@ -165,10 +165,10 @@ fn residencies_frequencies_and_latencies_are_the_same_in_every_row() {
         ("cpu_utilization", 0.5),
     ] {
         for target in ["-a", "-C 0,4"] {
-            let tape = record(world(), &format!("{target} -M {metric} --timeout 500"));
+            let capture = record(world(), &format!("{target} -M {metric} --timeout 500"));
 
             for view in ["", "--per-socket", "--per-core", "-A", "--no-merge"] {
-                let mut found = values(&tape, view, metric);
+                let mut found = values(&capture, view, metric);
                 found.dedup();
                 assert_eq!(found, [Some(wanted)], "{metric} {target} {view}");
             }
@@ -179,29 +179,29 @@ fn residencies_frequencies_and_latencies_are_the_same_in_every_row() {
 #[test]
 fn a_rate_is_for_one_second_however_long_the_run() {
     let metric = "UNC_M_PMM_BANDWIDTH.TOTAL";
-    let tape = record(world(), &format!("-a -M {metric} --timeout 500"));
+    let capture = record(world(), &format!("-a -M {metric} --timeout 500"));
 
-    assert_eq!(values(&tape, "", metric), [Some(8e6)]);
+    assert_eq!(values(&capture, "", metric), [Some(8e6)]);
 }
 
 #[test]
 fn an_occupancy_is_the_sum_of_the_rows_sockets() {
-    let tape = record(world(), "-a -M waiting_in_all --timeout 500");
+    let capture = record(world(), "-a -M waiting_in_all --timeout 500");
 
-    assert_eq!(values(&tape, "", "waiting_in_all"), [Some(0.4)]);
+    assert_eq!(values(&capture, "", "waiting_in_all"), [Some(0.4)]);
     assert_eq!(
-        values(&tape, "--per-socket", "waiting_in_all"),
+        values(&capture, "--per-socket", "waiting_in_all"),
         [Some(0.2); 2]
     );
 }
 
 #[test]
 fn utilized_cpus_are_those_of_the_row() {
-    let tape = record(world(), "-a -M x_cpus_utilized app");
+    let capture = record(world(), "-a -M x_cpus_utilized app");
 
-    assert_eq!(values(&tape, "", "x_cpus_utilized"), [Some(4.0)]);
+    assert_eq!(values(&capture, "", "x_cpus_utilized"), [Some(4.0)]);
     assert_eq!(
-        values(&tape, "--per-socket", "x_cpus_utilized"),
+        values(&capture, "--per-socket", "x_cpus_utilized"),
         [Some(2.0); 2]
     );
 }
@@ -209,13 +209,13 @@ fn utilized_cpus_are_those_of_the_row() {
 #[test]
 fn a_sleeping_tasks_utilization_is_of_wall_time_and_its_frequency_of_cpu_time() {
     let mostly_asleep = World {
-        whereabouts: Box::new(|time| (time < ms(100)).then_some(Cpu(0))),
+        task_cpu: Box::new(|time| (time < ms(100)).then_some(Cpu(0))),
         ..world()
     };
-    let tape = record(mostly_asleep, "-M cpu_utilization,x_core_frequency app");
+    let capture = record(mostly_asleep, "-M cpu_utilization,x_core_frequency app");
 
-    assert_eq!(values(&tape, "", "cpu_utilization"), [Some(0.05)]);
-    assert_eq!(values(&tape, "", "x_core_frequency"), [Some(2.0)]);
+    assert_eq!(values(&capture, "", "cpu_utilization"), [Some(0.05)]);
+    assert_eq!(values(&capture, "", "x_core_frequency"), [Some(2.0)]);
 }
 
 #[test]
@@ -232,15 +232,15 @@ fn the_machines_size_in_a_formula_is_the_rows() {
 
 #[test]
 fn an_uncore_row_has_the_size_of_what_its_counters_serve() {
-    let tape = record(world(), "-a --formula cores=0*cha@misses@+#num_cores app");
+    let capture = record(world(), "-a --formula cores=0*cha@misses@+#num_cores app");
 
-    assert_eq!(values(&tape, "-A", "cores"), [Some(2.0); 4]);
+    assert_eq!(values(&capture, "-A", "cores"), [Some(2.0); 4]);
 }
 
 #[test]
 fn each_channel_has_its_own_bandwidth() {
-    let tape = record(world(), "-a -M memory_bandwidth_read,both_units app");
-    let bandwidth = |view| values(&tape, view, "memory_bandwidth_read");
+    let capture = record(world(), "-a -M memory_bandwidth_read,both_units app");
+    let bandwidth = |view| values(&capture, view, "memory_bandwidth_read");
 
     assert_eq!(bandwidth(""), [Some(384.0)]);
     assert_eq!(bandwidth("--no-merge"), [Some(192.0); 2]);
@@ -249,13 +249,13 @@ fn each_channel_has_its_own_bandwidth() {
         [64.0, 64.0, 128.0, 128.0].map(Some)
     );
     assert_eq!(bandwidth("-A"), [64.0, 128.0, 64.0, 128.0].map(Some));
-    assert_eq!(values(&tape, "--no-merge", "both_units"), [None; 2]);
+    assert_eq!(values(&capture, "--no-merge", "both_units"), [None; 2]);
 }
 
 #[test]
 fn each_link_has_its_own_bandwidth() {
-    let tape = record(world(), "-a -M Interconnect app");
-    let sent = |view| values(&tape, view, "link_bandwidth_transmit");
+    let capture = record(world(), "-a -M Interconnect app");
+    let sent = |view| values(&capture, view, "link_bandwidth_transmit");
 
     assert_eq!(sent(""), [Some(384.0)]);
     assert_eq!(sent("-A"), [64.0, 128.0, 64.0, 128.0].map(Some));
@@ -264,8 +264,8 @@ fn each_link_has_its_own_bandwidth() {
 #[test]
 fn iostat_gives_each_chosen_root_port_its_own_traffic() {
     let reads = |option: &str, view: &str| {
-        let tape = record(world(), &format!("{option} app"));
-        values(&tape, &format!("{option} {view}"), "pcie_inbound_read")
+        let capture = record(world(), &format!("{option} app"));
+        values(&capture, &format!("{option} {view}"), "pcie_inbound_read")
     };
 
     assert_eq!(
@@ -277,8 +277,8 @@ fn iostat_gives_each_chosen_root_port_its_own_traffic() {
         [100.0, 200.0, 300.0].map(Some)
     );
 
-    let rig = Rig::new(FakeMachine::described(SERVER), world(), "--iostat app");
-    let table = rig.printed("--iostat -x,", |report| _ = rig.run(report).unwrap());
+    let scenario = Scenario::new(FakeMachine::described(SERVER), world(), "--iostat app");
+    let table = scenario.printed("--iostat -x,", |report| _ = scenario.run(report).unwrap());
     assert!(table.contains("\n0000:81,200.0,"), "{table}");
 }
 
@@ -286,9 +286,9 @@ fn iostat_gives_each_chosen_root_port_its_own_traffic() {
 fn a_sockets_count_is_not_booked_to_the_first_of_its_nodes() {
     let machine = SERVER.replacen("pmu cpu", "nodes 0,4 1,5 2,6 3,7\npmu cpu", 1);
     let line = "-a -e cstate_pkg/c6-residency/,cstate_core/c6-residency/ app";
-    let rig = Rig::new(FakeMachine::described(&machine), world(), line);
+    let scenario = Scenario::new(FakeMachine::described(&machine), world(), line);
 
-    let rows = rig.printed("--per-node -x,", |report| _ = rig.run(report).unwrap());
+    let rows = scenario.printed("--per-node -x,", |report| _ = scenario.run(report).unwrap());
     let places: Vec<_> = rows.lines().filter_map(|row| row.split_once(',')).collect();
     let places: Vec<_> = places.into_iter().map(|(place, _)| place).collect();
     assert_eq!(places, ["S0", "S1", "N0", "N1", "N2", "N3"]);
@@ -299,15 +299,18 @@ fn scaled_gives_an_event_in_its_printed_unit() {
     let formulas = "--formula lines=imc*@cas_count_read@ \
         --formula mebibytes=scaled(imc*@cas_count_read@) \
         --formula msec=scaled(cpu-clock) --formula ns=scaled(duration_time)";
-    let tape = record(world(), &format!("-a {formulas} app"));
+    let capture = record(world(), &format!("-a {formulas} app"));
 
-    assert_eq!(values(&tape, "", "lines"), [Some(6e6)]);
-    assert_eq!(values(&tape, "", "mebibytes"), [Some(366.211)]);
-    assert_eq!(values(&tape, "", "ns"), [Some(1e9)]);
+    assert_eq!(values(&capture, "", "lines"), [Some(6e6)]);
+    assert_eq!(values(&capture, "", "mebibytes"), [Some(366.211)]);
+    assert_eq!(values(&capture, "", "ns"), [Some(1e9)]);
 
-    let rows = tape.total("").rows;
+    let rows = capture.total("").rows;
     let clock = rows.iter().find(|row| row.name == "cpu-clock").unwrap();
-    assert_eq!(values(&tape, "", "msec"), [clock.figure.value.number()]);
+    assert_eq!(
+        values(&capture, "", "msec"),
+        [clock.measurement.value.number()]
+    );
 }
 
 #[test]
@@ -333,8 +336,8 @@ fn an_uncore_count_is_set_only_against_the_cpus_that_it_serves() {
 #[test]
 fn a_threads_topdown_does_not_come_from_half_of_its_cores_cycles() {
     let opens_cycles_of_core = |target: &str| {
-        let rig = Rig::new(FakeMachine::described(SERVER), world(), target);
-        let mut events = rig.plan.events.iter();
+        let scenario = Scenario::new(FakeMachine::described(SERVER), world(), target);
+        let mut events = scenario.plan.events.iter();
         events.any(|planned| planned.name == "CPU_CLK_UNHALTED.THREAD_ANY")
     };
     assert!(opens_cycles_of_core("-a -M retiring app"));
@@ -349,33 +352,33 @@ fn a_threads_topdown_does_not_come_from_half_of_its_cores_cycles() {
 
 #[test]
 fn rates_of_whole_cpus_are_for_a_second_of_wall_time() {
-    let tape = record(world(), "-a -e cpu-clock,instructions,r11 app");
+    let capture = record(world(), "-a -e cpu-clock,instructions,r11 app");
     assert_eq!(
-        values(&tape, "", "per_wall_second")[1],
+        values(&capture, "", "per_wall_second")[1],
         Some(8.0 * 17_000.0)
     );
 
     // `cpu-clock` says nothing of how busy the CPUs were.
-    assert_eq!(values(&tape, "", "CPUs_utilized"), []);
+    assert_eq!(values(&capture, "", "CPUs_utilized"), []);
 }
 
 #[test]
 fn rates_of_a_task_say_that_they_are_for_a_second_of_cpu_time() {
     let mostly_asleep = World {
-        whereabouts: Box::new(|time| (time < ms(100)).then_some(Cpu(0))),
+        task_cpu: Box::new(|time| (time < ms(100)).then_some(Cpu(0))),
         ..world()
     };
-    let tape = record(mostly_asleep, "-e task-clock,r11 app");
+    let capture = record(mostly_asleep, "-e task-clock,r11 app");
 
-    assert_eq!(values(&tape, "", "per_cpu_second"), [Some(17_000.0)]);
+    assert_eq!(values(&capture, "", "per_cpu_second"), [Some(17_000.0)]);
 }
 
 #[test]
 fn a_missing_retirement_latency_gives_an_estimate() {
-    let tape = record(world(), "-M late app");
-    let late = tape.total("").metric("late");
+    let capture = record(world(), "-M late app");
+    let late = capture.total("").metric("late");
 
     assert!(matches!(late.value, Value::Real(value) if (value - 0.004 * 63.76).abs() < 1e-9));
     assert_eq!(late.error, ErrorBar::Unknown);
-    tape.has_noted("lacks a retirement latency");
+    capture.has_noted("lacks a retirement latency");
 }

@@ -5,13 +5,13 @@ use crate::aggregate::Value;
 use crate::cpus::Cpu;
 use crate::stream::Topdown;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::{Rig, simulate};
+use crate::testing::scenario::{Scenario, simulate};
 use crate::testing::simulator::World;
 
 #[test]
 fn an_idle_targets_rate_is_zero_and_its_ratios_have_no_value() {
     let asleep = World {
-        whereabouts: Box::new(|time| (time < ms(500)).then_some(Cpu(0))),
+        task_cpu: Box::new(|time| (time < ms(500)).then_some(Cpu(0))),
         ..World::default()
     };
     let formulas =
@@ -26,8 +26,8 @@ fn an_idle_targets_rate_is_zero_and_its_ratios_have_no_value() {
 fn a_topdown_tree_keeps_its_modifiers_and_comes_only_from_its_own_groups() {
     let nodes = |words: &str| -> Vec<Topdown> {
         let line = format!("-M {words} app");
-        let rig = Rig::new(FakeMachine::named("skx"), World::default(), &line);
-        let metrics = rig.plan.metrics.into_iter();
+        let scenario = Scenario::new(FakeMachine::named("skx"), World::default(), &line);
+        let metrics = scenario.plan.metrics.into_iter();
         metrics.filter_map(|metric| metric.topdown).collect()
     };
 

@@ -4,21 +4,21 @@ use super::{ms, raw};
 use crate::aggregate::{ErrorBar, Measurement, Value};
 use crate::cpus::Cpu;
 use crate::stream::Status;
+use crate::testing::capture::CapturedFrame;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::{Rig, simulate};
-use crate::testing::simulator::{Happening, INSTRUCTIONS, Pmu, World};
-use crate::testing::tape::Sheet;
+use crate::testing::scenario::{Scenario, simulate};
+use crate::testing::simulator::{INSTRUCTIONS, Pmu, World, WorldEvent};
 
 #[track_caller]
-fn assert_exact(sheet: &Sheet) {
-    for entry in sheet.rows.iter().chain(&sheet.metrics) {
+fn assert_exact(frame: &CapturedFrame) {
+    for entry in frame.rows.iter().chain(&frame.metrics) {
         let Measurement {
             value,
             enabled,
             running,
             gaps,
             error,
-        } = entry.figure;
+        } = entry.measurement;
         assert!(
             value.number().is_some()
                 && enabled == running
@@ -46,23 +46,24 @@ fn ever_faster() -> World {
 
 #[test]
 fn every_event_is_counted_for_a_whole_run() {
-    let rig = Rig::small(
+    let scenario = Scenario::small(
         World::default(),
         &format!("--no-multiplex -e cs,{} app", raw(1..=9)),
     );
-    let tape = rig.tape();
-    assert_eq!(rig.passes().list.len(), 3);
+    let capture = scenario.capture();
+    assert_eq!(scenario.passes().list.len(), 3);
     assert_eq!(
-        tape.total("").counts(),
+        capture.total("").counts(),
         [1, 1, 2, 3, 4, 5, 6, 7, 8, 9].map(|code| code * 1000)
     );
-    assert_exact(&tape.total(""));
-    assert_eq!((tape.outcome.elapsed, tape.notes), (ms(1000), vec![]));
+    assert_exact(&capture.total(""));
+    assert_eq!((capture.outcome.elapsed, capture.notes), (ms(1000), vec![]));
 }
 
 #[test]
 fn what_fits_takes_one_pass_and_no_witness() {
-    let passes = Rig::small(World::default(), &format!("-e {},cycles app", raw(1..=4))).passes();
+    let passes =
+        Scenario::small(World::default(), &format!("-e {},cycles app", raw(1..=4))).passes();
     assert!(
         matches!(&passes.list[..], [only] if only.groups.len() == 5 && only.reference_events.is_empty())
     );
@@ -75,16 +76,16 @@ fn pmus_share_passes() {
         ..World::default()
     };
     let uncore = Vec::from_iter((1..=8).map(|code| format!("imc/event={code}/"))).join(",");
-    let rig = Rig::small(
+    let scenario = Scenario::small(
         world,
         &format!("--no-multiplex -a -e {},{uncore} app", raw(1..=8)),
     );
-    assert_eq!(rig.passes().list.len(), 2);
-    let tape = rig.tape();
+    assert_eq!(scenario.passes().list.len(), 2);
+    let capture = scenario.capture();
     ["", "-A", "--per-socket"]
         .into_iter()
-        .for_each(|key| assert_exact(&tape.total(key)));
-    assert_eq!(tape.total("").counts()[15], 8 * 1000 * 4);
+        .for_each(|key| assert_exact(&capture.total(key)));
+    assert_eq!(capture.total("").counts()[15], 8 * 1000 * 4);
 }
 
 #[test]
@@ -140,8 +141,8 @@ fn an_events_rate_is_over_the_length_of_its_own_pass() {
     let line = format!("--no-multiplex --timeout 100 -e {} app", raw(1..=9));
 
     let rates = simulate(world, &line).total("--rate");
-    assert_eq!(rates.rows[0].figure.value, Value::Real(1000.0));
-    assert_eq!(rates.rows[8].figure.value, Value::Real(9000.0));
+    assert_eq!(rates.rows[0].measurement.value, Value::Real(1000.0));
+    assert_eq!(rates.rows[8].measurement.value, Value::Real(9000.0));
 }
 
 #[test]
@@ -151,13 +152,13 @@ fn built_in_metrics_are_exact_beside_the_watchdog() {
         lifetime: ms(100),
         ..World::default()
     };
-    let rig = Rig::new(
+    let scenario = Scenario::new(
         FakeMachine::named("skx"),
         world,
         "--no-multiplex -M Branch,Cache,TLB app",
     );
-    assert!(rig.passes().list.len() > 2);
-    assert_exact(&rig.tape().total(""));
+    assert!(scenario.passes().list.len() > 2);
+    assert_exact(&scenario.capture().total(""));
 }
 
 #[test]
@@ -167,8 +168,9 @@ fn passes_that_take_different_numbers_of_instructions_are_reported() {
         ..World::default()
     };
     for events in [raw(1..=8), format!("instructions,{}", raw(1..=8))] {
-        let tape = simulate(world(), &format!("--no-multiplex -e {events} app"));
-        tape.has_noted("the passes disagree by 5.0%: they took from 100000 to 105000 instructions");
+        let capture = simulate(world(), &format!("--no-multiplex -e {events} app"));
+        capture
+            .has_noted("the passes disagree by 5.0%: they took from 100000 to 105000 instructions");
     }
 }
 
@@ -186,68 +188,72 @@ fn without_a_fixed_counter_the_witness_takes_a_general_one() {
         raw(0x11..=0x16),
         raw(0x21..=0x26)
     );
-    let rig = Rig::new(FakeMachine::named("zen4"), world, &line);
+    let scenario = Scenario::new(FakeMachine::named("zen4"), world, &line);
     // A strict group of six leaves it none.
     assert_eq!(
         Vec::from_iter(
-            rig.passes()
+            scenario
+                .passes()
                 .list
                 .iter()
                 .map(|pass| pass.reference_events.len())
         ),
         [1, 1, 0]
     );
-    assert_exact(&rig.tape().total(""));
+    assert_exact(&scenario.capture().total(""));
 }
 
 #[test]
 fn an_interrupt_reports_the_passes_so_far() {
-    let script = vec![(ms(1500), Happening::Signal(libc::SIGINT))];
-    let tape = simulate(
+    let script = vec![(ms(1500), WorldEvent::Signal(libc::SIGINT))];
+    let capture = simulate(
         World {
             script,
             ..World::default()
         },
         &format!("--no-multiplex -e {} app", raw(1..=9)),
     );
-    let values = tape.total("").values();
+    let values = capture.total("").values();
     assert_eq!(
         [values[0], values[4], values[8]],
         [Value::Count(1000), Value::Count(2500), Value::NotCounted]
     );
-    tape.has_noted("only 2 of 3 passes");
-    tape.has_noted("pass 2 was cut short");
+    capture.has_noted("only 2 of 3 passes");
+    capture.has_noted("pass 2 was cut short");
 }
 
 #[test]
 fn a_command_that_fails_is_counted_in_every_pass() {
-    let tape = simulate(
+    let capture = simulate(
         World::default(),
         &format!("--no-multiplex -e {} false", raw(1..=8)),
     );
-    assert_exact(&tape.total(""));
-    assert_eq!(tape.outcome.status(), Status::Code(1));
+    assert_exact(&capture.total(""));
+    assert_eq!(capture.outcome.status(), Status::Code(1));
 }
 
 #[test]
 fn counters_that_another_program_holds_are_noticed() {
     let world = World {
-        script: vec![(ms(0), Happening::Held(Cpu(0), 2))],
+        script: vec![(ms(0), WorldEvent::Held(Cpu(0), 2))],
         ..World::default()
     };
-    let tape = simulate(world, &format!("--no-multiplex -e {} app", raw(1..=8)));
+    let capture = simulate(world, &format!("--no-multiplex -e {} app", raw(1..=8)));
     assert_eq!(
-        tape.total("").each(|figure| figure.error),
+        capture.total("").each(|measurement| measurement.error),
         [ErrorBar::Unknown; 8]
     );
-    tape.has_noted("something else is holding counters");
+    capture.has_noted("something else is holding counters");
 }
 
 /// The value of `name` in the mean of one run in each of `worlds`.
 fn mean_over(worlds: [World; 2], line: &str, name: &str) -> serde_json::Value {
-    let rigs = worlds.map(|world| Rig::small(world, &format!("--no-multiplex -r 2 {line} app")));
-    let report = rigs[0].printed("--format jsonl", |sink| {
-        rigs.iter().for_each(|rig| _ = rig.run(sink).unwrap())
+    let scenarios =
+        worlds.map(|world| Scenario::small(world, &format!("--no-multiplex -r 2 {line} app")));
+    let report = scenarios[0].printed("--format jsonl", |sink| {
+        scenarios
+            .iter()
+            .for_each(|scenario| _ = scenario.run(sink).unwrap())
     });
     let mut records = report
         .lines()
@@ -270,7 +276,7 @@ fn the_mean_of_a_rate_is_over_the_mean_length_of_its_pass() {
 #[test]
 fn an_interrupted_run_keeps_what_earlier_runs_counted_in_its_later_passes() {
     let interrupted = World {
-        script: vec![(ms(500), Happening::Signal(libc::SIGINT))],
+        script: vec![(ms(500), WorldEvent::Signal(libc::SIGINT))],
         ..World::default()
     };
     assert_eq!(

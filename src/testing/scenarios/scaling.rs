@@ -5,27 +5,27 @@ use crate::aggregate::{ErrorBar, Measurement, Value};
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::{Rig, SMALL, simulate};
-use crate::testing::simulator::{Happening, Pmu, World};
+use crate::testing::scenario::{SMALL, Scenario, simulate};
+use crate::testing::simulator::{Pmu, World, WorldEvent};
 
 const FOUR_GROUPS: &str = "-e {r1,r2,r3,r4},{r5,r6,r7,r8},{r9,r10,r11,r12},{r13,r14,r15,r16}";
 
 #[test]
 fn groups_that_take_turns_are_scaled_to_the_whole_run() {
-    let tape = simulate(
+    let capture = simulate(
         World {
             lifetime: ms(1600),
             ..World::default()
         },
         &format!("{FOUR_GROUPS} app"),
     );
-    assert_eq!(tape.total("").each(Measurement::coverage), [2500; 16]);
+    assert_eq!(capture.total("").each(Measurement::coverage), [2500; 16]);
     assert_eq!(
-        tape.total("").counts()[..8],
+        capture.total("").counts()[..8],
         [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 1600)
     );
     assert_eq!(
-        tape.total("--no-scale").counts()[..8],
+        capture.total("--no-scale").counts()[..8],
         [1, 2, 3, 4, 5, 6, 7, 8].map(|code| code * 400)
     );
 }
@@ -34,24 +34,24 @@ fn groups_that_take_turns_are_scaled_to_the_whole_run() {
 fn each_cpu_is_scaled_before_the_sum() {
     let world = World {
         rate: Box::new(|moment| if moment.cpu == Cpu(1) { 100 } else { 1 }),
-        script: vec![(ms(0), Happening::Held(Cpu(1), 3))],
+        script: vec![(ms(0), WorldEvent::Held(Cpu(1), 3))],
         lifetime: ms(1600),
         ..World::default()
     };
-    let tape = simulate(world, "-C 0,1 -e r1,r2,r3,r4 app");
+    let capture = simulate(world, "-C 0,1 -e r1,r2,r3,r4 app");
     assert_eq!(
-        tape.total("-A").each(Measurement::coverage)[..2],
+        capture.total("-A").each(Measurement::coverage)[..2],
         [10_000, 2500]
     );
-    assert_eq!(tape.total("").counts(), [161_600; 4]);
-    assert_eq!(tape.total("--no-scale").counts(), [41_600; 4]);
+    assert_eq!(capture.total("").counts(), [161_600; 4]);
+    assert_eq!(capture.total("--no-scale").counts(), [41_600; 4]);
 }
 
 #[test]
 fn each_interval_is_scaled_by_its_own_times() {
     let world = World {
         rate: Box::new(|moment| if moment.time < ms(160) { 1000 } else { 10 }),
-        script: vec![(ms(160), Happening::Held(Cpu(0), 3))],
+        script: vec![(ms(160), WorldEvent::Held(Cpu(0), 3))],
         ..World::default()
     };
     let intervals = simulate(world, "-C 0 -e r1,r2,r3,r4 -I 160 --interval-count 2").intervals("");
@@ -60,7 +60,7 @@ fn each_interval_is_scaled_by_its_own_times() {
         (vec![160_000; 4], vec![1600; 4])
     );
     assert_eq!(
-        intervals[0].each(|figure| figure.error),
+        intervals[0].each(|measurement| measurement.error),
         [ErrorBar::Exact; 4]
     );
     assert_eq!(intervals[1].each(Measurement::coverage), [2500; 4]);
@@ -78,7 +78,7 @@ fn a_group_without_a_turn_is_not_counted_and_a_sleeping_task_counts_zero() {
     assert_eq!(short.total("").values()[8..], [Value::NotCounted; 8]);
     short.has_noted("never got a counter");
     let asleep = World {
-        whereabouts: Box::new(|time| (time < ms(500)).then_some(Cpu(0))),
+        task_cpu: Box::new(|time| (time < ms(500)).then_some(Cpu(0))),
         ..World::default()
     };
     let intervals = simulate(asleep, "-e r1 -I 500 app").intervals("");
@@ -89,7 +89,7 @@ fn a_group_without_a_turn_is_not_counted_and_a_sleeping_task_counts_zero() {
 }
 
 /// The task spends 320 ms on a big core, and then 640 ms on a small one at half the rates.
-fn hybrid(line: &str) -> Rig {
+fn hybrid(line: &str) -> Scenario {
     let world = World {
         pmus: vec![
             Pmu {
@@ -102,29 +102,29 @@ fn hybrid(line: &str) -> Rig {
                 ..Pmu::core(4)
             },
         ],
-        whereabouts: Box::new(|time| Some(Cpu(if time < ms(320) { 2 } else { 9 }))),
+        task_cpu: Box::new(|time| Some(Cpu(if time < ms(320) { 2 } else { 9 }))),
         rate: Box::new(|moment| if moment.cpu < Cpu(8) { 100 } else { 50 }),
         lifetime: ms(960),
         ..World::default()
     };
-    Rig::new(FakeMachine::named("adl"), world, line)
+    Scenario::new(FakeMachine::named("adl"), world, line)
 }
 
 #[test]
 fn a_task_is_not_scaled_by_its_time_on_the_other_type_of_core() {
-    let tape = hybrid("-e instructions app").tape();
-    assert_eq!(tape.total("").counts(), [32_000; 2]);
+    let capture = hybrid("-e instructions app").capture();
+    assert_eq!(capture.total("").counts(), [32_000; 2]);
     assert_eq!(
-        tape.total("").each(|figure| figure.error),
+        capture.total("").each(|measurement| measurement.error),
         [ErrorBar::Exact; 2]
     );
-    assert_eq!(tape.total("--hybrid-merge").counts(), [64_000]);
+    assert_eq!(capture.total("--hybrid-merge").counts(), [64_000]);
 }
 
 #[test]
 fn a_core_types_rate_is_for_its_own_share_of_the_clock() {
-    let total = hybrid("-M cycles_frequency app").tape().total("");
-    let rates = Vec::from_iter(total.metrics.iter().map(|metric| metric.figure.value));
+    let total = hybrid("-M cycles_frequency app").capture().total("");
+    let rates = Vec::from_iter(total.metrics.iter().map(|metric| metric.measurement.value));
     assert_eq!(rates, [Value::Real(50e-6), Value::Real(100e-6)]);
 }
 
@@ -136,7 +136,7 @@ fn a_multiplexed_task_is_scaled_to_its_time_on_each_type_of_core() {
         events("cpu_core"),
         events("cpu_atom")
     ))
-    .tape()
+    .capture()
     .total("");
     assert_eq!(
         (total.counts(), total.each(Measurement::coverage)),
@@ -147,7 +147,7 @@ fn a_multiplexed_task_is_scaled_to_its_time_on_each_type_of_core() {
 #[test]
 fn a_task_is_not_scaled_by_its_time_on_cpus_that_were_left_out() {
     let world = World {
-        whereabouts: Box::new(|time| Some(Cpu((time >= ms(200)).into()))),
+        task_cpu: Box::new(|time| Some(Cpu((time >= ms(200)).into()))),
         ..World::default()
     };
     assert_eq!(
@@ -168,8 +168,9 @@ fn sums_of_raw_events(count: u64) -> String {
     Vec::from_iter((0x11..0x11 + count).step_by(2).map(formula)).join(" ")
 }
 
-fn group_sizes(rig: &Rig) -> Vec<usize> {
-    rig.plan
+fn group_sizes(scenario: &Scenario) -> Vec<usize> {
+    scenario
+        .plan
         .groups
         .iter()
         .map(|group| group.members.len())
@@ -184,14 +185,14 @@ fn trial_opens_count_the_counters_of_a_cpu_without_a_table() {
             lifetime: ms(160),
             ..World::default()
         };
-        let rig = Rig::new(
+        let scenario = Scenario::new(
             FakeMachine::described(SMALL),
             world,
             &format!("{} app", sums_of_raw_events(8)),
         );
-        assert_eq!(group_sizes(&rig), sizes);
+        assert_eq!(group_sizes(&scenario), sizes);
         assert_eq!(
-            rig.tape().total("").metric("m17").value,
+            scenario.capture().total("").metric("m17").value,
             Value::Real(f64::from(0x11 + 0x12) * 160.0)
         );
     }
@@ -206,12 +207,12 @@ fn a_guest_with_fewer_counters_than_its_table_gets_smaller_groups() {
             lifetime: ms(160),
             ..World::default()
         };
-        Rig::new(FakeMachine::named("skx"), world, &line)
+        Scenario::new(FakeMachine::named("skx"), world, &line)
     };
     assert_eq!(group_sizes(&plan(4)), [4, 4]);
     assert_eq!(group_sizes(&plan(2)), [2; 4]);
     assert_eq!(
-        plan(2).tape().total("").each(Measurement::coverage),
+        plan(2).capture().total("").each(Measurement::coverage),
         [2500; 8]
     );
 }
@@ -222,14 +223,14 @@ fn packed_groups_all_run_beside_the_watchdog() {
         watchdog: true,
         ..World::default()
     };
-    let rig = Rig::new(
+    let scenario = Scenario::new(
         FakeMachine::named("skx"),
         world,
         "-M Summary,Branch,Cache,TLB app",
     );
-    let total = rig.tape().total("");
+    let total = scenario.capture().total("");
     assert!(
-        total.rows.len() > 8 && total.rows.iter().all(|row| row.figure.running > 0),
+        total.rows.len() > 8 && total.rows.iter().all(|row| row.measurement.running > 0),
         "{total:?}"
     );
 }

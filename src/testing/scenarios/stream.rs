@@ -6,8 +6,8 @@ use super::{ms, raw};
 use crate::cpus::Cpu;
 use crate::stream::Tee;
 use crate::stream::recording::{Recorder, Recording};
-use crate::testing::rig::{Rig, simulate};
-use crate::testing::simulator::{Happening, Pmu, RESIDENT, World};
+use crate::testing::scenario::{Scenario, simulate};
+use crate::testing::simulator::{Pmu, RESIDENT, World, WorldEvent};
 
 pub const FORMATS: [&str; 6] = [
     "",
@@ -36,10 +36,11 @@ fn late_wake_ups_never_add_up() {
         lateness: Box::new(lateness),
         ..World::default()
     };
-    let tape = simulate(world, "-C 0 -e cs -I 1 --interval-count 5000");
+    let capture = simulate(world, "-C 0 -e cs -I 1 --interval-count 5000");
     let expected = (1..=5000).map(|tick| ms(tick) + lateness(ms(tick)));
     assert!(
-        tape.snapshots
+        capture
+            .snapshots
             .iter()
             .map(|snapshot| snapshot.time)
             .eq(expected)
@@ -49,7 +50,7 @@ fn late_wake_ups_never_add_up() {
 #[test]
 fn a_stall_gives_one_long_interval_and_the_grid_holds() {
     let lateness = Box::new(|due| if due == ms(20) { ms(35) } else { ms(0) });
-    let tape = simulate(
+    let capture = simulate(
         World {
             lateness,
             ..World::default()
@@ -57,7 +58,7 @@ fn a_stall_gives_one_long_interval_and_the_grid_holds() {
         "-C 0 -e r1 -I 10 --interval-count 4",
     );
     assert_eq!(
-        Vec::from_iter(tape.intervals("").iter().map(|sheet| sheet.counts()[0])),
+        Vec::from_iter(capture.intervals("").iter().map(|frame| frame.counts()[0])),
         [10, 45, 5, 10]
     );
 }
@@ -65,7 +66,7 @@ fn a_stall_gives_one_long_interval_and_the_grid_holds() {
 #[test]
 fn the_end_of_an_attached_task_is_reported_at_once() {
     for (option, noticed) in [("-p", 103), ("-t", 105)] {
-        let tape = simulate(
+        let capture = simulate(
             World {
                 lifetime: ms(103),
                 ..World::default()
@@ -73,7 +74,7 @@ fn the_end_of_an_attached_task_is_reported_at_once() {
             &format!("-e r1 {option} {RESIDENT}"),
         );
         assert_eq!(
-            (tape.outcome.elapsed, tape.total("").counts()),
+            (capture.outcome.elapsed, capture.total("").counts()),
             (ms(noticed), vec![103])
         );
     }
@@ -81,11 +82,11 @@ fn the_end_of_an_attached_task_is_reported_at_once() {
 
 #[test]
 fn a_summary_of_a_few_intervals_has_their_time_and_not_the_commands() {
-    let (rig, options) = (
-        Rig::small(World::default(), "-e r1 -I 100 --interval-count 2 app"),
+    let (scenario, options) = (
+        Scenario::small(World::default(), "-e r1 -I 100 --interval-count 2 app"),
         "--summary",
     );
-    let printed = rig.printed(options, |report| _ = rig.run(report).unwrap());
+    let printed = scenario.printed(options, |report| _ = scenario.run(report).unwrap());
     assert!(
         printed.contains(" 0.200000000 seconds time elapsed"),
         "{printed}"
@@ -95,8 +96,8 @@ fn a_summary_of_a_few_intervals_has_their_time_and_not_the_commands() {
 
 #[test]
 fn a_signal_ends_the_run_with_its_counts() {
-    let script = vec![(ms(30), Happening::Signal(libc::SIGTERM))];
-    let tape = simulate(
+    let script = vec![(ms(30), WorldEvent::Signal(libc::SIGTERM))];
+    let capture = simulate(
         World {
             script,
             ..World::default()
@@ -104,7 +105,7 @@ fn a_signal_ends_the_run_with_its_counts() {
         "-e r1 app",
     );
     assert_eq!(
-        (tape.outcome.interrupt, tape.total("").counts()),
+        (capture.outcome.interrupt, capture.total("").counts()),
         (Some(libc::SIGTERM), vec![30])
     );
 }
@@ -120,27 +121,31 @@ fn a_run_that_does_not_multiplex_takes_at_most_one_slice() {
 
 #[test]
 fn a_long_run_takes_ever_fewer_slices() {
-    let tape = simulate(
+    let capture = simulate(
         World {
             lifetime: ms(100_000),
             ..World::default()
         },
         "-e {r1,r2,r3},{r4,r5} app",
     );
-    assert!((64..320).contains(&tape.slices()), "{}", tape.slices());
+    assert!(
+        (64..320).contains(&capture.slices()),
+        "{}",
+        capture.slices()
+    );
 }
 
 #[test]
 fn totals_agree_under_every_key() {
     let world = World {
-        script: vec![(ms(0), Happening::Held(Cpu(1), 1))],
+        script: vec![(ms(0), WorldEvent::Held(Cpu(1), 1))],
         ..uneven()
     };
-    let tape = simulate(world, &format!("-a -e {},imc/event=3/,cs app", raw(1..=6)));
-    let total = tape.total("");
+    let capture = simulate(world, &format!("-a -e {},imc/event=3/,cs app", raw(1..=6)));
+    let total = capture.total("");
     let keys = "-A --per-socket --per-die --per-cluster --per-cache --per-cache=L2 --per-core --per-node --no-merge";
     for key in keys.split(' ') {
-        let counts = tape.total(key).counts();
+        let counts = capture.total(key).counts();
         assert!(counts.len() > total.rows.len(), "{key}");
         assert_eq!(
             counts.iter().sum::<u64>(),
@@ -152,24 +157,24 @@ fn totals_agree_under_every_key() {
 
 #[test]
 fn unscaled_intervals_add_up_to_the_total() {
-    let tape = simulate(uneven(), &format!("-a -e {} -I 70 app", raw(1..=6)));
-    let intervals = tape.intervals("--no-scale");
+    let capture = simulate(uneven(), &format!("-a -e {} -I 70 app", raw(1..=6)));
+    let intervals = capture.intervals("--no-scale");
     let sum = |row: usize| {
         intervals
             .iter()
-            .map(|sheet| sheet.counts()[row])
+            .map(|frame| frame.counts()[row])
             .sum::<u64>()
     };
     assert_eq!(
         (intervals.len(), Vec::from_iter((0..6).map(sum))),
-        (15, tape.total("--no-scale").counts())
+        (15, capture.total("--no-scale").counts())
     );
 }
 
 #[test]
 fn the_report_of_a_recording_is_the_direct_output() {
     for timing in ["", "-I 400", "--no-multiplex"] {
-        let mut rig = Rig::small(
+        let mut scenario = Scenario::small(
             uneven(),
             &format!("-a -e {} -M insn_per_cycle {timing} app", raw(1..=6)),
         );
@@ -177,16 +182,19 @@ fn the_report_of_a_recording_is_the_direct_output() {
             .into_iter()
             .zip(["", "-A", "--per-core --summary"].into_iter().cycle())
         {
-            let (rig, options, mut file) =
-                (rig.enter(uneven()), format!("{format} {key}"), Vec::new());
+            let (scenario, options, mut file) = (
+                scenario.enter(uneven()),
+                format!("{format} {key}"),
+                Vec::new(),
+            );
             let mut recorder = Recorder::new(&mut file, "file".into()).unwrap();
-            let direct = rig.printed(&options, |report| {
-                _ = rig.run(&mut Tee(&mut recorder, report)).unwrap()
+            let direct = scenario.printed(&options, |report| {
+                _ = scenario.run(&mut Tee(&mut recorder, report)).unwrap()
             });
             assert!(direct.contains("insn_per_cycle"), "{direct}");
             let recording = || Recording::open(&file[..], "file").unwrap();
             assert_eq!(
-                rig.printed(&options, |report| recording().replay(report).unwrap()),
+                scenario.printed(&options, |report| recording().replay(report).unwrap()),
                 direct
             );
         }

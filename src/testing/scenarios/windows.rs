@@ -7,8 +7,8 @@ use crate::stream::recording::Recorder;
 use crate::stream::{GapCause, Status, UsageCounts};
 use crate::sys::Errno;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::{Rig, SMALL, simulate};
-use crate::testing::simulator::{Happening, RESIDENT, World};
+use crate::testing::scenario::{SMALL, Scenario, simulate};
+use crate::testing::simulator::{RESIDENT, World, WorldEvent};
 
 fn living(milliseconds: u64) -> World {
     World {
@@ -19,7 +19,7 @@ fn living(milliseconds: u64) -> World {
 
 fn interval_counts(world: World, line: &str) -> Vec<u64> {
     let intervals = simulate(world, line).intervals("");
-    intervals.iter().map(|sheet| sheet.counts()[0]).collect()
+    intervals.iter().map(|frame| frame.counts()[0]).collect()
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_window_that_is_enabled_or_disabled_late_is_marked() {
         };
 
         let total = simulate(world, "-e r1 -D 100-300 app").total("");
-        let gaps = total.rows[0].figure.gaps;
+        let gaps = total.rows[0].measurement.gaps;
         assert_eq!(
             gaps.contains(GapCause::WindowMissed),
             is_marked,
@@ -65,12 +65,12 @@ fn a_pinned_event_that_loses_its_counter_on_a_task_is_marked() {
     for target in ["app", &format!("-p {RESIDENT}")] {
         for (held, is_partial) in [(4, true), (3, false)] {
             let world = World {
-                script: vec![(ms(300), Happening::Held(Cpu(0), held))],
+                script: vec![(ms(300), WorldEvent::Held(Cpu(0), held))],
                 ..World::default()
             };
 
             let total = simulate(world, &format!("-e r1:D {target}")).total("");
-            let gaps = total.rows[0].figure.gaps;
+            let gaps = total.rows[0].measurement.gaps;
             assert_eq!(gaps.contains(GapCause::Evicted), is_partial, "{target}");
         }
     }
@@ -88,10 +88,10 @@ fn core_events_leave_a_mediated_pmu_to_the_guests() {
         ..World::default()
     };
 
-    let tape = Rig::new(files, world, "-C 0 -e r1 app").tape();
+    let capture = Scenario::new(files, world, "-C 0 -e r1 app").capture();
 
-    assert_eq!(tape.total("").counts(), [1000]);
-    tape.has_noted("leave out virtual machines");
+    assert_eq!(capture.total("").counts(), [1000]);
+    capture.has_noted("leave out virtual machines");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn context_switches_come_from_the_accounting_only_for_a_whole_command() {
     };
     let row = |line| {
         let row = simulate(ordinary_user(), line).total("").rows.remove(0);
-        (row.name, row.figure.value)
+        (row.name, row.measurement.value)
     };
 
     assert_eq!(row("-e cs app"), ("cs".into(), Value::Count(1234)));
@@ -118,17 +118,17 @@ fn context_switches_come_from_the_accounting_only_for_a_whole_command() {
 #[test]
 fn a_run_in_passes_ends_as_its_worst_pass_did() {
     let world = World {
-        script: vec![(ms(1500), Happening::Signal(libc::SIGINT))],
+        script: vec![(ms(1500), WorldEvent::Signal(libc::SIGINT))],
         ..World::default()
     };
 
-    let tape = simulate(world, &format!("--no-multiplex -e {} app", raw(1..=8)));
+    let capture = simulate(world, &format!("--no-multiplex -e {} app", raw(1..=8)));
 
-    assert_eq!(tape.outcome.interrupt, Some(libc::SIGINT));
-    assert_eq!(tape.outcome.status(), Status::Signal(libc::SIGINT));
-    let cut_off = tape
+    assert_eq!(capture.outcome.interrupt, Some(libc::SIGINT));
+    assert_eq!(capture.outcome.status(), Status::Signal(libc::SIGINT));
+    let cut_off = capture
         .total("")
-        .each(|figure| figure.gaps.contains(GapCause::CutOff));
+        .each(|measurement| measurement.gaps.contains(GapCause::CutOff));
     assert_eq!(cut_off, [[false; 4], [true; 4]].concat());
 }
 
@@ -139,7 +139,7 @@ fn only_a_repeated_request_has_the_command_killed() {
         (&[100, 101], Status::SUCCESS, 9000),
         (&[100, 1000], Status::Signal(libc::SIGKILL), 4000),
     ] {
-        let sigterm = |&at: &u64| (ms(at), Happening::Signal(libc::SIGTERM));
+        let sigterm = |&at: &u64| (ms(at), WorldEvent::Signal(libc::SIGTERM));
         let world = World {
             script: signals_at.iter().map(sigterm).collect(),
             ignored_signals: &[libc::SIGTERM],
@@ -165,20 +165,20 @@ fn cost_of_passing_cgroups(count: u32) -> (usize, usize) {
     for number in 1..=count {
         let at = ms(u64::from(number) * 10);
         world.script.extend([
-            (at + ms(1), Happening::CgroupCreated(number)),
-            (at + ms(6), Happening::CgroupRemoved(number)),
+            (at + ms(1), WorldEvent::CgroupCreated(number)),
+            (at + ms(6), WorldEvent::CgroupRemoved(number)),
         ]);
     }
 
-    let rig = Rig::new(files, world, "-e cs -I 50 --for-each-cgroup jobs/.* app");
+    let scenario = Scenario::new(files, world, "-e cs -I 50 --for-each-cgroup jobs/.* app");
     let mut recording = Vec::new();
     let mut recorder = Recorder::new(&mut recording, "file".into()).unwrap();
-    rig.run(&mut recorder).unwrap();
+    scenario.run(&mut recorder).unwrap();
     drop(recorder);
 
     let text = String::from_utf8(recording).unwrap();
     assert!(text.contains(&format!("\"jobs/{count}\"")));
-    (text.len(), rig.kernel.calls().len())
+    (text.len(), scenario.kernel.calls().len())
 }
 
 #[test]

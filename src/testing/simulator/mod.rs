@@ -55,7 +55,7 @@ struct SimulatorState {
     now: Duration,
     scheduler: Scheduler,
     /// What has yet to happen.
-    script: VecDeque<(Duration, Happening)>,
+    script: VecDeque<(Duration, WorldEvent)>,
     pending_signal: Option<i32>,
     child: Option<SimulatedChild>,
     children_started: i32,
@@ -134,7 +134,7 @@ impl Simulator {
         if state.now >= ends_at {
             return None;
         }
-        (self.world.whereabouts)(state.now)
+        (self.world.task_cpu)(state.now)
     }
 
     /// Moves time on to `limit`, or to the next moment at which anything changes.
@@ -166,28 +166,28 @@ impl Simulator {
     }
 
     fn follow_script(&self, state: &mut SimulatorState) {
-        while let Some(&(at, happening)) = state.script.front()
+        while let Some(&(at, world_event)) = state.script.front()
             && at <= state.now
         {
             state.script.pop_front();
-            match happening {
-                Happening::Offline(cpu) => {
+            match world_event {
+                WorldEvent::Offline(cpu) => {
                     state.scheduler.take_offline(cpu);
                     self.announce_hotplug(state);
                 }
-                Happening::Online(cpu) => {
+                WorldEvent::Online(cpu) => {
                     state.scheduler.offline.remove(&cpu);
                     self.announce_hotplug(state);
                 }
-                Happening::Held(cpu, counters) => {
+                WorldEvent::Held(cpu, counters) => {
                     state.scheduler.held.insert(cpu, counters);
                 }
-                Happening::Signal(number) => state.pending_signal = Some(number),
-                Happening::CgroupCreated(number) => {
+                WorldEvent::Signal(number) => state.pending_signal = Some(number),
+                WorldEvent::CgroupCreated(number) => {
                     std::fs::create_dir_all(self.cgroup_path(number)).unwrap();
                     state.has_cgroup_news = true;
                 }
-                Happening::CgroupRemoved(number) => {
+                WorldEvent::CgroupRemoved(number) => {
                     std::fs::remove_dir(self.cgroup_path(number)).unwrap();
                     state.has_cgroup_news = true;
                 }

@@ -48,7 +48,7 @@ pub struct World {
     /// Hardware events per millisecond. It is called at least once in each turn of the rotation.
     pub rate: Box<dyn Fn(Moment) -> u64>,
     /// The CPU on which the task runs at a time, or `None` while it sleeps.
-    pub whereabouts: Box<dyn Fn(Duration) -> Option<Cpu>>,
+    pub task_cpu: Box<dyn Fn(Duration) -> Option<Cpu>>,
     /// How long the task lives.
     pub lifetime: Duration,
     /// The signals that the task survives.
@@ -62,12 +62,12 @@ pub struct World {
     /// How late the wake-up for a deadline is.
     pub lateness: Box<dyn Fn(Duration) -> Duration>,
     /// What happens when, in order of time.
-    pub script: Vec<(Duration, Happening)>,
+    pub script: Vec<(Duration, WorldEvent)>,
 }
 
 /// A change to the machine during a run.
 #[derive(Clone, Copy)]
-pub enum Happening {
+pub enum WorldEvent {
     Offline(Cpu),
     Online(Cpu),
     /// From now on, another program's pinned events hold this many general counters of the CPU.
@@ -88,7 +88,7 @@ impl Default for World {
             watchdog: false,
             buddy_watchdog: false,
             rate: Box::new(|moment| moment.code),
-            whereabouts: Box::new(|_| Some(Cpu(0))),
+            task_cpu: Box::new(|_| Some(Cpu(0))),
             lifetime: Duration::from_secs(1),
             ignored_signals: &[],
             usage: UsageCounts::default(),

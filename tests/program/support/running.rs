@@ -51,15 +51,15 @@ impl Running {
 
     /// Reads standard error up to a line that holds `text`, and keeps it for [`Self::finish`].
     pub fn hear(&mut self, text: &str) {
-        const MOST_LINES: usize = 5000;
-        for _ in 0..MOST_LINES {
+        const MAX_LINES: usize = 5000;
+        for _ in 0..MAX_LINES {
             let line = self.reports() + "\n";
             self.1 += &line;
             if line.contains(text) {
                 return;
             }
         }
-        panic!("no `{text}` in {MOST_LINES} lines");
+        panic!("no `{text}` in {MAX_LINES} lines");
     }
 
     /// The next line of standard error.

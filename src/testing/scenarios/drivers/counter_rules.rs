@@ -5,7 +5,7 @@
 use crate::aggregate::Value;
 use crate::attr::PmuType;
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::Rig;
+use crate::testing::scenario::Scenario;
 use crate::testing::simulator::{Needs, Pmu, World};
 
 const UNCORE_TYPE: u32 = 20;
@@ -69,7 +69,7 @@ fn group_sizes_with(
                 .replace(',', r"\,")
         })
         .collect();
-    let rig = Rig::new(
+    let scenario = Scenario::new(
         files,
         world,
         &format!(
@@ -78,13 +78,13 @@ fn group_sizes_with(
         ),
     );
 
-    let sizes: Vec<usize> = rig
+    let sizes: Vec<usize> = scenario
         .plan
         .groups
         .iter()
         .map(|group| group.members.len())
         .collect();
-    let total = rig.tape().total("");
+    let total = scenario.capture().total("");
     assert!(
         matches!(total.metric("sum").value, Value::Real(_)),
         "{sizes:?}: {:?}",
@@ -331,14 +331,21 @@ fn skylake_uncore_events_that_exclude_each_other_get_passes_of_their_own() {
         ),
     ] {
         let files = with_uncore("GenuineIntel-6-55-4", name);
-        let rig = Rig::new(
+        let scenario = Scenario::new(
             files,
             world(pmu),
             &format!("--no-multiplex -a -e {events} app"),
         );
 
-        assert_eq!(rig.passes().list.len(), 2, "{name}");
-        assert!(rig.tape().total("").counts().iter().all(|&count| count > 0));
+        assert_eq!(scenario.passes().list.len(), 2, "{name}");
+        assert!(
+            scenario
+                .capture()
+                .total("")
+                .counts()
+                .iter()
+                .all(|&count| count > 0)
+        );
     }
 }
 
@@ -356,8 +363,8 @@ fn golden_cove_counts_reference_cycles_on_general_counters_too() {
     );
     let options = "--no-multiplex -e ref-cycles:u,ref-cycles:k,ref-cycles app";
 
-    let rig = Rig::new(files, golden_cove, options);
-    assert_eq!(rig.passes().list.len(), 1);
+    let scenario = Scenario::new(files, golden_cove, options);
+    assert_eq!(scenario.passes().list.len(), 1);
 }
 
 #[test]

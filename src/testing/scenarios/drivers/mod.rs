@@ -8,8 +8,8 @@ use crate::attr::PmuType;
 use crate::cpus::Cpu;
 use crate::sys::{Errno, OpenArgs};
 use crate::testing::machine::FakeMachine;
-use crate::testing::rig::{Rig, SMALL, simulate};
-use crate::testing::simulator::{Happening, Pmu, World};
+use crate::testing::scenario::{SMALL, Scenario, simulate};
+use crate::testing::simulator::{Pmu, World, WorldEvent};
 
 fn overlooking_leaders() -> World {
     World {
@@ -27,25 +27,29 @@ fn a_driver_that_overlooks_leaders_is_not_credited_with_another_counter() {
         "-C 0 --formula sum={} app",
         raw(0x11..=0x15).replace(',', "+")
     );
-    let rig = Rig::small(overlooking_leaders(), &line);
+    let scenario = Scenario::small(overlooking_leaders(), &line);
     assert!(
-        rig.plan.groups.iter().all(|group| group.members.len() <= 4),
+        scenario
+            .plan
+            .groups
+            .iter()
+            .all(|group| group.members.len() <= 4),
         "{:?}",
-        rig.plan.groups
+        scenario.plan.groups
     );
     assert_eq!(
-        rig.tape().total("").metric("sum").value,
+        scenario.capture().total("").metric("sum").value,
         Value::Real(95_000.0)
     );
 }
 
 #[test]
 fn a_weak_group_on_cpus_falls_apart_under_a_driver_that_overlooks_leaders() {
-    let tape = simulate(
+    let capture = simulate(
         overlooking_leaders(),
         &format!("-C 0 -e {{{}}}:W app", raw(1..=5)),
     );
-    assert_eq!(tape.total("").counts(), [1000, 2000, 3000, 4000, 5000]);
+    assert_eq!(capture.total("").counts(), [1000, 2000, 3000, 4000, 5000]);
 }
 
 /// The task spends a quarter of a second on a small core, and the rest on a big one.
@@ -57,7 +61,7 @@ fn big_little() -> World {
     };
     World {
         pmus: vec![pmu(10, 0..2), pmu(11, 2..4)],
-        whereabouts: Box::new(|time| Some(Cpu(if time < ms(248) { 0 } else { 2 }))),
+        task_cpu: Box::new(|time| Some(Cpu(if time < ms(248) { 0 } else { 2 }))),
         rate: Box::new(|_| 1),
         ..World::default()
     }
@@ -73,14 +77,14 @@ fn a_kernel_that_cannot_aim_a_generic_event_is_given_the_native_one() {
         refusal,
         ..big_little()
     };
-    let rig = Rig::new(
+    let scenario = Scenario::new(
         FakeMachine::named("little"),
         world,
         "-e cycles:u,branch-misses,ref-cycles app",
     );
     let [small, big, none] = [Value::Count(248), Value::Count(752), Value::NotSupported];
     assert_eq!(
-        rig.tape().total("").values(),
+        scenario.capture().total("").values(),
         [small, big, small, big, none, none]
     );
 }
@@ -90,34 +94,34 @@ fn cores_that_a_device_tree_numbers_within_their_clusters_stay_apart() {
     let files = FakeMachine::named("little");
     files.write("sys/devices/system/cpu/cpu2/topology/core_id", "0");
     files.write("sys/devices/system/cpu/cpu3/topology/core_id", "1");
-    let tape = Rig::new(
+    let capture = Scenario::new(
         files,
         big_little(),
         "-a --formula cores=#num_cores*cs/cs app",
     )
-    .tape();
-    assert_eq!(tape.total("--per-core").counts(), [1000; 4]);
-    assert_eq!(tape.total("").metric("cores").value, Value::Real(4.0));
+    .capture();
+    assert_eq!(capture.total("--per-core").counts(), [1000; 4]);
+    assert_eq!(capture.total("").metric("cores").value, Value::Real(4.0));
 }
 
 #[test]
 fn each_type_of_core_has_its_own_slots() {
     let line = "-a --formula width=#slots*cycles/cycles app";
-    let total = Rig::new(FakeMachine::named("little"), big_little(), line)
-        .tape()
+    let total = Scenario::new(FakeMachine::named("little"), big_little(), line)
+        .capture()
         .total("");
-    let widths = Vec::from_iter(total.metrics.iter().map(|metric| metric.figure.value));
+    let widths = Vec::from_iter(total.metrics.iter().map(|metric| metric.measurement.value));
     assert_eq!(widths, [3.0, 8.0].map(Value::Real));
 }
 
 #[test]
 fn a_cpu_that_comes_online_is_not_added_to_those_that_a_term_names() {
     let script = vec![
-        (ms(0), Happening::Offline(Cpu(3))),
-        (ms(100), Happening::Online(Cpu(3))),
+        (ms(0), WorldEvent::Offline(Cpu(3))),
+        (ms(100), WorldEvent::Online(Cpu(3))),
     ];
     let line = "-a -I 200 -e armv8_pmuv3_1/event=1,cpu=2/,cs/cpu=0-2/,faults app";
-    let rig = Rig::new(
+    let scenario = Scenario::new(
         FakeMachine::named("little"),
         World {
             script,
@@ -125,7 +129,7 @@ fn a_cpu_that_comes_online_is_not_added_to_those_that_a_term_names() {
         },
         line,
     );
-    assert_eq!(rig.tape().total("").counts(), [1000, 3000, 3800]);
+    assert_eq!(scenario.capture().total("").counts(), [1000, 3000, 3800]);
 }
 
 #[test]
@@ -135,7 +139,7 @@ fn a_weak_group_that_cannot_be_split_names_the_member_that_does_not_fit() {
         "event slots umask=4\nevent instructions",
     ));
     let refusal = Box::new(|opening: OpenArgs| opening.leader.map(|_| Errno::INVAL));
-    let tape = Rig::new(
+    let capture = Scenario::new(
         files,
         World {
             refusal,
@@ -143,12 +147,12 @@ fn a_weak_group_that_cannot_be_split_names_the_member_that_does_not_fit() {
         },
         "-e {slots,slots}:W app",
     )
-    .tape();
+    .capture();
     assert_eq!(
-        tape.total("").values(),
+        capture.total("").values(),
         [Value::Count(0x400 * 1000), Value::NotSupported]
     );
-    tape.has_noted("does not fit the counters");
+    capture.has_noted("does not fit the counters");
 }
 
 #[test]
@@ -157,7 +161,7 @@ fn a_core_type_without_cpus_is_named_and_the_rest_counts() {
     files.write("sys/bus/event_source/devices/cpu_atom/cpus", "");
     let refusal =
         Box::new(|opening: OpenArgs| (opening.attr.config[0] >> 32 == 8).then_some(Errno::INVAL));
-    let tape = Rig::new(
+    let capture = Scenario::new(
         files,
         World {
             refusal,
@@ -165,12 +169,12 @@ fn a_core_type_without_cpus_is_named_and_the_rest_counts() {
         },
         "-e cpu_atom/cycles/,cs app",
     )
-    .tape();
+    .capture();
     assert_eq!(
-        tape.total("").values(),
+        capture.total("").values(),
         [Value::NotSupported, Value::Count(1000)]
     );
-    tape.has_noted("cpu_atom has no CPU online");
+    capture.has_noted("cpu_atom has no CPU online");
 }
 
 #[test]
@@ -188,8 +192,8 @@ fn a_cgroup_without_the_controller_is_not_blamed_on_the_event() {
         refusal: Box::new(|_| Some(Errno::NOENT)),
         ..World::default()
     };
-    Rig::new(files, world, "-a -e cs -G web app")
-        .tape()
+    Scenario::new(files, world, "-a -e cs -G web app")
+        .capture()
         .has_noted("no perf_event controller");
 }
 

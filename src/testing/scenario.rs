@@ -4,9 +4,9 @@
 use std::ffi::OsString;
 use std::rc::Rc;
 
+use super::capture::Capture;
 use super::machine::FakeMachine;
 use super::simulator::{Simulator, World};
-use super::tape::Tape;
 use crate::aggregate::View;
 use crate::cli::args::{self, Operands, StatArgs};
 use crate::cli::environment::Environment;
@@ -46,7 +46,7 @@ impl System for &Simulator {
 }
 
 /// A planned command line, with the machine and the kernel to run it on.
-pub struct Rig {
+pub struct Scenario {
     /// The fake machine, as evstat reads it.
     pub machine: Machine,
     /// The simulated kernel.
@@ -72,11 +72,11 @@ pub fn view(options: &str) -> View {
 }
 
 /// What `line` counts on the [`SMALL`] machine.
-pub fn simulate(world: World, line: &str) -> Tape {
-    Rig::small(world, line).tape()
+pub fn simulate(world: World, line: &str) -> Capture {
+    Scenario::small(world, line).capture()
 }
 
-impl Rig {
+impl Scenario {
     /// Plans `line` on the [`SMALL`] machine.
     pub fn small(world: World, line: &str) -> Self {
         Self::new(FakeMachine::described(SMALL), world, line)
@@ -169,10 +169,10 @@ impl Rig {
     }
 
     /// The stream of one run that succeeds.
-    pub fn tape(&self) -> Tape {
-        let mut tape = Tape::default();
-        self.run(&mut tape).unwrap();
-        tape
+    pub fn capture(&self) -> Capture {
+        let mut capture = Capture::default();
+        self.run(&mut capture).unwrap();
+        capture
     }
 
     /// The report that `options` ask for, of whatever `feed` sends to it.

@@ -1,11 +1,11 @@
-//! Keeps a run's stream, and tallies it in any view.
+//! Keeps a run's stream, and aggregates it in any view.
 
 use crate::aggregate::{Aggregator, Frame, Measurement, Period, Value};
 use crate::diag::Result;
 use crate::stream::{Change, Manifest, Note, Outcome, Sink, Snapshot, SnapshotKind};
 
 #[derive(Default)]
-pub struct Tape {
+pub struct Capture {
     manifest: Option<Manifest>,
     /// Each with the number of snapshots before it.
     changes: Vec<(usize, Change)>,
@@ -14,9 +14,9 @@ pub struct Tape {
     pub outcome: Outcome,
 }
 
-/// The figures of one frame.
+/// The measurements of one frame.
 #[derive(Debug)]
-pub struct Sheet {
+pub struct CapturedFrame {
     pub rows: Vec<Entry>,
     pub metrics: Vec<Entry>,
 }
@@ -24,12 +24,15 @@ pub struct Sheet {
 #[derive(Debug)]
 pub struct Entry {
     pub name: String,
-    pub figure: Measurement,
+    pub measurement: Measurement,
 }
 
-impl Tape {
-    fn tally(&self, options: &str) -> Aggregator {
-        Aggregator::new(self.manifest.as_ref().unwrap(), super::rig::view(options))
+impl Capture {
+    fn aggregator(&self, options: &str) -> Aggregator {
+        Aggregator::new(
+            self.manifest.as_ref().unwrap(),
+            super::scenario::view(options),
+        )
     }
 
     /// Passes on the snapshot with this index, and the changes just before it.
@@ -41,19 +44,19 @@ impl Tape {
     }
 
     /// `options` are those that say how counts are added up.
-    pub fn total(&self, options: &str) -> Sheet {
-        let mut tally = self.tally(options);
+    pub fn total(&self, options: &str) -> CapturedFrame {
+        let mut aggregator = self.aggregator(options);
         for index in 0..self.snapshots.len() {
-            self.replay(index, &mut tally);
+            self.replay(index, &mut aggregator);
         }
-        Sheet::of(tally.total(Period::Total, &self.outcome))
+        CapturedFrame::of(aggregator.total(Period::Total, &self.outcome))
     }
 
-    pub fn intervals(&self, options: &str) -> Vec<Sheet> {
-        let mut tally = self.tally(options);
+    pub fn intervals(&self, options: &str) -> Vec<CapturedFrame> {
+        let mut aggregator = self.aggregator(options);
         let interval = |(index, snapshot): (usize, &Snapshot)| {
-            self.replay(index, &mut tally);
-            (snapshot.kind == SnapshotKind::Tick).then(|| Sheet::of(tally.interval()))
+            self.replay(index, &mut aggregator);
+            (snapshot.kind == SnapshotKind::Tick).then(|| CapturedFrame::of(aggregator.interval()))
         };
         self.snapshots
             .iter()
@@ -79,38 +82,38 @@ impl Tape {
     }
 }
 
-impl Sheet {
+impl CapturedFrame {
     fn of(frame: &Frame) -> Self {
-        let entry = |name: &String, figure| Entry {
+        let entry = |name: &String, measurement| Entry {
             name: name.clone(),
-            figure,
+            measurement,
         };
         Self {
             rows: frame
                 .rows
                 .iter()
-                .map(|row| entry(&row.name, row.figure))
+                .map(|row| entry(&row.name, row.measurement))
                 .collect(),
             metrics: frame
                 .metrics
                 .iter()
-                .map(|metric| entry(&metric.label.name, metric.figure))
+                .map(|metric| entry(&metric.label.name, metric.measurement))
                 .collect(),
         }
     }
 
     pub fn each<T>(&self, part: impl Fn(&Measurement) -> T) -> Vec<T> {
-        self.rows.iter().map(|row| part(&row.figure)).collect()
+        self.rows.iter().map(|row| part(&row.measurement)).collect()
     }
 
     pub fn values(&self) -> Vec<Value> {
-        self.each(|figure| figure.value)
+        self.each(|measurement| measurement.value)
     }
 
     #[track_caller]
     pub fn counts(&self) -> Vec<u64> {
-        self.each(|figure| {
-            figure
+        self.each(|measurement| {
+            measurement
                 .value
                 .or_idle_zero()
                 .unwrap_or_else(|| panic!("{self:?}")) as u64
@@ -123,11 +126,11 @@ impl Sheet {
             .iter()
             .find(|metric| metric.name == name)
             .unwrap()
-            .figure
+            .measurement
     }
 }
 
-impl Sink for Tape {
+impl Sink for Capture {
     fn change(&mut self, change: &Change) -> Result<()> {
         self.changes.push((self.snapshots.len(), change.clone()));
         Ok(())
