@@ -268,6 +268,15 @@ pub struct MetricLabel {
 }
 
 impl MetricLabel {
+    /// The uncore box that it is of, if it is of only one.
+    pub(super) fn own_box(&self) -> Option<&String> {
+        if self.is_of_one_box {
+            self.pmu.as_ref()
+        } else {
+            None
+        }
+    }
+
     /// Whether the metric is a percentage of a whole.
     pub fn is_share(&self) -> bool {
         let unit = self.unit.as_deref();

@@ -20,7 +20,7 @@ pub(super) fn pivot(view: View, plans: &[RowPlan], metrics: &[MetricRow]) -> Piv
             pivot.columns.len() - 1
         });
 
-        let pmu = label.pmu.as_ref().filter(|_| label.is_of_one_box);
+        let pmu = label.own_box();
         let place = (plans[metric.row].shown_in, pmu);
         let line = *lines.entry(place).or_insert_with(|| {
             pivot.lines.push(PivotLine {

@@ -113,11 +113,8 @@ fn standings(whole: &WholeFrame, ranked: Ranked, ranking: Ranking) -> Vec<Standi
         match ranked {
             _ if !whole.layout.rows[index].is_detail => None,
             Ranked::Places => Some(Candidate::Place(&row.key)),
-            Ranked::Boxes => row
-                .pmu
-                .as_deref()
-                .filter(|_| row.is_one_box)
-                .map(Candidate::Box),
+            Ranked::Boxes if row.is_one_box => row.pmu.as_deref().map(Candidate::Box),
+            Ranked::Boxes => None,
             Ranked::Events => sizes[index].map(|_| Candidate::Event(index)),
         }
     };
@@ -255,7 +252,7 @@ fn ranked_pivot(frame: &Frame, whole: &Pivot, standings: &[Standing]) -> Pivot {
 
     for (index, metric) in frame.metrics.iter().enumerate() {
         let label = &metric.label;
-        let pmu = label.pmu.as_ref().filter(|_| label.is_of_one_box);
+        let pmu = label.own_box();
         let line = *indexes
             .entry((&frame.rows[metric.row].key, pmu))
             .or_insert(lines.len());

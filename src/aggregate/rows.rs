@@ -72,7 +72,13 @@ pub(super) fn plan_rows<'m>(
         add_totals(manifest, view, sums, &mut rows);
     }
 
-    let cgroup = |row: &RowPlan| row.shown_in.cgroup.filter(|_| manifest.for_each_cgroup);
+    let cgroup = |row: &RowPlan| {
+        if manifest.for_each_cgroup {
+            row.shown_in.cgroup
+        } else {
+            None
+        }
+    };
     if view.level.is_topology() {
         rows.sort_by_key(|row| {
             let place = (row.breadth(view), row.shown_in.place);

@@ -112,13 +112,13 @@ fn choose<'f>(
 
 impl<'f> PipelineNode<'f> {
     fn of(metric: &'f MetricRow) -> Option<Self> {
+        if !metric.label.is_share() {
+            return None;
+        }
+
         Some(Self {
             metric,
-            topdown: metric
-                .label
-                .topdown
-                .as_ref()
-                .filter(|_| metric.label.is_share())?,
+            topdown: metric.label.topdown.as_ref()?,
             percent: metric.measurement.value.number()?,
         })
     }

@@ -59,7 +59,11 @@ fn summed_usage(totals: &[&RecordedTotal]) -> Option<Exit> {
     };
 
     for &total in totals {
-        let exit = total.outcome.exit.filter(|_| !total.outcome.outlasted)?;
+        if total.outcome.outlasted {
+            return None;
+        }
+
+        let exit = total.outcome.exit?;
         sum.user = sum.user.saturating_add(exit.user);
         sum.system = sum.system.saturating_add(exit.system);
     }

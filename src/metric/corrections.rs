@@ -207,7 +207,13 @@ fn rewrite_by_shape(formula: &Expr, text: &str) -> Expr {
 }
 
 fn rewrite(formula: &Expr, traits: FormulaTraits) -> Expr {
-    match socket_clock(formula).filter(|_| !traits.counts_sockets) {
+    let clock = if traits.counts_sockets {
+        None
+    } else {
+        socket_clock(formula)
+    };
+
+    match clock {
         // One box's clock stands for a socket's, but is summed over the sockets.
         Some(clock) if traits.has_time => return mean(clock),
         // Without a time, the formula takes the run to last a second.

@@ -183,6 +183,16 @@ pub struct OpenRequest {
     pub is_one_window: bool,
 }
 
+impl OpenRequest {
+    /// The command, if it is what `target` counts. With other targets it only times the run.
+    fn counted_command(&self, target: &Target) -> Option<Tid> {
+        match target {
+            Target::Command => self.command,
+            _ => None,
+        }
+    }
+}
+
 /// The times from which sources derive their deadlines.
 pub struct RunStart {
     /// When the run begins.

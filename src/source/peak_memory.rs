@@ -174,8 +174,10 @@ impl Source for PeakMemory<'_> {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        let sampling = self.sampling.as_ref().filter(|_| self.processes.len() > 1);
-        sampling.map(Ticker::deadline)
+        if self.processes.len() <= 1 {
+            return None;
+        }
+        self.sampling.as_ref().map(Ticker::deadline)
     }
 
     fn on_time(&mut self, _: &mut RunState, now: Duration) {

@@ -105,8 +105,10 @@ fn without_arguments(path: &str) -> String {
     while let Some(start) = rest.find(['<', '[']) {
         plain += &rest[..start];
         rest = &rest[start..];
-        let is_operator = plain.ends_with("operator");
-        let Some((inside, after)) = split_brackets(rest).filter(|_| !is_operator) else {
+        if plain.ends_with("operator") {
+            break;
+        }
+        let Some((inside, after)) = split_brackets(rest) else {
             break;
         };
 

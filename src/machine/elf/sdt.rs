@@ -112,9 +112,10 @@ impl SdtNote {
     /// `None` if the linker has dropped the code. `base` is where the base section is now: a tool
     /// that moves a file's addresses leaves the notes as they were.
     fn site(&self, map: &LoadMap, base: Option<u64>) -> Option<ProbeSite> {
-        let shift = base
-            .filter(|_| self.base != 0)
-            .map_or(0, |base| base.wrapping_sub(self.base));
+        let shift = match base {
+            Some(base) if self.base != 0 => base.wrapping_sub(self.base),
+            _ => 0,
+        };
         let offset_of = |address: u64| map.offset_of(address.wrapping_add(shift));
         if self.address == 0 {
             return None;

@@ -93,7 +93,7 @@ impl<'a> Follower<'a> {
         let tasks = context.machine.tasks();
         tasks.require_our_namespace()?;
 
-        let command = request.command.filter(|_| *target == Target::Command);
+        let command = request.counted_command(target);
         let needs_tracer = births || command.is_some();
         let started = needs_tracer
             .then(|| start_tracer(births, command))

@@ -95,9 +95,7 @@ impl<'a> PerfSource<'a> {
                 is_enabled: vec![state.is_enabled; specs.len()],
             }),
             groups: GroupSet::new(context, specs),
-            command: request
-                .command
-                .filter(|_| context.plan.target == Target::Command),
+            command: request.counted_command(&context.plan.target),
             periodic_check: None,
             last_cpu_check: Duration::ZERO,
             rotation_cycle: None,
@@ -106,7 +104,7 @@ impl<'a> PerfSource<'a> {
             was_read_at_end: false,
         };
         let attach = AttachOptions {
-            followed: followed.filter(|_| setup.per_thread),
+            followed: if setup.per_thread { followed } else { None },
             with_children: setup.children,
         };
         source
@@ -272,7 +270,10 @@ impl Source for PerfSource<'_> {
             TaskEvent::Started { is_late: false } if self.task_counters.is_none() => 1,
             _ => return,
         };
-        let root = self.command.filter(|_| self.task_counters.is_none());
+        let root = match self.task_counters {
+            None => self.command,
+            Some(_) => None,
+        };
         task_counters::discount_stops(&mut self.groups, task.thread, root, stops);
     }
 

@@ -109,7 +109,8 @@ pub(super) fn discount_stops(groups: &mut GroupSet, thread: Tid, root: Option<Ti
                 && !groups.opener.attr(members[position]).exclude.kernel
         };
         let positions: Vec<usize> = (0..members.len()).filter(counts_switches).collect();
-        let root = root.filter(|_| groups.opener.attr(members[0]).inherit);
+        let is_inherited = groups.opener.attr(members[0]).inherit;
+        let root = if is_inherited { root } else { None };
 
         // A counter on some CPUs only has seen an unknown part of them.
         for position in positions {

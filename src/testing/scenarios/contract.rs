@@ -97,9 +97,8 @@ fn a_group_follows_its_leader_and_is_read_whole(kernel: &dyn Kernel, host: &dyn 
             Err(Errno::INVAL)
         );
     }
-    [sibling, leader]
-        .into_iter()
-        .for_each(|counter| kernel.close(counter));
+    kernel.close(sibling);
+    kernel.close(leader);
 }
 
 fn refusals_have_their_errno(kernel: &dyn Kernel) {

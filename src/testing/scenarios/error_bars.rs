@@ -218,10 +218,9 @@ fn each_interval_has_a_bar_of_its_own() {
         for (machine, seed) in runs(RUNS / 3) {
             let truth = testbeds[machine].truth(load, seed).intervals("");
             let found = testbeds[machine].estimate(load, seed).intervals("");
-            found
-                .iter()
-                .zip(&truth)
-                .for_each(|(found, truth)| scores.add(found, truth));
+            for (found, truth) in found.iter().zip(&truth) {
+                scores.add(found, truth);
+            }
         }
         scores.print(&format!("{load:?}, -I 1000"));
         scores

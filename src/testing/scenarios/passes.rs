@@ -82,9 +82,9 @@ fn pmus_share_passes() {
     );
     assert_eq!(scenario.passes().list.len(), 2);
     let capture = scenario.capture();
-    ["", "-A", "--per-socket"]
-        .into_iter()
-        .for_each(|key| assert_exact(&capture.total(key)));
+    for key in ["", "-A", "--per-socket"] {
+        assert_exact(&capture.total(key));
+    }
     assert_eq!(capture.total("").counts()[15], 8 * 1000 * 4);
 }
 
@@ -251,9 +251,9 @@ fn mean_over(worlds: [World; 2], line: &str, name: &str) -> serde_json::Value {
     let scenarios =
         worlds.map(|world| Scenario::small(world, &format!("--no-multiplex -r 2 {line} app")));
     let report = scenarios[0].printed("--format jsonl", |sink| {
-        scenarios
-            .iter()
-            .for_each(|scenario| _ = scenario.run(sink).unwrap())
+        for scenario in &scenarios {
+            scenario.run(sink).unwrap();
+        }
     });
     let mut records = report
         .lines()
