@@ -4,7 +4,7 @@ use super::Text;
 use crate::aggregate::{Level, Measurement, MetricRow, Row, Value};
 
 /// What stands in a column of places or of PMUs for the sum of all of them.
-pub(super) const ALL: &str = "all";
+pub const ALL: &str = "all";
 
 /// How perf writes an aggregation level.
 pub struct Spelling {

@@ -8,7 +8,7 @@ use ratatui::widgets::{Sparkline, SparklineBar, Widget};
 
 use crate::aggregate::{ErrorBar, Trend, TrendKind, Value, rate_unit};
 use crate::format::number::abbreviated;
-use crate::format::spelling::missing;
+use crate::format::spelling::{ALL, missing};
 use crate::text::printable;
 
 /// The blank columns between two cells of a row.
@@ -127,8 +127,15 @@ impl RowCells {
             }
         };
 
+        // Among rows that have places, one without is of them all.
+        let place = if self.place.is_empty() {
+            ALL
+        } else {
+            &self.place
+        };
+
         [
-            column(&self.place, widths.place),
+            column(place, widths.place),
             column(&self.name, widths.name),
             format!("{:>1$} ", self.value, widths.value),
             column(&self.unit, widths.unit),
