@@ -18,10 +18,10 @@ use crate::stream::{Status, Subject};
 
 /// The events that a diagnosis reads, beside those of [`METRICS`].
 pub const EVENTS: &str = "user_time,system_time,page-faults";
-/// The metric group that divides the tasks' lives.
-pub const METRICS: &str = "Waits";
-/// The metric groups that a diagnosis reads if the CPU has them.
-pub const OPTIONAL_METRICS: [&str; 2] = ["TopdownL1", "TopdownL2"];
+/// The metrics that divide the tasks' lives.
+pub const METRICS: [&str; 3] = ["time_on_cpu", "time_runnable", "time_asleep"];
+/// The metrics and groups that a diagnosis reads if the kernel and the CPU have them.
+pub const OPTIONAL_METRICS: [&str; 3] = ["time_on_disk", "TopdownL1", "TopdownL2"];
 
 /// The request for a diagnosis.
 #[derive(Clone, Debug)]

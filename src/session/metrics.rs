@@ -24,7 +24,7 @@ pub(super) fn names(events: &EventConfig, resolver: &mut Resolver) -> Result<Vec
     for name in &events.optional_metrics {
         let alone = std::slice::from_ref(name);
         let compiled = metric::compile(resolver, alone, MetricTarget::default(), false);
-        if compiled.is_ok() && !resolver.machine.cores().is_empty() {
+        if compiled.is_ok() {
             names.push(name.clone());
         }
     }

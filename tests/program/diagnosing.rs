@@ -184,6 +184,17 @@ fn a_real_command_that_sleeps_waits_and_is_quoted_in_the_advice() {
 }
 
 #[test]
+fn what_the_machine_lacks_is_left_out_without_a_note() {
+    needs!(counting, no_core_pmu);
+    let notes = count("--diagnose --log-fd 1", "").succeeds().stderr;
+
+    assert!(
+        !notes.contains("metric") && !notes.contains("PMU"),
+        "{notes}"
+    );
+}
+
+#[test]
 fn real_spinners_on_one_cpu_are_starved() {
     needs!(counting);
     let spinner = format!("{} cpu {} spin 200", *WORK, usable_cpus()[0]);

@@ -244,7 +244,7 @@ fn add_diagnosis_events(config: &mut Config) -> Result<()> {
     )?;
 
     events.specs = vec![EventArg::Events(diagnose::EVENTS.to_owned())];
-    events.metrics = vec![diagnose::METRICS.to_owned()];
+    events.metrics = diagnose::METRICS.map(str::to_owned).into();
     events.optional_metrics = diagnose::OPTIONAL_METRICS.map(str::to_owned).into();
     events.thresholds = false;
     Ok(())
