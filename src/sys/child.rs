@@ -15,6 +15,7 @@ use rustix::process::{
 };
 
 use super::errno::checked;
+use super::exec_usage::UsageAtExec;
 use super::inherited_fd::InheritedFd;
 use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::stream::{Exit, Status, Tid, UsageCounts};
@@ -40,6 +41,7 @@ pub(super) struct Child {
     pub pid: Tid,
     program: String,
     detects_children: bool,
+    usage_at_exec: UsageAtExec,
     /// One byte from us releases the child. It answers with an errno if the exec fails; otherwise
     /// the exec closes its end.
     socket: UnixStream,
@@ -51,6 +53,7 @@ struct ExecArgs {
     argv: Vec<*const c_char>,
     streams: [Option<RawFd>; 3],
     marks: Option<InheritedFd>,
+    usage: UsageAtExec,
 }
 
 impl Child {
@@ -85,6 +88,7 @@ impl Child {
             argv,
             streams,
             marks,
+            usage: UsageAtExec::new()?,
         };
 
         // SAFETY: until it execs or exits, the child makes only async-signal-safe calls.
@@ -100,6 +104,7 @@ impl Child {
             pid: Tid(pid),
             program: program.to_string_lossy().into_owned(),
             detects_children: launch.detect_children,
+            usage_at_exec: exec_args.usage,
             socket,
         })
     }
@@ -195,11 +200,12 @@ impl Child {
         let reaped =
             checked(unsafe { libc::wait4(self.pid.0, &mut status, libc::WNOHANG, &mut usage) })?;
 
-        Ok((reaped == self.pid.0).then(|| exit_from(status, &usage)))
+        let exit = || exit_from(status, &usage, self.usage_at_exec.counts_since(&usage));
+        Ok((reaped == self.pid.0).then(exit))
     }
 }
 
-fn exit_from(wait_status: i32, usage: &libc::rusage) -> Exit {
+fn exit_from(wait_status: i32, usage: &libc::rusage, counts: UsageCounts) -> Exit {
     let status = if libc::WIFSIGNALED(wait_status) {
         Status::Signal(libc::WTERMSIG(wait_status))
     } else {
@@ -214,11 +220,7 @@ fn exit_from(wait_status: i32, usage: &libc::rusage) -> Exit {
         system: duration(usage.ru_stime),
         peak_bytes: usage.ru_maxrss as u64 * 1024,
         had_children: None,
-        counts: UsageCounts {
-            context_switches: (usage.ru_nvcsw + usage.ru_nivcsw) as u64,
-            minor_faults: usage.ru_minflt as u64,
-            major_faults: usage.ru_majflt as u64,
-        },
+        counts,
     }
 }
 
@@ -233,6 +235,8 @@ fn exec_when_released(mut socket: UnixStream, args: &ExecArgs, before_exec: impl
                 unsafe { libc::dup2(replacement, number) };
             }
         }
+
+        args.usage.record();
 
         let (program, argv) = (args.argv[0], args.argv.as_ptr());
         // SAFETY: this is a child about to exec. `argv` is a null-terminated array of terminated

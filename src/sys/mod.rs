@@ -11,6 +11,7 @@ mod cleanup;
 mod deferred_close;
 mod deferred_stop;
 mod errno;
+mod exec_usage;
 mod group_watcher;
 mod host;
 mod inherited_fd;

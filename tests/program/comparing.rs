@@ -614,3 +614,22 @@ fn an_ordinary_users_limit_sees_the_faults_that_the_kernel_takes() {
         .finished();
     assert_eq!(finished.status, 3, "{finished:?}");
 }
+
+#[test]
+fn an_ordinary_users_faults_leave_out_evstats_own_before_the_exec() {
+    needs!(root, setpriv, user_mode_only_for_users);
+    let confined = Confined::new();
+    let options = "compare -r 5 --format jsonl -e faults /bin/true";
+    let faults = |mut command: std::process::Command| {
+        let stdout = command.succeeds().stdout;
+        let record = stdout.lines().find(|line| line.contains("\"faults\""));
+        let record: serde_json::Value = serde_json::from_str(record.unwrap()).unwrap();
+        record["mean"].as_f64().unwrap()
+    };
+
+    let counted = faults(confined.with_perfmon(options));
+    let accounted = faults(confined.as_user(options));
+
+    // execve(2) itself takes a few before the counters start.
+    assert!(accounted < counted + 20.0, "{accounted} for {counted}");
+}
