@@ -633,3 +633,22 @@ fn an_ordinary_users_faults_leave_out_evstats_own_before_the_exec() {
     // execve(2) itself takes a few before the counters start.
     assert!(accounted < counted + 20.0, "{accounted} for {counted}");
 }
+
+#[test]
+fn an_ordinary_users_recordings_have_the_faults_that_the_kernel_takes() {
+    needs!(root, setpriv, user_mode_only_for_users);
+    let confined = Confined::new();
+    let directory = tempfile::tempdir().unwrap();
+
+    for size in ["4k", "1536k"] {
+        let read = format!("dd if=/dev/zero of=/dev/null count=1 bs={size}");
+        let options = format!("stat record -o - -r 5 -e page-faults {read}");
+        let recording = confined.as_user(&options).succeeds().stdout;
+        std::fs::write(directory.path().join(size), recording).unwrap();
+    }
+
+    let finished = evstat("compare -i 4k -i 1536k --fail-above page-faults=10".split(' '))
+        .current_dir(&directory)
+        .finished();
+    assert_eq!(finished.status, 3, "{finished:?}");
+}

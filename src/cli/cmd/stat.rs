@@ -161,8 +161,9 @@ fn count(args: &StatArgs, recording: Option<&Path>, environment: &Environment) -
     if recording.is_some() || args.live {
         requirements = requirements.merge(Requirements::ANY_GROUPING);
     }
-    // A recording may later be printed as tidy records.
+    // A recording may later be printed as tidy records, or be compared.
     requirements.elapsed_time_event |= recording.is_some();
+    requirements.command_usage |= recording.is_some();
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
