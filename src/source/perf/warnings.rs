@@ -119,7 +119,9 @@ pub(super) fn flag_kernel_only_events(
             continue;
         }
 
-        let mut is_kernel_only = event.generic.is_some_and(Generic::is_kernel_only);
+        // By its code, since `software/config=3/` is `context-switches` too.
+        let mut is_kernel_only = event.attr.kind == PmuType::SOFTWARE
+            && Generic::Software(event.attr.config[0]).is_kernel_only();
         if event.attr.kind == PmuType::TRACEPOINT
             && event.probe.is_none()
             && let Some((system, name)) = tracepoint_name(&planned.typed)

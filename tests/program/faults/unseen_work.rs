@@ -203,3 +203,12 @@ fn a_machine_with_too_many_cpus_to_follow_descendants_on_still_marks_what_it_can
         assert_eq!(whole_rows(&finished), [is_whole], "{command}: {finished:?}");
     }
 }
+
+#[test]
+fn context_switches_in_user_mode_are_no_count_however_they_are_spelled() {
+    needs!(counting);
+    let options = "--format jsonl -e cs:u,software/config=3/u,software/config=2/u";
+    let finished = count(options, "sleep 1").succeeds();
+
+    assert_eq!(whole_rows(&finished), [false, false, true], "{finished:?}");
+}
