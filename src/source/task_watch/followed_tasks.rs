@@ -114,13 +114,16 @@ impl FollowedTasks {
         self.is_complete().then(|| self.tracker.forks())
     }
 
-    /// For a command that has ended: whether any task that it started still has its counters.
+    /// For threads that have ended: whether any task that they started still has its counters.
     pub fn has_live_descendants(&self) -> bool {
-        let mut inherited = self.descendants.as_ref();
+        let is_live = |buffer: &RecordBuffer| !buffer.has_hung_up();
+
         if self.inherits && self.covers_all {
-            inherited = self.buffers.first().map(|first| &first.buffer);
+            // The buffers of one thread hang up together.
+            let mut by_root = self.buffers.chunk_by(|one, other| one.root == other.root);
+            return by_root.any(|entries| is_live(&entries[0].buffer));
         }
-        inherited.is_some_and(|buffer| !buffer.has_hung_up())
+        self.descendants.as_ref().is_some_and(is_live)
     }
 
     /// The descriptors that become readable before a buffer is full.

@@ -5,7 +5,7 @@
 //!
 //! - A task runs a set-uid program, and `begin_new_exec` takes its counters away.
 //! - A task runs a 32-bit program, whose system calls `trace_get_syscall_nr` hides from `syscalls:*`.
-//! - The command ends while tasks that it started are still running.
+//! - The command, or the process of `-p`, ends while tasks that it started are still running.
 //!
 //! Where each thread is traced and has counters of its own, the follower sees to the first and the
 //! last of these, and reports the execs.
@@ -52,6 +52,8 @@ pub(super) struct TaskWatch<'a> {
     was_read_at_end: bool,
     /// The command has ended, and tasks that it started have not.
     has_survivors: bool,
+    /// The run lasts as long as a command, whether or not that is what is counted.
+    has_command: bool,
 }
 
 impl<'a> TaskWatch<'a> {
@@ -70,6 +72,7 @@ impl<'a> TaskWatch<'a> {
             saw_whole_run: state.is_enabled,
             was_read_at_end: false,
             has_survivors: false,
+            has_command: false,
         };
 
         if context.plan.target != Target::Command {
@@ -199,6 +202,38 @@ impl<'a> TaskWatch<'a> {
         state.note(notes::command_outlived());
     }
 
+    /// If the run ends because the processes of `-p` have, marks what their survivors will add to.
+    fn mark_survivors_of_processes(&self, state: &mut RunState) {
+        let Target::Processes(processes) = &self.context.plan.target else {
+            return;
+        };
+        let tasks = self.context.machine.tasks();
+        if self.has_command || processes.iter().any(|&id| tasks.process_is_alive(id)) {
+            return;
+        }
+
+        let followed = self.followed.as_ref();
+        let has_descendants = followed.is_some_and(FollowedTasks::has_live_descendants);
+        let is_alive = |thread: Tid| tasks.thread_is_alive(thread.in_kernel());
+
+        let slots: Vec<SlotId> = self
+            .task_slots(state)
+            .filter(|(_, slot, planned)| {
+                (has_descendants && planned.event.attr.inherit) || slot.thread.is_some_and(is_alive)
+            })
+            .map(|(id, _, _)| id)
+            .collect();
+
+        for slot in slots {
+            state.add_gap(slot, GapCause::OutlivedCommand);
+            state.note(Note::new(
+                NoteCode::CommandOutlived,
+                "processes that the target started were still running when it ended, and their \
+                 later work is missing\ncount for longer by adding a command, as in -- sleep 60",
+            ));
+        }
+    }
+
     /// A row for a thread holds either that thread alone, or also the tasks that it starts.
     fn note_later_tasks(&self, state: &mut RunState, followed: &FollowedTasks) {
         let forks = followed.forks();
@@ -235,6 +270,7 @@ impl<'a> TaskWatch<'a> {
 
 impl Source for TaskWatch<'_> {
     fn on_spawn(&mut self, state: &mut RunState, command: Tid) {
+        self.has_command = true;
         if self.context.plan.target != Target::Command {
             return;
         }
@@ -286,6 +322,10 @@ impl Source for TaskWatch<'_> {
             && let Some(followed) = &self.followed
         {
             self.has_survivors = followed.has_live_descendants();
+        }
+
+        if reason == ReadReason::End && state.is_enabled {
+            self.mark_survivors_of_processes(state);
         }
     }
 

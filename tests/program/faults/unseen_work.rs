@@ -212,3 +212,29 @@ fn context_switches_in_user_mode_are_no_count_however_they_are_spelled() {
 
     assert_eq!(whole_rows(&finished), [false, false, true], "{finished:?}");
 }
+
+#[test]
+fn work_that_outlives_an_attached_process_is_marked() {
+    needs!(counting);
+
+    for (level, ending, is_whole) in [
+        ("", "wait", true),
+        ("", "exit", false),
+        ("--per-process", "wait", true),
+        ("--per-process", "exit", false),
+    ] {
+        // The target goes on once evstat has printed an interval.
+        let length = if is_whole { 0 } else { 60_000 };
+        let directory = tempfile::tempdir().unwrap();
+        let script = format!(
+            "mkfifo go; sh -c 'read x < go; $W sleep {length} >&- 2>&- & echo $! > child; {ending}' &
+             $E --format jsonl -e faults -I 50 --summary {level} -o out -p $! &
+             until test -s out; do sleep 0.05; done; echo > go; wait
+             kill $(cat child) 2>&-; grep -v '\"interval\"' out >&2"
+        );
+        let finished = shell(&script).current_dir(&directory).succeeds();
+
+        let are_all_whole = !whole_rows(&finished).contains(&false);
+        assert_eq!(are_all_whole, is_whole, "{level} {ending}: {finished:?}");
+    }
+}
