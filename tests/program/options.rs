@@ -108,6 +108,7 @@ fn a_mistyped_option_is_explained_and_nothing_runs() {
         ("--metric-onyl", "--metric-only"),
         ("--per-pid", "--per-thread gives a row"),
         ("-no-aggr", "did you mean --no-aggr"),
+        ("--pre true --pre true", "--pre is given more than once"),
         ("-Z", "unknown option -Z"),
         ("--scale=1", "takes no value"),
         ("-I soon", "milliseconds"),

@@ -259,6 +259,16 @@ fn for_each_cgroup_counts_every_event_in_each() {
 }
 
 #[test]
+fn a_second_list_of_cgroups_adds_to_the_first() {
+    needs!(cgroups);
+    let (one, two) = (Cgroup::new(), Cgroup::new());
+    let (one, two) = (one.name(), two.name());
+    let options = format!("-x, -e cs --for-each-cgroup {one} --for-each-cgroup {two}");
+
+    assert_eq!(count(&options, "").succeeds().column(3), [one, two]);
+}
+
+#[test]
 fn a_pattern_picks_cgroups_and_an_empty_one_is_idle() {
     needs!(tracepoints, cgroups);
     let empty = Cgroup::new();

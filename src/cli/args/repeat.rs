@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::perf_args::PERF;
+use crate::diag::{Diagnostic, Result};
 use crate::session::Job;
 
 /// Repeats, warm-ups and hooks.
@@ -19,10 +20,10 @@ pub struct RepeatArgs {
     pub warmup: Option<u32>,
     /// A shell command to run before each run, uncounted
     #[arg(long, value_name = "COMMAND", group = PERF)]
-    pub pre: Option<OsString>,
+    pre: Vec<OsString>,
     /// A shell command to run after each run that succeeds, uncounted
     #[arg(long, value_name = "COMMAND", group = PERF)]
-    pub post: Option<OsString>,
+    post: Vec<OsString>,
     /// Flush the file systems before each run
     #[arg(short = 'S', long, group = PERF)]
     pub sync: bool,
@@ -30,11 +31,20 @@ pub struct RepeatArgs {
 
 impl RepeatArgs {
     /// The job that runs `argv` between the hooks.
-    pub fn job(&self, argv: Vec<OsString>) -> Job {
-        Job {
-            pre: self.pre.clone(),
-            post: self.post.clone(),
+    pub fn job(&self, argv: Vec<OsString>) -> Result<Job> {
+        Ok(Job {
+            pre: only_hook("--pre", &self.pre)?,
+            post: only_hook("--post", &self.post)?,
             ..Job::new(argv)
-        }
+        })
     }
+}
+
+/// The script of `option`. A second is refused, where perf drops the first without a word.
+fn only_hook(option: &str, scripts: &[OsString]) -> Result<Option<OsString>> {
+    if scripts.len() > 1 {
+        let error = Diagnostic::usage(format!("{option} is given more than once"));
+        return Err(error.hint(format!("join the commands: {option} 'first && second'")));
+    }
+    Ok(scripts.first().cloned())
 }

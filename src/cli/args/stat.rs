@@ -94,7 +94,7 @@ impl StatArgs {
 
         let mut config = Config {
             timing: self.timing.config(default_interval)?,
-            jobs: vec![self.repeat.job(self.command.clone())],
+            jobs: vec![self.repeat.job(self.command.clone())?],
             warmups: self.repeat.warmup.unwrap_or(0),
             sync: self.repeat.sync,
             repeated: self.runs() > 1,

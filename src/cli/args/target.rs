@@ -37,7 +37,7 @@ pub struct TargetArgs {
     children: bool,
     /// Each of these cgroups: names or regular expressions
     #[arg(long, value_name = "CGROUPS", group = PERF)]
-    for_each_cgroup: Option<String>,
+    for_each_cgroup: Vec<String>,
     /// Of those, only the innermost, so that a sum counts nothing twice (the default of serve)
     #[arg(long, hide_short_help = true)]
     cgroup_leaves: bool,
@@ -68,7 +68,7 @@ impl TargetArgs {
             threads: self.tid.clone(),
             cpus: self.cpu.clone(),
             all_cpus: self.all_cpus,
-            each_cgroup: self.for_each_cgroup.clone(),
+            each_cgroup: self.each_cgroup(),
             cgroup_filter: CgroupFilter {
                 leaves_only: self.cgroup_leaves,
                 excluded: self.exclude_cgroup.clone(),
@@ -80,12 +80,17 @@ impl TargetArgs {
         }
     }
 
+    /// The lists of every `--for-each-cgroup` as one.
+    fn each_cgroup(&self) -> Option<String> {
+        (!self.for_each_cgroup.is_empty()).then(|| self.for_each_cgroup.join(","))
+    }
+
     /// Refuses the options on cgroups that would have no effect. `has_named` says that `-G` is given.
     pub(super) fn check_cgroups(&self, has_named: bool) -> Result<()> {
         let narrows =
             self.cgroup_leaves || self.no_cgroup_leaves || !self.exclude_cgroup.is_empty();
 
-        let cause = match self.for_each_cgroup {
+        let cause = match self.each_cgroup() {
             Some(_) if has_named => "-G and --for-each-cgroup do not go together",
             None if narrows => "--cgroup-leaves and --exclude-cgroup need --for-each-cgroup",
             None if self.cgroup_root.is_some() && !has_named => {
