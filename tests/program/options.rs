@@ -106,7 +106,8 @@ fn a_mistyped_option_is_explained_and_nothing_runs() {
     for (option, message) in [
         ("--per", "could be"),
         ("--metric-onyl", "--metric-only"),
-        ("--per-pid", "--per-thread gives a row"),
+        ("--per-pid", "--per-process gives a row"),
+        ("--per-tid", "--per-thread gives a row"),
         ("-no-aggr", "did you mean --no-aggr"),
         ("--pre true --pre true", "--pre is given more than once"),
         ("-Z", "unknown option -Z"),

@@ -38,17 +38,14 @@ const UNSUPPORTED_LONG: [(&str, &str); 7] = [
 ];
 
 /// Options that people guess, each with the way to get what it would mean.
-const GUESSED: [(&[&str], &str); 5] = [
+const GUESSED: [(&[&str], &str); 6] = [
     (
-        &[
-            "per-pid",
-            "per-process",
-            "per-proc",
-            "per-task",
-            "per-tid",
-            "per-comm",
-        ],
-        "--per-thread gives a row for each thread, with -p, -t, --comm or -a",
+        &["per-pid", "per-proc"],
+        "--per-process gives a row for each process",
+    ),
+    (
+        &["per-task", "per-tid"],
+        "--per-thread gives a row for each thread",
     ),
     (&["per-cpu"], "-A gives a row for each CPU"),
     (
