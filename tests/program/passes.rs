@@ -30,6 +30,7 @@ fn explain_refuses_what_stat_refuses() {
         "--no-multiplex -I 100",
         "--interval-count 2",
         "--table",
+        "--tag a=b",
         "--live -r 2",
         "-o a --log-fd 3",
         "--field-separator=",

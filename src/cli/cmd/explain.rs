@@ -39,6 +39,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     args.output.fill_template(environment)?;
 
     args.check()?;
+    args.output.tags(false)?;
     let config = args.config()?;
     let report_options = args.output.report_options(args.view(), environment);
     let requirements = report_options.requirements();
