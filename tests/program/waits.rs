@@ -141,3 +141,12 @@ fn pages_that_children_share_count_once_and_an_exec_hides_no_peak() {
         assert!((40.0..46.0).contains(&peak), "{finished:?}");
     }
 }
+
+#[test]
+fn waits_for_a_disk_are_counted_or_the_setting_is_named() {
+    let finished = count("--format jsonl --log-fd 1 -M Waits", "").succeeds();
+
+    let is_counted = finished.stdout.contains(r#""name":"time_on_disk""#);
+    let is_explained = finished.stderr.contains("kernel.task_delayacct");
+    assert!(is_counted != is_explained, "{finished:?}");
+}

@@ -6,7 +6,7 @@ use crate::expr::{self, NameFunction, Operator, Program, Step, SymbolTable};
 use crate::metric::catalog::MetricOrigin;
 use crate::metric::events::{EventLookup, strip_latency_modifier};
 use crate::metric::{latencies, literals};
-use crate::resolve::{ResolvedSpec, Tool};
+use crate::resolve::{Generic, ResolvedSpec, Tool};
 use crate::tables::{MetricDef, cpuid_matches};
 
 /// How deep metrics may name other metrics.
@@ -166,7 +166,9 @@ impl MetricSymbols<'_, '_> {
             ))
         };
 
-        if self.compiler.gives_full_errors {
+        // A tool event is missing only because of a setting, which the full error names.
+        let is_tool = matches!(Generic::named(text), Some(Generic::Tool(_)));
+        if self.compiler.gives_full_errors || is_tool {
             return self.lookup.full_error(text).unwrap_or_else(short);
         }
         short()
