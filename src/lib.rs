@@ -45,7 +45,7 @@ mod explain;
 mod expr;
 #[cfg(feature = "cli")]
 mod format;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod library;
 #[cfg(feature = "cli")]

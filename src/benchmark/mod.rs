@@ -3,6 +3,8 @@
 
 mod commands;
 mod criteria;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod outputs;
 mod parameters;
 mod recordings;

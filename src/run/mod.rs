@@ -4,6 +4,8 @@ mod attached;
 mod command;
 mod control;
 mod event_loop;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod marks;
 mod passes;
 mod timers;

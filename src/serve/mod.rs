@@ -9,6 +9,8 @@ mod allowed_hosts;
 mod base_unit;
 mod cgroup_info;
 mod connection;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod http;
 mod info;
 mod labels;

@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::path::Path;
 
+use super::builtin::rows::{parse_counters, parse_event, rows};
 use super::index::reader::IndexStorage;
 use super::layer::{LayerOrigin, TableLayer};
 use super::load::files::{FileContent, TableFiles};
@@ -23,8 +24,11 @@ const JSON_FILES: [&str; 4] = [
 
 /// Loads `bytes` in every way, and looks up all that they define. Any error is a fine outcome.
 pub fn fuzz(bytes: &[u8]) {
-    let mut stack = TableStack::default();
+    for row in rows(&String::from_utf8_lossy(bytes)) {
+        black_box((parse_event(row).ok(), parse_counters(row).ok()));
+    }
 
+    let mut stack = TableStack::default();
     if let Ok(metrics) = parse_metrics(Path::new("metrics.json"), bytes) {
         stack.user_metrics.add(&metrics);
     }

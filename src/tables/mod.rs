@@ -31,7 +31,7 @@ use crate::cpus::Model;
 use crate::diag::{Diagnostic, Result};
 use crate::text::printable;
 pub use definitions::*;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 pub use fuzzing::fuzz;
 pub use index::format::EntryTotals;
 use layer::TableLayer;

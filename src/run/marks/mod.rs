@@ -7,6 +7,8 @@
 //! closed and its number used again while the variable lives on.
 
 mod connection;
+#[cfg(any(fuzzing, test))]
+pub(super) mod fuzzing;
 mod parse;
 mod threads;
 
