@@ -84,6 +84,11 @@ impl SearchSubject {
 
     /// Whether the event or metric called `name`, in lower case, is about it.
     pub fn covers_name(&self, name: &str) -> bool {
+        // The parts are of hardware's names. They also occur in tracepoints such as `io_uring:*`.
+        if name.contains(':') {
+            return false;
+        }
+
         let event = name.split_once('/').map_or(name, |(_, event)| event);
 
         self.name_parts
