@@ -14,8 +14,8 @@ use super::record::{Record, StoredReading};
 use super::replay::{Replay, ReplayError};
 use crate::cpus::{Cpu, Location};
 use crate::stream::{
-    EventId, EventInfo, GapCause, Gauge, Manifest, Mark, Metric, Note, Outcome, Reading, Series,
-    Slot, SlotId, SnapshotKind, Subject, Tid, Topdown,
+    EventId, EventInfo, GapCause, Gauge, Manifest, Mark, Metric, Note, NoteCode, Outcome, Reading,
+    Series, Slot, SlotId, SnapshotKind, Subject, Tid, Topdown,
 };
 
 /// One line of version 1.
@@ -143,7 +143,13 @@ impl Version1 {
                     readings,
                 })
             }
-            RecordV1::Note(note) => replay.push(Record::Note(Cow::Owned(note))),
+            RecordV1::Note(mut note) => {
+                // The rows already say this, so a pipe is spared it, as in a run of today.
+                if note.text.starts_with("cannot count ") {
+                    note = Note::new(NoteCode::EventRefused, note.text);
+                }
+                replay.push(Record::Note(Cow::Owned(note)))
+            }
             RecordV1::End(outcome) => replay.push(Record::End(outcome)),
         }
     }
