@@ -35,7 +35,7 @@ spec:
         - operator: Exists
       containers:
         - name: evstat
-          image: localhost/evstat:0.1.0
+          image: localhost/evstat:0.2.0
           args:
             - serve
             - --listen=0.0.0.0:9847
