@@ -248,7 +248,7 @@ fn help_is_there_for_every_command_and_short_with_one_letter() {
 
     let lines = |option| evstat([option]).succeeds().stdout.lines().count();
 
-    assert!(lines("-h") < lines("--help") * 3 / 4);
+    assert!(lines("-h") <= 60 && lines("--help") > 100);
 
     evstat(["list", "-Z"]).is_refused("`evstat list --help`");
     evstat(["compare", "-j", "a", "b"]).is_refused("use --format");

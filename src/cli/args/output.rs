@@ -39,7 +39,7 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "FILE", group = PERF)]
     pub output: Option<PathBuf>,
     /// As -o, with %h, %p, %r and %j for the host, process, MPI rank and job
-    #[arg(long, value_name = "TEMPLATE", conflicts_with_all = ["output", "log_fd"], hide_short_help = true)]
+    #[arg(long, value_name = "TEMPLATE", conflicts_with_all = ["output", "log_fd"])]
     output_template: Option<OsString>,
     /// Also write a self-contained page of charts
     #[arg(long, value_name = "FILE")]
@@ -69,10 +69,10 @@ pub struct OutputArgs {
     #[arg(long, group = PERF)]
     pub table: bool,
     /// With -r, report each run and not their mean; records get its number and exit status
-    #[arg(long, conflicts_with = "table", hide_short_help = true)]
+    #[arg(long, conflicts_with = "table")]
     pub per_run: bool,
     /// A label for recordings, pages and records, as in commit=1a2b3c; it may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag, hide_short_help = true)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag)]
     tag: Vec<(String, String)>,
     /// Group digits as the locale does (the default)
     #[arg(short = 'B', long, overrides_with = "no_big_num", group = PERF)]

@@ -39,16 +39,16 @@ pub struct TargetArgs {
     #[arg(long, value_name = "CGROUPS", group = PERF)]
     for_each_cgroup: Vec<String>,
     /// Of those, only the innermost, so that a sum counts nothing twice (the default of serve)
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     cgroup_leaves: bool,
     /// Of those, also the ones that hold others
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     pub no_cgroup_leaves: bool,
     /// Leave these out: names, each with all below it, or regular expressions
-    #[arg(long, value_name = "PATTERN", hide_short_help = true)]
+    #[arg(long, value_name = "PATTERN")]
     exclude_cgroup: Vec<String>,
     /// Name cgroups from this directory of a cgroup tree, such as the host's tree in a container
-    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    #[arg(long, value_name = "DIR")]
     cgroup_root: Option<PathBuf>,
     /// Leave out the children and threads that are started later
     #[arg(short = 'i', long, group = PERF)]

@@ -103,7 +103,10 @@ fn run(
     environment: &Environment,
     is_named: fn(&str, &str) -> bool,
 ) -> anyhow::Result<Status> {
-    let command = definition();
+    let mut command = definition();
+    if words.first().is_some_and(|word| word == "-h") {
+        command = args::shorten_help(command);
+    }
 
     if let Some(index) = args::first_operand(&command, words)
         && let Some(word) = words[index].to_str()
