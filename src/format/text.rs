@@ -134,8 +134,14 @@ impl Text {
     /// Appends spaces until the text after `mark` is `width` characters long.
     pub fn pad_to(&mut self, mark: usize, width: usize) -> &mut Self {
         let is_continuation = |byte: u8| byte & 0b1100_0000 == 0b1000_0000;
-        let written = self.0[mark..].iter();
-        let characters = written.filter(|&&byte| !is_continuation(byte)).count();
+        let written = &self.0[mark..];
+        let mut characters = written.len();
+        if !written.is_ascii() {
+            characters -= written
+                .iter()
+                .filter(|&&byte| is_continuation(byte))
+                .count();
+        }
 
         let padding = width.saturating_sub(characters);
         self.0.resize(self.0.len() + padding, b' ');

@@ -112,7 +112,10 @@ impl<'a> ListWriter<'a> {
 
     fn tracepoint(&mut self, tracepoint: TracepointEntry) {
         self.heading("");
-        self.name(tracepoint.name, TracepointEntry::LABEL);
+
+        // There are thousands, so the label is not escaped and measured for each.
+        self.out.push("  ").left(NAME_WIDTH, tracepoint.name);
+        self.out.push(" [").push(TracepointEntry::LABEL).push("]\n");
         self.definition("", &tracepoint.encoding());
     }
 

@@ -38,6 +38,7 @@ pub struct Pmu {
     fields: RefCell<BTreeMap<String, Result<Option<Field>>>>,
     /// The files in `events/`, by their name in lower case.
     event_files: OnceCell<BTreeMap<String, String>>,
+    other_name: OnceCell<Option<String>>,
 }
 
 /// What a PMU's counters can be attached to.
@@ -158,7 +159,10 @@ impl Pmu {
     pub fn other_name(&self) -> Option<String> {
         match &self.chip {
             Some(chip) => Some(chip.entry.clone()),
-            None => self.attribute("alias"),
+            None => self
+                .other_name
+                .get_or_init(|| self.attribute("alias"))
+                .clone(),
         }
     }
 
