@@ -406,6 +406,7 @@ impl Aggregator {
         let frame = &mut self.frame;
         let is_interval = frame.period == Period::Interval;
 
+        let mut has_hidden_rows = false;
         for (row, bound) in frame.rows.iter_mut().zip(&self.layout.rows) {
             row.measurement = bound.in_its_unit(self.measurements[bound.sum]);
             if bound.is_rate {
@@ -418,6 +419,7 @@ impl Aggregator {
             row.is_over = is_interval && bound.is_over(&row.measurement);
             row.hidden = row.is_over || (self.view.hide_zeros && is_whole_zero(&row.measurement));
             row.spread = self.manifest.repeated.then_some(0.0);
+            has_hidden_rows |= row.hidden;
         }
 
         let slices = if is_interval {
@@ -429,8 +431,8 @@ impl Aggregator {
 
         for (metric, bound) in frame.metrics.iter_mut().zip(&self.layout.metrics) {
             let pass_length = match runs {
-                Some(runs) => runs.pass_length(&bound.metric),
-                None => bound.metric.pass_length,
+                Some(runs) => runs.pass_length(bound.metric()),
+                None => bound.metric().pass_length,
             };
             let evaluator = Evaluator {
                 sums: &self.layout.sums,
@@ -443,7 +445,7 @@ impl Aggregator {
 
             // A row of zero stays if a metric that was asked for has something to say beside it.
             let row = &mut frame.rows[metric.row];
-            if row.hidden && !metric.label.comment {
+            if has_hidden_rows && row.hidden && !metric.label.comment {
                 let value = metric.measurement.value.or_idle_zero();
                 row.hidden = value.is_none_or(|value| value == 0.0);
             }

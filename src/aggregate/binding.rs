@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub(super) use row_fit::RowFit;
+use smallvec::SmallVec;
 
 use super::frame::{MetricLabel, MetricRow, Row};
 use super::grouping::{SumBuilder, SumsByBucket};
@@ -27,7 +28,7 @@ pub(super) struct CompiledMetric {
     pub threshold: Option<Program>,
     pub scale: f64,
     /// The inputs that the formula reads. The threshold may read more.
-    pub needed: Vec<usize>,
+    pub needed: SmallVec<[usize; 2]>,
     /// The formula rests on a guessed constant.
     pub is_estimate: bool,
     label: Rc<MetricLabel>,
@@ -49,10 +50,33 @@ impl CompiledMetric {
 
 /// A metric in one place.
 pub(super) struct BoundMetric {
-    pub metric: Rc<CompiledMetric>,
+    /// All the metrics of the view. They lie side by side, as a tick reads one for nearly every row.
+    metrics: Rc<[CompiledMetric]>,
+    /// The index of its own.
+    number: usize,
     /// For each input, the index of its sum; `None` if it is not counted in this place.
-    pub inputs: Vec<Option<usize>>,
+    pub inputs: InputSums,
     pub fit: RowFit,
+}
+
+/// The sums of a metric's inputs. A `#` comment has two.
+pub(super) type InputSums = SmallVec<[Option<usize>; 2]>;
+
+impl BoundMetric {
+    /// What it shares with the metric's other places.
+    pub fn metric(&self) -> &CompiledMetric {
+        &self.metrics[self.number]
+    }
+
+    /// The same metric in another place.
+    pub fn with_inputs(&self, inputs: InputSums, fit: RowFit) -> Self {
+        Self {
+            metrics: self.metrics.clone(),
+            number: self.number,
+            inputs,
+            fit,
+        }
+    }
 }
 
 /// The metrics of a view, bound and as rows, in the same order. Each of `rows`, which are made
@@ -75,9 +99,12 @@ pub(super) fn bind_metrics(
     }
 
     let mut by_anchor = vec![Vec::new(); manifest.series.len()];
+    let mut all_compiled = Vec::with_capacity(metrics.len());
     for (number, metric) in metrics.iter().enumerate() {
-        by_anchor[metric.anchor.0].push(Rc::new(compile(number, metric, view)));
+        by_anchor[metric.anchor.0].push(number);
+        all_compiled.push(compile(number, metric, view));
     }
+    let all_compiled: Rc<[CompiledMetric]> = all_compiled.into();
 
     let mut placed = HashSet::new();
     let mut input_sums: HashMap<_, Vec<SumsByBucket>> = HashMap::new();
@@ -89,23 +116,23 @@ pub(super) fn bind_metrics(
         let level = plan.summed_in.place.level;
         let row_box = single_box(manifest, plan);
 
-        for compiled in &by_anchor[plan.series] {
-            let metric = &metrics[compiled.number];
+        for &number in &by_anchor[plan.series] {
+            let (metric, compiled) = (&metrics[number], &all_compiled[number]);
             let own_box = row_box.filter(|&pmu| reads_pmu(manifest, metric, pmu));
             if belongs_to_another_row(manifest, metric, plan)
-                || !placed.insert((compiled.number, plan.shown_in, own_box))
+                || !placed.insert((number, plan.shown_in, own_box))
             {
                 continue;
             }
 
             let by_input = input_sums
-                .entry((compiled.number, level, own_box))
+                .entry((number, level, own_box))
                 .or_insert_with(|| {
                     let inputs = metric.inputs.iter();
                     let on_box = inputs.map(|events| events_on_box(manifest, events, own_box));
                     on_box.map(|events| sums.sums_of(&events, level)).collect()
                 });
-            let inputs: Vec<Option<usize>> = by_input
+            let inputs: InputSums = by_input
                 .iter()
                 .map(|by_bucket| by_bucket.get(&plan.summed_in).copied())
                 .collect();
@@ -119,7 +146,8 @@ pub(super) fn bind_metrics(
                 None => RowFit::Machine,
             };
             bound.push(BoundMetric {
-                metric: compiled.clone(),
+                metrics: all_compiled.clone(),
+                number,
                 inputs,
                 fit,
             });
@@ -127,6 +155,7 @@ pub(super) fn bind_metrics(
                 row,
                 label: compiled.label_on(own_box),
                 is_share: compiled.label.is_share(),
+                has_unit: compiled.label.unit.is_some(),
                 measurement: Measurement::default(),
                 over_threshold: None,
                 extremes: None,
@@ -197,7 +226,7 @@ fn lacks_its_core_type(manifest: &Manifest, metric: &Metric, sums: &[Option<usiz
 }
 
 fn compile(number: usize, metric: &Metric, view: View) -> CompiledMetric {
-    let mut needed: Vec<usize> = metric.formula.inputs().collect();
+    let mut needed: SmallVec<[usize; 2]> = metric.formula.inputs().collect();
     needed.sort_unstable();
     needed.dedup();
 

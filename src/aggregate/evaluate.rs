@@ -91,7 +91,7 @@ impl Evaluator<'_> {
             return (undefined, None);
         }
 
-        let metric = &bound.metric;
+        let metric = bound.metric();
         let inputs = self.inputs(bound);
         let result = metric.formula.evaluate(&inputs, stack);
         let mut measurement = self.inherit_from_inputs(bound);
@@ -146,7 +146,7 @@ impl Evaluator<'_> {
             ..Measurement::default()
         };
 
-        for &input in &bound.metric.needed {
+        for &input in &bound.metric().needed {
             let input = match bound.inputs[input] {
                 Some(sum) => self.measurements[sum],
                 None => Measurement::default(),
@@ -172,7 +172,7 @@ impl Evaluator<'_> {
     /// Whether the metric is a true zero for a target that did not run. A rate is, while a ratio of
     /// the target's counts has no value.
     fn is_zero_when_idle(&self, bound: &BoundMetric, stack: &mut Vec<f64>) -> bool {
-        let formula = &bound.metric.formula;
+        let formula = &bound.metric().formula;
         let inputs = FormulaInputs {
             idle_count: 0.0,
             ..self.inputs(bound)
@@ -191,7 +191,7 @@ impl Evaluator<'_> {
         stack: &mut Vec<f64>,
     ) -> Option<ErrorBar> {
         let slices = self.slices?;
-        let needed = &bound.metric.needed;
+        let needed = &bound.metric().needed;
         let sums = || needed.iter().filter_map(|&input| bound.inputs[input]);
 
         if sums().any(|sum| self.measurements[sum].error == ErrorBar::Unknown) {
@@ -204,7 +204,7 @@ impl Evaluator<'_> {
                 towards: Some((slices, slice)),
                 ..self.inputs(bound)
             };
-            (bound.metric.formula.evaluate(&moved, stack) - result) / STEP
+            (bound.metric().formula.evaluate(&moved, stack) - result) / STEP
         })
     }
 }

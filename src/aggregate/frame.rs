@@ -226,6 +226,8 @@ pub struct MetricRow {
     pub label: Rc<MetricLabel>,
     /// [`MetricLabel::is_share`], kept here so that a tick need not read the label.
     pub(super) is_share: bool,
+    /// Whether its label has a unit, kept here for the same reason.
+    pub has_unit: bool,
     pub measurement: Measurement,
     /// Whether it is over its threshold. `None` if it has none, or if that has no value.
     pub over_threshold: Option<bool>,

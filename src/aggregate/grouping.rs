@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::frame::Key;
 use super::place::{Place, comm_of};
 use super::readings::TrackedSlot;
@@ -236,7 +238,7 @@ impl<'a> SumBuilder<'a> {
 
         Sum {
             refused: indexes.len() < all,
-            slots: indexes,
+            slots: SmallVec::from_slice(&indexes),
             gauge,
             kernel_only,
             pass_length,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::binding::{BoundMetric, RowFit};
+use super::binding::RowFit;
 use super::evaluate::Evaluator;
 use super::frame::{Frame, Key, MetricLabel, MetricRow, Row};
 use super::layout::Layout;
@@ -96,10 +96,11 @@ impl WholeFrame<'_> {
     /// One metric, over the inputs of all its rows that have these indexes.
     fn sum_metrics(&self, indexes: &[usize], ranked: Ranked) -> MetricRow {
         let all_bound = || indexes.iter().map(|&index| &self.layout.metrics[index]);
-        let metric = self.layout.metrics[indexes[0]].metric.clone();
+        let first = &self.layout.metrics[indexes[0]];
+        let metric = first.metric();
 
         let (mut sums, mut measurements, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
-        for input in 0..self.layout.metrics[indexes[0]].inputs.len() {
+        for input in 0..first.inputs.len() {
             let parts: BTreeSet<usize> = all_bound()
                 .filter_map(|bound| bound.inputs[input])
                 .collect();
@@ -118,7 +119,7 @@ impl WholeFrame<'_> {
             RowFit::Mismatched
         };
         let pass_length = match self.runs {
-            Some(runs) => runs.pass_length(&metric),
+            Some(runs) => runs.pass_length(metric),
             None => metric.pass_length,
         };
         let evaluator = Evaluator {
@@ -130,11 +131,7 @@ impl WholeFrame<'_> {
 
         let mut row = self.frame.metrics[indexes[0]].clone();
         row.extremes = None;
-        let bound = BoundMetric {
-            metric,
-            inputs,
-            fit,
-        };
+        let bound = first.with_inputs(inputs.into(), fit);
         (row.measurement, row.over_threshold) = evaluator.evaluate(&bound, &mut Vec::new());
         if ranked == Ranked::Boxes && row.label.is_of_one_box {
             row.label = Rc::new(MetricLabel {

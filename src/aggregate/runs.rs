@@ -147,8 +147,8 @@ impl Runs {
             .extend(run.manifest.thread_origins.clone());
 
         for bound in &run.layout.metrics {
-            if let Some(length) = bound.metric.pass_length {
-                let lengths = self.pass_lengths.entry(bound.metric.number).or_default();
+            if let Some(length) = bound.metric().pass_length {
+                let lengths = self.pass_lengths.entry(bound.metric().number).or_default();
                 lengths.push(length.as_secs_f64());
             }
         }

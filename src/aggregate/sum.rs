@@ -3,14 +3,17 @@
 
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::measurement::{ErrorBar, Measurement, Value};
 use crate::stream::{GapCause, GapCauses, Gauge, Reading};
 
 /// The slots behind one measurement.
 #[derive(Debug, Default)]
 pub(super) struct Sum {
-    /// The indexes of the slots that the kernel accepted.
-    pub slots: Vec<usize>,
+    /// The indexes of the slots that the kernel accepted. Where there are many sums, each has few
+    /// slots, and a tick would spend most of its time following pointers to them.
+    pub slots: SmallVec<[usize; 2]>,
     /// The kernel refused some further slots.
     pub refused: bool,
     pub gauge: Option<Gauge>,
@@ -177,7 +180,7 @@ mod tests {
             (read(0, 0, 0), read(100, 10, 1)),
         ];
         let sum = Sum {
-            slots: vec![0, 1],
+            slots: vec![0, 1].into(),
             ..Sum::default()
         };
 
@@ -197,7 +200,7 @@ mod tests {
     #[test]
     fn a_gauge_is_its_last_value_however_long_it_ran() {
         let sum = Sum {
-            slots: vec![0],
+            slots: vec![0].into(),
             ..gauge(Gauge::Sum)
         };
 

@@ -4,6 +4,7 @@
 //! is not compiled at all, so its events need not exist.
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use super::ast::{Expr, NameFunction, Operator};
 use crate::diag::{Diagnostic, Result};
@@ -105,12 +106,14 @@ pub trait Inputs {
 }
 
 /// A compiled formula. It holds no names, so a recording can be evaluated on any machine.
+///
+/// The three steps of a `#` comment are held inline, as a tick runs one for nearly every row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Program(Vec<Step>);
+pub struct Program(SmallVec<[Step; 3]>);
 
 impl From<Step> for Program {
     fn from(step: Step) -> Self {
-        Self(vec![step])
+        Self(smallvec![step])
     }
 }
 

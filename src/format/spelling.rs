@@ -82,7 +82,7 @@ pub(super) fn write_in_row<'t>(value: Value, row: &Row, out: &'t mut Text) -> &'
 
 /// The number of decimals that perf gives a metric.
 pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
-    if metric.label.unit.is_some() { 1 } else { 2 }
+    if metric.has_unit { 1 } else { 2 }
 }
 
 /// Writes the running percentage of `-x` and `-j`. As in perf, an event that never ran has 100.
