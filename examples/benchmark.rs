@@ -22,7 +22,7 @@ fn main() -> Result<(), evstat::Error> {
         .configure_from_args();
 
     let mut group = criterion.benchmark_group("allocate");
-    group.throughput(Throughput::Bytes(LENGTH as u64));
+    group.throughput(Throughput::Elements(LENGTH as u64 / 4096));
     group.bench_function("zeros", |b| b.iter(|| vec![black_box(0_u8); LENGTH]));
     group.bench_function("ones", |b| b.iter(|| vec![black_box(1_u8); LENGTH]));
     group.finish();

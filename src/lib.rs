@@ -24,7 +24,7 @@
 
 // The library uses only a part of the engine, and the unit tests drive that through the program.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-#![cfg(any(feature = "cli", not(test)))]
+#![cfg_attr(all(test, not(feature = "cli")), cfg(false))]
 
 mod aggregate;
 mod attr;
