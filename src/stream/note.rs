@@ -101,7 +101,6 @@ pub enum NoteCode {
     MaybeCountedTwice,
     Merged,
     OutOfRange,
-    PageWithoutRegions,
     PartialValue,
     Recording,
     RecordingCutOff,
@@ -128,10 +127,8 @@ impl NoteCode {
             Merged | CgroupAwaited | CgroupRemoved | ChildrenIncluded | GuestsExcluded
             | CountsFromRusage | CpuListOffline | EventRefused | KernelOnlyEvent | Legend
             | Listing | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
-            | OptionWithoutEffect | PageWithoutRegions | SensorUnreadable | Serving
-            | TableProblem | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => {
-                NoteKind::Advice
-            }
+            | OptionWithoutEffect | SensorUnreadable | Serving | TableProblem
+            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => NoteKind::Advice,
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
             | PrivilegesWithheld | WouldBeRefused => NoteKind::Urgent,
