@@ -297,6 +297,7 @@ pub fn run_settings(
             detail: requirements.topology,
             thread_names: requirements.thread_names,
             per_thread: config.level.is_of_tasks(),
+            sums_tasks: config.level.sums_tasks(),
             inherit: !config.target.no_inherit,
             children: config.target.children,
             command_usage: requirements.command_usage,

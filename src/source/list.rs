@@ -63,6 +63,7 @@ impl<'a> SourceList<'a> {
             detail: TopologyDetail::None,
             thread_names: false,
             per_thread: false,
+            sums_tasks: false,
             inherit: false,
             children: false,
             command_usage: false,

@@ -160,6 +160,8 @@ pub struct Setup {
     pub thread_names: bool,
     /// Each thread has counters of its own, as rows for threads, processes or names need.
     pub per_thread: bool,
+    /// A row sums several tasks, so it is short if any is missed.
+    pub sums_tasks: bool,
     /// The threads and children that start later are counted too.
     pub inherit: bool,
     /// So are the descendants of the target's processes that are running already.

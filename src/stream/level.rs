@@ -35,4 +35,9 @@ impl Level {
     pub fn is_of_tasks(self) -> bool {
         matches!(self, Self::Thread | Self::Process | Self::Comm)
     }
+
+    /// Whether its rows are sums of several tasks.
+    pub fn sums_tasks(self) -> bool {
+        matches!(self, Self::Process | Self::Comm)
+    }
 }

@@ -198,6 +198,35 @@ fn children_takes_the_descendants_that_already_run() {
 }
 
 #[test]
+fn later_tasks_of_the_whole_machine_are_found_and_their_rows_marked() {
+    needs!(root, many_descriptors);
+    let mut live = Running::start(&mut count(
+        "--format jsonl -e faults -a --per-comm",
+        "say on wait",
+    ));
+    live.says("on");
+
+    let _later = Running::service("name born-later", "");
+    let finished = live.finish();
+
+    let records = finished.objects();
+    let row = records
+        .iter()
+        .find(|record| record["place"] == "born-later");
+    assert!(
+        row.is_some_and(|row| row["status"] != "counted" && row["status"] != "idle"),
+        "{finished:?}"
+    );
+
+    // Other tests' workloads have this name too, so its row may hold any of them.
+    let own = records.iter().find(|record| record["place"] == "work");
+    assert!(
+        own.is_some_and(|row| row["status"] == "partial"),
+        "{finished:?}"
+    );
+}
+
+#[test]
 fn each_task_has_its_own_cpu_time() {
     needs!(counting);
     let options = "--format jsonl --per-comm -e user_time,system_time";

@@ -75,7 +75,9 @@ impl<'a> Follower<'a> {
         state: &mut RunState,
     ) -> Result<Option<Self>> {
         let target = &context.plan.target;
-        let births = setup.inherit && *target != Target::AllThreads;
+        // As in perf, the rows of all the machine's threads are of those that are there at the start.
+        let is_of_machine = *target == Target::AllThreads;
+        let births = setup.inherit && (!is_of_machine || setup.sums_tasks);
         let mut tools = context
             .plan
             .events
@@ -94,7 +96,7 @@ impl<'a> Follower<'a> {
         tasks.require_our_namespace()?;
 
         let command = request.counted_command(target);
-        let needs_tracer = births || command.is_some();
+        let needs_tracer = (births && !is_of_machine) || command.is_some();
         let started = needs_tracer
             .then(|| start_tracer(births, command))
             .transpose();
@@ -186,9 +188,13 @@ impl<'a> Follower<'a> {
         polling.into_iter().chain(self.stop_at).min()
     }
 
-    /// All the machine's threads are too many to look at between reads.
+    /// All the machine's threads are too many to look at between reads, but births must be found.
     fn needs_polling(&self) -> bool {
-        self.has_untraced && self.context.plan.target != Target::AllThreads
+        self.has_untraced && (!self.is_of_machine() || self.scanner.is_some())
+    }
+
+    fn is_of_machine(&self) -> bool {
+        self.context.plan.target == Target::AllThreads
     }
 
     pub fn on_time(&mut self, state: &mut RunState, now: Duration, dispatch: Dispatch) {
@@ -205,7 +211,7 @@ impl<'a> Follower<'a> {
                 .get_or_insert_with(|| Ticker::new(now, POLLING_PERIOD));
             if ticker.take_due(now) {
                 ticker.back_off();
-                self.poll(state, dispatch);
+                self.poll(state, !self.is_of_machine(), dispatch);
             }
         }
     }
@@ -247,7 +253,7 @@ impl<'a> Follower<'a> {
         }
 
         if self.has_untraced {
-            self.poll(state, dispatch);
+            self.poll(state, true, dispatch);
         }
         if reason == ReadReason::End && state.exit.is_some() {
             self.mark_survivors(state);
@@ -255,9 +261,11 @@ impl<'a> Follower<'a> {
         self.registry.rename_all(state);
     }
 
-    fn poll(&mut self, state: &mut RunState, dispatch: Dispatch) {
+    fn poll(&mut self, state: &mut RunState, with_deaths: bool, dispatch: Dispatch) {
         let tasks = self.context.machine.tasks();
-        polling::check_tasks(tasks, state, &mut self.registry, dispatch);
+        if with_deaths {
+            polling::check_tasks(tasks, state, &mut self.registry, dispatch);
+        }
         if let Some(scanner) = &mut self.scanner {
             scanner.scan(tasks, state, &mut self.registry, dispatch);
         }

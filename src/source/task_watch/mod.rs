@@ -13,6 +13,7 @@
 mod cpu_time;
 mod exec_tracker;
 mod followed_tasks;
+mod missed_births;
 
 use std::collections::BTreeSet;
 use std::os::fd::RawFd;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use exec_tracker::{MissedEvents, UnseenTask};
 use followed_tasks::FollowedTasks;
+use missed_births::MissedBirths;
 
 use super::state::RunState;
 use super::{
@@ -43,6 +45,8 @@ pub(super) struct TaskWatch<'a> {
     judges_command: bool,
     /// The follower reports every exec, so no records are needed.
     hears_of_execs: bool,
+    /// Only if rows are sums of tasks that are not all traced.
+    missed_births: Option<MissedBirths>,
     /// The rows may later be grouped by thread, as those of a recording may.
     may_group_by_thread: bool,
     /// The newest task on the machine before counting began.
@@ -67,6 +71,8 @@ impl<'a> TaskWatch<'a> {
             rows_are_threads: setup.per_thread,
             judges_command: setup.command_usage,
             hears_of_execs: setup.per_thread && is_traced,
+            missed_births: (setup.sums_tasks && setup.inherit && !is_traced)
+                .then(|| MissedBirths::new(context.machine.tasks())),
             may_group_by_thread: setup.thread_names,
             newest_task: None,
             saw_whole_run: state.is_enabled,
@@ -249,7 +255,7 @@ impl<'a> TaskWatch<'a> {
             state.note(Note::new(
                 NoteCode::ChildrenNotCounted,
                 format!(
-                    "{which} that started during the run were not followed\n\
+                    "{which} that started during the run may have no row\n\
                      without rows for tasks, they are part of the total"
                 ),
             ));
@@ -297,6 +303,9 @@ impl Source for TaskWatch<'_> {
     }
 
     fn on_task(&mut self, state: &mut RunState, task: Task, event: TaskEvent) {
+        if let (Some(missed_births), TaskEvent::Ended) = (&self.missed_births, event) {
+            missed_births.mark_ended(self.context.machine.tasks(), state, task.thread);
+        }
         if !self.hears_of_execs || !self.counts_system_calls {
             return;
         }
@@ -332,6 +341,13 @@ impl Source for TaskWatch<'_> {
     fn read(&mut self, state: &mut RunState, request: &ReadRequest) {
         self.was_read_at_end = request.reason == ReadReason::End;
         self.update(state);
+
+        let forks = self.followed.as_ref().and_then(FollowedTasks::forks);
+        if let Some(missed_births) = &mut self.missed_births
+            && forks != Some(0)
+        {
+            missed_births.mark(self.context.machine.tasks(), state);
+        }
     }
 
     fn finish(&mut self, state: &mut RunState) {
