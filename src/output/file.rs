@@ -11,7 +11,8 @@ use rustix::io::Errno;
 
 use crate::sys::spawn_thread;
 
-/// A recording holds the command line, which may hold a password. perf's have this mode too.
+/// A recording or a page holds the command line, which may hold a password. perf's recordings have
+/// this mode too.
 const PRIVATE: u32 = 0o600;
 
 /// What becomes of a file that exists already.
@@ -19,6 +20,8 @@ const PRIVATE: u32 = 0o600;
 pub enum WriteMode {
     /// Its content is replaced.
     Replace,
+    /// Its content is replaced, and the file is made private.
+    ReplacePrivately,
     /// Its content is added to.
     Append,
     /// It is kept as `FILE.old`, as perf keeps an earlier `perf.data`. The new file is private.
@@ -49,6 +52,7 @@ enum FileState {
 #[derive(Clone, Copy)]
 enum Clearance {
     Truncate,
+    TruncatePrivately,
     KeepAsOld,
 }
 
@@ -68,6 +72,14 @@ impl OutputFile {
                 let file = open_for_writing(path, 0o666)?;
                 let clearance = has_content(&file.metadata()?).then_some(Clearance::Truncate);
                 (Some(file), clearance)
+            }
+            WriteMode::ReplacePrivately => {
+                let file = open_for_writing(path, PRIVATE)?;
+                let is_earlier = !is_new && file.metadata()?.is_file();
+                (
+                    Some(file),
+                    is_earlier.then_some(Clearance::TruncatePrivately),
+                )
             }
         };
 
@@ -194,8 +206,7 @@ fn open_recording(path: &Path) -> io::Result<(Option<File>, Option<Clearance>)> 
     }
     match file {
         Some(file) if file.metadata()?.len() == 0 => {
-            // This fails on a file system without modes, and for a file that is not ours.
-            let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+            make_private(&file);
             Ok((Some(file), None))
         }
         file => {
@@ -203,6 +214,11 @@ fn open_recording(path: &Path) -> io::Result<(Option<File>, Option<Clearance>)> 
             Ok((file, Some(Clearance::KeepAsOld)))
         }
     }
+}
+
+fn make_private(file: &File) {
+    // This fails on a file system without modes, and for a file that is not ours.
+    let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
 }
 
 /// Marks a recording as being written until this process ends, so that no other rotates it away.
@@ -224,6 +240,11 @@ fn clear(earlier: Option<File>, path: &Path, clearance: Clearance) -> io::Result
         Clearance::Truncate => {
             let file = earlier.ok_or(Errno::BADF)?;
             file.set_len(0)?;
+            Ok(file)
+        }
+        Clearance::TruncatePrivately => {
+            let file = clear(earlier, path, Clearance::Truncate)?;
+            make_private(&file);
             Ok(file)
         }
         Clearance::KeepAsOld => {

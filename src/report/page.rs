@@ -65,5 +65,5 @@ pub fn open_page_file(path: &Path, guard: &mut OutputGuard) -> Result<Output> {
         );
     }
 
-    guard.open("--html", path, WriteMode::Replace)
+    guard.open("--html", path, WriteMode::ReplacePrivately)
 }

@@ -6,6 +6,7 @@ use tempfile::tempdir;
 use crate::formats::topdown;
 use crate::needs;
 use crate::support::made_up::{EVERY_CPU, MadeUp, report_of};
+use crate::support::shell::Shell;
 use crate::support::{CALL_A, Run, WORK, count, evstat};
 
 fn page_of(recording: &MadeUp, options: &str) -> String {
@@ -267,4 +268,16 @@ fn stacks_follow_the_tree_and_keep_the_bottleneck() {
     assert!(positions.is_sorted(), "{page}");
     assert!(stacks.contains("e11 <b>40.0%</b> <b class=worse>bottleneck"));
     assert!(charts.contains("<figcaption>e1 <small>% of slots"));
+}
+
+#[test]
+fn a_page_is_private_and_a_report_is_not() {
+    needs!(counting);
+    let script = "set -e; umask 022; echo earlier > old.html
+        evstat stat record -e faults --html new.html true
+        evstat stat report --html old.html -o report
+        evstat compare -e faults -r 2 --html compared.html true true > /dev/null
+        stat -c %a new.html old.html compared.html report";
+
+    assert_eq!(Shell::new().succeeds(script).stdout, "600\n600\n600\n644\n");
 }
