@@ -115,6 +115,8 @@ pub(super) fn bind_metrics(
         let first = metric_rows.len();
         let level = plan.summed_in.place.level;
         let row_box = single_box(manifest, plan);
+        let cgroup = rows[row].key.cgroup.as_deref();
+        let counts_idle_time = cgroup.is_some_and(|name| manifest.holds_idle_tasks(name));
 
         for &number in &by_anchor[plan.series] {
             let (metric, compiled) = (&metrics[number], &all_compiled[number]);
@@ -142,6 +144,7 @@ pub(super) fn bind_metrics(
 
             let fit = match &metric.scope {
                 _ if reads_other_boxes(manifest, metric, own_box) => RowFit::Mismatched,
+                _ if counts_idle_time && compiled.label.needs_cpu_time() => RowFit::Mismatched,
                 Some(scope) => RowFit::of(scope, plan.summed_in.place, &inputs, sums),
                 None => RowFit::Machine,
             };

@@ -270,6 +270,22 @@ pub struct MetricLabel {
 }
 
 impl MetricLabel {
+    /// Whether it is one of perf's rates, which for a task or a cgroup are per second of CPU time.
+    pub fn is_rate_of_perf(&self) -> bool {
+        matches!(
+            &*self.name,
+            "cs_per_second"
+                | "migrations_per_second"
+                | "page_faults_per_second"
+                | "branch_frequency"
+        )
+    }
+
+    /// Whether it takes the clock of a task or a cgroup for the time in which that ran.
+    pub(super) fn needs_cpu_time(&self) -> bool {
+        self.is_rate_of_perf() || matches!(&*self.name, "CPUs_utilized" | "per_cpu_second")
+    }
+
     /// The uncore box that it is of, if it is of only one.
     pub(super) fn own_box(&self) -> Option<&String> {
         if self.is_of_one_box {

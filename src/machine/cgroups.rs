@@ -77,6 +77,11 @@ impl Cgroups {
         }
     }
 
+    /// Whether its root is the kernel's root cgroup, to which kernfs gives the first inode.
+    pub fn is_whole_hierarchy(&self) -> bool {
+        rustix::fs::stat(&self.root).is_ok_and(|root| root.st_ino == 1)
+    }
+
     /// Finds the hierarchy in the mount table.
     pub fn find(machine: &Machine) -> Result<Self> {
         let mounts = read_text(&machine.proc("mounts")).unwrap_or_default();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::notes::NoteQueue;
 use super::{ReadRequest, RunContext, Setup};
 use crate::cpus::{Cpu, CpuSet};
-use crate::machine::{Machine, Pmu, PmuScope};
+use crate::machine::{Cgroups, Machine, Pmu, PmuScope};
 use crate::plan::Plan;
 use crate::resolve::Tool;
 use crate::stream::{
@@ -161,6 +161,10 @@ fn manifest_without_slots(machine: &Machine, plan: &Plan, setup: &Setup) -> Mani
     manifest.series = plan.series.clone();
     manifest.metrics = plan.metrics.clone();
     manifest.for_each_cgroup = plan.each_cgroup.is_some();
+    manifest.sees_root_cgroup = plan
+        .cgroups
+        .as_ref()
+        .is_some_and(Cgroups::is_whole_hierarchy);
     manifest.root_ports = plan.root_ports.clone();
 
     let mut spanning_pmus = HashMap::new();

@@ -39,6 +39,9 @@ pub struct Manifest {
     pub per_thread: bool,
     /// Every series is counted in every cgroup, so rows go cgroup by cgroup.
     pub for_each_cgroup: bool,
+    /// The cgroup `/` is the kernel's root, and not that of a namespace or of `--cgroup-root`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sees_root_cgroup: bool,
     /// The command may mark regions.
     #[serde(default)]
     pub regions: bool,
@@ -68,6 +71,7 @@ impl Manifest {
             thread_origins: BTreeMap::new(),
             per_thread: false,
             for_each_cgroup: false,
+            sees_root_cgroup: false,
             regions: false,
             recordings: Vec::new(),
             root_ports: Vec::new(),
@@ -108,6 +112,11 @@ impl Manifest {
         let pmu = &self.events[slot.event.0].pmu;
         let mut ports = self.root_ports.iter();
         ports.find(|port| port.pmu == *pmu && Some(port.cpu) == slot.cpu)
+    }
+
+    /// Whether the cgroup called `name` holds the CPUs' idle tasks, so that its clock never stops.
+    pub fn holds_idle_tasks(&self, name: &str) -> bool {
+        self.sees_root_cgroup && name.split('/').all(|part| matches!(part, "" | "."))
     }
 
     /// Whether its events follow tasks, and so cannot be told apart by CPU.

@@ -50,7 +50,8 @@ pub enum RowFit {
     Machine,
     /// It holds, with the row's own constants.
     Sized(RowSize),
-    /// Its inputs were not counted on the same CPUs or boxes, so it has no value.
+    /// It has no value: its inputs were not counted on the same CPUs or boxes, or a clock that it
+    /// takes for CPU time holds idle time.
     Mismatched,
 }
 

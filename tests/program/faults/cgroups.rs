@@ -273,3 +273,30 @@ fn a_recording_grows_in_proportion_to_the_cgroups_that_pass() {
     let (few, many) = (size_after(100), size_after(1000));
     assert!(many < 20 * few, "{few} and {many} bytes");
 }
+
+#[test]
+fn the_idle_time_of_the_root_cgroup_is_not_taken_for_cpu_time() {
+    use std::os::unix::fs::MetadataExt;
+
+    needs!(cgroups);
+    let report = |root: &Path, options: &str| {
+        let mut command = evstat(["-a", "--cgroup-root"]);
+        command.arg(root).args(options.split(' '));
+        command.args(["sleep", "0.1"]).succeeds().stderr
+    };
+
+    // In a cgroup namespace, `/` is an ordinary cgroup.
+    let root = cgroup_root().unwrap();
+    let is_ordinary = root.metadata().unwrap().ino() != 1;
+    for options in [
+        "-e cpu-clock,cs -G /,/",
+        "-e cpu-clock,cs --for-each-cgroup /",
+    ] {
+        let report = report(&root, options);
+        assert_eq!(report.contains("CPUs_utilized"), is_ordinary, "{report}");
+        assert_eq!(report.contains("cs/sec"), is_ordinary, "{report}");
+    }
+
+    let asked = report(&root, "-M CPUs_utilized --for-each-cgroup / --format csv");
+    assert_eq!(asked.contains("undefined"), !is_ordinary, "{asked}");
+}
