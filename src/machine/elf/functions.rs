@@ -25,8 +25,8 @@ pub struct FunctionTable {
     symbols: SymbolList,
     functions: Vec<SourceFunction>,
     inlined: InlinedFunctions,
-    /// The functions with mangled names that start at each address.
-    mangled_at: HashMap<u64, Vec<usize>>,
+    /// The functions that start at each address.
+    starting_at: HashMap<u64, Vec<usize>>,
     /// For each form of a name, how many functions have it.
     name_counts: OnceCell<HashMap<String, usize>>,
 }
@@ -55,12 +55,10 @@ impl FunctionTable {
         })?;
         let functions = symbols.functions();
 
-        let mut mangled_at: HashMap<u64, Vec<usize>> = HashMap::new();
+        let mut starting_at: HashMap<u64, Vec<usize>> = HashMap::new();
         for (index, function) in functions.iter().enumerate() {
-            if function.name.mangling != Mangling::None {
-                for &address in &function.addresses {
-                    mangled_at.entry(address).or_default().push(index);
-                }
+            for &address in &function.addresses {
+                starting_at.entry(address).or_default().push(index);
             }
         }
 
@@ -69,7 +67,7 @@ impl FunctionTable {
             symbols,
             functions,
             inlined,
-            mangled_at,
+            starting_at,
             name_counts: OnceCell::new(),
         })
     }
@@ -104,12 +102,7 @@ impl FunctionTable {
         }
 
         let by_name = best_matches(current(), |function| &function.name, typed);
-        let first = by_name.first()?;
-        let others = self.sharing_code(first);
-        if by_name.len() == 1 && !others.is_empty() {
-            return Some(Err(shared_code(typed, first, &others)));
-        }
-        Some(self.only_one(typed, &by_name))
+        (!by_name.is_empty()).then(|| self.only_one(typed, &by_name))
     }
 
     /// The functions that the glob `pattern` matches, with or without their scopes, sorted by name.
@@ -212,7 +205,7 @@ impl FunctionTable {
         };
         let is_alias = |function: &&SourceFunction| function.addresses == first.addresses;
         if candidates.iter().all(is_instance) || candidates.iter().all(is_alias) {
-            return self.target(typed, candidates);
+            return self.unshared_target(typed, candidates);
         }
 
         let mut names: Vec<_> = candidates
@@ -240,6 +233,17 @@ impl FunctionTable {
         } else {
             format!("{}, which is {signature}", quote_symbol(&name))
         }
+    }
+
+    /// The one target of all `functions`, unless it would count the calls of another too.
+    fn unshared_target(&self, typed: &str, functions: &[&SourceFunction]) -> Result<ProbeTarget> {
+        for function in functions {
+            let others = self.sharing_code(function);
+            if !others.is_empty() {
+                return Err(shared_code(typed, function, &others));
+            }
+        }
+        self.target(typed, functions)
     }
 
     /// The one target of all `functions`.
@@ -276,7 +280,8 @@ impl FunctionTable {
             function.symbol == symbol.name && function.addresses.first() == Some(&symbol.address)
         };
         match self.functions.iter().find(starts_there) {
-            Some(function) => self.target(typed, &[function]),
+            Some(function) if typed.starts_with("0x") => self.target(typed, &[function]),
+            Some(function) => self.unshared_target(typed, &[function]),
             None => self.target_at(typed, &[symbol.address]),
         }
     }
@@ -301,20 +306,24 @@ impl FunctionTable {
     /// The other functions that the compiler or the linker has merged with `function`, because
     /// their code is the same. C's symbols cannot tell that from an alias.
     fn sharing_code(&self, function: &SourceFunction) -> Vec<&SourceFunction> {
-        if function.name.mangling == Mangling::None {
-            return Vec::new();
-        }
+        let is_merged = |other: &SourceFunction| match [function.name.mangling, other.name.mangling]
+        {
+            // Rust has no aliases.
+            [Mangling::Rust, _] | [_, Mangling::Rust] | [Mangling::Cpp, Mangling::Cpp] => true,
+            _ => false,
+        };
 
         let at_its_addresses = function
             .addresses
             .iter()
-            .flat_map(|address| &self.mangled_at[address]);
+            .flat_map(|address| &self.starting_at[address]);
         let mut indexes: Vec<usize> = at_its_addresses.copied().collect();
         indexes.sort_unstable();
         indexes.dedup();
 
         let others = indexes.into_iter().map(|index| &self.functions[index]);
         others
+            .filter(|other| is_merged(other))
             .filter(|other| other.name.plain != function.name.plain && !other.is_superseded)
             .collect()
     }
@@ -424,5 +433,5 @@ fn chooses_an_implementation(name: &str) -> Diagnostic {
 fn shared_code(typed: &str, function: &SourceFunction, others: &[&SourceFunction]) -> Diagnostic {
     let names = some_of(others.iter().map(|other| &*other.name.signature));
     Diagnostic::new(format!("`{typed}` was merged with {names}, whose code is the same, so their calls cannot be told apart"))
-        .hint(format!("its symbol counts them together: {}", function.symbol))
+        .hint(format!("a glob counts them together, in one row: '{}*'", function.symbol))
 }

@@ -290,3 +290,25 @@ fn a_running_program_is_found_by_its_name_even_if_its_file_is_deleted() {
 
     assert_eq!(live.finish().column(0), ["6"]);
 }
+
+#[test]
+fn merged_functions_are_refused_by_any_name_and_aliases_are_not() {
+    needs!(uprobes);
+    let source = r#"
+        #define ALSO(name, symbol, target) void name(void) __asm__(symbol) __attribute__((alias(target)))
+        void open_file(void) {}
+        ALSO(alias, "__open_file", "open_file");
+        void exported(void) {}
+        ALSO(private, "_ZN3app7private17h0123456789abcdefE", "exported");
+        int main(void) { open_file(); alias(); exported(); private(); private(); }"#;
+    let app = Build::new("app.c", source, "cc -o app app.c");
+
+    assert_eq!(app.counts("uprobe:./app:open_file"), ["open_file 2"]);
+    for name in ["exported", "private", "_ZN3app7private17h0123456789abcdefE"] {
+        app.refuses(&format!("uprobe:./app:{name}"), "was merged with");
+    }
+    assert_eq!(
+        app.counts("uprobe:./app:_ZN3app7private17h0123456789abcdefE*"),
+        ["app::private+exported 3"]
+    );
+}
