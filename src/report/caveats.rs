@@ -26,9 +26,7 @@ impl Caveats {
         let partial = frame.rows.iter().filter(|row| row.measurement.is_partial());
         let names = some_of(partial.map(|row| &*row.name));
         if !names.is_empty() {
-            let text = format!(
-                "partial, because some of their counters failed, stopped or never ran: {names}"
-            );
+            let text = format!("partial, because some events were missed: {names}");
             notes.add(&Note::new(NoteCode::PartialValue, text));
         }
 
