@@ -33,8 +33,24 @@ pub fn compile(
     core: Option<&str>,
     name: &str,
 ) -> Result<Program> {
+    match size_of_machine(machine, name)? {
+        Some((unit, count)) => Ok(Step::RowSize(unit, count as u32).into()),
+        None => constant(machine, target, core, name).map(Program::from),
+    }
+}
+
+/// The value of `#name` for the whole machine.
+pub fn literal_value(machine: &Machine, target: &MetricTarget, name: &str) -> Result<f64> {
+    match size_of_machine(machine, name)? {
+        Some((_, count)) => Ok(count as f64),
+        None => constant(machine, target, None, name),
+    }
+}
+
+/// What `#name` counts and how many of them the machine has, if it is a number of CPUs or their like.
+fn size_of_machine(machine: &Machine, name: &str) -> Result<Option<(TopologyUnit, usize)>> {
     let topology = machine.topology();
-    let (unit, count) = match name {
+    let size = match name {
         "num_cpus" => (TopologyUnit::Cpu, present_cpus(machine)?),
         "num_cpus_online" => (TopologyUnit::Cpu, machine.online()?.len()),
         "num_cores" => {
@@ -49,9 +65,9 @@ pub fn compile(
             TopologyUnit::Package,
             topology.count_domains(|at| at.socket)?,
         ),
-        _ => return constant(machine, target, core, name).map(Program::from),
+        _ => return Ok(None),
     };
-    Ok(Step::RowSize(unit, count as u32).into())
+    Ok(Some(size))
 }
 
 fn constant(

@@ -28,6 +28,7 @@ pub use compile::{Compiler, OperandId};
 use errors::unknown_word;
 pub use errors::with_metric_hint;
 pub use events::Variant;
+pub use literals::literal_value;
 use scope::ScopeFinder;
 
 use crate::cpus::CpuSet;

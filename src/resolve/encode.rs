@@ -293,7 +293,7 @@ impl<'a> EventEncoder<'_, 'a> {
 
         if let Generic::Tool(tool) = generic {
             event.quantity.unit = tool.unit().to_owned();
-            event.quantity.gauge = tool == Tool::PeakMemory;
+            event.quantity.gauge = tool == Tool::PeakMemory || Tool::CONSTANTS.contains(&tool);
         } else if generic.is_clock() {
             event.quantity.scale = 1e-6;
             event.quantity.unit = "msec".to_owned();

@@ -45,6 +45,26 @@ pub enum Tool {
     OnDisk,
     /// `peak_memory`
     PeakMemory,
+    /// `num_cpus`
+    NumCpus,
+    /// `num_cpus_online`
+    NumCpusOnline,
+    /// `num_cores`
+    NumCores,
+    /// `num_dies`
+    NumDies,
+    /// `num_packages`
+    NumPackages,
+    /// `smt_on`
+    SmtOn,
+    /// `has_pmem`
+    HasPmem,
+    /// `system_tsc_freq`
+    SystemTscFreq,
+    /// `core_wide`
+    CoreWide,
+    /// `target_cpu`
+    TargetCpu,
 }
 
 impl Tool {
@@ -57,6 +77,25 @@ impl Tool {
         Self::OnDisk,
     ];
 
+    /// The constants of the machine and of the target. Each is the `#literal` of its name.
+    pub const CONSTANTS: [Self; 10] = [
+        Self::NumCpus,
+        Self::NumCpusOnline,
+        Self::NumCores,
+        Self::NumDies,
+        Self::NumPackages,
+        Self::SmtOn,
+        Self::HasPmem,
+        Self::SystemTscFreq,
+        Self::CoreWide,
+        Self::TargetCpu,
+    ];
+
+    /// Whether its value does not depend on what any task does.
+    pub fn is_same_for_all_tasks(self) -> bool {
+        self == Self::Duration || Self::CONSTANTS.contains(&self)
+    }
+
     /// Whether it is read from procfs for each task, and so before that task is gone.
     pub fn is_read_from_each_task(self) -> bool {
         self == Self::PeakMemory || Self::PARTS_OF_LIFE.contains(&self)
@@ -66,9 +105,9 @@ impl Tool {
     pub fn unit(self) -> &'static str {
         match self {
             Self::Duration | Self::User | Self::System => "ns",
-            Self::Sensor => "",
             Self::Life | Self::OnCpu | Self::Runnable | Self::Asleep | Self::OnDisk => "ns",
             Self::PeakMemory => "bytes",
+            _ => "",
         }
     }
 }
@@ -126,6 +165,16 @@ pub const NAMED: &[NamedEvent] = &[
     named(Generic::Tool(Tool::Asleep), &["asleep_time"], "Time that the threads slept"),
     named(Generic::Tool(Tool::OnDisk), &["on_disk_time"], "Time that the threads waited for block I/O"),
     named(Generic::Tool(Tool::PeakMemory), &["peak_memory"], "The most memory that was resident at one time"),
+    named(Generic::Tool(Tool::NumCpus), &["num_cpus"], "How many logical CPUs the machine has"),
+    named(Generic::Tool(Tool::NumCpusOnline), &["num_cpus_online"], "How many logical CPUs are online"),
+    named(Generic::Tool(Tool::NumCores), &["num_cores"], "How many cores are online"),
+    named(Generic::Tool(Tool::NumDies), &["num_dies"], "How many dies are online"),
+    named(Generic::Tool(Tool::NumPackages), &["num_packages"], "How many packages are online"),
+    named(Generic::Tool(Tool::SmtOn), &["smt_on"], "1 if cores run several threads, or else 0"),
+    named(Generic::Tool(Tool::HasPmem), &["has_pmem"], "1 if the firmware describes persistent memory, or else 0"),
+    named(Generic::Tool(Tool::SystemTscFreq), &["system_tsc_freq"], "Ticks of the time stamp counter in a second"),
+    named(Generic::Tool(Tool::CoreWide), &["core_wide"], "1 if the target is whole cores, or else 0"),
+    named(Generic::Tool(Tool::TargetCpu), &["target_cpu"], "1 if the target is CPUs, and 0 if it is tasks"),
 ];
 
 impl Generic {

@@ -178,6 +178,7 @@ fn manifest_without_slots(machine: &Machine, plan: &Plan, setup: &Setup) -> Mani
 
         let gauge = match planned.event.tool() {
             Some(Tool::PeakMemory) => Gauge::Max,
+            Some(tool) if Tool::CONSTANTS.contains(&tool) => Gauge::Max,
             _ => Gauge::for_unit(&quantity.unit),
         };
         manifest.events.push(EventInfo {

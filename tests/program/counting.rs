@@ -267,3 +267,28 @@ fn an_ordinary_user_gets_user_mode_and_is_told() {
         "{finished:?}"
     );
 }
+
+#[test]
+fn constants_are_the_same_in_every_interval_and_run() {
+    needs!(root, counting);
+    let shell = crate::support::shell::Shell::new();
+    let online = shell.succeeds("getconf _NPROCESSORS_ONLN").stdout;
+
+    for (options, column, on_cpus) in [
+        ("", 0, "0"),
+        ("-r 2", 0, "0"),
+        ("--per-thread", 1, "0"),
+        ("-a -I 50", 1, "1"),
+    ] {
+        for (event, value) in [
+            ("num_cpus_online", online.trim()),
+            ("tool/target_cpu/", on_cpus),
+        ] {
+            let script = format!("evstat -x, {options} -e {event} sleep 0.2");
+            let finished = shell.succeeds(&script);
+            let mut values = finished.column(column);
+            values.dedup();
+            assert_eq!(values, [value], "{script}");
+        }
+    }
+}

@@ -253,8 +253,11 @@ fn output_goes_where_it_is_sent_or_fails() {
 }
 
 #[test]
-fn what_perf_has_and_evstat_lacks_is_refused_by_name() {
-    evstat(["list", "--debug"]).is_refused("--debug is not supported");
+fn debug_says_why_entries_are_left_out() {
+    let listed = |option| evstat(["list", option, "metric"]).succeeds().stdout;
+
+    assert_eq!(listed("--debug"), listed("--all"));
+    assert_ne!(listed("--debug"), listed("--desc"));
 }
 
 #[test]

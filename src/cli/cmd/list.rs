@@ -7,7 +7,6 @@ use clap::{Command, CommandFactory, Parser};
 
 use crate::cli::args::{self, Operands, PERF};
 use crate::cli::environment::Environment;
-use crate::diag::{Diagnostic, Result};
 use crate::list::{self, ListQuery, TextDetail};
 use crate::output::{self, NotePrinter, OutputGuard, WriteMode};
 use crate::stream::{Note, NoteCode, Status};
@@ -64,7 +63,8 @@ struct ListArgs {
     /// Write to a file instead of standard output
     #[arg(short, long, value_name = "FILE", help_heading = "Output", group = PERF)]
     output: Option<PathBuf>,
-    #[arg(long, hide = true, group = PERF)]
+    /// Say why events and metrics are left out; the same as --all
+    #[arg(long, help_heading = "What to list", group = PERF)]
     debug: bool,
 }
 
@@ -76,7 +76,7 @@ pub fn definition() -> Command {
 /// Runs `evstat list` with the words that follow its name.
 pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Status> {
     let args: ListArgs = args::parse(words, Operands::Separate)?;
-    let listing = list::collect(&environment.machine(), &environment.sources, &args.query()?)?;
+    let listing = list::collect(&environment.machine(), &environment.sources, &args.query())?;
 
     let text = if args.json {
         list::to_json(&listing)
@@ -100,28 +100,22 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 }
 
 impl ListArgs {
-    fn query(&self) -> Result<ListQuery> {
-        if self.debug {
-            return Err(Diagnostic::usage(
-                "--debug is not supported: --all says why an event or metric is not listed",
-            ));
-        }
-
+    fn query(&self) -> ListQuery {
         let normalized = |name: &String| name.trim().to_lowercase();
         let core_type = self.cputype.as_ref().map(normalized);
         let core_pmu = core_type.map(|kind| format!("cpu_{}", kind.trim_start_matches("cpu_")));
 
-        Ok(ListQuery {
+        ListQuery {
             unit: self.unit.as_ref().map(normalized).or(core_pmu),
             deprecated: self.deprecated,
-            unavailable: self.all,
+            unavailable: self.all || self.debug,
             instances: self.long_desc,
             // Scripts that read perf's lists expect nothing but events and metrics.
             describes_pmus: !self.raw_dump
                 && (self.unit.is_some() || (!self.json && self.detail().descriptions)),
             tracepoint_ids: self.details || self.json,
             ..ListQuery::of_words(&self.words)
-        })
+        }
     }
 
     fn detail(&self) -> TextDetail {

@@ -101,7 +101,12 @@ impl<'a> TaskWatch<'a> {
         slots
             .map(|(id, slot)| (id, slot, &events[slot.event.0]))
             .filter(|(_, slot, _)| slot.thread.is_some() && slot.supported)
-            .filter(|(_, _, planned)| planned.event.tool() != Some(Tool::Duration))
+            .filter(|(_, _, planned)| {
+                !planned
+                    .event
+                    .tool()
+                    .is_some_and(Tool::is_same_for_all_tasks)
+            })
     }
 
     fn follow(&mut self, state: &RunState) {

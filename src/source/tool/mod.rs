@@ -1,5 +1,7 @@
-//! perf's tool events `duration_time`, `user_time` and `system_time`, from the clock and procfs.
+//! perf's tool events `duration_time`, `user_time` and `system_time`, from the clock and procfs,
+//! and its constants.
 
+mod constants;
 mod process_tree;
 
 use std::collections::{BTreeMap, HashMap};
@@ -23,10 +25,12 @@ const TASK_POLLING_PERIOD: Duration = Duration::from_millis(50);
 /// By how much procfs and wait4(2) may differ: a few of the kernel's clock ticks.
 const ROUNDING: Duration = Duration::from_millis(30);
 
-/// The source of the three time events.
+/// The source of the three time events and of the constants.
 pub(super) struct ToolSource<'a> {
     context: RunContext<'a>,
     duration_slots: Vec<SlotId>,
+    constants: Vec<(EventId, Option<u64>)>,
+    constant_slots: Vec<(SlotId, u64)>,
     /// The `user_time` and `system_time` events.
     cpu_time_events: Vec<(EventId, Tool)>,
     /// Empty if there are no such events.
@@ -116,6 +120,8 @@ impl<'a> ToolSource<'a> {
         let mut source = Self {
             context,
             duration_slots: Vec::new(),
+            constants: constants::read(context)?,
+            constant_slots: Vec::new(),
             cpu_time_events: Vec::new(),
             accounts: BTreeMap::new(),
             tree: ProcessTree::default(),
@@ -129,7 +135,10 @@ impl<'a> ToolSource<'a> {
                 source.cpu_time_events.extend(events);
             }
         }
-        if source.cpu_time_events.is_empty() && context.events_of(Tool::Duration).next().is_none() {
+        if source.cpu_time_events.is_empty()
+            && source.constants.is_empty()
+            && context.events_of(Tool::Duration).next().is_none()
+        {
             return Ok(source);
         }
 
@@ -170,10 +179,17 @@ impl<'a> ToolSource<'a> {
     fn add_owners(&mut self, state: &mut RunState, owners: impl IntoIterator<Item = TimeOwner>) {
         let mut owners = owners.into_iter().peekable();
 
-        // There is one wall clock, and perf prints it with the first CPU or thread.
+        // There is one wall clock and one of each constant, and perf prints them with the first CPU or thread.
         if let Some(first) = owners.peek() {
             for event in self.context.events_of(Tool::Duration) {
                 self.duration_slots.push(state.add_slot(first.slot(event)));
+            }
+            for &(event, value) in &self.constants {
+                let slot = state.add_slot(Slot {
+                    supported: value.is_some(),
+                    ..first.slot(event)
+                });
+                self.constant_slots.extend(value.map(|value| (slot, value)));
             }
         }
 
@@ -340,6 +356,9 @@ impl Source for ToolSource<'_> {
 
         for &slot in &self.duration_slots {
             state.set_value(slot, request.time_enabled.as_nanos() as u64, request);
+        }
+        for &(slot, value) in &self.constant_slots {
+            state.set_value(slot, value, request);
         }
         for account in self.accounts.values() {
             for (&slot, &(_, tool)) in account.slots.iter().zip(&self.cpu_time_events) {
