@@ -2,7 +2,7 @@
 
 use super::notes::ReportNotes;
 use crate::aggregate::{ErrorBar, Frame, Measurement, Value};
-use crate::stream::{Note, NoteCode};
+use crate::stream::{Note, NoteCode, Subject};
 
 /// One mark: how to find it in a frame, and what it means.
 struct LegendEntry {
@@ -10,7 +10,11 @@ struct LegendEntry {
     meaning: &'static str,
 }
 
-const ENTRIES: [LegendEntry; 4] = [
+const ENTRIES: [LegendEntry; 5] = [
+    LegendEntry {
+        appears_in: shows_rate_per_cpu_second,
+        meaning: "/sec: for a task or a cgroup, per second of its CPU time and not of wall time",
+    },
     LegendEntry {
         appears_in: shows_metric_without_value,
         meaning: "-: the metric has no value there; without --metric-only, its events show why",
@@ -68,6 +72,16 @@ fn shows(frame: &Frame, value: Value) -> bool {
 fn shows_metric_without_value(frame: &Frame) -> bool {
     let mut metrics = frame.shown_rows().flat_map(|row| frame.metrics_of(row));
     frame.pivot.is_some() && metrics.any(|metric| metric.measurement.value.number().is_none())
+}
+
+fn shows_rate_per_cpu_second(frame: &Frame) -> bool {
+    let is_of_tasks = !matches!(frame.subject, Subject::System | Subject::Cpus(_));
+    let rows = frame
+        .shown_rows()
+        .filter(|row| is_of_tasks || row.key.cgroup.is_some());
+
+    rows.flat_map(|row| frame.metrics_of(row))
+        .any(|metric| metric.label.is_rate_of_perf() && metric.measurement.value.number().is_some())
 }
 
 fn shows_unknown_error_bar(frame: &Frame) -> bool {

@@ -76,3 +76,13 @@ fn the_table_fits_the_terminal_and_loses_no_value() {
         );
     }
 }
+
+#[test]
+fn the_legend_says_which_second_a_rate_is_for() {
+    needs!(tmux, counting);
+    let tmux = Tmux::start();
+
+    tmux.enter("evstat -e task-clock,page-faults true");
+    let screen = tmux.wait_for("per second of its CPU time");
+    assert!(screen.contains("faults/sec"), "{screen}");
+}
