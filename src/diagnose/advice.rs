@@ -1,5 +1,7 @@
 //! What each cause means, and the commands that look further into it.
 
+use rustix::process::geteuid;
+
 use super::findings::Diagnosis;
 use super::time::{
     ASLEEP, COMPUTING, KERNEL, OFF_CPU, ON_DISK, PAGE_FAULTS, STARVED, SYSTEM_CALLS, WAITING,
@@ -87,7 +89,7 @@ pub(super) fn add(diagnosis: &mut Diagnosis, deeper_group: Option<&str>, target:
     let advice = advice.unwrap_or(&OTHER_NODE);
 
     if cause == STARVED {
-        next.push(WHO_HAS_THE_CPUS.to_owned());
+        next.push(with_privilege(WHO_HAS_THE_CPUS, geteuid().is_root()));
     }
     match deeper_group {
         Some(group) => next.push(format!("evstat -M {group} {target}")),
@@ -100,4 +102,21 @@ pub(super) fn add(diagnosis: &mut Diagnosis, deeper_group: Option<&str>, target:
 
     diagnosis.meaning = Some(advice.meaning);
     diagnosis.next = next;
+}
+
+/// `command` as this user must type it to count the whole machine.
+fn with_privilege(command: &str, is_root: bool) -> String {
+    let prefix = if is_root { "" } else { "sudo " };
+    format!("{prefix}{command}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ordinary_user_counts_the_machine_with_sudo() {
+        assert!(with_privilege(WHO_HAS_THE_CPUS, false).starts_with("sudo evstat -a"));
+        assert!(with_privilege(WHO_HAS_THE_CPUS, true).starts_with("evstat -a"));
+    }
 }

@@ -9,6 +9,7 @@ mod findings;
 mod pipeline;
 mod time;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 
 pub use findings::{Diagnosis, Share};
@@ -35,10 +36,12 @@ impl Diagnoser {
     pub fn of_command(words: &[OsString]) -> Self {
         let is_printable = |word: &&str| !word.contains(char::is_control);
         let printable = words.iter().map(|word| word.to_str().filter(is_printable));
-        let words: Option<Vec<&str>> = printable.collect();
+        let words: Option<Vec<_>> = printable.map(|word| quoted(word?)).collect();
 
-        match words.and_then(|words| shlex::try_join(words).ok()) {
-            Some(command) => Self { command },
+        match words {
+            Some(words) => Self {
+                command: words.join(" "),
+            },
             None => Self::without_command(),
         }
     }
@@ -83,5 +86,29 @@ impl Diagnoser {
             Subject::Threads(ids) => format!("-t {ids} -- sleep 10"),
             _ => format!("-- {}", self.command),
         }
+    }
+}
+
+/// `word` as a shell takes it after a command's name, where `=` and its like need no quotes.
+fn quoted(word: &str) -> Option<Cow<'_, str>> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "=,:@%+/._-".contains(letter);
+
+    // zsh expands a word that starts with `=`.
+    if !word.is_empty() && !word.starts_with('=') && word.chars().all(is_plain) {
+        return Some(word.into());
+    }
+    shlex::try_quote(word).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_words_that_need_quotes_have_them() {
+        let words = ["dd", "if=/dev/zero", "a,b", "a b", "$x", "", "=ls"].map(OsString::from);
+        let command = Diagnoser::of_command(&words).command;
+
+        assert_eq!(command, "dd if=/dev/zero a,b 'a b' '$x' '' '=ls'");
     }
 }
