@@ -34,13 +34,11 @@ pub(super) fn kernel_groups(plan: &Plan, batch: bool) -> Vec<Group> {
         match open_batches.get(&key) {
             Some(&index) if groups[index].members.len() < MAX_BATCH_SIZE => {
                 groups[index].members.extend(&group.members);
+                groups[index].weak = true;
             }
             _ => {
                 open_batches.insert(key, groups.len());
-                groups.push(Group {
-                    weak: true,
-                    ..group.clone()
-                });
+                groups.push(group.clone());
             }
         }
     }

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
 
 use crate::diag::{Diagnostic, Result};
 use crate::sys::inherited_file;
@@ -16,6 +17,8 @@ use crate::sys::inherited_file;
 const ACK: &[u8] = b"ack\n\0";
 /// The default capacity of a pipe, so that one read takes all pending commands; see pipe(7).
 const READ_SIZE: usize = 64 << 10;
+
+type OpenFile = fn(&OsStr) -> io::Result<File>;
 
 /// The open files of `--control`.
 #[derive(Debug)]
@@ -40,8 +43,16 @@ pub(super) enum ControlCommand {
 impl Control {
     /// Opens the files that `fd:CTL[,ACK]` or `fifo:CTL[,ACK]` names.
     pub fn open(spec: &(impl AsRef<OsStr> + ?Sized)) -> Result<Self> {
-        let spec = spec.as_ref();
-        let (open_file, names): (fn(&OsStr) -> io::Result<File>, _) = match split_at(spec, b':') {
+        Self::open_with(spec.as_ref(), open_fifo)
+    }
+
+    /// Fails as [`Self::open`] would, but does not wake a client that waits at a FIFO.
+    pub fn check(spec: &OsStr) -> Result<()> {
+        Self::open_with(spec, locate_fifo).map(drop)
+    }
+
+    fn open_with(spec: &OsStr, open_fifo: OpenFile) -> Result<Self> {
+        let (open_file, names): (OpenFile, _) = match split_at(spec, b':') {
             (kind, Some(names)) if kind == "fd" => (open_descriptor, names),
             (kind, Some(names)) if kind == "fifo" => (open_fifo, names),
             _ => {
@@ -114,7 +125,16 @@ fn open_fifo(path: &OsStr) -> io::Result<File> {
         .write(true)
         .custom_flags(libc::O_NONBLOCK)
         .open(path)?;
+    require_fifo(file)
+}
 
+/// A descriptor of `O_PATH` is neither a reader nor a writer; see open(2).
+fn locate_fifo(path: &OsStr) -> io::Result<File> {
+    let descriptor = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    require_fifo(descriptor.into())
+}
+
+fn require_fifo(file: File) -> io::Result<File> {
     if !file.metadata()?.file_type().is_fifo() {
         return Err(io::Error::other("it is not a FIFO; make one with mkfifo"));
     }

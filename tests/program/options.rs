@@ -378,3 +378,29 @@ fn a_plan_without_events_says_so() {
 
     assert_eq!(explained.stdout, "No event is counted.\n");
 }
+
+#[test]
+fn explain_refuses_the_sort_keys_and_control_files_that_stat_does() {
+    let shell = crate::support::shell::Shell::new();
+    shell
+        .succeeds("mkfifo ctl; touch plain; evstat explain -aA -e cs --sort cs --control fifo:ctl");
+
+    for (option, cause) in [
+        ("--sort faults", "is called `faults`"),
+        ("--control ctl", "--control takes"),
+        ("--control fifo:absent", "cannot use `absent`"),
+        ("--control fifo:plain", "not a FIFO"),
+    ] {
+        let script = format!("evstat explain -aA -e cs {option}");
+        shell.command(&script).is_refused(cause);
+    }
+}
+
+#[test]
+fn only_software_events_that_share_a_group_are_explained_as_weak() {
+    for (events, is_weak) in [("cs:u", false), ("cs,faults", true)] {
+        let plan = evstat(["explain", "--json", "-a", "-e", events]).succeeds();
+        let plan: serde_json::Value = serde_json::from_str(&plan.stdout).unwrap();
+        assert_eq!(plan["groups"][0]["weak"], is_weak, "{plan}");
+    }
+}

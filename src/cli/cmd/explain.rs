@@ -5,16 +5,19 @@ use std::ffi::OsString;
 use clap::Command;
 
 use super::stat;
+use crate::aggregate::Ranking;
 use crate::cli::args::{self, Operands, StatArgs};
 use crate::cli::environment::Environment;
+use crate::diag::Result;
 use crate::explain::Explanation;
 use crate::metric::Catalog;
 use crate::output::{self, NotePrinter};
 use crate::plan::{CounterProbe, Plan};
 use crate::resolve::{NO_HARDWARE_PMU, Resolver};
+use crate::run::Control;
 use crate::session::{Config, SessionPlan};
 use crate::source::TrialOpens;
-use crate::stream::{Note, NoteCode, Status};
+use crate::stream::{Manifest, Note, NoteCode, Status, Subject};
 use crate::sys::LinuxKernel;
 use crate::text::some_of;
 
@@ -54,6 +57,11 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let probe = has_own_pmu.then_some(&trial as &dyn CounterProbe);
     let planned = SessionPlan::new(&config, requirements, &mut resolver, probe)?;
 
+    check_sort_key(args.view().ranking, &planned.plan)?;
+    if let Some(control) = &config.timing.control {
+        Control::check(control)?;
+    }
+
     let explanation = Explanation::new(&planned, args.view(), &resolver);
     let text = if own_json || args.output.json_output {
         explanation.to_json()
@@ -71,6 +79,15 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
         notes.add(&Note::new(NoteCode::WouldBeRefused, warning));
     }
     Ok(Status::SUCCESS)
+}
+
+/// Fails if a run of `plan` would have nothing to sort by.
+fn check_sort_key(ranking: Ranking, plan: &Plan) -> Result<()> {
+    ranking.check(&Manifest {
+        series: plan.series.clone(),
+        metrics: plan.metrics.clone(),
+        ..Manifest::new(Subject::System)
+    })
 }
 
 /// A warning if the plan has hardware events, and the machine no PMU to count them.
