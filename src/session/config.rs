@@ -221,4 +221,9 @@ impl Job {
             ..Self::default()
         }
     }
+
+    /// Whether it has a command that can read our standard input.
+    pub(super) fn inherits_stdin(&self) -> bool {
+        !self.launch.argv.is_empty() && !self.launch.silent
+    }
 }

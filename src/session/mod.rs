@@ -19,7 +19,9 @@ mod system;
 mod target;
 
 use std::ffi::OsStr;
-use std::os::fd::RawFd;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
 
 pub use config::{Config, EventConfig, Job, TargetConfig, TimingConfig};
@@ -256,7 +258,15 @@ impl<'m, S: System> Session<'m, S> {
             return Ok(None);
         };
 
-        let shell = Job::new(vec!["/bin/sh".into(), "-c".into(), script.into()]);
+        let mut shell = Job::new(vec!["/bin/sh".into(), "-c".into(), script.into()]);
+
+        // What a hook reads of a file or a pipe, the command would lack.
+        let null;
+        if self.config.jobs.iter().any(Job::inherits_stdin) && !io::stdin().is_terminal() {
+            null = File::open("/dev/null")
+                .map_err(|error| Diagnostic::new(format!("cannot open /dev/null: {error}")))?;
+            shell.launch.streams[0] = Some(null.as_raw_fd());
+        }
         let outcome = run::uncounted(self.host(), &shell.launch)?;
 
         if outcome.interrupt.is_none() && outcome.status() != Status::SUCCESS {

@@ -57,8 +57,7 @@ pub(super) fn in_rounds<S: System>(
             .rounds(0, Duration::ZERO)
             .map(|rounds| executions(session, 1, rounds))
             == Some(1);
-    let inherits_stdin = |job: &Job| !job.launch.argv.is_empty() && !job.launch.silent;
-    let mut stdin = if !is_one_run && all_jobs.iter().any(inherits_stdin) {
+    let mut stdin = if !is_one_run && all_jobs.iter().any(Job::inherits_stdin) {
         RepeatedStdin::new()?
     } else {
         RepeatedStdin::AsItIs

@@ -151,3 +151,21 @@ fn a_run_whose_later_pass_fails_or_is_interrupted_is_not_in_the_mean() {
         assert_eq!(finished.objects()[0]["runs"], 1, "{finished:?}");
     }
 }
+
+#[test]
+fn a_hook_takes_nothing_of_the_input() {
+    needs!(counting);
+    let shell = Shell::new();
+    shell.succeeds("echo text > input");
+
+    for runs in [1, 2] {
+        let command = format!("evstat -e faults -r {runs} --pre 'cat > /dev/null' cat");
+        for script in [
+            format!("{command} < input"),
+            format!("cat input | {command}"),
+        ] {
+            let output = shell.succeeds(&script).stdout;
+            assert_eq!(output, "text\n".repeat(runs), "{script}");
+        }
+    }
+}
