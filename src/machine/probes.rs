@@ -19,6 +19,8 @@ use crate::diag::{Diagnostic, Result};
 use crate::sys::Cleanup;
 
 const DEFINITIONS: &str = "uprobe_events";
+/// How often the definitions are read before a missing one is believed.
+const MAX_LISTINGS: usize = 10;
 const GROUP_PREFIX: &str = "evstat_";
 
 /// The probes that this process has defined. They are removed when it is dropped, which the kernel
@@ -160,14 +162,17 @@ impl<'a> ProbeDefinitions<'a> {
             self.write(&format!("p:{name} {path}:{:#x}{semaphore}", site.offset))?;
         }
 
-        // Before `append_trace_uprobe`, a second address replaced the first.
-        let defined = self.names().into_iter().filter(|listed| listed == name);
-        if defined.count() < target.sites.len() {
-            return Err(io::Error::other(
-                "it has several sites, and this kernel takes one address for each probe",
-            ));
+        // Before `append_trace_uprobe`, a second address replaced the first. `dyn_event_seq_start`
+        // resumes the list by position, so a read skips lines if others remove their probes meanwhile.
+        for _ in 0..MAX_LISTINGS {
+            let defined = self.names().into_iter().filter(|listed| listed == name);
+            if defined.count() >= target.sites.len() {
+                return Ok(());
+            }
         }
-        Ok(())
+        Err(io::Error::other(
+            "it has several sites, and this kernel takes one address for each probe",
+        ))
     }
 }
 
