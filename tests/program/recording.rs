@@ -385,9 +385,9 @@ fn a_file_that_cannot_be_read_is_named_for_what_it_is() {
     report(&TempDir::new().unwrap(), "").is_refused("cannot read perf.data");
 }
 
-/// The fixture never changes. Its reports start at lines of the form `$ OPTIONS`.
+/// A fixture never changes. Its reports start at lines of the form `$ OPTIONS`.
 #[test]
-fn a_version_1_recording_still_gives_its_reports() {
+fn a_recording_of_each_version_still_gives_its_reports() {
     let read = |name: &str| {
         std::fs::read_to_string(
             Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -401,6 +401,9 @@ fn a_version_1_recording_still_gives_its_reports() {
         "recording-1-cpus",
         "recording-1-command",
         "recording-1-tasks",
+        "recording-2-cpus",
+        "recording-2-regions",
+        "recording-2-tasks",
     ] {
         let (recording, reports) = (read(name), read(&format!("{name}.reports")));
         assert!(reports.starts_with("$ "));
