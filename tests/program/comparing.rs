@@ -129,7 +129,7 @@ fn a_spent_budget_still_allows_ten_runs() {
 
 #[test]
 fn an_interrupt_reports_the_runs_that_were_whole() {
-    needs!(counting);
+    needs!(counting, interrupts);
     let seventh_interrupts =
         "printf x >>log; [ $(wc -c <log) != 7 ] || { kill -INT $PPID; exec sleep 60; }";
     let options = "-n -r 0 --warmup 0 --shell --format jsonl";

@@ -137,7 +137,7 @@ fn runs_that_all_fail_alike_have_a_mean_and_one_note() {
 
 #[test]
 fn a_run_whose_later_pass_fails_or_is_interrupted_is_not_in_the_mean() {
-    needs!(counting);
+    needs!(counting, interrupts);
     let machine = FakeMachine::named("skx");
     let options = "--no-multiplex --format jsonl -r 2 -e task-clock,r11,r12,r13,r14,r15";
 

@@ -124,7 +124,7 @@ fn a_closed_pipe_ends_evstat_once_the_workload_has_finished() {
 
 #[test]
 fn a_signal_reaches_the_workload_and_the_report_follows() {
-    needs!(tracepoints);
+    needs!(tracepoints, interrupts);
 
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
         let (live, workload) = running(&format!("-x, -e {CALL_A}"), "a 7", "pause");
@@ -140,7 +140,7 @@ fn a_signal_reaches_the_workload_and_the_report_follows() {
 
 #[test]
 fn an_interrupt_without_a_command_prints_the_report() {
-    needs!(root);
+    needs!(root, interrupts);
     let mut live = Running::start(&mut evstat("-a -x, -e cs -I 10 --summary".split(' ')));
     live.hear("cs");
     let finished = end_by(live, Signal::INT);

@@ -17,7 +17,7 @@ fn naming_signals() -> Running {
 
 #[test]
 fn a_signal_to_the_process_group_reaches_the_command_once() {
-    needs!(counting);
+    needs!(counting, interrupts);
 
     for (signal, name) in [(Signal::INT, "INT"), (Signal::TERM, "TERM")] {
         let mut live = naming_signals();
@@ -36,7 +36,7 @@ fn a_signal_to_the_process_group_reaches_the_command_once() {
 
 #[test]
 fn a_signal_to_evstat_alone_is_passed_on_every_time() {
-    needs!(counting);
+    needs!(counting, interrupts);
     let mut live = naming_signals();
 
     for _ in 0..2 {
@@ -78,7 +78,7 @@ fn a_failed_write_lets_the_command_finish() {
 
 #[test]
 fn sigint_stops_a_background_run_whose_command_ignores_it() {
-    needs!(counting);
+    needs!(counting, interrupts);
     let target = work("pause");
     let script = format!(
         "trap '' INT; exec $E -x, -e faults -I 20 -p {} $W pause",

@@ -76,7 +76,7 @@ fn ctrl_z_stops_the_whole_job_and_fg_continues_it() {
 
 #[test]
 fn a_service_runs_on_when_evstat_is_stopped_killed_or_done() {
-    needs!(root);
+    needs!(root, interrupts);
 
     for signal in [Signal::TSTP, Signal::KILL, Signal::INT] {
         let mut service = Running::service("", "forks 3 1");

@@ -96,6 +96,16 @@ pub fn mounted_tracefs() -> bool {
     std::path::Path::new("/sys/kernel/tracing/events").exists()
 }
 
+/// A shell starts a background job with SIGINT ignored, and every command would inherit that.
+pub fn interrupts() -> bool {
+    const SIGINT_AND_SIGQUIT: u64 = 0b110;
+    let status = read("/proc/self/status");
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|ignored| ignored & SIGINT_AND_SIGQUIT == 0)
+}
+
 pub fn two_cpus() -> bool {
     super::running::usable_cpus().len() > 1
 }
