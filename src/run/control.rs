@@ -8,7 +8,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Mode, OFlags};
 
 use crate::diag::{Diagnostic, Result};
 use crate::sys::inherited_file;
@@ -43,25 +42,7 @@ pub(super) enum ControlCommand {
 impl Control {
     /// Opens the files that `fd:CTL[,ACK]` or `fifo:CTL[,ACK]` names.
     pub fn open(spec: &(impl AsRef<OsStr> + ?Sized)) -> Result<Self> {
-        Self::open_with(spec.as_ref(), open_fifo)
-    }
-
-    /// Fails as [`Self::open`] would, but does not wake a client that waits at a FIFO.
-    pub fn check(spec: &OsStr) -> Result<()> {
-        Self::open_with(spec, locate_fifo).map(drop)
-    }
-
-    fn open_with(spec: &OsStr, open_fifo: OpenFile) -> Result<Self> {
-        let (open_file, names): (OpenFile, _) = match split_at(spec, b':') {
-            (kind, Some(names)) if kind == "fd" => (open_descriptor, names),
-            (kind, Some(names)) if kind == "fifo" => (open_fifo, names),
-            _ => {
-                return Err(Diagnostic::new(format!(
-                    "--control takes fd:CTL[,ACK] or fifo:CTL[,ACK], not `{}`",
-                    spec.display()
-                )));
-            }
-        };
+        let (open_file, names) = parse_spec(spec.as_ref())?;
 
         let open = |name: &OsStr| {
             open_file(name).map_err(|error| {
@@ -74,6 +55,11 @@ impl Control {
             commands: open(commands)?,
             acks: acks.map(open).transpose()?,
         })
+    }
+
+    /// Fails if `spec` has the wrong form. Its files need not exist yet.
+    pub fn check(spec: &OsStr) -> Result<()> {
+        parse_spec(spec).map(drop)
     }
 
     /// The descriptor that is readable when there are commands.
@@ -105,6 +91,18 @@ impl Control {
     }
 }
 
+/// How the files of `spec` are opened, and their names.
+fn parse_spec(spec: &OsStr) -> Result<(OpenFile, &OsStr)> {
+    match split_at(spec, b':') {
+        (kind, Some(names)) if kind == "fd" => Ok((open_descriptor, names)),
+        (kind, Some(names)) if kind == "fifo" => Ok((open_fifo, names)),
+        _ => Err(Diagnostic::new(format!(
+            "--control takes fd:CTL[,ACK] or fifo:CTL[,ACK], not `{}`",
+            spec.display()
+        ))),
+    }
+}
+
 /// Splits `text` at its first `separator`, if it has one.
 fn split_at(text: &OsStr, separator: u8) -> (&OsStr, Option<&OsStr>) {
     let mut parts = text
@@ -125,16 +123,7 @@ fn open_fifo(path: &OsStr) -> io::Result<File> {
         .write(true)
         .custom_flags(libc::O_NONBLOCK)
         .open(path)?;
-    require_fifo(file)
-}
 
-/// A descriptor of `O_PATH` is neither a reader nor a writer; see open(2).
-fn locate_fifo(path: &OsStr) -> io::Result<File> {
-    let descriptor = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    require_fifo(descriptor.into())
-}
-
-fn require_fifo(file: File) -> io::Result<File> {
     if !file.metadata()?.file_type().is_fifo() {
         return Err(io::Error::other("it is not a FIFO; make one with mkfifo"));
     }

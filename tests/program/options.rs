@@ -382,14 +382,11 @@ fn a_plan_without_events_says_so() {
 #[test]
 fn explain_refuses_the_sort_keys_and_control_files_that_stat_does() {
     let shell = crate::support::shell::Shell::new();
-    shell
-        .succeeds("mkfifo ctl; touch plain; evstat explain -aA -e cs --sort cs --control fifo:ctl");
+    shell.succeeds("evstat explain -aA -e cs --sort cs --control fd:10,11");
 
     for (option, cause) in [
         ("--sort faults", "is called `faults`"),
         ("--control ctl", "--control takes"),
-        ("--control fifo:absent", "cannot use `absent`"),
-        ("--control fifo:plain", "not a FIFO"),
     ] {
         let script = format!("evstat explain -aA -e cs {option}");
         shell.command(&script).is_refused(cause);
