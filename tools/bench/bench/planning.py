@@ -62,14 +62,14 @@ def metrics(bench: Bench) -> Iterator[Row]:
         raise Skip("needs --tables")
     variables = _environment(bench, "16-cpus")
     _ask(bench.evstat, variables, "tables", "install", str(bench.tables))
-    yield Row("topdown", "ms", _plan(bench, variables, ["-a", "-M", "TopdownL1"], "tma_retiring"))
+    yield Row("topdown", "ms", _plan(bench, variables, ["-a", "-M", "TopdownL1"], "retiring"))
 
     def listed(tool: Tool, kind: str) -> set[str]:
         return set(_ask(tool, variables, "list", "--raw-dump", kind).split())
 
     groups = listed(bench.perf, "metricgroup")  # perf lists these among its metrics too
     names = sorted(listed(bench.evstat, "metric") & listed(bench.perf, "metric") - groups)
-    bench.evstat.expect("tma_retiring" in names, "lists no vendor metric that perf lists too")
+    bench.evstat.expect("tma_l1_bound" in names, "lists no vendor metric that perf lists too")
     every_metric = ["-a", "-M", ",".join(names)]
     figures = _plan(bench, variables, every_metric, names[-1])
     yield Row("all-metrics", "ms", figures)
