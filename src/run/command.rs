@@ -3,6 +3,7 @@
 //! The command may be the user's real work. So it is killed only at `--timeout`, or when the user
 //! repeats a request to end, and an error of ours never ends it.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::diag::Result;
@@ -176,4 +177,14 @@ pub fn uncounted(host: &dyn Host, launch: &Launch) -> Result<Outcome> {
     let mut command = ChildCommand::park(host, launch)?;
     command.release()?;
     command.wait()
+}
+
+/// The name that `begin_new_exec` gives a task: the start of its program's file name.
+pub(super) fn name_after_exec(launch: &Launch) -> String {
+    /// `TASK_COMM_LEN`, less the terminating NUL.
+    const MAX_NAME_LENGTH: usize = 15;
+
+    let file_name = Path::new(&launch.argv[0]).file_name().unwrap_or_default();
+    let bytes = file_name.as_encoded_bytes();
+    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_NAME_LENGTH)]).into_owned()
 }

@@ -8,6 +8,9 @@ mod event_loop;
 pub mod fuzzing;
 mod marks;
 mod passes;
+mod producer;
+mod regions;
+mod switches;
 mod timers;
 
 use std::time::Duration;
