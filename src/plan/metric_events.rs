@@ -12,7 +12,7 @@ use super::dedup::{EventPool, EventPools, PooledEvent, PooledSpec, SetsByPool};
 use super::default_events::DefaultEvents;
 use super::options::Grouping;
 use super::pool_packing::{PoolGroups, PoolPacker};
-use super::reuse::{ListedEvents, ReusedEvents};
+use super::reuse::{ExplicitEvents, ReusedEvents};
 use super::{Group, anchors};
 use crate::diag::{Diagnostic, Result};
 use crate::metric::{Formula, Formulas};
@@ -55,12 +55,12 @@ pub(super) fn add(
     let duration = pool_duration(builder, &mut pools, &formulas)?;
 
     let grouping = builder.options.grouping;
-    let listed = ListedEvents::find(builder.plan(), model, &pools)?;
+    let explicit = ExplicitEvents::find(builder.plan(), model, &pools)?;
     let mut packer = PoolPacker::new(model, grouping);
     let mut ids = Vec::new();
     for (index, pool) in pools.pools.iter().enumerate() {
-        let reused = listed.reuse(builder.plan(), model, grouping, index, pool);
-        let groups = packer.pack(pool, &reused, &listed.rivals(builder.plan(), pool));
+        let reused = explicit.reuse(builder.plan(), model, grouping, index, pool);
+        let groups = packer.pack(pool, &reused, &explicit.rivals(builder.plan(), pool));
         ids.push(add_groups(builder, &pools, pool, groups, reused));
     }
 
@@ -68,8 +68,8 @@ pub(super) fn add(
     let mut rows = Vec::new();
     let mut own_rows = builder.plan().series.len();
     for (index, operand) in pools.operands.iter().enumerate() {
-        let listed_row = listed.row_of(builder.plan(), operand);
-        rows.push(listed_row.or_else(|| add_row(builder, operand, &ids, &mut row_by_name)));
+        let explicit_row = explicit.row_of(builder.plan(), operand);
+        rows.push(explicit_row.or_else(|| add_row(builder, operand, &ids, &mut row_by_name)));
         if index < defaults.specs.len() {
             own_rows = builder.plan().series.len();
         }

@@ -11,6 +11,7 @@ mod counter_model;
 mod dedup;
 mod default_events;
 mod event_args;
+mod explicit_events;
 mod joining;
 mod metric_events;
 mod options;
@@ -24,7 +25,6 @@ mod shadow_metrics;
 mod slots_leader;
 #[cfg(test)]
 mod tests;
-mod user_events;
 
 pub use counter_model::{CounterModel, Forecast, WATCHDOG_ADVICE};
 pub use event_args::EventArg;
@@ -126,7 +126,7 @@ impl Plan {
 
         let model = CounterModel::new(resolver, probe);
         let mut builder = PlanBuilder::new(options, resolver, target)?;
-        user_events::add(&mut builder, &model, &items)?;
+        explicit_events::add(&mut builder, &model, &items)?;
         let shadowed_rows = metric_events::add(&mut builder, &model, &defaults, formulas)?;
         builder.mark_metric_inputs(shadowed_rows);
 

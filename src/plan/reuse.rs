@@ -1,5 +1,5 @@
 //! Lets metrics read the counters of the user's own `-e` events, so that an event which is both
-//! listed and part of a formula is opened once and printed once.
+//! named there and part of a formula is opened once and printed once.
 //!
 //! The user's groups stay as they are. So when a PMU multiplexes and only some of a metric's events
 //! are in one of those groups, the metric gets copies that count at the same time, with no row.
@@ -17,16 +17,16 @@ use crate::stream::{EventId, Merging, SeriesId};
 
 /// The user's events that count the same as a member of a pool.
 #[derive(Default)]
-pub(super) struct ListedEvents {
+pub(super) struct ExplicitEvents {
     /// By pool and member, in the order of the plan's groups.
-    matches: HashMap<(usize, usize), Vec<ListedEvent>>,
+    matches: HashMap<(usize, usize), Vec<ExplicitEvent>>,
     /// By PMU name: the user's events that take a counter.
     hardware_events: HashMap<String, Vec<EventId>>,
     row_by_event: HashMap<EventId, SeriesId>,
 }
 
 #[derive(Clone, Copy)]
-struct ListedEvent {
+struct ExplicitEvent {
     id: EventId,
     group: usize,
 }
@@ -34,18 +34,18 @@ struct ListedEvent {
 /// For one pool, the user's event that each set reads for a member, by set and member.
 pub(super) type ReusedEvents = HashMap<(usize, usize), EventId>;
 
-impl ListedEvents {
+impl ExplicitEvents {
     /// Matches the pools against `plan`, which so far has only the user's events.
     pub fn find(plan: &Plan, model: &CounterModel, pools: &EventPools) -> Result<Self> {
-        let mut listed = Self::default();
+        let mut explicit = Self::default();
         if pools.pools.is_empty() {
-            return Ok(listed);
+            return Ok(explicit);
         }
 
         for (index, group) in plan.groups.iter().enumerate() {
             for id in plan.hardware_events(group) {
                 let pmu = plan.event(id).pmu.name.clone();
-                listed.hardware_events.entry(pmu).or_default().push(id);
+                explicit.hardware_events.entry(pmu).or_default().push(id);
             }
             if group.cgroup.is_some() || model.why_group_fails(plan, group).is_some() {
                 continue;
@@ -53,8 +53,8 @@ impl ListedEvents {
 
             for &id in &group.members {
                 if let Some(key) = pools.find(plan.event(id), &group.placement)? {
-                    let event = ListedEvent { id, group: index };
-                    listed.matches.entry(key).or_default().push(event);
+                    let event = ExplicitEvent { id, group: index };
+                    explicit.matches.entry(key).or_default().push(event);
                 }
             }
         }
@@ -64,9 +64,9 @@ impl ListedEvents {
                 .parts
                 .iter()
                 .map(|part| (part.event, SeriesId(index)));
-            listed.row_by_event.extend(events);
+            explicit.row_by_event.extend(events);
         }
-        Ok(listed)
+        Ok(explicit)
     }
 
     /// The user's events that compete for the counters of `pool`.
@@ -89,8 +89,8 @@ impl ListedEvents {
     ) -> ReusedEvents {
         let mut reused = ReusedEvents::default();
         let members = 0..pool.members.len();
-        let is_listed = |member: usize| self.matches.contains_key(&(index, member));
-        if !members.clone().any(is_listed) {
+        let is_explicit = |member: usize| self.matches.contains_key(&(index, member));
+        if !members.clone().any(is_explicit) {
             return reused;
         }
 
@@ -99,9 +99,9 @@ impl ListedEvents {
         let has_all_topdown = members
             .clone()
             .filter(|&member| is_topdown(member))
-            .all(is_listed);
+            .all(is_explicit);
         let can_reuse =
-            |member: usize| is_listed(member) && (has_all_topdown || !is_topdown(member));
+            |member: usize| is_explicit(member) && (has_all_topdown || !is_topdown(member));
 
         let mut all_events = self.rivals(plan, pool);
         let remaining = members.filter(|&member| !can_reuse(member));

@@ -1,4 +1,4 @@
-//! Adds the events of `-e` to the plan.
+//! Adds the explicit events, those that `-e` names, to the plan.
 //!
 //! They keep the user's order, duplicates and groups, except where the kernel has rules: a group
 //! stays on one hardware PMU, and `slots` leads the topdown events.
