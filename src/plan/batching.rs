@@ -4,45 +4,28 @@
 //! (`perf_event_read` in kernel/events/core.c). Software events never wait for a hardware counter,
 //! so grouping them changes no count.
 
-use std::collections::HashMap;
-
+use super::joining::join_by_key;
 use super::placement::Placement;
 use super::{Group, Plan};
 use crate::attr::PmuType;
 
-/// Opening a group takes time that grows with the square of its size, because `perf_group_attach`
-/// visits every sibling.
-const MAX_BATCH_SIZE: usize = 256;
-
 /// Implements [`Plan::kernel_groups`].
 pub(super) fn kernel_groups(plan: &Plan, batch: bool) -> Vec<Group> {
-    let mut groups: Vec<Group> = Vec::new();
-    let mut open_batches: HashMap<_, usize> = HashMap::new();
+    let leader = |group: &Group| plan.event(group.members[0]);
+    let opened = plan
+        .groups
+        .iter()
+        .filter(|group| leader(group).tool().is_none());
 
-    for group in &plan.groups {
-        let leader = plan.event(group.members[0]);
-        if leader.tool().is_some() {
-            continue;
-        }
-        if !batch || !can_batch(plan, group) {
-            groups.push(group.clone());
-            continue;
-        }
-
+    join_by_key(opened, |group| {
         // An event with a `cpu=` term is not reopened on a CPU that comes online, as the others are.
-        let key = (&group.placement, &group.cgroup, leader.cpus.is_some());
-        match open_batches.get(&key) {
-            Some(&index) if groups[index].members.len() < MAX_BATCH_SIZE => {
-                groups[index].members.extend(&group.members);
-                groups[index].weak = true;
-            }
-            _ => {
-                open_batches.insert(key, groups.len());
-                groups.push(group.clone());
-            }
-        }
-    }
-    groups
+        let key = (
+            &group.placement,
+            &group.cgroup,
+            leader(group).cpus.is_some(),
+        );
+        (batch && can_batch(plan, group)).then_some(key)
+    })
 }
 
 fn can_batch(plan: &Plan, group: &Group) -> bool {

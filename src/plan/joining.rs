@@ -5,6 +5,7 @@
 //! at once. The groups are weak, so one that the kernel refuses falls apart again.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use super::counter_model::CounterModel;
 use super::placement::Placement;
@@ -12,7 +13,8 @@ use super::{Group, Plan};
 use crate::attr::PmuType;
 use crate::resolve::Event;
 
-/// Opening a group takes time that grows with the square of its size (`perf_group_attach`).
+/// Opening a group takes time that grows with the square of its size, because `perf_group_attach`
+/// visits every sibling.
 const MAX_GROUP_SIZE: usize = 256;
 
 /// The events that an ungrouped one may join.
@@ -25,11 +27,20 @@ enum JoinKey {
 /// Replaces the groups of `plan` by fewer that count the same. Without a `model`, only software
 /// events are joined.
 pub fn join_lone_events(plan: &mut Plan, model: Option<&CounterModel>) {
-    let mut groups: Vec<Group> = Vec::new();
-    let mut open_groups: HashMap<JoinKey, usize> = HashMap::new();
+    plan.groups = join_by_key(plan.groups.iter(), |group| join_key(plan, group, model));
+}
 
-    for group in &plan.groups {
-        let Some(key) = join_key(plan, group, model) else {
+/// Joins those of `originals` that have the same key into weak groups, each in the place of its
+/// first member. A group without a key stays as it is.
+pub(super) fn join_by_key<'p, K: Eq + Hash>(
+    originals: impl Iterator<Item = &'p Group>,
+    key_of: impl Fn(&'p Group) -> Option<K>,
+) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut open_groups: HashMap<K, usize> = HashMap::new();
+
+    for group in originals {
+        let Some(key) = key_of(group) else {
             groups.push(group.clone());
             continue;
         };
@@ -45,7 +56,7 @@ pub fn join_lone_events(plan: &mut Plan, model: Option<&CounterModel>) {
             }
         }
     }
-    plan.groups = groups;
+    groups
 }
 
 fn join_key(plan: &Plan, group: &Group, model: Option<&CounterModel>) -> Option<JoinKey> {
