@@ -7,17 +7,15 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::errors;
 use super::file::{LoadMap, read_elf};
 use super::inlining::InlinedFunctions;
-use super::names::{FunctionName, Mangling, is_same_name, without_scopes};
+use super::names::{FunctionName, Mangling, best_matches, is_mangled, without_scopes};
 use super::symbols::{FunctionSymbol, SourceFunction, SymbolList};
 use super::target::{ProbeSite, ProbeTarget};
 use crate::diag::{Diagnostic, Result};
-use crate::spec::{parse_number, quote_symbol};
-use crate::text::{Glob, some_of};
-
-const MAX_CANDIDATES: usize = 20;
-const NO_INLINING: &str = "mark it __attribute__((noinline)) or #[inline(never)], and build again";
+use crate::spec::quote_symbol;
+use crate::text::Glob;
 
 /// The functions of a program or library.
 pub struct FunctionTable {
@@ -80,28 +78,18 @@ impl FunctionTable {
     /// The function that `typed` names: by its symbol, its demangled name or its address.
     /// `None` if there is none.
     pub fn find(&self, typed: &str) -> Option<Result<ProbeTarget>> {
-        let current = || {
-            self.functions
-                .iter()
-                .filter(|function| !function.is_superseded)
-        };
-
-        let by_symbol: Vec<_> = current()
+        let by_symbol: Vec<_> = self
+            .current()
             .filter(|function| function.symbol == typed)
             .collect();
         if !by_symbol.is_empty() {
             return Some(self.only_one(typed, &by_symbol));
         }
-        if let Some(symbol) = self
-            .symbols
-            .symbols
-            .iter()
-            .find(|symbol| is_spelled(symbol, typed))
-        {
+        if let Some(symbol) = self.symbols.find(typed) {
             return Some(self.target_of_symbol(typed, symbol));
         }
 
-        let by_name = best_matches(current(), |function| &function.name, typed);
+        let by_name = best_matches(self.current(), |function| &function.name, typed);
         (!by_name.is_empty()).then(|| self.only_one(typed, &by_name))
     }
 
@@ -121,15 +109,10 @@ impl FunctionTable {
                 .flat_map(|form| without_scopes(form))
                 .any(|form| glob.matches(form))
         };
-        let is_mangled_pattern = pattern.starts_with("_Z") || pattern.starts_with("_R");
 
         let mut found = Vec::new();
-        for function in self
-            .functions
-            .iter()
-            .filter(|function| !function.is_superseded)
-        {
-            if is_match(&function.name) || (is_mangled_pattern && glob.matches(&function.symbol)) {
+        for function in self.current() {
+            if is_match(&function.name) || (is_mangled(pattern) && glob.matches(&function.symbol)) {
                 let name = self.unique_name(function);
                 let others = self.sharing_code(function);
                 found.push(NamedFunction {
@@ -147,7 +130,7 @@ impl FunctionTable {
                     name: name.signature.clone(),
                     signature: name.signature.clone(),
                     shares_code_with: Vec::new(),
-                    target: Err(inlined_everywhere(&name.signature)),
+                    target: Err(errors::inlined_everywhere(&name.signature)),
                 });
             }
         }
@@ -159,36 +142,18 @@ impl FunctionTable {
     /// The error for a name or a pattern that fits no function.
     pub fn no_match(&self, typed: &str) -> Diagnostic {
         if let Some(name) = best_matches(self.inlined.names.iter(), |name| name, typed).first() {
-            return inlined_everywhere(&name.signature);
+            return errors::inlined_everywhere(&name.signature);
         }
 
-        let message = if Glob::is_pattern(typed) {
-            format!("no function matches `{typed}`")
-        } else {
-            format!("no function is called `{typed}`")
-        };
-        let (error, hint) = if self.is_stripped() {
-            let cause = "the file is stripped, so only the functions that it exports have names";
-            let hint =
-                "use a build that is not stripped, or install the package of its debug symbols";
-            (
-                Diagnostic::new(format!("{message}: {cause}")),
-                hint.to_owned(),
-            )
-        } else {
-            let hint = format!("if the compiler has inlined it, {NO_INLINING}");
-            (Diagnostic::new(message), hint)
-        };
+        let functions = self.functions.iter();
+        let names = functions.flat_map(|function| without_scopes(&function.name.plain));
+        errors::unknown_function(typed, names, &self.map.path, self.is_stripped())
+    }
 
-        let names = self
-            .functions
-            .iter()
-            .flat_map(|function| without_scopes(&function.name.plain));
-        let path = self.map.path.display();
-        error
-            .suggest(typed, names)
-            .hint(hint)
-            .hint(format!("`evstat list uprobe:{path}` shows this file's functions, and not those of its libraries"))
+    /// The functions, without the old versions that a library keeps of some.
+    fn current(&self) -> impl Iterator<Item = &SourceFunction> {
+        let functions = self.functions.iter();
+        functions.filter(|function| !function.is_superseded)
     }
 
     /// The target of `candidates` if they are one function, or the instances of a generic one in Rust.
@@ -208,20 +173,10 @@ impl FunctionTable {
             return self.unshared_target(typed, candidates);
         }
 
-        let mut names: Vec<_> = candidates
+        let lines = candidates
             .iter()
-            .map(|function| self.candidate_line(function))
-            .collect();
-        names.sort();
-        if names.len() > MAX_CANDIDATES {
-            let more = names.split_off(MAX_CANDIDATES).len();
-            names.push(format!("and {more} more"));
-        }
-        Err(Diagnostic::new(format!(
-            "`{typed}` is ambiguous: several functions are called so"
-        ))
-        .hint_each(names)
-        .hint("name one of these; a glob gives a row for each function that it matches"))
+            .map(|function| self.candidate_line(function));
+        Err(errors::ambiguous(typed, lines.collect()))
     }
 
     fn candidate_line(&self, function: &SourceFunction) -> String {
@@ -240,7 +195,7 @@ impl FunctionTable {
         for function in functions {
             let others = self.sharing_code(function);
             if !others.is_empty() {
-                return Err(shared_code(typed, function, &others));
+                return Err(errors::shared_code(typed, function, &others));
             }
         }
         self.target(typed, functions)
@@ -249,7 +204,7 @@ impl FunctionTable {
     /// The one target of all `functions`.
     fn target(&self, typed: &str, functions: &[&SourceFunction]) -> Result<ProbeTarget> {
         if functions.iter().any(|function| function.is_resolver) {
-            return Err(chooses_an_implementation(typed));
+            return Err(errors::indirect_function(typed));
         }
 
         let mut addresses: Vec<u64> = functions
@@ -259,7 +214,7 @@ impl FunctionTable {
         addresses.sort_unstable();
         addresses.dedup();
         if addresses.is_empty() {
-            return Err(inlined_everywhere(typed));
+            return Err(errors::inlined_everywhere(typed));
         }
 
         let is_inlined =
@@ -272,7 +227,7 @@ impl FunctionTable {
 
     fn target_of_symbol(&self, typed: &str, symbol: &FunctionSymbol) -> Result<ProbeTarget> {
         if symbol.is_resolver {
-            return Err(chooses_an_implementation(typed));
+            return Err(errors::indirect_function(typed));
         }
 
         // A version or an address stands for the function that starts there, with its copies.
@@ -350,11 +305,7 @@ impl FunctionTable {
         self.name_counts.get_or_init(|| {
             // A C++ constructor has several symbols, which mostly are one function.
             let mut distinct = Vec::new();
-            for function in self
-                .functions
-                .iter()
-                .filter(|function| !function.is_superseded)
-            {
+            for function in self.current() {
                 let forms = function.name.forms().into_iter().chain([&*function.symbol]);
                 distinct.extend(forms.map(|form| (form, function.addresses.first())));
             }
@@ -367,71 +318,4 @@ impl FunctionTable {
                 .collect()
         })
     }
-}
-
-/// Whether `typed` is `symbol` as `nm` prints it, with or without its version, or its address.
-///
-/// Only the address of a symbol is safe: a breakpoint inside an instruction would corrupt it.
-fn is_spelled(symbol: &FunctionSymbol, typed: &str) -> bool {
-    match typed.split_once('@') {
-        Some((name, version)) => {
-            symbol.name == name
-                && symbol.version.as_deref() == Some(version.trim_start_matches('@'))
-        }
-        None if typed.starts_with("0x") => parse_number(typed) == Some(symbol.address),
-        None => symbol.name == typed && !symbol.is_superseded,
-    }
-}
-
-/// The `items` whose name `typed` fits best: whole before without scopes, and exact before plain.
-fn best_matches<'a, T>(
-    items: impl Iterator<Item = &'a T>,
-    name_of: impl Fn(&'a T) -> &'a FunctionName,
-    typed: &str,
-) -> Vec<&'a T> {
-    let rank = |name: &FunctionName| {
-        let forms = name.forms();
-        let whole = forms.iter().position(|form| is_same_name(form, typed));
-        let is_inner = |form: &&str| without_scopes(form).any(|rest| is_same_name(rest, typed));
-
-        match whole {
-            // `f()` means `f() const` only if there is no `f()`.
-            Some(position) => Some(if typed.contains('(') {
-                position.min(1)
-            } else {
-                0
-            }),
-            None if name.follows_return_type(typed) => Some(0),
-            None => forms.iter().any(is_inner).then_some(2),
-        }
-    };
-
-    let ranked: Vec<_> = items
-        .filter_map(|item| Some((rank(name_of(item))?, item)))
-        .collect();
-    let best = ranked.iter().map(|(rank, _)| *rank).min();
-    let with_best = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best);
-    with_best.map(|(_, item)| item).collect()
-}
-
-fn inlined_everywhere(name: &str) -> Diagnostic {
-    Diagnostic::new(format!(
-        "`{name}` is inlined wherever it is called, so there is no place to count it"
-    ))
-    .hint(NO_INLINING)
-}
-
-fn chooses_an_implementation(name: &str) -> Diagnostic {
-    Diagnostic::new(format!(
-        "`{name}` only chooses an implementation when the program loads"
-    ))
-    .hint(format!(
-        "name the implementation that runs on this CPU; with debug symbols, '__{name}_*' counts each"
-    ))
-}
-
-fn shared_code(typed: &str, function: &SourceFunction, others: &[&SourceFunction]) -> Diagnostic {
-    let names = some_of(others.iter().map(|other| &*other.name.signature));
-    Diagnostic::new(format!("`{typed}` was merged with {names}, whose code is the same, so their calls cannot be told apart"))
-        .hint(format!("a glob counts them together, in one row: '{}*'", function.symbol))
 }

@@ -3,6 +3,7 @@
 //! [`search`] finds the file. [`functions`] finds a function in it by the names of [`names`], and
 //! [`sdt`] finds a static probe. Both give a [`ProbeTarget`].
 
+mod errors;
 mod file;
 mod functions;
 mod inlining;

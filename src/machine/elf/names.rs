@@ -47,7 +47,7 @@ impl FunctionName {
     }
 
     /// Whether `typed` is its signature after a return type, as `nm -C` prints that of a template.
-    pub fn follows_return_type(&self, typed: &str) -> bool {
+    fn follows_return_type(&self, typed: &str) -> bool {
         let return_type = typed.strip_suffix(&self.signature);
         self.path.ends_with('>') && return_type.is_some_and(|text| text.ends_with(' '))
     }
@@ -69,8 +69,44 @@ pub(super) fn without_scopes(name: &str) -> impl Iterator<Item = &str> {
     std::iter::once(name).chain(inner)
 }
 
+/// The `items` whose name `typed` fits best: whole before without scopes, and exact before plain.
+pub(super) fn best_matches<'a, T>(
+    items: impl Iterator<Item = &'a T>,
+    name_of: impl Fn(&'a T) -> &'a FunctionName,
+    typed: &str,
+) -> Vec<&'a T> {
+    let rank = |name: &FunctionName| {
+        let forms = name.forms();
+        let whole = forms.iter().position(|form| is_same_name(form, typed));
+        let is_inner = |form: &&str| without_scopes(form).any(|rest| is_same_name(rest, typed));
+
+        match whole {
+            // `f()` means `f() const` only if there is no `f()`.
+            Some(position) => Some(if typed.contains('(') {
+                position.min(1)
+            } else {
+                0
+            }),
+            None if name.follows_return_type(typed) => Some(0),
+            None => forms.iter().any(is_inner).then_some(2),
+        }
+    };
+
+    let ranked: Vec<_> = items
+        .filter_map(|item| Some((rank(name_of(item))?, item)))
+        .collect();
+    let best = ranked.iter().map(|(rank, _)| *rank).min();
+    let with_best = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best);
+    with_best.map(|(_, item)| item).collect()
+}
+
+/// Whether `symbol` starts as those of C++ and Rust do.
+pub(super) fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with("_Z") || symbol.starts_with("_R")
+}
+
 /// Whether two names differ in nothing but spaces.
-pub(super) fn is_same_name(a: &str, b: &str) -> bool {
+fn is_same_name(a: &str, b: &str) -> bool {
     let is_significant = |byte: &u8| *byte != b' ';
     a.bytes()
         .filter(is_significant)
@@ -79,7 +115,7 @@ pub(super) fn is_same_name(a: &str, b: &str) -> bool {
 
 /// The language, the signature and the path.
 fn demangle(symbol: &str) -> Option<(Mangling, String, String)> {
-    if !symbol.starts_with("_Z") && !symbol.starts_with("_R") {
+    if !is_mangled(symbol) {
         return None;
     }
 

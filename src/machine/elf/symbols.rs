@@ -7,7 +7,8 @@ use object::read::elf::{ElfFile, FileHeader, Sym};
 use object::{Object, ObjectSymbol, ReadRef, SymbolKind, elf};
 
 use super::file::{Elf, read_elf};
-use super::names::{FunctionName, Mangling};
+use super::names::{FunctionName, Mangling, is_mangled};
+use crate::spec::parse_number;
 
 /// Where distributions put the symbols that they strip from a file.
 const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
@@ -55,7 +56,7 @@ pub(super) struct FunctionSymbol {
 /// The function symbols of a file.
 pub(super) struct SymbolList {
     /// Those of the dynamic symbol table, then those of the full one.
-    pub symbols: Vec<FunctionSymbol>,
+    symbols: Vec<FunctionSymbol>,
     /// There is no full symbol table, so only exported functions have names.
     pub is_stripped: bool,
 }
@@ -93,6 +94,22 @@ impl SymbolList {
             symbols,
             is_stripped,
         }
+    }
+
+    /// The symbol that `typed` spells as `nm` does, with or without its version, or by its address.
+    ///
+    /// Only the address of a symbol is safe: a breakpoint inside an instruction would corrupt it.
+    pub fn find(&self, typed: &str) -> Option<&FunctionSymbol> {
+        self.symbols
+            .iter()
+            .find(|symbol| match typed.split_once('@') {
+                Some((name, version)) => {
+                    symbol.name == name
+                        && symbol.version.as_deref() == Some(version.trim_start_matches('@'))
+                }
+                None if typed.starts_with("0x") => parse_number(typed) == Some(symbol.address),
+                None => symbol.name == typed && !symbol.is_superseded,
+            })
     }
 
     /// The functions that the symbols belong to.
@@ -168,7 +185,6 @@ impl SourceFunction {
 
 /// A symbol without the compiler's suffixes, and what they make of it.
 fn split_suffixes(symbol: &str) -> (&str, SymbolRole) {
-    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
     let mut found = (symbol, SymbolRole::Original);
     let mut rest = symbol;
 
@@ -177,7 +193,7 @@ fn split_suffixes(symbol: &str) -> (&str, SymbolRole) {
             found = (before, found.1.max(*role));
         } else if word.is_empty() || !word.bytes().all(|byte| byte.is_ascii_digit()) {
             break;
-        } else if is_mangled {
+        } else if is_mangled(symbol) {
             // In C and Go, a number alone is part of the name.
             found.0 = before;
         }
