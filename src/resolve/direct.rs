@@ -94,14 +94,8 @@ pub(super) fn tracepoints<'a>(
 
     let mut resolved = Vec::new();
     for (name, id) in found {
-        let base = BaseEvent::Fixed(Attr::new(PmuType::TRACEPOINT, id));
-        let mut tracepoint = encode(
-            resolver,
-            &pmu,
-            Some((event, base)),
-            spec,
-            NameSearch::Everywhere,
-        )?;
+        let attr = Attr::new(PmuType::TRACEPOINT, id);
+        let mut tracepoint = with_terms(resolver, &pmu, attr, spec)?;
         if name.starts_with(TIME_TRACEPOINTS) {
             tracepoint.quantity.unit = "ns".to_owned();
         }

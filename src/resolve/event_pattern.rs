@@ -68,11 +68,7 @@ impl<'a> EventPattern<'a> {
         }
 
         let names = self.names(resolver).map_err(Rejection::at(glob))?;
-        if names.len() > 1 && rows::given_name(spec).is_some() {
-            let count = names.len();
-            let message = format!("`name=` names one row, and `{glob}` matches {count} events");
-            return Err(Rejection::invalid(glob, message));
-        }
+        rows::check_given_name(spec, glob, names.len())?;
 
         let span = span_of(spec.text, glob);
         let (before, after) = (&spec.text[..span.start], &spec.text[span.end..]);

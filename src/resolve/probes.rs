@@ -67,20 +67,24 @@ pub(super) fn functions<'a>(
 
     // A name goes first, as `main.(*T).Run` and `f(char*)` are no globs.
     if let Some(target) = table.find(symbol) {
-        return Ok(vec![probe(
-            resolver,
-            spec,
-            spec.text,
-            target.map_err(in_file)?,
-        )?]);
+        let target = target.map_err(in_file)?;
+        return Ok(vec![probe(resolver, spec, spec.text, target)?]);
     }
-    if !Glob::is_pattern(symbol) {
-        return Err(in_file(table.no_match(symbol)));
+
+    let matches = matching_functions(&table, symbol).map_err(in_file)?;
+    each_match(resolver, spec, symbol, matches)
+}
+
+/// The functions that `pattern` matches and that can be probed, by the names of their rows. It is
+/// an error if there is none.
+fn matching_functions(table: &FunctionTable, pattern: &str) -> Result<Vec<(String, ProbeTarget)>> {
+    if !Glob::is_pattern(pattern) {
+        return Err(table.no_match(pattern));
     }
 
     let mut matches = Vec::new();
     let mut first_error = None;
-    for function in table.matching(symbol) {
+    for function in table.matching(pattern) {
         let name = row_name(&function);
         match function.target {
             Ok(target) => matches.push((name, target)),
@@ -88,14 +92,12 @@ pub(super) fn functions<'a>(
         }
     }
     if matches.is_empty() {
-        return Err(in_file(
-            first_error.unwrap_or_else(|| table.no_match(symbol)),
-        ));
+        return Err(first_error.unwrap_or_else(|| table.no_match(pattern)));
     }
 
     matches.sort_by(|a, b| a.0.cmp(&b.0));
     matches.dedup_by(|a, b| a.0 == b.0);
-    each_match(resolver, spec, symbol, matches)
+    Ok(matches)
 }
 
 /// Resolves `sdt:PATH:PROVIDER:NAME`, where `name` is `PROVIDER:NAME`.
@@ -159,10 +161,7 @@ fn each_match<'a>(
             .hint("narrow it; `evstat list` takes the same text, and shows them");
         return Err(Rejection::at(pattern)(error));
     }
-    if count > 1 && rows::given_name(spec).is_some() {
-        let message = format!("`name=` names one row, and `{pattern}` has {count} matches");
-        return Err(Rejection::invalid(pattern, message));
-    }
+    rows::check_given_name(spec, pattern, count)?;
 
     let span = span_of(spec.text, pattern);
     let before = spec.text[..span.start].trim_end_matches(['\'', '"']);

@@ -1,6 +1,7 @@
 //! Names the events that a spec matched, and decides whether they may be summed into one row.
 
 use super::event::{Event, ResolvedSpec};
+use super::rejection::{Attempt, Rejection};
 use crate::machine::Machine;
 use crate::spec::{EventSpec, Head};
 use crate::stream::Merging;
@@ -112,6 +113,19 @@ pub(super) fn given_name<'a>(spec: &EventSpec<'a>) -> Option<&'a str> {
     terms.rfind(|term| term.key == "name")?.value
 }
 
+/// Fails if `spec` has a `name=` term although its `pattern` gives several rows.
+pub(super) fn check_given_name<'a>(
+    spec: &EventSpec,
+    pattern: &'a str,
+    rows: usize,
+) -> Attempt<'a, ()> {
+    if rows > 1 && given_name(spec).is_some() {
+        let message = format!("`name=` names one row, and `{pattern}` matches {rows} events");
+        return Err(Rejection::invalid(pattern, message));
+    }
+    Ok(())
+}
+
 /// `PMU/EVENT,TERMS/MODIFIERS`: the spec as it would be typed for one PMU.
 fn label_on(pmu: &str, spec: &EventSpec, by_event_name: bool) -> String {
     let terms = spec.terms.as_ref().map_or("", |terms| terms.text);
@@ -126,7 +140,9 @@ fn label_on(pmu: &str, spec: &EventSpec, by_event_name: bool) -> String {
     }
 }
 
-/// Sensors never are: `temp1` of two chips may be a CPU's and a disk's.
+/// Whether `events` count the same thing, so that they may share a row.
+///
+/// Sensors never may: `temp1` of two chips may be a CPU's and a disk's.
 fn are_summable(events: &[Event], by_event_name: bool) -> bool {
     events.windows(2).all(|pair| {
         let (a, b) = (&pair[0], &pair[1]);
