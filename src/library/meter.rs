@@ -222,11 +222,9 @@ fn plan_for_caller(events: EventConfig, inherit: bool) -> Result<CallerContext> 
         return Err(Diagnostic::new("no event or metric is named"));
     }
 
-    let is_of_one_thread =
-        |tool: Tool| tool.is_read_from_each_task() || matches!(tool, Tool::User | Tool::System);
     let mut events = plan.events.iter();
     if inherit
-        && let Some(planned) = events.find(|any| any.event.tool().is_some_and(is_of_one_thread))
+        && let Some(planned) = events.find(|any| any.event.tool().is_some_and(Tool::measures_tasks))
     {
         let name = &planned.name;
         return Err(

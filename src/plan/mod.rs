@@ -38,7 +38,7 @@ use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{CgroupChoice, Cgroups};
 use crate::metric::{self, Formulas, MetricTarget};
-use crate::resolve::{Event, ResolvedSpec, Resolver};
+use crate::resolve::{Event, ResolvedSpec, Resolver, Tool};
 use crate::stream::{EventId, Merging, Metric, Note, RootPort, Series};
 use builder::PlanBuilder;
 use default_events::DefaultEvents;
@@ -191,7 +191,8 @@ fn is_software_event(event: &Event) -> bool {
 }
 
 /// The target to count on. Uncore PMUs cannot follow a task, so a command whose events are all
-/// uncore events is counted system-wide, as in perf.
+/// uncore events is counted system-wide, as in perf. The elapsed time, constants and sensors are
+/// the same for any target, and have no say; `user_time` and the like keep the command.
 fn implied_target(
     chosen: &Target,
     items: &[UserItem],
@@ -208,12 +209,12 @@ fn implied_target(
         .map(|member| &member.spec)
         .chain(&defaults.specs)
         .chain(operands.map(|id| &formulas.operands[id.0]));
-    let mut opened = specs
+    let mut deciding = specs
         .flat_map(|spec: &ResolvedSpec| &spec.events)
-        .filter(|event| event.tool().is_none())
+        .filter(|event| event.tool().is_none_or(Tool::measures_tasks))
         .peekable();
 
-    if opened.peek().is_some() && opened.all(|event| event.pmu.is_uncore()) {
+    if deciding.peek().is_some() && deciding.all(|event| event.pmu.is_uncore()) {
         Target::System
     } else {
         Target::Command

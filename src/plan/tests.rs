@@ -199,3 +199,18 @@ fn offline_cpus_are_left_out_of_a_list_and_absent_ones_are_refused() {
     assert!(message("2-3").contains("CPU 2-3 is not online"));
     assert!(message("0,999").contains("CPU 999 does not exist"));
 }
+
+#[test]
+fn uncore_events_imply_all_cpus_unless_an_event_measures_the_command() {
+    for (other, target) in [
+        ("duration_time", Target::System),
+        ("num_cpus", Target::System),
+        ("faults", Target::Command),
+        ("user_time", Target::Command),
+        ("runnable_time", Target::Command),
+        ("peak_memory", Target::Command),
+    ] {
+        let plan = plan("spr", &format!("imc/cas_count_read/ {other}"), "");
+        assert_eq!(plan.target, target, "{other}");
+    }
+}

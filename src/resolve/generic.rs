@@ -96,6 +96,11 @@ impl Tool {
         self == Self::Duration || Self::CONSTANTS.contains(&self)
     }
 
+    /// Whether it measures what the target's tasks use: their time or their memory.
+    pub fn measures_tasks(self) -> bool {
+        matches!(self, Self::User | Self::System) || self.is_read_from_each_task()
+    }
+
     /// Whether it is read from procfs for each task, and so before that task is gone.
     pub fn is_read_from_each_task(self) -> bool {
         self == Self::PeakMemory || Self::PARTS_OF_LIFE.contains(&self)
