@@ -214,3 +214,18 @@ fn uncore_events_imply_all_cpus_unless_an_event_measures_the_command() {
         assert_eq!(plan.target, target, "{other}");
     }
 }
+
+#[test]
+fn a_term_that_would_be_ignored_is_refused() {
+    let files = FakeMachine::named("skx");
+
+    for (spec, cause) in [
+        ("user_time/cpu=0/", "cannot take `cpu=`"),
+        ("tool/system_time,cpu=0/", "cannot take `cpu=`"),
+        ("on_cpu_time/no-inherit/", "cannot take `inherit`"),
+        ("cs/cpu=0,cpu=','/", "names no CPU"),
+    ] {
+        let error = try_plan(&files, &options(spec, "")).unwrap_err();
+        assert!(error.message().contains(cause), "{spec}: {error}");
+    }
+}

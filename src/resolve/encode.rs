@@ -204,6 +204,7 @@ impl<'a> EventEncoder<'_, 'a> {
         }
 
         check_free_running(&self.event).map_err(Rejection::at(culprit))?;
+        check_tool_terms(&self.event).map_err(Rejection::at(culprit))?;
         self.apply_sensor().map_err(Rejection::at(culprit))?;
         Ok(self.event)
     }
@@ -318,6 +319,28 @@ fn check_free_running(event: &Event) -> Result<()> {
     Ok(())
 }
 
+/// Fails for `user_time/cpu=0/` and the like. These terms act on `perf_event_open`, and a tool event
+/// that is read from procfs would give its whole value in spite of them.
+fn check_tool_terms(event: &Event) -> Result<()> {
+    if !event.tool().is_some_and(Tool::measures_tasks) {
+        return Ok(());
+    }
+
+    let refusal = |terms: &str| {
+        Diagnostic::new(format!(
+            "this event is read from procfs, and cannot take {terms}"
+        ))
+    };
+    if event.cpus.is_some() {
+        return Err(refusal("`cpu=`").hint("-C and -A give the times of single CPUs"));
+    }
+    if event.inherit.is_some() {
+        return Err(refusal("`inherit` or `no-inherit`")
+            .hint("--per-process gives the value of each process"));
+    }
+    Ok(())
+}
+
 /// The CPUs of a `cpu=` term, whose value is a list or the name of a PMU.
 fn cpus_named(machine: &Machine, value: &str) -> Result<CpuSet> {
     let online = machine.online()?;
@@ -330,6 +353,9 @@ fn cpus_named(machine: &Machine, value: &str) -> Result<CpuSet> {
     }
 
     let cpus: CpuSet = value.parse()?;
+    if cpus.is_empty() {
+        return Err(Diagnostic::new(format!("`{value}` names no CPU")));
+    }
     match cpus.difference(online).first() {
         Some(cpu) => Err(Diagnostic::new(format!(
             "CPU {cpu} is not online; those online are {online}"
