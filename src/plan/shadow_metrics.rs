@@ -29,14 +29,21 @@ struct RatioKey {
     generic: Option<Generic>,
     core: Option<String>,
     exclude: Exclude,
+    tasks: CountedTasks,
+}
+
+/// The terms and options that narrow one row to some of the target's tasks.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct CountedTasks {
     cgroup: Option<String>,
+    inherit: bool,
 }
 
 /// The rows that can be the denominator of a shadow metric. Of two alike, the first is used.
 #[derive(Default)]
 struct Denominators<'a> {
     by_key: HashMap<&'a RatioKey, &'a ShadowedRow>,
-    clock_by_cgroup: HashMap<&'a Option<String>, &'a ShadowedRow>,
+    clock_by_tasks: HashMap<&'a CountedTasks, &'a ShadowedRow>,
     /// `user_time` and `system_time` of the target's CPUs, if they are read.
     busy_time: Vec<EventId>,
 }
@@ -55,8 +62,8 @@ pub(super) fn add(builder: &mut PlanBuilder, series_count: usize) -> Result<()> 
         denominators.by_key.entry(&row.key).or_insert(row);
         if row.key.generic.is_some_and(Generic::is_clock) {
             denominators
-                .clock_by_cgroup
-                .entry(&row.key.cgroup)
+                .clock_by_tasks
+                .entry(&row.key.tasks)
                 .or_insert(row);
         }
     }
@@ -119,7 +126,7 @@ impl Denominators<'_> {
             Per::ElapsedNanosecond => None,
             Per::ClockNanosecond | Per::ActiveNanosecond => {
                 // As in perf, a rate is shown only beside a clock.
-                let clock = *self.clock_by_cgroup.get(&row.key.cgroup)?;
+                let clock = *self.clock_by_tasks.get(&row.key.tasks)?;
                 let is_per_wall_time =
                     row.on_whole_cpus && matches!(ratio.denominator, Per::ActiveNanosecond);
                 (!is_per_wall_time).then_some(clock)
@@ -188,7 +195,10 @@ fn shadowed_rows(plan: &Plan, series_count: usize) -> Vec<ShadowedRow> {
                     generic: event.generic,
                     core: by_core_type.then(|| event.pmu.name.clone()),
                     exclude: event.attr.exclude,
-                    cgroup: cgroup_by_event[parts[0].event.0].cloned(),
+                    tasks: CountedTasks {
+                        cgroup: cgroup_by_event[parts[0].event.0].cloned(),
+                        inherit: event.attr.inherit,
+                    },
                 },
             });
         }

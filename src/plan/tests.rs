@@ -229,3 +229,26 @@ fn a_term_that_would_be_ignored_is_refused() {
         assert!(error.message().contains(cause), "{spec}: {error}");
     }
 }
+
+#[test]
+fn a_shadow_metric_divides_only_counts_of_the_same_tasks() {
+    for (events, name, is_shown) in [
+        ("task-clock faults", "page_faults_per_second", true),
+        (
+            "task-clock/no-inherit/ faults",
+            "page_faults_per_second",
+            false,
+        ),
+        (
+            "cycles/no-inherit/ instructions/no-inherit/",
+            "insn_per_cycle",
+            true,
+        ),
+        ("cycles/no-inherit/ instructions", "insn_per_cycle", false),
+    ] {
+        let plan = plan("skx", events, "");
+
+        let mut names = plan.metrics.iter().map(|metric| &metric.name);
+        assert_eq!(names.any(|own| own == name), is_shown, "{events}");
+    }
+}
