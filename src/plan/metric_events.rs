@@ -18,6 +18,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::metric::{Formula, Formulas};
 use crate::stream::{EventId, Metric, Note, NoteCode, SeriesId};
 use crate::tables::GroupConstraint;
+use crate::text::some_of;
 
 /// A formula whose events are in the pools.
 struct PooledFormula {
@@ -98,10 +99,10 @@ fn pool_formulas(
     for note in formulas.notes {
         builder.add_note(note);
     }
-    let first_name = formulas.list.first().map(|formula| formula.name.clone());
 
     let mut operand_by_id = vec![None; formulas.operands.len()];
     let mut pooled = Vec::new();
+    let mut left_out = Vec::new();
     let mut watchdog_ungroups = false;
     for mut formula in formulas.list {
         let mut operands = Vec::new();
@@ -121,6 +122,7 @@ fn pool_formulas(
             .iter()
             .any(|&operand| pools.operands[operand].events.is_empty())
         {
+            left_out.push(formula.name);
             continue;
         }
 
@@ -143,12 +145,31 @@ fn pool_formulas(
             format!("some metrics' events are not grouped, because {WATCHDOG_ADVICE}"),
         ));
     }
-    match first_name {
-        Some(name) if pooled.is_empty() => Err(Diagnostic::new(format!(
-            "the metric {name} can count on none of the chosen CPUs"
-        ))),
-        _ => Ok(pooled),
+    report_left_out(builder, left_out, &pooled)?;
+    Ok(pooled)
+}
+
+/// Adds a note for the metrics that have an event on none of the chosen CPUs, or fails if no metric
+/// is `kept`. A metric that another core type still computes needs no note.
+fn report_left_out(
+    builder: &mut PlanBuilder,
+    mut names: Vec<String>,
+    kept: &[PooledFormula],
+) -> Result<()> {
+    names.retain(|name| kept.iter().all(|pooled| pooled.formula.name != *name));
+    let Some(first) = names.first() else {
+        return Ok(());
+    };
+    if kept.is_empty() {
+        return Err(Diagnostic::new(format!(
+            "the metric {first} can count on none of the chosen CPUs"
+        )));
     }
+
+    let names = some_of(names.iter().map(String::as_str));
+    let text = format!("skipped {names}, which can count on none of the chosen CPUs");
+    builder.add_note(Note::new(NoteCode::MetricSkipped, text));
+    Ok(())
 }
 
 /// Whether the formula's events are opened one by one, whatever the NMI watchdog does.

@@ -3,7 +3,7 @@
 use super::*;
 use crate::machine::{Machine, Roots};
 use crate::stream::NoteCode;
-use crate::tables::Sources;
+use crate::tables::{Sources, read_metrics_file};
 use crate::testing::machine::FakeMachine;
 
 fn options(events: &str, metrics: &str) -> PlanOptions {
@@ -26,13 +26,17 @@ fn options(events: &str, metrics: &str) -> PlanOptions {
     }
 }
 
-fn try_plan(files: &FakeMachine, options: &PlanOptions) -> Result<Plan> {
+fn machine_of(files: &FakeMachine) -> Machine {
     let root = files.root.path();
-    let machine = Machine::new(Roots {
+    Machine::new(Roots {
         sysfs: root.join("sys"),
         procfs: root.join("proc"),
         cpuid: Some(files.cpuid.clone()),
-    });
+    })
+}
+
+fn try_plan(files: &FakeMachine, options: &PlanOptions) -> Result<Plan> {
+    let machine = machine_of(files);
     Plan::new(options, &Resolver::new(&machine, &Sources::default()), None)
 }
 
@@ -251,4 +255,28 @@ fn a_shadow_metric_divides_only_counts_of_the_same_tasks() {
         let mut names = plan.metrics.iter().map(|metric| &metric.name);
         assert_eq!(names.any(|own| own == name), is_shown, "{events}");
     }
+}
+
+#[test]
+fn a_metric_that_the_chosen_cpus_leave_out_is_named() {
+    let files = FakeMachine::named("skx");
+    let definitions = r#"[
+        {"MetricName": "anywhere", "MetricExpr": "cs"},
+        {"MetricName": "elsewhere", "MetricExpr": "software@cs,cpu=1@"}
+    ]"#;
+    files.write("metrics.json", definitions);
+    let definitions = read_metrics_file(&files.root.path().join("metrics.json")).unwrap();
+
+    let (machine, sources) = (machine_of(&files), Sources::default());
+    let mut resolver = Resolver::new(&machine, &sources);
+    resolver.add_metrics(&definitions).unwrap();
+    let options = PlanOptions {
+        target: Target::Cpus("0".parse().unwrap()),
+        ..options("", "anywhere elsewhere")
+    };
+    let plan = Plan::new(&options, &resolver, None).unwrap();
+
+    assert_eq!(plan.metrics.len(), 1);
+    assert_eq!(plan.notes[0].code, NoteCode::MetricSkipped);
+    assert!(plan.notes[0].text.starts_with("skipped elsewhere,"));
 }
