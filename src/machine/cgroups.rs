@@ -165,6 +165,11 @@ impl Cgroups {
 
     /// Fails, with the nearest names, unless the cgroup `name` exists.
     pub fn require(&self, name: &str) -> Result<()> {
+        // It could leave the hierarchy, and a walk of the tree would never come upon it.
+        if name.split('/').any(|part| part == "..") {
+            let message = format!("the name of a cgroup cannot hold `..`, as `{name}` does");
+            return Err(Diagnostic::new(message));
+        }
         if self.inode(name).is_some() {
             return Ok(());
         }
@@ -227,5 +232,25 @@ mod tests {
             Cgroups::mounted_at(r"/a\040b\011c\134040").root,
             Path::new("/a b\tc\\040")
         );
+    }
+
+    #[test]
+    fn a_name_that_climbs_the_tree_is_refused() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir(root.path().join("a")).unwrap();
+        let cgroups = Cgroups {
+            root: root.path().to_owned(),
+        };
+
+        assert!(cgroups.require("a").is_ok());
+        for name in ["..", "a/../a"] {
+            assert!(
+                cgroups
+                    .require(name)
+                    .unwrap_err()
+                    .message()
+                    .contains("`..`")
+            );
+        }
     }
 }
