@@ -53,6 +53,12 @@ fn of_event(planned: &PlannedEvent) -> String {
     if let Some(cpus) = &event.cpus {
         terms.extend(cpus.iter().map(|cpu| format!("cpu={cpu}")));
     }
+    if let Some(inherit) = event.inherit {
+        terms.push(if inherit { "inherit" } else { "no-inherit" }.to_owned());
+    }
+    if event.quantity.per_core {
+        terms.push("percore".to_owned());
+    }
     terms.push(format!("metric-id={}", metric_id(&planned.name)));
 
     format!("{}/{}/{}", event.pmu.name, terms.join(","), modifiers(attr))

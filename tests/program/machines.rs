@@ -233,3 +233,14 @@ fn a_mesh_has_no_events_of_the_nodes_that_it_lacks() {
         ""
     );
 }
+
+#[test]
+fn the_spec_of_a_plan_keeps_the_terms_that_change_a_count() {
+    let machine = FakeMachine::named("rome");
+
+    for term in ["no-inherit", "inherit", "percore", "cpu=1"] {
+        let plan = machine.plan(&format!("-e cpu/event=0xc0,{term}/ true"));
+        let spec = plan["spec"].as_str().unwrap();
+        assert!(spec.contains(&format!(",{term},")), "{spec}");
+    }
+}
