@@ -164,7 +164,7 @@ impl Program {
                 then,
                 condition,
                 otherwise,
-            } => Self::compile_conditional(then, condition, otherwise, symbols)?,
+            } => Self::compile_conditional(then, condition, otherwise, symbols, in_condition)?,
         };
 
         if program.len() > MAX_PROGRAM_LENGTH {
@@ -180,16 +180,17 @@ impl Program {
         condition: &Expr,
         otherwise: &Expr,
         symbols: &mut impl SymbolTable,
+        in_condition: bool,
     ) -> Result<Self> {
         let condition = Self::compile_node(condition, symbols, true)?;
         if let Some(value) = condition.constant() {
             let taken = if value != 0.0 { then } else { otherwise };
-            return Self::compile(taken, symbols);
+            return Self::compile_node(taken, symbols, in_condition);
         }
 
-        let mut steps = Self::compile(then, symbols)?.0;
+        let mut steps = Self::compile_node(then, symbols, in_condition)?.0;
         steps.extend(condition.0);
-        steps.extend(Self::compile(otherwise, symbols)?.0);
+        steps.extend(Self::compile_node(otherwise, symbols, in_condition)?.0);
         steps.push(Step::Choose);
         Ok(Self(steps))
     }

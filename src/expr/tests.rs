@@ -4,7 +4,7 @@ use crate::diag::{Diagnostic, Result};
 /// The events that test formulas may name, with their counts.
 const EVENTS: [(&str, f64); 4] = [("a", 6.0), ("b", 3.0), ("zero", 0.0), ("lost", f64::NAN)];
 
-/// A machine that has [`EVENTS`], and SMT.
+/// A machine that has [`EVENTS`], SMT and two packages.
 struct FixedCounts;
 
 impl SymbolTable for FixedCounts {
@@ -16,7 +16,10 @@ impl SymbolTable for FixedCounts {
     }
 
     fn literal(&mut self, literal: &str) -> Result<Program> {
-        Ok(f64::from(literal == "smt_on").into())
+        Ok(match literal {
+            "num_packages" => Step::RowSize(TopologyUnit::Package, 2).into(),
+            _ => f64::from(literal == "smt_on").into(),
+        })
     }
 
     fn call(&mut self, _: NameFunction, name: &str) -> Result<Program> {
@@ -88,6 +91,10 @@ fn a_missing_count_never_becomes_a_number() {
 fn the_events_of_a_branch_that_is_not_taken_need_not_exist() {
     assert_eq!(value("a if #SMT_on else absent"), 6.0);
     assert_eq!(value("absent if has_event(absent) & absent else b"), 3.0);
+    assert_eq!(
+        value("a if (#num_packages if #smt_on else 1) > 1 else absent"),
+        6.0
+    );
 }
 
 #[test]
