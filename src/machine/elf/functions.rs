@@ -243,7 +243,7 @@ impl FunctionTable {
 
     fn target_at(&self, typed: &str, addresses: &[u64]) -> Result<ProbeTarget> {
         let site = |&address| {
-            let offset = self.map.offset_of(address)?;
+            let offset = self.map.offset_of(self.symbols.entry_point(address))?;
             Some(ProbeSite {
                 offset,
                 semaphore: None,

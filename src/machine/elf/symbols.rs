@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use object::read::elf::{ElfFile, FileHeader, Sym};
-use object::{Object, ObjectSymbol, ReadRef, SymbolKind, elf};
+use object::{Architecture, Object, ObjectSymbol, ReadRef, SymbolKind, elf};
 
 use super::file::{Elf, read_elf};
 use super::names::{FunctionName, Mangling, is_mangled};
@@ -46,6 +46,8 @@ pub(super) struct FunctionSymbol {
     pub name: String,
     pub version: Option<String>,
     pub address: u64,
+    /// How many bytes after `address` the first instruction is that every call runs.
+    entry_offset: u64,
     /// A library keeps superseded versions of a function under the same name.
     pub is_superseded: bool,
     /// `STT_GNU_IFUNC`: the code at the address only chooses an implementation.
@@ -57,6 +59,8 @@ pub(super) struct FunctionSymbol {
 pub(super) struct SymbolList {
     /// Those of the dynamic symbol table, then those of the full one.
     symbols: Vec<FunctionSymbol>,
+    /// By address, the offsets of the symbols' entry points that are not 0.
+    entry_offsets: HashMap<u64, u64>,
     /// There is no full symbol table, so only exported functions have names.
     pub is_stripped: bool,
 }
@@ -90,8 +94,15 @@ impl SymbolList {
             is_stripped = more.is_empty();
             symbols.extend(more);
         }
+
+        let entry_offsets = symbols
+            .iter()
+            .filter(|symbol| symbol.entry_offset != 0)
+            .map(|symbol| (symbol.address, symbol.entry_offset))
+            .collect();
         Self {
             symbols,
+            entry_offsets,
             is_stripped,
         }
     }
@@ -110,6 +121,12 @@ impl SymbolList {
                 None if typed.starts_with("0x") => parse_number(typed) == Some(symbol.address),
                 None => symbol.name == typed && !symbol.is_superseded,
             })
+    }
+
+    /// Where to probe the function that starts at `address`, so that every call is counted.
+    pub fn entry_point(&self, address: u64) -> u64 {
+        let offset = self.entry_offsets.get(&address).copied();
+        address.saturating_add(offset.unwrap_or(0))
     }
 
     /// The functions that the symbols belong to.
@@ -202,6 +219,18 @@ fn split_suffixes(symbol: &str) -> (&str, SymbolRole) {
     found
 }
 
+/// The distance from a function's symbol to its local entry point, which only 64-bit POWER has.
+///
+/// There a call from the same file skips the instructions that set up the table of contents, so a
+/// probe at the symbol would miss it. The ELFv2 ABI keeps the distance in the top three bits of
+/// `st_other`; see `PPC64_LOCAL_ENTRY_OFFSET` in the kernel's arch/powerpc/kernel/module_64.c.
+fn entry_offset(architecture: Architecture, st_other: elf::SymbolOther) -> u64 {
+    match (architecture, st_other.ppc64_local()) {
+        (Architecture::PowerPc64, log2 @ 2..=6) => 1 << log2,
+        _ => 0,
+    }
+}
+
 fn debug_file(elf: &Elf) -> Option<PathBuf> {
     let (first, rest) = elf.build_id().ok()??.split_first()?;
     let name: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -254,10 +283,33 @@ fn function_symbols_of<'a, H: FileHeader, R: ReadRef<'a>>(
             name: name.to_owned(),
             version: version.map(str::to_owned),
             address: symbol.address(),
+            entry_offset: entry_offset(file.architecture(), symbol.elf_symbol().st_other()),
             is_superseded,
             is_resolver: symbol.elf_symbol().st_type() == elf::STT_GNU_IFUNC,
             is_local: symbol.is_local(),
         });
     }
     functions
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_power_has_local_entry_points() {
+        for (architecture, st_other, offset) in [
+            (Architecture::PowerPc64, 0x60, 8),
+            (Architecture::PowerPc64, 0x62, 8),
+            (Architecture::PowerPc64, 0x20, 0),
+            (Architecture::PowerPc64, 0x00, 0),
+            // `STO_AARCH64_VARIANT_PCS`
+            (Architecture::Aarch64, 0x80, 0),
+        ] {
+            assert_eq!(
+                entry_offset(architecture, elf::SymbolOther(st_other)),
+                offset
+            );
+        }
+    }
 }
