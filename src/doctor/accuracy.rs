@@ -22,11 +22,6 @@ const TOLERANCE_PERCENT: u64 = 2;
 /// A count is false only if it is false every time.
 const MAX_ATTEMPTS: usize = 3;
 
-// `PERF_COUNT_HW_INSTRUCTIONS`, `PERF_COUNT_HW_BRANCH_INSTRUCTIONS` and `PERF_COUNT_SW_PAGE_FAULTS`.
-const INSTRUCTIONS: Generic = Generic::Hardware(1);
-const BRANCHES: Generic = Generic::Hardware(4);
-const PAGE_FAULTS: Generic = Generic::Software(2);
-
 /// Does work of known size.
 type Work<'a> = &'a dyn Fn() -> Result<(), NoCount>;
 
@@ -133,7 +128,7 @@ fn summarise(tests: &[CountTest]) -> Finding {
 
 /// Whether page faults are counted right.
 pub fn software(kernel: &dyn Kernel) -> Finding {
-    let attr = PAGE_FAULTS.attr().user_only();
+    let attr = Generic::PAGE_FAULTS.attr().user_only();
     let work = || touch_pages(PAGES).map_err(|_| NoCount::NoMemory);
 
     let test = CountTest::run(kernel, "page-faults".to_owned(), attr, PAGES as u64, &work);
@@ -154,7 +149,10 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
         count_down(LOOP_ITERATIONS);
         Ok(())
     };
-    let per_iteration = [(INSTRUCTIONS, "instructions", 2), (BRANCHES, "branches", 1)];
+    let per_iteration = [
+        (Generic::INSTRUCTIONS, "instructions", 2),
+        (Generic::BRANCHES, "branches", 1),
+    ];
 
     let mut tests = Vec::new();
     for pmu in machine.cores() {

@@ -11,9 +11,6 @@ use crate::schedule::{
     self, Constraint, EventCode, EventFacts, PmuFacts, PmuModel, ProbeMethod, Processor,
 };
 
-const CYCLES: Generic = Generic::Hardware(0);
-const INSTRUCTIONS: Generic = Generic::Hardware(1);
-
 /// Nearly every PMU has this many counters, so fewer events are not worth a trial that makes them run.
 const MIN_USUAL_COUNTERS: usize = 2;
 
@@ -92,7 +89,7 @@ pub(super) fn watchdog_holds_nothing(
     pmu: &Pmu,
     probe: &dyn CounterProbe,
 ) -> bool {
-    let cycles = CYCLES.probe_attr(machine, pmu);
+    let cycles = Generic::CYCLES.probe_attr(machine, pmu);
     !model.is_guess() && probe.running_counters(&cycles, None) == Some(model.cycles_capacity())
 }
 
@@ -163,7 +160,7 @@ fn count_core_counters(
     // An emulated Arm core counts no branches, and has no fixed counter for instructions.
     match count(Generic::BRANCH_MISSES) {
         None if matches!(Processor::parse(&machine.cpuid()), Processor::Arm { .. }) => {
-            count(INSTRUCTIONS)
+            count(Generic::INSTRUCTIONS)
         }
         found => found,
     }

@@ -9,7 +9,7 @@ use crate::attr::{Attr, Exclude, PmuType};
 use crate::cpus::CpuSet;
 use crate::diag::Result;
 use crate::machine::{Pmu, ProbeTarget, Sensor};
-use crate::spec::Modifiers;
+use crate::spec::{MAX_PRECISION, Modifiers};
 use crate::stream::Merging;
 use crate::tables::EventDef;
 
@@ -17,7 +17,6 @@ use crate::tables::EventDef;
 const SLOTS_CONFIG: u64 = 0x400;
 /// The umasks of the `topdown-*` events, from `INTEL_TD_METRIC_RETIRING` on. Their event code is 0.
 const TOPDOWN_UMASKS: RangeInclusive<u64> = 0x80..=0x87;
-const MAX_PRECISION: u8 = 3;
 
 /// One event as the user named it, on all the PMUs that it matches.
 #[derive(Clone, Debug)]

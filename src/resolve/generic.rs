@@ -183,12 +183,20 @@ pub const NAMED: &[NamedEvent] = &[
 ];
 
 impl Generic {
+    /// `cycles`
+    pub const CYCLES: Self = Hardware(0);
+    /// `instructions`
+    pub const INSTRUCTIONS: Self = Hardware(1);
+    /// `branches`
+    pub const BRANCHES: Self = Hardware(4);
     /// `branch-misses`
     pub const BRANCH_MISSES: Self = Hardware(5);
     /// `cpu-clock`
     pub const CPU_CLOCK: Self = Software(0);
     /// `task-clock`
     pub const TASK_CLOCK: Self = Software(1);
+    /// `page-faults`
+    pub const PAGE_FAULTS: Self = Software(2);
     /// `context-switches`
     pub const CONTEXT_SWITCHES: Self = Software(3);
     /// `cpu-migrations`
@@ -245,7 +253,7 @@ impl Generic {
     pub fn is_never_mapped_by(self, pmu: &Pmu) -> bool {
         // s390's `cpumf_generic_events_basic` has only cycles and instructions.
         if pmu.name == "cpum_cf" {
-            return !matches!(self, Hardware(0 | 1));
+            return !matches!(self, Self::CYCLES | Self::INSTRUCTIONS);
         }
         // Apple's `m1_pmu_perf_map` has those, branches and branch misses.
         pmu.name.starts_with("apple_") && !matches!(self, Hardware(0 | 1 | 4 | 5))

@@ -14,7 +14,7 @@ mod tokens;
 pub use cursor::{Cursor, cursor};
 pub use file::parse_file;
 pub use label::{event_name, replace_modifiers, tracepoint_name, with_modifiers};
-pub use modifiers::{MODIFIER_LETTERS, MODIFIER_LIST, Modifiers};
+pub use modifiers::{MAX_PRECISION, MODIFIER_LETTERS, MODIFIER_LIST, Modifiers};
 pub use parse::{parse, parse_event, parse_number, parse_terms};
 pub use probe::{ProbeListing, quote_symbol};
 

@@ -7,7 +7,7 @@ pub const MODIFIER_LETTERS: &str = "ukhIGHpPSDWebRX";
 /// The modifiers that evstat takes, for messages.
 pub const MODIFIER_LIST: &str = "u k h I G H p P S D W e X";
 /// `precise_ip` has two bits.
-const MAX_PRECISION: u8 = 3;
+pub const MAX_PRECISION: u8 = 3;
 
 /// The modifiers of an event or a group, as perf-list(1) describes them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::spec::parse_number;
+
 const MAX_ENTRIES: usize = 100_000;
 const MAX_ENTRY_KIB: usize = 256;
 const MAX_FIELDS: usize = 2000;
@@ -50,13 +52,9 @@ pub fn split_entries<'a>(mut text: &'a str, key: &str) -> Result<Vec<&'a RawValu
     Ok(entries)
 }
 
-/// Parses a decimal or `0x` number.
+/// Parses a decimal or `0x` number, which may have white space around it.
 pub fn parse_integer(text: &str) -> Option<u64> {
-    let text = text.trim();
-    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
-    }
+    parse_number(text.trim())
 }
 
 /// One JSON object of a table, without its null and blank fields.
