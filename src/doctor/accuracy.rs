@@ -181,6 +181,8 @@ pub fn hardware(machine: &Machine, kernel: &dyn Kernel) -> Finding {
     }
 }
 
+/// Moves this thread to a CPU of the core PMU `pmu`.
+///
 /// A move to a CPU outside our affinity mask does nothing, so this ends on the last one inside it.
 pub(super) fn move_to_cores_of(pmu: &Pmu, kernel: &dyn Kernel) {
     if let Ok(PmuScope::Core(Some(cpus))) = pmu.scope() {

@@ -133,8 +133,10 @@ impl Program {
         Self::compile_node(expr, symbols, false)
     }
 
-    /// A condition decides which events are opened, before there are rows. So `in_condition`,
-    /// `#num_packages` and its kind are those of the whole machine.
+    /// Compiles one node and its operands.
+    ///
+    /// A condition decides which events are opened, before there are rows. So if the node is
+    /// `in_condition`, `#num_packages` and its kind are those of the whole machine.
     fn compile_node(
         expr: &Expr,
         symbols: &mut impl SymbolTable,

@@ -108,6 +108,8 @@ impl CgroupWatch {
         changes
     }
 
+    /// Reports a new `directory`, and watches it.
+    ///
     /// Children that were created before the new directory had a watch are found by listing it.
     fn on_created(&mut self, directory: &Path, changes: &mut Vec<CgroupChange>) {
         let add_watch = |directory: &Path| self.watches.add(directory);
@@ -134,6 +136,8 @@ impl CgroupWatch {
         }
     }
 
+    /// Reports that `directory` is gone.
+    ///
     /// Version 1 can rename a cgroup that has children, so a whole tree may go at once.
     fn on_removed(&mut self, directory: &Path, changes: &mut Vec<CgroupChange>) {
         self.watches.remove(directory);
@@ -195,6 +199,8 @@ impl DirectoryWatches {
         }
     }
 
+    /// Stops watching `directory`.
+    ///
     /// A watch would keep the inode of a removed cgroup alive for as long as the run lasts.
     fn remove(&mut self, directory: &Path) {
         if let Some(inotify) = &self.inotify

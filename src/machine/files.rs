@@ -68,6 +68,8 @@ pub(super) fn subdirectories(directory: &Path) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
+/// The names of the entries of a wanted type.
+///
 /// There may be ten thousand threads or tracepoints, and `std::fs::read_dir` allocates three times
 /// for each.
 fn read_directory(path: &Path, is_wanted: impl Fn(FileType) -> bool) -> io::Result<Vec<String>> {

@@ -33,12 +33,12 @@ impl CpuInfo {
             .is_some_and(|flags| flags.split(' ').any(|known| known == flag))
     }
 
-    /// Arm's kernels give none.
+    /// The vendor's name for the CPU. Arm's kernels give none.
     pub(super) fn model_name(&self) -> Option<&str> {
         self.get("model name")
     }
 
-    /// In hertz.
+    /// The rate of the time-stamp counter, in hertz.
     pub(super) fn tsc_frequency(&self) -> Option<f64> {
         // x86 derives its BogoMIPS from the TSC's rate (`tsc_init`): two for each megahertz.
         let calibrated = || Some(self.get("bogomips")?.parse::<f64>().ok()? / 2e3);

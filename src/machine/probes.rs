@@ -19,7 +19,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::sys::Cleanup;
 
 const DEFINITIONS: &str = "uprobe_events";
-/// How often the definitions are read before a missing one is believed.
+/// How often the definitions are read before one that is not listed counts as missing.
 const MAX_LISTINGS: usize = 10;
 const GROUP_PREFIX: &str = "evstat_";
 

@@ -105,6 +105,8 @@ impl Topology<'_> {
         read_number(&self.cpu_file(cpu, &format!("topology/{level}_id")))
     }
 
+    /// The number of the CPU's core within its die.
+    ///
     /// With a device tree, `parse_cluster` numbers the cores of each cluster from zero. There a core
     /// takes the number of its first CPU, so that two cores never share a row.
     fn core_id(&self, cpu: Cpu) -> u32 {
@@ -114,7 +116,7 @@ impl Topology<'_> {
         self.id(cpu, "core").unwrap_or(0)
     }
 
-    /// A CPU's directory has a link such as `node1` to its NUMA node.
+    /// The CPU's NUMA node, to which its directory has a link such as `node1`.
     fn node(&self, cpu: Cpu) -> Option<u32> {
         let names = dir_entries(&self.cpu_file(cpu, "")).ok()?;
         names
@@ -122,6 +124,8 @@ impl Topology<'_> {
             .find_map(|name| name.strip_prefix("node")?.parse().ok())
     }
 
+    /// The ids of the CPU's data caches, from level 1 up.
+    ///
     /// As in perf, a cache goes by the first CPU that shares it, and not by its `id` file.
     fn data_caches(&self, cpu: Cpu) -> Vec<u32> {
         let mut ids = Vec::new();

@@ -67,7 +67,9 @@ fn difference(a: &Manifest, b: &Manifest) -> Option<(&'static str, [String; 2])>
     None
 }
 
-/// Ranks may run different commands, and have different process ids and CPUs.
+/// The kind of target that `run` counted.
+///
+/// Only the kind must match: ranks may run different commands, with other process ids and CPUs.
 fn target(run: &Manifest) -> &'static str {
     match run.subject {
         _ if run.for_each_cgroup => "cgroups",

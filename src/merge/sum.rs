@@ -50,6 +50,8 @@ pub fn sum_of(totals: &[&RecordedTotal]) -> RecordedTotal {
     sum
 }
 
+/// The commands' user and system times, added up.
+///
 /// `None` unless every recording has its command's own accounting.
 fn summed_usage(totals: &[&RecordedTotal]) -> Option<Exit> {
     let mut sum = Exit {

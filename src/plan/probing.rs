@@ -11,7 +11,8 @@ use crate::schedule::{
     self, Constraint, EventCode, EventFacts, PmuFacts, PmuModel, ProbeMethod, Processor,
 };
 
-/// Nearly every PMU has this many counters, so fewer events are not worth a trial that makes them run.
+/// Nearly every PMU has this many counters. A trial that enables events is made only for a plan
+/// with more events than that.
 const MIN_USUAL_COUNTERS: usize = 2;
 
 /// Asks the kernel how many counters a PMU has. `cpu` is `None` for the calling thread.
@@ -115,7 +116,7 @@ pub(super) fn constraint_of(pmu: &PmuModel, event: &Event) -> Constraint {
     })
 }
 
-/// An uncore PMU has no generic event, so the trial uses one of the plan's own.
+/// Corrects the model of an uncore PMU. That has no generic event, so the trial uses one of the plan's own.
 fn corrected_uncore(
     stated: PmuModel,
     probe: &dyn CounterProbe,
@@ -187,6 +188,8 @@ fn count_copies(
     }
 }
 
+/// The `stated` model, given that a trial has `found` this many general counters.
+///
 /// A trial overrules a guess. It only lowers a known number: a driver may offer counters that the
 /// hardware lacks, as `skl_uncore_cbox` does.
 fn with_found(stated: PmuModel, found: u8) -> PmuModel {

@@ -1,5 +1,5 @@
-//! Lets metrics read the counters of the user's own `-e` events, so that an event which is both
-//! named there and part of a formula is opened once and printed once.
+//! Lets metrics read the counters of the explicit events, so that an event which is in both `-e`
+//! and a formula is opened once and printed once.
 //!
 //! The user's groups stay as they are. So when a PMU multiplexes and only some of a metric's events
 //! are in one of those groups, the metric gets copies that count at the same time, with no row.

@@ -193,7 +193,7 @@ impl<'a> EventEncoder<'_, 'a> {
         Ok(own.cloned().map(BaseEvent::Table))
     }
 
-    /// An error in the encoding as a whole is put at `culprit`.
+    /// Joins the named event and the user's fields. An error of the whole is put at `culprit`.
     fn finish(mut self, culprit: &'a str) -> Attempt<'a, Event> {
         if let Some((name, base)) = self.base.take() {
             self.apply_base(base).map_err(Rejection::at(name))?;
@@ -209,7 +209,7 @@ impl<'a> EventEncoder<'_, 'a> {
         Ok(self.event)
     }
 
-    /// A sensor has its unit even if it was given by its `config`.
+    /// Gives a sensor its unit and scale, even if it was named by its `config`.
     fn apply_sensor(&mut self) -> Result<()> {
         if self.event.pmu.sensor_chip().is_none() {
             return Ok(());
@@ -303,6 +303,8 @@ impl<'a> EventEncoder<'_, 'a> {
     }
 }
 
+/// Fails for an event that a PMU of free-running counters cannot count.
+///
 /// Intel's free-running counters cannot be programmed: `is_freerunning_event` wants this event code.
 /// A glob such as `imc*` matches their PMUs too, and must pass over them with any other code.
 fn check_free_running(event: &Event) -> Result<()> {

@@ -249,7 +249,7 @@ fn tracepoint_called(machine: &Machine, name: &str) -> Option<String> {
     names.find(|tracepoint| tracepoint.ends_with(&ending))
 }
 
-/// A broken entry of the user's own tables may be the one that was meant.
+/// Hints that name the skipped entries of the user's own tables, as one of them may be what was meant.
 fn skipped_entries(resolver: &Resolver) -> impl Iterator<Item = String> {
     let problems = resolver
         .table_problems()

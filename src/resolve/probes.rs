@@ -46,7 +46,7 @@ impl ProbedFiles {
         Ok(table)
     }
 
-    /// Its static probes.
+    /// The static probes of the program or library that the user calls `typed`.
     pub fn static_probes(&self, machine: &Machine, typed: &str) -> Result<StaticProbes> {
         StaticProbes::read(&self.search.locate(machine.tasks(), typed)?)
     }
@@ -127,7 +127,8 @@ pub(super) fn static_probes<'a>(
     each_match(resolver, spec, name, matches)
 }
 
-/// Functions that were merged have one count, so their row has all their names: `a+b`.
+/// The name of a function's row. Functions that were merged have one count, so their row has all
+/// their names: `a+b`.
 fn row_name(function: &NamedFunction) -> String {
     let mut names: Vec<&str> = function
         .shares_code_with

@@ -155,7 +155,7 @@ fn separated_spec(input: &str) -> Parsed<'_, &str> {
     Ok((rest, event.text))
 }
 
-/// `before` is the text in front of the line.
+/// Adds the number of its line to `error`. `before` is the text in front of that line.
 fn on_line(error: Diagnostic, before: &str) -> Diagnostic {
     let line_ends = before.replace("\r\n", "\n").matches(LINE_ENDS).count();
     error.context(format_args!("line {}", line_ends + 1))

@@ -42,7 +42,7 @@ pub fn replace_modifiers(spec: &str, letters: &str) -> String {
     }
 }
 
-/// `event` has no modifiers yet.
+/// `event`, which has no modifiers yet, followed by `letters`.
 fn append_modifiers(event: &str, letters: &str) -> String {
     if letters.is_empty() || event.ends_with(['/', ':']) {
         format!("{event}{letters}")

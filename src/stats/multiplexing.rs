@@ -4,9 +4,9 @@
 //! is estimated from the differences between neighbouring slices: every slice is sampled, so a slow
 //! change in the program's behaviour is no source of error and must not widen the bar.
 //!
-//! Even a steady program has an odd turn now and then, as when it starts or takes a fault, and a
-//! group that is seldom on the counters is unlikely to meet it. So the bar also allows for one turn
-//! of which the slices say nothing.
+//! Even a steady program has a short burst now and then, as when it starts or takes a fault, and a
+//! group that is seldom on the counters is unlikely to see it. So the bar also allows for one turn
+//! of the rotation whose count is unlike that of any slice.
 
 use std::sync::OnceLock;
 
@@ -60,11 +60,11 @@ pub fn multiplexing_half_width(
     let variance = squares / (2.0 * slices * (slices - 1.0));
     let from_scatter = critical_value(effective_slices)? * variance.sqrt();
 
-    // Of the odd turn's count only the mean is known. The distribution that assumes no more is the
+    // Of the unseen turn's count only the mean is known. The distribution that assumes no more is the
     // exponential one, whose standard deviation equals its mean.
-    let from_odd_turn = NORMAL_CRITICAL_VALUE * one_turn;
+    let from_unseen_turn = NORMAL_CRITICAL_VALUE * one_turn;
 
-    let half_width = from_scatter.hypot(from_odd_turn) * (1.0 - running_share).sqrt();
+    let half_width = from_scatter.hypot(from_unseen_turn) * (1.0 - running_share).sqrt();
     half_width.is_normal().then_some(half_width)
 }
 

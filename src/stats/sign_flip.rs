@@ -33,8 +33,8 @@ impl SignFlipTest {
 
     /// The two-sided p-value.
     ///
-    /// When all differences have one sign, the test has reached the limit of its resolution and has
-    /// no objection to any level. The result is then 0, which leaves the decision to the t-test.
+    /// When all differences have one sign, the p-value is the smallest that this many pairs
+    /// can give, and may still exceed the level. The result is then 0, which leaves the decision to the t-test.
     pub fn p_value(&self) -> f64 {
         let means = self.subset_ratios(|_| 1.0);
         let at_most_zero = means.iter().filter(|&&mean| mean <= 0.0).count();

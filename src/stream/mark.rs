@@ -9,7 +9,7 @@ use super::slots::Slot;
 /// The name of the region that holds nothing, and so shows what marks cost.
 pub const EMPTY_REGION: &str = "(empty)";
 
-/// An entry into a region or an exit from it, or news of those who are inside.
+/// An entry into a region or an exit from it, or an update on the regions that are open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     pub edge: Edge,
@@ -26,7 +26,7 @@ pub struct Mark {
 pub enum Edge {
     Begin,
     End,
-    /// The thread is still in its regions. It brings them up to date for the snapshot that follows.
+    /// The thread is still in its regions. The mark has its readings for the snapshot that follows.
     Within,
     /// The command has ended, so the regions that are open will never be complete.
     Exit,

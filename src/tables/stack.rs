@@ -238,7 +238,7 @@ impl TableStack {
             .collect()
     }
 
-    /// A metric whose groups were replaced does not move to `No_group`.
+    /// Whether `metric` is in `No_group`. One whose groups were replaced does not move there.
     fn is_defined_without_group(&self, metric: &MetricDef) -> bool {
         if !metric.groups.is_empty() {
             return false;

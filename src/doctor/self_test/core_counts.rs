@@ -74,6 +74,8 @@ impl CoreTest<'_> {
         with_retries(|| judge_estimates(&self.count(request, self.rounds)?))
     }
 
+    /// A finding for each of `EXACT_CHECKS`.
+    ///
     /// An empty loop gives the cost of starting the process, which is subtracted.
     fn exact_counts_once(&self) -> Vec<Finding> {
         let events = EXACT_CHECKS.map(|(_, event, _)| event).join(",");

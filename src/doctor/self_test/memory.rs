@@ -106,6 +106,8 @@ fn measure(counting: &dyn Counting, metric: &str, workload: Workload) -> Result<
     })
 }
 
+/// Compares the `counted` bytes, less the `background` of other programs, with those `expected`.
+///
 /// Other programs can only add to the traffic, so too low a count is wrong on a busy machine too.
 fn judge(counted: f64, background: f64, expected: f64) -> Result<Finding> {
     if background > MAX_BACKGROUND * expected && counted >= PLAUSIBLE.start() * expected {

@@ -12,7 +12,7 @@ use crate::machine::files::unreadable;
 /// An ELF file of either word size, whose parts are read when they are asked for.
 pub(super) type Elf<'a> = object::File<'a, &'a ReadCache<File>>;
 
-/// What `read` makes of the ELF file at `path`.
+/// Opens the ELF file at `path`, and returns what `read` takes from it.
 pub(super) fn read_elf<T>(path: &Path, read: impl FnOnce(&Elf) -> T) -> Result<T> {
     let not_elf = || {
         let path = path.display();

@@ -66,7 +66,7 @@ impl<R: BufRead> Recording<R> {
         Ok(())
     }
 
-    /// The outer error says that the line is no record.
+    /// Parses a line and passes it on. The outer error says that the line is no record.
     fn replay_line(
         &mut self,
         line: &[u8],

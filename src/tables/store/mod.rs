@@ -318,7 +318,7 @@ fn file_error(path: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::new(format!("{}: {error}", path.display()))
 }
 
-/// Fails if a user other than root and the effective one could have written the file.
+/// Fails unless the file belongs to root or the effective user, and is not writable by everyone.
 fn check_trusted(path: &Path, metadata: io::Result<Metadata>) -> Result<()> {
     let metadata = metadata.map_err(|error| file_error(path, error))?;
     check_owner(path, &metadata)?;
