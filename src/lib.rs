@@ -22,8 +22,10 @@
 //! | `cli` (default) | the `evstat` program. Turn it off in a dependency |
 //! | `criterion` | `EventMeasurement`, with which criterion measures an event |
 
-// The library uses only a part of the engine, and the unit tests drive that through the program.
+// Without `cli`, nothing calls the parts of the engine that only the program needs: hundreds of
+// items, in nearly every module. The default build compiles them all and allows no dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+// The unit tests drive the engine through the program, so there are none without it.
 #![cfg_attr(all(test, not(feature = "cli")), cfg(false))]
 
 mod aggregate;
@@ -47,6 +49,8 @@ mod expr;
 mod format;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;
+// All of it is in use with any features.
+#[warn(dead_code, unused_imports)]
 mod library;
 #[cfg(feature = "cli")]
 mod list;

@@ -8,6 +8,7 @@
 //! group that is seldom on the counters is unlikely to see it. So the bar also allows for one turn
 //! of the rotation whose count is unlike that of any slice.
 
+#[cfg(feature = "cli")]
 use std::sync::OnceLock;
 
 #[cfg(feature = "cli")]
