@@ -1,6 +1,6 @@
 //! The report of `--diagnose`: the shares as a tree, the cause, and what to run next.
 
-use super::table::wrapped;
+use super::wrap::wrapped;
 use super::{Style, write_subject};
 use crate::aggregate::Frame;
 use crate::diagnose::{Diagnoser, Diagnosis, Share};

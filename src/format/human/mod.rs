@@ -8,15 +8,19 @@ mod marks;
 mod metric_table;
 mod per_entry;
 mod prefix;
+mod shared_columns;
 mod style;
 mod table;
+mod table_writer;
 mod task_table;
 mod terminal_metrics;
 mod tree;
+mod wrap;
 
 pub use diagnosis::HumanDiagnosis;
 pub use style::Style;
-use table::{Table, TableWriter};
+use table::Table;
+use table_writer::TableWriter;
 
 use super::spelling::write_entries;
 use super::{Format, Text};

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
+use super::shared_columns::{add_error_bars, label_headings, labels, number};
 use super::table::{Table, TableCell, TableLine, ValueColumn};
-use super::terminal_metrics::{label_headings, labels, number};
 use super::{Style, marks};
 use crate::aggregate::{ErrorBar, Frame, Key, Level, MetricRow, Row, Value};
 use crate::format::Text;
@@ -28,6 +28,13 @@ struct TaskLine<'f> {
     rows: Vec<Option<&'f Row>>,
     first: &'f Row,
     is_shown: bool,
+}
+
+impl TaskLine<'_> {
+    fn widest_error_bar(&self) -> ErrorBar {
+        let rows = self.rows.iter().flatten();
+        marks::widest_of(rows.map(|row| row.measurement.error))
+    }
 }
 
 /// The table of `frame`.
@@ -57,7 +64,11 @@ pub(super) fn table(frame: &Frame, style: &Style) -> Table {
     for rows in &columns {
         add_metrics(&mut table, frame, rows, style);
     }
-    add_error_bars(&mut table, &lines, style);
+    add_error_bars(
+        &mut table,
+        lines.iter().map(TaskLine::widest_error_bar),
+        style,
+    );
     table
 }
 
@@ -125,85 +136,46 @@ fn count_of(row: &Row) -> Option<f64> {
     row.measurement.value.or_idle_zero()
 }
 
-fn add_column(
-    table: &mut Table,
-    heading: &str,
-    unit: &str,
-    cells: impl Iterator<Item = TableCell>,
-) {
-    table.columns.push(ValueColumn {
-        heading: heading.to_owned(),
-        short_heading: heading.to_owned(),
-        unit: unit.to_owned(),
-    });
-    for (line, cell) in table.lines.iter_mut().zip(cells) {
-        line.cells.push(cell);
-    }
-}
-
-fn plain_cell(text: String) -> TableCell {
-    TableCell {
-        text,
-        ..TableCell::default()
-    }
-}
-
 /// Adds the columns of one event, which has `rows` in the table's lines.
 fn add_event(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &Style) {
-    let Some(first) = rows.iter().flatten().next() else {
+    let present = || rows.iter().flatten();
+    let Some(first) = present().next() else {
         return;
     };
 
     let is_nanoseconds = first.unit == "ns";
     let unit = if is_nanoseconds { "msec" } else { &first.unit };
-    let cell = |row: &Option<&Row>| row.map(|row| count_cell(row, is_nanoseconds, style));
-    add_column(
-        table,
-        &first.name,
-        unit,
-        rows.iter().map(|row| cell(row).unwrap_or_default()),
-    );
+    let counts = cells(rows, |row| Some(count_cell(row, is_nanoseconds, style)));
+    table.add_column(ValueColumn::new(&first.name, unit), counts);
 
-    // Two percentages of one event would be easy to confuse.
-    let tasks = rows
-        .iter()
-        .flatten()
-        .filter(|row| row.key.level == frame.level);
+    let tasks = present().filter(|row| row.key.level == frame.level);
     let total: f64 = tasks.filter_map(|row| count_of(row)).sum();
-    let has_own_metric = frame.metrics[first.metrics.clone()]
+    // Two percentages of one event would be easy to confuse.
+    let has_own_share = frame.metrics[first.metrics.clone()]
         .iter()
         .any(|metric| !metric.label.comment && metric.label.is_share());
-    if first.adds_up && !has_own_metric && total > 0.0 {
-        let share = |row: &Option<&Row>| {
-            let percent = 100.0 * count_of((*row)?)? / total;
-            Some(number(style, |out| out.fixed(percent, 1)) + "%")
-        };
-        add_column(
-            table,
-            "share",
-            "",
-            rows.iter()
-                .map(|row| plain_cell(share(row).unwrap_or_default())),
-        );
+    if first.adds_up && !has_own_share && total > 0.0 {
+        let share = |row: &Row| Some(percent_cell(100.0 * count_of(row)? / total, 1, style));
+        table.add_column(ValueColumn::new("share", ""), cells(rows, share));
     }
 
-    if rows
-        .iter()
-        .flatten()
-        .any(|row| row.spread.is_some_and(|spread| spread > 0.0))
-    {
-        let spread = |row: &Option<&Row>| {
-            let percent = (*row)?.spread?;
-            Some(number(style, |out| out.fixed(percent, 2)) + "%")
-        };
-        add_column(
-            table,
-            "+-",
-            "",
-            rows.iter()
-                .map(|row| plain_cell(spread(row).unwrap_or_default())),
-        );
+    if present().any(|row| row.spread.is_some_and(|spread| spread > 0.0)) {
+        let spread = |row: &Row| Some(percent_cell(row.spread?, 2, style));
+        table.add_column(ValueColumn::new("+-", ""), cells(rows, spread));
     }
+}
+
+/// A cell for each of `rows`. It is empty where there is no row, or `cell` gives none.
+fn cells(
+    rows: &[Option<&Row>],
+    cell: impl Fn(&Row) -> Option<TableCell>,
+) -> impl Iterator<Item = TableCell> {
+    rows.iter()
+        .map(move |row| row.and_then(&cell).unwrap_or_default())
+}
+
+fn percent_cell(percent: f64, decimals: usize, style: &Style) -> TableCell {
+    TableCell::plain(number(style, |out| out.fixed(percent, decimals)) + "%")
 }
 
 fn count_cell(row: &Row, as_milliseconds: bool, style: &Style) -> TableCell {
@@ -228,27 +200,23 @@ fn count_cell(row: &Row, as_milliseconds: bool, style: &Style) -> TableCell {
 /// Adds a column for each metric beside `rows`. Of the comments, only ratios of events are kept: a
 /// rate over the whole run says little of a task that lived for a part of it.
 fn add_metrics(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &Style) {
-    let metrics_of = |row: &Option<&Row>| match row {
-        Some(row) => &frame.metrics[row.metrics.clone()],
-        None => &[],
-    };
+    let metrics_of = |row: &Row| &frame.metrics[row.metrics.clone()];
     let is_wanted = |metric: &&MetricRow| {
         let label = &metric.label;
         let is_rate = label.restates_its_row() || label.unit.as_deref() == Some("CPUs");
         metric.is_shown() && !(label.comment && is_rate)
     };
 
-    let mut columns = Vec::from_iter(
-        rows.iter()
-            .flat_map(metrics_of)
-            .filter(is_wanted)
-            .map(|metric| &metric.label),
-    );
+    let metrics = rows.iter().flatten().flat_map(|row| metrics_of(row));
+    let mut columns: Vec<_> = metrics
+        .filter(is_wanted)
+        .map(|metric| &metric.label)
+        .collect();
     columns.sort_by_key(|label| label.number);
     columns.dedup_by_key(|label| label.number);
 
     for label in columns {
-        let cell = |row| {
+        let cell = |row: &Row| {
             let metric = metrics_of(row)
                 .iter()
                 .find(|own| own.label.number == label.number)?;
@@ -274,29 +242,7 @@ fn add_metrics(table: &mut Table, frame: &Frame, rows: &[Option<&Row>], style: &
         } else {
             label.unit.as_deref()
         };
-        add_column(
-            table,
-            &heading,
-            unit.unwrap_or_default(),
-            rows.iter().map(|row| cell(row).unwrap_or_default()),
-        );
+        let column = ValueColumn::new(&heading, unit.unwrap_or_default());
+        table.add_column(column, cells(rows, cell));
     }
-}
-
-/// Adds a column with the widest error bar of each line, if any count is an estimate.
-fn add_error_bars(table: &mut Table, lines: &[TaskLine], style: &Style) {
-    let widest = |line: &TaskLine| {
-        let measurements = line.rows.iter().flatten().map(|row| &row.measurement);
-        marks::widest_of(measurements.map(|measurement| measurement.error))
-    };
-    if lines.iter().all(|line| widest(line) == ErrorBar::Exact) {
-        return;
-    }
-
-    let cell = |line| {
-        let mut text = Text::default();
-        marks::write_error_bar("", widest(line), style, &mut text);
-        plain_cell(text.as_str().trim_start().to_owned())
-    };
-    add_column(table, "widest error", "", lines.iter().map(cell));
 }

@@ -3,13 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::shared_columns::{add_error_bars, label_headings, labels, number};
 use super::table::{Table, TableCell, TableLine, ValueColumn};
 use super::{Style, marks};
-use crate::aggregate::{
-    ErrorBar, Frame, Level, MetricLabel, MetricRow, Period, Pivot, PivotLine, Row, Scope,
-};
-use crate::format::Text;
-use crate::format::spelling::{ALL, place_label, spelling, write_entries};
+use crate::aggregate::{Frame, MetricLabel, MetricRow, Pivot, PivotLine};
+use crate::format::spelling::ALL;
 
 /// What stands in place of a metric that has no value.
 const NO_VALUE: &str = "-";
@@ -74,7 +72,10 @@ pub(super) fn table(frame: &Frame, pivot: &Pivot, style: &Style) -> Table {
         });
     }
 
-    add_error_bars(frame, &lines, style, &mut table);
+    let widest = lines
+        .iter()
+        .map(|line| marks::widest_error_bar(frame, line));
+    add_error_bars(&mut table, widest, style);
     table
 }
 
@@ -182,7 +183,7 @@ fn sort_columns(columns: &mut [MetricColumn]) {
 }
 
 /// The decimals of a column whose largest value is `largest`.
-pub(super) fn decimals_for(largest: f64) -> usize {
+fn decimals_for(largest: f64) -> usize {
     if largest == 0.0 {
         return 1;
     }
@@ -190,85 +191,4 @@ pub(super) fn decimals_for(largest: f64) -> usize {
     // Rounding first keeps 999.99 and 1000.01 alike from one interval to the next.
     let whole_digits = (largest * 1.0005).log10().floor() + 1.0;
     (SIGNIFICANT_DIGITS - whole_digits).clamp(0.0, MAX_DECIMALS) as usize
-}
-
-/// The headings of the columns that say what a line is about.
-pub(super) fn label_headings(frame: &Frame, has_pmus: bool) -> Vec<&'static str> {
-    let headings = [
-        (frame.period == Period::Interval, "time"),
-        (has_region_columns(frame), "region"),
-        (has_region_columns(frame), "entries"),
-        (frame.level != Level::All, spelling(frame.level).name),
-        (frame.level == Level::Comm, "processes"),
-        (has_pmus, "pmu"),
-        (frame.has_cgroups, "cgroup"),
-    ];
-    present(headings)
-}
-
-/// In the order of [`label_headings`].
-pub(super) fn labels(frame: &Frame, row: &Row, pmu: Option<&str>, style: &Style) -> Vec<String> {
-    let time = number(style, |out| out.fixed(frame.window.end.as_secs_f64(), 3));
-    let region = frame.region().map(|region| region.name.to_string());
-    let entries = frame
-        .region()
-        .map(|_| number(style, |out| write_entries(row.entries(), out)));
-    let pmu = pmu.map(|pmu| pmu.trim_start_matches("uncore_").to_owned());
-    let processes = row.processes.map(|count| count.to_string());
-
-    present([
-        (frame.period == Period::Interval, time),
-        (has_region_columns(frame), region.unwrap_or_default()),
-        (has_region_columns(frame), entries.unwrap_or_default()),
-        (frame.level != Level::All, place_label(row).to_owned()),
-        (frame.level == Level::Comm, processes.unwrap_or_default()),
-        (pmu.is_some(), pmu.unwrap_or_default()),
-        (
-            frame.has_cgroups,
-            row.key.cgroup.clone().unwrap_or_default(),
-        ),
-    ])
-}
-
-/// The total of a region is named in its title.
-fn has_region_columns(frame: &Frame) -> bool {
-    frame.period == Period::Interval && frame.scope != Scope::Unmarked
-}
-
-fn present<T>(columns: impl IntoIterator<Item = (bool, T)>) -> Vec<T> {
-    let columns = columns.into_iter();
-    columns
-        .filter_map(|(is_present, column)| is_present.then_some(column))
-        .collect()
-}
-
-/// Adds a column with the widest error bar of each line, if any value is an estimate.
-fn add_error_bars(frame: &Frame, lines: &[&PivotLine], style: &Style, table: &mut Table) {
-    let error_bars = lines
-        .iter()
-        .map(|line| marks::widest_error_bar(frame, line));
-    if error_bars.clone().all(|error| error == ErrorBar::Exact) {
-        return;
-    }
-
-    table.columns.push(ValueColumn {
-        heading: "widest error".to_owned(),
-        short_heading: "error".to_owned(),
-        unit: String::new(),
-    });
-    for (line, error) in table.lines.iter_mut().zip(error_bars) {
-        let mut text = Text::default();
-        marks::write_error_bar("", error, style, &mut text);
-        line.cells.push(TableCell {
-            text: text.as_str().trim_start().to_owned(),
-            ..TableCell::default()
-        });
-    }
-}
-
-/// The number that `write` formats, with the locale's decimal point.
-pub(super) fn number(style: &Style, write: impl FnOnce(&mut Text) -> &mut Text) -> String {
-    let mut text = Text::default();
-    style.number(0, &mut text, write);
-    text.as_str().to_owned()
 }
