@@ -10,6 +10,7 @@ mod perf_json;
 mod provenance;
 mod records;
 pub mod spelling;
+mod status;
 mod text;
 pub mod tidy;
 mod topdown;

@@ -8,7 +8,7 @@ use super::plot::USUAL_HEIGHT;
 use super::time_chart::{TimeChart, partial_caption};
 use crate::aggregate::{ErrorBar, Measure, Position, Track};
 use crate::format::number::DisplayUnit;
-use crate::format::tidy::metric_status;
+use crate::format::status::metric_status;
 use crate::format::topdown::{TopdownNode, TopdownTree};
 use crate::format::{Text, group_by_key};
 

@@ -4,7 +4,7 @@ use super::document::{MAX_TABLE_ROWS, escaped, keep_first};
 use crate::aggregate::{ErrorBar, Frame, Measure, Position, Value};
 use crate::format::Text;
 use crate::format::number::{grouped, significant};
-use crate::format::tidy::{metric_status, status};
+use crate::format::status::{metric_status, status};
 
 /// An error of this many percent fills its column.
 const MAX_DRAWN_ERROR: f64 = 20.0;

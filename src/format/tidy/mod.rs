@@ -2,17 +2,19 @@
 //! however they are grouped. Only `--per-run`, `--regions`, tags and a sum of recordings add columns,
 //! at the end.
 
+mod record;
+
 use std::time::{Duration, UNIX_EPOCH};
+
+use record::TidyRecord;
 
 pub use super::records::Syntax;
 use super::records::{Datum, RecordWriter};
 use super::spelling::spelling;
 use super::{Format, Text};
-use crate::aggregate::{
-    ErrorBar, Extremes, Frame, Key, Level, Measurement, MetricRow, Period, Row, RowInRegion, Value,
-};
-use crate::diagnose::{Diagnoser, Diagnosis, Share};
-use crate::stream::{GapCause, Manifest, Tags};
+use crate::aggregate::{ErrorBar, Extremes, Frame, Key, Level, Period, Value};
+use crate::diagnose::{Diagnoser, Diagnosis};
+use crate::stream::{Manifest, Tags};
 
 const COLUMNS: [&str; 20] = [
     "time",
@@ -55,141 +57,11 @@ pub struct Tidy {
     is_merged: bool,
 }
 
-/// The columns that differ between the records of one frame.
-struct TidyRecord<'a> {
-    key: &'a Key,
-    kind: &'static str,
-    name: &'a str,
-    unit: Option<&'a str>,
-    pmu: Option<&'a str>,
-    measurement: Measurement,
-    status: &'static str,
-    is_idle: bool,
-    /// It is of one of several uncore boxes.
-    is_one_box: bool,
-    spread: Option<f64>,
-    extremes: Option<&'a Extremes>,
-    in_region: Option<RowInRegion>,
-    processes: Option<usize>,
-}
-
-impl<'a> TidyRecord<'a> {
-    fn of_event(row: &'a Row) -> Self {
-        // A column of counts stays one of integers.
-        let mut measurement = row.measurement;
-        if measurement.value == Value::Idle && !row.fractional {
-            measurement.value = Value::Count(0);
-        }
-
-        Self {
-            key: &row.key,
-            kind: "event",
-            name: &row.name,
-            unit: Some(&row.unit),
-            pmu: row.pmu.as_deref(),
-            measurement,
-            status: status(&row.measurement),
-            is_one_box: row.is_one_box,
-            is_idle: row.measurement.value == Value::Idle,
-            spread: row.spread,
-            extremes: row.extremes.as_deref(),
-            in_region: row.in_region,
-            processes: row.processes,
-        }
-    }
-
-    fn of_metric(row: &'a Row, metric: &'a MetricRow) -> Self {
-        Self {
-            key: &row.key,
-            kind: "metric",
-            name: &metric.label.name,
-            unit: metric.label.unit.as_deref(),
-            pmu: metric.label.pmu.as_deref(),
-            measurement: metric.measurement,
-            status: metric_status(metric),
-            is_one_box: metric.label.is_of_one_box,
-            is_idle: metric.measurement.value == Value::Idle,
-            spread: None,
-            extremes: metric.extremes.as_deref(),
-            in_region: row.in_region.map(|in_region| RowInRegion {
-                per_entry: None,
-                empty_region: None,
-                ..in_region
-            }),
-            processes: row.processes,
-        }
-    }
-
-    /// A record of `--diagnose` that has only text, in the column `name`.
-    fn of_text(key: &'a Key, kind: &'static str, text: &'a str) -> Self {
-        Self {
-            key,
-            kind,
-            name: text,
-            unit: None,
-            pmu: None,
-            measurement: Measurement::default(),
-            status: "",
-            spread: None,
-            extremes: None,
-            in_region: None,
-            processes: None,
-            is_one_box: false,
-            is_idle: false,
-        }
-    }
-
-    fn of_share(key: &'a Key, share: &'a Share) -> Self {
-        let mut measurement = Measurement {
-            value: Value::Real(share.percent),
-            error: match share.error {
-                Some(0.0) => ErrorBar::Exact,
-                Some(points) if share.percent > 0.0 => {
-                    ErrorBar::Percent(100.0 * points / share.percent)
-                }
-                _ => ErrorBar::Unknown,
-            },
-            ..Measurement::default()
-        };
-        if share.is_partial {
-            measurement.gaps = GapCause::Unknown.into();
-        }
-
-        Self {
-            unit: Some(if share.is_of_slots {
-                "% of slots"
-            } else {
-                "% of time"
-            }),
-            measurement,
-            status: status(&measurement),
-            ..Self::of_text(key, "share", &share.name)
-        }
-    }
-}
-
 impl Format for Tidy {
     fn begin_run(&mut self, manifest: &Manifest) {
         self.runs_begun += 1;
-
-        if self.runs_begun == 1 && manifest.regions {
-            self.has_regions = true;
-            self.writer.add_column("per_entry");
-            self.writer.add_column("empty_region");
-        }
-        if self.runs_begun == 1
-            && let Some(provenance) = &manifest.provenance
-        {
-            self.tags.clone_from(&provenance.tags);
-            for key in self.tags.keys() {
-                self.writer.add_column(format!("tag_{key}"));
-            }
-        }
-        if self.runs_begun == 1 && manifest.recordings.len() > 1 {
-            self.is_merged = true;
-            for column in ["min", "min_recording", "max", "max_recording"] {
-                self.writer.add_column(column);
-            }
+        if self.runs_begun == 1 {
+            self.add_columns(manifest);
         }
 
         // With `--per-recording`, each has values of its own.
@@ -264,6 +136,29 @@ impl Tidy {
             tags: Tags::new(),
             diagnoser,
             is_merged: false,
+        }
+    }
+
+    /// Adds the columns that the first run calls for.
+    fn add_columns(&mut self, manifest: &Manifest) {
+        if manifest.regions {
+            self.has_regions = true;
+            self.writer.add_column("per_entry");
+            self.writer.add_column("empty_region");
+        }
+
+        if let Some(provenance) = &manifest.provenance {
+            self.tags.clone_from(&provenance.tags);
+            for key in self.tags.keys() {
+                self.writer.add_column(format!("tag_{key}"));
+            }
+        }
+
+        if manifest.recordings.len() > 1 {
+            self.is_merged = true;
+            for column in ["min", "min_recording", "max", "max_recording"] {
+                self.writer.add_column(column);
+            }
         }
     }
 
@@ -346,28 +241,39 @@ impl Tidy {
             entries,
         ];
 
-        let exit = frame.times.as_ref().and_then(|times| times.usage);
-        let run = self.per_run.then_some([
-            Datum::Integer(self.runs_begun),
-            exit.map_or(Datum::Empty, |exit| {
-                Datum::Integer(exit.status.code().into())
-            }),
-        ]);
-        let means = self.has_regions.then(|| {
-            let row = record.in_region;
-            [
-                row.and_then(|row| row.per_entry),
-                row.and_then(|row| row.empty_region),
-            ]
-            .map(Datum::from)
-        });
-        let tags = self.tags.values().map(|value| Datum::Text(value));
-        let data = data.into_iter().chain(run.into_iter().flatten());
-        let data = data.chain(means.into_iter().flatten());
-        let extremes = self.is_merged.then(|| extremes(record.extremes));
-        self.writer
-            .record(data.chain(tags).chain(extremes.into_iter().flatten()), out);
+        let added = self.added_columns(frame, record);
+        self.writer.record(data.into_iter().chain(added), out);
     }
+
+    /// The data that follow [`COLUMNS`], in the order in which their columns were added.
+    fn added_columns<'a>(
+        &'a self,
+        frame: &Frame,
+        record: &TidyRecord<'a>,
+    ) -> impl Iterator<Item = Datum<'a>> + use<'a> {
+        let status = match frame.times.as_ref().and_then(|times| times.usage) {
+            Some(exit) => Datum::Integer(exit.status.code().into()),
+            None => Datum::Empty,
+        };
+        let run = [Datum::Integer(self.runs_begun), status];
+        let means = [
+            record.in_region.and_then(|row| row.per_entry).into(),
+            record.in_region.and_then(|row| row.empty_region).into(),
+        ];
+
+        data_if(self.per_run, run)
+            .chain(data_if(self.has_regions, means))
+            .chain(self.tags.values().map(|value| Datum::Text(value)))
+            .chain(data_if(self.is_merged, extremes(record.extremes)))
+    }
+}
+
+/// `data` if the records have columns for it, and otherwise nothing.
+fn data_if<const N: usize>(
+    has_columns: bool,
+    data: [Datum<'_>; N],
+) -> impl Iterator<Item = Datum<'_>> {
+    has_columns.then_some(data).into_iter().flatten()
 }
 
 fn number(value: Value) -> Datum<'static> {
@@ -393,25 +299,4 @@ fn extremes(extremes: Option<&Extremes>) -> [Datum<'_>; 4] {
 /// Dividing the nanoseconds gives the shortest decimal, which `Duration::as_secs_f64` may miss.
 fn seconds(time: Duration) -> Datum<'static> {
     Datum::Real(time.as_nanos() as f64 / 1e9)
-}
-
-/// The `status` column of an event.
-pub(super) fn status(measurement: &Measurement) -> &'static str {
-    match measurement.value {
-        _ if measurement.is_partial() => "partial",
-        Value::Count(_) | Value::Real(_) => "counted",
-        Value::Idle => "idle",
-        Value::NotCounted | Value::KernelOnly => "not counted",
-        Value::NotSupported => "not supported",
-        Value::Undefined => "undefined",
-    }
-}
-
-/// The `status` column of a metric.
-pub(super) fn metric_status(metric: &MetricRow) -> &'static str {
-    if metric.is_out_of_range() && !metric.measurement.is_partial() {
-        "out of range"
-    } else {
-        status(&metric.measurement)
-    }
 }
