@@ -200,6 +200,7 @@ fn recordings_are_compared_place_by_place() {
             .status,
         3
     );
+    compare(&directory, "-i old -i new -A --limit 1", &[]).is_refused("would keep other rows");
     compare(&directory, "-i old -i new -o new", &[]).is_refused("would be lost");
     compare(&directory, "-i old -i missing -o new", &[]).is_refused("cannot read missing");
     assert!(read(&directory, "new").starts_with("evstat recording"));

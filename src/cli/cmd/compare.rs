@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{Command, CommandFactory};
 
 use crate::benchmark::{Benchmark, CompareOutputs, compare_recordings};
-use crate::cli::args::{self, CompareArgs, Operands};
+use crate::cli::args::{self, CompareArgs, Operands, forbid};
 use crate::cli::environment::Environment;
 use crate::compare::{Comparison, LimitResult};
 use crate::output::{OutputGuard, WriteMode};
@@ -59,7 +59,15 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     let mut guard = OutputGuard::default();
 
     if !args.input.is_empty() {
-        let comparison = compare_recordings(&args.input, &args.command_name, &args.criteria())?;
+        let criteria = args.criteria();
+        forbid(
+            "compare",
+            criteria.view.ranking.is_wanted(),
+            "--sort or --limit",
+            "each run would keep other rows",
+        )?;
+
+        let comparison = compare_recordings(&args.input, &args.command_name, &criteria)?;
         for input in &args.input {
             guard.protect(RecordingInput::location(input));
         }
