@@ -31,11 +31,11 @@
 mod aggregate;
 mod attr;
 #[cfg(feature = "cli")]
-mod benchmark;
-#[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod compare;
+#[cfg(feature = "cli")]
+mod compare_runner;
 mod cpus;
 mod diag;
 #[cfg(feature = "cli")]

@@ -46,8 +46,8 @@ fn compare(words: &[OsString]) -> anyhow::Result<()> {
     args.check()?;
 
     if let [.., values, script] = words {
-        crate::benchmark::fuzzing::parameter(values, script)?;
+        crate::compare_runner::fuzzing::parameter(values, script)?;
     }
-    black_box(args.benchmark_config()?);
+    black_box(args.runner_config()?);
     Ok(())
 }

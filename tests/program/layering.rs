@@ -34,7 +34,7 @@ const ORDER: &[&str] = &[
     "report",
     "explain",
     "doctor",
-    "benchmark",
+    "compare_runner",
     "live",
     "serve",
     "cli",

@@ -9,12 +9,11 @@ use clap::{Args, Parser, ValueEnum};
 use super::tags::{self, parse_tag};
 use super::{EventArgs, PERF, TargetArgs, ViewArgs};
 use crate::aggregate::View;
-use crate::benchmark::{
-    BenchmarkConfig, CompareOutputConfig, ComparisonFormat, Criteria, Parameter, Rounds,
-    TypedCommands,
-};
 use crate::cli::environment::Environment;
 use crate::compare::{Limit, LimitSide};
+use crate::compare_runner::{
+    CompareOutputConfig, ComparisonFormat, Criteria, Parameter, Rounds, RunnerConfig, TypedCommands,
+};
 use crate::diag::{Diagnostic, Result};
 use crate::format::tidy::Syntax;
 use crate::session::Config;
@@ -229,7 +228,7 @@ impl CompareArgs {
     }
 
     /// The commands, and how they are run and judged.
-    pub fn benchmark_config(&self) -> Result<BenchmarkConfig> {
+    pub fn runner_config(&self) -> Result<RunnerConfig> {
         let mut parameters = Vec::new();
         for pair in self.rounds.parameter_list.chunks_exact(2) {
             parameters.push(Parameter::new(&pair[0], &pair[1])?);
@@ -249,7 +248,7 @@ impl CompareArgs {
             Some(rounds) => Rounds::Exactly(rounds.into()),
             None => Rounds::Budget(self.rounds.budget.unwrap_or(DEFAULT_BUDGET)),
         };
-        Ok(BenchmarkConfig {
+        Ok(RunnerConfig {
             typed,
             baseline: self.rounds.baseline.clone(),
             is_saved: self.rounds.save.is_some(),

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use clap::{Command, CommandFactory};
 
-use crate::benchmark::{Benchmark, CompareOutputs, compare_recordings};
 use crate::cli::args::{self, CompareArgs, Operands, forbid};
 use crate::cli::environment::Environment;
 use crate::compare::{Comparison, LimitResult};
+use crate::compare_runner::{CompareOutputs, CompareRunner, compare_recordings};
 use crate::output::{OutputGuard, WriteMode};
 use crate::resolve::Resolver;
 use crate::session::{RecordingInput, interrupted_by};
@@ -77,14 +77,10 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
-    let benchmark = Benchmark::open(
-        args.benchmark_config()?,
-        args.session_config()?,
-        &mut resolver,
-    )?;
+    let runner = CompareRunner::open(args.runner_config()?, args.session_config()?, &mut resolver)?;
 
     // The outputs are opened first, so that a bad path costs no measurement.
-    benchmark.protect_inputs(&mut guard);
+    runner.protect_inputs(&mut guard);
     for path in args.events.files() {
         guard.protect(path);
     }
@@ -95,9 +91,9 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
             guard.hold_further_outputs();
             let file = guard.open("--save", path, WriteMode::Recording)?;
             let mut recorder = Recorder::new(file, path.display().to_string())?;
-            benchmark.run(&mut Tee(&mut guard, &mut recorder))
+            runner.run(&mut Tee(&mut guard, &mut recorder))
         }
-        None => benchmark.run(&mut Discard),
+        None => runner.run(&mut Discard),
     };
 
     match result {

@@ -28,7 +28,7 @@ pub struct TypedCommands {
 }
 
 /// A command that is ready to run.
-pub(super) struct BenchmarkCommand {
+pub(super) struct ComparedCommand {
     /// The command with its parameters' values, for messages.
     pub text: OsString,
     pub job: Job,
@@ -37,7 +37,7 @@ pub(super) struct BenchmarkCommand {
 
 impl TypedCommands {
     /// The commands to run. As in hyperfine, all of them come for one value before any for the next.
-    pub(super) fn expand(&self) -> Result<Vec<BenchmarkCommand>> {
+    pub(super) fn expand(&self) -> Result<Vec<ComparedCommand>> {
         let lists = [&self.commands, &self.setup, &self.pre, &self.post];
         let texts: Vec<&OsStr> = lists.into_iter().flatten().map(|text| &**text).collect();
         for parameter in &self.parameters {
@@ -86,7 +86,7 @@ impl TypedCommands {
         template: usize,
         assignment: &Assignment,
         index: usize,
-    ) -> Result<BenchmarkCommand> {
+    ) -> Result<ComparedCommand> {
         let typed = &self.commands[template];
         let text = assignment.fill_script(typed)?;
         let argv = if self.use_shell {
@@ -127,7 +127,7 @@ impl TypedCommands {
             template,
             ..Contender::default()
         };
-        Ok(BenchmarkCommand {
+        Ok(ComparedCommand {
             text,
             job,
             contender,

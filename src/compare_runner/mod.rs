@@ -20,4 +20,4 @@ pub use outputs::{CompareOutputConfig, CompareOutputs, ComparisonFormat};
 pub use parameters::Parameter;
 pub use recordings::compare_recordings;
 pub use rounds::Rounds;
-pub use runner::{Benchmark, BenchmarkConfig};
+pub use runner::{CompareRunner, RunnerConfig};

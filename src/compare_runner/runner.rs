@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::commands::{BenchmarkCommand, TypedCommands};
+use super::commands::{ComparedCommand, TypedCommands};
 use super::criteria::Criteria;
 use super::recordings::{self, NOT_INTERLEAVED};
 use super::rounds::{RoundOrder, Rounds};
@@ -25,7 +25,7 @@ use crate::sys::{Launch, signal_name};
 const MEMORY_FLOOR_MARGIN: f64 = 1.25;
 
 /// What to compare, apart from the events and the target.
-pub struct BenchmarkConfig {
+pub struct RunnerConfig {
     /// What is run.
     pub typed: TypedCommands,
     /// A recording that comes before the commands.
@@ -42,9 +42,9 @@ pub struct BenchmarkConfig {
     pub criteria: Criteria,
 }
 
-impl BenchmarkConfig {
+impl RunnerConfig {
     /// Refuses the options that do not suit these `commands`.
-    fn check(&self, commands: &[BenchmarkCommand]) -> Result<()> {
+    fn check(&self, commands: &[ComparedCommand]) -> Result<()> {
         self.criteria
             .check(commands.len() + usize::from(self.baseline.is_some()))?;
 
@@ -83,25 +83,25 @@ impl BenchmarkConfig {
 }
 
 /// Whether all `commands` run in the same rounds.
-fn take_turns(commands: &[BenchmarkCommand]) -> bool {
+fn take_turns(commands: &[ComparedCommand]) -> bool {
     commands
         .windows(2)
         .all(|pair| pair[0].job.setup == pair[1].job.setup)
 }
 
 /// A comparison of commands that is ready to run.
-pub struct Benchmark<'m> {
-    config: BenchmarkConfig,
-    commands: Vec<BenchmarkCommand>,
+pub struct CompareRunner<'m> {
+    config: RunnerConfig,
+    commands: Vec<ComparedCommand>,
     baseline: Option<RunSetSink>,
     session: Session<'m>,
 }
 
-impl<'m> Benchmark<'m> {
+impl<'m> CompareRunner<'m> {
     /// Checks all that can be checked before anything runs, and opens a session. `counting` says
     /// what is counted; its jobs are made here.
     pub fn open(
-        config: BenchmarkConfig,
+        config: RunnerConfig,
         mut counting: Config,
         resolver: &mut Resolver<'m>,
     ) -> Result<Self> {
@@ -124,15 +124,15 @@ impl<'m> Benchmark<'m> {
         let mut session = Session::open(counting, config.requirements(), resolver, Linux::new()?)?;
         session.set_provenance(&session::provenance(resolver, config.tags.clone()));
 
-        let benchmark = Self {
+        let runner = Self {
             config,
             commands,
             baseline,
             session,
         };
-        benchmark.check_limit_names()?;
-        benchmark.check_baseline()?;
-        Ok(benchmark)
+        runner.check_limit_names()?;
+        runner.check_baseline()?;
+        Ok(runner)
     }
 
     /// Keeps `guard` from writing over the baseline, and the commands' programs and arguments.
@@ -161,7 +161,7 @@ impl<'m> Benchmark<'m> {
 
         let (first, others) = sinks.split_at_mut(1);
         let mut policy = ComparePolicy {
-            benchmark: &self,
+            runner: &self,
             order: RoundOrder::new(fastrand::Rng::new()),
             first: &mut Tee(recorder, &mut first[0]),
             others,
@@ -331,7 +331,7 @@ impl<'m> Benchmark<'m> {
 
 /// Steers the session's loop: a new order in each round, and a failed run ends the comparison.
 struct ComparePolicy<'b, 'm> {
-    benchmark: &'b Benchmark<'m>,
+    runner: &'b CompareRunner<'m>,
     order: RoundOrder,
     /// The consumer of the first command's runs.
     first: &'b mut dyn Sink,
@@ -341,7 +341,7 @@ struct ComparePolicy<'b, 'm> {
 
 impl RepeatPolicy for ComparePolicy<'_, '_> {
     fn rounds(&mut self, done: u64, elapsed: Duration) -> Option<u64> {
-        self.benchmark.config.rounds.expected(done, elapsed)
+        self.runner.config.rounds.expected(done, elapsed)
     }
 
     fn order(&mut self, jobs: &mut [usize]) {
@@ -356,11 +356,11 @@ impl RepeatPolicy for ComparePolicy<'_, '_> {
     }
 
     fn finished(&mut self, run: RunId, outcome: Result<Outcome>) -> Result<ControlFlow<()>> {
-        let outcome = outcome.map_err(|error| self.benchmark.explain_exec_error(run.job, error))?;
+        let outcome = outcome.map_err(|error| self.runner.explain_exec_error(run.job, error))?;
 
         let has_failed = outcome.interrupt.is_none() && outcome.status() != Status::SUCCESS;
-        if has_failed && !self.benchmark.config.criteria.ignore_failure {
-            return Err(self.benchmark.run_failure(run.job, outcome.status()));
+        if has_failed && !self.runner.config.criteria.ignore_failure {
+            return Err(self.runner.run_failure(run.job, outcome.status()));
         }
         Ok(ControlFlow::Continue(()))
     }
