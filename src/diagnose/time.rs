@@ -142,7 +142,11 @@ fn follow_cpu_time(total: &Frame, spent: &TimeSpent, diagnosis: &mut Diagnosis) 
 /// Nothing measures the time in page faults. But their number bounds it, and the rest of a task's
 /// time in the kernel is that of its system calls.
 fn follow_kernel(total: &Frame, seconds: f64, diagnosis: &mut Diagnosis) {
-    let Some(faults) = event_total(total, "page-faults").map(|faults| faults.value) else {
+    let Some(EventTotal {
+        value: faults,
+        is_partial,
+    }) = event_total(total, "page-faults")
+    else {
         return diagnosis.remark("Page faults were not counted.");
     };
 
@@ -166,6 +170,8 @@ fn follow_kernel(total: &Frame, seconds: f64, diagnosis: &mut Diagnosis) {
         diagnosis.remark(format!(
             "{evidence} are enough to explain it, at {each:.1} µs each."
         ));
+    } else if is_partial {
+        diagnosis.remark("Some page faults were not counted, so they cannot be ruled out.");
     } else if explained < MINOR_SHARE {
         diagnosis.descend(SYSTEM_CALLS);
         diagnosis.remark(format!("{evidence} are too few to explain it."));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::needs;
 use crate::support::confined::Confined;
-use crate::support::made_up::MadeUp;
+use crate::support::made_up::{MadeUp, report_of};
 use crate::support::running::{Running, usable_cpus, watch};
 use crate::support::shell::Shell;
 use crate::support::{Finished, Run, WORK, count, evstat};
@@ -89,6 +89,18 @@ fn the_wall_time_leads_to_one_cause() {
         assert_eq!(texts(&finished, "path").join(" "), path, "{finished:?}");
         assert!(!texts(&finished, "next").is_empty());
     }
+}
+
+#[test]
+fn a_partial_count_of_page_faults_does_not_rule_them_out() {
+    let whole = "[50,1000000000,1000000000,0,0]";
+    let with_gap = "[50,1000000000,1000000000,1,0]";
+    let text = run_of([100, 900, 0, 0, 0], 50)
+        .text()
+        .replace(whole, with_gap);
+    let finished = report_of(text.as_bytes(), "--diagnose --format jsonl").succeeds();
+
+    assert_eq!(texts(&finished, "path"), ["kernel"], "{finished:?}");
 }
 
 #[test]
