@@ -79,6 +79,69 @@ fn a_formula_has_a_value_for_each_type_of_core() {
     );
 }
 
+/// A hybrid CPU on which only `cpu_core` has `slots`, and `m` is 3 there and 2 on `cpu_atom`.
+fn hybrid_recording() -> MadeUp {
+    MadeUp::new()
+        .event("ops", "cpu_core", &[(0, 30)])
+        .event("ops", "cpu_atom", &[(1, 10)])
+        .event("slots", "cpu_core", &[(0, 90)])
+        .event("stalls", "cpu_atom", &[(1, 20)])
+        .event(
+            "task-clock",
+            "cpu",
+            &[(0, 1_000_000_000), (1, 1_000_000_000)],
+        )
+        .with("/series/0/merging", "by_core_type")
+        .with("/series/1/merging", "by_core_type")
+        .with("/series/2/merging", "by_core_type")
+        .ratio("m", &[2], &[0])
+        .ratio("m", &[3], &[1])
+        .with("/metrics/0/pmu", "cpu_core")
+        .with("/metrics/0/anchor", 1)
+        .with("/metrics/1/pmu", "cpu_atom")
+        .with("/metrics/1/anchor", 2)
+}
+
+#[test]
+fn a_formula_mixes_core_types_only_where_it_names_their_pmus() {
+    for (options, rows) in [
+        ("x=slots/ops", &["x=3.0"][..]),
+        ("x=ops/slots*3", &["x=1.0"]),
+        ("x=m*2", &["x=6.0", "x=4.0"]),
+        ("x=cpu_core@ops@/cpu_atom@ops@", &["x=3.0"]),
+        // Each core type has run for one of the two seconds.
+        ("x=ops*1e9/task-clock", &["x=30.0", "x=10.0"]),
+        ("x=ops*1e9/task-clock -A", &["x=30.0", "x=10.0"]),
+    ] {
+        let mut found = values(&hybrid_recording(), &format!("--formula {options}"));
+        found.retain(|row| row.starts_with("x="));
+        assert_eq!(found, rows, "{options}");
+    }
+
+    hybrid_recording()
+        .command("--formula x=slots/stalls")
+        .is_refused("no core type has all the events of x");
+}
+
+#[test]
+fn a_formula_divides_by_the_time_of_the_pass_that_counted_its_event() {
+    needs!(counting);
+    let shell = Shell::new();
+    shell.succeeds("evstat stat record -e faults true");
+
+    // As after `--no-multiplex`, if a pass of four seconds had counted the event.
+    let events = r#""events":[{"#;
+    let in_long_pass = format!(r#"{events}"pass_length":{{"secs":4,"nanos":0}},"#);
+    let recording = shell.read("perf.data").replace(events, &in_long_pass);
+
+    let options = "--format jsonl --formula rate=faults/duration_time --formula twice=rate*2";
+    let records = report_of(recording.as_bytes(), options)
+        .succeeds()
+        .objects();
+    let [faults, rate, twice] = [0, 1, 2].map(|row| records[row]["value"].as_f64().unwrap());
+    assert_eq!([rate, twice], [faults / 4.0, faults / 2.0]);
+}
+
 #[test]
 fn what_a_recording_lacks_is_an_error_that_lists_what_it_has() {
     let has = "its events: page-faults:u, context-switches,";

@@ -7,6 +7,7 @@ mod formulas;
 mod intervals;
 mod names;
 mod rows;
+mod symbols;
 
 use std::time::Duration;
 
