@@ -191,29 +191,27 @@ fn open_for_writing(path: &Path, mode: u32) -> io::Result<File> {
 
 /// Opens and locks what is at `path`, and checks that an earlier recording can be renamed.
 fn open_recording(path: &Path) -> io::Result<(Option<File>, Option<Clearance>)> {
-    let file = match open_for_writing(path, PRIVATE) {
-        Ok(file) => Some(file),
-        // Another user's recording, as sudo leaves one, can still be renamed.
-        Err(_) if path.metadata().is_ok_and(|file| has_content(&file)) => None,
-        Err(error) => return Err(error),
+    let keep_as_old = |file| {
+        access(path.with_file_name("."), Access::WRITE_OK)?;
+        Ok((file, Some(Clearance::KeepAsOld)))
     };
 
-    if let Some(file) = &file {
-        if !file.metadata()?.is_file() {
-            return Ok((Some(file.try_clone()?), None));
-        }
-        lock(file)?;
+    let file = match open_for_writing(path, PRIVATE) {
+        Ok(file) => file,
+        // Another user's recording, as sudo leaves one, can still be renamed.
+        Err(_) if path.metadata().is_ok_and(|file| has_content(&file)) => return keep_as_old(None),
+        Err(error) => return Err(error),
+    };
+    if !file.metadata()?.is_file() {
+        return Ok((Some(file), None));
     }
-    match file {
-        Some(file) if file.metadata()?.len() == 0 => {
-            make_private(&file);
-            Ok((Some(file), None))
-        }
-        file => {
-            access(path.with_file_name("."), Access::WRITE_OK)?;
-            Ok((file, Some(Clearance::KeepAsOld)))
-        }
+
+    lock(&file)?;
+    if file.metadata()?.len() > 0 {
+        return keep_as_old(Some(file));
     }
+    make_private(&file);
+    Ok((Some(file), None))
 }
 
 fn make_private(file: &File) {

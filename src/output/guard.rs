@@ -84,15 +84,6 @@ impl OutputGuard {
 
     fn check(&self, option: &str, path: &Path, mode: WriteMode) -> Result<()> {
         let name = path.display();
-        let refuse_if_in_use = |path: &Path, is_argument: bool| {
-            if is_argument || self.in_use.iter().any(|other| is_same_file(path, other)) {
-                return Err(Diagnostic::usage(format!(
-                    "{option} names {name}, which is also in use and would be lost"
-                )));
-            }
-            Ok(())
-        };
-
         let start = first_bytes(path);
         // A script may well name its report in the command, and run again.
         let is_earlier_output = start.starts_with(REPORT_START.as_bytes())
@@ -106,7 +97,11 @@ impl OutputGuard {
                 "{option} takes the name of a file to write: {option} FILE -- {name}"
             )));
         }
-        refuse_if_in_use(path, may_be_input && self.is_argument(path))?;
+        if self.is_in_use(path) || (may_be_input && self.is_argument(path)) {
+            return Err(Diagnostic::usage(format!(
+                "{option} names {name}, which is also in use and would be lost"
+            )));
+        }
 
         if mode == WriteMode::Recording {
             return self.check_old(path, &start);
@@ -129,8 +124,8 @@ impl OutputGuard {
 
         let old = old_path(path);
         let old_start = first_bytes(&old);
-        let is_in_use = self.in_use.iter().any(|other| is_same_file(&old, other))
-            || (!is_recording(&old_start) && self.is_argument(&old));
+        let is_in_use =
+            self.is_in_use(&old) || (!is_recording(&old_start) && self.is_argument(&old));
         if is_in_use || is_program(&old_start) || old.is_dir() {
             return Err(Diagnostic::usage(format!(
                 "{} would be kept as {}, which would be lost",
@@ -139,6 +134,11 @@ impl OutputGuard {
             )));
         }
         Ok(())
+    }
+
+    /// Whether `path` is an input or an earlier output.
+    fn is_in_use(&self, path: &Path) -> bool {
+        self.in_use.iter().any(|other| is_same_file(path, other))
     }
 
     /// Whether a command names `path`, as a word of its own or as in `if=FILE`.
