@@ -1,5 +1,5 @@
-//! Text that comes from users: matching it as a glob, and printing it without letting it control a
-//! terminal.
+//! Names and other text from users and the machine: keeping many, matching them as globs, and
+//! printing them without letting them control a terminal.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -42,6 +42,37 @@ pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 
     let (shown, rest) = distinct.split_at(MAX_SHOWN);
     format!("{} and {} more", shown.join(", "), rest.len())
+}
+
+/// Many short strings, side by side in one allocation. Thousands of `String`s cost more to make, and
+/// to find in memory, than to print.
+#[derive(Default)]
+pub struct StringList {
+    text: String,
+    /// Where each string ends in `text`.
+    ends: Vec<usize>,
+}
+
+impl StringList {
+    /// Adds one string, which is all of `parts` in turn.
+    pub fn push(&mut self, parts: &[&str]) {
+        for part in parts {
+            self.text.push_str(part);
+        }
+        self.ends.push(self.text.len());
+    }
+
+    /// The string that was added as number `index`, from 0.
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start..self.ends[index]]
+    }
+
+    /// The strings, in the order in which they were added.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.ends.len()).map(|index| self.get(index))
+    }
 }
 
 /// The punctuation of numbers in the user's locale.
@@ -107,6 +138,16 @@ mod tests {
     #[test]
     fn a_pattern_that_defeats_backtracking_finishes() {
         assert!(!Glob::new(&format!("{}#", "*?".repeat(40))).matches(&"a".repeat(200)));
+    }
+
+    #[test]
+    fn a_list_gives_back_its_strings() {
+        let mut list = StringList::default();
+        list.push(&["sched", ":", "é"]);
+        list.push(&[]);
+        list.push(&["last"]);
+
+        assert!(list.iter().eq(["sched:é", "", "last"]));
     }
 
     #[test]
