@@ -13,7 +13,7 @@ use super::spelling::{
 };
 use super::{Format, Text};
 use crate::aggregate::{Frame, LayoutId, Level, MetricRow, Period, Pivot, Row, Scope, Value};
-use crate::text::printable;
+use crate::text::{StringList, printable};
 
 /// The fields from `value` to `running%`, without the optional ones.
 const EVENT_FIELDS: usize = 5;
@@ -33,11 +33,11 @@ pub struct PerfCsv {
 struct CachedLabels {
     layout: LayoutId,
     /// For each row, its place.
-    places: Vec<String>,
+    places: StringList,
     /// For each row, the fields between its value and its spread.
-    events: Vec<String>,
+    events: StringList,
     /// For each metric, the rest of the line after its value.
-    metrics: Vec<String>,
+    metrics: StringList,
 }
 
 impl CachedLabels {
@@ -55,7 +55,7 @@ impl CachedLabels {
             if let Some(processes) = row.processes {
                 place += &format!("{processes}{separator}");
             }
-            labels.places.push(place);
+            labels.places.push(&[&place]);
 
             let fields = ["", &printable(&row.unit), &printable(&row.name), ""];
             let mut event = fields.join(separator);
@@ -63,12 +63,12 @@ impl CachedLabels {
                 event += &cgroup_field(row, separator);
                 event += separator;
             }
-            labels.events.push(event);
+            labels.events.push(&[&event]);
         }
 
         for metric in &frame.metrics {
             let title = printable(&metric.label.title);
-            labels.metrics.push(format!("{separator}{title}\n"));
+            labels.metrics.push(&[separator, &title, "\n"]);
         }
         labels
     }
@@ -121,7 +121,7 @@ impl PerfCsv {
             self.write_place(frame, index, out);
             let prefix = start..out.mark();
 
-            self.write_event(row, &self.labels.events[index], out);
+            self.write_event(row, self.labels.events.get(index), out);
             self.write_metrics(frame, row, prefix, out);
         }
     }
@@ -149,7 +149,7 @@ impl PerfCsv {
 
     #[inline]
     fn write_place(&self, frame: &Frame, row: usize, out: &mut Text) {
-        out.push(&self.labels.places[row]);
+        out.push(self.labels.places.get(row));
         if frame.level.is_topology() {
             let counters = frame.rows[row].places as u64;
             out.integer(counters).push(&self.separator);
@@ -187,7 +187,7 @@ impl PerfCsv {
             }
             let event = is_first.then_some(&row.measurement);
             write_metric_value(metric, metric_value(metric, event), out);
-            out.push(&self.labels.metrics[index]);
+            out.push(self.labels.metrics.get(index));
             is_first = false;
         }
 
