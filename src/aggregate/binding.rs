@@ -24,7 +24,7 @@ pub(super) struct CompiledMetric {
     /// Its position among the metrics, which holds across runs.
     pub number: usize,
     pub pass_length: Option<Duration>,
-    pub formula: Program,
+    pub formula: Rc<Program>,
     pub threshold: Option<Program>,
     pub scale: f64,
     /// The inputs that the formula reads. The threshold may read more.
@@ -100,9 +100,12 @@ pub(super) fn bind_metrics(
 
     let mut by_anchor = vec![Vec::new(); manifest.series.len()];
     let mut all_compiled = Vec::with_capacity(metrics.len());
+    let mut comment_formulas = Vec::new();
     for (number, metric) in metrics.iter().enumerate() {
         by_anchor[metric.anchor.0].push(number);
-        all_compiled.push(compile(number, metric, view));
+
+        let formula = shared_formula(metric, &mut comment_formulas);
+        all_compiled.push(compile(number, metric, formula, view));
     }
     let all_compiled: Rc<[CompiledMetric]> = all_compiled.into();
 
@@ -228,7 +231,23 @@ fn lacks_its_core_type(manifest: &Manifest, metric: &Metric, sums: &[Option<usiz
     inputs.any(|(events, sum)| sum.is_none() && events.iter().any(is_own))
 }
 
-fn compile(number: usize, metric: &Metric, view: View) -> CompiledMetric {
+/// The formula of `metric`. Thousands of `#` comments have the same few, which are kept in `known`:
+/// with a copy for each, a tick would spend a tenth of its time on cache misses.
+fn shared_formula(metric: &Metric, known: &mut Vec<Rc<Program>>) -> Rc<Program> {
+    const MAX_KNOWN: usize = 32;
+
+    if let Some(same) = known.iter().find(|&formula| **formula == metric.formula) {
+        return same.clone();
+    }
+
+    let formula = Rc::new(metric.formula.clone());
+    if metric.comment && known.len() < MAX_KNOWN {
+        known.push(formula.clone());
+    }
+    formula
+}
+
+fn compile(number: usize, metric: &Metric, formula: Rc<Program>, view: View) -> CompiledMetric {
     let mut needed: SmallVec<[usize; 2]> = metric.formula.inputs().collect();
     needed.sort_unstable();
     needed.dedup();
@@ -236,7 +255,7 @@ fn compile(number: usize, metric: &Metric, view: View) -> CompiledMetric {
     CompiledMetric {
         number,
         pass_length: metric.pass_length,
-        formula: metric.formula.clone(),
+        formula,
         threshold: metric.threshold.clone(),
         scale: metric.scale,
         needed,
