@@ -58,31 +58,41 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
 
 /// The names in a directory, unsorted.
 pub(super) fn dir_entries(directory: &Path) -> io::Result<Vec<String>> {
-    read_directory(directory, |_| true)
+    let mut names = Vec::new();
+    visit_directory(directory, |name, _| names.push(name.to_owned()))?;
+    Ok(names)
 }
 
 /// The names of a directory's subdirectories, sorted.
 pub(super) fn subdirectories(directory: &Path) -> io::Result<Vec<String>> {
-    let mut names = read_directory(directory, FileType::is_dir)?;
+    let mut names = Vec::new();
+    visit_directory(directory, |name, kind| {
+        if kind.is_dir() {
+            names.push(name.to_owned());
+        }
+    })?;
+
     names.sort_unstable();
     Ok(names)
 }
 
-/// The names of the entries of a wanted type.
+/// Passes the name and the type of each entry of a directory to `visit`.
 ///
 /// There may be ten thousand threads or tracepoints, and `std::fs::read_dir` allocates three times
 /// for each.
-fn read_directory(path: &Path, is_wanted: impl Fn(FileType) -> bool) -> io::Result<Vec<String>> {
+pub(super) fn visit_directory(
+    path: &Path,
+    mut visit: impl FnMut(&str, FileType),
+) -> io::Result<()> {
     let directory = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     let mut buffer = [MaybeUninit::uninit(); 32 << 10];
     let mut reader = RawDir::new(directory, &mut buffer);
 
-    let mut names = Vec::new();
     while let Some(entry) = reader.next().transpose()? {
         let name = entry.file_name();
-        if is_wanted(entry.file_type()) && name != c"." && name != c".." {
-            names.push(name.to_string_lossy().into_owned());
+        if name != c"." && name != c".." {
+            visit(&name.to_string_lossy(), entry.file_type());
         }
     }
-    Ok(names)
+    Ok(())
 }

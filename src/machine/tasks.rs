@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::files::{read_attribute, visit_directory};
 use super::tracefs::PrivateMount;
-use super::{Roots, dir_entries, read_number, read_text};
+use super::{Roots, read_number, read_text};
 use crate::cpus::Cpu;
 use crate::diag::{Diagnostic, Result};
 use crate::stream::Tid;
@@ -199,7 +200,7 @@ impl Tasks<'_> {
 
     /// The children of any of `parents`, sorted.
     pub fn children(self, parents: &HashSet<Tid>) -> Vec<Tid> {
-        let processes = self.processes();
+        let processes = self.possible_children(parents);
         let threads: usize = parents.iter().map(|&id| self.thread_count(id)).sum();
 
         // Each thread lists its own children, so this reads the fewer files.
@@ -213,6 +214,23 @@ impl Tasks<'_> {
         });
         children.sort_unstable();
         children
+    }
+
+    /// Every process but the kernel's own threads, which are most of them on many machines.
+    ///
+    /// Those are the children of `kthreadd`. In another PID namespace its id is any process's, but
+    /// that one's children are no other's either.
+    fn possible_children(self, parents: &HashSet<Tid>) -> Vec<Tid> {
+        const KTHREADD: Tid = Tid(2);
+
+        let mut processes = self.processes();
+        if !parents.contains(&KTHREADD)
+            && let Some(mut others) = self.listed_children(&HashSet::from([KTHREADD]))
+        {
+            others.sort_unstable();
+            processes.retain(|process| others.binary_search(process).is_err());
+        }
+        processes
     }
 
     /// Returns `None` if the kernel lacks `CONFIG_PROC_CHILDREN`, or a thread has just ended.
@@ -393,7 +411,7 @@ impl Tasks<'_> {
     }
 
     fn stat(self, task: Tid, name: &str) -> Option<StatLine> {
-        let line = read_text(&self.file(task, name)).ok()?;
+        let line = read_attribute(&self.file(task, name)).ok()?;
         let (_, fields) = line.rsplit_once(") ")?;
         Some(StatLine(fields.to_owned()))
     }
@@ -419,11 +437,9 @@ impl Tasks<'_> {
 }
 
 fn ids_in(directory: &Path) -> Vec<Tid> {
-    let names = dir_entries(directory).unwrap_or_default();
-    names
-        .iter()
-        .filter_map(|name| name.parse().ok().map(Tid))
-        .collect()
+    let mut ids = Vec::new();
+    let _ = visit_directory(directory, |name, _| ids.extend(name.parse().map(Tid)));
+    ids
 }
 
 /// Parses `cpuN user nice system …`.

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
+use super::files::visit_directory;
 use super::{Machine, Roots, read_text, subdirectories, unreadable};
 use crate::diag::{Diagnostic, Result};
+use crate::text::StringList;
 
 /// The kernel's tracing file system, which lists the tracepoints and their ids.
 pub struct Tracefs {
@@ -63,6 +65,17 @@ impl Tracefs {
     /// The events of one subsystem, in alphabetical order.
     pub fn events(&self, system: &str) -> Vec<String> {
         subdirectories(&self.file("events").join(system)).unwrap_or_default()
+    }
+
+    /// Like [`Self::events`], but quicker for thousands, and in no order.
+    pub fn unsorted_events(&self, system: &str) -> StringList {
+        let mut events = StringList::default();
+        let _ = visit_directory(&self.file("events").join(system), |name, kind| {
+            if kind.is_dir() {
+                events.push(&[name]);
+            }
+        });
+        events
     }
 
     /// Every tracepoint, as `system:event`.
