@@ -16,23 +16,34 @@ pub(super) fn why_unavailable(machine: &Machine, event: &Event) -> Option<String
     is_missing.then(|| format!("the driver of {} does not have it", event.pmu.name))
 }
 
-/// Whether `formula` plainly needs a generic hardware event, or one of a vendor's `EVENT.UMASK`.
-/// This is much quicker than compiling it. False means that it may.
-pub(super) fn plainly_needs_hardware(formula: &str) -> bool {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.@#-\\=".contains(c);
-    let names = || {
-        formula
-            .split(|c| !is_in_name(c))
-            .filter(|name| name.starts_with(char::is_alphabetic))
-    };
+/// Whether `formula` plainly needs an event that `machine` lacks, given that it has no hardware PMU
+/// and no table has events for it. This is much quicker than compiling it. False means that it may.
+pub(super) fn plainly_lacks_an_event(machine: &Machine, formula: &str) -> bool {
+    let formula = formula.replace('\\', "");
+    let is_in_name =
+        |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '@' | '#' | '-' | '=');
 
-    let is_hardware = |name: &str| {
-        let name = name.replace('\\', "");
-        (name.contains('.') && !name.contains('@'))
-            || name.starts_with("topdown-")
-            || Generic::named(&name).is_some_and(Generic::needs_core)
-    };
-    !names().any(|name| matches!(name, "if" | "has_event")) && names().any(is_hardware)
+    let mut lacks_one = false;
+    for name in formula.split(|c| !is_in_name(c)) {
+        if matches!(name, "if" | "has_event") {
+            return false;
+        }
+        lacks_one = lacks_one || (name.starts_with(char::is_alphabetic) && lacks(machine, name));
+    }
+    lacks_one
+}
+
+/// Whether `name` is a generic hardware event, a vendor's `EVENT.UMASK`, or a `PMU@ALIAS@` that no
+/// PMU has.
+fn lacks(machine: &Machine, name: &str) -> bool {
+    if let Some((_, terms)) = name.split_once('@') {
+        let alias = terms.strip_suffix('@').filter(|terms| !terms.contains('='));
+        return alias.is_some_and(|alias| !machine.pmus().any(|pmu| pmu.has_alias(alias)));
+    }
+
+    name.contains('.')
+        || name.starts_with("topdown-")
+        || Generic::named(name).is_some_and(Generic::needs_core)
 }
 
 /// Whether the kernel says that it has no such event.

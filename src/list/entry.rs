@@ -9,6 +9,7 @@ use super::query::ListQuery;
 use crate::cpus::CpuSet;
 use crate::diag::Diagnostic;
 use crate::tables::MetricDef;
+use crate::text::StringList;
 
 /// The answer to a [`ListQuery`].
 #[derive(Default)]
@@ -73,14 +74,12 @@ pub enum EventOrigin {
     StaticProbe,
 }
 
-/// Tracepoints. There are thousands, and an allocation for each would cost more than reading them.
+/// Tracepoints, of which there are thousands.
 #[derive(Default)]
 pub struct TracepointList {
-    /// A line for each.
-    names: String,
+    names: StringList,
     /// Empty unless the query asks for them.
     ids: Vec<u64>,
-    count: usize,
 }
 
 /// One of a [`TracepointList`].
@@ -109,7 +108,7 @@ pub struct MetricGroupEntry {
 impl Listing {
     /// The number of entries.
     pub fn len(&self) -> usize {
-        let events = self.events.len() + self.tracepoints.count;
+        let events = self.events.len() + self.tracepoints.iter().len();
         self.pmus.len() + events + self.metrics.len() + self.groups.len()
     }
 
@@ -172,18 +171,16 @@ impl EventOrigin {
 impl TracepointList {
     /// Adds a tracepoint. Either all have an `id`, or none.
     pub(super) fn push(&mut self, name: &str, id: Option<u64>) {
-        self.names.push_str(name);
-        self.names.push('\n');
+        self.names.push(&[name]);
         self.ids.extend(id);
-        self.count += 1;
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.count == 0
+        self.iter().len() == 0
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = TracepointEntry<'_>> {
-        let names = self.names.lines().enumerate();
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = TracepointEntry<'_>> {
+        let names = self.names.iter().enumerate();
         names.map(|(index, name)| TracepointEntry {
             name,
             id: self.ids.get(index).copied(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::availability::{plainly_needs_hardware, why_unavailable};
+use super::availability::{plainly_lacks_an_event, why_unavailable};
 use super::entry::{Listing, MetricEntry, MetricGroupEntry};
 use super::query::{Category, ListQuery};
 use crate::diag::Result;
@@ -23,7 +23,7 @@ pub(super) fn add(resolver: &Resolver, query: &ListQuery, listing: &mut Listing)
     // Only `--all` needs the reason why a metric cannot run, which takes compiling it.
     let mut definitions = checker.compiler.catalog.all();
     if !query.unavailable && !resolver.may_have_table_events()? {
-        definitions.retain(|metric| !plainly_needs_hardware(&metric.formula));
+        definitions.retain(|metric| !plainly_lacks_an_event(machine, &metric.formula));
     }
 
     let mut groups = matching_groups(&checker.compiler.catalog, query, &definitions);

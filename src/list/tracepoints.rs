@@ -14,9 +14,15 @@ pub(super) fn matching(tracefs: &Tracefs, query: &ListQuery) -> Result<Tracepoin
     let mut name = String::new();
 
     for system in tracefs.systems() {
-        for event in tracefs.events(&system) {
-            name.clear();
-            name.extend([&system, ":", &event]);
+        let unsorted = tracefs.unsorted_events(&system);
+        let mut events: Vec<&str> = unsorted.iter().collect();
+        events.sort_unstable();
+
+        name.clear();
+        name.extend([&system, ":"]);
+        for event in events {
+            name.truncate(system.len() + 1);
+            name.push_str(event);
             if !query.matches(&[&name], &[]) {
                 continue;
             }
@@ -24,7 +30,7 @@ pub(super) fn matching(tracefs: &Tracefs, query: &ListQuery) -> Result<Tracepoin
             // The directories may be open to a user to whom the ids are closed; the first id tells.
             let mut id = None;
             if found.is_empty() || query.tracepoint_ids || system == TRACER_RECORDS {
-                let Some(read) = tracefs.id(&system, &event)? else {
+                let Some(read) = tracefs.id(&system, event)? else {
                     continue;
                 };
                 id = query.tracepoint_ids.then_some(read);
