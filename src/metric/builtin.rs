@@ -3,8 +3,7 @@
 //! `metrics.json` defines each metric once, over *terms* such as `_slots`. The other files say what
 //! each term is on each core. A core has the metrics all of whose terms are defined for it.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use serde::Deserialize;
 
 use crate::machine::{Machine, Pmu, pmu_base_name};
@@ -130,27 +129,31 @@ impl BuiltInMetrics {
         let mut traits = HashMap::new();
         for template in &file.metrics {
             let definitions = definitions(template, &core_terms);
-            let mut numbers: Vec<String> = template.for_each.iter().map(u8::to_string).collect();
-            if numbers.is_empty() {
-                numbers.push(String::new());
-            }
-
-            for number in numbers {
-                let fill_in = |text: &str| text.replace("{}", &number);
+            let mut add_name = |fill_in: &dyn Fn(&str) -> String| {
                 let name = fill_in(template.metric_name);
-
-                metrics.extend(definitions.iter().map(|definition| MetricDef {
-                    name: name.clone(),
-                    formula: fill_in(&definition.formula),
-                    description: fill_in(&definition.description),
-                    ..definition.clone()
-                }));
                 for alias in &template.aliases {
                     aliases.insert(fill_in(alias).to_lowercase(), name.clone());
                 }
 
                 let is_optional = template.optional;
                 traits.insert(name, BuiltInTraits { is_optional });
+            };
+
+            if template.for_each.is_empty() {
+                add_name(&str::to_owned);
+                metrics.extend(definitions);
+                continue;
+            }
+
+            for number in template.for_each.iter().map(u8::to_string) {
+                let fill_in = |text: &str| text.replace("{}", &number);
+                add_name(&fill_in);
+                metrics.extend(definitions.iter().map(|definition| MetricDef {
+                    name: fill_in(&definition.name),
+                    formula: fill_in(&definition.formula),
+                    description: fill_in(&definition.description),
+                    ..definition.clone()
+                }));
             }
         }
 

@@ -3,7 +3,7 @@
 //! A name means, in this order: the user's own metric, that of `EVSTAT_PMU_EVENTS`, the built-in
 //! one, or an installed table's. So installing tables adds names and groups, and changes none.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::builtin::{BuiltInGroup, BuiltInMetrics, BuiltInTraits};
 use super::{common, corrections, old_names};
