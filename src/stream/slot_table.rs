@@ -17,6 +17,8 @@ pub struct SlotTable {
     snapshot: Snapshot,
     free_ids: Vec<SlotId>,
     unsent: Vec<Change>,
+    /// Until the stream begins, changes need not be kept: the manifest will have them.
+    has_begun: bool,
 }
 
 impl SlotTable {
@@ -32,6 +34,7 @@ impl SlotTable {
             snapshot,
             free_ids: Vec::new(),
             unsent: Vec::new(),
+            has_begun: false,
         }
     }
 
@@ -84,7 +87,9 @@ impl SlotTable {
 
     fn record(&mut self, change: Change) {
         self.manifest.apply(&change);
-        self.unsent.push(change);
+        if self.has_begun {
+            self.unsent.push(change);
+        }
     }
 
     /// The reading of a live slot. It keeps what was written to it until it is written again.
@@ -106,7 +111,7 @@ impl SlotTable {
 
     /// Begins the stream. Slots that were retired before this never reach the consumer.
     pub fn begin(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.unsent = Vec::new();
+        self.has_begun = true;
         sink.begin(&self.manifest)
     }
 

@@ -3,8 +3,10 @@
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::accumulator::{Accumulator, RawCount};
-use super::opener::{KernelGroup, OpenCounter};
+use super::opener::{KernelGroup, KernelGroups, OpenCounter};
 use super::task_clocks::TaskClockId;
 use crate::source::RunState;
 use crate::source::plain_read::{HEADER_WORDS, PlainRead};
@@ -22,16 +24,16 @@ pub(super) struct OpenGroup {
     state: GroupState,
     enabling: Enabling,
     /// One for each member of the plan's group.
-    slots: Vec<CounterSlot>,
+    slots: SmallVec<[CounterSlot; 1]>,
 }
 
 /// Whether a group has descriptors, and why not.
 pub(super) enum GroupState {
     /// It is open, in several parts if it is a weak group, and in none if the kernel refused it.
-    Open(Vec<KernelGroup>),
+    Open(KernelGroups),
     /// It is open and pinned, and had lost its counters at the last read. What it counted before
     /// that shows up in the next.
-    Evicted(Vec<KernelGroup>),
+    Evicted(KernelGroups),
     /// It should be counting, but is closed for this reason. It is opened again when it can be.
     Lost(GapCause),
     /// Its cgroup is removed, so there is nothing to miss.
@@ -75,10 +77,10 @@ impl GroupState {
         }
     }
 
-    fn take_kernel_groups(&mut self) -> Vec<KernelGroup> {
+    fn take_kernel_groups(&mut self) -> KernelGroups {
         match self {
             Self::Open(groups) | Self::Evicted(groups) => std::mem::take(groups),
-            Self::Lost(_) | Self::Removed => Vec::new(),
+            Self::Lost(_) | Self::Removed => KernelGroups::new(),
         }
     }
 }
@@ -97,7 +99,7 @@ impl OpenGroup {
             time_evicted: None,
             state,
             enabling,
-            slots: Vec::new(),
+            slots: SmallVec::new(),
         }
     }
 

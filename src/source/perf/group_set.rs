@@ -44,6 +44,7 @@ pub(super) struct GroupPlace {
 /// A group that is open but has no slots yet.
 struct NewGroup {
     key: GroupPlace,
+    group: Box<OpenGroup>,
     cgroup: Option<Arc<str>>,
     /// The positions of the members that the kernel refused.
     refused: Vec<usize>,
@@ -54,7 +55,8 @@ pub(super) struct GroupSet<'a> {
     context: RunContext<'a>,
     /// The plan's kernel groups. Their placements grow when CPUs come online.
     pub specs: Vec<Group>,
-    pub open: BTreeMap<GroupPlace, OpenGroup>,
+    /// The groups that have slots. They are boxed, as the map's nodes are often half empty.
+    pub open: BTreeMap<GroupPlace, Box<OpenGroup>>,
     pub opener: Opener<'a>,
     pub clocks: TaskClocks,
     /// Room for the read of any one group.
@@ -139,7 +141,7 @@ impl<'a> GroupSet<'a> {
         for key in self.places_on_thread(spec, thread) {
             result = result.and(self.open_on_thread(spec, thread, key.cpu, start));
 
-            if !self.open.contains_key(&key) {
+            if self.without_slots.last().is_none_or(|new| new.key != key) {
                 let pid = PidArg::Thread(thread.in_kernel());
                 let lost = GroupState::Lost(GapCause::TasksMissed);
                 let group = OpenGroup::new(pid, None, lost, start != Start::Disabled);
@@ -304,9 +306,9 @@ impl<'a> GroupSet<'a> {
         cgroup: Option<Arc<str>>,
         refused: Vec<usize>,
     ) {
-        self.open.insert(key, group);
         self.without_slots.push(NewGroup {
             key,
+            group: Box::new(group),
             cgroup,
             refused,
         });
@@ -314,12 +316,10 @@ impl<'a> GroupSet<'a> {
 
     /// Gives slots to the groups that were opened since the last call, and returns their keys.
     pub fn add_slots(&mut self, state: &mut RunState) -> Vec<GroupPlace> {
-        let mut keys = Vec::with_capacity(self.without_slots.len());
+        let mut added = std::mem::take(&mut self.without_slots);
 
-        for new in std::mem::take(&mut self.without_slots) {
-            let Some(group) = self.open.get_mut(&new.key) else {
-                continue;
-            };
+        for new in &mut added {
+            let group = &mut new.group;
             for (position, &event) in self.specs[new.key.spec].members.iter().enumerate() {
                 let slot = state.add_slot(Slot {
                     event,
@@ -333,7 +333,15 @@ impl<'a> GroupSet<'a> {
                     group.set_lasting_gap(position, cause);
                 }
             }
-            keys.push(new.key);
+        }
+
+        let keys = added.iter().map(|new| new.key).collect();
+        let entries = added.into_iter().map(|new| (new.key, new.group));
+        if self.open.is_empty() {
+            // Building a map at once spares it a search for each of thousands of threads.
+            self.open = entries.collect();
+        } else {
+            self.open.extend(entries);
         }
         keys
     }
@@ -412,11 +420,11 @@ impl<'a> GroupSet<'a> {
     /// Closes and forgets every group, without a last read.
     pub fn close_all(&mut self) {
         let kernel = self.context.kernel;
-        for mut group in std::mem::take(&mut self.open).into_values() {
+        let open = std::mem::take(&mut self.open).into_values();
+        for mut group in open.chain(self.without_slots.drain(..).map(|new| new.group)) {
             group.replace_state(kernel, GroupState::Removed);
         }
         self.clocks.close(kernel);
-        self.without_slots.clear();
     }
 
     /// Says why a CPU or cgroup that has appeared is not counted.

@@ -86,7 +86,7 @@ impl<'a> CpuHotplug<'a> {
         let is_first_check = !std::mem::replace(&mut self.has_checked, true);
         let has_work = has_changed
             || is_first_check
-            || (retry && groups.open.values().any(OpenGroup::is_lost));
+            || (retry && groups.open.values().any(|group| group.is_lost()));
         if !has_work {
             return Ok(Vec::new());
         }

@@ -25,7 +25,6 @@ use std::time::Duration;
 
 use attach::AttachOptions;
 use cgroups::CgroupSet;
-use group::OpenGroup;
 use group_set::{CgroupHandle, GroupSet};
 use hotplug::CpuHotplug;
 use opener::{OpenError, Opener};
@@ -329,7 +328,7 @@ impl Source for PerfSource<'_> {
     }
 
     fn has_enabled_events(&self) -> bool {
-        self.groups.open.values().any(OpenGroup::is_enabled)
+        self.groups.open.values().any(|group| group.is_enabled())
     }
 
     /// A CPU that came or went must mark the window that now ends, and not the next.
@@ -366,7 +365,7 @@ impl Source for PerfSource<'_> {
         let cycle = self.rotation_cycle?;
 
         let mut has_begun = false;
-        for slot in self.groups.open.values().flat_map(OpenGroup::slots) {
+        for slot in self.groups.open.values().flat_map(|group| group.slots()) {
             let reading = &state.table.snapshot().readings[slot.0];
             if reading.running < reading.enabled {
                 return Some(cycle);

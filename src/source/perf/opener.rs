@@ -7,6 +7,8 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::AsRawFd;
 
+use smallvec::SmallVec;
+
 use super::refusal::{ENOTSUPP, OpenRefusal};
 use crate::attr::{Attr, PmuType};
 use crate::cpus::Cpu;
@@ -60,10 +62,13 @@ impl OpenTarget {
     }
 }
 
+/// The parts in which a group of the plan is open. Nearly always there is one.
+pub(super) type KernelGroups = SmallVec<[KernelGroup; 1]>;
+
 /// Counters that the kernel schedules together.
 pub(super) struct KernelGroup {
-    /// The leader first.
-    pub members: Vec<OpenCounter>,
+    /// The leader first. On threads, of which there may be thousands, it is mostly alone.
+    pub members: SmallVec<[OpenCounter; 1]>,
     /// Whether one read of the leader returns all members.
     pub read_as_group: bool,
 }
@@ -103,7 +108,7 @@ pub(super) struct OpenCounter {
 #[derive(Default)]
 pub(super) struct Opened {
     /// One, or several if a weak group was split, or none if it was refused.
-    pub groups: Vec<KernelGroup>,
+    pub groups: KernelGroups,
     /// The positions of the events that the kernel refused.
     pub refused: Vec<usize>,
 }
@@ -243,7 +248,7 @@ impl<'a> Opener<'a> {
         target: OpenTarget,
         opened: &mut Opened,
     ) -> Result<(), OpenError> {
-        let all: Vec<usize> = (0..group.members.len()).collect();
+        let all: SmallVec<[usize; 1]> = (0..group.members.len()).collect();
         if self.open_kernel_group(group, &all, target, opened)? || !group.weak {
             return Ok(());
         }
@@ -272,7 +277,7 @@ impl<'a> Opener<'a> {
             .iter()
             .any(|&position| self.attr(group.members[position]).inherit);
         let mut kernel_group = KernelGroup {
-            members: Vec::with_capacity(positions.len()),
+            members: SmallVec::with_capacity(positions.len()),
             read_as_group: !is_inherited && (2..=MAX_GROUP_READ).contains(&positions.len()),
         };
 

@@ -3,7 +3,6 @@
 //! Following a thread's descendants takes an inherited event on every CPU, and each of those makes
 //! every fork in the workload slower. So beyond a budget, only the threads themselves are followed.
 
-use std::collections::BTreeSet;
 use std::os::fd::{AsRawFd, RawFd};
 
 use super::exec_tracker::{ExecTracker, UnseenTask};
@@ -37,7 +36,7 @@ struct RootBuffer {
 
 impl FollowedTasks {
     /// Follows `threads`, and with `inherits` their descendants, as far as it can.
-    pub fn open(context: RunContext, threads: &BTreeSet<Tid>, inherits: bool) -> Self {
+    pub fn open(context: RunContext, threads: &[Tid], inherits: bool) -> Self {
         let mut followed = Self {
             buffers: Vec::new(),
             descendants: None,
@@ -58,7 +57,7 @@ impl FollowedTasks {
         if followed.open_buffers(context, threads, &[None]) {
             followed.covers_all = !inherits;
         } else if let Target::Processes(processes) = &context.plan.target {
-            followed.open_buffers(context, &processes.iter().copied().collect(), &[None]);
+            followed.open_buffers(context, processes, &[None]);
         }
 
         if context.plan.target == Target::Command
@@ -73,12 +72,7 @@ impl FollowedTasks {
     }
 
     /// Opens a buffer for each thread on each of `cpus`, or none at all. Returns which it was.
-    fn open_buffers(
-        &mut self,
-        context: RunContext,
-        threads: &BTreeSet<Tid>,
-        cpus: &[Option<Cpu>],
-    ) -> bool {
+    fn open_buffers(&mut self, context: RunContext, threads: &[Tid], cpus: &[Option<Cpu>]) -> bool {
         if threads.len() * cpus.len() > MAX_BUFFERS {
             return false;
         }

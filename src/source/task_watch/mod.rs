@@ -110,12 +110,14 @@ impl<'a> TaskWatch<'a> {
     }
 
     fn follow(&mut self, state: &RunState) {
-        let mut threads = BTreeSet::new();
+        let mut threads = Vec::new();
         let mut inherits = false;
         for (_, slot, planned) in self.task_slots(state) {
             threads.extend(slot.thread);
             inherits |= planned.event.attr.inherit;
         }
+        threads.sort_unstable();
+        threads.dedup();
 
         if !threads.is_empty() && !self.hears_of_execs {
             self.followed = Some(FollowedTasks::open(self.context, &threads, inherits));
@@ -288,8 +290,7 @@ impl Source for TaskWatch<'_> {
 
         self.follow(state);
         if self.followed.is_none() && self.judges_command {
-            let threads = BTreeSet::from([command]);
-            self.followed = Some(FollowedTasks::open(self.context, &threads, true));
+            self.followed = Some(FollowedTasks::open(self.context, &[command], true));
         }
     }
 
