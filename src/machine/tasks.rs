@@ -1,5 +1,6 @@
 //! Processes, threads and their CPU times, from procfs. The files are described in proc(5).
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::io::Read;
@@ -200,17 +201,21 @@ impl Tasks<'_> {
 
     /// The children of any of `parents`, sorted.
     pub fn children(self, parents: &HashSet<Tid>) -> Vec<Tid> {
-        let processes = self.possible_children(parents);
+        /// Reading this many files costs less than listing the processes.
+        const FEW_THREADS: usize = 16;
+
+        let processes = LazyCell::new(|| self.possible_children(parents));
         let threads: usize = parents.iter().map(|&id| self.thread_count(id)).sum();
 
-        // Each thread lists its own children, so this reads the fewer files.
-        let listed = (threads < processes.len()).then(|| self.listed_children(parents));
+        // Each thread lists its own children, and each process names its parent.
+        let has_fewer_threads = threads <= FEW_THREADS || threads < processes.len();
+        let listed = has_fewer_threads.then(|| self.listed_children(parents));
         let mut children = listed.flatten().unwrap_or_else(|| {
             let is_child = |&process: &Tid| {
                 let parent = self.parent_of(process);
                 parent.is_some_and(|parent| parents.contains(&parent))
             };
-            processes.into_iter().filter(is_child).collect()
+            processes.iter().copied().filter(is_child).collect()
         });
         children.sort_unstable();
         children
@@ -453,4 +458,44 @@ fn parse_cpu_line(line: &str) -> Option<(Cpu, CpuTimes)> {
         system: from_clock_ticks(system),
     };
     Some((Cpu(cpu.parse().ok()?), times))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn children_are_found_however_many_threads_the_parent_has() {
+        let procfs = tempfile::tempdir().unwrap();
+        for (id, parent, threads, children) in [
+            (2, 0, 1, "3 4"),
+            (3, 2, 1, ""),
+            (4, 2, 1, ""),
+            // Its child is in the list of another of its threads.
+            (10, 1, 1000, ""),
+            (11, 10, 1, "12"),
+            (12, 11, 1, ""),
+        ] {
+            let task = procfs.path().join(format!("{id}/task/{id}"));
+            let stat = format!("{id} (a) S {parent} {}{threads}", "0 ".repeat(15));
+            fs::create_dir_all(&task).unwrap();
+            fs::write(task.join("stat"), stat).unwrap();
+            fs::write(task.join("children"), children).unwrap();
+        }
+        let tasks = Tasks {
+            procfs: procfs.path(),
+            is_of_our_namespace: true,
+        };
+
+        for (parents, children) in [
+            (&[Tid(11)][..], &[Tid(12)][..]),
+            (&[Tid(10)], &[Tid(11)]),
+            (&[Tid(2), Tid(10)], &[Tid(3), Tid(4), Tid(11)]),
+        ] {
+            let parents = parents.iter().copied().collect();
+            assert_eq!(tasks.children(&parents), children);
+        }
+    }
 }
