@@ -15,10 +15,15 @@ pub(super) fn events(resolver: &Resolver, query: &ListQuery) -> Vec<EventEntry> 
         ..EventEntry::default()
     });
 
+    // Only `--all` shows those that cannot be counted.
+    let shows_hardware = query.unavailable || !resolver.machine.cores().is_empty();
+    let is_hardware = |origin| matches!(origin, EventOrigin::Hardware | EventOrigin::Cache);
+
     NAMED
         .iter()
         .map(named_entry)
         .chain(caches)
+        .filter(|entry| shows_hardware || !is_hardware(entry.origin))
         .filter(|entry| is_wanted(query, entry.origin) && entry.matches(query))
         .filter_map(|entry| on_this_machine(resolver, query, entry))
         .collect()
