@@ -28,6 +28,7 @@ pub use text::{TextDetail, to_names, to_text};
 use crate::diag::{Diagnostic, Result};
 use crate::machine::Machine;
 use crate::resolve::Resolver;
+use crate::sys::leave_this_cpu;
 use crate::tables::Sources;
 
 /// Lists what `machine` has that `query` asks for.
@@ -53,6 +54,8 @@ fn with_tracepoints(resolver: &Resolver, query: &ListQuery) -> Result<Listing> {
 
     let (listing, from_thread) = thread::scope(|scope| {
         let reader = thread::Builder::new().spawn_scoped(scope, read_tracepoints);
+        leave_this_cpu();
+
         let listing = without_tracepoints(resolver, query);
         (listing, reader.ok().and_then(|reader| reader.join().ok()))
     });

@@ -43,9 +43,42 @@ impl Affinity {
     }
 }
 
-/// Ignores a failure: counters can be read from any CPU, only at a higher cost.
+/// Moves the calling thread to another of its CPUs, if it has one, and leaves it free to move on.
+///
+/// A scheduler that packs tasks on few CPUs queues a new thread behind the one that started it.
+/// This lets the two run side by side.
+pub fn leave_this_cpu() {
+    let allowed = Affinity::current();
+    let cpu = rustix::thread::sched_getcpu();
+
+    let mut others = allowed.0;
+    if let Some(word) = others.get_mut(cpu / WORD_BITS) {
+        *word &= !(1 << (cpu % WORD_BITS));
+    }
+    set_affinity(&others);
+    allowed.restore();
+}
+
+/// Ignores a failure: every move is only for speed.
 fn set_affinity(mask: &Mask) {
     let size = size_of::<Mask>();
     // SAFETY: the kernel reads at most `size` bytes.
     unsafe { libc::syscall(libc::SYS_sched_setaffinity, 0, size, mask.as_ptr()) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leaving_a_cpu_keeps_the_affinity() {
+        let allowed = Affinity::current();
+        leave_this_cpu();
+        assert_eq!(Affinity::current().0, allowed.0);
+
+        allowed.narrow_to(Cpu(rustix::thread::sched_getcpu() as u32));
+        let only_one = Affinity::current();
+        leave_this_cpu();
+        assert_eq!(Affinity::current().0, only_one.0);
+    }
 }

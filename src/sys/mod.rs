@@ -32,6 +32,7 @@ mod thread_times;
 mod tracer;
 mod undo_list;
 
+pub use affinity::leave_this_cpu;
 pub use child::Launch;
 pub use cleanup::Cleanup;
 pub use deferred_close::close_in_background;
