@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use super::probing::{self, CounterProbe, constraint_of};
-use super::{Group, Plan, is_software_event};
+use super::{Group, Plan};
 use crate::machine::Pmu;
 use crate::resolve::{Event, Resolver};
 use crate::schedule::{self, Constraint, Counter, GroupDemand, PmuModel};
@@ -89,7 +89,7 @@ impl<'a> CounterModel<'a> {
     /// The model of the PMU that all of `events` are on; `None` if it never multiplexes.
     pub fn pmu_model(&self, events: &[&Event]) -> Option<PmuModel> {
         let first = events.first()?;
-        if first.pmu.is_built_in() || is_software_event(first) {
+        if first.pmu.is_built_in() || first.is_software() {
             return None;
         }
 

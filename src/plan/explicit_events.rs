@@ -9,7 +9,7 @@ use super::builder::{PlanBuilder, part};
 use super::counter_model::CounterModel;
 use super::event_args::{UserEvent, UserItem};
 use super::placement::{PlacedEvent, Placement, no_cpu_error};
-use super::{Group, is_software_event, slots_leader};
+use super::{Group, slots_leader};
 use crate::diag::Result;
 use crate::machine::PmuScope;
 use crate::stream::{EventId, Note, NoteCode};
@@ -93,7 +93,7 @@ fn add_member(builder: &mut PlanBuilder, member: &UserEvent) -> Result<Vec<(Even
         let event = builder.plan().event(id);
         let context = if event.tool().is_some() {
             PmuContext::Tool(id)
-        } else if *event.pmu.scope()? == PmuScope::Anywhere && is_software_event(event) {
+        } else if *event.pmu.scope()? == PmuScope::Anywhere && event.is_software() {
             PmuContext::Software
         } else {
             PmuContext::Hardware(event.pmu.name.clone())

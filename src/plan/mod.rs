@@ -34,7 +34,6 @@ pub use passes::{Pass, Passes};
 pub use placement::Placement;
 pub use probing::{CounterProbe, probe_core_counters};
 
-use crate::attr::PmuType;
 use crate::diag::{Diagnostic, Result};
 use crate::machine::{CgroupChoice, Cgroups};
 use crate::metric::{self, Formulas, MetricTarget};
@@ -153,7 +152,7 @@ impl Plan {
     pub fn hardware_events(&self, group: &Group) -> Vec<EventId> {
         let members = group.members.iter().copied();
         members
-            .filter(|&id| !is_software_event(self.event(id)))
+            .filter(|&id| !self.event(id).is_software())
             .collect()
     }
 
@@ -179,15 +178,6 @@ impl Plan {
         groups.extend(others.into_iter().map(|index| vec![index]));
         groups
     }
-}
-
-/// Whether the event's PMU is in the kernel's software context, and so takes no hardware counter
-/// and may join a group of any other PMU (`is_software_event` in include/linux/perf_event.h).
-fn is_software_event(event: &Event) -> bool {
-    matches!(
-        event.attr.kind,
-        PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT
-    ) || matches!(event.pmu.name.as_str(), "msr" | "uprobe" | "kprobe")
 }
 
 /// The target to count on. Uncore PMUs cannot follow a task, so a command whose events are all

@@ -111,6 +111,15 @@ impl Event {
         }
     }
 
+    /// Whether its PMU is in the kernel's software context, and so takes no hardware counter and
+    /// may join a group of any other PMU (`is_software_event` in include/linux/perf_event.h).
+    pub fn is_software(&self) -> bool {
+        matches!(
+            self.attr.kind,
+            PmuType::SOFTWARE | PmuType::TRACEPOINT | PmuType::BREAKPOINT
+        ) || matches!(self.pmu.name.as_str(), "msr" | "uprobe" | "kprobe")
+    }
+
     /// The hwmon sensor that it reads, if it reads one.
     pub fn sensor(&self) -> Option<&Sensor> {
         self.pmu.sensor_chip()?.sensor(self.attr.config[0])

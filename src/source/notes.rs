@@ -65,6 +65,15 @@ pub(super) fn cpus_came_online() -> Note {
     )
 }
 
+/// The note for a count that has the gap `WrongTimes`.
+pub(super) fn wrong_cgroup_times() -> Note {
+    Note::new(
+        NoteCode::CgroupTimesWrong,
+        "the kernel gave impossible times for a cgroup, so some counts may be scaled wrongly\n\
+         pinned events (:D) need no scaling",
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,6 +55,7 @@ pub enum NoteCode {
     CgroupMissed,
     CgroupNoLongerLeaf,
     CgroupRemoved,
+    CgroupTimesWrong,
     ChildrenIncluded,
     ChildrenNotCounted,
     CommandOutlived,
@@ -122,7 +123,7 @@ impl NoteCode {
             | CommandKilled | CountersDetached | CpuOffline | CpuOnline | LateOpenFailed
             | OutOfRange | PartialValue | PassesDiffer | PinnedEventEvicted | RecordingCutOff
             | RegionMarks | RunFailed | RunLeftOut | SwitchedByName | TaskTimesMissed
-            | ThreadsMissed | TracingDenied | Other => NoteKind::Warning,
+            | ThreadsMissed | TracingDenied | CgroupTimesWrong | Other => NoteKind::Warning,
 
             Merged | CgroupAwaited | CgroupRemoved | ChildrenIncluded | GuestsExcluded
             | CountsFromRusage | CpuListOffline | EventRefused | KernelOnlyEvent | Legend

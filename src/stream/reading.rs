@@ -96,6 +96,8 @@ pub enum GapCause {
     NotObservable,
     /// Only the innermost cgroups are counted, and this one has got a child.
     NoLongerLeaf,
+    /// The kernel's times for a cgroup were wrong, so a multiplexed count could not be scaled.
+    WrongTimes,
     /// The run, or its recording, ended early.
     CutOff,
     /// From a recording of version 1, which has no causes, or from a newer evstat.
@@ -116,6 +118,7 @@ impl GapCause {
         Self::WindowMissed,
         Self::NotObservable,
         Self::NoLongerLeaf,
+        Self::WrongTimes,
         Self::CutOff,
         Self::Unknown,
     ];

@@ -6,6 +6,7 @@ use std::os::fd::AsRawFd;
 
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::affinity::Affinity;
 use super::deferred_close::close_in_background;
@@ -43,6 +44,9 @@ pub trait Kernel {
 
     /// The most descriptors that the process may have open (`RLIMIT_NOFILE`).
     fn descriptor_limit(&self) -> u64;
+
+    /// `CLOCK_MONOTONIC_RAW` in nanoseconds, which keeps pace with the times of counters.
+    fn raw_time(&self) -> u64;
 
     /// Opens a ring buffer for the forks, execs and exits of a task, if this kernel can.
     fn open_records(&self, _args: &RecordArgs) -> Option<RecordBuffer> {
@@ -135,5 +139,10 @@ impl Kernel for LinuxKernel {
 
     fn descriptor_limit(&self) -> u64 {
         getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+    }
+
+    fn raw_time(&self) -> u64 {
+        let time = clock_gettime(ClockId::MonotonicRaw);
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
     }
 }

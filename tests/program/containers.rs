@@ -301,3 +301,22 @@ fn a_containers_labels_come_from_its_whole_path() {
     assert!(text.contains(&series), "{text}");
     assert_passes_promtool(&text);
 }
+
+#[test]
+fn a_cgroups_time_does_not_include_the_time_since_it_was_last_counted() {
+    needs!(root, cgroups);
+
+    for _ in 0..3 {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        let start = std::time::Instant::now();
+        let finished = count("-x, -a -A -e cs -G /", "").succeeds();
+        let elapsed = start.elapsed().as_nanos();
+
+        for time_running in finished.column(5) {
+            assert!(
+                time_running.parse::<u128>().unwrap() <= elapsed,
+                "{finished:?}"
+            );
+        }
+    }
+}

@@ -11,6 +11,14 @@ pub(super) struct RawCount {
 }
 
 impl RawCount {
+    pub fn of(reading: &Reading) -> Self {
+        Self {
+            value: reading.value,
+            time_enabled: reading.enabled,
+            time_running: reading.running,
+        }
+    }
+
     fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
         Self {
             value: operation(self.value, other.value),
@@ -56,6 +64,17 @@ impl Accumulator {
     /// The totals since the run began.
     pub fn total(&self) -> RawCount {
         self.raw.combine(self.offset, u64::wrapping_add)
+    }
+
+    /// What has been added to the totals `earlier`.
+    pub fn since(&self, earlier: RawCount) -> RawCount {
+        self.total().combine(earlier, u64::saturating_sub)
+    }
+
+    /// Makes these the total times. Those of later reads add to them.
+    pub fn set_times(&mut self, enabled: u64, running: u64) {
+        self.offset.time_enabled = enabled.wrapping_sub(self.raw.time_enabled);
+        self.offset.time_running = running.wrapping_sub(self.raw.time_running);
     }
 
     /// Writes the totals to `reading`. A gauge's value is its last level.

@@ -6,10 +6,11 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::accumulator::{Accumulator, RawCount};
+use super::cgroup_times::{Stopwatch, TimeCheck};
 use super::opener::{KernelGroup, KernelGroups, OpenCounter};
 use super::task_clocks::TaskClockId;
-use crate::source::RunState;
 use crate::source::plain_read::{HEADER_WORDS, PlainRead};
+use crate::source::{RunState, notes};
 use crate::stream::{GapCause, SlotId};
 use crate::sys::{Kernel, PidArg};
 
@@ -52,6 +53,7 @@ enum Enabling {
 struct CounterSlot {
     id: SlotId,
     is_gauge: bool,
+    time_check: TimeCheck,
     totals: Accumulator,
     /// Why the last read failed, if it did.
     failure: Option<GapCause>,
@@ -104,10 +106,11 @@ impl OpenGroup {
     }
 
     /// Gives the next member its slot.
-    pub fn push_slot(&mut self, id: SlotId, is_gauge: bool) {
+    pub fn push_slot(&mut self, id: SlotId, is_gauge: bool, time_check: TimeCheck) {
         self.slots.push(CounterSlot {
             id,
             is_gauge,
+            time_check,
             totals: Accumulator::default(),
             failure: None,
             lasting_gap: None,
@@ -268,6 +271,42 @@ impl OpenGroup {
         for slot in &mut self.slots {
             slot.totals.reset();
             slot.failure = None;
+        }
+    }
+
+    /// Corrects the times of the last read if it is in a cgroup. It must precede the next write.
+    pub fn correct_times(
+        &mut self,
+        state: &mut RunState,
+        stopwatch: &mut Stopwatch,
+        kernel: &dyn Kernel,
+    ) {
+        if self.slots[0].time_check == TimeCheck::Unneeded {
+            return;
+        }
+
+        let written =
+            |state: &RunState, id: SlotId| RawCount::of(&state.table.snapshot().readings[id.0]);
+        let mut slots = self.slots.iter().filter(|slot| !slot.is_gauge);
+        let has_counted = slots.any(|slot| slot.totals.since(written(state, slot.id)).value > 0);
+        let is_one_group = self.state.kernel_groups().len() == 1;
+
+        for slot in &mut self.slots {
+            let before = written(state, slot.id);
+            let window = slot.totals.since(before);
+            let has_counted = has_counted && (is_one_group || window.value > 0);
+            let times = slot
+                .time_check
+                .correct(before, window, has_counted, stopwatch, kernel);
+
+            slot.totals.set_times(
+                before.time_enabled + times.enabled,
+                before.time_running + times.running,
+            );
+            if times.is_doubtful {
+                state.add_gap(slot.id, GapCause::WrongTimes);
+                state.note(notes::wrong_cgroup_times());
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
+use super::cgroup_times::{Stopwatch, TimeCheck};
 use super::group::{GroupState, OpenGroup};
 use super::opener::{OpenError, OpenTarget, Opened, Opener};
 use super::refusal;
@@ -59,6 +60,8 @@ pub(super) struct GroupSet<'a> {
     pub open: BTreeMap<GroupPlace, Box<OpenGroup>>,
     pub opener: Opener<'a>,
     pub clocks: TaskClocks,
+    /// It runs only if cgroups are counted.
+    pub stopwatch: Stopwatch,
     /// Room for the read of any one group.
     pub buffer: Vec<u64>,
     /// In the order of opening, which becomes that of the slots.
@@ -82,6 +85,7 @@ impl<'a> GroupSet<'a> {
             specs,
             open: BTreeMap::new(),
             clocks: TaskClocks::default(),
+            stopwatch: Stopwatch::default(),
             without_slots: Vec::new(),
             lasting_gaps: BTreeMap::new(),
             was_switched_by_name: false,
@@ -319,6 +323,7 @@ impl<'a> GroupSet<'a> {
         let mut added = std::mem::take(&mut self.without_slots);
 
         for new in &mut added {
+            let time_check = self.time_check(new.key);
             let group = &mut new.group;
             for (position, &event) in self.specs[new.key.spec].members.iter().enumerate() {
                 let slot = state.add_slot(Slot {
@@ -328,7 +333,11 @@ impl<'a> GroupSet<'a> {
                     cgroup: new.cgroup.clone(),
                     supported: !new.refused.contains(&position),
                 });
-                group.push_slot(slot, self.context.plan.event(event).quantity.gauge);
+                group.push_slot(
+                    slot,
+                    self.context.plan.event(event).quantity.gauge,
+                    time_check,
+                );
                 if let Some(&cause) = self.lasting_gaps.get(&event) {
                     group.set_lasting_gap(position, cause);
                 }
@@ -344,6 +353,21 @@ impl<'a> GroupSet<'a> {
             self.open.extend(entries);
         }
         keys
+    }
+
+    fn time_check(&self, key: GroupPlace) -> TimeCheck {
+        if key.cgroup.is_none() {
+            return TimeCheck::Unneeded;
+        }
+
+        let is_software = self.events(key.spec).all(Event::is_software);
+        let spec = &self.specs[key.spec];
+        let is_pinned = self.opener.attr(spec.members[0]).pinned && !spec.weak;
+        if is_software || is_pinned {
+            TimeCheck::NeverWaits
+        } else {
+            TimeCheck::MayWait
+        }
     }
 
     /// Marks every slot of `event`, also those that are added later, in every window.
@@ -367,6 +391,7 @@ impl<'a> GroupSet<'a> {
     pub fn close(&mut self, state: &mut RunState, key: GroupPlace, next: GroupState) {
         if let Some(group) = self.open.get_mut(&key) {
             group.read(self.context.kernel, &mut self.buffer);
+            group.correct_times(state, &mut self.stopwatch, self.context.kernel);
             group.write_totals(state, None);
             group.replace_state(self.context.kernel, next);
         }

@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 
-use super::group::OpenGroup;
 use super::group_set::{GroupPlace, GroupSet};
 use super::opener::OpenTarget;
 use crate::cpus::{Cpu, CpuSet};

@@ -5,6 +5,7 @@
 
 mod accumulator;
 mod attach;
+mod cgroup_times;
 mod cgroups;
 mod group;
 mod group_set;
@@ -202,6 +203,14 @@ impl<'a> PerfSource<'a> {
         }
     }
 
+    fn run_stopwatch(&mut self, is_running: bool) {
+        if self.cgroups.is_some() {
+            self.groups
+                .stopwatch
+                .set_running(self.context.kernel, is_running);
+        }
+    }
+
     /// By spec, whether it has an event called `name`. Without a name, every spec has.
     fn specs_called(&self, name: Option<&str>) -> Vec<bool> {
         let events = &self.context.plan.events;
@@ -225,6 +234,7 @@ impl Source for PerfSource<'_> {
 
         // Counters on running tasks have been counting while the others were opened.
         let needs_reset = self.context.plan.target != Target::Command && self.has_enabled_events();
+        self.run_stopwatch(true);
         let kernel = self.context.kernel;
         let groups = &mut self.groups;
         if needs_reset {
@@ -301,6 +311,9 @@ impl Source for PerfSource<'_> {
             }
         }
 
+        if request.enabled && is_chosen.contains(&true) {
+            self.run_stopwatch(true);
+        }
         // The clocks stop first and start last, so that they never show more time than a counter.
         if !request.enabled && request.event.is_none() {
             self.groups.clocks.set_enabled(kernel, false);
@@ -313,6 +326,9 @@ impl Source for PerfSource<'_> {
         if request.enabled {
             self.groups.clocks.set_enabled(kernel, true);
         } else {
+            if request.event.is_none() || !self.has_enabled_events() {
+                self.run_stopwatch(false);
+            }
             // Later, a CPU that left while counting was enabled would look like one that left since.
             self.check_cpus(state, false);
         }

@@ -22,6 +22,7 @@ pub(super) fn read_all(
     may_move: bool,
 ) {
     let kernel = context.kernel;
+    let next_window = groups.stopwatch.total(kernel);
     groups.clocks.read(kernel);
 
     let mut has_moved = false;
@@ -67,11 +68,13 @@ pub(super) fn read_all(
                 ReadStatus::Complete | ReadStatus::Evicted | ReadStatus::Dissolved => {}
             }
 
+            group.correct_times(state, &mut groups.stopwatch, kernel);
             group.write_totals(state, time_on_cpus);
             group.end_window(state, status);
         }
     }
 
+    groups.stopwatch.begin_window(next_window);
     if has_moved {
         kernel.set_affinity(None);
     }

@@ -1,5 +1,6 @@
 //! The whole pipeline on the simulated kernel, where the right answer to everything is known.
 
+mod cgroup_times;
 mod contract;
 mod cost;
 mod drivers;

@@ -314,6 +314,10 @@ impl Kernel for Simulator {
     fn descriptor_limit(&self) -> u64 {
         self.world.descriptor_limit as u64
     }
+
+    fn raw_time(&self) -> u64 {
+        self.now().as_nanos() as u64
+    }
 }
 
 impl Host for Simulator {

@@ -306,6 +306,9 @@ impl Scheduler {
         };
         words[1] = group.time_enabled + skew;
         words[2] = group.time_running + if self.can_run(world, group) { skew } else { 0 };
+        if matches!(group.leader_args.pid, PidArg::Cgroup(_)) {
+            [words[1], words[2]] = (world.cgroup_times)([words[1], words[2]]);
+        }
         for (word, &member) in words[3..].iter_mut().zip(members) {
             *word = value(member);
         }

@@ -61,6 +61,8 @@ pub struct World {
     pub descriptor_limit: usize,
     /// How late the wake-up for a deadline is.
     pub lateness: Box<dyn Fn(Duration) -> Duration>,
+    /// What a cgroup's counter reports for its true `time_enabled` and `time_running`.
+    pub cgroup_times: fn([u64; 2]) -> [u64; 2],
     /// What happens when, in order of time.
     pub script: Vec<(Duration, WorldEvent)>,
 }
@@ -95,6 +97,7 @@ impl Default for World {
             refusal: Box::new(|_| None),
             descriptor_limit: usize::MAX,
             lateness: Box::new(|_| Duration::ZERO),
+            cgroup_times: |times| times,
             script: Vec::new(),
         }
     }
