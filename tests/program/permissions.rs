@@ -310,3 +310,28 @@ fn the_self_test_claims_nothing_that_it_could_not_count() {
     let report = machine.evstat(["doctor", "--self-test"]).succeeds().stdout;
     assert!(report.ends_with("No hardware counter could be tested.\n"));
 }
+
+#[test]
+fn a_users_context_switches_leave_out_the_stops_for_the_tracer() {
+    needs!(root, setpriv, user_mode_only_for_users);
+    const CHILDREN: u64 = 100;
+
+    let confined = Confined::new();
+    let script = format!("for i in $(seq {CHILDREN}); do /bin/true; done");
+    let fewest_switches = |events: &str| {
+        let switches = |_| {
+            let mut command = confined.as_user(&format!("-x, -e {events} -- sh -c"));
+            command.arg(&script).succeeds().column(0)[0]
+                .parse::<u64>()
+                .unwrap()
+        };
+        (0..3).map(switches).min().unwrap()
+    };
+
+    // Each child causes five stops. Preemption by the tracer adds some switches that are no stops.
+    let (alone, traced) = (fewest_switches("cs"), fewest_switches("cs,peak_memory"));
+    assert!(
+        (CHILDREN..alone + 4 * CHILDREN).contains(&traced),
+        "{traced} against {alone}"
+    );
+}

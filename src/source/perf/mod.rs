@@ -284,6 +284,7 @@ impl Source for PerfSource<'_> {
             Some(_) => None,
         };
         task_counters::discount_stops(&mut self.groups, task.thread, root, stops);
+        self.rusage_events.discount_stops(stops);
     }
 
     fn deadline(&self) -> Option<Duration> {

@@ -15,7 +15,11 @@ const MAJOR_FAULTS: Generic = Generic::Software(6);
 
 /// The events whose totals are replaced at the end of a run.
 #[derive(Default)]
-pub(super) struct RusageEvents(Vec<EventId>);
+pub(super) struct RusageEvents {
+    events: Vec<EventId>,
+    /// How often tasks have stopped for the tracer. The accounting has each as a context switch.
+    tracer_stops: u64,
+}
 
 impl RusageEvents {
     /// Chooses among the events that fell back to user mode. The run must have one window only.
@@ -24,7 +28,7 @@ impl RusageEvents {
     pub fn choose(plan: &Plan, opener: &Opener, with_faults: bool) -> Self {
         let mut events = Vec::new();
         if plan.target != Target::Command {
-            return Self(events);
+            return Self::default();
         }
 
         for (index, planned) in plan.events.iter().enumerate() {
@@ -39,16 +43,24 @@ impl RusageEvents {
                 events.push(EventId(index));
             }
         }
-        Self(events)
+        Self {
+            events,
+            tracer_stops: 0,
+        }
     }
 
     pub fn contains(&self, event: EventId) -> bool {
-        self.0.binary_search(&event).is_ok()
+        self.events.binary_search(&event).is_ok()
+    }
+
+    /// Leaves `stops` context switches out, as they are our doing.
+    pub fn discount_stops(&mut self, stops: u32) {
+        self.tracer_stops += u64::from(stops);
     }
 
     /// Writes the totals over those of the last read.
     pub fn write(&self, plan: &Plan, state: &mut RunState) {
-        if self.0.is_empty() {
+        if self.events.is_empty() {
             return;
         }
 
@@ -60,7 +72,10 @@ impl RusageEvents {
 
         for (slot, event) in slots {
             let reading = state.table.reading_mut(slot);
-            match state.exit.map(|exit| select(exit.counts, event)) {
+            match state
+                .exit
+                .map(|exit| select(exit.counts, event, self.tracer_stops))
+            {
                 Some(total) if total >= reading.value => reading.value = total,
                 // The accounting lacks children that nobody waited for.
                 _ => reading.add_gap(GapCause::TasksMissed),
@@ -75,11 +90,11 @@ impl RusageEvents {
     }
 }
 
-fn select(counts: UsageCounts, event: Option<Generic>) -> u64 {
+fn select(counts: UsageCounts, event: Option<Generic>, tracer_stops: u64) -> u64 {
     match event {
         Some(PAGE_FAULTS) => counts.minor_faults + counts.major_faults,
         Some(MINOR_FAULTS) => counts.minor_faults,
         Some(MAJOR_FAULTS) => counts.major_faults,
-        _ => counts.context_switches,
+        _ => counts.context_switches.saturating_sub(tracer_stops),
     }
 }
