@@ -10,7 +10,9 @@
 use std::collections::BTreeMap;
 
 use super::opener::{OpenError, OpenTarget};
+use super::permission::is_denial;
 use crate::cpus::CpuSet;
+use crate::diag::Diagnostic;
 use crate::stream::Tid;
 use crate::sys::{CounterFd, Errno, Kernel, PidArg, Start};
 
@@ -81,9 +83,20 @@ impl TaskClocks {
             };
             match kernel.open(&target.dummy(spec.inherit)) {
                 Ok(counter) => counters.push(counter),
-                Err(Errno::MFILE | Errno::NFILE) => return Err(OpenError::OutOfDescriptors),
-                // The CPU is offline or the thread has ended, so there is no time to measure.
-                Err(_) => {}
+                // The CPU is offline or absent, or the thread has ended, so there is no time to measure.
+                Err(Errno::NODEV | Errno::INVAL | Errno::SRCH) => {}
+                // The open of the event itself reports this.
+                Err(errno) if is_denial(errno) => {}
+                // A clock that read zero would make a multiplexed count look whole.
+                Err(errno) => {
+                    for counter in counters {
+                        kernel.close(counter);
+                    }
+                    return Err(match errno {
+                        Errno::MFILE | Errno::NFILE => OpenError::OutOfDescriptors,
+                        _ => Diagnostic::new(format!("cannot open a task clock: {errno}")).into(),
+                    });
+                }
             }
         }
 

@@ -4,6 +4,9 @@ use super::{ms, raw};
 use crate::aggregate::{ErrorBar, Measurement, Value};
 use crate::attr::PmuType;
 use crate::cpus::Cpu;
+use crate::resolve::Generic;
+use crate::sys::Errno;
+use crate::testing::capture::Capture;
 use crate::testing::machine::FakeMachine;
 use crate::testing::scenario::{SMALL, Scenario, simulate};
 use crate::testing::simulator::{Pmu, World, WorldEvent};
@@ -89,8 +92,8 @@ fn a_group_without_a_turn_is_not_counted_and_a_sleeping_task_counts_zero() {
 }
 
 /// The task spends 320 ms on a big core, and then 640 ms on a small one at half the rates.
-fn hybrid(line: &str) -> Scenario {
-    let world = World {
+fn hybrid_world() -> World {
+    World {
         pmus: vec![
             Pmu {
                 cpus: Some(0..8),
@@ -106,8 +109,30 @@ fn hybrid(line: &str) -> Scenario {
         rate: Box::new(|moment| if moment.cpu < Cpu(8) { 100 } else { 50 }),
         lifetime: ms(960),
         ..World::default()
-    };
-    Scenario::new(FakeMachine::named("adl"), world, line)
+    }
+}
+
+fn hybrid(line: &str) -> Scenario {
+    Scenario::new(FakeMachine::named("adl"), hybrid_world(), line)
+}
+
+#[test]
+fn a_task_clock_that_cannot_be_opened_fails_the_run() {
+    let mut world = hybrid_world();
+    world.refusal = Box::new(|args| {
+        let is_clock =
+            args.attr.kind == PmuType::SOFTWARE && args.attr.config == Generic::DUMMY.attr().config;
+        (is_clock && args.cpu == Some(Cpu(2))).then_some(Errno::NOMEM)
+    });
+
+    let error = hybrid("-e cycles app")
+        .enter(world)
+        .run(&mut Capture::default())
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("cannot open a task clock"),
+        "{error}"
+    );
 }
 
 #[test]
