@@ -161,7 +161,9 @@ impl<'a> SourceList<'a> {
         let mut sources = self.sources.iter();
         self.state.is_enabled = sources.any(|source| source.has_enabled_events());
         if !is_known {
-            let text = format!("--control: no event is called `{name}`");
+            let text = format!(
+                "--control: `{name}` is not an event that can be enabled or disabled by name"
+            );
             self.state.note(Note::new(NoteCode::ControlError, text));
         }
     }

@@ -123,3 +123,15 @@ fn kebab_case(name: &str) -> String {
     }
     result
 }
+
+#[test]
+fn control_does_not_deny_that_a_tool_event_exists() {
+    needs!(counting);
+
+    let script = "echo disable duration_time | \
+                  evstat --control fd:3 -e duration_time -o report -- sleep 0.5 3<&0";
+    let finished = Shell::new().succeeds(script);
+
+    let note = "`duration_time` is not an event that can be enabled or disabled by name";
+    assert!(finished.stderr.contains(note), "{finished:?}");
+}
