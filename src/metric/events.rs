@@ -1,6 +1,6 @@
 //! Resolves the event names in a formula, for one core type and one set of modifiers.
 
-use crate::attr::{Exclude, PmuType};
+use crate::attr::Exclude;
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::{Event, Generic, ResolvedSpec, Resolver};
 use crate::spec::{self, Item, with_modifiers};
@@ -45,7 +45,7 @@ impl EventLookup<'_> {
         if resolved.events[0].has_own_mode {
             modifiers.retain(|letter| !MODES.contains(letter));
         }
-        if !modifiers.is_empty() && resolved.events.iter().all(takes_mode_modifiers) {
+        if !modifiers.is_empty() && resolved.events.iter().all(Event::takes_exclude_bits) {
             resolved = self.resolver.lookup(&with_modifiers(text, &modifiers))?;
         }
 
@@ -131,9 +131,4 @@ impl EventLookup<'_> {
 pub fn strip_latency_modifier(text: &str) -> Option<&str> {
     let in_pmu_form = || text.strip_suffix('R').filter(|event| event.ends_with('/'));
     text.strip_suffix(":R").or_else(in_pmu_form)
-}
-
-/// Uncore, `msr` and `power` PMUs refuse the `exclude_*` bits (`PERF_PMU_CAP_NO_EXCLUDE`).
-fn takes_mode_modifiers(event: &Event) -> bool {
-    event.pmu.is_core() || event.attr.kind < PmuType::BREAKPOINT
 }

@@ -120,6 +120,12 @@ impl Event {
         ) || matches!(self.pmu.name.as_str(), "msr" | "uprobe" | "kprobe")
     }
 
+    /// Whether it can be limited to a privilege level. Uncore, `msr` and `power` PMUs refuse the
+    /// `exclude_*` bits (`PERF_PMU_CAP_NO_EXCLUDE`).
+    pub fn takes_exclude_bits(&self) -> bool {
+        self.pmu.is_core() || self.attr.kind <= PmuType::BREAKPOINT
+    }
+
     /// The hwmon sensor that it reads, if it reads one.
     pub fn sensor(&self) -> Option<&Sensor> {
         self.pmu.sensor_chip()?.sensor(self.attr.config[0])

@@ -478,3 +478,11 @@ fn iostat_lists_the_root_ports_and_refuses_what_has_none() {
             .is_refused(cause);
     }
 }
+
+#[test]
+fn a_metrics_modifier_reaches_a_breakpoint() {
+    let plan = FakeMachine::named("adl").plan(r"--formula m=mem\:0x1000 -M m:u true");
+
+    let excluded = crate::support::plans::event_fields(&plan, "/attr/exclude_kernel");
+    assert!(excluded.contains(&"true".to_owned()), "{plan}");
+}

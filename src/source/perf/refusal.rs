@@ -36,11 +36,7 @@ impl OpenRefusal {
     /// The smallest privilege that lets `event` count.
     fn needed_privilege(&self, event: &Event) -> Privilege {
         let exclude = event.attr.exclude;
-
-        // PMUs such as `msr` take no exclude bit (`PERF_PMU_CAP_NO_EXCLUDE`), so they cannot fall
-        // back to user mode.
-        let takes_exclude = event.pmu.is_core() || event.attr.kind <= PmuType::BREAKPOINT;
-        let can_fall_back = takes_exclude && !exclude.user && !exclude.hypervisor;
+        let can_fall_back = event.takes_exclude_bits() && !exclude.user && !exclude.hypervisor;
 
         match self.pid {
             PidArg::Thread(_) if exclude.kernel || can_fall_back => Privilege::UserMode,
