@@ -91,15 +91,18 @@ pub(super) fn rename_user_mode_rows(
     }
 
     if has_renamed {
-        let level = context.machine.perf_event_paranoid().unwrap_or(2);
-        state.note(Note::new(
-            NoteCode::UserModeOnly,
-            format!(
+        // Below 2, the sysctl allows it, and a security module has refused.
+        let text = match context.machine.perf_event_paranoid() {
+            Some(level @ 2..) => format!(
                 "counting user mode only (:u), because kernel.perf_event_paranoid is {level}; \
                  the clocks still include kernel time\n\
                  to count the kernel too: sudo sysctl kernel.perf_event_paranoid=1"
             ),
-        ));
+            _ => "counting user mode only (:u), because the kernel denies more; \
+                  the clocks still include kernel time"
+                .to_owned(),
+        };
+        state.note(Note::new(NoteCode::UserModeOnly, text));
     }
 }
 

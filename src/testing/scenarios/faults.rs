@@ -5,7 +5,8 @@ use crate::aggregate::{Measurement, Value};
 use crate::cpus::Cpu;
 use crate::sys::{Errno, OpenArgs};
 use crate::testing::capture::Capture;
-use crate::testing::scenario::{Scenario, simulate};
+use crate::testing::machine::FakeMachine;
+use crate::testing::scenario::{SMALL, Scenario, simulate};
 use crate::testing::simulator::{World, WorldEvent};
 
 fn refusing(errno: Errno, is_refused: fn(OpenArgs) -> bool) -> World {
@@ -320,4 +321,21 @@ fn a_cpu_that_refuses_an_event_makes_its_sum_partial() {
         (measurement.value, measurement.is_partial()),
         (Value::Count(3000), true)
     );
+}
+
+#[test]
+fn user_mode_is_blamed_on_the_sysctl_only_if_that_forbids_more() {
+    for (level, cause) in [
+        ("2", "because kernel.perf_event_paranoid is 2"),
+        ("1", "because the kernel denies more"),
+        ("", "because the kernel denies more"),
+    ] {
+        let files = FakeMachine::described(SMALL);
+        files.write("proc/sys/kernel/perf_event_paranoid", level);
+        let world = refusing(Errno::ACCESS, |args| !args.attr.exclude.kernel);
+
+        Scenario::new(files, world, "-e r1 app")
+            .capture()
+            .has_noted(cause);
+    }
 }
