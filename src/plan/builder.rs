@@ -175,7 +175,7 @@ impl<'a> PlanBuilder<'a> {
         let group = groups.find(|group| matches!(group.placement, Placement::Cpus(_)))?;
         let pmu = self.plan.event(group.members[0]).pmu.base_name();
         Some(Note::new(
-            NoteCode::TableProblem,
+            NoteCode::WholeMachineCounted,
             format!("{pmu} cannot tell tasks apart: its counts are those of the whole machine"),
         ))
     }

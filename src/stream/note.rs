@@ -47,6 +47,7 @@ pub enum NoteCode {
     Plan,
     TableProblem,
     WatchdogHoldsCounter,
+    WholeMachineCounted,
     WouldBeRefused,
 
     // Opening and reading.
@@ -129,7 +130,9 @@ impl NoteCode {
             | CountsFromRusage | CpuListOffline | EventRefused | KernelOnlyEvent | Legend
             | Listing | MetricEstimated | MetricSkipped | MetricUndefined | NeverScheduled
             | OptionWithoutEffect | SensorUnreadable | Serving | TableProblem
-            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter => NoteKind::Advice,
+            | UnreapedChildren | UserModeOnly | WatchdogHoldsCounter | WholeMachineCounted => {
+                NoteKind::Advice
+            }
 
             CommandSignaled | Comparison | ControlError | GroupTooLarge | LimitExceeded | Plan
             | PrivilegesWithheld | WouldBeRefused => NoteKind::Urgent,
