@@ -49,8 +49,8 @@ pub fn plan_specs(specs: &str) {
         return print_error(spec::parse(specs));
     }
 
-    let picks = vec![EventArg::Events(specs.to_owned())];
-    with_resolver(|resolver| plan(resolver, picks, Vec::new(), specs.len()));
+    let event_args = vec![EventArg::Events(specs.to_owned())];
+    with_resolver(|resolver| plan(resolver, event_args, Vec::new(), specs.len()));
 }
 
 /// Whether resolving `text` could read a program, which would be outside the made-up machine.
@@ -67,7 +67,7 @@ fn with_resolver(body: impl FnOnce(&mut Resolver) -> Result<()>) {
 /// The input's `length` picks the options, so that all of its bytes keep their meaning.
 fn plan(
     resolver: &Resolver,
-    picks: Vec<EventArg>,
+    event_args: Vec<EventArg>,
     metrics: Vec<String>,
     length: usize,
 ) -> Result<()> {
@@ -79,12 +79,12 @@ fn plan(
     ];
     let options = PlanOptions {
         target: targets[length % targets.len()].clone(),
-        picks,
+        event_args,
         defaults: false,
         detail: 0,
         metrics,
         thresholds: true,
-        comments: true,
+        shadow_metrics: true,
         has_row_per_cpu: false,
         grouping: groupings[length % groupings.len()],
         inherit: true,

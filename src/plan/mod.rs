@@ -107,7 +107,7 @@ impl Plan {
         let options = &options.normalized();
         let cpus = options.target.cpus(resolver.machine)?;
 
-        let items = event_args::resolve(&options.picks, resolver)?;
+        let items = event_args::resolve(&options.event_args, resolver)?;
         let metric_target = MetricTarget {
             cpus: cpus.as_ref(),
             in_cgroups: options.each_cgroup.is_some(),
@@ -129,7 +129,7 @@ impl Plan {
         let shadowed_rows = metric_events::add(&mut builder, &model, &defaults, formulas)?;
         builder.mark_metric_inputs(shadowed_rows);
 
-        if options.comments {
+        if options.shadow_metrics {
             shadow_metrics::add(&mut builder, shadowed_rows)?;
         }
         builder.finish()

@@ -15,7 +15,7 @@ pub struct PlanOptions {
     /// The tasks or CPUs to count on.
     pub target: Target,
     /// The `-e`, `--filter` and `-G` arguments. Their order says which events each applies to.
-    pub picks: Vec<EventArg>,
+    pub event_args: Vec<EventArg>,
     /// Whether to count the default events.
     pub defaults: bool,
     /// How many times `-d` was given.
@@ -25,7 +25,7 @@ pub struct PlanOptions {
     /// Whether to count the events that only the metrics' thresholds read.
     pub thresholds: bool,
     /// Whether to derive shadow metrics, the rates and ratios after `#`, from the events.
-    pub comments: bool,
+    pub shadow_metrics: bool,
     /// Whether the threads of a core are reported apart, as with `-A`.
     pub has_row_per_cpu: bool,
     /// How to group the events of metrics and the default events.
@@ -99,9 +99,9 @@ impl PlanOptions {
     /// The same options, with a `-G NAME` that follows no `-e` turned into `--for-each-cgroup NAME`.
     /// It can only be meant for the metrics or the default events.
     pub(super) fn normalized(&self) -> Cow<'_, Self> {
-        match &self.picks[..] {
+        match &self.event_args[..] {
             [EventArg::Cgroups(name)] if !name.contains(',') => Cow::Owned(Self {
-                picks: Vec::new(),
+                event_args: Vec::new(),
                 each_cgroup: Some(CgroupChoice::named([name.trim()])),
                 ..self.clone()
             }),

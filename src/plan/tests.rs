@@ -10,12 +10,12 @@ fn options(events: &str, metrics: &str) -> PlanOptions {
     let lists = events.split_whitespace();
     PlanOptions {
         target: Target::Command,
-        picks: lists.map(|list| EventArg::Events(list.into())).collect(),
+        event_args: lists.map(|list| EventArg::Events(list.into())).collect(),
         defaults: false,
         detail: 0,
         metrics: metrics.split_whitespace().map(String::from).collect(),
         thresholds: false,
-        comments: true,
+        shadow_metrics: true,
         has_row_per_cpu: false,
         grouping: Grouping::Coherent,
         inherit: true,

@@ -82,10 +82,10 @@ fn plan_options(
         .map(|list| CgroupChoice::parse(list, config.target.cgroup_filter.clone()));
     Ok(PlanOptions {
         target,
-        picks: specs,
+        event_args: specs,
         defaults: events.defaults && !names_events && metrics.is_empty(),
         detail: events.detail,
-        comments: !config.metrics_only || metrics.is_empty(),
+        shadow_metrics: !config.metrics_only || metrics.is_empty(),
         metrics,
         thresholds: events.thresholds && requirements.thresholds,
         has_row_per_cpu: config.level == Level::Cpu,
