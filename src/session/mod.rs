@@ -6,6 +6,7 @@
 
 mod comm;
 mod config;
+mod hooks;
 mod level;
 mod locations;
 mod metrics;
@@ -18,10 +19,7 @@ mod stdin;
 mod system;
 mod target;
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, IsTerminal};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::RawFd;
 use std::path::Path;
 
 pub use config::{Config, EventConfig, Job, TargetConfig, TimingConfig};
@@ -220,63 +218,16 @@ impl<'m, S: System> Session<'m, S> {
         })
     }
 
-    /// Runs `body` between a job's hooks. A signal during a hook counts as one during the run.
+    /// Runs `body` between a job's hooks, with the standard input that each run gets.
     fn with_hooks(
         &self,
         job: usize,
         stdin: &mut RepeatedStdin,
         body: impl FnOnce(&Settings) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let Job {
-            pre,
-            post,
-            may_fail,
-            ..
-        } = &self.config.jobs[job];
-
-        if self.config.sync {
-            rustix::fs::sync();
-        }
-        if let Some(signal) = self.run_hook("--pre", pre.as_deref())? {
-            return Ok(Outcome {
-                interrupt: Some(signal),
-                ..Outcome::default()
-            });
-        }
-
-        let mut outcome = stdin.during(|| body(&self.settings[job]))?;
-
-        if outcome.interrupt.is_none() && (*may_fail || outcome.status() == Status::SUCCESS) {
-            outcome.interrupt = self.run_hook("--post", post.as_deref())?;
-        }
-        Ok(outcome)
-    }
-
-    /// Runs a shell command uncounted. Returns the signal that interrupted it, if one did.
-    fn run_hook(&self, name: &str, script: Option<&OsStr>) -> Result<Option<i32>> {
-        let Some(script) = script else {
-            return Ok(None);
-        };
-
-        let mut shell = Job::new(vec!["/bin/sh".into(), "-c".into(), script.into()]);
-
-        // What a hook reads of a file or a pipe, the command would lack.
-        let null;
-        if self.config.jobs.iter().any(Job::inherits_stdin) && !io::stdin().is_terminal() {
-            null = File::open("/dev/null")
-                .map_err(|error| Diagnostic::new(format!("cannot open /dev/null: {error}")))?;
-            shell.launch.streams[0] = Some(null.as_raw_fd());
-        }
-        let outcome = run::uncounted(self.host(), &shell.launch)?;
-
-        if outcome.interrupt.is_none() && outcome.status() != Status::SUCCESS {
-            return Err(Diagnostic::new(format!(
-                "the {name} command failed with status {}: {}",
-                outcome.status().code(),
-                script.display()
-            )));
-        }
-        Ok(outcome.interrupt)
+        hooks::around(&self.config, job, self.host(), || {
+            stdin.during(|| body(&self.settings[job]))
+        })
     }
 }
 

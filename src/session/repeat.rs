@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Session;
 use super::config::{Config, Job};
+use super::hooks;
 use super::stdin::RepeatedStdin;
 use super::system::System;
 use crate::diag::Result;
@@ -67,7 +68,7 @@ pub(super) fn in_rounds<S: System>(
     let mut remaining: Vec<usize> = (0..all_jobs.len()).collect();
     while let Some(&first) = remaining.first() {
         let setup = all_jobs[first].setup.as_deref();
-        if let Some(signal) = session.run_hook("--setup", setup)? {
+        if let Some(signal) = hooks::run_hook(&session.config, session.host(), "--setup", setup)? {
             return Ok(Some(signal));
         }
 
