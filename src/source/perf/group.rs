@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::accumulator::{Accumulator, RawCount};
 use super::cgroup_times::{Stopwatch, TimeCheck};
-use super::opener::{KernelGroup, KernelGroups, OpenCounter};
+use super::kernel_group::{KernelGroup, KernelGroups, OpenCounter};
 use super::task_clocks::TaskClockId;
 use crate::source::plain_read::{HEADER_WORDS, PlainRead};
 use crate::source::{RunState, notes};

@@ -9,16 +9,17 @@ use std::os::fd::AsRawFd;
 
 use smallvec::SmallVec;
 
+use super::fallback::{can_probe, fallback};
+use super::kernel_group::{KernelGroup, KernelGroups, OpenCounter};
 use super::refusal::{ENOTSUPP, OpenRefusal};
-use crate::attr::{Attr, PmuType};
+use crate::attr::Attr;
 use crate::cpus::Cpu;
 use crate::diag::Diagnostic;
-use crate::machine::ProbeTarget;
 use crate::plan::{Group, Plan};
-use crate::resolve::{Event, Generic};
+use crate::resolve::Generic;
 use crate::source::RunContext;
 use crate::stream::EventId;
-use crate::sys::{CounterFd, Errno, Kernel, Mapping, OpenArgs, PidArg, Start};
+use crate::sys::{CounterFd, Errno, Kernel, OpenArgs, PidArg, Start};
 
 /// The most members for `PERF_FORMAT_GROUP`: `perf_event_validate_size` limits a read to 16 KiB.
 const MAX_GROUP_READ: usize = 2000;
@@ -60,48 +61,6 @@ impl OpenTarget {
             (PidArg::AllTasks | PidArg::Cgroup(_), _) => Start::OnExec,
         }
     }
-}
-
-/// The parts in which a group of the plan is open. Nearly always there is one.
-pub(super) type KernelGroups = SmallVec<[KernelGroup; 1]>;
-
-/// Counters that the kernel schedules together.
-pub(super) struct KernelGroup {
-    /// The leader first. On threads, of which there may be thousands, it is mostly alone.
-    pub members: SmallVec<[OpenCounter; 1]>,
-    /// Whether one read of the leader returns all members.
-    pub read_as_group: bool,
-}
-
-impl KernelGroup {
-    pub fn leader(&self) -> &OpenCounter {
-        &self.members[0]
-    }
-
-    /// The members that each call of read(2) returns.
-    pub fn reads(&self) -> std::slice::Chunks<'_, OpenCounter> {
-        let per_read = if self.read_as_group {
-            self.members.len()
-        } else {
-            1
-        };
-        self.members.chunks(per_read)
-    }
-
-    /// Closes the leader last, as closing it first would turn each sibling into a group of its own
-    /// (`perf_group_detach`).
-    pub fn close(self, kernel: &dyn Kernel) {
-        for member in self.members.into_iter().rev() {
-            kernel.close(member.fd);
-        }
-    }
-}
-
-/// One member of a [`KernelGroup`].
-pub(super) struct OpenCounter {
-    pub fd: CounterFd,
-    /// The index of its event among the members of the plan's group.
-    pub position: usize,
 }
 
 /// What became of one group of the plan.
@@ -418,51 +377,6 @@ impl<'a> Opener<'a> {
             ))
         })
     }
-}
-
-/// Whether the kernel can set the breakpoints of the uprobe that `attr` counts.
-///
-/// It cannot single-step some instructions, such as x86's with a `lock` prefix. `uprobe_mmap` drops
-/// that error, so the count would be 0. But an open reports it if the task has the file mapped.
-fn can_probe(kernel: &dyn Kernel, target: &ProbeTarget, attr: Attr) -> bool {
-    // The kernel would decode the instruction in our mode, and keep the result.
-    if !target.has_our_word_size {
-        return true;
-    }
-    let Ok(_mapping) = Mapping::of_file(&target.path) else {
-        return true;
-    };
-
-    kernel.try_open(&OpenArgs::trial(attr, None)) != Err(ENOTSUPP)
-}
-
-/// The attributes to try after `attr` was refused with `errno`, if there are any.
-fn fallback(mut attr: Attr, errno: Errno, event: &Event) -> Option<Attr> {
-    let exclude = attr.exclude;
-    match errno {
-        // `perf_allow_kernel` has refused, and the user chose no privilege level.
-        Errno::ACCESS if !(exclude.user || exclude.kernel || exclude.hypervisor) => {
-            attr = attr.user_only();
-        }
-        // The `P` modifier asks for the highest `precise_ip` that works.
-        Errno::OPNOTSUPP | Errno::INVAL if event.highest_precision && attr.precision > 0 => {
-            attr.precision -= 1;
-        }
-        // Some PMUs cannot count in a guest (`m1_pmu_set_event_filter`, `mediated_pmu_account_event`).
-        Errno::OPNOTSUPP if !(exclude.guest || exclude.host) => attr.exclude.guest = true,
-        // Where Arm's driver lacks `PERF_PMU_CAP_EXTENDED_HW_TYPE`, a generic event cannot name a
-        // core type, so the PMU's own code for it is used.
-        Errno::NOENT if attr.kind == PmuType::HARDWARE && attr.config[0] >> 32 != 0 => {
-            let native = event.clone().into_native().ok()?.attr;
-            if native.kind == attr.kind {
-                return None;
-            }
-            attr.kind = native.kind;
-            attr.config = native.config;
-        }
-        _ => return None,
-    }
-    Some(attr)
 }
 
 /// What `errno` means if it is about the target or the process, and not about the event.
