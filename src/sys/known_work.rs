@@ -1,6 +1,6 @@
 //! Workloads with a known number of instructions, branches or page faults, to check counters by.
 
-use std::ptr;
+use super::mapping::Mapping;
 
 /// A loop of `rounds` iterations of two instructions, one of them a branch.
 ///
@@ -37,21 +37,16 @@ pub fn touch_pages(pages: usize) -> std::io::Result<()> {
     let length = pages.saturating_mul(page_size);
     let protection = libc::PROT_READ | libc::PROT_WRITE;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    let mapping = Mapping::new(-1, length, protection, flags)?;
+    let memory = mapping.address();
 
-    // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
-    let memory = unsafe { libc::mmap(ptr::null_mut(), length, protection, flags, -1, 0) };
-    if memory == libc::MAP_FAILED {
-        return Err(std::io::Error::last_os_error());
-    }
-
-    // SAFETY: the mapping is private, and every write lies within it and comes before its removal.
+    // SAFETY: the mapping is private, and every write lies within it.
     unsafe {
         // A huge page would take one fault for many pages. This fails only if there are none.
-        libc::madvise(memory, length, libc::MADV_NOHUGEPAGE);
+        libc::madvise(memory.cast(), length, libc::MADV_NOHUGEPAGE);
         for page in 0..pages {
-            memory.cast::<u8>().add(page * page_size).write_volatile(1);
+            memory.add(page * page_size).write_volatile(1);
         }
-        libc::munmap(memory, length);
     }
     Ok(())
 }

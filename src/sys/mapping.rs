@@ -1,4 +1,4 @@
-//! Memory mappings of files; see mmap(2).
+//! Memory mappings; see mmap(2).
 
 use std::ffi::c_void;
 use std::fs::File;
