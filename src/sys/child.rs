@@ -7,7 +7,6 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
@@ -17,6 +16,7 @@ use rustix::process::{
 use super::errno::checked;
 use super::exec_usage::UsageAtExec;
 use super::inherited_fd::InheritedFd;
+use super::rusage::duration;
 use crate::diag::{Diagnostic, FailureKind, Result};
 use crate::stream::{Exit, Status, Tid, UsageCounts};
 
@@ -211,8 +211,6 @@ fn exit_from(wait_status: i32, usage: &libc::rusage, counts: UsageCounts) -> Exi
     } else {
         Status::Code(libc::WEXITSTATUS(wait_status) as u8)
     };
-    let duration =
-        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
 
     Exit {
         status,
