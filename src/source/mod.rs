@@ -7,6 +7,7 @@
 
 mod follower;
 mod list;
+mod newest_task;
 mod notes;
 mod one_thread;
 mod peak_memory;

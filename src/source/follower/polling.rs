@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::Dispatch;
 use super::registry::TaskRegistry;
 use crate::machine::Tasks;
+use crate::source::newest_task::NewestTask;
 use crate::source::{RunState, Task, TaskEvent};
 use crate::stream::Tid;
 
@@ -12,9 +13,7 @@ use crate::stream::Tid;
 pub(super) struct BirthScanner {
     /// The children that are not to be counted, because they were running before.
     older_children: HashSet<Tid>,
-    /// The newest task id at the last two scans. A task gets its id (`alloc_pid`) a moment before
-    /// procfs lists it, so one scan after a change is not enough.
-    newest: [Option<Tid>; 2],
+    newest: NewestTask,
 }
 
 impl BirthScanner {
@@ -28,7 +27,7 @@ impl BirthScanner {
 
         Self {
             older_children,
-            newest: [None; 2],
+            newest: NewestTask::default(),
         }
     }
 
@@ -40,11 +39,9 @@ impl BirthScanner {
         registry: &mut TaskRegistry,
         dispatch: Dispatch,
     ) {
-        let newest = tasks.newest();
-        if newest.is_some() && self.newest == [newest; 2] {
+        if !self.newest.needs_scan(tasks) {
             return;
         }
-        self.newest = [self.newest[1], newest];
 
         let mut processes = untraced_processes(registry);
         while !processes.is_empty() {

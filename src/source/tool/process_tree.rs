@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::machine::{CpuTimes, ProcessTimes, Tasks};
+use crate::source::newest_task::NewestTask;
 use crate::stream::{Exit, Tid};
 
 /// CPU time that was used since the last update.
@@ -105,9 +106,7 @@ pub(super) struct ProcessTree {
     command: Option<Tid>,
     /// All the machine's processes at the last scan, whose parents need no second look.
     known: HashSet<Tid>,
-    /// The newest task id at the last two scans. A task gets its id (`alloc_pid`) a moment before
-    /// procfs lists it, so one scan after a change is not enough.
-    newest: [Option<Tid>; 2],
+    newest: NewestTask,
 }
 
 impl ProcessTree {
@@ -118,7 +117,7 @@ impl ProcessTree {
             processes: vec![TrackedProcess::new(pid, Some(pid), times)],
             command: None,
             known: tasks.processes().into_iter().collect(),
-            newest: [None; 2],
+            newest: NewestTask::default(),
         }
     }
 
@@ -143,7 +142,7 @@ impl ProcessTree {
             processes,
             command: None,
             known,
-            newest: [None; 2],
+            newest: NewestTask::default(),
         }
     }
 
@@ -209,11 +208,9 @@ impl ProcessTree {
         if self.processes.is_empty() {
             return;
         }
-        let newest = tasks.newest();
-        if newest.is_some() && self.newest == [newest; 2] {
+        if !self.newest.needs_scan(tasks) {
             return;
         }
-        self.newest = [self.newest[1], newest];
 
         let listed: HashSet<Tid> = tasks.processes().into_iter().collect();
         let mut new: Vec<(Tid, ProcessTimes)> = listed
