@@ -11,23 +11,28 @@ use crate::sys::{Errno, read_counter};
 /// The words of a read before a group's values: `nr`, `time_enabled` and `time_running`.
 pub(super) const HEADER_WORDS: usize = 3;
 
+/// The word at which the values begin in a read of `members` counters, and the number of words.
+pub(super) fn read_layout(members: usize, read_as_group: bool) -> (usize, usize) {
+    if read_as_group {
+        (HEADER_WORDS, HEADER_WORDS + members)
+    } else {
+        // A single counter's value comes where a group has its `nr`.
+        (0, HEADER_WORDS)
+    }
+}
+
 /// One call of read(2), which gives the readings of some slots. It is valid while their source is open.
 pub struct PlainRead {
     descriptor: RawFd,
     slots: Vec<SlotId>,
-    /// Where the values begin. A single counter's value comes where a group has its `nr`.
+    /// Where the values begin.
     values_at: usize,
     words: Vec<u64>,
 }
 
 impl PlainRead {
     pub(super) fn new(descriptor: RawFd, slots: Vec<SlotId>, read_as_group: bool) -> Self {
-        let (values_at, length) = if read_as_group {
-            (HEADER_WORDS, HEADER_WORDS + slots.len())
-        } else {
-            (0, HEADER_WORDS)
-        };
-
+        let (values_at, length) = read_layout(slots.len(), read_as_group);
         Self {
             descriptor,
             slots,

@@ -9,7 +9,7 @@ use super::accumulator::{Accumulator, RawCount};
 use super::cgroup_times::{Stopwatch, TimeCheck};
 use super::kernel_group::{KernelGroup, KernelGroups, OpenCounter};
 use super::task_clocks::TaskClockId;
-use crate::source::plain_read::{HEADER_WORDS, PlainRead};
+use crate::source::plain_read::{PlainRead, read_layout};
 use crate::source::{RunState, notes};
 use crate::stream::{GapCause, SlotId};
 use crate::sys::{Kernel, PidArg};
@@ -389,13 +389,7 @@ fn read_kernel_group(
     buffer: &mut [u64],
 ) -> ReadStatus {
     for members in group.reads() {
-        // A single counter's value comes where a group has its `nr`.
-        let (values_at, length) = if group.read_as_group {
-            (HEADER_WORDS, HEADER_WORDS + members.len())
-        } else {
-            (0, HEADER_WORDS)
-        };
-
+        let (values_at, length) = read_layout(members.len(), group.read_as_group);
         let words = &mut buffer[..length];
         match kernel.read(&members[0].fd, words) {
             Ok(0) => return ReadStatus::Evicted,
