@@ -120,6 +120,14 @@ impl RunContext<'_> {
         all.filter(move |&event| self.plan.event(event).tool() == Some(tool))
     }
 
+    /// The tools that the plan's events ask for.
+    pub fn tools(&self) -> impl Iterator<Item = Tool> {
+        self.plan
+            .events
+            .iter()
+            .filter_map(|planned| planned.event.tool())
+    }
+
     /// The processes `roots` and, `with_children`, all that descend from them, other than ours.
     pub fn processes(&self, roots: &[Tid], with_children: bool) -> Vec<Tid> {
         let mut processes = roots.to_vec();

@@ -78,12 +78,7 @@ impl<'a> Follower<'a> {
         // As in perf, the rows of all the machine's threads are of those that are there at the start.
         let is_of_machine = *target == Target::AllThreads;
         let births = setup.inherit && (!is_of_machine || setup.sums_tasks);
-        let mut tools = context
-            .plan
-            .events
-            .iter()
-            .filter_map(|planned| planned.event.tool());
-        let reads_tasks = tools.any(|tool| {
+        let reads_tasks = context.tools().any(|tool| {
             tool.is_read_from_each_task()
                 || (setup.per_thread && matches!(tool, Tool::User | Tool::System))
         });
@@ -136,15 +131,10 @@ impl<'a> Follower<'a> {
 
     /// For a run that follows nothing: the target's threads, if events are read from each of them.
     pub fn fixed_tasks(context: RunContext) -> Option<Vec<Task>> {
-        let mut tools = context
-            .plan
-            .events
-            .iter()
-            .filter_map(|planned| planned.event.tool());
         let Target::Threads(threads) = &context.plan.target else {
             return None;
         };
-        if !tools.any(Tool::is_read_from_each_task) {
+        if !context.tools().any(Tool::is_read_from_each_task) {
             return None;
         }
 
