@@ -201,6 +201,10 @@ impl Generic {
     pub const CONTEXT_SWITCHES: Self = Software(3);
     /// `cpu-migrations`
     pub const CPU_MIGRATIONS: Self = Software(4);
+    /// `minor-faults`
+    pub const MINOR_FAULTS: Self = Software(5);
+    /// `major-faults`
+    pub const MAJOR_FAULTS: Self = Software(6);
     /// `dummy`
     pub const DUMMY: Self = Software(9);
     /// `cgroup-switches`
@@ -265,6 +269,11 @@ impl Generic {
             self,
             Self::CONTEXT_SWITCHES | Self::CPU_MIGRATIONS | Self::CGROUP_SWITCHES
         )
+    }
+
+    /// Whether it is a software event older than `dummy`, which no kernel lacks.
+    pub fn is_in_every_kernel(self) -> bool {
+        matches!((self, Self::DUMMY), (Software(number), Software(dummy)) if number < dummy)
     }
 
     /// Its encoding.

@@ -72,7 +72,7 @@ impl OpenRefusal {
         let no_such_event = || Diagnostic::new(format!("the PMU {name} has no such event"));
 
         let every_kernel_has_it = attr.kind == PmuType::TRACEPOINT
-            || matches!(event.generic, Some(Generic::Software(..=8)));
+            || event.generic.is_some_and(Generic::is_in_every_kernel);
         let errno_for_exclude_bits = if pmu.is_core() {
             Errno::OPNOTSUPP
         } else {

@@ -9,10 +9,6 @@ use crate::resolve::Generic;
 use crate::source::RunState;
 use crate::stream::{EventId, GapCause, Note, NoteCode, UsageCounts};
 
-const PAGE_FAULTS: Generic = Generic::Software(2);
-const MINOR_FAULTS: Generic = Generic::Software(5);
-const MAJOR_FAULTS: Generic = Generic::Software(6);
-
 /// The events whose totals are replaced at the end of a run.
 #[derive(Default)]
 pub(super) struct RusageEvents {
@@ -35,7 +31,9 @@ impl RusageEvents {
             let event = &planned.event;
             let is_wanted = match event.generic {
                 Some(Generic::CONTEXT_SWITCHES) => true,
-                Some(PAGE_FAULTS | MINOR_FAULTS | MAJOR_FAULTS) => with_faults,
+                Some(Generic::PAGE_FAULTS | Generic::MINOR_FAULTS | Generic::MAJOR_FAULTS) => {
+                    with_faults
+                }
                 _ => false,
             };
             let covers_whole_command = event.attr.inherit && event.cpus.is_none();
@@ -92,9 +90,9 @@ impl RusageEvents {
 
 fn select(counts: UsageCounts, event: Option<Generic>, tracer_stops: u64) -> u64 {
     match event {
-        Some(PAGE_FAULTS) => counts.minor_faults + counts.major_faults,
-        Some(MINOR_FAULTS) => counts.minor_faults,
-        Some(MAJOR_FAULTS) => counts.major_faults,
+        Some(Generic::PAGE_FAULTS) => counts.minor_faults + counts.major_faults,
+        Some(Generic::MINOR_FAULTS) => counts.minor_faults,
+        Some(Generic::MAJOR_FAULTS) => counts.major_faults,
         _ => counts.context_switches.saturating_sub(tracer_stops),
     }
 }
