@@ -193,7 +193,7 @@ fn count_other_threads(
 fn mark_missed_threads(groups: &mut GroupSet, state: &mut RunState, missed: usize) {
     groups.add_slots(state);
     for (key, group) in &mut groups.open {
-        for position in 0..groups.specs[key.spec].members.len() {
+        for position in 0..groups.planned_groups[key.planned].members.len() {
             group.set_lasting_gap(position, GapCause::TasksMissed);
         }
     }

@@ -36,13 +36,13 @@ struct CountedCgroup {
 
 impl<'a> CgroupSet<'a> {
     /// Returns `None` if nothing is counted by cgroup.
-    pub fn new(context: RunContext<'a>, specs: &[Group]) -> Result<Option<Self>> {
+    pub fn new(context: RunContext<'a>, planned_groups: &[Group]) -> Result<Option<Self>> {
         let Some(hierarchy) = &context.plan.cgroups else {
             return Ok(None);
         };
         let choice = match &context.plan.each_cgroup {
             Some(choice) => choice.clone(),
-            None => CgroupChoice::named(specs.iter().flat_map(|spec| &spec.cgroup)),
+            None => CgroupChoice::named(planned_groups.iter().flat_map(|planned| &planned.cgroup)),
         };
 
         Ok(Some(Self {
@@ -65,7 +65,11 @@ impl<'a> CgroupSet<'a> {
             }
         }
 
-        for name in groups.specs.iter().flat_map(|spec| &spec.cgroup) {
+        for name in groups
+            .planned_groups
+            .iter()
+            .flat_map(|planned| &planned.cgroup)
+        {
             if !self.counted.contains_key(name.as_str()) {
                 return Err(Diagnostic::new(format!("the cgroup {name} has been removed")).into());
             }
@@ -84,19 +88,19 @@ impl<'a> CgroupSet<'a> {
             return Ok(());
         };
 
-        for spec in 0..groups.specs.len() {
-            if self.plan.is_in_each_cgroup(&groups.specs[spec]) {
-                groups.try_open(spec, PidArg::Cgroup(root.file.as_raw_fd()))?;
+        for planned in 0..groups.planned_groups.len() {
+            if self.plan.is_in_each_cgroup(&groups.planned_groups[planned]) {
+                groups.try_open(planned, PidArg::Cgroup(root.file.as_raw_fd()))?;
             }
         }
         Ok(())
     }
 
-    /// The cgroups in which `spec` is opened, oldest first, or `None` if it is not opened in any.
-    pub fn cgroups_of(&self, spec: &Group) -> Option<Vec<CgroupHandle>> {
-        let mut handles: Vec<CgroupHandle> = match &spec.cgroup {
+    /// The cgroups in which `planned` is opened, oldest first, or `None` if it is not opened in any.
+    pub fn cgroups_of(&self, planned: &Group) -> Option<Vec<CgroupHandle>> {
+        let mut handles: Vec<CgroupHandle> = match &planned.cgroup {
             Some(name) => self.handle(name).into_iter().collect(),
-            None if self.plan.is_in_each_cgroup(spec) => {
+            None if self.plan.is_in_each_cgroup(planned) => {
                 let names = self.counted.keys();
                 names.filter_map(|name| self.handle(name)).collect()
             }
@@ -205,10 +209,10 @@ impl<'a> CgroupSet<'a> {
         groups.cgroup_count = self.counted.len();
 
         let places = self.places_of(groups, name);
-        for &(spec, cpu) in &places {
-            let key = key_in(cgroup.number, spec, cpu);
+        for &(planned, cpu) in &places {
+            let key = key_in(cgroup.number, planned, cpu);
             match cgroup.directory {
-                _ if !had_slots => _ = groups.open_during_run(state, spec, cpu, Some(&cgroup)),
+                _ if !had_slots => _ = groups.open_during_run(state, planned, cpu, Some(&cgroup)),
                 Some(fd) => groups.reopen(state, key, PidArg::Cgroup(fd), GapCause::OpenedLate),
                 None => {}
             }
@@ -216,8 +220,9 @@ impl<'a> CgroupSet<'a> {
 
         let directory = self.directory(name);
         if had_slots || directory.is_none_or(is_late) {
-            for (spec, cpu) in places {
-                groups.open[&key_in(cgroup.number, spec, cpu)].add_gap(state, GapCause::OpenedLate);
+            for (planned, cpu) in places {
+                groups.open[&key_in(cgroup.number, planned, cpu)]
+                    .add_gap(state, GapCause::OpenedLate);
             }
             if directory.is_some() {
                 let text = format!(
@@ -257,8 +262,8 @@ impl<'a> CgroupSet<'a> {
         let is_cut_short = self.directory(name).is_some_and(CgroupDir::may_have_run);
         self.close(groups, state, &cgroup);
 
-        for (spec, cpu) in self.places_of(groups, name) {
-            let group = &groups.open[&key_in(cgroup.number, spec, cpu)];
+        for (planned, cpu) in self.places_of(groups, name) {
+            let group = &groups.open[&key_in(cgroup.number, planned, cpu)];
             if is_cut_short {
                 group.add_gap(state, GapCause::NoLongerLeaf);
             }
@@ -275,8 +280,8 @@ impl<'a> CgroupSet<'a> {
     }
 
     fn close(&mut self, groups: &mut GroupSet, state: &mut RunState, cgroup: &CgroupHandle) {
-        for (spec, cpu) in self.places_of(groups, &cgroup.name) {
-            let key = key_in(cgroup.number, spec, cpu);
+        for (planned, cpu) in self.places_of(groups, &cgroup.name) {
+            let key = key_in(cgroup.number, planned, cpu);
             // No later read would record that it has been lost since the last.
             if let Some(cause) = groups.open[&key].cause_of_loss() {
                 groups.open[&key].add_gap(state, cause);
@@ -296,18 +301,18 @@ impl<'a> CgroupSet<'a> {
             return;
         }
 
-        for (spec, cpu) in self.places_of(groups, &cgroup.name) {
-            groups.retire(state, key_in(cgroup.number, spec, cpu));
+        for (planned, cpu) in self.places_of(groups, &cgroup.name) {
+            groups.retire(state, key_in(cgroup.number, planned, cpu));
         }
         self.counted.remove(&cgroup.name);
     }
 
-    /// Each spec that is opened in the cgroup `name`, with each of its CPUs.
+    /// Each planned group that is opened in the cgroup `name`, with each of its CPUs.
     fn places_of(&self, groups: &GroupSet, name: &str) -> Vec<(usize, Cpu)> {
         let mut places = Vec::new();
-        for (index, spec) in groups.specs.iter().enumerate() {
-            if let Placement::Cpus(cpus) = &spec.placement
-                && (self.plan.is_in_each_cgroup(spec) || spec.cgroup.as_deref() == Some(name))
+        for (index, planned) in groups.planned_groups.iter().enumerate() {
+            if let Placement::Cpus(cpus) = &planned.placement
+                && (self.plan.is_in_each_cgroup(planned) || planned.cgroup.as_deref() == Some(name))
             {
                 places.extend(cpus.iter().map(|cpu| (index, cpu)));
             }
@@ -369,11 +374,11 @@ impl CountedCgroup {
     }
 }
 
-fn key_in(cgroup: CgroupNumber, spec: usize, cpu: Cpu) -> GroupPlace {
+fn key_in(cgroup: CgroupNumber, planned: usize, cpu: Cpu) -> GroupPlace {
     GroupPlace {
         cpu: Some(cpu),
         cgroup: Some(cgroup),
         thread: None,
-        spec,
+        planned,
     }
 }

@@ -38,8 +38,8 @@ pub(super) struct GroupPlace {
     pub cpu: Option<Cpu>,
     pub cgroup: Option<CgroupNumber>,
     pub thread: Option<Tid>,
-    /// An index into [`GroupSet::specs`].
-    pub spec: usize,
+    /// An index into [`GroupSet::planned_groups`].
+    pub planned: usize,
 }
 
 /// A group that is open but has no slots yet.
@@ -55,7 +55,7 @@ struct NewGroup {
 pub(super) struct GroupSet<'a> {
     context: RunContext<'a>,
     /// The plan's kernel groups. Their placements grow when CPUs come online.
-    pub specs: Vec<Group>,
+    pub planned_groups: Vec<Group>,
     /// The groups that have slots. They are boxed, as the map's nodes are often half empty.
     pub open: BTreeMap<GroupPlace, Box<OpenGroup>>,
     pub opener: Opener<'a>,
@@ -76,13 +76,16 @@ pub(super) struct GroupSet<'a> {
 }
 
 impl<'a> GroupSet<'a> {
-    pub fn new(context: RunContext<'a>, specs: Vec<Group>) -> Self {
-        let largest = specs.iter().map(|spec| spec.members.len()).max();
+    pub fn new(context: RunContext<'a>, planned_groups: Vec<Group>) -> Self {
+        let largest = planned_groups
+            .iter()
+            .map(|planned| planned.members.len())
+            .max();
         Self {
             context,
             opener: Opener::new(context),
             buffer: vec![0; HEADER_WORDS + largest.unwrap_or(0)],
-            specs,
+            planned_groups,
             open: BTreeMap::new(),
             clocks: TaskClocks::default(),
             stopwatch: Stopwatch::default(),
@@ -94,10 +97,13 @@ impl<'a> GroupSet<'a> {
         }
     }
 
-    /// The events of one of the `specs`.
-    pub fn events(&self, spec: usize) -> impl Iterator<Item = &'a Event> + Clone {
+    /// The events of one of the `planned_groups`.
+    pub fn events(&self, planned: usize) -> impl Iterator<Item = &'a Event> + Clone {
         let plan = self.context.plan;
-        self.specs[spec].members.iter().map(|&id| plan.event(id))
+        self.planned_groups[planned]
+            .members
+            .iter()
+            .map(|&id| plan.event(id))
     }
 
     /// Opens every group that follows tasks on each of `threads`. Those that have ended are skipped.
@@ -105,24 +111,24 @@ impl<'a> GroupSet<'a> {
         self.thread_count = threads.len();
 
         for &thread in threads {
-            for spec in 0..self.specs.len() {
-                for key in self.places_on_thread(spec, thread) {
-                    self.open_on_thread(spec, thread, key.cpu, start)?;
+            for planned in 0..self.planned_groups.len() {
+                for key in self.places_on_thread(planned, thread) {
+                    self.open_on_thread(planned, thread, key.cpu, start)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// Where one of the `specs` is opened to count `thread`.
-    pub fn places_on_thread(&self, spec: usize, thread: Tid) -> Vec<GroupPlace> {
+    /// Where one of the `planned_groups` is opened to count `thread`.
+    pub fn places_on_thread(&self, planned: usize, thread: Tid) -> Vec<GroupPlace> {
         let place = |cpu| GroupPlace {
             cpu,
             cgroup: None,
             thread: Some(thread),
-            spec,
+            planned,
         };
-        match &self.specs[spec].placement {
+        match &self.planned_groups[planned].placement {
             Placement::Task => vec![place(None)],
             Placement::TaskOn(cpus) => cpus.iter().map(Some).map(place).collect(),
             Placement::Cpus(_) => Vec::new(),
@@ -134,16 +140,16 @@ impl<'a> GroupSet<'a> {
     /// The group is kept even if this fails, as lost, so that its rows show what they lack.
     pub fn open_on_new_thread(
         &mut self,
-        spec: usize,
+        planned: usize,
         thread: Tid,
         start: Start,
     ) -> Result<(), OpenError> {
-        let groups_per_thread = self.specs.len().max(1);
+        let groups_per_thread = self.planned_groups.len().max(1);
         self.thread_count = self.open.len() / groups_per_thread + 1;
 
         let mut result = Ok(());
-        for key in self.places_on_thread(spec, thread) {
-            result = result.and(self.open_on_thread(spec, thread, key.cpu, start));
+        for key in self.places_on_thread(planned, thread) {
+            result = result.and(self.open_on_thread(planned, thread, key.cpu, start));
 
             if self.without_slots.last().is_none_or(|new| new.key != key) {
                 let pid = PidArg::Thread(thread.in_kernel());
@@ -157,17 +163,17 @@ impl<'a> GroupSet<'a> {
 
     fn open_on_thread(
         &mut self,
-        spec: usize,
+        planned: usize,
         thread: Tid,
         cpu: Option<Cpu>,
         start: Start,
     ) -> Result<(), OpenError> {
         let pid = PidArg::Thread(thread.in_kernel());
-        let clock = self.open_clock(spec, thread, cpu, start)?;
-        let Opened { groups, refused } = match self
-            .opener
-            .open(&self.specs[spec], OpenTarget { pid, cpu, start })
-        {
+        let clock = self.open_clock(planned, thread, cpu, start)?;
+        let Opened { groups, refused } = match self.opener.open(
+            &self.planned_groups[planned],
+            OpenTarget { pid, cpu, start },
+        ) {
             Err(OpenError::Gone) => return Ok(()),
             opened => opened?,
         };
@@ -176,11 +182,11 @@ impl<'a> GroupSet<'a> {
             cpu,
             cgroup: None,
             thread: Some(thread),
-            spec,
+            planned,
         };
         let enabled = start != Start::Disabled;
         let mut group = OpenGroup::new(pid, clock, GroupState::Open(groups), enabled);
-        if self.can_be_evicted(spec) {
+        if self.can_be_evicted(planned) {
             group.time_evicted = Some(0);
         }
         self.insert(key, group, None, refused);
@@ -190,27 +196,30 @@ impl<'a> GroupSet<'a> {
     /// Opens a clock if the group counts `thread` on some CPUs only, or if it can be evicted.
     fn open_clock(
         &mut self,
-        spec: usize,
+        planned: usize,
         thread: Tid,
         cpu: Option<Cpu>,
         start: Start,
     ) -> Result<Option<TaskClockId>, OpenError> {
         let one_cpu = cpu.map(|cpu| [cpu].into_iter().collect());
-        let cpus = one_cpu.or_else(|| self.cpus_of_core_type(spec));
-        if cpus.is_none() && !self.can_be_evicted(spec) {
+        let cpus = one_cpu.or_else(|| self.cpus_of_core_type(planned));
+        if cpus.is_none() && !self.can_be_evicted(planned) {
             return Ok(None);
         }
 
         let clock = ClockSpec {
             thread,
             cpus,
-            inherit: self.opener.attr(self.specs[spec].members[0]).inherit,
+            inherit: self
+                .opener
+                .attr(self.planned_groups[planned].members[0])
+                .inherit,
         };
         Ok(Some(self.clocks.open(self.context.kernel, clock, start)?))
     }
 
-    fn cpus_of_core_type(&self, spec: usize) -> Option<CpuSet> {
-        let core = self.events(spec).find(|event| event.pmu.is_core())?;
+    fn cpus_of_core_type(&self, planned: usize) -> Option<CpuSet> {
+        let core = self.events(planned).find(|event| event.pmu.is_core())?;
         if !self.context.machine.is_hybrid() {
             return None;
         }
@@ -226,7 +235,7 @@ impl<'a> GroupSet<'a> {
     /// The group is kept even if this fails, as lost, so that its rows show what they lack.
     pub fn open_on_cpu(
         &mut self,
-        spec: usize,
+        planned: usize,
         cpu: Cpu,
         cgroup: Option<&CgroupHandle>,
         start: Start,
@@ -235,7 +244,7 @@ impl<'a> GroupSet<'a> {
             cpu: Some(cpu),
             cgroup: cgroup.map(|cgroup| cgroup.number),
             thread: None,
-            spec,
+            planned,
         };
         let name = cgroup.map(|cgroup| cgroup.name.clone());
         let enabled = start != Start::Disabled;
@@ -253,10 +262,10 @@ impl<'a> GroupSet<'a> {
         let cpu = Some(cpu);
         let lost = |cause| (GroupState::Lost(cause), Vec::new());
         let mut result = Ok(());
-        let (state, refused) = match self
-            .opener
-            .open(&self.specs[spec], OpenTarget { pid, cpu, start })
-        {
+        let (state, refused) = match self.opener.open(
+            &self.planned_groups[planned],
+            OpenTarget { pid, cpu, start },
+        ) {
             Ok(opened) => (GroupState::Open(opened.groups), opened.refused),
             Err(OpenError::Gone) => lost(GapCause::CpuOffline),
             Err(error) => {
@@ -278,26 +287,26 @@ impl<'a> GroupSet<'a> {
     pub fn open_during_run(
         &mut self,
         state: &mut RunState,
-        spec: usize,
+        planned: usize,
         cpu: Cpu,
         cgroup: Option<&CgroupHandle>,
     ) -> Vec<GroupPlace> {
-        if let Err(error) = self.open_on_cpu(spec, cpu, cgroup, start_if(state.is_enabled)) {
+        if let Err(error) = self.open_on_cpu(planned, cpu, cgroup, start_if(state.is_enabled)) {
             self.note_late_failure(state, error);
         }
         self.add_slots(state)
     }
 
     /// Opens a group on its first CPU and closes it, so that the opener learns of any refusal.
-    pub fn try_open(&mut self, spec: usize, pid: PidArg) -> Result<(), OpenError> {
-        let spec = &self.specs[spec];
+    pub fn try_open(&mut self, planned: usize, pid: PidArg) -> Result<(), OpenError> {
+        let planned = &self.planned_groups[planned];
         let target = OpenTarget {
             pid,
-            cpu: spec.placement.cpus().and_then(CpuSet::first),
+            cpu: planned.placement.cpus().and_then(CpuSet::first),
             start: Start::Disabled,
         };
 
-        for group in self.opener.open(spec, target)?.groups {
+        for group in self.opener.open(planned, target)?.groups {
             group.close(self.context.kernel);
         }
         Ok(())
@@ -325,7 +334,11 @@ impl<'a> GroupSet<'a> {
         for new in &mut added {
             let time_check = self.time_check(new.key);
             let group = &mut new.group;
-            for (position, &event) in self.specs[new.key.spec].members.iter().enumerate() {
+            for (position, &event) in self.planned_groups[new.key.planned]
+                .members
+                .iter()
+                .enumerate()
+            {
                 let slot = state.add_slot(Slot {
                     event,
                     cpu: new.key.cpu,
@@ -360,9 +373,9 @@ impl<'a> GroupSet<'a> {
             return TimeCheck::Unneeded;
         }
 
-        let is_software = self.events(key.spec).all(Event::is_software);
-        let spec = &self.specs[key.spec];
-        let is_pinned = self.opener.attr(spec.members[0]).pinned && !spec.weak;
+        let is_software = self.events(key.planned).all(Event::is_software);
+        let planned = &self.planned_groups[key.planned];
+        let is_pinned = self.opener.attr(planned.members[0]).pinned && !planned.weak;
         if is_software || is_pinned {
             TimeCheck::NeverWaits
         } else {
@@ -374,17 +387,17 @@ impl<'a> GroupSet<'a> {
     pub fn set_lasting_gap(&mut self, event: EventId, cause: GapCause) {
         self.lasting_gaps.insert(event, cause);
         for (key, group) in &mut self.open {
-            let members = &self.specs[key.spec].members;
+            let members = &self.planned_groups[key.planned].members;
             if let Some(position) = members.iter().position(|&member| member == event) {
                 group.set_lasting_gap(position, cause);
             }
         }
     }
 
-    /// Whether one of the `specs` is pinned and needs hardware counters, which it can lose.
-    fn can_be_evicted(&self, spec: usize) -> bool {
-        let (plan, spec) = (self.context.plan, &self.specs[spec]);
-        plan.event(spec.members[0]).attr.pinned && !plan.hardware_events(spec).is_empty()
+    /// Whether one of the `planned_groups` is pinned and needs hardware counters, which it can lose.
+    fn can_be_evicted(&self, planned: usize) -> bool {
+        let (plan, planned) = (self.context.plan, &self.planned_groups[planned]);
+        plan.event(planned.members[0]).attr.pinned && !plan.hardware_events(planned).is_empty()
     }
 
     /// Reads a group one last time, closes it, and leaves it in the state `next`.
@@ -419,7 +432,7 @@ impl<'a> GroupSet<'a> {
             start: start_if(group.is_enabled()),
         };
 
-        let (next, error) = match self.opener.open(&self.specs[key.spec], target) {
+        let (next, error) = match self.opener.open(&self.planned_groups[key.planned], target) {
             Ok(opened) if !opened.groups.is_empty() => (GroupState::Open(opened.groups), None),
             Ok(_) | Err(OpenError::Gone) => (GroupState::Lost(cause), None),
             Err(error) => (GroupState::Lost(cause), Some(error)),
@@ -474,16 +487,16 @@ impl<'a> GroupSet<'a> {
         let RunContext { plan, machine, .. } = self.context;
 
         let mut needed = self.cgroup_count;
-        for spec in &self.specs {
-            let copies = match &spec.placement {
+        for planned in &self.planned_groups {
+            let copies = match &planned.placement {
                 Placement::Task => self.thread_count,
                 Placement::TaskOn(cpus) => self.thread_count * (cpus.len() + 1),
-                Placement::Cpus(cpus) if plan.is_in_each_cgroup(spec) => {
+                Placement::Cpus(cpus) if plan.is_in_each_cgroup(planned) => {
                     self.cgroup_count * cpus.len()
                 }
                 Placement::Cpus(cpus) => cpus.len(),
             };
-            needed += spec.members.len() * copies;
+            needed += planned.members.len() * copies;
         }
         if machine.is_hybrid() {
             // A task clock for each core type.

@@ -73,7 +73,7 @@ impl<'a> CpuHotplug<'a> {
 
     /// Closes the groups that the kernel has stopped, and reopens those whose CPU is online.
     ///
-    /// Returns each group spec that must now be opened on a further CPU. Unless a CPU has changed,
+    /// Returns each planned group that must now be opened on a further CPU. Unless a CPU has changed,
     /// this costs one system call. With `retry`, lost groups get another try even then.
     pub fn check(
         &mut self,
@@ -158,12 +158,12 @@ impl<'a> CpuHotplug<'a> {
     fn add_cpu(&mut self, groups: &mut GroupSet, cpu: Cpu, additions: &mut Vec<(usize, Cpu)>) {
         self.known_cpus = self.known_cpus.iter().chain([cpu]).collect();
 
-        for spec in 0..groups.specs.len() {
+        for planned in 0..groups.planned_groups.len() {
             let counts_there = groups
-                .events(spec)
+                .events(planned)
                 .all(|event| counts_on_new_cpu(event, cpu));
-            if counts_there && extend_placement(groups, spec, cpu) {
-                additions.push((spec, cpu));
+            if counts_there && extend_placement(groups, planned, cpu) {
+                additions.push((planned, cpu));
             }
         }
     }
@@ -175,19 +175,19 @@ impl<'a> CpuHotplug<'a> {
             return;
         }
 
-        for spec in 0..groups.specs.len() {
-            let Some(event) = groups.events(spec).find(|event| event.pmu.is_uncore()) else {
+        for planned in 0..groups.planned_groups.len() {
+            let Some(event) = groups.events(planned).find(|event| event.pmu.is_uncore()) else {
                 continue;
             };
-            if groups.events(spec).any(|event| event.cpus.is_some()) {
+            if groups.events(planned).any(|event| event.cpus.is_some()) {
                 continue;
             }
 
-            while let Some(counted) = groups.specs[spec].placement.cpus()
+            while let Some(counted) = groups.planned_groups[planned].placement.cpus()
                 && let Some(cpu) = self.uncounted_domain(&event.pmu, counted)
-                && extend_placement(groups, spec, cpu)
+                && extend_placement(groups, planned, cpu)
             {
-                additions.push((spec, cpu));
+                additions.push((planned, cpu));
             }
         }
     }
@@ -222,7 +222,7 @@ impl Drop for CpuHotplug<'_> {
 /// The CPU whose going offline stops a group. An uncore driver moves its events to another CPU by
 /// itself (`perf_pmu_migrate_context`), and a task's events move with the task.
 fn cpu_that_stops(groups: &GroupSet, key: &GroupPlace) -> Option<Cpu> {
-    let leader = groups.events(key.spec).next()?;
+    let leader = groups.events(key.planned).next()?;
     if key.thread.is_some() || leader.pmu.is_uncore() {
         return None;
     }
@@ -246,9 +246,9 @@ fn stands_still(kernel: &dyn Kernel, counter: &CounterFd, buffer: &mut [u64]) ->
     Some(time_enabled()? == time_enabled()?)
 }
 
-/// Adds `cpu` to the CPUs of a spec, and returns whether the spec is one for whole CPUs.
-fn extend_placement(groups: &mut GroupSet, spec: usize, cpu: Cpu) -> bool {
-    let Placement::Cpus(cpus) = &mut groups.specs[spec].placement else {
+/// Adds `cpu` to the CPUs of a planned group, and returns whether it is on whole CPUs.
+fn extend_placement(groups: &mut GroupSet, planned: usize, cpu: Cpu) -> bool {
+    let Placement::Cpus(cpus) = &mut groups.planned_groups[planned].placement else {
         return false;
     };
     *cpus = cpus.iter().chain([cpu]).collect();

@@ -81,8 +81,8 @@ impl<'a> PerfSource<'a> {
         followed: Option<&[Task]>,
         state: &mut RunState,
     ) -> Result<Self> {
-        let specs = context.plan.kernel_groups(!setup.switchable);
-        let mut placements = specs.iter().map(|spec| &spec.placement);
+        let planned_groups = context.plan.kernel_groups(!setup.switchable);
+        let mut placements = planned_groups.iter().map(|planned| &planned.placement);
         let is_on_cpus = placements.any(|placement| matches!(placement, Placement::Cpus(_)));
         let may_pause = setup.switchable || !state.is_enabled;
 
@@ -91,12 +91,12 @@ impl<'a> PerfSource<'a> {
             hotplug: is_on_cpus
                 .then(|| CpuHotplug::new(context, may_pause))
                 .transpose()?,
-            cgroups: CgroupSet::new(context, &specs)?,
+            cgroups: CgroupSet::new(context, &planned_groups)?,
             task_counters: setup.per_thread.then(|| TaskCounters {
                 kernel: context.kernel,
-                is_enabled: vec![state.is_enabled; specs.len()],
+                is_enabled: vec![state.is_enabled; planned_groups.len()],
             }),
-            groups: GroupSet::new(context, specs),
+            groups: GroupSet::new(context, planned_groups),
             command: request.counted_command(&context.plan.target),
             periodic_check: None,
             last_cpu_check: Duration::ZERO,
@@ -149,24 +149,29 @@ impl<'a> PerfSource<'a> {
         if let Some(cgroups) = &mut self.cgroups {
             cgroups.open_existing(&mut self.groups)?;
         }
-        for spec in 0..self.groups.specs.len() {
-            let Placement::Cpus(cpus) = self.groups.specs[spec].placement.clone() else {
+        for planned in 0..self.groups.planned_groups.len() {
+            let Placement::Cpus(cpus) = self.groups.planned_groups[planned].placement.clone()
+            else {
                 continue;
             };
-            for cgroup in self.cgroups_of(spec) {
+            for cgroup in self.cgroups_of(planned) {
                 for cpu in cpus.iter() {
                     self.groups
-                        .open_on_cpu(spec, cpu, cgroup.as_ref(), Start::Disabled)?;
+                        .open_on_cpu(planned, cpu, cgroup.as_ref(), Start::Disabled)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// The cgroups in which a spec is opened on each of its CPUs. `None` stands for all tasks.
-    fn cgroups_of(&self, spec: usize) -> Vec<Option<CgroupHandle>> {
-        let spec = &self.groups.specs[spec];
-        match self.cgroups.as_ref().and_then(|set| set.cgroups_of(spec)) {
+    /// The cgroups in which a planned group is opened on each of its CPUs. `None` stands for all tasks.
+    fn cgroups_of(&self, planned: usize) -> Vec<Option<CgroupHandle>> {
+        let planned = &self.groups.planned_groups[planned];
+        match self
+            .cgroups
+            .as_ref()
+            .and_then(|set| set.cgroups_of(planned))
+        {
             Some(cgroups) => cgroups.into_iter().map(Some).collect(),
             None => vec![None],
         }
@@ -183,11 +188,11 @@ impl<'a> PerfSource<'a> {
             Err(error) => return self.groups.note_late_failure(state, error.into()),
         };
 
-        for (spec, cpu) in additions {
-            for cgroup in self.cgroups_of(spec) {
+        for (planned, cpu) in additions {
+            for cgroup in self.cgroups_of(planned) {
                 for key in self
                     .groups
-                    .open_during_run(state, spec, cpu, cgroup.as_ref())
+                    .open_during_run(state, planned, cpu, cgroup.as_ref())
                 {
                     self.groups.open[&key].add_gap(state, GapCause::OpenedLate);
                 }
@@ -213,15 +218,15 @@ impl<'a> PerfSource<'a> {
         }
     }
 
-    /// By spec, whether it has an event called `name`. Without a name, every spec has.
-    fn specs_called(&self, name: Option<&str>) -> Vec<bool> {
+    /// By planned group, whether it has an event called `name`. Without a name, all have.
+    fn groups_with_event(&self, name: Option<&str>) -> Vec<bool> {
         let events = &self.context.plan.events;
-        let specs = self.groups.specs.iter();
-        specs
-            .map(|spec| {
-                let mut members = spec.members.iter().map(|event| &events[event.0]);
+        let planned_groups = self.groups.planned_groups.iter();
+        planned_groups
+            .map(|planned| {
+                let mut members = planned.members.iter().map(|event| &events[event.0]);
                 name.is_none_or(|name| {
-                    members.any(|planned| planned.name == name || planned.event.label == name)
+                    members.any(|member| member.name == name || member.event.label == name)
                 })
             })
             .collect()
@@ -304,7 +309,7 @@ impl Source for PerfSource<'_> {
     /// A group is enabled or disabled with any of its members.
     fn set_enabled(&mut self, state: &mut RunState, request: &EnableRequest) -> bool {
         let kernel = self.context.kernel;
-        let is_chosen = self.specs_called(request.event);
+        let is_chosen = self.groups_with_event(request.event);
         self.groups.was_switched_by_name |= request.event.is_some();
         if let Some(counters) = &mut self.task_counters {
             for (is_enabled, &is_chosen) in counters.is_enabled.iter_mut().zip(&is_chosen) {
@@ -322,7 +327,7 @@ impl Source for PerfSource<'_> {
             self.groups.clocks.set_enabled(kernel, false);
         }
         for (key, group) in &mut self.groups.open {
-            if is_chosen[key.spec] {
+            if is_chosen[key.planned] {
                 group.set_enabled(kernel, request.enabled);
             }
         }

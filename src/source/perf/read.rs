@@ -52,7 +52,7 @@ pub(super) fn read_all(
             let kept_pace_with_clock = group.stayed_enabled() || !groups.was_switched_by_name;
             let has_fallen_behind = time_on_cpus.is_some_and(|time| group.has_fallen_behind(time));
             if status == ReadStatus::Evicted || (has_fallen_behind && kept_pace_with_clock) {
-                let leader = groups.specs[key.spec].members[0];
+                let leader = groups.planned_groups[key.planned].members[0];
                 state.note(evicted(&context.plan.events[leader.0].name));
                 group.add_gap(state, GapCause::Evicted);
             }

@@ -10,7 +10,7 @@ use crate::sys::{Kernel, Start};
 /// Opens and retires the groups of threads as those come and go.
 pub(super) struct TaskCounters<'a> {
     pub kernel: &'a dyn Kernel,
-    /// By spec, whether it is enabled, and so starts enabled on a new thread.
+    /// By planned group, whether it is enabled, and so starts enabled on a new thread.
     pub is_enabled: Vec<bool>,
 }
 
@@ -41,10 +41,10 @@ impl TaskCounters<'_> {
     }
 
     fn open(&self, groups: &mut GroupSet, state: &mut RunState, thread: Tid, is_late: bool) {
-        for (spec, &is_enabled) in self.is_enabled.iter().enumerate() {
+        for (planned, &is_enabled) in self.is_enabled.iter().enumerate() {
             // With an `inherit` term the kernel has given it this event, and with `no-inherit` it
             // is not to have it.
-            if groups.events(spec).any(|event| event.inherit.is_some()) {
+            if groups.events(planned).any(|event| event.inherit.is_some()) {
                 continue;
             }
 
@@ -53,7 +53,7 @@ impl TaskCounters<'_> {
             } else {
                 Start::Disabled
             };
-            if let Err(error) = groups.open_on_new_thread(spec, thread, start) {
+            if let Err(error) = groups.open_on_new_thread(planned, thread, start) {
                 let text = groups.explain(error).context("some tasks are not counted");
                 state.note(Note::new(NoteCode::LateOpenFailed, text));
             }
@@ -74,8 +74,8 @@ impl TaskCounters<'_> {
     fn retire(&self, groups: &mut GroupSet, state: &mut RunState, thread: Tid) {
         groups.clocks.read_thread(self.kernel, thread);
 
-        for spec in 0..groups.specs.len() {
-            for key in groups.places_on_thread(spec, thread) {
+        for planned in 0..groups.planned_groups.len() {
+            for key in groups.places_on_thread(planned, thread) {
                 let Some(group) = groups.open.get_mut(&key) else {
                     continue;
                 };
@@ -101,10 +101,10 @@ impl TaskCounters<'_> {
 ///
 /// With `root`, the thread has inherited the counters of that one.
 pub(super) fn discount_stops(groups: &mut GroupSet, thread: Tid, root: Option<Tid>, stops: u32) {
-    for spec in 0..groups.specs.len() {
-        let members = &groups.specs[spec].members;
+    for planned in 0..groups.planned_groups.len() {
+        let members = &groups.planned_groups[planned].members;
         let counts_switches = |&position: &usize| {
-            let event = groups.events(spec).nth(position);
+            let event = groups.events(planned).nth(position);
             event.is_some_and(|event| event.generic == Some(Generic::CONTEXT_SWITCHES))
                 && !groups.opener.attr(members[position]).exclude.kernel
         };
@@ -114,7 +114,7 @@ pub(super) fn discount_stops(groups: &mut GroupSet, thread: Tid, root: Option<Ti
 
         // A counter on some CPUs only has seen an unknown part of them.
         for position in positions {
-            if let [key] = groups.places_on_thread(spec, root.unwrap_or(thread))[..]
+            if let [key] = groups.places_on_thread(planned, root.unwrap_or(thread))[..]
                 && key.cpu.is_none()
                 && let Some(group) = groups.open.get_mut(&key)
             {
