@@ -1,4 +1,4 @@
-//! A coarse test for detached counters, for a command whose execs could not all be followed.
+//! A coarse test for detached counters, for a command whose execs could not all be watched.
 
 use std::time::Duration;
 

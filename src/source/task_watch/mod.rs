@@ -1,7 +1,7 @@
 //! Marks the counts of tasks when the kernel's counters did not see all their work.
 //!
 //! Counters read as complete in each of these cases, so this source, which has no slots of its own,
-//! follows the tasks' forks, execs and exits:
+//! watches the tasks' forks, execs and exits:
 //!
 //! - A task runs a set-uid program, and `begin_new_exec` takes its counters away.
 //! - A task runs a 32-bit program, whose system calls `trace_get_syscall_nr` hides from `syscalls:*`.
@@ -12,16 +12,16 @@
 
 mod cpu_time;
 mod exec_tracker;
-mod followed_tasks;
 mod missed_births;
+mod record_buffers;
 
 use std::collections::BTreeSet;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
 use exec_tracker::{MissedEvents, UnseenTask};
-use followed_tasks::FollowedTasks;
 use missed_births::MissedBirths;
+use record_buffers::TaskRecordBuffers;
 
 use super::state::RunState;
 use super::{
@@ -36,7 +36,7 @@ use crate::stream::{GapCause, Note, NoteCode, Slot, SlotId, Tid};
 pub(super) struct TaskWatch<'a> {
     context: RunContext<'a>,
     /// `None` if no task is counted.
-    followed: Option<FollowedTasks>,
+    records: Option<TaskRecordBuffers>,
     /// The tasks that were alive at the last update, and whose work the counters do not see.
     unseen: Vec<UnseenTask>,
     counts_system_calls: bool,
@@ -65,7 +65,7 @@ impl<'a> TaskWatch<'a> {
     pub fn open(context: RunContext<'a>, setup: &Setup, is_traced: bool, state: &RunState) -> Self {
         let mut watch = Self {
             context,
-            followed: None,
+            records: None,
             unseen: Vec::new(),
             counts_system_calls: context.plan.events.iter().any(is_system_call),
             rows_are_threads: setup.per_thread,
@@ -82,7 +82,7 @@ impl<'a> TaskWatch<'a> {
         };
 
         if context.plan.target != Target::Command {
-            watch.follow(state);
+            watch.open_records(state);
             watch.find_running_32_bit_programs(state);
         }
         if watch.rows_are_threads {
@@ -109,7 +109,7 @@ impl<'a> TaskWatch<'a> {
             })
     }
 
-    fn follow(&mut self, state: &RunState) {
+    fn open_records(&mut self, state: &RunState) {
         let mut threads = Vec::new();
         let mut inherits = false;
         for (_, slot, planned) in self.task_slots(state) {
@@ -120,7 +120,7 @@ impl<'a> TaskWatch<'a> {
         threads.dedup();
 
         if !threads.is_empty() && !self.hears_of_execs {
-            self.followed = Some(FollowedTasks::open(self.context, &threads, inherits));
+            self.records = Some(TaskRecordBuffers::open(self.context, &threads, inherits));
         }
     }
 
@@ -151,8 +151,8 @@ impl<'a> TaskWatch<'a> {
 
     /// Takes in new records, and marks the present window for each task that went unseen in it.
     fn update(&mut self, state: &mut RunState) {
-        if let Some(followed) = &mut self.followed {
-            followed.update(&mut self.unseen);
+        if let Some(records) = &mut self.records {
+            records.update(&mut self.unseen);
         }
         if !self.counts_system_calls {
             self.unseen
@@ -225,8 +225,8 @@ impl<'a> TaskWatch<'a> {
             return;
         }
 
-        let followed = self.followed.as_ref();
-        let has_descendants = followed.is_some_and(FollowedTasks::has_live_descendants);
+        let records = self.records.as_ref();
+        let has_descendants = records.is_some_and(TaskRecordBuffers::has_live_descendants);
         let is_alive = |thread: Tid| tasks.thread_is_alive(thread.in_kernel());
 
         let slots: Vec<SlotId> = self
@@ -248,8 +248,8 @@ impl<'a> TaskWatch<'a> {
     }
 
     /// A row for a thread holds either that thread alone, or also the tasks that it starts.
-    fn note_later_tasks(&self, state: &mut RunState, followed: &FollowedTasks) {
-        let forks = followed.forks();
+    fn note_later_tasks(&self, state: &mut RunState, records: &TaskRecordBuffers) {
+        let forks = records.forks();
 
         if self.rows_are_threads {
             let newest = self.context.machine.tasks().newest();
@@ -268,7 +268,7 @@ impl<'a> TaskWatch<'a> {
             ));
         } else if self.may_group_by_thread
             && let Some(count @ 1..) = forks
-            && followed.is_inherited()
+            && records.is_inherited()
         {
             state.note(Note::new(
                 NoteCode::ChildrenIncluded,
@@ -288,21 +288,21 @@ impl Source for TaskWatch<'_> {
             return;
         }
 
-        self.follow(state);
-        if self.followed.is_none() && self.judges_command {
-            self.followed = Some(FollowedTasks::open(self.context, &[command], true));
+        self.open_records(state);
+        if self.records.is_none() && self.judges_command {
+            self.records = Some(TaskRecordBuffers::open(self.context, &[command], true));
         }
     }
 
     fn descriptors(&self, descriptors: &mut Vec<RawFd>) {
-        if let Some(followed) = &self.followed {
-            descriptors.extend(followed.descriptors());
+        if let Some(records) = &self.records {
+            descriptors.extend(records.descriptors());
         }
     }
 
     fn on_readable(&mut self, state: &mut RunState, descriptor: RawFd) {
-        if let Some(followed) = &mut self.followed
-            && followed.on_readable(descriptor)
+        if let Some(records) = &mut self.records
+            && records.on_readable(descriptor)
         {
             self.update(state);
         }
@@ -334,9 +334,9 @@ impl Source for TaskWatch<'_> {
         let has_command_ended = self.context.plan.target == Target::Command && state.exit.is_some();
         if reason == ReadReason::End
             && has_command_ended
-            && let Some(followed) = &self.followed
+            && let Some(records) = &self.records
         {
-            self.has_survivors = followed.has_live_descendants();
+            self.has_survivors = records.has_live_descendants();
         }
 
         if reason == ReadReason::End && state.is_enabled {
@@ -348,7 +348,7 @@ impl Source for TaskWatch<'_> {
         self.was_read_at_end = request.reason == ReadReason::End;
         self.update(state);
 
-        let forks = self.followed.as_ref().and_then(FollowedTasks::forks);
+        let forks = self.records.as_ref().and_then(TaskRecordBuffers::forks);
         if let Some(missed_births) = &mut self.missed_births
             && forks != Some(0)
         {
@@ -357,11 +357,11 @@ impl Source for TaskWatch<'_> {
     }
 
     fn finish(&mut self, state: &mut RunState) {
-        let Some(followed) = &self.followed else {
+        let Some(records) = &self.records else {
             return;
         };
         if self.context.plan.target != Target::Command {
-            return self.note_later_tasks(state, followed);
+            return self.note_later_tasks(state, records);
         }
 
         if self.has_survivors {
@@ -373,7 +373,7 @@ impl Source for TaskWatch<'_> {
             }
         }
 
-        if !followed.is_complete()
+        if !records.is_complete()
             && self.saw_whole_run
             && self.was_read_at_end
             && cpu_time::most_went_unseen(self.context, state)

@@ -1,7 +1,7 @@
-//! The ring buffers through which the counted tasks are followed.
+//! The ring buffers through which the counted tasks are watched.
 //!
-//! Following a thread's descendants takes an inherited event on every CPU, and each of those makes
-//! every fork in the workload slower. So beyond a budget, only the threads themselves are followed.
+//! Watching a thread's descendants takes an inherited event on every CPU, and each of those makes
+//! every fork in the workload slower. So beyond a budget, only the threads themselves are watched.
 
 use std::os::fd::{AsRawFd, RawFd};
 
@@ -15,9 +15,9 @@ use crate::sys::{RecordArgs, RecordBuffer, Start};
 const MAX_BUFFERS: usize = 16;
 
 /// The records of the counted threads and, within the budget, of all that they start.
-pub(super) struct FollowedTasks {
+pub(super) struct TaskRecordBuffers {
     buffers: Vec<RootBuffer>,
-    /// For a command whose descendants are not followed: an inherited event without records.
+    /// For a command whose descendants are not watched: an inherited event without records.
     descendants: Option<RecordBuffer>,
     /// The counters are inherited.
     inherits: bool,
@@ -34,10 +34,10 @@ struct RootBuffer {
     has_hung_up: bool,
 }
 
-impl FollowedTasks {
-    /// Follows `threads`, and with `inherits` their descendants, as far as it can.
+impl TaskRecordBuffers {
+    /// Watches `threads`, and with `inherits` their descendants, as far as it can.
     pub fn open(context: RunContext, threads: &[Tid], inherits: bool) -> Self {
-        let mut followed = Self {
+        let mut records = Self {
             buffers: Vec::new(),
             descendants: None,
             inherits,
@@ -48,27 +48,27 @@ impl FollowedTasks {
         let mut cpus = Vec::new();
         if inherits && let Ok(online) = context.machine.online() {
             cpus.extend(online.iter().map(Some));
-            followed.covers_all = followed.open_buffers(context, threads, &cpus);
+            records.covers_all = records.open_buffers(context, threads, &cpus);
         }
-        if followed.covers_all {
-            return followed;
+        if records.covers_all {
+            return records;
         }
 
-        if followed.open_buffers(context, threads, &[None]) {
-            followed.covers_all = !inherits;
+        if records.open_buffers(context, threads, &[None]) {
+            records.covers_all = !inherits;
         } else if let Target::Processes(processes) = &context.plan.target {
-            followed.open_buffers(context, processes, &[None]);
+            records.open_buffers(context, processes, &[None]);
         }
 
         if context.plan.target == Target::Command
             && let (Some(&command), Some(&cpu)) = (threads.first(), cpus.first())
         {
-            followed.descendants = context.kernel.open_records(&RecordArgs {
+            records.descendants = context.kernel.open_records(&RecordArgs {
                 with_records: false,
                 ..record_args(context, command, cpu)
             });
         }
-        followed
+        records
     }
 
     /// Opens a buffer for each thread on each of `cpus`, or none at all. Returns which it was.
@@ -103,7 +103,7 @@ impl FollowedTasks {
         self.covers_all && !self.tracker.has_lost_records()
     }
 
-    /// How many threads and processes the followed tasks have started, if that is known.
+    /// How many threads and processes the watched tasks have started, if that is known.
     pub fn forks(&self) -> Option<u64> {
         self.is_complete().then(|| self.tracker.forks())
     }
