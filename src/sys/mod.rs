@@ -51,4 +51,4 @@ pub use signals::{die_by, signal_name};
 pub use task_records::{RecordArgs, RecordBuffer, TaskRecord};
 pub use terminal::{Claim, Terminal};
 pub use thread::spawn_thread;
-pub use tracer::{Milestone, Release, Sighting, Tracer};
+pub use tracer::{Release, TraceeEvent, TraceeNotice, Tracer};

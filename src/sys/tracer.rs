@@ -24,35 +24,35 @@ use crate::stream::Tid;
 /// How long a task waits for the event loop. After that, none waits until the loop is back.
 const MAX_HOLD: Duration = Duration::from_secs(2);
 
-/// A point in the life of a traced thread.
+/// What has happened to a traced thread.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Milestone {
+pub enum TraceeEvent {
     /// It has not run yet.
-    Birth,
+    Start,
     /// It has completed execve(2). `former` is its id until then, if that was another.
     Exec { former: Option<Tid> },
     /// It is about to end. procfs still describes it.
     Exit,
     /// It has ended, and its id may be given out again.
-    Death,
+    Reaped,
     /// It has stopped for the tracer this many more times, each of which is a context switch.
     Stops(u32),
 }
 
 /// What the tracer has seen.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting {
+pub struct TraceeNotice {
     pub thread: Tid,
-    pub milestone: Milestone,
+    pub event: TraceeEvent,
     /// Whether the thread is still waiting at that point.
     pub is_held: bool,
 }
 
-impl Sighting {
+impl TraceeNotice {
     fn of_stops(thread: Tid, count: u32) -> Self {
         Self {
             thread,
-            milestone: Milestone::Stops(count),
+            event: TraceeEvent::Stops(count),
             is_held: false,
         }
     }
@@ -80,13 +80,13 @@ struct SharedState {
     mailbox: Mutex<Mailbox>,
     /// Notified when the loop has emptied the mailbox, or is closing it.
     changed: Condvar,
-    /// An eventfd that is readable while there are sightings.
+    /// An eventfd that is readable while there are notices.
     wakeup: OwnedFd,
 }
 
 #[derive(Default)]
 struct Mailbox {
-    sightings: VecDeque<Sighting>,
+    notices: VecDeque<TraceeNotice>,
     /// The stops of each thread that are not among them yet. These do not wake the loop.
     stops: HashMap<Tid, u32>,
     /// The answer to the last of them.
@@ -165,16 +165,16 @@ impl Tracer {
         self.shared.wakeup.as_raw_fd()
     }
 
-    /// Passes each sighting to `handle`, oldest first, and then lets the held thread go on.
-    pub fn drain(&self, mut handle: impl FnMut(Sighting) -> Release) {
+    /// Passes each notice to `handle`, oldest first, and then lets the held thread go on.
+    pub fn drain(&self, mut handle: impl FnMut(TraceeNotice) -> Release) {
         let mut mailbox = self.shared.lock();
         let _ = rustix::io::read(&self.shared.wakeup, &mut [0; 8]);
 
-        while let Some(sighting) = mailbox.sightings.pop_front() {
-            mailbox.release = handle(sighting);
+        while let Some(notice) = mailbox.notices.pop_front() {
+            mailbox.release = handle(notice);
         }
         for (thread, count) in mailbox.stops.drain() {
-            handle(Sighting::of_stops(thread, count));
+            handle(TraceeNotice::of_stops(thread, count));
         }
         mailbox.is_loop_overdue = false;
 
@@ -219,7 +219,7 @@ impl TracerThread {
         while !self.shared.lock().is_closing {
             match ptrace::next_report() {
                 Ok((thread, TraceeReport::Zombie)) if self.command == Some(thread) => return,
-                Ok((thread, report)) => self.serve(thread, report),
+                Ok((thread, report)) => self.handle_report(thread, report),
                 Err(Errno::INTR) => {}
                 // No task is left.
                 Err(_) => return,
@@ -227,12 +227,12 @@ impl TracerThread {
         }
     }
 
-    fn serve(&mut self, thread: Tid, report: TraceeReport) {
+    fn handle_report(&mut self, thread: Tid, report: TraceeReport) {
         self.is_command_parked &= report != TraceeReport::Exec;
 
         // A new thread may report before the one that started it does.
         if self.alive.insert(thread) {
-            self.tell(thread, Milestone::Birth);
+            self.notify_loop(thread, TraceeEvent::Start);
         } else if !matches!(report, TraceeReport::GroupStop | TraceeReport::Zombie)
             && !self.is_command_parked
         {
@@ -247,22 +247,22 @@ impl TracerThread {
                 }
                 self.exiting.remove(&thread);
 
-                if self.tell(thread, Milestone::Exec { former }) == Release::Untraced {
+                if self.notify_loop(thread, TraceeEvent::Exec { former }) == Release::Untraced {
                     self.alive.remove(&thread);
                     return ptrace::detach(thread);
                 }
             }
             TraceeReport::Exit => {
                 self.exiting.insert(thread);
-                self.tell(thread, Milestone::Exit);
+                self.notify_loop(thread, TraceeEvent::Exit);
             }
             TraceeReport::Zombie => {
                 // A thread that is killed while it exits does not stop for its tracer.
                 if !self.exiting.remove(&thread) {
-                    self.tell(thread, Milestone::Exit);
+                    self.notify_loop(thread, TraceeEvent::Exit);
                 }
                 self.alive.remove(&thread);
-                self.tell(thread, Milestone::Death);
+                self.notify_loop(thread, TraceeEvent::Reaped);
             }
             TraceeReport::Signal(_) | TraceeReport::GroupStop | TraceeReport::Other => {}
         }
@@ -270,19 +270,19 @@ impl TracerThread {
     }
 
     /// Tells the event loop, and waits for its answer if there is anything left to see.
-    fn tell(&self, thread: Tid, milestone: Milestone) -> Release {
+    fn notify_loop(&self, thread: Tid, event: TraceeEvent) -> Release {
         let mut mailbox = self.shared.lock();
         let is_held =
-            milestone != Milestone::Death && !mailbox.is_loop_overdue && !self.is_command_parked;
+            event != TraceeEvent::Reaped && !mailbox.is_loop_overdue && !self.is_command_parked;
 
         if let Some(count) = mailbox.stops.remove(&thread) {
             mailbox
-                .sightings
-                .push_back(Sighting::of_stops(thread, count));
+                .notices
+                .push_back(TraceeNotice::of_stops(thread, count));
         }
-        mailbox.sightings.push_back(Sighting {
+        mailbox.notices.push_back(TraceeNotice {
             thread,
-            milestone,
+            event,
             is_held,
         });
         // The loop would wake only to wait for the lock.
@@ -293,13 +293,13 @@ impl TracerThread {
         }
 
         let is_unanswered =
-            |mailbox: &mut Mailbox| !mailbox.sightings.is_empty() && !mailbox.is_closing;
+            |mailbox: &mut Mailbox| !mailbox.notices.is_empty() && !mailbox.is_closing;
         let changed = &self.shared.changed;
         let (mut mailbox, _) = changed
             .wait_timeout_while(self.shared.lock(), MAX_HOLD, is_unanswered)
             .unwrap_or_else(PoisonError::into_inner);
 
-        let Some(unanswered) = mailbox.sightings.back_mut() else {
+        let Some(unanswered) = mailbox.notices.back_mut() else {
             return mailbox.release;
         };
         unanswered.is_held = false;

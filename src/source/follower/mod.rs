@@ -4,9 +4,9 @@
 //! for tasks, their waits and their memory need each task held at its birth and at its exit, which
 //! only ptrace(2) can do. A task that cannot be traced is polled, and what that misses is marked.
 
-mod enlist;
 mod polling;
 mod registry;
+mod seize;
 
 use std::io;
 use std::os::fd::RawFd;
@@ -24,7 +24,7 @@ use crate::machine::ExecRights;
 use crate::plan::Target;
 use crate::resolve::Tool;
 use crate::stream::{GapCause, Note, NoteCode, SlotId, Tid};
-use crate::sys::{DeferredStop, Milestone, Release, Sighting, Tracer};
+use crate::sys::{DeferredStop, Release, TraceeEvent, TraceeNotice, Tracer};
 
 /// How often tasks that are not traced are polled at first.
 const POLLING_PERIOD: Duration = Duration::from_millis(20);
@@ -102,11 +102,11 @@ impl<'a> Follower<'a> {
         let mut registry = TaskRegistry::new(tasks, setup.thread_names);
         match (command, &tracer) {
             (Some(command), Some(tracer)) => {
-                enlist::command(context, state, &mut registry, tracer, command)?;
+                seize::command(context, state, &mut registry, tracer, command)?;
             }
             (_, tracer) => {
                 let tracer = tracer.as_ref();
-                enlist::running_tasks(context, state, &mut registry, tracer, setup.children);
+                seize::running_tasks(context, state, &mut registry, tracer, setup.children);
             }
         }
         if let Some(tracer) = &mut tracer {
@@ -263,21 +263,21 @@ impl<'a> Follower<'a> {
 
     fn serve_tracer(&mut self, state: &mut RunState, dispatch: Dispatch) {
         if let Some(tracer) = self.tracer.take() {
-            tracer.drain(|sighting| self.on_sighting(state, sighting, dispatch));
+            tracer.drain(|notice| self.on_notice(state, notice, dispatch));
             self.tracer = Some(tracer);
         }
     }
 
-    fn on_sighting(
+    fn on_notice(
         &mut self,
         state: &mut RunState,
-        sighting: Sighting,
+        notice: TraceeNotice,
         dispatch: Dispatch,
     ) -> Release {
-        let thread = sighting.thread;
-        if sighting.milestone == Milestone::Birth {
+        let thread = notice.thread;
+        if notice.event == TraceeEvent::Start {
             let task = self.registry.add_new(state, thread, true);
-            let is_late = !sighting.is_held;
+            let is_late = !notice.is_held;
             dispatch(state, task, TaskEvent::Started { is_late });
             return Release::Traced;
         }
@@ -286,26 +286,26 @@ impl<'a> Follower<'a> {
         };
 
         let task = live.task;
-        match sighting.milestone {
-            Milestone::Exec { former } => {
+        match notice.event {
+            TraceeEvent::Exec { former } => {
                 live.is_exiting = false;
                 let name = self.on_exec(state, task, former, dispatch);
-                if sighting.is_held && DEBUGGERS.contains(&name.as_str()) {
+                if notice.is_held && DEBUGGERS.contains(&name.as_str()) {
                     self.leave_to_debugger(state, thread, &name);
                     return Release::Untraced;
                 }
             }
-            Milestone::Stops(count) => dispatch(state, task, TaskEvent::Stopped(count)),
-            Milestone::Exit => {
+            TraceeEvent::Stops(count) => dispatch(state, task, TaskEvent::Stopped(count)),
+            TraceeEvent::Exit => {
                 live.is_exiting = true;
                 self.registry.rename(state, task);
                 dispatch(state, task, TaskEvent::Exiting);
             }
-            Milestone::Death => {
+            TraceeEvent::Reaped => {
                 dispatch(state, task, TaskEvent::Ended);
                 self.registry.remove(state, thread);
             }
-            Milestone::Birth => {}
+            TraceeEvent::Start => {}
         }
         Release::Traced
     }
