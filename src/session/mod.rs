@@ -136,7 +136,7 @@ impl<'m, S: System> Session<'m, S> {
 
     /// Makes one counted run of the first job, with its hooks and passes.
     pub fn run_once(&self, sink: &mut dyn Sink) -> Result<Outcome> {
-        self.count(0, &mut RepeatedStdin::AsItIs, sink, &mut || {})
+        self.count(0, &mut RepeatedStdin::Unchanged, sink, &mut || {})
     }
 
     /// Makes the warm-ups and then `runs` counted runs, or with 0 goes on until interrupted.

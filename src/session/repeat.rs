@@ -61,7 +61,7 @@ pub(super) fn in_rounds<S: System>(
     let mut stdin = if !is_one_run && all_jobs.iter().any(Job::inherits_stdin) {
         RepeatedStdin::new()?
     } else {
-        RepeatedStdin::AsItIs
+        RepeatedStdin::Unchanged
     };
 
     // One setup may undo another, as two builds into one file do.
@@ -116,7 +116,7 @@ fn take_turns<S: System>(
                 round,
                 is_warmup: true,
             };
-            if let ControlFlow::Break(signal) = judge(policy, run, outcome)? {
+            if let ControlFlow::Break(signal) = should_stop(policy, run, outcome)? {
                 return Ok(ControlFlow::Break(signal));
             }
         }
@@ -142,7 +142,7 @@ fn take_turns<S: System>(
                 round,
                 is_warmup: false,
             };
-            if let ControlFlow::Break(signal) = judge(policy, run, outcome)? {
+            if let ControlFlow::Break(signal) = should_stop(policy, run, outcome)? {
                 return Ok(ControlFlow::Break(signal));
             }
         }
@@ -152,7 +152,7 @@ fn take_turns<S: System>(
 }
 
 /// Breaks if `run` was the last, with the signal that made it so.
-fn judge(
+fn should_stop(
     policy: &mut dyn RepeatPolicy,
     run: RunId,
     outcome: Result<Outcome>,

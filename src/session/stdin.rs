@@ -31,7 +31,7 @@ const MAX_SPOOL_LENGTH: u64 = 1 << 30;
 /// How standard input is put back before a run.
 pub(super) enum RepeatedStdin {
     /// There is one run, or the input is a terminal or another device.
-    AsItIs,
+    Unchanged,
     /// The offset in a file at which every run begins.
     Rewind(u64),
     /// A pipe or a socket. The spool is with the thread during a run.
@@ -42,12 +42,12 @@ impl RepeatedStdin {
     /// For our standard input as it stands now.
     pub fn new() -> Result<Self> {
         let Ok(status) = fstat(stdin()) else {
-            return Ok(Self::AsItIs);
+            return Ok(Self::Unchanged);
         };
 
         Ok(match FileType::from_raw_mode(status.st_mode) {
             FileType::RegularFile | FileType::BlockDevice => {
-                tell(stdin()).map_or(Self::AsItIs, Self::Rewind)
+                tell(stdin()).map_or(Self::Unchanged, Self::Rewind)
             }
             kind @ (FileType::Fifo | FileType::Socket) => Self::Relay(Some(Spool {
                 source: stdin().as_fd().try_clone_to_owned().map_err(failure)?,
@@ -57,14 +57,14 @@ impl RepeatedStdin {
                 length: 0,
                 is_complete: false,
             })),
-            _ => Self::AsItIs,
+            _ => Self::Unchanged,
         })
     }
 
     /// Calls `run` with standard input at its beginning.
     pub fn during<T>(&mut self, run: impl FnOnce() -> Result<T>) -> Result<T> {
         match self {
-            Self::AsItIs => run(),
+            Self::Unchanged => run(),
             Self::Rewind(offset) => {
                 seek(stdin(), SeekFrom::Start(*offset)).map_err(failure)?;
                 run()

@@ -38,7 +38,7 @@ impl<'a> SourceList<'a> {
         let tasks = follower.as_ref().map(Follower::tasks);
         let is_traced = follower.as_ref().is_some_and(Follower::traces_all);
 
-        let mut sources = open_suppliers(context, setup, request, tasks.as_deref(), &mut state)?;
+        let mut sources = open_sources(context, setup, request, tasks.as_deref(), &mut state)?;
         // This one comes last: it watches the tasks for which the others have slots.
         sources.push(Box::new(TaskWatch::open(context, setup, is_traced, &state)));
 
@@ -55,7 +55,7 @@ impl<'a> SourceList<'a> {
     }
 
     /// Opens every event of the plan for a caller that only reads, and so watches no task.
-    pub(super) fn open_unattended(context: RunContext<'a>, enabled: bool) -> Result<Self> {
+    pub(super) fn open_without_loop(context: RunContext<'a>, enabled: bool) -> Result<Self> {
         let setup = Setup {
             subject: Subject::Threads(String::new()),
             provenance: None,
@@ -78,7 +78,7 @@ impl<'a> SourceList<'a> {
 
         let mut state = RunState::new(context, &setup, enabled);
         let tasks = Follower::fixed_tasks(context);
-        let sources = open_suppliers(context, &setup, request, tasks.as_deref(), &mut state)?;
+        let sources = open_sources(context, &setup, request, tasks.as_deref(), &mut state)?;
         Ok(Self {
             follower: None,
             sources,
@@ -228,7 +228,7 @@ impl<'a> SourceList<'a> {
 }
 
 /// The sources that add slots. `tasks` are those that are followed, if any are.
-fn open_suppliers<'a>(
+fn open_sources<'a>(
     context: RunContext<'a>,
     setup: &Setup,
     request: OpenRequest,

@@ -32,7 +32,7 @@ impl<'a> ThreadSources<'a> {
     /// Opens the plan of `owner`. If `enabled`, counting starts at once.
     pub fn open(owner: impl ContextOwner + 'a, enabled: bool) -> Result<Self> {
         let sources = OwnedSources::try_new(Box::new(owner), |owner| {
-            SourceList::open_unattended(owner.context(), enabled).map(|mut sources| {
+            SourceList::open_without_loop(owner.context(), enabled).map(|mut sources| {
                 sources.start();
                 sources
             })

@@ -45,7 +45,7 @@ impl ThreadSample {
 
 /// The parts of a thread's life. None of them ever falls.
 #[derive(Clone, Copy, Default)]
-pub(super) struct LifeAccount {
+pub(super) struct ThreadLife {
     /// For how long it was counted.
     pub elapsed: Duration,
     on_cpu: Duration,
@@ -58,7 +58,7 @@ pub(super) struct LifeAccount {
     finished_waits: Duration,
 }
 
-impl LifeAccount {
+impl ThreadLife {
     /// Adds the time between two samples.
     pub fn add(&mut self, earlier: &ThreadSample, later: &ThreadSample) {
         let (before, after) = (earlier.scheduler, later.scheduler);
@@ -131,7 +131,7 @@ mod tests {
             sleeps: Some(sleeps),
         };
 
-        let mut account = LifeAccount::default();
+        let mut account = ThreadLife::default();
         for pair in samples.windows(2) {
             account.add(&sample(&pair[0]), &sample(&pair[1]));
         }

@@ -6,7 +6,7 @@ mod account;
 
 use std::collections::BTreeMap;
 
-use account::{LifeAccount, ThreadSample};
+use account::{ThreadLife, ThreadSample};
 
 use super::state::RunState;
 use super::task_event::{Task, TaskEvent};
@@ -28,7 +28,7 @@ struct TimedThread {
     slots: Vec<SlotId>,
     /// `None` if it could not be read.
     last: Option<ThreadSample>,
-    account: LifeAccount,
+    account: ThreadLife,
 }
 
 impl<'a> TaskTimes<'a> {
@@ -85,7 +85,7 @@ impl<'a> TaskTimes<'a> {
                 .map(|&(event, _)| state.add_slot(Slot::of_thread(event, thread)))
                 .collect(),
             last: first,
-            account: LifeAccount::default(),
+            account: ThreadLife::default(),
         };
         self.threads.insert(thread, timed);
     }

@@ -47,7 +47,7 @@ pub(super) struct ExecTracker {
     exits: Vec<TaskExit>,
     forks: u64,
     has_lost_records: bool,
-    /// For how many more calls of [`Self::judge`] an exec may lack its map because that was lost.
+    /// For how many more calls of [`Self::find_detached`] an exec may lack its map because that was lost.
     doubtful_rounds: u8,
 }
 
@@ -92,7 +92,7 @@ impl ExecTracker {
     }
 
     /// Adds those of `exits` that followed an exec at once. All their records must have been added.
-    pub fn judge(&mut self, exits: Vec<TaskExit>, unseen: &mut Vec<UnseenTask>) {
+    pub fn find_detached(&mut self, exits: Vec<TaskExit>, unseen: &mut Vec<UnseenTask>) {
         if self.doubtful_rounds > 0 {
             self.doubtful_rounds -= 1;
             self.latest.clear();
@@ -147,7 +147,7 @@ mod tests {
         }
 
         let exits = tracker.take_exits();
-        tracker.judge(exits, &mut unseen);
+        tracker.find_detached(exits, &mut unseen);
         !unseen.is_empty()
     }
 

@@ -41,10 +41,10 @@ pub(super) struct TaskWatch<'a> {
     unseen: Vec<UnseenTask>,
     counts_system_calls: bool,
     rows_are_threads: bool,
-    /// The command's time and memory are judged, so survivors matter even if no event is counted.
-    judges_command: bool,
+    /// The command's time and memory are wanted, so survivors matter even if no event is counted.
+    needs_command_usage: bool,
     /// The follower reports every exec, so no records are needed.
-    hears_of_execs: bool,
+    follower_reports_execs: bool,
     /// Only if rows are sums of tasks that are not all traced.
     missed_births: Option<MissedBirths>,
     /// The rows may later be grouped by thread, as those of a recording may.
@@ -69,8 +69,8 @@ impl<'a> TaskWatch<'a> {
             unseen: Vec::new(),
             counts_system_calls: context.plan.events.iter().any(is_system_call),
             rows_are_threads: setup.per_thread,
-            judges_command: setup.command_usage,
-            hears_of_execs: setup.per_thread && is_traced,
+            needs_command_usage: setup.command_usage,
+            follower_reports_execs: setup.per_thread && is_traced,
             missed_births: (setup.sums_tasks && setup.inherit && !is_traced)
                 .then(|| MissedBirths::new(context.machine.tasks())),
             may_group_by_thread: setup.thread_names,
@@ -119,7 +119,7 @@ impl<'a> TaskWatch<'a> {
         threads.sort_unstable();
         threads.dedup();
 
-        if !threads.is_empty() && !self.hears_of_execs {
+        if !threads.is_empty() && !self.follower_reports_execs {
             self.records = Some(TaskRecordBuffers::open(self.context, &threads, inherits));
         }
     }
@@ -289,7 +289,7 @@ impl Source for TaskWatch<'_> {
         }
 
         self.open_records(state);
-        if self.records.is_none() && self.judges_command {
+        if self.records.is_none() && self.needs_command_usage {
             self.records = Some(TaskRecordBuffers::open(self.context, &[command], true));
         }
     }
@@ -312,7 +312,7 @@ impl Source for TaskWatch<'_> {
         if let (Some(missed_births), TaskEvent::Ended) = (&self.missed_births, event) {
             missed_births.mark_ended(self.context.machine.tasks(), state, task.thread);
         }
-        if !self.hears_of_execs || !self.counts_system_calls {
+        if !self.follower_reports_execs || !self.counts_system_calls {
             return;
         }
 

@@ -146,11 +146,11 @@ impl TaskRecordBuffers {
     /// Reads the new records, and adds the tasks that they show to be unseen. It makes no system call.
     pub fn update(&mut self, unseen: &mut Vec<UnseenTask>) {
         // A task's earlier records may be in a buffer that was read just before they were written.
-        // So the exits of one pass are judged after the next.
+        // So the exits of one pass are examined after the next.
         self.drain(unseen);
         let exits = self.tracker.take_exits();
         self.drain(unseen);
-        self.tracker.judge(exits, unseen);
+        self.tracker.find_detached(exits, unseen);
     }
 
     fn drain(&mut self, unseen: &mut Vec<UnseenTask>) {
