@@ -185,7 +185,7 @@ impl<'a> CounterModel<'a> {
             None
         } else {
             Some(format!(
-                "{name} does not fit its group: {error}\nsplit the group, or let it fall apart with {{…}}:W"
+                "{name} does not fit its group: {error}\nsplit the group, or make it a weak group with {{…}}:W"
             ))
         }
     }

@@ -226,7 +226,7 @@ impl<'a> Follower<'a> {
         }
         state.note(Note::new(
             NoteCode::TracingDenied,
-            "evstat let go of the tasks when it was stopped, so that they could run on\n\
+            "evstat detached from the tasks when it was stopped, so that they could keep running\n\
              tasks are polled instead, so later ones are partial and short ones are missed",
         ));
         self.deferred_stop = None;

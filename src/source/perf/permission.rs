@@ -199,5 +199,5 @@ fn setcap_hint() -> String {
         Err(_) => "evstat".to_owned(),
     };
     let quoted = shlex::try_quote(&path).unwrap_or("evstat".into());
-    format!("or let evstat alone past it: sudo setcap cap_perfmon+ep {quoted}")
+    format!("or give only evstat the capability: sudo setcap cap_perfmon+ep {quoted}")
 }

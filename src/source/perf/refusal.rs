@@ -58,7 +58,7 @@ impl OpenRefusal {
             .hint("watch fewer addresses at a time")
         } else if self.fits_alone {
             Diagnostic::new("it does not fit the counters beside the rest of its group")
-                .hint("split the group, or let it fall apart with {…}:W")
+                .hint("split the group, or make it a weak group with {…}:W")
         } else {
             return None;
         };

@@ -274,7 +274,7 @@ impl<'a> TaskWatch<'a> {
                 NoteCode::ChildrenIncluded,
                 format!(
                     "{count} threads and children started during the run; \
-                     --per-thread books them to the thread that started them"
+                     --per-thread adds their counts to the thread that started them"
                 ),
             ));
         }
