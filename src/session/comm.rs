@@ -49,7 +49,7 @@ pub(super) fn processes_named(machine: &Machine, name: &OsStr) -> Result<Vec<Tid
     if !exact.is_empty() {
         return Ok(exact);
     }
-    // The name as ps(1) and top(1) show it stands for all that it is cut from.
+    // A 15-byte name, as ps(1) shows it, matches every longer name that begins with it.
     if name.len() == MAX_COMM_LENGTH && !same_comm.is_empty() {
         return Ok(same_comm);
     }

@@ -245,7 +245,7 @@ fn open_sources<'a>(
 }
 
 /// A function that passes what has happened to a task on to `sources`. The last, which marks the
-/// slots of the others, hears of it before those are retired.
+/// slots of the others, is called before those are retired.
 fn to_all<'s>(
     sources: &'s mut [Box<dyn Source + '_>],
 ) -> impl FnMut(&mut RunState, Task, TaskEvent) {

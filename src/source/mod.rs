@@ -214,7 +214,7 @@ pub struct RunStart {
     pub interval: Option<Duration>,
 }
 
-/// An order of `-D` or `--control`.
+/// A request from `-D` or `--control`.
 pub struct EnableRequest<'a> {
     /// Whether to enable or to disable.
     pub enabled: bool,

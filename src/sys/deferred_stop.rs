@@ -1,5 +1,5 @@
-//! Puts off the stop that Ctrl-Z asks for. A tracer that is stopped passes no signal on, so it has
-//! to see to its tasks first.
+//! Defers SIGTSTP. A stopped tracer forwards no signals, so its tracees must be stopped or detached
+//! first.
 
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 

@@ -10,7 +10,7 @@ use crate::source::{RunContext, RunState};
 use crate::stream::{Note, NoteCode, Tid};
 use crate::sys::{Errno, Tracer};
 
-/// Adds the parked command. It is no use counting it without the tracer.
+/// Seizes the parked command, and fails if ptrace(2) is denied.
 pub(super) fn command(
     context: RunContext,
     state: &mut RunState,

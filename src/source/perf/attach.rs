@@ -181,7 +181,8 @@ fn count_other_threads(
 
     let mut others = 0;
     for &process in processes {
-        // A listing can skip threads, so what it lacks of the kernel's count is in doubt too.
+        // readdir(3) of /proc/PID/task can skip threads, so those that it lacks of the kernel's
+        // count are taken as missed too.
         let count = tasks.thread_count(process);
         let listed = tasks.threads(process);
         let is_opened = |thread: &&Tid| opened.binary_search(thread).is_ok();

@@ -283,7 +283,7 @@ impl<'a> GroupSet<'a> {
         result
     }
 
-    /// Opens a group on a CPU or cgroup that has appeared, gives it its slots, and returns its key.
+    /// Opens a group on a CPU or cgroup that has appeared, and returns the keys that got slots.
     pub fn open_during_run(
         &mut self,
         state: &mut RunState,

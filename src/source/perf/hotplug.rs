@@ -114,7 +114,7 @@ impl<'a> CpuHotplug<'a> {
         Ok(additions)
     }
 
-    /// The open groups that the kernel has stopped. One counter answers for all on its CPU.
+    /// The open groups that the kernel has stopped. One counter is checked for each CPU.
     fn stopped_groups(&mut self, groups: &mut GroupSet, online: &CpuSet) -> Vec<GroupPlace> {
         let kernel = self.context.kernel;
         let mut buffer = std::mem::take(&mut groups.buffer);

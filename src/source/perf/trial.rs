@@ -11,7 +11,7 @@ use crate::sys::{CounterFd, Errno, Kernel, OpenArgs, Start};
 /// A driver that accepts a larger group than this does not check groups at all.
 const MAX_COUNTERS: usize = 32;
 
-/// A [`CounterProbe`] that asks the kernel.  It closes its counters before it returns.
+/// A [`CounterProbe`] that asks the kernel. It closes its counters before it returns.
 pub struct TrialOpens<'a>(pub &'a dyn Kernel);
 
 impl CounterProbe for TrialOpens<'_> {

@@ -1,4 +1,4 @@
-//! What the user should know about how the perf events opened, and about how they fared.
+//! Notes on events that were refused, changed by a fallback or never scheduled.
 
 use std::cell::LazyCell;
 

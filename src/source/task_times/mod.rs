@@ -163,7 +163,7 @@ impl Source for TaskTimes<'_> {
         let thread = task.thread;
         match event {
             TaskEvent::Started { is_late } => {
-                // What it waited for the CPU on its way to the tracer lies before its life here.
+                // The first sample is taken now, so run-queue time before the first stop is left out.
                 self.add(state, thread, self.sample(thread));
                 if is_late && state.is_enabled {
                     self.threads[&thread].add_gap(state, GapCause::OpenedLate);

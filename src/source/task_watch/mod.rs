@@ -7,7 +7,7 @@
 //! - A task runs a 32-bit program, whose system calls `trace_get_syscall_nr` hides from `syscalls:*`.
 //! - The command, or the process of `-p`, ends while tasks that it started are still running.
 //!
-//! Where each thread is traced and has counters of its own, the follower sees to the first and the
+//! Where each thread is traced and has counters of its own, the follower handles the first and the
 //! last of these, and reports the execs.
 
 mod cpu_time;

@@ -56,8 +56,8 @@ impl TrackedProcess {
         }
     }
 
-    /// Whether it may have used time since it was last read. A root is what the user asked about,
-    /// so being idle does not excuse it.
+    /// Whether it may have used time since it was last read. A root is always assumed to have
+    /// run, even if it was idle.
     fn may_have_run(&self) -> bool {
         !self.last.has_ended && (!self.is_idle || self.root == Some(self.pid))
     }
