@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Parser, ValueEnum};
 
 use super::tags::{self, parse_tag};
-use super::{EventArgs, PERF, TargetArgs, ViewArgs};
+use super::{EventArgs, PERF, TargetArgs, ViewArgs, forbid};
 use crate::aggregate::View;
 use crate::cli::environment::Environment;
 use crate::compare::{Limit, LimitSide};
@@ -132,7 +132,7 @@ enum CompareFormat {
 }
 
 impl CompareArgs {
-    /// Refuses a command line with nothing to compare.
+    /// Refuses a command line with nothing to compare, or with options that a comparison cannot follow.
     pub fn check(&self) -> Result<()> {
         if self.input.is_empty() && self.commands.is_empty() {
             return Err(
@@ -143,7 +143,12 @@ impl CompareArgs {
         if self.save() == Some(Path::new("-")) {
             return Err(Diagnostic::usage("--save needs a file"));
         }
-        Ok(())
+        forbid(
+            "compare",
+            self.view().ranking.is_wanted(),
+            "--sort or --limit",
+            "each run would keep other rows",
+        )
     }
 
     /// The file of `--save`.
@@ -211,14 +216,6 @@ impl CompareArgs {
 
     /// What is counted, and where.
     pub fn session_config(&self) -> Result<Config> {
-        let is_ranked = self.view().ranking.is_wanted();
-        super::forbid(
-            "compare",
-            is_ranked,
-            "--sort or --limit",
-            "each run would keep other rows",
-        )?;
-
         Ok(Config {
             warmups: self.rounds.warmup.unwrap_or(1),
             sync: self.rounds.sync,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Command, CommandFactory};
 
-use crate::cli::args::{self, CompareArgs, Operands, forbid};
+use crate::cli::args::{self, CompareArgs, Operands};
 use crate::cli::environment::Environment;
 use crate::compare::{Comparison, LimitResult};
 use crate::compare_runner::{CompareOutputs, CompareRunner, compare_recordings};
@@ -60,13 +60,6 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
     if !args.input.is_empty() {
         let criteria = args.criteria();
-        forbid(
-            "compare",
-            criteria.view.ranking.is_wanted(),
-            "--sort or --limit",
-            "each run would keep other rows",
-        )?;
-
         let comparison = compare_recordings(&args.input, &args.command_name, &criteria)?;
         for input in &args.input {
             guard.protect(RecordingInput::location(input));
