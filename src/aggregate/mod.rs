@@ -13,6 +13,7 @@ mod history;
 mod layout;
 mod measure;
 mod measurement;
+mod modifiers;
 mod pivot;
 mod place;
 mod ranking;

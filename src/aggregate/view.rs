@@ -1,6 +1,9 @@
 //! The options that say how slots become rows.
 
+use glob::{MatchOptions, Pattern};
+
 use super::frame::Frame;
+use super::modifiers::split_modifiers;
 use crate::diag::{Diagnostic, Result};
 use crate::stream::{Level, Manifest, Merging, Requirements, Subject, TopologyDetail};
 use crate::text::some_of;
@@ -45,20 +48,24 @@ impl Ranking {
     /// A test of whether a name is the key. An event matches with or without its modifiers, as it
     /// may have been given `:u` unasked.
     pub(super) fn matcher(self) -> impl Fn(&str) -> bool {
-        let key = self.key.map(|key| key.trim().to_lowercase());
-        let pattern = key.as_deref().and_then(|key| glob::Pattern::new(key).ok());
+        let key = self.key.map(str::trim);
+        let pattern = key.and_then(|key| Pattern::new(key).ok());
+        let any_case = MatchOptions {
+            case_sensitive: false,
+            ..MatchOptions::new()
+        };
+        let is_key = move |name: &str| {
+            key.is_some_and(|key| key.eq_ignore_ascii_case(name))
+                || pattern
+                    .as_ref()
+                    .is_some_and(|key| key.matches_with(name, any_case))
+        };
+        let wanted_modifiers = key.map_or("", |key| split_modifiers(key).1);
 
         move |name| {
-            let name = name.to_lowercase();
-            let bare = name
-                .rsplit_once(':')
-                .filter(|(_, letters)| letters.len() <= 3);
-            [&*name, bare.map_or(&*name, |(bare, _)| bare)]
-                .into_iter()
-                .any(|name| {
-                    key.as_deref() == Some(name)
-                        || pattern.as_ref().is_some_and(|key| key.matches(name))
-                })
+            let (bare, modifiers) = split_modifiers(name);
+            (wanted_modifiers.is_empty() || wanted_modifiers == modifiers)
+                && (is_key(name) || is_key(bare))
         }
     }
 

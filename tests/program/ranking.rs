@@ -97,3 +97,27 @@ fn a_name_that_the_run_lacks_is_refused() {
         .is_refused("did you mean ticks");
     recording().command("-A --limit 0").is_refused("from 1");
 }
+
+#[test]
+fn the_key_may_leave_out_modifiers_and_nothing_else() {
+    let recording = MadeUp::new()
+        .event("faults:uIHG", "cpu", &[(0, 1)])
+        .event("msr/tsc/u", "cpu", &[(0, 1), (1, 2)])
+        .event("cs:h", "cpu", &[(1, 1), (2, 9)])
+        .event("cs:H", "cpu", &[(1, 1), (3, 5)])
+        .event("sched:abc", "cpu", &[(0, 1)]);
+
+    for (key, largest) in [
+        ("FAULTS", "CPU0"),
+        ("msr/tsc/", "CPU1"),
+        ("cs:h", "CPU2"),
+        ("cs:H", "CPU3"),
+    ] {
+        let mut records = records(&recording, &format!("-A --sort {key} --limit 1"));
+        records.retain(|record| !record.starts_with("other"));
+        assert!(records[0].starts_with(largest), "{key}: {records:?}");
+    }
+    recording
+        .command("--sort sched")
+        .is_refused("no event or metric");
+}

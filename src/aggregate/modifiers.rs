@@ -1,0 +1,15 @@
+//! The modifiers in a row's name, for matching it with a name that a user types.
+//!
+//! Names match in any letter case, but modifiers do not: `:h` is the hypervisor and `:H` the host.
+
+use crate::spec::parse_event;
+
+/// `name` without its modifiers, and those: `("cycles", "uH")` for `cycles:uH`.
+pub fn split_modifiers(name: &str) -> (&str, &str) {
+    if name.contains([':', '/'])
+        && let Ok(spec) = parse_event(name)
+    {
+        return (spec.text_without_modifiers(), spec.modifier_text);
+    }
+    (name, "")
+}
