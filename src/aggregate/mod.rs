@@ -37,6 +37,7 @@ pub use frame::*;
 pub use history::History;
 pub use measure::{Measure, MeasureKind, Position};
 pub use measurement::{ErrorBar, Measurement, Value};
+pub use modifiers::{modifiers_agree, split_modifiers};
 pub use rates::rate_unit;
 pub use regions::Regions;
 pub use runs::Runs;

@@ -13,3 +13,9 @@ pub fn split_modifiers(name: &str) -> (&str, &str) {
     }
     (name, "")
 }
+
+/// Whether `typed` has the modifiers of `name`, or none.
+pub fn modifiers_agree(typed: &str, name: &str) -> bool {
+    let (_, wanted) = split_modifiers(typed);
+    wanted.is_empty() || wanted == split_modifiers(name).1
+}

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::contender::Contender;
-use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Value};
+use crate::aggregate::{Frame, Measure, MeasureKind, Measurement, Value, split_modifiers};
 use crate::stats::{Moments, outliers};
 use crate::stream::{GapCause, GapCauses, Outcome, Status};
 
@@ -284,7 +284,12 @@ pub(super) fn identity(measure: &Measure) -> Measure {
 }
 
 /// `name` in lower case, without the `tma_` that Intel's tables put before a topdown metric's name.
+/// Its modifiers keep their case.
 pub(super) fn without_table_prefix(name: &str) -> String {
-    let name = name.to_ascii_lowercase();
-    name.strip_prefix("tma_").unwrap_or(&name).to_owned()
+    let (_, modifiers) = split_modifiers(name);
+    let name = name
+        .strip_suffix(modifiers)
+        .unwrap_or(name)
+        .to_ascii_lowercase();
+    [name.strip_prefix("tma_").unwrap_or(&name), modifiers].concat()
 }

@@ -282,3 +282,15 @@ fn peaks_that_may_both_be_evstats_own_get_no_verdict() {
         assert_eq!(first_contrast(&compare(run_sets, &[])).verdict, verdict);
     }
 }
+
+#[test]
+fn a_limit_tells_the_host_from_the_hypervisor() {
+    let limit = Limit {
+        measure: "Faults:H".to_owned(),
+        side: LimitSide::Above,
+        percent: 1.0,
+    };
+
+    assert!(limit.applies_to("faults:H"));
+    assert!(!limit.applies_to("faults:h"));
+}

@@ -139,7 +139,12 @@ pub fn compile(
             }
         }
         for formula in compiled {
-            if seen.insert((formula.name.to_lowercase(), formula.core.clone())) {
+            // The case of modifiers matters: `:h` is the hypervisor and `:H` the host.
+            let mut name = formula.name.clone();
+            let modifiers_start = name.find(':').unwrap_or(name.len());
+            name[..modifiers_start].make_ascii_lowercase();
+
+            if seen.insert((name, formula.core.clone())) {
                 list.push(formula);
             }
         }

@@ -63,6 +63,22 @@ fn a_formula_reads_recorded_events_and_metrics_in_each_place() {
 }
 
 #[test]
+fn the_case_of_a_modifier_tells_rows_apart() {
+    let recording = MadeUp::new()
+        .event("cs:h", "cpu", &[(0, 2)])
+        .event("cs:H", "cpu", &[(0, 8)])
+        .ratio("m:h", &[0], &[1])
+        .ratio("m:H", &[1], &[0]);
+
+    assert_eq!(values(&recording, "-e CS:H"), ["cs:H=8"]);
+    assert_eq!(values(&recording, "-e m:H"), ["cs:h=2", "m:H=4.0"]);
+    assert_eq!(
+        values(&recording, "-e cs:H --formula x=cs:H+m:H"),
+        ["cs:H=8", "x=12.0"]
+    );
+}
+
+#[test]
 fn a_formula_has_a_value_for_each_type_of_core() {
     let hybrid = MadeUp::new()
         .event("ops", "cpu_core", &[(0, 30)])

@@ -48,6 +48,14 @@ fn the_vendors_names_select_the_built_in_metrics() {
 }
 
 #[test]
+fn a_metric_is_repeated_only_with_other_modifiers() {
+    assert_eq!(
+        server().names("cs_per_second:h,cs_per_second:H,CS_PER_SECOND:h"),
+        ["cs_per_second:h", "cs_per_second:H"]
+    );
+}
+
+#[test]
 fn an_install_changes_no_name_formula_or_member_of_a_group() {
     let words = "TopdownL1,TopdownL2,MemoryBW,Power,tma_backend_bound_group,retiring";
     let definitions = |host: TestHost| -> Vec<_> {

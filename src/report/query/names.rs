@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::aggregate::modifiers_agree;
 use crate::diag::Diagnostic;
 use crate::resolve::Generic;
 use crate::spec::event_name;
@@ -28,7 +29,7 @@ impl RecordedEvent {
 /// The events called `name`. If there are none, those that differ only in their modifiers, their
 /// PMU or their spelling, as `context-switches:u` does from `cs`.
 pub(super) fn find_events(manifest: &Manifest, name: &str) -> Vec<RecordedEvent> {
-    let exact = events_where(manifest, |recorded| recorded.eq_ignore_ascii_case(name));
+    let exact = events_where(manifest, |recorded| is_same_name(name, recorded));
     if !exact.is_empty() {
         return exact;
     }
@@ -38,6 +39,11 @@ pub(super) fn find_events(manifest: &Manifest, name: &str) -> Vec<RecordedEvent>
         let bare = event_name(recorded);
         bare.eq_ignore_ascii_case(name) || (generic.is_some() && Generic::named(bare) == generic)
     })
+}
+
+/// Whether two names differ in letter case at most, and not in that of their modifiers.
+pub(super) fn is_same_name(typed: &str, recorded: &str) -> bool {
+    typed.eq_ignore_ascii_case(recorded) && modifiers_agree(typed, recorded)
 }
 
 /// The series whose name is wanted, and of the others, the parts whose label is.

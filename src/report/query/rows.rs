@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use super::names::{RecordedEvent, events_where, find_events, not_recorded};
+use crate::aggregate::modifiers_agree;
 use crate::diag::{Diagnostic, Result};
 use crate::stream::{Manifest, Metric, Series, SeriesId};
 use crate::text::Glob;
@@ -77,7 +78,9 @@ fn split(manifest: &Manifest, list: &str) -> Vec<String> {
 /// The events and the indexes of the metrics that `name` stands for. It may be a pattern.
 fn find(manifest: &Manifest, name: &str) -> (Vec<RecordedEvent>, Vec<usize>) {
     let pattern = Glob::new(&name.to_lowercase());
-    let matches = |recorded: &str| pattern.matches(&recorded.to_lowercase());
+    let matches = |recorded: &str| {
+        pattern.matches(&recorded.to_lowercase()) && modifiers_agree(name, recorded)
+    };
 
     let mut events = find_events(manifest, name);
     if events.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::names::{RecordedEvent, find_events, not_recorded};
+use super::names::{RecordedEvent, find_events, is_same_name, not_recorded};
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Expr, NameFunction, Operator, Program, Step, SymbolTable};
 use crate::resolve::Generic;
@@ -125,7 +125,7 @@ impl<'a> RecordedSymbols<'a> {
     /// The program of the metric called `name`, with its inputs added to ours.
     fn metric(&mut self, name: &str) -> Option<Program> {
         let metrics = self.manifest.metrics.iter();
-        let mut named = metrics.filter(|metric| metric.name.eq_ignore_ascii_case(name));
+        let mut named = metrics.filter(|metric| is_same_name(name, &metric.name));
         for pmu in named.clone().filter_map(|metric| metric.pmu.as_deref()) {
             self.add_core_type(pmu);
         }
