@@ -1,11 +1,13 @@
-//! The user's own metrics, from `--formula 'NAME=FORMULA'`.
+//! The user's own metrics, from `--formula 'NAME=FORMULA'` and `--metrics-file`.
+
+use std::path::Path;
 
 use regex_lite::{Captures, Regex};
 
 use crate::diag::{Diagnostic, Result};
 use crate::expr;
 use crate::resolve::Resolver;
-use crate::tables::MetricDef;
+use crate::tables::{MetricDef, read_metrics_file};
 
 /// The most hyphenated words in an event's name, as in `L1-dcache-speculative-read-misses`.
 const MAX_WORDS: usize = 5;
@@ -22,6 +24,15 @@ pub fn from_formula(resolver: &Resolver, assignment: &str) -> Result<MetricDef> 
         formula,
         ..MetricDef::default()
     })
+}
+
+/// The metrics that the file at `path` defines.
+pub fn from_file(resolver: &Resolver, path: &Path) -> Result<Vec<MetricDef>> {
+    let mut metrics = read_metrics_file(path)?;
+    for metric in &mut metrics {
+        metric.formula = escape_hyphens(&metric.formula, &|name| resolver.lookup(name).is_some());
+    }
+    Ok(metrics)
 }
 
 /// The name and the checked formula of `NAME=FORMULA`, with the hyphens of events escaped.
@@ -50,10 +61,6 @@ fn is_metric_name(name: &str) -> bool {
 /// Tables write `page\-faults`, and people write `page-faults`. Read as a subtraction,
 /// `branch-instructions` would even give a number, so the longest run of words that names an event
 /// is taken as that event.
-pub fn protect_hyphens(resolver: &Resolver, formula: &str) -> String {
-    escape_hyphens(formula, &|name| resolver.lookup(name).is_some())
-}
-
 fn escape_hyphens(formula: &str, is_event: IsEvent) -> String {
     let hyphenated = Regex::new(r"[\w.:@\\]+(-[\w.:@\\]+)+").expect("the pattern is valid");
     let escape = |found: &Captures| escape_event_names(&found[0], is_event);

@@ -4,7 +4,6 @@ use super::config::EventConfig;
 use crate::diag::{Diagnostic, Result};
 use crate::metric::{self, Catalog, MetricTarget, user};
 use crate::resolve::Resolver;
-use crate::tables::read_metrics_file;
 
 const MAX_TOPDOWN_LEVEL: u8 = 6;
 
@@ -50,8 +49,7 @@ fn define_user_metrics(events: &EventConfig, resolver: &mut Resolver) -> Result<
     let mut wanted = Vec::new();
 
     for path in &events.metrics_files {
-        for mut metric in read_metrics_file(path)? {
-            metric.formula = user::protect_hyphens(resolver, &metric.formula);
+        for metric in user::from_file(resolver, path)? {
             if events.metrics.is_empty() {
                 wanted.push(metric.name.clone());
             }
