@@ -64,6 +64,21 @@ fn the_exposition_passes_promtool_and_has_no_series_twice() {
 }
 
 #[test]
+fn an_optional_metric_may_be_the_users_own() {
+    needs!(counting);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let metrics = r#"[{"MetricName": "mine", "MetricExpr": "3 * page-faults / page-faults"},
+                      {"MetricName": "elsewhere", "MetricExpr": "no_such_event"}]"#;
+    std::fs::write(&file, metrics).unwrap();
+
+    let path = file.path().display();
+    let options = format!("--metrics-file {path} --optional-metrics elsewhere,mine");
+    let server = Server::counting(&options, "wait");
+    server.await_value("evstat_metric", "metric=\"mine\"", Some(3.0));
+}
+
+#[test]
 fn cgroups_come_and_go_and_their_names_stay_text() {
     needs!(cgroups, prometheus);
 

@@ -10,6 +10,7 @@ use clap::{Command, CommandFactory, Parser};
 use crate::cli::args::{self, EventArgs, Operands, TargetArgs, TimingArgs, ViewArgs, forbid};
 use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
+use crate::metric::user;
 use crate::resolve::Resolver;
 use crate::serve::{Exporter, HostInfo};
 use crate::session::{Config, Job, Linux, Session, SessionPlan};
@@ -104,7 +105,7 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
 
     let machine = environment.machine();
     let mut resolver = Resolver::new(&machine, &environment.sources);
-    add_available_metrics(&mut config, &args.optional_metrics, &mut resolver);
+    add_available_metrics(&mut config, &args.optional_metrics, &mut resolver)?;
     let session = Session::open(config, view.requirements(), &mut resolver, Linux::new()?)?;
     // A server runs for long, so it frees the tables that it no longer needs.
     drop(resolver);
@@ -128,10 +129,31 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
 }
 
 /// Adds those of the metrics `names` that can be planned on this host, and a note for each other.
-fn add_available_metrics(config: &mut Config, names: &[String], resolver: &mut Resolver) {
+fn add_available_metrics(
+    config: &mut Config,
+    names: &[String],
+    resolver: &mut Resolver,
+) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+
+    // The resolver keeps the files' metrics for every plan, as a pipe can be read only once.
+    let mut definitions = Vec::new();
+    for path in std::mem::take(&mut config.events.metrics_files) {
+        definitions.extend(user::from_file(resolver, &path)?);
+    }
+    resolver.add_metrics(&definitions)?;
+
     for name in names {
         let mut trial = Config::default();
         trial.events.metrics.push(name.clone());
+        trial.events.formulas.clone_from(&config.events.formulas);
+        trial
+            .events
+            .pmu_filter
+            .clone_from(&config.events.pmu_filter);
+        trial.events.mode = config.events.mode;
 
         match SessionPlan::new(&trial, Requirements::default(), resolver, None) {
             Ok(_) => config.events.metrics.push(name.clone()),
@@ -141,6 +163,7 @@ fn add_available_metrics(config: &mut Config, names: &[String], resolver: &mut R
             }
         }
     }
+    Ok(())
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
