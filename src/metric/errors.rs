@@ -3,6 +3,7 @@
 use super::catalog::Catalog;
 use super::old_names;
 use crate::diag::Diagnostic;
+use crate::expr::{Expr, NameFunction};
 use crate::resolve::{Generic, Resolver};
 
 /// The error for a word of `-M` that is neither a metric nor a group here.
@@ -67,4 +68,10 @@ fn skipped_entries(resolver: &Resolver, name: &str) -> Vec<String> {
         }
     }
     hints
+}
+
+/// The error for a `function` of an event that is given the metric `name`.
+pub fn not_an_event(function: NameFunction, name: &str) -> Diagnostic {
+    let call = Expr::Call(function, name.to_owned());
+    Diagnostic::new(format!("{call} needs an event, and `{name}` is a metric"))
 }

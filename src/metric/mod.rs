@@ -26,7 +26,7 @@ pub use catalog::Catalog;
 use catalog::{SelectedMetric, has_name};
 pub use compile::{Compiler, OperandId};
 use errors::unknown_word;
-pub use errors::with_metric_hint;
+pub use errors::{not_an_event, with_metric_hint};
 pub use events::Variant;
 pub use literals::literal_value;
 use scope::ScopeFinder;

@@ -226,6 +226,12 @@ fn a_metric_that_cannot_work_says_why() {
         ),
         ("--formula x=cycles/#num_cpu", "did you mean num_cpus?"),
         ("--formula x=scaled(ipc)", "`ipc` is a metric"),
+        ("--formula x=source_count(ipc)", "`ipc` is a metric"),
+        ("--formula x=aggr_nr(ipc)", "`ipc` is a metric"),
+        (
+            "--formula x=faults/cs --formula y=time_enabled(x)",
+            "time_enabled(x) needs an event, and `x` is a metric",
+        ),
         ("--formula x=cstate_*@c6-residency@", "several rows"),
         ("--formula x=(cycles", "expected `)`"),
         ("--formula cycles/2", "does not start with a name"),

@@ -167,6 +167,7 @@ fn what_a_recording_lacks_is_an_error_that_lists_what_it_has() {
         ("--formula x=branch-misses/cs", "has no `branch-misses`"),
         ("--formula x=cycles/cs", has),
         ("--formula x=cs/#num_cpus", "write the number"),
+        ("--formula x=aggr_nr(recorded)", "`recorded` is a metric"),
         ("--formula recorded=cs", "already"),
         ("--formula x=reads/cs --per-core", "different CPUs"),
         ("-I 2000", "has no intervals"),

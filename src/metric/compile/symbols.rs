@@ -5,7 +5,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::expr::{self, NameFunction, Operator, Program, Step, SymbolTable};
 use crate::metric::catalog::MetricOrigin;
 use crate::metric::events::{EventLookup, strip_latency_modifier};
-use crate::metric::{latencies, literals};
+use crate::metric::{latencies, literals, not_an_event};
 use crate::resolve::{Generic, ResolvedSpec, Tool};
 use crate::tables::{MetricDef, cpuid_matches};
 
@@ -122,9 +122,7 @@ impl MetricSymbols<'_, '_> {
             if self.compiler.catalog.named(name).is_empty() {
                 return Err(self.unknown_name(&text));
             }
-            return Err(Diagnostic::new(format!(
-                "scaled() takes an event, and `{name}` is a metric"
-            )));
+            return Err(not_an_event(NameFunction::Scaled, name));
         };
 
         let scale = resolved.events[0].quantity.scale;
@@ -141,6 +139,24 @@ impl MetricSymbols<'_, '_> {
         let count = self.add_operand(resolved)?;
         let factor = if count == Step::Elapsed { 1e9 } else { scale };
         Ok(Program::from(count).combine(Operator::Multiply, factor.into()))
+    }
+
+    /// Compiles the `name` of `function(name)`. Only in a table may a metric stand for its first event.
+    fn compile_argument(&mut self, function: NameFunction, name: &str) -> Result<Program> {
+        let is_users = self.origin == MetricOrigin::User;
+        if !is_users
+            || self
+                .compiler
+                .catalog
+                .referenced(name, self.origin)
+                .is_empty()
+        {
+            return self.name(name);
+        }
+
+        // A metric may have the name of an event.
+        self.compile_event(name)
+            .map_err(|_| not_an_event(function, name))
     }
 
     /// The step that reads `resolved`.
@@ -237,7 +253,7 @@ impl SymbolTable for MetricSymbols<'_, '_> {
             NameFunction::TimeEnabled => Step::Enabled,
         };
 
-        let Some(input) = self.name(name)?.inputs().next() else {
+        let Some(input) = self.compile_argument(function, name)?.inputs().next() else {
             return Err(Diagnostic::new(format!("`{name}` is not a counted event")));
         };
         let program = Program::from(step(input));

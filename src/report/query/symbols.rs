@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::names::{RecordedEvent, find_events, is_same_name, not_recorded};
 use crate::diag::{Diagnostic, Result};
 use crate::expr::{Expr, NameFunction, Operator, Program, Step, SymbolTable};
+use crate::metric::not_an_event;
 use crate::resolve::Generic;
 use crate::spec::event_name;
 use crate::stream::{EventId, Manifest, Merging, Metric, MetricScope, SeriesId};
@@ -213,7 +214,10 @@ impl SymbolTable for RecordedSymbols<'_> {
         };
 
         let Some(input) = self.event(name)? else {
-            return Err(not_recorded(self.manifest, name));
+            return Err(match self.metric(name) {
+                Some(_) => not_an_event(function, name),
+                None => not_recorded(self.manifest, name),
+            });
         };
         let factor = match function {
             NameFunction::TimeEnabled => 1e-9,
