@@ -51,19 +51,31 @@ impl WholeFrame<'_> {
         let rows = || by_sum.values().copied();
 
         let first = &bound_rows[indexes[0]];
-        let measurements = Vec::from_iter(rows().map(|row| row.measurement));
+        let gauge = self.layout.sums[first.sum].gauge;
+        let parts = Vec::from_iter(
+            by_sum
+                .iter()
+                .map(|(&sum, row)| self.part(sum, row.measurement)),
+        );
         let mut row = Row {
             key: key.clone(),
             places: rows().map(|row| row.places).sum(),
             processes: rows().map(|row| row.processes).sum(),
-            measurement: combine(&measurements, self.layout.sums[first.sum].gauge),
+            measurement: combine(&parts, gauge),
             is_over: rows().all(|row| row.is_over),
             hidden: rows().all(|row| row.hidden),
             extremes: None,
             ..self.frame.rows[indexes[0]].clone()
         };
         if row.spread.is_some() {
-            let spreads = rows().map(|row| (row.measurement, row.spread.unwrap_or(0.0)));
+            let total_weight = total_weight(&parts);
+            let spreads = rows().zip(&parts).map(|(row, part)| {
+                let share = match gauge {
+                    Some(Gauge::Mean) if total_weight > 0.0 => part.weight / total_weight,
+                    _ => 1.0,
+                };
+                (row.measurement, share * row.spread.unwrap_or(0.0))
+            });
             row.spread = Some(percent_of_sum(spreads, row.measurement));
         }
 
@@ -150,7 +162,11 @@ impl WholeFrame<'_> {
             Ranked::Places | Ranked::Events => (places.sum(), sources.max().unwrap_or(0)),
         };
 
-        let parts = Vec::from_iter(indexes.iter().map(|&index| self.measurements[index]));
+        let parts = Vec::from_iter(
+            indexes
+                .iter()
+                .map(|&index| self.part(index, self.measurements[index])),
+        );
         let measurement = combine(&parts, sums().find_map(|sum| sum.gauge));
         let sum = Sum {
             places,
@@ -159,18 +175,48 @@ impl WholeFrame<'_> {
         };
         (sum, measurement)
     }
+
+    fn part(&self, sum: usize, measurement: Measurement) -> Weighted {
+        // A mean of runs may have a value where the last run has no slot.
+        let weight = self.layout.sums[sum].slots.len().max(1) as f64;
+        Weighted {
+            measurement,
+            weight,
+        }
+    }
+}
+
+/// One of the measurements that are combined.
+struct Weighted {
+    measurement: Measurement,
+    /// The number of slots behind it, which is its weight in a mean.
+    weight: f64,
+}
+
+/// The weight of those `parts` that have a value.
+fn total_weight(parts: &[Weighted]) -> f64 {
+    let with_value = parts
+        .iter()
+        .filter(|part| part.measurement.value.number().is_some());
+    with_value.map(|part| part.weight).sum()
+}
+
+fn weighted_mean(parts: &[Weighted]) -> f64 {
+    let weighted = |part: &Weighted| Some(part.measurement.value.number()? * part.weight);
+    parts.iter().filter_map(weighted).sum::<f64>() / total_weight(parts)
 }
 
 /// The sum of `parts`, or for a gauge what its rule makes of them.
-fn combine(parts: &[Measurement], gauge: Option<Gauge>) -> Measurement {
+fn combine(parts: &[Weighted], gauge: Option<Gauge>) -> Measurement {
+    let measurements = || parts.iter().map(|part| part.measurement);
     let mut whole = Measurement::default();
-    for part in parts {
+    for part in measurements() {
         whole.enabled = whole.enabled.saturating_add(part.enabled);
         whole.running = whole.running.saturating_add(part.running);
         whole.gaps = whole.gaps.union(part.gaps);
     }
 
-    let values = || parts.iter().map(|part| part.value);
+    let values = || measurements().map(|part| part.value);
     let numbers = || values().filter_map(Value::number);
     let counts: Option<Vec<u64>> = values()
         .filter(|value| value.number().is_some())
@@ -184,18 +230,18 @@ fn combine(parts: &[Measurement], gauge: Option<Gauge>) -> Measurement {
         _ if numbers().next().is_none() => values()
             .find(|&value| value != Value::Idle)
             .unwrap_or(Value::Idle),
-        (Some(Gauge::Mean), _) => Value::Real(numbers().sum::<f64>() / numbers().count() as f64),
+        (Some(Gauge::Mean), _) => Value::Real(weighted_mean(parts)),
         (Some(Gauge::Max), Some(counts)) => Value::Count(counts.into_iter().fold(0, u64::max)),
         (Some(Gauge::Max), None) => Value::Real(numbers().fold(f64::MIN, f64::max)),
         (_, Some(counts)) => Value::Count(counts.into_iter().fold(0, u64::saturating_add)),
         (_, None) => Value::Real(numbers().sum()),
     };
 
-    let bars = parts.iter().filter_map(|part| match part.error {
-        ErrorBar::Percent(percent) => Some((*part, percent)),
+    let bars = measurements().filter_map(|part| match part.error {
+        ErrorBar::Percent(percent) => Some((part, percent)),
         ErrorBar::Exact | ErrorBar::Unknown => None,
     });
-    if parts.iter().any(|part| part.error == ErrorBar::Unknown) {
+    if measurements().any(|part| part.error == ErrorBar::Unknown) {
         whole.error = ErrorBar::Unknown;
     } else if bars.clone().next().is_some() {
         whole.error = ErrorBar::Percent(percent_of_sum(bars, whole));

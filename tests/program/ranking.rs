@@ -121,3 +121,22 @@ fn the_key_may_leave_out_modifiers_and_nothing_else() {
         .command("--sort sched")
         .is_refused("no event or metric");
 }
+
+#[test]
+fn the_rest_of_a_temperature_is_the_mean_of_its_sensors() {
+    // CPUs 1, 2 and 5 are node 1, and CPU 3 is in node 2.
+    let levels = [(0, 90), (1, 40), (2, 40), (5, 40), (3, 80)];
+    let recording = MadeUp::new()
+        .event("heat", "cpu", &levels)
+        .with("/events/0/gauge", true)
+        .with("/series/0/parts/0/unit", "'C");
+    let options = "--per-node --limit 1";
+    assert_eq!(
+        records(&recording, options),
+        ["N0 heat 90", "other heat 50"]
+    );
+
+    // Every row varies by the same share between runs, and so does their mean.
+    let report = recording.runs(&[1, 3]).report(options).stderr;
+    assert_eq!(report.matches("50.00%").count(), 2, "{report}");
+}
