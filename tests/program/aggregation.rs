@@ -396,3 +396,17 @@ fn repeats_give_each_places_mean_and_its_standard_error() {
 fn a_recording_of_cpus_has_no_threads() {
     ops().command("--per-thread").is_refused("no threads");
 }
+
+#[test]
+fn of_two_levels_the_unused_one_gets_a_note() {
+    let recording = MadeUp::new().event("ops", "cpu", &[(0, 1)]);
+    let report = recording.report("--per-socket --per-core --log-fd 1");
+
+    assert!(report.stdout.contains("S0-D0-C0"), "{report:?}");
+    assert!(
+        report
+            .stderr
+            .contains("--per-socket has no effect beside --per-core"),
+        "{report:?}"
+    );
+}

@@ -134,6 +134,10 @@ fn an_option_that_perf_drops_is_accepted_with_a_note() {
     for (options, note) in [
         ("--td-level 2", "--td-level has no effect"),
         ("-n -d", "-d has no effect"),
+        (
+            "--per-comm --per-process",
+            "--per-comm has no effect beside --per-process",
+        ),
         ("-x, -r 2 --table", "only the human report"),
         ("--metric-only", "no metric to print"),
         ("--csv", "use -x, or --format csv"),

@@ -17,6 +17,7 @@ use crate::compare_runner::{
 use crate::diag::{Diagnostic, Result};
 use crate::format::tidy::Syntax;
 use crate::session::Config;
+use crate::stream::Note;
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(3);
 
@@ -149,6 +150,11 @@ impl CompareArgs {
             "--sort or --limit",
             "each run would keep other rows",
         )
+    }
+
+    /// Notes on the options that have no effect on the rows.
+    pub fn view_notes(&self) -> Vec<Note> {
+        self.view.notes()
     }
 
     /// The file of `--save`.

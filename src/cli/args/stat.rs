@@ -103,6 +103,8 @@ impl StatArgs {
             ..super::config(&self.events, &self.target, self.view())?
         };
 
+        config.notes.extend(self.view.notes());
+
         if let Some(request) = &self.iostat {
             self.check_iostat(&config)?;
             config.events.root_ports = Some(match request {

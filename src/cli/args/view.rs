@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::perf_args::PERF;
 use crate::aggregate::{Ranking, View};
-use crate::stream::Level;
+use crate::stream::{Level, Note, NoteCode};
 
 /// perf's aggregation modes, and the options that split, merge or hide rows.
 #[derive(Args, Clone, Debug, Default)]
@@ -92,26 +92,45 @@ impl ViewArgs {
         }
     }
 
+    /// Notes on the options that have no effect.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut options = self.given_levels().map(|(option, _)| option);
+        let Some(chosen) = options.next() else {
+            return Vec::new();
+        };
+
+        options
+            .map(|option| format!("{option} has no effect beside {chosen}"))
+            .map(|text| Note::new(NoteCode::OptionWithoutEffect, text))
+            .collect()
+    }
+
     fn level(&self) -> Level {
+        self.given_levels()
+            .next()
+            .map_or(Level::All, |(_, level)| level)
+    }
+
+    /// The given options that choose a level. Of several, perf takes the first in this order,
+    /// however they were typed.
+    fn given_levels(&self) -> impl Iterator<Item = (&'static str, Level)> {
         let cache = Level::Cache(self.per_cache.flatten());
-        // Of several, perf takes the first in this order, however they were typed.
         let levels = [
-            (self.no_aggr, Level::Cpu),
-            (self.per_thread, Level::Thread),
-            (self.per_process, Level::Process),
-            (self.per_comm, Level::Comm),
-            (self.per_core, Level::Core),
-            (self.per_cache.is_some(), cache),
-            (self.per_cluster, Level::Cluster),
-            (self.per_die, Level::Die),
-            (self.per_socket, Level::Socket),
-            (self.per_node, Level::Node),
+            (self.no_aggr, "-A", Level::Cpu),
+            (self.per_thread, "--per-thread", Level::Thread),
+            (self.per_process, "--per-process", Level::Process),
+            (self.per_comm, "--per-comm", Level::Comm),
+            (self.per_core, "--per-core", Level::Core),
+            (self.per_cache.is_some(), "--per-cache", cache),
+            (self.per_cluster, "--per-cluster", Level::Cluster),
+            (self.per_die, "--per-die", Level::Die),
+            (self.per_socket, "--per-socket", Level::Socket),
+            (self.per_node, "--per-node", Level::Node),
         ];
 
         levels
             .into_iter()
-            .find_map(|(is_given, level)| is_given.then_some(level))
-            .unwrap_or(Level::All)
+            .filter_map(|(is_given, option, level)| is_given.then_some((option, level)))
     }
 }
 

@@ -60,7 +60,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
 
     if !args.input.is_empty() {
         let criteria = args.criteria();
-        let comparison = compare_recordings(&args.input, &args.command_name, &criteria)?;
+        let mut comparison = compare_recordings(&args.input, &args.command_name, &criteria)?;
+        comparison.add_notes(args.view_notes());
         for input in &args.input {
             guard.protect(RecordingInput::location(input));
         }
@@ -90,7 +91,8 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     };
 
     match result {
-        Ok((comparison, interrupt)) => {
+        Ok((mut comparison, interrupt)) => {
+            comparison.add_notes(args.view_notes());
             outputs.write(&comparison)?;
             Ok(interrupt.map_or(status_of(&comparison), interrupted_by))
         }

@@ -17,9 +17,9 @@ use crate::cli::environment::Environment;
 use crate::diag::{Diagnostic, Result};
 use crate::merge::{Merge, TotalCollector};
 use crate::output::OutputGuard;
-use crate::report::{Page, Query, ReportFormat};
+use crate::report::{Page, Query, Report, ReportFormat, ReportOptions};
 use crate::session::RecordingInput;
-use crate::stream::{Level, Status, Tee};
+use crate::stream::{Level, Sink, Status, Tee};
 
 const INTRODUCTION: &str = "\
 Print a recording made by `evstat stat record`, grouped and formatted anew.
@@ -110,7 +110,7 @@ pub fn main(words: &[OsString], environment: &Environment) -> anyhow::Result<Sta
     {
         human.subject = Some("pipe");
     }
-    let mut report = args.output.open_report(&options, &mut guard)?;
+    let mut report = open_report(&args, &options, &mut guard)?;
 
     // What came before a damaged line is still reported.
     let replayed = Page::beside(page, &mut report, |sink| {
@@ -202,9 +202,21 @@ fn report_merged(
         // Nothing comes before the totals that they would have to be told from.
         *label_summary = false;
     }
-    let mut report = args.output.open_report(&options, &mut guard)?;
+    let mut report = open_report(args, &options, &mut guard)?;
     report.print_merge(&merge)?;
     report.finish()
+}
+
+fn open_report(
+    args: &ReportArgs,
+    options: &ReportOptions,
+    guard: &mut OutputGuard,
+) -> Result<Report> {
+    let mut report = args.output.open_report(options, guard)?;
+    for note in args.view.notes() {
+        report.note(&note)?;
+    }
+    Ok(report)
 }
 
 fn default_input() -> PathBuf {

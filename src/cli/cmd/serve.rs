@@ -99,6 +99,7 @@ fn serve(args: &ServeArgs, environment: &Environment) -> Result<Status> {
         jobs: vec![Job::new(args.command.clone())],
         ..args::config(&args.events, &args.target, view)?
     };
+    config.notes.extend(args.view.notes());
     config.target.cgroup_filter.leaves_only = !args.target.no_cgroup_leaves;
     config.target.cgroup_filter.may_be_empty = true;
     let listener = listen(args.listen)?;
