@@ -44,7 +44,7 @@ const ADVICE: &[CauseAdvice] = &[
     advice(ON_DISK, "It waits for a disk to read or write.", WAITS_BY_THREAD, "-e block:block_rq_issue"),
     advice(STARVED, "It is ready to run, but other tasks have the CPU, or its quota is spent.", WAITS_BY_THREAD, ""),
     advice(OFF_CPU, "It is not running: it sleeps, or other tasks have the CPU.", "-e context-switches,major-faults", EVERY_SWITCH),
-    advice(KERNEL, "The kernel works for it.", CALLS_AND_FAULTS, "-e cpu-clock:k"),
+    advice(KERNEL, "The kernel is busy with its system calls or with its page faults.", CALLS_AND_FAULTS, "-e cpu-clock:k"),
     advice(SYSTEM_CALLS, "The kernel is busy with its system calls: make fewer or larger ones.", CALLS_AND_FAULTS, "-e cpu-clock:k"),
     advice(PAGE_FAULTS, "It keeps touching memory for the first time: keep and reuse memory.", "", "-e page-faults"),
     advice(COMPUTING, "It runs its own code.", "", "-e cpu-clock"),

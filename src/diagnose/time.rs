@@ -36,7 +36,10 @@ const TICK_SECONDS: f64 = 0.01;
 /// The most time that a fault of a small page takes, with a hypervisor's part in it.
 const SLOW_FAULT_SECONDS: f64 = 15e-6;
 /// The same for a transparent huge page, which the kernel must clear.
-const SLOW_HUGE_FAULT_SECONDS: f64 = 2e-3;
+const SLOW_HUGE_FAULT_SECONDS: f64 = 0.5e-3;
+/// The same if the huge page is new to the machine, so that a hypervisor must fault it in too.
+const SLOW_NEW_HUGE_FAULT_SECONDS: f64 = 2e-3;
+const HUGE_PAGE_BYTES: f64 = 2.0 * 1024.0 * 1024.0;
 /// A fault that maps more than this is of a huge page: `fault_around_bytes` is 64 KiB.
 const MAX_SMALL_FAULT_BYTES: f64 = 128.0 * 1024.0;
 /// Faults are ruled out only if slow ones would explain less than this share of the kernel's time.
@@ -151,8 +154,8 @@ fn follow_kernel(total: &Frame, seconds: f64, diagnosis: &mut Diagnosis) {
     };
 
     let usage = total.times.as_ref().and_then(|times| times.usage);
-    let peak_bytes = usage.map_or(0.0, |exit| exit.peak_bytes as f64);
-    let are_huge = peak_bytes > faults * MAX_SMALL_FAULT_BYTES;
+    let peak_bytes = usage.map(|exit| exit.peak_bytes as f64);
+    let are_huge = peak_bytes.is_some_and(|peak| peak > faults * MAX_SMALL_FAULT_BYTES);
     let (kind, slow_fault) = if are_huge {
         ("page faults, many of huge pages,", SLOW_HUGE_FAULT_SECONDS)
     } else {
@@ -163,8 +166,7 @@ fn follow_kernel(total: &Frame, seconds: f64, diagnosis: &mut Diagnosis) {
         "{faults:.0} {kind} in {:.0} ms of kernel time",
         seconds * 1e3
     );
-    let explained = faults * slow_fault / seconds;
-    if explained >= 1.0 {
+    if faults * slow_fault >= seconds {
         diagnosis.descend(PAGE_FAULTS);
         let each = seconds / faults * 1e6;
         diagnosis.remark(format!(
@@ -172,14 +174,22 @@ fn follow_kernel(total: &Frame, seconds: f64, diagnosis: &mut Diagnosis) {
         ));
     } else if is_partial {
         diagnosis.remark("Some page faults were not counted, so they cannot be ruled out.");
-    } else if explained < MINOR_SHARE {
+    } else if most_seconds_in(faults, peak_bytes) < MINOR_SHARE * seconds {
         diagnosis.descend(SYSTEM_CALLS);
         diagnosis.remark(format!("{evidence} are too few to explain it."));
     } else {
         diagnosis.remark(format!(
-            "{evidence} neither explain it nor can be ruled out."
+            "{evidence} neither explain it nor can be ruled out: faults of huge pages take up to \
+             2 ms each."
         ));
     }
+}
+
+/// The most time that `faults` can take. All may be of huge pages, however low the peak of memory:
+/// a program can map and unmap the same few over and over. The peak bounds only how many are new.
+fn most_seconds_in(faults: f64, peak_bytes: Option<f64>) -> f64 {
+    let new = peak_bytes.map_or(faults, |peak| faults.min(peak / HUGE_PAGE_BYTES));
+    new * SLOW_NEW_HUGE_FAULT_SECONDS + (faults - new) * SLOW_HUGE_FAULT_SECONDS
 }
 
 impl TimeSpent {

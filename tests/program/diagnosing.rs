@@ -92,6 +92,32 @@ fn the_wall_time_leads_to_one_cause() {
 }
 
 #[test]
+fn faults_that_may_be_of_huge_pages_are_not_taken_for_system_calls() {
+    // Under -p there is no peak.
+    for (faults, peak_mebibytes, path) in [
+        (4800, Some(66), "kernel"),
+        (4800, None, "kernel"),
+        (500, None, "kernel"),
+        (500, Some(1000), "kernel"),
+        (4800, Some(9000), "kernel page_faults"),
+        (500, Some(4), "kernel system_calls"),
+    ] {
+        let time = json!({"secs": 0, "nanos": 0});
+        let exit = peak_mebibytes.map(|peak: u64| {
+            json!({"status": {"code": 0}, "user": time, "system": time, "peak_bytes": peak << 20})
+        });
+        let text = run_of([100, 900, 0, 0, 0], faults)
+            .text()
+            .replace("\"exit\":null", &format!("\"exit\":{}", json!(exit)));
+        let finished = report_of(text.as_bytes(), "--diagnose --format jsonl").succeeds();
+
+        assert_eq!(texts(&finished, "path").join(" "), path, "{finished:?}");
+        let names_both = texts(&finished, "meaning")[0].contains("calls or with its page faults");
+        assert_eq!(names_both, path == "kernel");
+    }
+}
+
+#[test]
 fn a_partial_count_of_page_faults_does_not_rule_them_out() {
     let whole = "[50,1000000000,1000000000,0,0]";
     let with_gap = "[50,1000000000,1000000000,1,0]";
