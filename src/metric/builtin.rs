@@ -24,16 +24,9 @@ pub struct BuiltInMetrics {
     pub metrics: Vec<MetricDef>,
     /// For each other name of a metric, in lower case, the metric's own name.
     pub aliases: HashMap<String, String>,
-    /// By name, also for the metrics that this machine lacks.
-    pub traits: HashMap<String, BuiltInTraits>,
+    /// Whether each metric is optional, by name, also for those that this machine lacks.
+    pub optional: HashMap<String, bool>,
     pub groups: Vec<BuiltInGroup>,
-}
-
-/// What is known of a built-in metric and has no place in a table's definition.
-#[derive(Clone, Copy)]
-pub struct BuiltInTraits {
-    /// Many CPUs lack its events, so a group goes on without it and says nothing.
-    pub is_optional: bool,
 }
 
 /// A group of built-in metrics.
@@ -126,7 +119,7 @@ impl BuiltInMetrics {
 
         let mut metrics = Vec::new();
         let mut aliases = HashMap::new();
-        let mut traits = HashMap::new();
+        let mut optional = HashMap::new();
         for template in &file.metrics {
             let definitions = definitions(template, &core_terms);
             let mut add_name = |fill_in: &dyn Fn(&str) -> String| {
@@ -134,9 +127,7 @@ impl BuiltInMetrics {
                 for alias in &template.aliases {
                     aliases.insert(fill_in(alias).to_lowercase(), name.clone());
                 }
-
-                let is_optional = template.optional;
-                traits.insert(name, BuiltInTraits { is_optional });
+                optional.insert(name, template.optional);
             };
 
             if template.for_each.is_empty() {
@@ -160,7 +151,7 @@ impl BuiltInMetrics {
         Self {
             metrics,
             aliases,
-            traits,
+            optional,
             groups: file.groups,
         }
     }

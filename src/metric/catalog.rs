@@ -5,7 +5,7 @@
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
-use super::builtin::{BuiltInGroup, BuiltInMetrics, BuiltInTraits};
+use super::builtin::{BuiltInGroup, BuiltInMetrics};
 use super::{common, corrections, old_names};
 use crate::diag::{Diagnostic, Result};
 use crate::resolve::Resolver;
@@ -24,8 +24,8 @@ pub struct Catalog<'a> {
     built_in: HashMap<String, Vec<MetricDef>>,
     /// For each other name of a built-in metric, in lower case, the metric's own name.
     aliases: HashMap<String, String>,
-    /// By name in lower case, for the built-in metrics of every CPU.
-    traits: HashMap<String, BuiltInTraits>,
+    /// Whether it is optional, for each built-in metric of any CPU, by name in lower case.
+    optional: HashMap<String, bool>,
     /// For each built-in group that has members here, by name in lower case, their names.
     members: HashMap<String, Vec<String>>,
     groups: Vec<BuiltInGroup>,
@@ -58,7 +58,7 @@ impl<'a> Catalog<'a> {
         let BuiltInMetrics {
             metrics,
             aliases,
-            traits,
+            optional,
             groups,
         } = BuiltInMetrics::new(resolver.machine, tables);
 
@@ -79,7 +79,7 @@ impl<'a> Catalog<'a> {
             tables,
             built_in,
             aliases,
-            traits,
+            optional,
             members,
             groups,
         })
@@ -381,13 +381,14 @@ impl<'a> Catalog<'a> {
         let is_group = |group: &BuiltInGroup| {
             group.name.eq_ignore_ascii_case(name) || has_name(&group.aliases, name)
         };
-        self.traits.contains_key(&self.canonical_name(name)) || self.groups.iter().any(is_group)
+        self.optional.contains_key(&self.canonical_name(name)) || self.groups.iter().any(is_group)
     }
 
-    /// What `metrics.json` says of `metric` besides its definition, if it is built in.
-    pub fn traits(&self, metric: &MetricDef) -> Option<BuiltInTraits> {
-        let traits = self.traits.get(&self.canonical_name(&metric.name))?;
-        (self.origin(metric) == MetricOrigin::BuiltIn).then_some(*traits)
+    /// Whether `metric` is a built-in one whose events many CPUs lack, so that a group goes on
+    /// without it and says nothing.
+    pub fn is_optional(&self, metric: &MetricDef) -> bool {
+        self.origin(metric) == MetricOrigin::BuiltIn
+            && self.optional.get(&self.canonical_name(&metric.name)) == Some(&true)
     }
 }
 

@@ -133,8 +133,7 @@ pub fn compile(
         }
 
         for (selected, error) in errors {
-            let traits = compiler.catalog.traits(&selected.definition);
-            if !traits.is_some_and(|traits| traits.is_optional) {
+            if !compiler.catalog.is_optional(&selected.definition) {
                 skipped.push(error);
             }
         }

@@ -201,8 +201,7 @@ fn every_built_in_metric_compiles_on_every_model_that_has_it() {
         let mut compiler = Compiler::new(&resolver, MetricTarget::default()).unwrap();
 
         for metric in compiler.catalog.all() {
-            let traits = compiler.catalog.traits(&metric);
-            let is_optional = traits.is_some_and(|traits| traits.is_optional);
+            let is_optional = compiler.catalog.is_optional(&metric);
 
             for variant in compiler.variants(&metric, "").unwrap() {
                 let context = format!("{} {:?} {}", host.files.cpuid, variant.core, metric.name);
