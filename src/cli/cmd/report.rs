@@ -52,7 +52,7 @@ struct ReportArgs {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     interval_print: Option<u32>,
     /// A row for each recording, and not their sum
-    #[arg(long, alias = "per-rank", help_heading = "How to add counts up")]
+    #[arg(long, help_heading = "How to add counts up")]
     per_recording: bool,
     #[command(flatten)]
     view: ViewArgs,
