@@ -167,7 +167,10 @@ impl MetricChecker<'_> {
             Ok(program) => program,
             Err(error) => return self.failed(error.message()),
         };
-        if let Some(reason) = self.compiler.lack(metric, variant, &program) {
+        if let Some(reason) = self
+            .compiler
+            .missing_event_reason(metric, variant, &program)
+        {
             return self.failed(&reason);
         }
 

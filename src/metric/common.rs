@@ -11,8 +11,7 @@ pub struct Ratio {
     pub denominator: Per,
     pub scale: f64,
     pub unit: Option<&'static str>,
-    /// The metric's threshold.
-    pub over_threshold: Option<Concern>,
+    pub threshold: Option<Threshold>,
     /// How many `-d` bring it into the default set.
     pub detail: u8,
     description: &'static str,
@@ -34,7 +33,7 @@ pub enum Per {
 
 /// A threshold on the unscaled value, past which the metric is highlighted.
 #[derive(Clone, Copy)]
-pub enum Concern {
+pub enum Threshold {
     Above(f64),
     Below(f64),
 }
@@ -52,7 +51,7 @@ const fn rate(
         denominator: Per::ActiveNanosecond,
         scale,
         unit: Some(unit),
-        over_threshold: None,
+        threshold: None,
         detail: 0,
         description,
     }
@@ -67,7 +66,7 @@ const fn miss_rate(
 ) -> Ratio {
     Ratio {
         denominator: Per::Event(accesses),
-        over_threshold: Some(Concern::Above(0.05)),
+        threshold: Some(Threshold::Above(0.05)),
         detail,
         ..rate(name, misses, 100.0, "%", description)
     }
@@ -82,7 +81,7 @@ const fn stall_share(
     Ratio {
         denominator: Per::Event("cycles"),
         unit: None,
-        over_threshold: Some(Concern::Above(limit)),
+        threshold: Some(Threshold::Above(limit)),
         ..rate(name, stalls, 1.0, "", description)
     }
 }
@@ -96,7 +95,7 @@ pub const RATIOS: [Ratio; 16] = [
     rate("page_faults_per_second", "page-faults", 1e9, "faults/sec", "Page faults in a second: of CPU time, or with -a or -C of wall time"),
     Ratio { denominator: Per::ClockNanosecond, ..rate("cycles_frequency", "cycles", 1.0, "GHz", "Cycles in a nanosecond of a CPU's time") },
     Ratio {
-        denominator: Per::Event("cycles"), over_threshold: Some(Concern::Below(1.0)),
+        denominator: Per::Event("cycles"), threshold: Some(Threshold::Below(1.0)),
         ..rate("insn_per_cycle", "instructions", 1.0, "instructions", "Instructions completed in a cycle")
     },
     rate("branch_frequency", "branches", 1e3, "M/sec", "Millions of branches in a second: of CPU time, or with -a or -C of wall time"),
@@ -149,9 +148,9 @@ impl Ratio {
             Per::ElapsedNanosecond => "(duration_time * 1e9)".to_owned(),
         };
 
-        let threshold = self.over_threshold.map(|concern| match concern {
-            Concern::Above(limit) => format!("{} > {limit}", self.name),
-            Concern::Below(limit) => format!("{} < {limit}", self.name),
+        let threshold = self.threshold.map(|concern| match concern {
+            Threshold::Above(limit) => format!("{} > {limit}", self.name),
+            Threshold::Below(limit) => format!("{} < {limit}", self.name),
         });
         let group = match self.detail {
             0 => "Default".to_owned(),

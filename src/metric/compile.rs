@@ -145,7 +145,12 @@ impl<'a> Compiler<'a> {
     /// Why `metric` has no value, if `program` is the 0 of a table's `… if has_event(e) else 0`.
     ///
     /// That 0 was never measured. The user's own formulas are taken as written.
-    pub fn lack(&self, metric: &MetricDef, variant: &Variant, program: &Program) -> Option<String> {
+    pub fn missing_event_reason(
+        &self,
+        metric: &MetricDef,
+        variant: &Variant,
+        program: &Program,
+    ) -> Option<String> {
         if program.constant() != Some(0.0) || self.is_users(metric) {
             return None;
         }

@@ -206,7 +206,7 @@ fn compile_variant(
             .any(|event| event.pmu.is_core());
 
     let undefined_because = compiler
-        .lack(definition, &variant, &program)
+        .missing_event_reason(definition, &variant, &program)
         .or_else(|| uncore_mismatch(compiler, selected, &program));
     if undefined_because.is_some() {
         program = Step::Undefined.into();

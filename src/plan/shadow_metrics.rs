@@ -9,7 +9,7 @@ use super::{Group, Plan, Target};
 use crate::attr::Exclude;
 use crate::diag::Result;
 use crate::expr::{Operator, Program, Step};
-use crate::metric::common::{Concern, MIN_SECONDS_FOR_BUSY_TIME, Per, RATIOS, Ratio, event_rate};
+use crate::metric::common::{MIN_SECONDS_FOR_BUSY_TIME, Per, RATIOS, Ratio, Threshold, event_rate};
 use crate::resolve::Generic;
 use crate::stream::{EventId, Merging, Metric, SeriesId};
 
@@ -219,9 +219,9 @@ fn ratio_metric(
         None => Program::from(Step::Elapsed).combine(Operator::Multiply, 1e9.into()),
     };
     let formula = Program::from(Step::Count(0)).combine(Operator::Divide, divisor);
-    let threshold = ratio.over_threshold.map(|concern| match concern {
-        Concern::Above(limit) => formula.clone().combine(Operator::Greater, limit.into()),
-        Concern::Below(limit) => formula.clone().combine(Operator::Less, limit.into()),
+    let threshold = ratio.threshold.map(|concern| match concern {
+        Threshold::Above(limit) => formula.clone().combine(Operator::Greater, limit.into()),
+        Threshold::Below(limit) => formula.clone().combine(Operator::Less, limit.into()),
     });
 
     let operands = [numerator].into_iter().chain(denominator);
