@@ -99,7 +99,7 @@ fn constant(
 }
 
 fn unavailable(name: &str) -> Diagnostic {
-    Diagnostic::new(format!("this machine does not tell #{name}"))
+    Diagnostic::new(format!("#{name} is not available on this machine"))
 }
 
 fn present_cpus(machine: &Machine) -> Result<usize> {

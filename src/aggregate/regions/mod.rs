@@ -22,7 +22,7 @@ use crate::stream::{
 use crate::text::some_of;
 
 const MAX_NAMES: usize = 256;
-/// As many names of unmatched `end` marks as a message has use for.
+/// The most names of unmatched `end` marks that are kept for the note.
 const MAX_UNMATCHED_ENDS: usize = 100;
 
 /// The regions of all the runs of a command line.
@@ -84,7 +84,8 @@ impl RegionTotals {
         (!entries.is_empty()).then_some(entries)
     }
 
-    /// Whether all its marks were a thread's, or none was. A mixture has no cost that fits it.
+    /// Whether all its marks were a thread's, or none was. The cost of an empty region does not apply
+    /// to a mixture.
     fn is_marked_by_threads(&self) -> Option<bool> {
         let mut kinds = self.run.entries.keys().map(Option::is_some);
         let first = kinds.next()?;

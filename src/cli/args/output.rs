@@ -126,7 +126,12 @@ impl OutputArgs {
     pub fn check_view(&self, view: View) -> Result<()> {
         let is_regrouped = self.diagnose && view != View::default();
         let options = "options that split, merge or rescale rows";
-        forbid("--diagnose", is_regrouped, options, "it judges the total")
+        forbid(
+            "--diagnose",
+            is_regrouped,
+            options,
+            "it needs the total of a whole run",
+        )
     }
 
     /// The report that the options ask for.

@@ -147,7 +147,7 @@ impl StatArgs {
         )?;
         refuse(
             view.level != Level::All || view.split_pmus,
-            "-A, --no-merge or --per-socket and its kind",
+            "-A, --no-merge or a --per-* option",
             "its rows are the root ports",
         )?;
         refuse(
@@ -175,8 +175,14 @@ impl StatArgs {
             self.check_live()?;
         }
         if self.output.diagnose {
-            let refuse =
-                |is_given, option| forbid("--diagnose", is_given, option, "it judges a whole run");
+            let refuse = |is_given, option| {
+                forbid(
+                    "--diagnose",
+                    is_given,
+                    option,
+                    "it needs the total of a whole run",
+                )
+            };
             refuse(self.timing.interval().is_some(), "-I")?;
             refuse(self.live, "--live")?;
             refuse(self.regions, "--regions")?;

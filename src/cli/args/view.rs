@@ -141,7 +141,7 @@ fn cache_level(text: &str) -> Result<u32, &'static str> {
     }
 }
 
-/// A [`View`] is copied freely, so the one key of a command line is kept for good.
+/// Leaks the key, so that [`View`] can be `Copy`.
 fn sort_key(text: &str) -> Result<&'static str, &'static str> {
     match text.trim() {
         "" => Err("expected the name of an event or a metric"),

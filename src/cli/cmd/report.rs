@@ -199,7 +199,7 @@ fn report_merged(
 
     let mut options = args.output.report_options(view, environment);
     if let ReportFormat::Separated { label_summary, .. } = &mut options.format {
-        // Nothing comes before the totals that they would have to be told from.
+        // A merged report has no interval rows, so its totals need no `summary` label.
         *label_summary = false;
     }
     let mut report = open_report(args, &options, &mut guard)?;
