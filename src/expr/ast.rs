@@ -129,6 +129,7 @@ impl Operator {
     /// Computes `a operator b`.
     ///
     /// NaN means "no value". Every operator passes it on, so a missing count never becomes a number.
+    #[inline]
     pub(super) fn apply(self, a: f64, b: f64) -> f64 {
         if a.is_nan() || b.is_nan() {
             return f64::NAN;

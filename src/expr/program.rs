@@ -299,11 +299,27 @@ impl Program {
     /// `stack` is scratch space that the caller keeps, so that a tick allocates nothing.
     #[inline]
     pub fn evaluate(&self, inputs: &impl Inputs, stack: &mut Vec<f64>) -> f64 {
-        // Every row may have a `#` comment, and nearly all of those divide one count by another.
-        if let [Step::Count(left), Step::Count(right), Step::Apply(operator)] = self.0[..] {
-            return operator.apply(inputs.count(left), inputs.count(right));
-        }
+        use Operator::{Divide, Multiply};
+        use Step::{Apply, Constant, Count, Elapsed};
 
+        // Every row may have a `#` comment, and nearly all of those divide a count by another, or
+        // by the time.
+        match self.0[..] {
+            [Count(left), Count(right), Apply(Divide)] => {
+                Divide.apply(inputs.count(left), inputs.count(right))
+            }
+            [
+                Count(input),
+                Elapsed,
+                Constant(unit),
+                Apply(Multiply),
+                Apply(Divide),
+            ] => Divide.apply(inputs.count(input), inputs.elapsed() * unit),
+            _ => self.interpret(inputs, stack),
+        }
+    }
+
+    fn interpret(&self, inputs: &impl Inputs, stack: &mut Vec<f64>) -> f64 {
         let pop = |stack: &mut Vec<f64>| stack.pop().unwrap_or(f64::NAN);
         for step in &self.0 {
             let value = match *step {
