@@ -147,7 +147,7 @@ impl PerfCsv {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_place(&self, frame: &Frame, row: usize, out: &mut Text) {
         out.push(self.labels.places.get(row));
         if frame.level.is_topology() {

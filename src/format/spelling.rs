@@ -69,6 +69,7 @@ pub(super) fn write_count<'t>(row: &Row, out: &'t mut Text) -> &'t mut Text {
 }
 
 /// Writes `value` as if it were that of `row`.
+#[inline]
 pub(super) fn write_in_row<'t>(value: Value, row: &Row, out: &'t mut Text) -> &'t mut Text {
     match value {
         Value::Count(count) => out.integer(count),
@@ -89,6 +90,7 @@ pub(super) fn metric_decimals(metric: &MetricRow) -> usize {
 ///
 /// These formats have no other field to say that a value lacks events. Such a value gets 0, which
 /// perf never prints beside a number.
+#[inline]
 pub(super) fn write_running_percent<'t>(
     measurement: &Measurement,
     out: &'t mut Text,

@@ -84,6 +84,7 @@ impl Text {
     }
 
     /// Appends an integer.
+    #[inline]
     pub fn integer(&mut self, value: u64) -> &mut Self {
         self.push(itoa::Buffer::new().format(value))
     }
@@ -178,6 +179,7 @@ impl Text {
     }
 
     /// Appends a copy of the text between two marks.
+    #[inline]
     pub fn repeat(&mut self, range: Range<usize>) -> &mut Self {
         self.0.extend_from_within(range);
         self
