@@ -274,6 +274,25 @@ impl OpenGroup {
         }
     }
 
+    /// Finds out whether its cgroup's clock runs free, if its counts are scaled by that clock.
+    /// It must have just been enabled for the first time, as what it has counted is left out.
+    pub fn check_cgroup_clock(
+        &mut self,
+        stopwatch: &mut Stopwatch,
+        kernel: &dyn Kernel,
+        buffer: &mut [u64],
+    ) {
+        if self.slots[0].time_check != TimeCheck::MayWait {
+            return;
+        }
+
+        self.reset(kernel, buffer);
+        for slot in &mut self.slots {
+            slot.time_check
+                .check_start(slot.totals.raw, stopwatch, kernel);
+        }
+    }
+
     /// Corrects the times of the last read if it is in a cgroup. It must precede the next write.
     pub fn correct_times(
         &mut self,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
-use super::cgroup_times::{Stopwatch, TimeCheck};
+use super::cgroup_times::{FirstEvents, Stopwatch, TimeCheck};
 use super::group::{GroupState, OpenGroup};
 use super::opener::{OpenError, OpenTarget, Opened, Opener};
 use super::refusal;
@@ -62,6 +62,8 @@ pub(super) struct GroupSet<'a> {
     pub clocks: TaskClocks,
     /// It runs only if cgroups are counted.
     pub stopwatch: Stopwatch,
+    first_cgroup_events: FirstEvents,
+    has_checked_cgroup_clocks: bool,
     /// Room for the read of any one group.
     pub buffer: Vec<u64>,
     /// In the order of opening, which becomes that of the slots.
@@ -89,6 +91,8 @@ impl<'a> GroupSet<'a> {
             open: BTreeMap::new(),
             clocks: TaskClocks::default(),
             stopwatch: Stopwatch::default(),
+            first_cgroup_events: FirstEvents::default(),
+            has_checked_cgroup_clocks: false,
             without_slots: Vec::new(),
             lasting_gaps: BTreeMap::new(),
             was_switched_by_name: false,
@@ -260,6 +264,8 @@ impl<'a> GroupSet<'a> {
         };
 
         let cpu = Some(cpu);
+        self.first_cgroup_events.open(self.context.kernel, pid, cpu);
+
         let lost = |cause| (GroupState::Lost(cause), Vec::new());
         let mut result = Ok(());
         let (state, refused) = match self.opener.open(
@@ -368,6 +374,18 @@ impl<'a> GroupSet<'a> {
         keys
     }
 
+    /// Follows every enabling. After the first, it checks the clocks of the cgroups.
+    pub fn check_cgroup_clocks(&mut self) {
+        let is_first = !std::mem::replace(&mut self.has_checked_cgroup_clocks, true);
+        if !is_first || self.cgroup_count == 0 {
+            return;
+        }
+
+        for group in self.open.values_mut() {
+            group.check_cgroup_clock(&mut self.stopwatch, self.context.kernel, &mut self.buffer);
+        }
+    }
+
     fn time_check(&self, key: GroupPlace) -> TimeCheck {
         if key.cgroup.is_none() {
             return TimeCheck::Unneeded;
@@ -415,6 +433,7 @@ impl<'a> GroupSet<'a> {
         self.close(state, key, GroupState::Lost(GapCause::CpuOffline));
         self.open[&key].add_gap(state, GapCause::CpuOffline);
         if let Some(cpu) = key.cpu {
+            self.first_cgroup_events.close_on(self.context.kernel, cpu);
             state.note(notes::cpu_went_offline(cpu));
         }
     }
@@ -431,6 +450,8 @@ impl<'a> GroupSet<'a> {
             cpu: key.cpu,
             start: start_if(group.is_enabled()),
         };
+        self.first_cgroup_events
+            .open(self.context.kernel, pid, key.cpu);
 
         let (next, error) = match self.opener.open(&self.planned_groups[key.planned], target) {
             Ok(opened) if !opened.groups.is_empty() => (GroupState::Open(opened.groups), None),
@@ -463,6 +484,7 @@ impl<'a> GroupSet<'a> {
             group.replace_state(kernel, GroupState::Removed);
         }
         self.clocks.close(kernel);
+        self.first_cgroup_events.close(kernel);
     }
 
     /// Says why a CPU or cgroup that has appeared is not counted.

@@ -254,6 +254,7 @@ impl Source for PerfSource<'_> {
             group.set_enabled(kernel, true);
             group.begin_window();
         }
+        groups.check_cgroup_clocks();
     }
 
     fn set_timers(&mut self, start: &RunStart) {
@@ -333,6 +334,7 @@ impl Source for PerfSource<'_> {
         }
         if request.enabled {
             self.groups.clocks.set_enabled(kernel, true);
+            self.groups.check_cgroup_clocks();
         } else {
             if request.event.is_none() || !self.has_enabled_events() {
                 self.run_stopwatch(false);

@@ -79,7 +79,7 @@ fn right_times_are_left_alone() {
 
 #[test]
 fn a_jump_marks_only_the_counts_that_are_multiplexed() {
-    let world = || with_times(|times| times.map(|time| time + JUMP));
+    let world = || with_times(|times| times.map(|time| time + JUMP * u64::from(times[0] > 0)));
 
     let total = count(world(), "-e r1").total("");
     assert_eq!(total.counts(), [1000]);
@@ -90,6 +90,25 @@ fn a_jump_marks_only_the_counts_that_are_multiplexed() {
     assert_eq!(capture.total("").each(has_wrong_times), [true; 5]);
     assert_eq!(capture.intervals("")[1].each(has_wrong_times), [false; 5]);
     capture.has_noted("impossible times");
+}
+
+#[test]
+fn a_jump_at_the_start_is_left_out_however_small() {
+    let world = with_times(|times| times.map(|time| time + 2 * MILLISECOND));
+    let total = count(world, &format!("-e {}", raw(1..=5))).total("");
+    let right = count(World::default(), &format!("-e {}", raw(1..=5))).total("");
+
+    assert_eq!(total.each(|row| *row), right.each(|row| *row));
+}
+
+#[test]
+fn a_short_idle_time_after_a_small_jump_does_not_scale_the_count() {
+    const IDLE: u64 = 300 * MILLISECOND;
+    let mut world =
+        with_times(|[enabled, running]| [enabled + MILLISECOND, running.saturating_sub(IDLE)]);
+    world.rate = Box::new(|moment| (moment.time >= ms(300)).into());
+
+    assert_eq!(count(world, "-e r1 -I 100").total("").counts(), [700]);
 }
 
 #[test]
