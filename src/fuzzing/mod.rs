@@ -25,7 +25,7 @@ pub const TARGETS: [FuzzTarget; 8] = [
     ("messages", messages),
     ("sysfs", host_files::sysfs_and_procfs),
     ("elf", host_files::elf),
-    ("tables", crate::tables::fuzz),
+    ("tables", tables),
     ("recordings", recordings::report),
 ];
 
@@ -35,6 +35,26 @@ fn messages(bytes: &[u8]) {
     crate::run::fuzzing::control(bytes);
     crate::serve::fuzzing::request(bytes);
     crate::serve::fuzzing::cgroup_path(&String::from_utf8_lossy(bytes));
+}
+
+/// As a table file of any kind, and as an archive of them.
+fn tables(bytes: &[u8]) {
+    crate::tables::fuzz(bytes);
+    crate::tables::fuzz_archive(&scratch::write("tables.tar", &with_tar_checksums(bytes)));
+}
+
+/// Corrects the checksum of each tar header. Otherwise no changed header would be read.
+fn with_tar_checksums(bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+
+    for block in bytes.chunks_exact_mut(size_of::<tar::Header>()) {
+        let mut header = tar::Header::from_byte_slice(block).clone();
+        if header.as_gnu().is_some() || header.as_ustar().is_some() {
+            header.set_cksum();
+            block.copy_from_slice(header.as_bytes());
+        }
+    }
+    bytes
 }
 
 /// Formats the error, if there is one.

@@ -1,13 +1,18 @@
-//! Recordings, through the reports, queries and merging of `stat report`.
+//! Recordings, through the reports, queries and merging of `stat report`, and through `compare -i`.
 
 use std::fs;
 use std::hint::black_box;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::IgnoredAny;
 
 use super::{print_error, scratch};
 use crate::aggregate::{Ranking, View};
+use crate::compare::{Limit, LimitSide};
+use crate::compare_runner::{
+    CompareOutputConfig, CompareOutputs, ComparisonFormat, Criteria, compare_recordings,
+};
 use crate::diag::Result;
 use crate::diagnose::Diagnoser;
 use crate::format::html::PageSink;
@@ -30,7 +35,8 @@ const LEVELS: [(char, Level); 9] = [
     ('N', Level::Node),
 ];
 
-/// A line `LETTERS;ROWS;FORMULA`, and then recordings that NULs part. Several are merged.
+/// A line `LETTERS;ROWS;FORMULA`, and then recordings that NULs part. Several are merged, or
+/// compared if there is a `v`.
 ///
 /// Each letter stands for an option, as the functions below say: the command line's parser would
 /// take most of the time.
@@ -41,7 +47,11 @@ pub fn report(bytes: &[u8]) {
     let recordings: Vec<_> = recordings.split(|&byte| byte == 0).collect();
 
     let (letters, question) = line.split_once(';').unwrap_or((&line, ""));
-    let options = report_options(letters);
+    if letters.contains('v') {
+        return print_error(compare(&recordings, letters, question));
+    }
+
+    let mut options = report_options(letters);
     let query = query(letters, question, options.view.level);
 
     if letters.contains('h') {
@@ -51,17 +61,30 @@ pub fn report(bytes: &[u8]) {
         return;
     }
 
+    // As `--per-recording`, which goes with no other level.
+    let is_per_recording = letters.contains('R') && query.level == Level::All;
+    if is_per_recording {
+        options.view.level = Level::Recording;
+        options.view.totals = false;
+        options.diagnoser = None;
+    }
+
     let path = scratch::write("report", b"");
     let mut guard = OutputGuard::default();
     let output = guard.open("-o", &path, WriteMode::Append).unwrap();
     let mut report = Report::new(&options, output);
 
     print_error(match recordings[..] {
-        [recording] => replay(recording, &query, &mut report),
+        [recording] if !is_per_recording => replay(recording, &query, &mut report),
         _ => merge(&recordings, &query, &mut report),
     });
     print_error(report.finish());
-    check_text(&fs::read_to_string(path).unwrap(), &options.format);
+
+    let is_json = matches!(
+        options.format,
+        ReportFormat::Json | ReportFormat::Tidy(Syntax::JsonLines)
+    );
+    check_text(&fs::read_to_string(path).unwrap(), is_json);
 }
 
 fn replay(recording: &[u8], query: &Query, sink: &mut dyn Sink) -> Result<()> {
@@ -82,10 +105,64 @@ fn merge(recordings: &[&[u8]], query: &Query, report: &mut Report) -> Result<()>
     report.print_merge(&merge)
 }
 
-fn check_text(text: &str, format: &ReportFormat) {
+/// As `compare -i`, with a limit each way on each of the measures in `limited`, which commas part.
+fn compare(recordings: &[&[u8]], letters: &str, limited: &str) -> Result<()> {
+    let has = |letter| letters.contains(letter);
+    let write = |(index, bytes): (usize, &&[u8])| scratch::write(&format!("rank.{index}"), bytes);
+    let paths: Vec<PathBuf> = recordings.iter().enumerate().map(write).collect();
+
+    let limits = limited.split_terminator(',').flat_map(|measure| {
+        [LimitSide::Above, LimitSide::Below].map(|side| Limit {
+            measure: measure.to_owned(),
+            side,
+            percent: 1.0,
+        })
+    });
+    let criteria = Criteria {
+        view: view(letters),
+        limits: limits.collect(),
+        negligible_percent: if has('n') { 5.0 } else { 0.0 },
+        ignore_failure: has('f'),
+        regions: has('g'),
+    };
+    let comparison = compare_recordings(&paths, &[], &criteria)?;
+
+    let path = scratch::write("report", b"");
+    let config = CompareOutputConfig {
+        format: comparison_format(letters),
+        file: Some(path.clone()),
+        page: has('h').then(|| scratch::write("page", b"")),
+        title: None,
+    };
+    CompareOutputs::open(config, &mut OutputGuard::default())?.write(&comparison)?;
+    check_text(&fs::read_to_string(path).unwrap(), has('l'));
+    Ok(())
+}
+
+fn comparison_format(letters: &str) -> ComparisonFormat {
+    let has = |letter| letters.contains(letter);
+    let records = |syntax| ComparisonFormat::Records {
+        syntax,
+        per_run: has('e'),
+    };
+
+    if has('l') {
+        records(Syntax::JsonLines)
+    } else if has('c') {
+        records(Syntax::Csv)
+    } else if has('w') {
+        ComparisonFormat::Markdown
+    } else {
+        ComparisonFormat::Table {
+            allow_colour: false,
+        }
+    }
+}
+
+fn check_text(text: &str, is_json: bool) {
     assert!(!text.contains('\x1b'), "an escape reached the terminal");
 
-    if let ReportFormat::Json | ReportFormat::Tidy(Syntax::JsonLines) = format {
+    if is_json {
         for line in text.lines() {
             serde_json::from_str::<IgnoredAny>(line).expect(line);
         }

@@ -1,4 +1,4 @@
-//! The fuzzer's entry point: reads the same bytes as every kind of table file, and as an index.
+//! The fuzzer's entry points: bytes as every kind of table file and as an index, and an archive.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -42,7 +42,21 @@ pub fn fuzz(bytes: &[u8]) {
     if let Ok(layer) = TableLayer::open(LayerOrigin::Embedded, index, CPUID) {
         stack.layers.push(layer);
     }
+    look_up_all(&stack);
+}
 
+/// Loads the tar archive at `path`, and looks up all that it defines.
+pub fn fuzz_archive(path: &Path) {
+    if let Ok(files) = TableFiles::open(path)
+        && let Ok((layer, _)) = TableLayer::load(LayerOrigin::Embedded, &files, CPUID)
+    {
+        let mut stack = TableStack::default();
+        stack.layers.push(layer);
+        look_up_all(&stack);
+    }
+}
+
+fn look_up_all(stack: &TableStack) {
     for group in stack.metric_groups() {
         black_box(stack.metrics_in_group(&group.name));
     }

@@ -32,7 +32,7 @@ use crate::diag::{Diagnostic, Result};
 use crate::text::printable;
 pub use definitions::*;
 #[cfg(any(fuzzing, test))]
-pub use fuzzing::fuzz;
+pub use fuzzing::{fuzz, fuzz_archive};
 pub use index::format::EntryTotals;
 use layer::TableLayer;
 pub use load::metrics_file::read_metrics_file;
