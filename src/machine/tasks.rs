@@ -454,7 +454,7 @@ fn parse_cpu_line(line: &str) -> Option<(Cpu, CpuTimes)> {
     let (user, nice, system) = (ticks.next()?, ticks.next()?, ticks.next()?);
 
     let times = CpuTimes {
-        user: from_clock_ticks(user + nice),
+        user: from_clock_ticks(u64::saturating_add(user, nice)),
         system: from_clock_ticks(system),
     };
     Some((Cpu(cpu.parse().ok()?), times))
@@ -465,6 +465,14 @@ mod tests {
     use std::fs;
 
     use super::*;
+
+    #[test]
+    fn the_ticks_of_a_cpu_do_not_overflow() {
+        let line = format!("cpu0 {} 1 0 0 0 0 0 0 0 0", u64::MAX);
+        let (_, times) = parse_cpu_line(&line).unwrap();
+
+        assert_eq!(times.user, from_clock_ticks(u64::MAX));
+    }
 
     #[test]
     fn children_are_found_however_many_threads_the_parent_has() {
