@@ -12,53 +12,11 @@
 //! The counts are right throughout. A `dummy` event is enabled first, to take the jump of a cgroup
 //! that is running. For the rest, the times are checked against a clock of our own.
 
-use std::collections::BTreeMap;
-
 use super::accumulator::RawCount;
-use super::opener::OpenTarget;
-use crate::cpus::Cpu;
-use crate::sys::{CounterFd, Kernel, PidArg, Start};
+use crate::sys::Kernel;
 
 /// In nanoseconds. A longer wait for a first turn is no part of a rotation.
 const MAX_FIRST_WAIT: u64 = 500_000_000;
-
-/// The first cgroup event of each CPU: a `dummy` that stays enabled.
-///
-/// Enabling the next one updates the running cgroup's clock before that event starts on it
-/// (`__perf_event_enable`). And from then on, every switch of cgroups starts and stops their clocks.
-#[derive(Default)]
-pub(super) struct FirstEvents(BTreeMap<Cpu, CounterFd>);
-
-impl FirstEvents {
-    /// Opens one on `cpu`, if `pid` is a cgroup and there is none. Any cgroup will do.
-    pub fn open(&mut self, kernel: &dyn Kernel, pid: PidArg, cpu: Option<Cpu>) {
-        let (PidArg::Cgroup(_), Some(key)) = (pid, cpu) else {
-            return;
-        };
-        if self.0.contains_key(&key) {
-            return;
-        }
-
-        // If this fails, so will the open that it precedes, which says why.
-        let start = Start::Now;
-        if let Ok(counter) = kernel.open(&OpenTarget { pid, cpu, start }.dummy(false)) {
-            self.0.insert(key, counter);
-        }
-    }
-
-    /// Closes that of a CPU that went offline, where the kernel has stopped it.
-    pub fn close_on(&mut self, kernel: &dyn Kernel, cpu: Cpu) {
-        if let Some(counter) = self.0.remove(&cpu) {
-            kernel.close(counter);
-        }
-    }
-
-    pub fn close(&mut self, kernel: &dyn Kernel) {
-        for counter in std::mem::take(&mut self.0).into_values() {
-            kernel.close(counter);
-        }
-    }
-}
 
 /// Measures for how long any counter has been enabled in the present window, in nanoseconds.
 ///

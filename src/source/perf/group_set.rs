@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
-use super::cgroup_times::{FirstEvents, Stopwatch, TimeCheck};
+use super::cgroup_times::{Stopwatch, TimeCheck};
+use super::cpu_dummies::CpuDummies;
 use super::group::{GroupState, OpenGroup};
 use super::opener::{OpenError, OpenTarget, Opened, Opener};
 use super::refusal;
@@ -62,7 +63,7 @@ pub(super) struct GroupSet<'a> {
     pub clocks: TaskClocks,
     /// It runs only if cgroups are counted.
     pub stopwatch: Stopwatch,
-    first_cgroup_events: FirstEvents,
+    first_cgroup_events: CpuDummies,
     has_checked_cgroup_clocks: bool,
     /// Room for the read of any one group.
     pub buffer: Vec<u64>,
@@ -91,7 +92,7 @@ impl<'a> GroupSet<'a> {
             open: BTreeMap::new(),
             clocks: TaskClocks::default(),
             stopwatch: Stopwatch::default(),
-            first_cgroup_events: FirstEvents::default(),
+            first_cgroup_events: CpuDummies::default(),
             has_checked_cgroup_clocks: false,
             without_slots: Vec::new(),
             lasting_gaps: BTreeMap::new(),
@@ -264,7 +265,7 @@ impl<'a> GroupSet<'a> {
         };
 
         let cpu = Some(cpu);
-        self.first_cgroup_events.open(self.context.kernel, pid, cpu);
+        self.open_first_cgroup_event(pid, cpu);
 
         let lost = |cause| (GroupState::Lost(cause), Vec::new());
         let mut result = Ok(());
@@ -287,6 +288,17 @@ impl<'a> GroupSet<'a> {
             refused,
         );
         result
+    }
+
+    /// Makes a `dummy` the first cgroup event of `cpu`, if `pid` is a cgroup. Any cgroup will do.
+    ///
+    /// Enabling the next one updates the running cgroup's clock before that event starts on it
+    /// (`__perf_event_enable`). And from then on, every switch of cgroups starts and stops their clocks.
+    fn open_first_cgroup_event(&mut self, pid: PidArg, cpu: Option<Cpu>) {
+        // If this fails, so will the open that it precedes, which says why.
+        if let (PidArg::Cgroup(_), Some(cpu)) = (pid, cpu) {
+            self.first_cgroup_events.open(self.context.kernel, pid, cpu);
+        }
     }
 
     /// Opens a group on a CPU or cgroup that has appeared, and returns the keys that got slots.
@@ -442,6 +454,8 @@ impl<'a> GroupSet<'a> {
     ///
     /// If that fails, the group is lost until the next try.
     pub fn reopen(&mut self, state: &mut RunState, key: GroupPlace, pid: PidArg, cause: GapCause) {
+        self.open_first_cgroup_event(pid, key.cpu);
+
         let Some(group) = self.open.get_mut(&key) else {
             return;
         };
@@ -450,8 +464,6 @@ impl<'a> GroupSet<'a> {
             cpu: key.cpu,
             start: start_if(group.is_enabled()),
         };
-        self.first_cgroup_events
-            .open(self.context.kernel, pid, key.cpu);
 
         let (next, error) = match self.opener.open(&self.planned_groups[key.planned], target) {
             Ok(opened) if !opened.groups.is_empty() => (GroupState::Open(opened.groups), None),

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
+use super::cpu_dummies::CpuDummies;
 use super::group_set::{GroupPlace, GroupSet};
-use super::opener::OpenTarget;
 use crate::cpus::{Cpu, CpuSet};
 use crate::diag::Result;
 use crate::machine::{HotplugWatch, Pmu};
@@ -15,7 +15,7 @@ use crate::plan::Placement;
 use crate::resolve::Event;
 use crate::source::{RunContext, RunState, notes};
 use crate::stream::GapCause;
-use crate::sys::{CounterFd, Kernel, PidArg, Start};
+use crate::sys::{CounterFd, Kernel, PidArg};
 
 /// The state of CPU hotplug, for a run that counts on whole CPUs.
 pub(super) struct CpuHotplug<'a> {
@@ -29,7 +29,7 @@ pub(super) struct CpuHotplug<'a> {
     has_checked: bool,
     /// `dummy` events that are always enabled. The time of a group that is disabled or in a cgroup
     /// stands still anyway, so its CPU needs one of these.
-    sentinels: BTreeMap<Cpu, CounterFd>,
+    sentinels: CpuDummies,
     /// Whether groups may be disabled during the run.
     may_pause: bool,
 }
@@ -47,7 +47,7 @@ impl<'a> CpuHotplug<'a> {
             known_cpus: initial_cpus.clone(),
             initial_cpus,
             has_checked: false,
-            sentinels: BTreeMap::new(),
+            sentinels: CpuDummies::default(),
             may_pause,
         })
     }
@@ -57,16 +57,9 @@ impl<'a> CpuHotplug<'a> {
         for key in groups.open.keys() {
             if (key.cgroup.is_some() || self.may_pause)
                 && let Some(cpu) = cpu_that_stops(groups, key)
-                && !self.sentinels.contains_key(&cpu)
             {
-                let target = OpenTarget {
-                    pid: PidArg::AllTasks,
-                    cpu: Some(cpu),
-                    start: Start::Now,
-                };
-                if let Ok(sentinel) = self.context.kernel.open(&target.dummy(false)) {
-                    self.sentinels.insert(cpu, sentinel);
-                }
+                self.sentinels
+                    .open(self.context.kernel, PidArg::AllTasks, cpu);
             }
         }
     }
@@ -120,13 +113,13 @@ impl<'a> CpuHotplug<'a> {
         let mut buffer = std::mem::take(&mut groups.buffer);
 
         let mut was_offline = BTreeMap::new();
-        for (cpu, sentinel) in std::mem::take(&mut self.sentinels) {
-            let is_stopped = stands_still(kernel, &sentinel, &mut buffer) == Some(true);
+        for (cpu, sentinel) in self.sentinels.iter() {
+            let is_stopped = stands_still(kernel, sentinel, &mut buffer) == Some(true);
             was_offline.insert(cpu, is_stopped);
+        }
+        for (&cpu, &is_stopped) in &was_offline {
             if is_stopped {
-                kernel.close(sentinel);
-            } else {
-                self.sentinels.insert(cpu, sentinel);
+                self.sentinels.close_on(kernel, cpu);
             }
         }
 
@@ -213,9 +206,7 @@ impl<'a> CpuHotplug<'a> {
 
 impl Drop for CpuHotplug<'_> {
     fn drop(&mut self) {
-        for sentinel in std::mem::take(&mut self.sentinels).into_values() {
-            self.context.kernel.close(sentinel);
-        }
+        self.sentinels.close(self.context.kernel);
     }
 }
 

@@ -7,6 +7,7 @@ mod accumulator;
 mod attach;
 mod cgroup_times;
 mod cgroups;
+mod cpu_dummies;
 mod fallback;
 mod group;
 mod group_set;
