@@ -10,6 +10,7 @@ use rustix::fs::{FileType, Mode, OFlags, RawDir};
 
 use crate::cpus::CpuSet;
 use crate::diag::{Diagnostic, Result};
+use crate::text::StringList;
 
 const MAX_FILE_SIZE: u64 = 16 << 20;
 
@@ -65,14 +66,20 @@ pub(super) fn dir_entries(directory: &Path) -> io::Result<Vec<String>> {
 
 /// The names of a directory's subdirectories, sorted.
 pub(super) fn subdirectories(directory: &Path) -> io::Result<Vec<String>> {
-    let mut names = Vec::new();
+    let unsorted = unsorted_subdirectories(directory)?;
+    let mut names: Vec<String> = unsorted.iter().map(str::to_owned).collect();
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// The same names in no order, and without an allocation for each.
+pub(super) fn unsorted_subdirectories(directory: &Path) -> io::Result<StringList> {
+    let mut names = StringList::default();
     visit_directory(directory, |name, kind| {
         if kind.is_dir() {
-            names.push(name.to_owned());
+            names.push(&[name]);
         }
     })?;
-
-    names.sort_unstable();
     Ok(names)
 }
 

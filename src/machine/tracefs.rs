@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use super::files::visit_directory;
+use super::files::unsorted_subdirectories;
 use super::{Machine, Roots, read_text, subdirectories, unreadable};
 use crate::diag::{Diagnostic, Result};
 use crate::text::StringList;
@@ -69,13 +69,7 @@ impl Tracefs {
 
     /// Like [`Self::events`], but quicker for thousands, and in no order.
     pub fn unsorted_events(&self, system: &str) -> StringList {
-        let mut events = StringList::default();
-        let _ = visit_directory(&self.file("events").join(system), |name, kind| {
-            if kind.is_dir() {
-                events.push(&[name]);
-            }
-        });
-        events
+        unsorted_subdirectories(&self.file("events").join(system)).unwrap_or_default()
     }
 
     /// Every tracepoint, as `system:event`.
